@@ -1,0 +1,45 @@
+"""Forecast chaotic and nonlinear time series with radial basis function networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rbfcast.errors import FitError, InputError, ModelFileError, RbfcastError
+
+if TYPE_CHECKING:
+    from rbfcast.fitting import fit, predict
+    from rbfcast.forecast import Forecast
+    from rbfcast.model import Model
+    from rbfcast.persistence import load, save
+
+__all__ = [
+    "FitError",
+    "Forecast",
+    "InputError",
+    "Model",
+    "ModelFileError",
+    "RbfcastError",
+    "fit",
+    "load",
+    "predict",
+    "save",
+]
+
+# Imported on first use: the numerics take a second to load, and `rbfcast --help` needs none of them.
+_HOMES = {
+    "fit": "fitting",
+    "predict": "fitting",
+    "Forecast": "forecast",
+    "Model": "model",
+    "load": "persistence",
+    "save": "persistence",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rbfcast' has no attribute {name!r}")
+    return getattr(import_module(f"rbfcast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,32 @@
+"""Names for the array types used throughout, and the compiler for the loops that NumPy cannot batch."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile with numba on first use, keep the result on disk, and run without the GIL."""
+    from numba import njit  # reading a file or showing a forecast should not pay for this import
+
+    return cast(_Function, njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")(function))
+
+
+def spread_evenly(count: int, most: int) -> Integers:
+    """At most `most` of the positions below `count`, in order, covering all of them.
+
+    Golden-ratio steps rather than a fixed stride, which would see only one phase of a periodic series.
+    """
+    if count <= most:
+        return np.arange(count)
+    offsets = np.arange(most) * 0.6180339887498949 % 1
+    edges = np.arange(most + 1) * count // most
+    return edges[:-1] + (offsets * np.diff(edges)).astype(np.int64)

@@ -1,0 +1,82 @@
+"""A series as the rest of the library sees it: evenly spaced, oldest first, with its gaps filled."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats
+from rbfcast.errors import InputError
+from rbfcast.options import MAX_HORIZON, MAX_MAGNITUDE
+
+
+@dataclass(frozen=True)
+class Repair:
+    """Something that reading changed or assumed."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    values: Floats
+    observed: Flags  # False where the value was filled
+    trailing: int = 0  # gaps sent after the last real value, which a forecast rolls through
+    column: str | None = None
+    repairs: tuple[Repair, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def tail(self, count: int) -> "Series":
+        return replace(self, values=self.values[-count:].copy(), observed=self.observed[-count:].copy())
+
+    def timestamps(self) -> list[str] | None:
+        return None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "points": len(self),
+            "observed": int(self.observed.sum()),
+            "column": self.column,
+            "frequency": None,
+            "repairs": [{"code": repair.code, "message": repair.message} for repair in self.repairs],
+        }
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fill_gaps(values: Floats, *, column: str | None = None) -> Series:
+    """Drop the gaps (NaN) at either end and bridge the others with straight lines."""
+    real = np.flatnonzero(~np.isnan(values))
+    if not len(real):
+        raise InputError("the series has no values; send at least one number", "empty_series")
+    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+        raise InputError(
+            f"value {huge.argmax() + 1} is {values[huge.argmax()]:g}; values must be finite and within "
+            f"±{MAX_MAGNITUDE:g}, so rescale the series or send null for a gap",
+            "invalid_value",
+        )
+    leading, trailing = int(real[0]), int(len(values) - 1 - real[-1])
+    if trailing > MAX_HORIZON:
+        raise InputError(
+            f"the series ends in {trailing:,} gaps; a forecast rolls through at most {MAX_HORIZON:,}, "
+            "so leave them out",
+            "too_many_gaps",
+        )
+    repairs = []
+    if leading:
+        repairs.append(Repair("leading_gaps_dropped", f"Dropped {counted(leading, 'gap')} at the start."))
+    if trailing:
+        message = f"Dropped {counted(trailing, 'gap')} at the end; step 1 follows the last position sent."
+        repairs.append(Repair("trailing_gaps_dropped", message))
+    values = values[leading : real[-1] + 1].copy()
+    gaps = np.isnan(values)
+    if gaps.any():
+        values[gaps] = np.interp(np.flatnonzero(gaps), real - leading, values[~gaps])
+        message = f"Filled {counted(int(gaps.sum()), 'gap')} by interpolation; none is trained on or scored."
+        repairs.append(Repair("gaps_filled", message))
+    return Series(values, ~gaps, trailing, column, tuple(repairs))

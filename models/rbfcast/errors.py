@@ -1,0 +1,38 @@
+"""The library's errors. Each has a stable `code`, and a message with the value, the limit and the remedy."""
+
+
+class RbfcastError(Exception):
+    code = "error"
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        if code is not None:
+            self.code = code
+
+
+class InputError(RbfcastError, ValueError):
+    """The series or the options cannot be used as given."""
+
+    code = "invalid_input"
+
+
+class FitError(RbfcastError):
+    """The input was acceptable, but no model came of it."""
+
+    code = "fit_failed"
+
+
+class ModelFileError(RbfcastError, ValueError):
+    """The bytes are not a model that this version can open."""
+
+    code = "damaged_model"
+
+
+def quoted(value: object, limit: int = 40) -> str:
+    """A user's value as it appears in a message: escaped, and short however long the original."""
+    if isinstance(value, int) and value.bit_length() > 1000:
+        return "a number of over 300 digits"
+    if isinstance(value, list | tuple | dict):
+        return f"a {'mapping' if isinstance(value, dict) else 'list'} of {len(value)}"
+    text = repr(value[: limit + 1] if isinstance(value, str) else value)
+    return text if len(text) <= limit + 2 else text[:limit] + "…"

@@ -1,0 +1,213 @@
+"""Every option, defined once for the library, the API and the command line."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from rbfcast.errors import InputError, quoted
+
+MIN_POINTS = 20
+MAX_POINTS = 2_000_000
+MAX_HORIZON = 10_000
+MAX_LEVELS = 20
+MAX_MAGNITUDE = 1e290  # leaves room for forecasts and bounds beyond the data to stay finite
+
+Method = Literal["auto", "ioc_gb", "kohonen_ols", "kmeans", "ols", "ran"]
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _listed(value: Any) -> object:
+    """One value, several, or text such as "24,168"; empty text and "[]" mean none."""
+    if value is None:
+        return None
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    parts = [item.strip("[] ").replace(",", " ").split() if isinstance(item, str) else [item] for item in items]
+    return [part for group in parts for part in group]
+
+
+def _markers(value: Any) -> object:
+    if value is None:
+        return None
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if isinstance(item, Real) else item for item in items]
+
+
+def _label(value: object) -> object:
+    return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+
+
+_NUMBER = BeforeValidator(_not_boolean)
+Whole = Annotated[int | None, _NUMBER]
+Number = Annotated[float | None, _NUMBER]
+Period = Annotated[float, Field(ge=2, le=MAX_POINTS), _NUMBER]
+Label = Annotated[str | None, BeforeValidator(_label)]
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ReadOptions(_Options):
+    """How to get a series out of what the user has."""
+
+    frequency: str | None = Field(
+        None, max_length=40, description="Resample to this step: a pandas alias such as `15min`, `D` or `MS`."
+    )
+    column: Label = Field(None, description="Files: the value column, by header or by position from 1.")
+    time_column: Label = Field(None, description="Files: the time column, by header or by position from 1.")
+    layout: Literal["table", "rows"] | None = Field(
+        None, description="Files: `rows` reads every number, row by row."
+    )
+    missing: Annotated[tuple[str, ...] | None, BeforeValidator(_markers)] = Field(
+        None, max_length=100, description="Further markers of a missing value."
+    )
+
+
+class FitOptions(_Options):
+    """What to fit. Whatever is left out is chosen; whatever is given is kept."""
+
+    method: Method = Field("auto", description="How to fit; `auto` chooses by backtest.")
+    horizon: Whole = Field(None, ge=1, le=MAX_HORIZON, description="How many steps ahead you care about.")
+    dimension: Whole = Field(None, ge=1, le=500, description="Past values in a state (m).")
+    delay: Whole = Field(None, ge=1, le=10_000, description="Steps between a state's values (tau).")
+    lead: Whole = Field(
+        None, ge=1, le=MAX_HORIZON, description="The network maps the state at t to the value at t + lead."
+    )
+    centers: Whole = Field(None, ge=1, le=10_000, description="Most hidden units in a network.")
+    width: Number = Field(None, ge=1e-6, le=1e6, description="One fixed sigma, in units of the series' range.")
+    width_scale: Number = Field(None, ge=1e-6, le=1e6, description="A factor on the method's own widths.")
+    refine: bool | None = Field(None, description="Tune centers and widths by gradient; on by default.")
+    season: Annotated[tuple[Period, ...] | None, BeforeValidator(_listed)] = Field(
+        None, max_length=3, description="auto: the period or periods, in steps; `[]` for none."
+    )
+    minimum: Number = Field(
+        None, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE, description="Lower bound for forecasts and intervals."
+    )
+    maximum: Number = Field(
+        None, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE, description="Upper bound for forecasts and intervals."
+    )
+    seed: Whole = Field(None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0.")
+
+    radius: Number = Field(
+        None, ge=1e-4, le=100, description="ioc_gb, kmeans: subtractive clustering's radius; default 0.3."
+    )
+    squash: Number = Field(
+        None, ge=0.01, le=100, description="ioc_gb, kmeans: a center clears squash * radius; default 0.7."
+    )
+    stop_ratio: Number = Field(
+        None, gt=0, lt=1, description="ioc_gb, kmeans: stop at this share of the first density; default 0.275."
+    )
+    prototypes: Whole = Field(
+        None, ge=1, le=20_000, description="kohonen_ols: prototypes to train; default 50, or twice `centers`."
+    )
+    learning_rate: Number = Field(
+        None, gt=0, le=1, description="kohonen_ols: default falls from 0.3 to 0.01. ran: default 0.05."
+    )
+    epochs: Whole = Field(None, ge=1, le=1000, description="kohonen_ols: passes over the samples; default 5.")
+    error_goal: Number = Field(
+        None, ge=0, le=1, description="kohonen_ols, ols: stop at this mean squared error, in ranges squared."
+    )
+    error_threshold: Number = Field(
+        None, ge=0, le=1, description="ran: a new unit needs an error above this; default 0.02."
+    )
+    distance_max: Number = Field(
+        None, ge=1e-6, le=100, description="ran: the first distance threshold; default 0.7."
+    )
+    distance_min: Number = Field(
+        None, ge=1e-6, le=100, description="ran: the last distance threshold; default 0.07."
+    )
+    distance_decay: Number = Field(
+        None, gt=0, le=1, description="ran: the threshold's factor per sample; by default it falls over the pass."
+    )
+    overlap: Number = Field(
+        None, ge=0.01, le=100, description="ran: a new width over the distance to the nearest unit; default 0.87."
+    )
+
+    def given(self) -> dict[str, Any]:
+        """The method and the options that the user set, ready for JSON."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        for name, methods in _USED_BY.items():
+            if getattr(self, name) is not None and self.method not in methods:
+                raise ValueError(
+                    f"method {self.method} does not use {name}; leave it out, or use method {' or '.join(methods)}"
+                )
+        if self.width is not None and self.width_scale is not None:
+            raise ValueError(
+                f"width {self.width:g} fixes the widths and width_scale {self.width_scale:g} scales the "
+                "method's own; give only one of them"
+            )
+        for low, high in (("minimum", "maximum"), ("distance_min", "distance_max")):
+            lower, upper = getattr(self, low), getattr(self, high)
+            if lower is not None and upper is not None and lower > upper:
+                raise ValueError(f"{low} {lower:g} is above {high} {upper:g}; swap them or leave one out")
+        return self
+
+
+_USED_BY: dict[str, tuple[Method, ...]] = {
+    "season": ("auto",),
+    **dict.fromkeys(("radius", "squash", "stop_ratio"), ("ioc_gb", "kmeans")),
+    **dict.fromkeys(("prototypes", "epochs"), ("kohonen_ols",)),
+    "learning_rate": ("kohonen_ols", "ran"),
+    "error_goal": ("kohonen_ols", "ols"),
+    **dict.fromkeys(("error_threshold", "distance_max", "distance_min", "distance_decay", "overlap"), ("ran",)),
+}
+
+_Kind = TypeVar("_Kind", bound=_Options)
+
+
+def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
+    """Check a user's flat options, whether JSON values or the strings of a query. None means left out."""
+    known = [*FitOptions.model_fields, *ReadOptions.model_fields]
+    for name in given:
+        if name not in known:
+            close = get_close_matches(name[:40], known, n=1)
+            remedy = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
+            raise InputError(f"unknown option {quoted(name)}; {remedy}", "unknown_option")
+    return _validated(FitOptions, given), _validated(ReadOptions, given)
+
+
+def _validated(kind: type[_Kind], given: Mapping[str, Any]) -> _Kind:
+    own = {name: value for name, value in given.items() if name in kind.model_fields and value is not None}
+    try:
+        return kind.model_validate(own)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if not fault["loc"]:
+            raise InputError(reason, "conflicting_options") from None
+        message = f"{fault['loc'][0]} is {quoted(fault['input'])}; it {reason}"
+        if not reason.startswith("should"):
+            message = message.replace("; it ", ": ", 1)
+        raise InputError(message, "invalid_option") from None
+
+
+def checked_horizon(horizon: object) -> int:
+    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or not 1 <= int(horizon) <= MAX_HORIZON:
+        raise InputError(
+            f"horizon is {quoted(horizon)}; give a whole number from 1 to {MAX_HORIZON}", "invalid_option"
+        )
+    return int(horizon)
+
+
+def checked_levels(level: float | Iterable[float] | None) -> list[float]:
+    """Distinct interval levels in percent, in rising order."""
+    levels = [] if level is None else list(level) if isinstance(level, Iterable) else [level]
+    if len(levels) > MAX_LEVELS:
+        raise InputError(f"{len(levels)} levels were asked; ask for at most {MAX_LEVELS}", "invalid_option")
+    for value in levels:
+        if isinstance(value, bool) or not isinstance(value, Real) or not 1 <= value < 100:
+            raise InputError(
+                f"level is {quoted(value)}; give a percentage from 1 to below 100, such as 80", "invalid_option"
+            )
+    return sorted({int(value) if value == int(value) else float(value) for value in levels})
