@@ -35,7 +35,17 @@ class Member:
         paths[:, : self.memory] = (histories[:, -self.memory :] - self.offset) / self.scale
         units, lags = self.network.units, self.embedding.lags
         columns = np.ascontiguousarray(units.centers.T)
-        roll(paths, self.memory, lags, self.lead, columns, units.rates, self.network.weights, -_MARGIN, 1 + _MARGIN)
+        roll(
+            paths,
+            self.memory,
+            lags,
+            self.lead,
+            columns,
+            units.rates,
+            self.network.weights,
+            -_MARGIN,
+            1 + _MARGIN,
+        )
         return paths[:, self.memory :] * self.scale + self.offset
 
     def describe(self) -> dict[str, Any]:

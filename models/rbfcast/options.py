@@ -29,7 +29,9 @@ def _listed(value: Any) -> object:
     if value is None:
         return None
     items = list(value) if isinstance(value, list | tuple) else [value]
-    parts = [item.strip("[] ").replace(",", " ").split() if isinstance(item, str) else [item] for item in items]
+    parts = [
+        item.strip("[] ").replace(",", " ").split() if isinstance(item, str) else [item] for item in items
+    ]
     return [part for group in parts for part in group]
 
 
@@ -82,7 +84,9 @@ class FitOptions(_Options):
         None, ge=1, le=MAX_HORIZON, description="The network maps the state at t to the value at t + lead."
     )
     centers: Whole = Field(None, ge=1, le=10_000, description="Most hidden units in a network.")
-    width: Number = Field(None, ge=1e-6, le=1e6, description="One fixed sigma, in units of the series' range.")
+    width: Number = Field(
+        None, ge=1e-6, le=1e6, description="One fixed sigma, in units of the series' range."
+    )
     width_scale: Number = Field(None, ge=1e-6, le=1e6, description="A factor on the method's own widths.")
     refine: bool | None = Field(None, description="Tune centers and widths by gradient; on by default.")
     season: Annotated[tuple[Period, ...] | None, BeforeValidator(_listed)] = Field(
@@ -94,7 +98,9 @@ class FitOptions(_Options):
     maximum: Number = Field(
         None, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE, description="Upper bound for forecasts and intervals."
     )
-    seed: Whole = Field(None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0.")
+    seed: Whole = Field(
+        None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0."
+    )
 
     radius: Number = Field(
         None, ge=1e-4, le=100, description="ioc_gb, kmeans: subtractive clustering's radius; default 0.3."
@@ -103,7 +109,10 @@ class FitOptions(_Options):
         None, ge=0.01, le=100, description="ioc_gb, kmeans: a center clears squash * radius; default 0.7."
     )
     stop_ratio: Number = Field(
-        None, gt=0, lt=1, description="ioc_gb, kmeans: stop at this share of the first density; default 0.275."
+        None,
+        gt=0,
+        lt=1,
+        description="ioc_gb, kmeans: stop at this share of the first density; default 0.275.",
     )
     prototypes: Whole = Field(
         None, ge=1, le=20_000, description="kohonen_ols: prototypes to train; default 50, or twice `centers`."
@@ -125,10 +134,16 @@ class FitOptions(_Options):
         None, ge=1e-6, le=100, description="ran: the last distance threshold; default 0.07."
     )
     distance_decay: Number = Field(
-        None, gt=0, le=1, description="ran: the threshold's factor per sample; by default it falls over the pass."
+        None,
+        gt=0,
+        le=1,
+        description="ran: the threshold's factor per sample; by default it falls over the pass.",
     )
     overlap: Number = Field(
-        None, ge=0.01, le=100, description="ran: a new width over the distance to the nearest unit; default 0.87."
+        None,
+        ge=0.01,
+        le=100,
+        description="ran: a new width over the distance to the nearest unit; default 0.87.",
     )
 
     def given(self) -> dict[str, Any]:
@@ -160,7 +175,9 @@ _USED_BY: dict[str, tuple[Method, ...]] = {
     **dict.fromkeys(("prototypes", "epochs"), ("kohonen_ols",)),
     "learning_rate": ("kohonen_ols", "ran"),
     "error_goal": ("kohonen_ols", "ols"),
-    **dict.fromkeys(("error_threshold", "distance_max", "distance_min", "distance_decay", "overlap"), ("ran",)),
+    **dict.fromkeys(
+        ("error_threshold", "distance_max", "distance_min", "distance_decay", "overlap"), ("ran",)
+    ),
 }
 
 _Kind = TypeVar("_Kind", bound=_Options)
@@ -208,6 +225,7 @@ def checked_levels(level: float | Iterable[float] | None) -> list[float]:
     for value in levels:
         if isinstance(value, bool) or not isinstance(value, Real) or not 1 <= value < 100:
             raise InputError(
-                f"level is {quoted(value)}; give a percentage from 1 to below 100, such as 80", "invalid_option"
+                f"level is {quoted(value)}; give a percentage from 1 to below 100, such as 80",
+                "invalid_option",
             )
     return sorted({int(value) if value == int(value) else float(value) for value in levels})

@@ -11,7 +11,9 @@ _SAMPLE = 3000
 _RANK = 1e-13  # a column with less than this share of its energy left is rounding error
 
 
-def forward_selection(design: Floats, targets: Floats, *, most: int, goal: float = 0) -> tuple[Integers, Floats]:
+def forward_selection(
+    design: Floats, targets: Floats, *, most: int, goal: float = 0
+) -> tuple[Integers, Floats]:
     """The chosen columns in order, and the mean squared error left after each.
 
     Each step takes the column whose part orthogonal to those already chosen has the largest absolute

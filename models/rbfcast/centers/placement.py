@@ -15,7 +15,9 @@ Placement = Callable[[float], Units]
 Place = Callable[[Floats, Floats, FitOptions, np.random.Generator], Placement]
 """A method: from inputs (samples, dimension) and targets (samples,), both scaled to [0, 1]."""
 
-MOST_UNASKED_CENTERS = 300  # where a method's own stopping rule decides, as in many dimensions it may never stop
+MOST_UNASKED_CENTERS = (
+    300  # where a method's own stopping rule decides, as in many dimensions it may never stop
+)
 
 
 def scaled(centers: Floats, widths: Floats | float, options: FitOptions) -> Placement:

@@ -72,5 +72,7 @@ def refine(units: Units, inputs: Floats, targets: Floats, *, tune_widths: bool) 
     work = len(rows) * len(units) * (len(units) / 4 + 2 * inputs.shape[1] + 20)
     steps = int(np.clip(_WORK / work, 10, _MOST_STEPS))
     start = np.concatenate([units.centers.ravel(), np.zeros(len(units))])
-    minimize(objective, start, jac=True, method="L-BFGS-B", callback=stop_when_stale, options={"maxfun": steps})
+    minimize(
+        objective, start, jac=True, method="L-BFGS-B", callback=stop_when_stale, options={"maxfun": steps}
+    )
     return best

@@ -45,7 +45,10 @@ def read_file(data: bytes, options: ReadOptions = _DEFAULTS, *, max_points: int 
 
 
 def _numbers(values: Any, max_points: int) -> Floats:
-    if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or getattr(values, "ndim", 1) != 1:
+    if (
+        not isinstance(values, list | tuple | range | np.ndarray | pd.Series)
+        or getattr(values, "ndim", 1) != 1
+    ):
         raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
     if len(values) > max_points:
         raise InputError(
@@ -58,7 +61,8 @@ def _numbers(values: Any, max_points: int) -> Floats:
     if odd:
         position, value = next(pair for pair in enumerate(values, 1) if type(pair[1]) in odd)
         raise InputError(
-            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap", "invalid_value"
+            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap",
+            "invalid_value",
         )
     try:
         return np.array(values, dtype=float)

@@ -1,14 +1,11 @@
 """The rolling-origin backtest: train on the past, forecast from many later origins, compare."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbfcast.arrays import Flags, Floats, Integers, spread_evenly
 from rbfcast.committee import Member
-
-Train = Callable[[Floats, Flags], Member]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +24,13 @@ class Backtest:
         starts = np.arange(cut, len(values) - horizon + 1)
         return cls(values, observed, cut, starts[spread_evenly(len(starts), 40)], horizon)
 
-    def errors(self, train: Train) -> Floats:
+    def everywhere(self, first: int) -> "Backtest":
+        """The same with origins all over the series, for judging networks that were trained on all of it."""
+        starts = np.arange(first, len(self.values) - self.horizon + 1)
+        return replace(self, origins=starts[spread_evenly(len(starts), 100)])
+
+    def errors(self, member: Member) -> Floats:
         """Forecast minus truth, of shape (windows, horizon); NaN where the truth was filled."""
-        member = train(self.values[: self.cut], self.observed[: self.cut])
         histories = self.values[self.origins[:, None] + np.arange(-member.memory, 0)]
         times = self.origins[:, None] + np.arange(self.horizon)
         truth = np.where(self.observed[times], self.values[times], np.nan)

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics.pairwise import rbf_kernel
+
+from rbfcast.arrays import spread_evenly
+from rbfcast.centers.refinement import gradient, refine
+from rbfcast.embedding import Embedding
+from rbfcast.kernels import decay
+from rbfcast.network import Network, Units, solve_weights
+
+
+def test_the_vectorized_exponential_is_numpys():
+    exponents = -np.concatenate([[0], np.geomspace(1e-18, 99, 2000)])
+    np.testing.assert_allclose([decay(x) for x in exponents], np.exp(exponents), rtol=4e-16)
+
+
+@pytest.mark.parametrize("dimension", [1, 4, 7])
+def test_activations_are_scikit_learns_gaussian_kernel(dimension):
+    inputs, centers = np.split(np.random.default_rng(0).random((60, dimension)), [41])
+    found = Units(centers, np.full(19, 0.5)).activations(inputs)
+    np.testing.assert_allclose(found, rbf_kernel(inputs, centers, gamma=2), rtol=1e-12)
+
+
+def test_weights_and_leave_one_out_error_are_scikit_learns():
+    random = np.random.default_rng(1)
+    inputs = random.random((120, 2))
+    targets = np.sin(4 * inputs).sum(axis=1) + random.normal(0, 0.3, 120)
+    units = Units(inputs[:25], np.full(25, 0.3))
+    design = units.activations(inputs)
+    ridges = np.linalg.norm(design, 2) ** 2 * 10.0 ** np.arange(-14, -1)
+    peer = RidgeCV(ridges, fit_intercept=False).fit(design, targets)
+    network, error = solve_weights(units, inputs, targets)
+    np.testing.assert_allclose(network.weights, peer.coef_, rtol=1e-6)
+    assert error == pytest.approx(-peer.best_score_)
+
+
+def test_refinements_gradient_matches_finite_differences():
+    random = np.random.default_rng(2)
+    inputs, targets, start = random.random((50, 2)), random.random(50), random.random(12)
+
+    def at(vector):
+        return gradient(Units(vector[:8].reshape(4, 2), 0.2 * np.exp(vector[8:])), inputs, targets)
+
+    slopes = np.concatenate([at(start).centers.ravel(), at(start).log_widths])
+    np.testing.assert_allclose(slopes, approx_fprime(start, lambda vector: at(vector).loss), atol=1e-5)
+
+
+def test_refinement_recovers_the_network_that_made_the_data():
+    inputs = np.random.default_rng(3).random((300, 1))
+    truth = Network(Units(np.array([[0.3], [0.75]]), np.array([0.1, 0.05])), np.array([1.0, -0.5]))
+    start = Units(np.array([[0.25], [0.7]]), np.array([0.08, 0.08]))
+    found = refine(start, inputs, truth(inputs), tune_widths=True)
+    np.testing.assert_allclose(found.centers, truth.units.centers, atol=1e-5)
+    np.testing.assert_allclose(found.widths, truth.units.widths, atol=1e-5)
+    np.testing.assert_array_equal(
+        refine(start, inputs, truth(inputs), tune_widths=False).widths, start.widths
+    )
+
+
+def test_states_are_newest_first():
+    assert Embedding(3, 2).states(np.arange(10.0), np.array([4, 9])).tolist() == [[4, 2, 0], [9, 7, 5]]
+
+
+def test_filled_values_are_never_targets_and_states_avoid_them_while_they_can():
+    observed = np.arange(12) != 5
+    assert Embedding(2).training_times(observed, 1, 100).tolist() == [1, 2, 3, 7, 8, 9, 10]
+    assert Embedding(2).training_times(np.arange(8) % 2 == 0, 1, 100).tolist() == [1, 3, 5]
+
+
+def test_a_sample_of_a_periodic_series_sees_every_phase():
+    positions = spread_evenly(24_000, 1000)
+    assert len(set(positions)) == 1000
+    assert np.bincount(positions % 24).min() > 30
