@@ -1,0 +1,47 @@
+"""The application factory."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+
+from rbfcast.fitting import warm_up
+from rbfcast_service import __version__
+from rbfcast_service.api import problems
+from rbfcast_service.api.backend import Backend
+from rbfcast_service.api.routes import router
+from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.settings import Settings
+from rbfcast_service.store.models import ModelStore
+
+
+def create_app(settings: Settings, store: ModelStore, queue: FitQueue, stopping: threading.Event) -> FastAPI:
+    app = FastAPI(
+        title="rbfcast",
+        version=__version__,
+        summary="Forecasts of chaotic and nonlinear time series with radial basis function networks.",
+        description="Run an example of `POST /fit` first: the other examples use the model it makes.",
+        redoc_url=None,
+        lifespan=_warm_up_meanwhile,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.backend = Backend(settings, store, queue, stopping)
+    problems.install(app, settings.max_body_bytes)
+    app.include_router(router)
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> RedirectResponse:
+        return RedirectResponse("docs")
+
+    return app
+
+
+@asynccontextmanager
+async def _warm_up_meanwhile(_: FastAPI) -> AsyncIterator[None]:
+    warming = asyncio.create_task(asyncio.to_thread(warm_up))
+    yield
+    await warming

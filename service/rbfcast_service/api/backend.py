@@ -1,0 +1,93 @@
+"""What the routes ask of the service, free of HTTP. Nothing here blocks the event loop.
+
+Queries go to anyio's threads and computation to asyncio's, so that neither can starve the other.
+"""
+
+import asyncio
+import threading
+from contextlib import suppress
+
+from anyio import to_thread
+
+from rbfcast.persistence import load_series
+from rbfcast_service import __version__
+from rbfcast_service.api.waiting import FitWatcher
+from rbfcast_service.errors import ModelNotFoundError
+from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.schemas import Health, ModelPage, ModelRecord, SeriesData
+from rbfcast_service.settings import Settings
+from rbfcast_service.store import heartbeats
+from rbfcast_service.store.cache import LoadedModel, ModelCache, require_succeeded
+from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.store.models import ModelStore, Submission
+
+
+class Backend:
+    def __init__(
+        self, settings: Settings, store: ModelStore, queue: FitQueue, stopping: threading.Event
+    ) -> None:
+        self.settings = settings
+        self._store = store
+        self._queue = queue
+        self._cache = ModelCache(store, settings.cache_bytes)
+        self._watcher = FitWatcher(store, stopping)
+
+    async def submit(self, submission: Submission, wait: float) -> ModelRecord:
+        record = await to_thread.run_sync(self._store.add, submission, self._queue.enqueue)
+        if wait:
+            with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
+                return await self.record(record.id, wait)
+        return record
+
+    async def record(self, reference: str, wait: float = 0) -> ModelRecord:
+        await self._watcher.wait(reference, wait)
+        record = await to_thread.run_sync(self._store.find, reference)
+        self._cache.notice(record)
+        return record
+
+    async def page(self, limit: int, after: int | None) -> ModelPage:
+        page = await to_thread.run_sync(self._store.page, limit, after)
+        for record in page.items:
+            self._cache.notice(record)
+        return page
+
+    async def loaded(self, reference: str, wait: float) -> LoadedModel:
+        if wait:
+            reference = (await self.record(reference, wait)).id
+        return await self._cache.get(reference)
+
+    async def series_json(self, reference: str) -> str:
+        record = await self.record(reference)
+        data = await to_thread.run_sync(self._store.read, record.id, "series")
+
+        def render() -> str:
+            series = load_series(data)
+            return SeriesData(series=series.values.tolist(), timestamps=series.timestamps()).model_dump_json()
+
+        return await asyncio.to_thread(render)
+
+    async def file(self, reference: str) -> tuple[str, bytes]:
+        """The model's id and its joblib bytes."""
+        record = await self.record(reference)
+        require_succeeded(record)
+        return record.id, await to_thread.run_sync(self._store.read, record.id, "model")
+
+    async def delete(self, model_id: str) -> None:
+        record = await self.record(model_id)
+        if record.id != model_id:
+            # A name moves on to the fit before, so a repeated request would delete that one too.
+            raise ModelNotFoundError(
+                f"{model_id!r} is a name, and deleting takes an id; it now means {record.id}"
+            )
+        await to_thread.run_sync(self._store.delete, model_id)
+        self._cache.forget(model_id)
+
+    async def health(self) -> Health:
+        roster = await to_thread.run_sync(heartbeats.roster, self._store.engine)
+        counts = await to_thread.run_sync(self._store.count_unfinished)
+        return Health(
+            version=__version__,
+            workers=sum(roster.live.values()),
+            queued=counts["queued"],
+            running=counts["running"],
+        )

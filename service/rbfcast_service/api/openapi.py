@@ -1,0 +1,124 @@
+"""The parts of the OpenAPI document that FastAPI cannot see, since the routes read those bodies themselves.
+
+They are derived from the models that check the input, so a new option appears here by itself.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from rbfcast.options import FitOptions, ReadOptions
+from rbfcast_service.api.problems import MEDIA_TYPE
+from rbfcast_service.schemas import FitControls, ModelRecord, PredictQuery, Problem, SeriesData
+
+Schema = dict[str, Any]
+Responses = dict[int | str, Schema]
+
+_MEANINGS = {
+    400: "The form is malformed.",
+    404: "There is no such model.",
+    409: "The model is unfinished, failed or damaged.",
+    413: "The body is too large.",
+    422: "The input is refused, and nothing is stored.",
+    503: "The database is unavailable.",
+}
+_BINARY = {"type": "string", "format": "binary"}
+
+
+def problems(*statuses: int) -> Responses:
+    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+
+
+_LOCATION = {"Location": {"description": "The model's address.", "schema": {"type": "string"}}}
+FIT_RESPONSES: Responses = {
+    201: {"model": ModelRecord, "description": "The fit succeeded within `wait`.", "headers": _LOCATION},
+    202: {"description": "The fit is accepted; `status` says where it stands.", "headers": _LOCATION},
+    **problems(400, 413, 422),
+}
+PREDICT_RESPONSES: Responses = {
+    200: {"description": "The forecast.", "content": {"text/csv": {"schema": {"type": "string"}}}},
+    **problems(404, 409, 422),
+}
+FILE_RESPONSES: Responses = {
+    200: {"description": "The model.", "content": {"application/octet-stream": {"schema": _BINARY}}},
+    **problems(404, 409, 422),
+}
+
+
+def fit_request() -> Schema:
+    options = _properties(FitControls, FitOptions, ReadOptions)
+    series = _logistic_map(0.3, 200)
+    examples = {
+        "automatic": {
+            "summary": "Let rbfcast choose everything",
+            "value": {"name": "demo", "wait": 60, "horizon": 5, "series": series},
+        },
+        "chosen": {
+            "summary": "Kohonen + OLS with a given embedding, on a series with a gap",
+            "value": {
+                "name": "gappy",
+                "wait": 60,
+                "method": "kohonen_ols",
+                "dimension": 2,
+                "delay": 1,
+                "series": [*series[:50], None, *series[51:]],
+            },
+        },
+    }
+    table = "".join(f"{value}\n" for value in ["x", *series])
+    return {
+        "parameters": [_query_parameter(name, schema) for name, schema in options.items()],
+        "requestBody": {
+            "required": True,
+            "content": {
+                "application/json": {
+                    "schema": _object(_properties(SeriesData) | options, required="series"),
+                    "examples": examples,
+                },
+                "multipart/form-data": {"schema": _object({"file": _BINARY}, required="file")},
+                "text/csv": {"schema": {"type": "string"}, "examples": {"column": {"value": table}}},
+                "application/octet-stream": {"schema": _BINARY},
+            },
+        },
+    }
+
+
+def predict_request() -> Schema:
+    example = {
+        "summary": "New history for the model that the first example of /fit makes",
+        "value": {"model": "demo", "horizon": 5, "series": _logistic_map(0.6, 100)},
+    }
+    schema = _object(_properties(PredictQuery, SeriesData), required="model")
+    content = {"application/json": {"schema": schema, "examples": {"history": example}}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _properties(*models: type[BaseModel]) -> dict[str, Schema]:
+    properties: dict[str, Schema] = {}
+    for model in models:
+        properties |= model.model_json_schema()["properties"]
+    return properties
+
+
+def _object(properties: dict[str, Schema], required: str) -> Schema:
+    return {"type": "object", "properties": properties, "required": [required], "additionalProperties": False}
+
+
+def _query_parameter(name: str, schema: Schema) -> Schema:
+    # A query cannot say null. And /docs would send every default, against the body's own values.
+    kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
+    plain = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+    return {
+        "name": name,
+        "in": "query",
+        "description": schema.get("description", ""),
+        "schema": {key: value for key, value in plain.items() if key not in ("default", "description")},
+    }
+
+
+def _logistic_map(start: float, length: int) -> list[float]:
+    values = [start]
+    while len(values) < length:
+        values.append(3.8 * values[-1] * (1 - values[-1]))
+    return [round(value, 5) for value in values]

@@ -1,0 +1,153 @@
+"""The routes. They are all `async`: a plain `def` route costs a trip through the thread pool."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic_core import to_json
+
+from rbfcast.options import parse_options
+from rbfcast_service.api import openapi
+from rbfcast_service.api.backend import Backend
+from rbfcast_service.api.intake import Values, read_fit, read_predict
+from rbfcast_service.schemas import (
+    Health,
+    Label,
+    ModelPage,
+    ModelRecord,
+    PageQuery,
+    Prediction,
+    PredictQuery,
+    SeriesData,
+    Waiting,
+)
+
+router = APIRouter(responses=openapi.problems(503))
+
+Reference = Annotated[Label, Path(description="A model's id or name.", examples=["demo"])]
+
+# Up to here, writing out a forecast that is already computed costs less than handing it to a thread.
+_INLINE_NUMBERS = 2000
+
+
+def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+@router.post(
+    "/fit",
+    tags=["Fit"],
+    status_code=202,
+    responses=openapi.FIT_RESPONSES,
+    openapi_extra=openapi.fit_request(),
+)
+async def fit(request: Request, response: Response) -> ModelRecord:
+    """Check a series and queue its fit. Whatever is left out is chosen by a backtest.
+
+    Send JSON with the options beside the data, or a data file (as the form field `file`, or as the body)
+    with the options in the query.
+    """
+    backend = _backend(request)
+    record = await backend.submit(*await read_fit(request, backend.settings.max_points))
+    response.headers["Location"] = f"/models/{record.id}"
+    if record.status == "succeeded":
+        response.status_code = 201
+    return record
+
+
+@router.get("/predict", tags=["Predict"], response_model=Prediction, responses=openapi.PREDICT_RESPONSES)
+async def predict(request: Request, query: Annotated[PredictQuery, Query()]) -> Response:
+    """Forecast from the end of the training series. `Accept: text/csv` gives a table."""
+    return await _forecast(request, query, None)
+
+
+@router.post(
+    "/predict",
+    tags=["Predict"],
+    response_model=Prediction,
+    responses=openapi.PREDICT_RESPONSES | openapi.problems(413),
+    openapi_extra=openapi.predict_request(),
+)
+async def predict_from_history(request: Request) -> Response:
+    """Forecast from the end of `series`, with no refit."""
+    return await _forecast(request, *await read_predict(request))
+
+
+async def _forecast(request: Request, query: PredictQuery, history: Values | None) -> Response:
+    backend = _backend(request)
+    loaded = await backend.loaded(query.model, query.wait)
+    as_table = _prefers_csv(request.headers.get("accept", ""))
+
+    def answer() -> Response:
+        series = None
+        if history is not None:
+            # A model knows one step size, so dated history is resampled as its training series was.
+            frequency = loaded.record.options.get("frequency") if history.timestamps else None
+            _, options = parse_options({"frequency": frequency})
+            series = history.read(options, backend.settings.max_points)
+        forecast = loaded.model.predict(query.horizon, query.level, series=series)
+        headers = {"Vary": "Accept"}
+        if as_table:
+            return Response(forecast.to_csv(), headers=headers, media_type="text/csv")
+        document = to_json({"model": loaded.record.id, **forecast.to_dict()})
+        return Response(document, headers=headers, media_type="application/json")
+
+    horizon = query.horizon or loaded.model.horizon
+    is_short = horizon * (1 + 2 * len(query.level)) <= _INLINE_NUMBERS
+    if history is None and is_short and loaded.model.is_ready(horizon):
+        return answer()
+    return await asyncio.to_thread(answer)
+
+
+def _prefers_csv(accept: str) -> bool:
+    weights = {}
+    for choice in accept.lower().replace(" ", "").split(","):
+        # Weights run from 0 to 1 with one digit before the point, so they sort as text.
+        weights[choice.partition(";")[0]] = (
+            choice.partition(";q=")[2].rstrip("0.") if ";q=" in choice else "1"
+        )
+    return weights.get("text/csv", "") > weights.get("application/json", "")
+
+
+@router.get("/models", tags=["Models"], responses=openapi.problems(422))
+async def list_models(request: Request, query: Annotated[PageQuery, Query()]) -> ModelPage:
+    """The stored models, newest first."""
+    return await _backend(request).page(query.limit, query.after)
+
+
+@router.get("/models/{id}", tags=["Models"], responses=openapi.problems(404, 422))
+async def get_model(request: Request, id: Reference, query: Annotated[Waiting, Query()]) -> ModelRecord:
+    """A model's status and progress, then its report or error. A failed fit is still a 200."""
+    return await _backend(request).record(id, query.wait)
+
+
+@router.get(
+    "/models/{id}/series",
+    tags=["Models"],
+    response_model=SeriesData,
+    responses=openapi.problems(404, 409, 422),
+)
+async def get_series(request: Request, id: Reference) -> Response:
+    """The training series as it was read and repaired, oldest first."""
+    return Response(await _backend(request).series_json(id), media_type="application/json")
+
+
+@router.get("/models/{id}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)
+async def get_file(request: Request, id: Reference) -> Response:
+    """The joblib file, which `rbfcast.load` opens."""
+    model_id, data = await _backend(request).file(id)
+    headers = {"Content-Disposition": f'attachment; filename="{model_id}.joblib"'}
+    return Response(data, headers=headers, media_type="application/octet-stream")
+
+
+@router.delete("/models/{id}", tags=["Models"], status_code=204, responses=openapi.problems(404, 422))
+async def delete_model(request: Request, id: Annotated[Label, Path(description="A model's id.")]) -> None:
+    """Stop the fit if it is running, and remove the model with its data."""
+    await _backend(request).delete(id)
+
+
+@router.get("/health", tags=["Service"])
+async def health(request: Request) -> Health:
+    """The version, the live workers and the queue's length."""
+    return await _backend(request).health()

@@ -1,0 +1,25 @@
+"""The service's own errors. Like the library's, they know nothing of HTTP."""
+
+
+class ServiceError(Exception):
+    code: str
+
+
+class StartupError(ServiceError):
+    code = "startup_failed"
+
+
+class ModelNotFoundError(ServiceError):
+    code = "model_not_found"
+
+
+class ModelNotReadyError(ServiceError):
+    code = "model_not_ready"
+
+
+class ModelFailedError(ServiceError):
+    code = "model_failed"
+
+
+class ModelDamagedError(ServiceError):
+    code = "damaged_model"

@@ -1,0 +1,71 @@
+"""The durable queue of fits, which DBOS keeps in the service's database. A job is a model's id."""
+
+import logging
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+APPLICATION = "rbfcast"
+# Never change these three: jobs queued under other values would be stranded at the upgrade.
+APPLICATION_VERSION = "1"
+QUEUE = "fits"
+WORKFLOW = "fit"
+
+_POLL_SECONDS = 0.1
+
+
+class FitQueue:
+    def __init__(self, engine: sa.Engine) -> None:
+        DBOS.migrate(engine.url.render_as_string(hide_password=False))
+        logging.getLogger("dbos").setLevel(logging.WARNING)
+        self._client = DBOSClient(
+            system_database_engine=engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            retry_connection_errors=False,
+        )
+
+    def enqueue(self, connection: sa.Connection, model_id: str) -> None:
+        self._client.enqueue_in_transaction(
+            connection,
+            {
+                "workflow_name": WORKFLOW,
+                "queue_name": QUEUE,
+                "workflow_id": model_id,
+                "app_version": APPLICATION_VERSION,
+            },
+            model_id,
+        )
+
+    def allow(self, jobs_per_worker: int) -> None:
+        """Set how many jobs a worker may hold. DBOS keeps one such number for all workers."""
+        queue = self._client.retrieve_queue(QUEUE)
+        if queue is None or queue.worker_concurrency != jobs_per_worker:
+            self._client.register_queue(
+                QUEUE,
+                worker_concurrency=jobs_per_worker,
+                polling_interval_sec=_POLL_SECONDS,
+                on_conflict="always_update",
+            )
+
+    def held(self) -> dict[str, str]:
+        """The id of the worker that holds each started job."""
+        jobs = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
+        return {job.workflow_id: job.executor_id for job in jobs if job.executor_id is not None}
+
+    def hand_back(self, model_id: str) -> None:
+        """Queue a job again without counting an attempt against it."""
+        self._client.resume_workflow(model_id, queue_name=QUEUE)
+
+    def ended(self) -> dict[str, str]:
+        """DBOS's status for each job that will not run again."""
+        jobs = self._client.list_workflows(
+            status=["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"],
+            limit=500,
+            load_input=False,
+            load_output=False,
+        )
+        return {job.workflow_id: job.status for job in jobs}
+
+    def remove(self, model_ids: list[str]) -> None:
+        self._client.delete_workflows(model_ids)

@@ -1,0 +1,91 @@
+"""The life of a service process: put the parts together, run until signalled, stop in order."""
+
+import logging
+import signal
+import socket
+import threading
+from contextlib import nullcontext
+from types import FrameType
+
+import uvicorn
+
+from rbfcast_service import __version__
+from rbfcast_service.api.app import create_app
+from rbfcast_service.errors import StartupError
+from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.jobs.worker import Worker
+from rbfcast_service.settings import Settings
+from rbfcast_service.store.database import describe, open_database
+from rbfcast_service.store.models import ModelStore
+
+logger = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    """Tells the app as soon as a signal comes, so that waiting requests are answered instead of cut off."""
+
+    def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._stopping.set()
+        super().handle_exit(sig, frame)
+
+    async def on_tick(self, counter: int) -> bool:
+        # The signal may have come before uvicorn took over the handlers.
+        return await super().on_tick(counter) or self._stopping.is_set()
+
+
+def run_server(settings: Settings) -> None:
+    stopping = _stop_on_signals()
+    # The port comes first: a process that cannot serve should not take a job.
+    with _listen(settings.host, settings.port) as listener:
+        store, queue = _open(settings)
+        app = create_app(settings, store, queue, stopping)
+        worker = Worker(store, queue, settings.workers, settings.worker_timeout)
+        with worker.running() if settings.workers else nullcontext():
+            host, port = listener.getsockname()[:2]
+            url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
+            logger.info(
+                "Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers
+            )
+            config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5)
+            _Server(config, stopping).run([listener])
+    logger.info("Stopped")
+
+
+def run_worker(settings: Settings) -> None:
+    if settings.workers == 0:
+        raise StartupError("workers is 0, but a worker needs at least 1")
+    stopping = _stop_on_signals()
+    with Worker(*_open(settings), settings.workers, settings.worker_timeout).running():
+        logger.info("Working with %d fit slots", settings.workers)
+        stopping.wait()
+    logger.info("Stopped")
+
+
+def _open(settings: Settings) -> tuple[ModelStore, FitQueue]:
+    engine = open_database(settings)
+    logger.info("rbfcast %s keeps its data in %s", __version__, describe(engine))
+    return ModelStore(engine), FitQueue(engine)
+
+
+def _stop_on_signals() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise StartupError(
+            f"cannot listen on {host}:{port}: {error.strerror}; pass another --port or --host"
+        ) from error
+    # Connections inherit this. Without it, a small answer can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,128 @@
+"""What goes over the wire. The options of a fit are the library's own, in `rbfcast.options`."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from rbfcast.options import MAX_HORIZON, MAX_LEVELS
+
+Status = Literal["queued", "running", "succeeded", "failed"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+MAX_WAIT = 60
+
+
+def _refuse_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+Number = BeforeValidator(_refuse_boolean)
+Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Level = Annotated[float, Field(ge=1, lt=100), Number]
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), Number]
+
+
+class Fields(BaseModel):
+    """A request's fields. An unknown one is refused, since it is most likely a misspelt one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Waiting(Fields):
+    wait: Annotated[float, Field(ge=0, le=MAX_WAIT), Number] = Field(
+        default=0, description="Seconds to hold the answer while the fit is unfinished."
+    )
+
+
+class FitControls(Waiting):
+    name: Label | None = Field(
+        default=None, description="A label. Wherever a model is asked for, it means its newest succeeded fit."
+    )
+
+
+class PredictQuery(Waiting):
+    model: Label = Field(description="A model's id or name.", examples=["demo"])
+    horizon: Horizon | None = Field(
+        default=None, description="Steps to forecast. Default: the fit's horizon."
+    )
+    level: Annotated[list[Level], Field(max_length=MAX_LEVELS), BeforeValidator(_listed)] = Field(
+        default=[], description="Coverage of each prediction interval, in percent."
+    )
+
+
+class PageQuery(Fields):
+    limit: int = Field(default=50, ge=1, le=1000, description="The most models to return.")
+    after: int | None = Field(default=None, ge=0, lt=2**63, description="The `next` of the previous page.")
+
+
+class SeriesData(BaseModel):
+    series: list[float | None] = Field(description="Numbers, oldest first. In a request, `null` is a gap.")
+    timestamps: list[str] | None = Field(default=None, description="ISO 8601, one for each value.")
+
+
+class Notice(BaseModel):
+    code: str = Field(description="Stable, for programs.")
+    message: str = Field(description="For people.")
+
+
+class Progress(BaseModel):
+    fraction: float = Field(description="From 0 to 1.")
+    stage: str
+
+
+class ModelRecord(BaseModel):
+    """A fit, from the moment it is accepted."""
+
+    id: str
+    name: str | None
+    status: Status = Field(description="`succeeded` and `failed` never change.")
+    created_at: datetime
+    finished_at: datetime | None
+    progress: Progress
+    options: dict[str, Any] = Field(description="The method, and the options that the request gave.")
+    input: dict[str, Any] = Field(description="What was read, and how it was repaired.")
+    report: dict[str, Any] | None = Field(description="What was chosen, and how it did in the backtest.")
+    error: Notice | None = Field(description="Why the fit failed.")
+
+
+class ModelPage(BaseModel):
+    items: list[ModelRecord]
+    next: int | None = Field(description="Pass as `after` for the next page. `null` on the last.")
+
+
+class Interval(BaseModel):
+    level: float
+    lower: list[float]
+    upper: list[float]
+
+
+class Prediction(BaseModel):
+    model: str = Field(description="The id of the model that answered.")
+    horizon: int
+    forecast: list[float]
+    timestamps: list[str] | None
+    intervals: list[Interval]
+    warnings: list[Notice]
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    version: str
+    workers: int = Field(description="Fit slots of all live worker processes.")
+    queued: int = Field(description="Fits that wait for a slot.")
+    running: int
+
+
+class Problem(BaseModel):
+    """An error, as in RFC 9457."""
+
+    title: str
+    status: int
+    code: str = Field(description="Stable, for programs.")
+    detail: str = Field(description="The value, the limit and the remedy.")

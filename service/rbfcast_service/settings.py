@@ -1,0 +1,29 @@
+"""Every setting of the service. Each is also an RBFCAST_* environment variable."""
+
+from pathlib import Path
+
+import joblib
+import platformdirs
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from rbfcast.options import MAX_POINTS
+
+MEGABYTE = 2**20
+
+
+class Settings(BaseSettings):
+    # Compose files pass unset variables on as empty strings.
+    model_config = SettingsConfigDict(env_prefix="RBFCAST_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("rbfcast", appauthor=False))
+    database_url: SecretStr | None = None
+    # Capped, since every slot may hold a large fit in memory.
+    workers: int = Field(default_factory=lambda: min(joblib.cpu_count(), 8), ge=0)
+    # Heartbeats are stamped in whole seconds on SQLite, so a shorter timeout would condemn the living.
+    worker_timeout: float = Field(default=10, ge=3, allow_inf_nan=False)
+    max_body_bytes: int = Field(default=64 * MEGABYTE, ge=1)
+    max_points: int = Field(default=MAX_POINTS, ge=1)
+    cache_bytes: int = Field(default=512 * MEGABYTE, ge=0)

@@ -1,0 +1,165 @@
+"""Stored models, and their one state machine: queued <-> running -> succeeded | failed."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
+from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, Progress
+from rbfcast_service.store.tables import blobs, models
+
+BlobKind = Literal["series", "model"]
+
+_QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
+_NEWEST_FIRST = sa.select(models).order_by(models.c.number.desc())
+_IS_UNFINISHED = models.c.status.in_(UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A checked request for a fit."""
+
+    name: str | None
+    options: dict[str, Any]
+    input: dict[str, Any]
+    series: bytes
+
+
+@dataclass(frozen=True)
+class ModelStore:
+    """Every method blocks, and is one short transaction."""
+
+    engine: sa.Engine
+
+    def add(self, submission: Submission, enqueue: Callable[[sa.Connection, str], None]) -> ModelRecord:
+        """Store a fit and queue it in one transaction, so that no crash leaves one without the other."""
+        model_id = uuid.uuid4().hex
+        series = _blob(model_id, "series", submission.series)
+        insert = models.insert().values(
+            id=model_id,
+            name=submission.name,
+            created_at=datetime.now(UTC),
+            options=submission.options,
+            input=submission.input,
+            **_QUEUED,
+        )
+        with self.engine.begin() as connection:
+            row = connection.execute(insert.returning(models)).one()
+            connection.execute(series)
+            enqueue(connection, model_id)
+        return _record(row)
+
+    def find(self, reference: str) -> ModelRecord:
+        """The model with this id, else the newest succeeded fit of this name, else the name's newest fit."""
+        named = _NEWEST_FIRST.where(models.c.name == reference).limit(1)
+        by_id = sa.select(models).where(models.c.id == reference)
+        with self.engine.connect() as connection:
+            for query in (by_id, named.where(models.c.status == "succeeded"), named):
+                if row := connection.execute(query).first():
+                    return _record(row)
+        raise _not_found(reference)
+
+    def awaited(self, reference: str) -> str | None:
+        """The id of the newest fit with this id or name, if that fit has yet to end."""
+        query = _NEWEST_FIRST.with_only_columns(models.c.id, models.c.status).limit(1)
+        with self.engine.connect() as connection:
+            row = connection.execute(
+                query.where((models.c.id == reference) | (models.c.name == reference))
+            ).first()
+        return row.id if row and row.status in UNFINISHED else None
+
+    def unfinished(self, model_ids: Collection[str]) -> set[str]:
+        with self.engine.connect() as connection:
+            return set(
+                connection.scalars(sa.select(models.c.id).where(models.c.id.in_(model_ids), _IS_UNFINISHED))
+            )
+
+    def count_unfinished(self) -> dict[str, int]:
+        query = sa.select(models.c.status, sa.func.count()).where(_IS_UNFINISHED).group_by(models.c.status)
+        with self.engine.connect() as connection:
+            counts = {row[0]: row[1] for row in connection.execute(query)}
+        return {status: counts.get(status, 0) for status in UNFINISHED}
+
+    def page(self, limit: int, after: int | None) -> ModelPage:
+        query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
+        with self.engine.connect() as connection:
+            rows = connection.execute(query.limit(limit + 1)).all()
+        return ModelPage(
+            items=[_record(row) for row in rows[:limit]],
+            next=rows[limit - 1].number if rows[limit:] else None,
+        )
+
+    def read(self, model_id: str, kind: BlobKind) -> bytes:
+        query = sa.select(blobs.c.data, blobs.c.sha256).where(
+            blobs.c.model_id == model_id, blobs.c.kind == kind
+        )
+        with self.engine.connect() as connection:
+            row = connection.execute(query).first()
+        if row is None:
+            raise _not_found(model_id)
+        if hashlib.sha256(row.data).hexdigest() != row.sha256:
+            raise ModelDamagedError(
+                f"the stored {kind} of {model_id} does not match its checksum; fit again, or restore a backup"
+            )
+        return bytes(row.data)
+
+    def delete(self, model_id: str) -> None:
+        """Remove a model with its blobs. A worker that is fitting it sees it gone, and stops."""
+        with self.engine.begin() as connection:
+            if not connection.execute(models.delete().where(models.c.id == model_id)).rowcount:
+                raise _not_found(model_id)
+
+    # Each of the following does nothing, and returns False, once the model has ended or been deleted.
+    # So a job may run twice, and only the first result counts.
+
+    def advance(self, model_id: str, progress: Progress) -> bool:
+        return self._change(model_id, {"status": "running", "progress": progress.model_dump()})
+
+    def requeue(self, model_id: str) -> bool:
+        return self._change(model_id, _QUEUED)
+
+    def fail(self, model_id: str, error: Notice) -> bool:
+        return self._change(
+            model_id, {"status": "failed", "finished_at": datetime.now(UTC), "error": error.model_dump()}
+        )
+
+    def publish(self, model_id: str, file: bytes, report: dict[str, Any]) -> bool:
+        values = {
+            "status": "succeeded",
+            "finished_at": datetime.now(UTC),
+            "progress": {"fraction": 1.0, "stage": "done"},
+            "report": report,
+        }
+        return self._change(model_id, values, along_with=_blob(model_id, "model", file))
+
+    def _change(self, model_id: str, values: dict[str, Any], along_with: sa.Insert | None = None) -> bool:
+        update = models.update().where(models.c.id == model_id, _IS_UNFINISHED).values(values)
+        with self.engine.begin() as connection:
+            changed = connection.execute(update).rowcount == 1
+            if changed and along_with is not None:
+                connection.execute(along_with)
+        return changed
+
+
+def _not_found(reference: str) -> ModelNotFoundError:
+    return ModelNotFoundError(f"there is no model {reference!r}; GET /models lists the stored ones")
+
+
+def _blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
+    return blobs.insert().values(
+        model_id=model_id, kind=kind, data=data, sha256=hashlib.sha256(data).hexdigest()
+    )
+
+
+def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
+    fields = row._asdict()
+    for key in ("created_at", "finished_at"):
+        if moment := fields[key]:
+            # SQLite drops the zone, and PostgreSQL answers in the session's.
+            fields[key] = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return ModelRecord.model_validate(fields)

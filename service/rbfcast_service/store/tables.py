@@ -1,0 +1,50 @@
+"""The tables as the newest migration leaves them. DBOS keeps its own in the same database."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+models = sa.Table(
+    "models",
+    metadata,
+    # Orders the models whatever the clocks of the machines say.
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("finished_at", sa.DateTime(timezone=True)),
+    sa.Column("progress", sa.JSON, nullable=False),
+    sa.Column("options", sa.JSON, nullable=False),
+    sa.Column("input", sa.JSON, nullable=False),
+    sa.Column("report", sa.JSON),
+    sa.Column("error", sa.JSON),
+    sa.UniqueConstraint("id", name="models_id"),
+    sa.Index("models_by_name", "name", "number"),
+    sa.Index("models_by_status", "status"),
+    sqlite_autoincrement=True,
+)
+
+# Apart from the models, so that progress and listings never touch megabytes.
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    sa.Column(
+        "model_id",
+        sa.Text,
+        sa.ForeignKey("models.id", name="blobs_model", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+heartbeats = sa.Table(
+    "heartbeats",
+    metadata,
+    sa.Column("worker_id", sa.Text, primary_key=True),
+    sa.Column("slots", sa.Integer, nullable=False),
+    sa.Column("timeout", sa.Float, nullable=False),
+    sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+)

@@ -1,0 +1,183 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+import rbfcast
+from rbfcast.options import FitOptions, ReadOptions
+
+
+@pytest.fixture(scope="module")
+def model(service, quick):
+    return service.fit(quick)
+
+
+def options_of(body):
+    return {key: value for key, value in body.items() if key != "series"}
+
+
+def test_a_fit_is_accepted_then_succeeds(service, quick):
+    response = service.http.post("/fit", json=quick)
+    accepted = response.json()
+    assert (response.status_code, accepted["status"], accepted["report"]) == (202, "queued", None)
+    assert response.headers["Location"] == f"/models/{accepted['id']}"
+    model = service.ended(accepted["id"])
+    assert (model["status"], model["error"]) == ("succeeded", None)
+    assert model["progress"] == {"fraction": 1.0, "stage": "done"}
+    assert model["options"] == options_of(quick)
+    assert model["input"]["points"] == 200
+    assert model["report"]["networks"][0]["method"] == "kohonen_ols"
+    assert model["created_at"] == accepted["created_at"]
+    assert model["finished_at"].endswith("Z")
+
+
+def test_wait_answers_201_with_the_finished_model(service, model, quick):
+    response = service.http.post("/fit?wait=60", json=quick)
+    assert (response.status_code, response.json()["status"]) == (201, "succeeded")
+
+
+def test_the_service_its_file_and_the_library_agree(service, model, quick, tmp_path):
+    served = service.predict(model["id"], horizon=20)
+    assert served.pop("model") == model["id"]
+    path = tmp_path / "model.joblib"
+    path.write_bytes(service.http.get(f"/models/{model['id']}/file").content)
+    assert rbfcast.load(path).predict(20).to_dict() == served
+    local = rbfcast.fit(quick["series"], **options_of(quick))
+    np.testing.assert_allclose(local.predict(20).to_dict()["forecast"], served["forecast"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("way", ["form", "upload", "text/csv", "application/x-www-form-urlencoded"])
+def test_a_file_gives_the_same_model_as_json(service, model, quick, way):
+    table = "".join(f"{value}\n" for value in ["x", *quick["series"]])
+    options = options_of(quick)
+    request = {
+        "form": {"files": {"file": table.encode()}, "data": options},
+        "upload": {"files": {"file": table.encode()}, "params": options},
+    }.get(way, {"content": table, "params": options, "headers": {"Content-Type": way}})
+    fitted = service.ended(service.http.post("/fit", **request).raise_for_status().json()["id"])
+    assert service.predict(fitted["id"])["forecast"] == service.predict(model["id"])["forecast"]
+
+
+def test_a_step_is_the_same_at_any_horizon(service, model):
+    short, long = service.predict(model["id"]), service.predict(model["id"], horizon=5000)
+    assert (short["horizon"], len(long["forecast"])) == (5, 5000)
+    assert long["forecast"][:5] == short["forecast"]
+
+
+def test_new_history_is_continued(service, model, quick):
+    body = {"model": model["id"], "horizon": 1, "series": quick["series"][:120]}
+    answer = service.http.post("/predict", json=body).raise_for_status().json()
+    assert answer["forecast"][0] == pytest.approx(quick["series"][120], abs=0.05)
+    assert service.http.post("/predict", json={"model": model["id"]}).json() == service.predict(model["id"])
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        ("text/csv", "text/csv"),
+        ("application/json;q=0.5, text/csv", "text/csv"),
+        ("text/csv;q=0.2, application/json;q=1.0", "application/json"),
+        ("text/csv;q=0", "application/json"),
+        ("*/*", "application/json"),
+    ],
+)
+def test_accept_chooses_the_format(service, model, accept, expected):
+    response = service.http.get("/predict", params={"model": model["id"]}, headers={"Accept": accept})
+    assert response.headers["Content-Type"].startswith(expected)
+
+
+def test_the_table_holds_the_same_forecast(service, model):
+    response = service.http.get("/predict", params={"model": model["id"]}, headers={"Accept": "text/csv"})
+    column = [float(row["forecast"]) for row in csv.DictReader(io.StringIO(response.text))]
+    assert column == service.predict(model["id"])["forecast"]
+
+
+def test_gaps_are_filled_and_reported(service, quick):
+    series = [*quick["series"][:50], None, *quick["series"][51:]]
+    model = service.fit(quick | {"series": series})
+    assert model["input"]["observed"] == 199
+    assert "gaps_filled" in [repair["code"] for repair in model["input"]["repairs"]]
+    stored = service.http.get(f"/models/{model['id']}/series").json()
+    assert stored["series"][:50] == series[:50]
+    assert 0 < stored["series"][50] < 1
+
+
+def test_a_constant_series_forecasts_its_constant(service):
+    assert service.predict(service.fit({"series": [7.5] * 60})["id"], horizon=3)["forecast"] == [7.5] * 3
+
+
+def test_a_name_means_its_newest_succeeded_fit(service, quick, endless):
+    name = "Köln <b>'; --"
+    first = service.fit(quick | {"name": name})["id"]
+    assert service.predict(name)["model"] == first
+    second = service.fit(quick | {"name": name})["id"]
+    assert service.predict(name)["model"] == second
+    third = service.submit(quick | {"name": name})
+    assert service.predict(name, wait=60)["model"] == third
+    unfinished = service.submit(endless | {"name": name})
+    assert service.predict(name)["model"] == third
+    assert service.http.delete(f"/models/{name}").status_code == 404
+    for model_id in (unfinished, third):
+        assert service.http.delete(f"/models/{model_id}").status_code == 204
+    assert service.predict(name)["model"] == second
+
+
+def test_pages_list_every_model_once_newest_first(service, quick):
+    made = [service.submit(quick) for _ in range(3)]
+    listed, query = [], {"limit": 2}
+    while query.get("after", 0) is not None:
+        page = service.http.get("/models", params=query).json()
+        listed += [item["id"] for item in page["items"]]
+        query["after"] = page["next"]
+    assert listed[:3] == made[::-1]
+    assert sorted(listed) == [row[0] for row in service.sql("SELECT id FROM models ORDER BY id")]
+
+
+def test_a_deleted_model_leaves_nothing(service, quick, until):
+    model_id = service.fit(quick)["id"]
+    service.predict(model_id)
+    assert service.http.delete(f"/models/{model_id}").status_code == 204
+    for path in (
+        f"/predict?model={model_id}",
+        *(f"/models/{model_id}{end}" for end in ("", "/series", "/file")),
+    ):
+        response = service.http.get(path)
+        assert (response.status_code, response.json()["code"]) == (404, "model_not_found")
+    assert service.http.delete(f"/models/{model_id}").status_code == 404
+    until(lambda: model_id.encode() not in service.database.read_bytes())
+
+
+def test_a_damaged_model_is_detected_and_harms_no_other(service, model, quick):
+    damaged = service.fit(quick)["id"]
+    [(data,)] = service.sql("SELECT data FROM blobs WHERE model_id = ? AND kind = 'model'", damaged)
+    flipped = bytearray(data)
+    flipped[len(data) // 2] ^= 1
+    service.sql("UPDATE blobs SET data = ? WHERE model_id = ? AND kind = 'model'", flipped, damaged)
+    for path in (f"/predict?model={damaged}", f"/models/{damaged}/file"):
+        response = service.http.get(path)
+        assert (response.status_code, response.json()["code"]) == (409, "damaged_model")
+    assert len(service.predict(model["id"])["forecast"]) == 5
+
+
+def test_openapi_examples_run(service):
+    paths = service.http.get("/openapi.json").json()["paths"]
+    statuses = []
+    for path in ("/fit", "/predict"):
+        for media_type, content in paths[path]["post"]["requestBody"]["content"].items():
+            for example in content.get("examples", {}).values():
+                body = {"json" if media_type == "application/json" else "content": example["value"]}
+                response = service.http.post(f"{path}?wait=60", headers={"Content-Type": media_type}, **body)
+                statuses.append(response.status_code)
+    assert statuses == [201, 201, 201, 200]
+    assert service.http.get("/", follow_redirects=True).url.path == "/docs"
+
+
+def test_openapi_describes_every_option(service):
+    response = service.http.get("/openapi.json")
+    fit = response.json()["paths"]["/fit"]["post"]
+    options = {"name", "wait", *FitOptions.model_fields, *ReadOptions.model_fields}
+    assert {parameter["name"] for parameter in fit["parameters"] if parameter["description"]} == options
+    body = fit["requestBody"]["content"]["application/json"]["schema"]
+    assert set(body["properties"]) == options | {"series", "timestamps"}
+    assert "#/$defs" not in response.text
