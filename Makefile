@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint
+
+run: .venv/.run
+	$(BIN)/rbfcast serve $(ARGS)
+
+test: .venv/.test
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rbfcast needs Python 3.11 or newer; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# Each target installs only what it needs, and again when the dependencies change.
+.venv/.run: PACKAGE = .
+.venv/.test: PACKAGE = .[test]
+.venv/.lint: PACKAGE = .[lint]
+.venv/.run .venv/.test .venv/.lint: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '$(PACKAGE)'
+	@touch $@
