@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rbfcast.forecast import Forecast
     from rbfcast.model import Model
     from rbfcast.persistence import load, save
+    from rbfcast.regression import fit_network
 
 __all__ = [
     "FitError",
@@ -19,6 +20,7 @@ __all__ = [
     "ModelFileError",
     "RbfcastError",
     "fit",
+    "fit_network",
     "load",
     "predict",
     "save",
@@ -28,6 +30,7 @@ __all__ = [
 _HOMES = {
     "fit": "fitting",
     "predict": "fitting",
+    "fit_network": "regression",
     "Forecast": "forecast",
     "Model": "model",
     "load": "persistence",

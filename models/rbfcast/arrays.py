@@ -29,4 +29,4 @@ def spread_evenly(count: int, most: int) -> Integers:
         return np.arange(count)
     offsets = np.arange(most) * 0.6180339887498949 % 1
     edges = np.arange(most + 1) * count // most
-    return edges[:-1] + (offsets * np.diff(edges)).astype(np.int64)
+    return np.asarray(edges[:-1] + (offsets * np.diff(edges)).astype(np.int64))

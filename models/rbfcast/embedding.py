@@ -29,7 +29,7 @@ class Embedding:
 
     def states(self, values: Floats, times: Integers) -> Floats:
         """Shape (len(times), dimension)."""
-        return values[times[:, None] - self.lags]
+        return values.take(np.subtract.outer(times, self.lags))
 
     def training_times(self, observed: Flags, lead: int, most: int) -> Integers:
         """Up to `most` times whose state is complete and whose target, `lead` later, was really observed.

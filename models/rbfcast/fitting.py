@@ -26,26 +26,20 @@ def fit(series: Any, *, progress: Progress | None = None, **options: Any) -> Mod
     return fit_series(read_values(series, None, read_options), fit_options, progress)
 
 
-def predict(
-    model: Model, horizon: int | None = None, level: Iterable[float] = (), *, series: Any = None
-) -> Forecast:
+def predict(model: Model, horizon: int | None = None, level: Iterable[float] = (), *, series: Any = None) -> Forecast:
     """The same as `model.predict`."""
     return model.predict(horizon, level, series=series)
 
 
 def _reach(options: FitOptions) -> int:
-    return Embedding(options.dimension or (2 if options.delay else 1), options.delay or 1).span + (
-        options.lead or 1
-    )
+    return Embedding(options.dimension or (2 if options.delay else 1), options.delay or 1).span + (options.lead or 1)
 
 
 def check(series: Series, options: FitOptions) -> None:
     """Refuse whatever can be refused without fitting."""
     need, have = max(MIN_POINTS, 2 * _reach(options)), int(series.observed.sum())
     if have < need:
-        given = [
-            f"{name} {value}" for name in ("dimension", "delay", "lead") if (value := getattr(options, name))
-        ]
+        given = [f"{name} {value}" for name in ("dimension", "delay", "lead") if (value := getattr(options, name))]
         cause, remedy = (" with ".join(given), " or lower those") if need > MIN_POINTS else ("a fit", "")
         raise InputError(
             f"series has {have} values; {cause} needs at least {need}, so send more{remedy}",
@@ -66,9 +60,7 @@ def fit_series(series: Series, options: FitOptions, progress: Progress | None = 
         for done, method in enumerate(methods):
             tell(0.9 * done / len(methods), "searching")
             trial = options.model_copy(update={"method": method})
-            found.append(
-                search(trial, backtest, lambda part: tell(0.9 * (done + part) / len(methods), "searching"))
-            )
+            found.append(search(trial, backtest, lambda part: tell(0.9 * (done + part) / len(methods), "searching")))
         member, errors = min(found, key=lambda pair: score(pair[1]))
     report = {
         "networks": [member.describe()],

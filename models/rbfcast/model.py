@@ -44,9 +44,7 @@ class Model:
         if checked_levels(level):
             raise InputError("this model has no intervals; leave out level", "invalid_option")
         if series is not None:
-            return Forecast(
-                self._roll(series if isinstance(series, Series) else read_values(series), horizon)
-            )
+            return Forecast(self._roll(series if isinstance(series, Series) else read_values(series), horizon))
         rolled = self._rolled[0]
         if len(rolled) < horizon:
             rolled = self._rolled[0] = self._roll(self.history, horizon)

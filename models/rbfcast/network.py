@@ -45,9 +45,7 @@ class Network:
     weights: Floats
 
     def __call__(self, inputs: Floats) -> Floats:
-        parts = [
-            self.units.activations(inputs[rows]) @ self.weights for rows in self.units.chunks(len(inputs))
-        ]
+        parts = [self.units.activations(inputs[rows]) @ self.weights for rows in self.units.chunks(len(inputs))]
         return np.concatenate(parts)
 
 

@@ -29,9 +29,7 @@ def _listed(value: Any) -> object:
     if value is None:
         return None
     items = list(value) if isinstance(value, list | tuple) else [value]
-    parts = [
-        item.strip("[] ").replace(",", " ").split() if isinstance(item, str) else [item] for item in items
-    ]
+    parts = [item.strip("[] ").replace(",", " ").split() if isinstance(item, str) else [item] for item in items]
     return [part for group in parts for part in group]
 
 
@@ -65,9 +63,7 @@ class ReadOptions(_Options):
     )
     column: Label = Field(None, description="Files: the value column, by header or by position from 1.")
     time_column: Label = Field(None, description="Files: the time column, by header or by position from 1.")
-    layout: Literal["table", "rows"] | None = Field(
-        None, description="Files: `rows` reads every number, row by row."
-    )
+    layout: Literal["table", "rows"] | None = Field(None, description="Files: `rows` reads every number, row by row.")
     missing: Annotated[tuple[str, ...] | None, BeforeValidator(_markers)] = Field(
         None, max_length=100, description="Further markers of a missing value."
     )
@@ -84,9 +80,7 @@ class FitOptions(_Options):
         None, ge=1, le=MAX_HORIZON, description="The network maps the state at t to the value at t + lead."
     )
     centers: Whole = Field(None, ge=1, le=10_000, description="Most hidden units in a network.")
-    width: Number = Field(
-        None, ge=1e-6, le=1e6, description="One fixed sigma, in units of the series' range."
-    )
+    width: Number = Field(None, ge=1e-6, le=1e6, description="One fixed sigma, in units of the series' range.")
     width_scale: Number = Field(None, ge=1e-6, le=1e6, description="A factor on the method's own widths.")
     refine: bool | None = Field(None, description="Tune centers and widths by gradient; on by default.")
     season: Annotated[tuple[Period, ...] | None, BeforeValidator(_listed)] = Field(
@@ -98,9 +92,7 @@ class FitOptions(_Options):
     maximum: Number = Field(
         None, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE, description="Upper bound for forecasts and intervals."
     )
-    seed: Whole = Field(
-        None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0."
-    )
+    seed: Whole = Field(None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0.")
 
     radius: Number = Field(
         None, ge=1e-4, le=100, description="ioc_gb, kmeans: subtractive clustering's radius; default 0.3."
@@ -127,12 +119,8 @@ class FitOptions(_Options):
     error_threshold: Number = Field(
         None, ge=0, le=1, description="ran: a new unit needs an error above this; default 0.02."
     )
-    distance_max: Number = Field(
-        None, ge=1e-6, le=100, description="ran: the first distance threshold; default 0.7."
-    )
-    distance_min: Number = Field(
-        None, ge=1e-6, le=100, description="ran: the last distance threshold; default 0.07."
-    )
+    distance_max: Number = Field(None, ge=1e-6, le=100, description="ran: the first distance threshold; default 0.7.")
+    distance_min: Number = Field(None, ge=1e-6, le=100, description="ran: the last distance threshold; default 0.07.")
     distance_decay: Number = Field(
         None,
         gt=0,
@@ -175,9 +163,7 @@ _USED_BY: dict[str, tuple[Method, ...]] = {
     **dict.fromkeys(("prototypes", "epochs"), ("kohonen_ols",)),
     "learning_rate": ("kohonen_ols", "ran"),
     "error_goal": ("kohonen_ols", "ols"),
-    **dict.fromkeys(
-        ("error_threshold", "distance_max", "distance_min", "distance_decay", "overlap"), ("ran",)
-    ),
+    **dict.fromkeys(("error_threshold", "distance_max", "distance_min", "distance_decay", "overlap"), ("ran",)),
 }
 
 _Kind = TypeVar("_Kind", bound=_Options)
@@ -211,9 +197,7 @@ def _validated(kind: type[_Kind], given: Mapping[str, Any]) -> _Kind:
 
 def checked_horizon(horizon: object) -> int:
     if isinstance(horizon, bool) or not isinstance(horizon, Integral) or not 1 <= int(horizon) <= MAX_HORIZON:
-        raise InputError(
-            f"horizon is {quoted(horizon)}; give a whole number from 1 to {MAX_HORIZON}", "invalid_option"
-        )
+        raise InputError(f"horizon is {quoted(horizon)}; give a whole number from 1 to {MAX_HORIZON}", "invalid_option")
     return int(horizon)
 
 

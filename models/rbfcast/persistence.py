@@ -119,9 +119,7 @@ def _load(data: bytes, kind: type[_Stored]) -> _Stored:
                 "unsupported_format",
             )
         if content["sha256"] != _digest(content["manifest"], content["arrays"]):
-            raise ModelFileError(
-                "the file does not match its checksum; restore it from a backup or fit again"
-            )
+            raise ModelFileError("the file does not match its checksum; restore it from a backup or fit again")
         stored = _decode(json.loads(content["manifest"]), content["arrays"])
         if not isinstance(stored, kind):
             raise ValueError("another kind of object")

@@ -43,9 +43,7 @@ def test_the_same_request_gives_the_same_model(method):
 @pytest.mark.parametrize("factor", [1e-200, 3.7, 1e200])
 def test_units_do_not_matter(method, factor):
     scaled = rbfcast.fit(SERIES * factor, method=method, **SMALL)
-    np.testing.assert_allclose(
-        scaled.predict().forecast / factor, small_model(method).predict().forecast, atol=1e-6
-    )
+    np.testing.assert_allclose(scaled.predict().forecast / factor, small_model(method).predict().forecast, atol=1e-6)
     json.dumps(scaled.report, allow_nan=False)
 
 
@@ -53,9 +51,7 @@ def test_units_do_not_matter(method, factor):
 @pytest.mark.parametrize("shift", [-1000, 273.15])
 def test_a_shift_carries_through(method, shift):
     shifted = rbfcast.fit(SERIES + shift, method=method, **SMALL)
-    np.testing.assert_allclose(
-        shifted.predict().forecast - shift, small_model(method).predict().forecast, atol=1e-6
-    )
+    np.testing.assert_allclose(shifted.predict().forecast - shift, small_model(method).predict().forecast, atol=1e-6)
 
 
 @every_method

@@ -41,9 +41,7 @@ def test_bad_input_is_refused_with_its_cause(series, options, words):
 
 def test_options_read_the_same_from_a_query_as_from_json():
     query = {"centers": "12", "refine": "false", "season": "24,168", "column": "2"}
-    assert parse_options(query) == parse_options(
-        {"centers": 12, "refine": False, "season": [24, 168], "column": 2}
-    )
+    assert parse_options(query) == parse_options({"centers": 12, "refine": False, "season": [24, 168], "column": 2})
     assert parse_options({"season": ""})[0].season == parse_options({"season": "[]"})[0].season == ()
 
 

@@ -32,9 +32,7 @@ def test_ols_is_brute_force_forward_selection():
         expected.append(min(rest, key=lambda column: squared_error(design[:, [*expected, column]], targets)))
     chosen, errors = forward_selection(design, targets, most=12)
     assert chosen.tolist() == expected
-    np.testing.assert_allclose(
-        errors, [squared_error(design[:, expected[: k + 1]], targets) for k in range(12)]
-    )
+    np.testing.assert_allclose(errors, [squared_error(design[:, expected[: k + 1]], targets) for k in range(12)])
 
 
 def test_ols_stops_at_the_goal_and_at_numerical_rank():

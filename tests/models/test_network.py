@@ -5,7 +5,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from rbfcast.arrays import spread_evenly
-from rbfcast.centers.refinement import gradient, refine
+from rbfcast.centers import refinement
+from rbfcast.centers.refinement import Trial, refine
 from rbfcast.embedding import Embedding
 from rbfcast.kernels import decay
 from rbfcast.network import Network, Units, solve_weights
@@ -41,22 +42,29 @@ def test_refinements_gradient_matches_finite_differences():
     inputs, targets, start = random.random((50, 2)), random.random(50), random.random(12)
 
     def at(vector):
-        return gradient(Units(vector[:8].reshape(4, 2), 0.2 * np.exp(vector[8:])), inputs, targets)
+        return Trial.of(Units(vector[:8].reshape(4, 2), 0.2 * np.exp(vector[8:])), inputs, targets)
 
-    slopes = np.concatenate([at(start).centers.ravel(), at(start).log_widths])
-    np.testing.assert_allclose(slopes, approx_fprime(start, lambda vector: at(vector).loss), atol=1e-5)
+    slopes = np.concatenate(at(start).slopes(inputs), axis=None)
+    np.testing.assert_allclose(slopes, approx_fprime(start, lambda vector: np.log(at(vector).error)), atol=1e-5)
 
 
-def test_refinement_recovers_the_network_that_made_the_data():
-    inputs = np.random.default_rng(3).random((300, 1))
-    truth = Network(Units(np.array([[0.3], [0.75]]), np.array([0.1, 0.05])), np.array([1.0, -0.5]))
-    start = Units(np.array([[0.25], [0.7]]), np.array([0.08, 0.08]))
-    found = refine(start, inputs, truth(inputs), tune_widths=True)
-    np.testing.assert_allclose(found.centers, truth.units.centers, atol=1e-5)
-    np.testing.assert_allclose(found.widths, truth.units.widths, atol=1e-5)
-    np.testing.assert_array_equal(
-        refine(start, inputs, truth(inputs), tune_widths=False).widths, start.widths
-    )
+SAMPLES = np.random.default_rng(3).random((300, 1))
+MAKER = Network(Units(np.array([[0.3], [0.75]]), np.array([0.1, 0.05])), np.array([1.0, -0.5]))
+START = Units(np.array([[0.25], [0.7]]), np.array([0.08, 0.08]))
+
+
+@pytest.mark.parametrize("descend", [refinement._marquardt, refinement._lbfgs])
+def test_both_descents_recover_the_network_that_made_the_data(descend):
+    trials = []
+    descend(START, SAMPLES, MAKER(SAMPLES), True, 200, lambda trial: trials.append(trial) or 0)
+    np.testing.assert_allclose(trials[-1].units.centers, MAKER.units.centers, atol=1e-5)
+    np.testing.assert_allclose(trials[-1].units.widths, MAKER.units.widths, atol=1e-5)
+
+
+def test_refinement_can_hold_the_widths():
+    found = refine(START, SAMPLES, MAKER(SAMPLES), tune_widths=False)
+    np.testing.assert_array_equal(found.widths, START.widths)
+    np.testing.assert_allclose(found.centers, MAKER.units.centers, atol=0.02)
 
 
 def test_states_are_newest_first():

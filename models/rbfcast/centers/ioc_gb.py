@@ -19,8 +19,8 @@ def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
     if len(centers) == 1 or not spread.any():
         return np.ones(len(centers))
     scatter = np.where(spread, scatter, scatter[spread].mean())
-    ratios: Floats = cdist(centers, centers) / (scatter[:, None] + scatter)
-    return np.maximum(ratios.max(axis=1), 1e-9) / len(centers)
+    ratios: Floats = (cdist(centers, centers) / (scatter[:, None] + scatter)).max(axis=1)
+    return ratios.clip(1e-9) / len(centers)
 
 
 def place(inputs: Floats, targets: Floats, options: FitOptions, _: np.random.Generator) -> Placement:

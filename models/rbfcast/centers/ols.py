@@ -7,13 +7,11 @@ from rbfcast.centers.placement import MOST_UNASKED_CENTERS, Placement, scaled
 from rbfcast.network import Units
 from rbfcast.options import FitOptions
 
-_SAMPLE = 3000
+_SAMPLE, _CANDIDATES = 3000, 1000
 _RANK = 1e-13  # a column with less than this share of its energy left is rounding error
 
 
-def forward_selection(
-    design: Floats, targets: Floats, *, most: int, goal: float = 0
-) -> tuple[Integers, Floats]:
+def forward_selection(design: Floats, targets: Floats, *, most: int, goal: float = 0) -> tuple[Integers, Floats]:
     """The chosen columns in order, and the mean squared error left after each.
 
     Each step takes the column whose part orthogonal to those already chosen has the largest absolute
@@ -61,3 +59,9 @@ def select_from(candidates: Floats, inputs: Floats, targets: Floats, options: Fi
         return Units(units.centers[chosen], units.widths[chosen])
 
     return select
+
+
+def place(inputs: Floats, targets: Floats, options: FitOptions, _: np.random.Generator) -> Placement:
+    """Every sample is a candidate; on a long series, an even spread of them."""
+    candidates = inputs[spread_evenly(len(inputs), max(_CANDIDATES, options.centers or 0))]
+    return select_from(candidates, inputs, targets, options)

@@ -15,9 +15,7 @@ Placement = Callable[[float], Units]
 Place = Callable[[Floats, Floats, FitOptions, np.random.Generator], Placement]
 """A method: from inputs (samples, dimension) and targets (samples,), both scaled to [0, 1]."""
 
-MOST_UNASKED_CENTERS = (
-    300  # where a method's own stopping rule decides, as in many dimensions it may never stop
-)
+MOST_UNASKED_CENTERS = 300  # where a method's own stopping rule decides, as in many dimensions it may never stop
 
 
 def scaled(centers: Floats, widths: Floats | float, options: FitOptions) -> Placement:
@@ -31,4 +29,5 @@ def neighbor_widths(centers: Floats) -> Floats:
     if len(centers) == 1:
         return np.ones(1)
     distances, _ = KDTree(centers).query(centers, k=min(3, len(centers)))
-    return np.maximum(np.asarray(distances)[:, 1:].mean(axis=1), 1e-3)
+    widths: Floats = np.asarray(distances)[:, 1:].mean(axis=1)
+    return widths.clip(1e-3)

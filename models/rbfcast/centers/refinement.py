@@ -1,5 +1,6 @@
-"""Gradient refinement of centers and widths, with the weights solved inside the objective."""
+"""Gradient refinement of centers and widths, with the weights solved anew at every trial."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,70 +10,125 @@ from scipy.optimize import OptimizeResult, minimize
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.network import Units
 
-_SAMPLE = 5000
+_SAMPLE = 4000
 _RIDGE = 1e-10  # per sample; keeps the weights from growing into large, cancelling pairs
-_MOST_STEPS, _PATIENCE = 300, 40
-_WORK = 3e9  # multiplications to spend at most, so that large networks take fewer steps, not more time
+_WORK = 4e9  # multiplications to spend, so that large networks take fewer steps, not more time
 
 
-@dataclass(frozen=True)
-class Gradient:
-    loss: float
-    centers: Floats
-    log_widths: Floats
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Units with their best weights on some samples, and the penalized squared error that is left."""
+
+    units: Units
+    design: Floats
     weights: Floats
+    residual: Floats
+    error: float
+
+    @classmethod
+    def of(cls, units: Units, inputs: Floats, targets: Floats) -> "Trial":
+        design, ridge = units.activations(inputs), _RIDGE * len(targets)
+        weights = _solve_damped(design.T @ design, ridge, targets @ design)
+        residual = targets - design @ weights
+        return cls(units, design, weights, residual, float(residual @ residual + ridge * weights @ weights) + 1e-30)
+
+    def slopes(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """Of log(error), by center and by log width.
+
+        The weights are at a minimum, so their own change adds nothing (variable projection).
+        """
+        # Sums over the samples of residual * activation * (x, |x|², 1), from which both slopes follow.
+        features = np.column_stack([inputs, np.einsum("ij,ij->i", inputs, inputs), np.ones(len(inputs))])
+        sums = self.design.T @ (features * self.residual[:, None])
+        first, second, total, centers = sums[:, :-2], sums[:, -2], sums[:, -1], self.units.centers
+        factor = -2 * self.weights / (self.error * self.units.widths**2)
+        squares = second - 2 * (first * centers).sum(axis=1) + total * (centers**2).sum(axis=1)
+        return factor[:, None] * (first - total[:, None] * centers), factor * squares
 
 
-def gradient(units: Units, inputs: Floats, targets: Floats) -> Gradient:
-    """The log of the penalized squared error at the best weights, and its slopes.
-
-    The weights are at a minimum, so their own change adds nothing to the slopes (variable projection).
-    """
-    design, ridge = units.activations(inputs), _RIDGE * len(targets)
-    gram = design.T @ design
-    gram.flat[:: len(units) + 1] += ridge
-    weights = cho_solve(cho_factor(gram, check_finite=False), targets @ design, check_finite=False)
-    residual = design @ weights - targets
-    error = residual @ residual + ridge * weights @ weights + 1e-30
-
-    # Sums over the samples of residual * activation * (x, |x|², 1), from which both slopes follow.
-    features = np.column_stack([inputs, np.einsum("ij,ij->i", inputs, inputs), np.ones(len(inputs))])
-    sums = design.T @ (features * residual[:, None])
-    first, second, total, centers = sums[:, :-2], sums[:, -2], sums[:, -1], units.centers
-    factor = 2 * weights / (error * units.widths**2)
-    squares = second - 2 * (first * centers).sum(axis=1) + total * (centers**2).sum(axis=1)
-    by_center = factor[:, None] * (first - total[:, None] * centers)
-    return Gradient(float(np.log(error)), by_center, factor * squares, weights)
+Watch = Callable[[Trial], int]
+"""Notes a trial, and says how many have passed since the best one."""
 
 
 def refine(units: Units, inputs: Floats, targets: Floats, *, tune_widths: bool) -> Units:
-    """L-BFGS on five sixths of the samples; the step with the least error on the rest is kept."""
+    """Descend on five sixths of the samples, and keep the step with the least error on the rest."""
     rows = spread_evenly(len(inputs), max(_SAMPLE, 3 * len(units)))
     held = np.arange(len(rows)) // max(len(rows) // 120, 1) % 6 == 3  # in runs, as neighbors are near copies
     if held.sum() < 2:
         return units
-    fit_inputs, fit_targets = inputs[rows[~held]], targets[rows[~held]]
-    held_inputs, held_targets = inputs[rows[held]], targets[rows[held]]
-    size = units.centers.size
+    held_inputs, held_targets, rows = inputs[rows[held]], targets[rows[held]], rows[~held]
     best, least, stale = units, np.inf, 0
 
-    def objective(vector: Floats) -> tuple[float, Floats]:
+    def watch(trial: Trial) -> int:
         nonlocal best, least, stale
-        widths = units.widths * np.exp(np.clip(vector[size:], -6, 6))
-        trial = Units(vector[:size].reshape(units.centers.shape).copy(), widths)
-        slopes = gradient(trial, fit_inputs, fit_targets)
-        error = np.mean((trial.activations(held_inputs) @ slopes.weights - held_targets) ** 2)
-        best, least, stale = (trial, error, 0) if error < least else (best, least, stale + 1)
-        return slopes.loss, np.concatenate([slopes.centers.ravel(), slopes.log_widths * tune_widths])
+        error = np.mean((trial.units.activations(held_inputs) @ trial.weights - held_targets) ** 2)
+        best, least, stale = (trial.units, error, 0) if error < least else (best, least, stale + 1)
+        return stale
+
+    # Second-order steps end at about half the error, but cost the square of the number of parameters.
+    parameters = len(units) * (inputs.shape[1] + 2)
+    if (steps := _WORK / (parameters**2 * (len(rows) + parameters))) >= 20:
+        _marquardt(units, inputs[rows], targets[rows], tune_widths, int(min(steps, 60)), watch)
+    else:
+        steps = _WORK / (len(rows) * len(units) * (len(units) / 4 + 2 * inputs.shape[1] + 20))
+        _lbfgs(units, inputs[rows], targets[rows], tune_widths, int(np.clip(steps, 10, 300)), watch)
+    return best
+
+
+def _solve_damped(gram: Floats, damping: Floats | float, right: Floats) -> Floats:
+    damped = gram.copy()
+    damped.flat[:: len(gram) + 1] += damping + 1e-13 * gram.diagonal()  # the last outweighs rounding
+    solution: Floats = cho_solve(cho_factor(damped.T, overwrite_a=True, check_finite=False), right)
+    return solution
+
+
+def _marquardt(units: Units, inputs: Floats, targets: Floats, tune_widths: bool, steps: int, watch: Watch) -> None:
+    """Levenberg-Marquardt over weights, centers (in units of their width) and log widths."""
+    trial, count, ridge = Trial.of(units, inputs, targets), len(units), _RIDGE * len(targets)
+    damping = trial.error
+    jacobian = np.empty((len(inputs), inputs.shape[1] + 2, count))
+    for _ in range(steps):
+        if watch(trial) > 10:
+            return
+        units, offsets = trial.units, jacobian[:, 1:-1]
+        np.subtract(inputs[:, :, None], units.centers.T, out=offsets)
+        offsets /= units.widths
+        jacobian[:, 0], jacobian[:, -1] = (
+            trial.design,
+            np.einsum("iaj,iaj->ij", offsets, offsets) * tune_widths,
+        )
+        jacobian[:, 1:] *= (trial.design * trial.weights)[:, None]
+        flat = jacobian.reshape(len(inputs), -1)
+        curvature, pull = flat.T @ flat, trial.residual @ flat
+        pull[:count] -= ridge * trial.weights
+        for _ in range(8):
+            dampings = np.where(np.arange(len(pull)) < count, ridge, damping)
+            step = _solve_damped(curvature, dampings, pull).reshape(-1, count)
+            centers, widths = (
+                units.centers + (step[1:-1] * units.widths).T,
+                units.widths * np.exp(step[-1].clip(-1, 1)),
+            )
+            moved = Trial.of(Units(centers, widths), inputs, targets)
+            if moved.error < trial.error:
+                trial, damping = moved, damping / 3
+                break
+            damping *= 4
+    watch(trial)
+
+
+def _lbfgs(units: Units, inputs: Floats, targets: Floats, tune_widths: bool, steps: int, watch: Watch) -> None:
+    size, stale = units.centers.size, 0
+
+    def objective(vector: Floats) -> tuple[float, Floats]:
+        nonlocal stale
+        widths = units.widths * np.exp(vector[size:].clip(-6, 6))
+        trial = Trial.of(Units(vector[:size].reshape(units.centers.shape).copy(), widths), inputs, targets)
+        stale, (by_center, by_width) = watch(trial), trial.slopes(inputs)
+        return np.log(trial.error), np.concatenate([by_center.ravel(), by_width * tune_widths])
 
     def stop_when_stale(intermediate_result: OptimizeResult) -> None:
-        if stale > _PATIENCE:
+        if stale > 40:
             raise StopIteration
 
-    work = len(rows) * len(units) * (len(units) / 4 + 2 * inputs.shape[1] + 20)
-    steps = int(np.clip(_WORK / work, 10, _MOST_STEPS))
     start = np.concatenate([units.centers.ravel(), np.zeros(len(units))])
-    minimize(
-        objective, start, jac=True, method="L-BFGS-B", callback=stop_when_stale, options={"maxfun": steps}
-    )
-    return best
+    minimize(objective, start, jac=True, method="L-BFGS-B", callback=stop_when_stale, options={"maxfun": steps})

@@ -14,9 +14,7 @@ RADIUS, SQUASH, STOP_RATIO = 0.3, 0.7, 0.275
 _SAMPLE = 1000  # densities cost the square of this
 
 
-def subtractive_centers(
-    points: Floats, *, radius: float, squash: float, stop_ratio: float, most: int
-) -> Floats:
+def subtractive_centers(points: Floats, *, radius: float, squash: float, stop_ratio: float, most: int) -> Floats:
     """Take the densest point, subtract its influence, and repeat until the best density has fallen enough.
 
     Density is sum_j exp(-4 |x - x_j|² / radius²); influence is the same with squash * radius.
@@ -38,9 +36,7 @@ def starting_centers(points: Floats, options: FitOptions) -> Floats:
 
     Where `centers` asks for more than the paper's constants yield, those that the user left free give way.
     """
-    points = np.ascontiguousarray(
-        points[spread_evenly(len(points), max(_SAMPLE, 2 * (options.centers or 0)))]
-    )
+    points = np.ascontiguousarray(points[spread_evenly(len(points), max(_SAMPLE, 2 * (options.centers or 0)))])
     radius, stop_ratio = options.radius or RADIUS, options.stop_ratio or STOP_RATIO
     for _ in range(8):
         centers = subtractive_centers(

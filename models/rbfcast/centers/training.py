@@ -3,13 +3,21 @@
 import numpy as np
 
 from rbfcast.arrays import Floats, spread_evenly
-from rbfcast.centers import ioc_gb, kohonen_ols
+from rbfcast.centers import ioc_gb, kmeans, kohonen_ols, ols, ran
 from rbfcast.centers.placement import Place, Placement
 from rbfcast.centers.refinement import refine
 from rbfcast.network import Network, solve_weights
 from rbfcast.options import FitOptions
 
-METHODS: dict[str, Place] = {"ioc_gb": ioc_gb.place, "kohonen_ols": kohonen_ols.place}
+METHODS: dict[str, Place] = {
+    "ioc_gb": ioc_gb.place,
+    "kohonen_ols": kohonen_ols.place,
+    "kmeans": kmeans.place,
+    "ols": ols.place,
+    "ran": ran.place,
+}
+
+MOST_UNITS = 2000  # the solves cost the cube of this, and Gaussians this many are numerically dependent
 
 _GRID = 2.0**26
 _WIDTHS = np.array([0.25, 0.5, 1, 2, 4])  # typical widths to try, in radii of gyration of the inputs
@@ -19,6 +27,8 @@ def train_network(inputs: Floats, targets: Floats, options: FitOptions) -> tuple
     """Fit samples scaled to [0, 1]. Returns the network and the factor on the method's own widths."""
     # Clustering and L-BFGS amplify the last bits, in which a series and its copy in other units differ.
     inputs, targets = np.round(inputs * _GRID) / _GRID, np.round(targets * _GRID) / _GRID
+    if options.centers:
+        options = options.model_copy(update={"centers": min(options.centers, MOST_UNITS, len(targets))})
     placement = METHODS[options.method](inputs, targets, options, np.random.default_rng(options.seed or 0))
     factor = 1.0 if options.width else options.width_scale or _best_factor(placement, inputs, targets)
     units = placement(factor)

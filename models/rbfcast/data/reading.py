@@ -45,10 +45,7 @@ def read_file(data: bytes, options: ReadOptions = _DEFAULTS, *, max_points: int 
 
 
 def _numbers(values: Any, max_points: int) -> Floats:
-    if (
-        not isinstance(values, list | tuple | range | np.ndarray | pd.Series)
-        or getattr(values, "ndim", 1) != 1
-    ):
+    if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or getattr(values, "ndim", 1) != 1:
         raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
     if len(values) > max_points:
         raise InputError(

@@ -21,9 +21,7 @@ _FINALISTS = 4
 _SEARCH_SAMPLES, _FINAL_SAMPLES = 3000, 20_000
 
 
-def train_member(
-    options: FitOptions, values: Floats, observed: Flags, *, most: int = _FINAL_SAMPLES
-) -> Member:
+def train_member(options: FitOptions, values: Floats, observed: Flags, *, most: int = _FINAL_SAMPLES) -> Member:
     embedding, lead = Embedding(options.dimension or 1, options.delay or 1), options.lead or 1
     offset, scale = float(values.min()), float(np.ptp(values)) or 1.0
     values = (values - offset) / scale
@@ -57,9 +55,7 @@ def _embeddings(options: FitOptions, values: Floats, room: int) -> list[Embeddin
     return [embedding for embedding in fitting if embedding.span <= 16 * time + 16] or fitting[:1]
 
 
-def search(
-    options: FitOptions, backtest: Backtest, progress: Callable[[float], None]
-) -> tuple[Member, Floats]:
+def search(options: FitOptions, backtest: Backtest, progress: Callable[[float], None]) -> tuple[Member, Floats]:
     """The network trained on the whole series, and the backtest errors of its settings."""
     values, observed, cut = backtest.values, backtest.observed, backtest.cut
 
@@ -105,6 +101,6 @@ def search(
 
 def _stops_by_itself(options: FitOptions) -> bool:
     """Whether the user has asked for the method's own number of centers, by its constants or as the paper's."""
-    rules = (options.radius, options.squash, options.stop_ratio, options.error_goal, options.error_threshold)
-    rules += (options.distance_max, options.distance_min, options.distance_decay)
+    rules = [options.radius, options.squash, options.stop_ratio, options.error_goal, options.error_threshold]
+    rules += [options.distance_max, options.distance_min, options.distance_decay]
     return any(rule is not None for rule in rules) or (options.refine is False and options.width_scale == 1)

@@ -1,0 +1,63 @@
+"""The chaotic systems of Zhang and Hu's experiments, with their parameters as defaults."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+
+
+def mackey_glass(
+    count: int = 1500,
+    *,
+    a: float = 0.2,
+    b: float = 0.1,
+    delay: int = 17,
+    exponent: float = 10,
+    start: float = 1.2,
+    skip: int = 200,
+) -> Floats:
+    """x(t + 1) = (1 - b) x(t) + a x(t - delay) / (1 + x(t - delay)^exponent), from x(0) = start and 0 before."""
+    values = [0.0] * delay + [start]
+    for _ in range(skip + count - 1):
+        old = values[-1 - delay]
+        values.append((1 - b) * values[-1] + a * old / (1 + old**exponent))
+    return np.array(values[delay + skip : delay + skip + count])
+
+
+def logistic(count: int = 2000, *, a: float = 4, start: float = 0.1) -> Floats:
+    """x(t + 1) = a x(t) (1 - x(t))."""
+    values = np.full(count, start, dtype=float)
+    for time in range(1, count):
+        values[time] = a * values[time - 1] * (1 - values[time - 1])
+    return values
+
+
+def lorenz(
+    count: int = 1500,
+    *,
+    s: float = 16,
+    r: float = 45.92,
+    b: float = 4,
+    step: float = 0.01,
+    start: Sequence[float] = (1, 0, -1),
+) -> Floats:
+    """Rows of (x, y, z) under x' = s (y - x), y' = r x - y - x z, z' = x y - b z."""
+
+    def velocity(state: Floats) -> Floats:
+        x, y, z = state
+        return np.array([s * (y - x), r * x - y - x * z, x * y - b * z])
+
+    return integrate(velocity, start, step, count)
+
+
+def integrate(velocity: Callable[[Floats], Floats], start: Sequence[float], step: float, count: int) -> Floats:
+    """`count` states of a flow by fourth-order Runge-Kutta, the first being `start`."""
+    states, state = np.empty((count, len(start))), np.array(start, dtype=float)
+    for time in range(count):
+        states[time] = state
+        slopes = [velocity(state)]
+        for share in (0.5, 0.5, 1):
+            slopes.append(velocity(state + share * step * slopes[-1]))
+        state = state + step / 6 * (slopes[0] + 2 * slopes[1] + 2 * slopes[2] + slopes[3])
+    return states

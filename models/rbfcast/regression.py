@@ -1,0 +1,64 @@
+"""`fit_network`: one of the papers' networks on plain (inputs, targets), with no series involved."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from rbfcast.arrays import Floats
+from rbfcast.centers.training import METHODS, train_network
+from rbfcast.errors import InputError
+from rbfcast.network import Network
+from rbfcast.options import MAX_MAGNITUDE, ReadOptions, parse_options
+
+_FOR_SERIES = {"horizon", "dimension", "delay", "lead", "minimum", "maximum", *ReadOptions.model_fields}
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A network that works on each input and the target scaled to [0, 1], and is called in the user's units."""
+
+    network: Network
+    input_offsets: Floats
+    input_scales: Floats
+    offset: float
+    scale: float
+
+    @property
+    def centers(self) -> Floats:
+        return self.network.units.centers * self.input_scales + self.input_offsets
+
+    def predict(self, inputs: ArrayLike) -> Floats:
+        table = _table(inputs, "inputs")
+        if table.shape[1] != len(self.input_scales):
+            raise InputError(f"inputs have {table.shape[1]} columns; send {len(self.input_scales)}, as in training")
+        return self.network((table - self.input_offsets) / self.input_scales) * self.scale + self.offset
+
+
+def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen_ols", **options: Any) -> Regression:
+    """Fit inputs of shape (samples,) or (samples, columns) to targets of shape (samples,)."""
+    settings, _ = parse_options({"method": method, **options})
+    if method not in METHODS:
+        raise InputError(f"method {method} needs a series; use one of {', '.join(METHODS)}", "invalid_option")
+    if unused := sorted(_FOR_SERIES & options.keys()):
+        raise InputError(f"{unused[0]} applies only to a series; leave it out", "invalid_option")
+    table, column = _table(inputs, "inputs"), _table(targets, "targets")
+    if column.shape != (len(table), 1):
+        raise InputError(f"there are {len(table)} inputs and {column.size} targets; send one target per input")
+    offsets, scales = table.min(axis=0), np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
+    offset, scale = float(column.min()), float(np.ptp(column))
+    with threadpool_limits(1):
+        network, _factor = train_network((table - offsets) / scales, (column[:, 0] - offset) / (scale or 1), settings)
+    return Regression(network, offsets, scales, offset, scale)
+
+
+def _table(values: ArrayLike, name: str) -> Floats:
+    try:
+        table = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers, in rows of equal length", "invalid_value") from None
+    if table.ndim not in (1, 2) or not table.size or not (np.abs(table) <= MAX_MAGNITUDE).all():
+        raise InputError(f"{name} must be a list or table of finite numbers, and not empty", "invalid_value")
+    return table.reshape(len(table), -1)
