@@ -19,9 +19,7 @@ PATIENCE = 120
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--rbfcast", default=Path(sys.executable).with_name("rbfcast"), help="the command to test"
-    )
+    parser.addoption("--rbfcast", default=Path(sys.executable).with_name("rbfcast"), help="the command to test")
 
 
 def wait_until(condition):

@@ -46,3 +46,10 @@ class Embedding:
             if 3 * whole.sum() >= len(times):
                 times = times[whole]
         return times[spread_evenly(len(times), most)]
+
+
+def decorrelation_time(values: Floats) -> int:
+    """The first lag at which the autocorrelation is below 1/e: the series' own unit of time."""
+    centered = values[-20_000:] - values[-20_000:].mean()
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(centered, 2 * len(centered))) ** 2)[: len(centered)]
+    return max(int(np.argmax(covariance < covariance[0] / np.e)), 1)

@@ -1,12 +1,14 @@
 """`fit`: from a series to a model."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from rbfcast.centers.training import METHODS
+from rbfcast.committee import Committee
 from rbfcast.data.reading import read_values
 from rbfcast.data.series import Series
 from rbfcast.embedding import Embedding
@@ -14,10 +16,16 @@ from rbfcast.errors import InputError
 from rbfcast.forecast import Forecast
 from rbfcast.model import Model
 from rbfcast.options import MIN_POINTS, FitOptions, parse_options
-from rbfcast.selection.backtest import Backtest, score
-from rbfcast.selection.search import search
+from rbfcast.selection.auto import choose_committee
+from rbfcast.selection.backtest import Backtest, Candidate, Progress
+from rbfcast.selection.intervals import calibrate
+from rbfcast.selection.kernel_networks import KernelNetwork
+from rbfcast.selection.lyapunov import largest_exponent
+from rbfcast.selection.paper_networks import PaperNetwork, choose_network
+from rbfcast.selection.report import backtest_report
+from rbfcast.selection.seasons import detect_seasons
 
-Progress = Callable[[float, str], None]
+_KEPT_HISTORY = 2000  # values that a model keeps, to draw behind its forecast
 
 
 def fit(series: Any, *, progress: Progress | None = None, **options: Any) -> Model:
@@ -45,39 +53,72 @@ def check(series: Series, options: FitOptions) -> None:
             f"series has {have} values; {cause} needs at least {need}, so send more{remedy}",
             "series_too_short",
         )
+    if options.season and len(series) < 2 * (period := max(options.season)):
+        raise InputError(
+            f"series has {len(series)} values; season {period:g} needs at least {np.ceil(2 * period):.0f}, so send "
+            "more or leave it out",
+            "series_too_short",
+        )
 
 
 def fit_series(series: Series, options: FitOptions, progress: Progress | None = None) -> Model:
     check(series, options)
-    started, tell = time.perf_counter(), progress or (lambda fraction, stage: None)
-    offset, scale = float(series.values.min()), float(np.ptp(series.values))
-    values = (series.values - offset) / (scale or 1)
+    # More BLAS threads would change the last bits from machine to machine, and starve the other fits.
+    with threadpool_limits(1):
+        return _fit(series, options, progress or (lambda fraction, stage: None))
+
+
+def _fit(series: Series, options: FitOptions, progress: Progress) -> Model:
+    started, offset, scale = time.perf_counter(), float(series.values.min()), float(np.ptp(series.values))
+    values, zero = (series.values - offset) / (scale or 1), -offset / (scale or 1)
+    seasons = detect_seasons(values) if options.season is None else tuple(sorted(set(options.season)))
     horizon = options.horizon or max(min(len(series) // 10, 100), options.lead or 1)
     backtest = Backtest.plan(values, series.observed, horizon, _reach(options) + 2)
-    methods = ("ioc_gb", "kohonen_ols") if options.method == "auto" else (options.method,)
-    with threadpool_limits(1):
-        found = []
-        for done, method in enumerate(methods):
-            tell(0.9 * done / len(methods), "searching")
-            trial = options.model_copy(update={"method": method})
-            found.append(search(trial, backtest, lambda part: tell(0.9 * (done + part) / len(methods), "searching")))
-        member, errors = min(found, key=lambda pair: score(pair[1]))
-    report = {
-        "networks": [member.describe()],
-        "backtest": {
-            "horizon": backtest.horizon,
-            "windows": len(backtest.origins),
-            "mae": float(np.nanmean(np.abs(errors))) * scale,
-            "rmse": float(np.sqrt(np.nanmean(errors**2))) * scale,
-        },
-        "fit_seconds": round(time.perf_counter() - started, 3),
-    }
-    minimum = options.minimum
+    if options.method == "auto":
+        choice = choose_committee(options, backtest, zero, seasons, progress)
+    else:
+        choice = choose_network(options, backtest, progress)
+
+    progress(0.95, "measuring how far it sees")
+    committee, minimum = choice.committee, options.minimum
     if minimum is None and offset >= 0 and (options.maximum or 0) >= 0:
         minimum = 0.0
-    return Model(member, offset, scale, minimum, options.maximum, series.tail(member.memory), horizon, report)
+    backtest = backtest.resized(max(backtest.horizon, min(backtest.held * 2 // 3, 1000 if committee.lockstep else 200)))
+    low, high = (None if bound is None else (bound - offset) / (scale or 1) for bound in (minimum, options.maximum))
+    forecasts = np.clip(backtest.forecasts(choice.candidates), low, high)
+    trust = backtest_report(backtest, forecasts, horizon, seasons, scale)
+    deterministic = committee.lockstep and _explains(trust["backtest"], scale * float(values.std()))
+    used = {season.period for member in committee.members for season in member.frame.seasons}
+    report = {
+        "networks": [member.describe() for member in committee.members],
+        **trust,
+        "seasons": [int(period) if period % 1 == 0 else period for period in sorted(used)],
+        "lyapunov": largest_exponent(committee, values, series.observed) if deterministic else None,
+    }
+    return Model(
+        committee=committee,
+        bands=calibrate(backtest, forecasts, zero, deterministic),
+        offset=offset,
+        scale=scale,
+        minimum=minimum,
+        maximum=options.maximum,
+        history=series.tail(max(committee.memory, _KEPT_HISTORY)),
+        points=len(series),
+        horizon=horizon,
+        report=report | {"fit_seconds": round(time.perf_counter() - started, 3)},
+    )
+
+
+def _explains(backtest: dict[str, Any], deviation: float) -> bool:
+    """Whether the first steps are forecast far better than by both the mean and the last value."""
+    ours, naive = np.array(backtest["mae_by_step"][:30]), np.array(backtest["naive_mae_by_step"][:30])
+    return bool(ours[0] < 0.15 * deviation and (ours < 0.25 * naive).any())
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from numba's cache, so that no user's request waits for it."""
-    fit(np.sin(np.arange(30.0)), dimension=2, delay=1, centers=3, refine=False).predict()
+    values, observed = np.sin(np.arange(40.0)) / 2 + 0.5, np.ones(40, bool)
+    small = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
+    papers = [PaperNetwork(small).varied(method=method) for method in METHODS]
+    candidates: list[Candidate] = [*papers, KernelNetwork(Embedding(2), 1, 5, 40, ridge=1e-3, denoise=True)]
+    Committee(tuple(one.train(values, observed) for one in candidates)).forecast(values, observed, np.array([40]), 2)

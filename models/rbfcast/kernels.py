@@ -9,6 +9,10 @@ import numpy as np
 
 from rbfcast.arrays import Floats, Integers, compiled
 
+SHAPES = ("gaussian", "rational", "multiquadric", "flat")
+GAUSSIAN, RATIONAL, MULTIQUADRIC, FLAT = range(len(SHAPES))
+MOST_DEGREE = 12
+
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which lands in the low bits
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _TAYLOR = tuple(1 / math.factorial(order) for order in range(13, -1, -1))
@@ -48,17 +52,34 @@ def squared_distances(point: Floats, columns: Floats, out: Floats) -> None:
 
 
 @compiled
-def gaussians(point: Floats, columns: Floats, rates: Floats, out: Floats) -> None:
+def activate(point: Floats, columns: Floats, rates: Floats, shape: int, out: Floats) -> None:
+    """Each unit's response to one point. `rates` is -1 / (2 width²); the shapes are those of `SHAPES`."""
+    if shape == FLAT:
+        powers = np.ones(MOST_DEGREE + 1)
+        out[:] = 1.0
+        for axis in range(len(point)):
+            for degree in range(1, len(powers)):
+                powers[degree] = powers[degree - 1] * point[axis]
+            for unit in range(len(out)):
+                out[unit] *= powers[int(columns[axis, unit])]
+        return
     squared_distances(point, columns, out)
-    for unit in range(len(out)):
-        out[unit] = decay(out[unit] * rates[unit])
+    if shape == GAUSSIAN:
+        for unit in range(len(out)):
+            out[unit] = decay(out[unit] * rates[unit])
+    elif shape == RATIONAL:
+        for unit in range(len(out)):
+            out[unit] = 1 / (1 - 0.25 * out[unit] * rates[unit]) ** 4
+    else:
+        for unit in range(len(out)):
+            out[unit] = 1 / np.sqrt(1 - 2 * out[unit] * rates[unit])
 
 
 @compiled
-def gaussian_matrix(points: Floats, columns: Floats, rates: Floats) -> Floats:
+def activation_matrix(points: Floats, columns: Floats, rates: Floats, shape: int) -> Floats:
     out = np.empty((len(points), len(rates)))
     for row in range(len(points)):
-        gaussians(points[row], columns, rates, out[row])
+        activate(points[row], columns, rates, shape, out[row])
     return out
 
 
@@ -78,25 +99,103 @@ def nearest(points: Floats, columns: Floats, penalties: Floats) -> tuple[Integer
 
 
 @compiled
-def roll(
-    paths: Floats,
-    known: int,
-    lags: Integers,
-    lead: int,
-    columns: Floats,
-    rates: Floats,
-    weights: Floats,
-    low: float,
-    high: float,
-) -> None:
-    """Continue each row of `paths`, whose first `known` values are history, feeding forecasts back."""
-    state, hidden = np.empty(len(lags)), np.empty(len(rates))
-    for row in range(len(paths)):
-        for time in range(known, paths.shape[1]):
-            for axis in range(len(lags)):
-                state[axis] = paths[row, time - lead - lags[axis]]
-            gaussians(state, columns, rates, hidden)
-            total = 0.0
-            for unit in range(len(hidden)):
-                total += hidden[unit] * weights[unit]
-            paths[row, time] = min(max(total, low), high)
+def farthest_first(columns: Floats, count: int) -> Integers:
+    """Up to `count` columns, each the farthest from those before it, so rare states are covered too."""
+    gaps, squares = np.full(columns.shape[1], np.inf), np.empty(columns.shape[1])
+    chosen = np.zeros(count, np.int64)
+    for turn in range(1, count):
+        squared_distances(columns[:, chosen[turn - 1]].copy(), columns, squares)
+        for column in range(len(gaps)):
+            gaps[column] = min(gaps[column], squares[column])
+        chosen[turn] = gaps.argmax()
+        if gaps[chosen[turn]] < 1e-20:
+            return chosen[:turn]
+    return chosen
+
+
+@compiled
+def _dot(left: Floats, right: Floats) -> float:
+    """Four running sums in a fixed order: fast, yet the same on every run, which BLAS's threads are not."""
+    first = second = third = fourth = 0.0
+    whole = len(left) // 4 * 4
+    for at in range(0, whole, 4):
+        first += left[at] * right[at]
+        second += left[at + 1] * right[at + 1]
+        third += left[at + 2] * right[at + 2]
+        fourth += left[at + 3] * right[at + 3]
+    for at in range(whole, len(left)):
+        first += left[at] * right[at]
+    return (first + second) + (third + fourth)
+
+
+@compiled
+def banded_gram(rows: Floats) -> Floats:
+    """A Aᵀ as [row, distance below the diagonal], where each row of A is the one before moved by one place.
+
+    `rows` holds each row's non-zero stretch, from its last place backward.
+    """
+    count, width = rows.shape
+    bands = np.zeros((count, width))
+    for row in range(count):
+        for below in range(min(width, count - row)):
+            bands[row, below] = _dot(rows[row, : width - below], rows[row + below, below:])
+    return bands
+
+
+@compiled
+def middle(votes: Floats) -> float:
+    """The committee's one way to combine: the mean of the middle half, which for up to four is the median."""
+    for done in range(1, len(votes)):
+        while done > 0 and votes[done] < votes[done - 1]:
+            votes[done], votes[done - 1] = votes[done - 1], votes[done]
+            done -= 1
+    dropped = (len(votes) + 1) // 4
+    return float(votes[dropped : len(votes) - dropped].mean())
+
+
+@compiled
+def middles(votes: Floats) -> Floats:
+    out = np.empty(len(votes))
+    for row in range(len(votes)):
+        out[row] = middle(votes[row])
+    return out
+
+
+@compiled
+def roll(paths: Floats, known: int, layouts: Integers, numbers: Floats, limits: Floats, growth: float) -> None:
+    """Fill the NaNs of `paths` (origin, network, time) in order, giving every network the `middle` of them all.
+
+    `layouts` and `numbers` are the networks as `Member.packed` lays them out. Each origin's `limits` hold the
+    values, and open by `growth` a step after the first `known`.
+    """
+    outputs, most = layouts[0, 7], layouts[:, 4].max()
+    state, point = np.empty(layouts[:, 0].max()), np.empty(layouts[:, 3].max())
+    hidden, mirrored, votes = np.empty(most), np.empty(most), np.empty((outputs, len(layouts)))
+    for origin in range(len(paths)):
+        for time in range(paths.shape[2]):
+            if not np.isnan(paths[origin, 0, time]):
+                continue
+            at = 0
+            for voter in range(len(layouts)):
+                lags, delay, lead, rank, count, shape, odd, _ = layouts[voter]
+                offset, scale, at = numbers[at], numbers[at + 1], at + 2
+                for lag in range(lags):
+                    state[lag] = (paths[origin, voter, time - lead - lag * delay] - offset) / scale
+                for axis in range(rank):
+                    point[axis], at = _dot(state[:lags], numbers[at : at + lags]), at + lags
+                columns, at = numbers[at : at + rank * count].reshape(rank, count), at + rank * count
+                rates, at = numbers[at : at + count], at + count
+                activate(point[:rank], columns, rates, shape, hidden[:count])
+                if odd:
+                    activate(-point[:rank], columns, rates, shape, mirrored[:count])
+                    for unit in range(count):
+                        hidden[unit] -= mirrored[unit]
+                for output in range(outputs):
+                    total, at = _dot(hidden[:count], numbers[at : at + count]), at + count
+                    total += _dot(state[:lags], numbers[at : at + lags]) + numbers[at + lags]
+                    votes[output, voter], at = total * scale + offset, at + lags + 1
+            for output in range(min(outputs, paths.shape[2] - time)):
+                value, slack = middle(votes[output]), growth * max(time + output + 1 - known, 0)
+                if not value >= limits[origin, 0] - slack:  # NaN too
+                    value = limits[origin, 0] - slack
+                paths[origin, :, time + output] = min(value, limits[origin, 1] + slack)

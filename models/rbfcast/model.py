@@ -8,29 +8,38 @@ from typing import Any
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.committee import Member
+from rbfcast.bands import Bands
+from rbfcast.committee import Committee
 from rbfcast.data.reading import read_values
-from rbfcast.data.series import Series
+from rbfcast.data.series import Series, counted
 from rbfcast.errors import InputError
-from rbfcast.forecast import Forecast
+from rbfcast.forecast import Caution, Forecast, Interval
+from rbfcast.frames import Phases
 from rbfcast.options import checked_horizon, checked_levels
 
+_NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
+_OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
+_FARTHEST = 1e6  # ranges beyond it at which a history must be in other units
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    member: Member
-    offset: float  # the networks see (value - offset) / scale
-    scale: float
+    committee: Committee
+    bands: Bands
+    offset: float  # the committee sees (value - offset) / scale, which spans 0 to 1 in training
+    scale: float  # 0 for a constant series
     minimum: float | None
     maximum: float | None
     history: Series  # the end of the training series
+    points: int  # in the whole of it
     horizon: int
     report: dict[str, Any]
     _rolled: list[Floats] = field(default_factory=lambda: [np.empty(0)], init=False, repr=False)
 
     @property
     def nbytes(self) -> int:
-        return self.member.network.units.centers.nbytes + self.history.values.nbytes
+        """About how much memory the model holds, its report and cached forecast included."""
+        return self.committee.nbytes + self.bands.reaches.nbytes + 2 * self.history.values.nbytes + 200_000
 
     def is_ready(self, horizon: int | None) -> bool:
         """Whether the forecast from the end of the training series is already computed this far."""
@@ -40,27 +49,90 @@ class Model:
         self, horizon: int | None = None, level: float | Iterable[float] | None = (), *, series: Any = None
     ) -> Forecast:
         """Forecast from the end of the training series, or from the end of `series` without refitting."""
-        horizon = self.horizon if horizon is None else checked_horizon(horizon)
-        if checked_levels(level):
-            raise InputError("this model has no intervals; leave out level", "invalid_option")
-        if series is not None:
-            return Forecast(self._roll(series if isinstance(series, Series) else read_values(series), horizon))
-        rolled = self._rolled[0]
-        if len(rolled) < horizon:
-            rolled = self._rolled[0] = self._roll(self.history, horizon)
-        return Forecast(rolled[:horizon].copy())
+        horizon, levels = self.horizon if horizon is None else checked_horizon(horizon), checked_levels(level)
+        if series is None:
+            history, path = self.history, self._rolled[0]
+            if len(path) < horizon:
+                path = self._rolled[0] = self._roll(history, horizon)
+        else:
+            history = series if isinstance(series, Series) else read_values(series)
+            self._check(history)
+            path = self._roll(history, horizon)
+        path, intervals = path[:horizon], []
+        for one in levels:
+            sides = self.bands.around(path, np.arange(1, horizon + 1) + history.trailing, one)
+            intervals.append(Interval(one, *map(self._in_units, sides)))
+        return Forecast(self._in_units(path), None, tuple(intervals), self._cautions(history, horizon))
 
     def save(self, path: str | PathLike[str]) -> None:
         from rbfcast.persistence import save
 
         save(self, path)
 
-    def _roll(self, series: Series, steps: int) -> Floats:
-        if len(series) < self.member.memory:
+    def _scaled(self, values: Floats) -> Floats:
+        return (values - self.offset) / (self.scale or 1)
+
+    def _in_units(self, path: Floats) -> Floats:
+        return np.clip(path * self.scale + self.offset, self.minimum, self.maximum)
+
+    def _check(self, history: Series) -> None:
+        if len(history) < (least := self.committee.least_history):
             raise InputError(
-                f"series has {len(series)} values; this model needs at least the last {self.member.memory}",
+                f"series has {counted(len(history), 'value')}; this model needs at least the last {least}",
                 "series_too_short",
             )
-        history = (series.values[None, -self.member.memory :] - self.offset) / (self.scale or 1)
-        path = self.member.forecast(history, series.trailing + steps)[0, series.trailing :]
-        return np.clip(path * self.scale + self.offset, self.minimum, self.maximum)
+        recent = history.values[-self.committee.memory :]
+        if self.scale and (distance := np.abs(recent - self.offset)).max() / _FARTHEST > self.scale:
+            raise InputError(
+                f"series holds {recent[distance.argmax()]:g}, and the model was trained on {self._range()}; "
+                "send it in the same units, or fit it anew",
+                "history_out_of_range",
+            )
+
+    def _range(self) -> str:
+        return f"{self.offset:g} to {self.offset + self.scale:g}"
+
+    def _roll(self, history: Series, steps: int) -> Floats:
+        if not self.scale:
+            return np.zeros(steps)
+        recent = history.tail(len(self.history) + self.committee.memory)
+        values, ahead = self._scaled(recent.values), np.arange(1, history.trailing + steps + 1)
+        origin = np.array([len(values)])
+        (path,) = self.committee.forecast(values, recent.observed, origin, len(ahead), self._phases(recent))
+        # On a log scale a trend compounds. It may go on, but no faster than a steep straight line.
+        low, high = min(values[-self.committee.memory :].min(), 0), max(values[-self.committee.memory :].max(), 1)
+        slack = (high - low) * (1 + 8 * ahead / min(self.points, 10_000))
+        return np.asarray(path.clip(low - slack, high + slack)[history.trailing :])
+
+    def _phases(self, history: Series) -> Phases:
+        """Where the history stands in each season: exactly if it continues the training series, else by its shape."""
+        frames = [member.frame for member in self.committee.members if member.frame.seasons]
+        if not frames:
+            return {}
+        overlap = min(len(history), len(self.history))
+        if np.array_equal(history.values[-overlap:], self.history.values[-overlap:]):
+            return {season.period: self.points - len(history) for season in frames[0].seasons}
+        return frames[0].best_phases(self._scaled(history.values))
+
+    def _cautions(self, history: Series, horizon: int) -> tuple[Caution, ...]:
+        cautions, useful, ratio = [], self.report["useful_steps"], self.report["backtest"]["versus_naive"]
+        if horizon + history.trailing > useful:
+            reason = (
+                f"The backtest could check only {counted(useful, 'step')} ahead; later ones are untested."
+                if self.report["useful_steps_is_lower_bound"]
+                else f"In the backtest, beyond {counted(useful, 'step')} ahead the mean or naive did about as well."
+            )
+            cautions.append(Caution("beyond_useful_steps", reason))
+        if ratio is not None and ratio >= _NO_BETTER:
+            reason = f"In the backtest the error was {ratio:.2f} times that of repeating the last value or season."
+            cautions.append(Caution("no_better_than_naive", reason))
+        if history is not self.history:
+            recent = history.values[-self.committee.least_history :]
+            margin = _OUTSIDE * self.scale
+            if recent.min() < self.offset - margin or recent.max() > self.offset + self.scale + margin:
+                reason = (
+                    f"The history's last values span {recent.min():g} to {recent.max():g}, and the model was trained "
+                    f"on {self._range()}. Fit it again."
+                )
+                cautions.append(Caution("history_outside_training", reason))
+        return tuple(cautions)

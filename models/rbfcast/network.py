@@ -1,11 +1,11 @@
 """The Gaussian network: f(x) = sum_j w_j exp(-|x - v_j|² / (2 sigma_j²))."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbfcast.arrays import Floats, spread_evenly
-from rbfcast.kernels import gaussian_matrix
+from rbfcast.kernels import MOST_DEGREE, SHAPES, activation_matrix
 
 _CHUNK_CELLS = 2_000_000  # of a design matrix held at once
 _RIDGES = 10.0 ** np.arange(-14, -1)  # relative to the Gram matrix's largest eigenvalue
@@ -13,14 +13,29 @@ _RIDGES = 10.0 ** np.arange(-14, -1)  # relative to the Gram matrix's largest ei
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """A hidden layer: centers of shape (units, inputs) and widths of shape (units,)."""
+    """A hidden layer: centers of shape (units, inputs) and widths of shape (units,).
+
+    With q = |x - v|² / (2 width²), a unit's `shape` is one of:
+
+    - `gaussian`: exp(-q);
+    - `rational`: (1 + q/4)^-4, and `multiquadric`: (1 + 2q)^-1/2. Both are mixtures of Gaussians of many
+      widths, so they follow dynamics that are sharp in one place and smooth in another;
+    - `flat`: a monomial, whose exponents stand in the place of the center. Gaussians tend to these as they
+      widen, long after their own matrix has drowned in rounding error.
+
+    An `odd` unit responds with k(x) - k(-x), which builds in a sign symmetry.
+    """
 
     centers: Floats
     widths: Floats
+    shape: str = "gaussian"
+    odd: bool = False
 
     def __post_init__(self) -> None:
-        if self.centers.ndim != 2 or self.widths.shape != (len(self.centers),):
-            raise ValueError("each center needs one width")
+        if self.centers.ndim != 2 or self.widths.shape != (len(self.centers),) or self.shape not in SHAPES:
+            raise ValueError("each center needs one width and a known shape")
+        if self.shape == "flat" and not ((self.centers >= 0) & (self.centers <= MOST_DEGREE)).all():
+            raise ValueError("an exponent is out of range")
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -29,9 +44,17 @@ class Units:
     def rates(self) -> Floats:
         return -0.5 / self.widths**2
 
+    def responses(self, inputs: Floats) -> Floats:
+        """k(x) alone, even for odd units."""
+        columns = np.ascontiguousarray(self.centers.T)
+        return activation_matrix(np.ascontiguousarray(inputs), columns, self.rates, SHAPES.index(self.shape))
+
     def activations(self, inputs: Floats) -> Floats:
         """The design matrix, of shape (samples, units)."""
-        return gaussian_matrix(np.ascontiguousarray(inputs), np.ascontiguousarray(self.centers.T), self.rates)
+        design = self.responses(inputs)
+        if self.odd:
+            design -= self.responses(-inputs)
+        return design
 
     def chunks(self, samples: int) -> list[slice]:
         """Row ranges whose design matrices are small enough to hold."""
@@ -47,6 +70,24 @@ class Network:
     def __call__(self, inputs: Floats) -> Floats:
         parts = [self.units.activations(inputs[rows]) @ self.weights for rows in self.units.chunks(len(inputs))]
         return np.concatenate(parts)
+
+    def slopes(self, inputs: Floats) -> Floats:
+        """The gradient of a single output at each input, of shape (samples, inputs)."""
+        units, weights = self.units, self.weights.reshape(len(self.units))
+        if units.shape == "flat":
+            lowered = [(units.centers - axis).clip(0) for axis in np.eye(inputs.shape[1])]
+            designs = [replace(units, centers=exponents).activations(inputs) for exponents in lowered]
+            return np.column_stack([d @ (weights * e) for d, e in zip(designs, units.centers.T, strict=True)])
+        pulls = np.column_stack([units.centers, np.ones(len(units))]) * (weights / units.widths**2)[:, None]
+        total = np.zeros(inputs.shape)
+        for rows in units.chunks(len(inputs)):
+            for points in (inputs[rows], -inputs[rows])[: 1 + units.odd]:
+                fall = units.responses(points)  # becomes -dk/dq
+                if units.shape != "gaussian":
+                    fall *= np.sqrt(np.sqrt(fall)) if units.shape == "rational" else fall * fall
+                sums = fall @ pulls
+                total[rows] += sums[:, :-1] - sums[:, -1:] * points
+        return total
 
 
 def solve_weights(units: Units, inputs: Floats, targets: Floats) -> tuple[Network, float]:

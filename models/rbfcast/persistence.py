@@ -18,10 +18,13 @@ from uuid import uuid4
 import joblib
 import numpy as np
 
-from rbfcast.committee import Member
+from rbfcast.bands import Bands
+from rbfcast.committee import Committee
 from rbfcast.data.series import Repair, Series
 from rbfcast.embedding import Embedding
 from rbfcast.errors import ModelFileError
+from rbfcast.frames import Frame, Power, Season
+from rbfcast.member import Member
 from rbfcast.model import Model
 from rbfcast.network import Network, Units
 
@@ -30,7 +33,12 @@ FORMAT_VERSION = 1
 # These labels and the classes' field names are the format: renaming one takes a new version and a migration.
 _KINDS: dict[str, type] = {
     "model": Model,
+    "committee": Committee,
     "member": Member,
+    "frame": Frame,
+    "power": Power,
+    "season": Season,
+    "bands": Bands,
     "embedding": Embedding,
     "network": Network,
     "units": Units,

@@ -64,9 +64,7 @@ def serve(
 @app.command()
 def worker(
     data_dir: DataDir = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Fits to run at once. Default: one a core, up to 8.")
-    ] = None,
+    workers: Annotated[int | None, typer.Option(help="Fits to run at once. Default: one a core, up to 8.")] = None,
 ) -> None:
     """Run fits for an API that shares the database."""
     with _starting(data_dir=data_dir, workers=workers) as settings:
@@ -85,9 +83,7 @@ def _starting(**flags: object) -> Iterator["Settings"]:
     try:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
     except ValidationError as error:
-        _fail(
-            "; ".join(f"{fault['loc'][0]} is {fault['input']!r}: {fault['msg']}" for fault in error.errors())
-        )
+        _fail("; ".join(f"{fault['loc'][0]} is {fault['input']!r}: {fault['msg']}" for fault in error.errors()))
     try:
         yield settings
     except StartupError as error:

@@ -47,9 +47,7 @@ def run_server(settings: Settings) -> None:
         with worker.running() if settings.workers else nullcontext():
             host, port = listener.getsockname()[:2]
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
-            logger.info(
-                "Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers
-            )
+            logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)
             config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5)
             _Server(config, stopping).run([listener])
     logger.info("Stopped")

@@ -48,9 +48,7 @@ class FitControls(Waiting):
 
 class PredictQuery(Waiting):
     model: Label = Field(description="A model's id or name.", examples=["demo"])
-    horizon: Horizon | None = Field(
-        default=None, description="Steps to forecast. Default: the fit's horizon."
-    )
+    horizon: Horizon | None = Field(default=None, description="Steps to forecast. Default: the fit's horizon.")
     level: Annotated[list[Level], Field(max_length=MAX_LEVELS), BeforeValidator(_listed)] = Field(
         default=[], description="Coverage of each prediction interval, in percent."
     )

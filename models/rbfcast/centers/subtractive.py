@@ -4,7 +4,7 @@ import numpy as np
 
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.centers.placement import MOST_UNASKED_CENTERS
-from rbfcast.kernels import gaussians
+from rbfcast.kernels import GAUSSIAN, activate
 from rbfcast.network import Network, Units
 from rbfcast.options import FitOptions
 
@@ -26,7 +26,7 @@ def subtractive_centers(points: Floats, *, radius: float, squash: float, stop_ra
     chosen: list[int] = []
     while len(chosen) < most and density[best := int(density.argmax())] > enough:
         chosen.append(best)
-        gaussians(points[best], columns, rates, influence)
+        activate(points[best], columns, rates, GAUSSIAN, influence)
         density -= density[best] * influence
     return points[chosen]
 

@@ -23,9 +23,7 @@ from rbfcast_service.store.models import ModelStore, Submission
 
 
 class Backend:
-    def __init__(
-        self, settings: Settings, store: ModelStore, queue: FitQueue, stopping: threading.Event
-    ) -> None:
+    def __init__(self, settings: Settings, store: ModelStore, queue: FitQueue, stopping: threading.Event) -> None:
         self.settings = settings
         self._store = store
         self._queue = queue
@@ -76,9 +74,7 @@ class Backend:
         record = await self.record(model_id)
         if record.id != model_id:
             # A name moves on to the fit before, so a repeated request would delete that one too.
-            raise ModelNotFoundError(
-                f"{model_id!r} is a name, and deleting takes an id; it now means {record.id}"
-            )
+            raise ModelNotFoundError(f"{model_id!r} is a name, and deleting takes an id; it now means {record.id}")
         await to_thread.run_sync(self._store.delete, model_id)
         self._cache.forget(model_id)
 

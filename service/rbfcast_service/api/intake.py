@@ -72,9 +72,7 @@ async def read_fit(request: Request, max_points: int) -> tuple[Submission, float
     else:
         source, body = File(await request.body(), media_type), {}
     fields = _merged(query, body)
-    controls = _validated(
-        FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields}
-    )
+    controls = _validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
     fit_options, read_options = parse_options(fields)
 
     def prepare() -> Submission:
@@ -107,13 +105,9 @@ async def _read_form(request: Request) -> tuple[File, dict[str, Any]]:
         if misplaced:
             raise InputError(f"the form has a file in {quoted(misplaced[0])}; the field must be named 'file'")
         if len(uploads) != 1:
-            raise InputError(
-                f"the form has {len(uploads)} fields named 'file'; send one, as in -F file=@data.csv"
-            )
+            raise InputError(f"the form has {len(uploads)} fields named 'file'; send one, as in -F file=@data.csv")
         if isinstance(uploads[0], str):
-            raise InputError(
-                f"file is the text {quoted(uploads[0])}, not an upload; mind the @ in -F file=@data.csv"
-            )
+            raise InputError(f"file is the text {quoted(uploads[0])}, not an upload; mind the @ in -F file=@data.csv")
         return File(await uploads[0].read()), _grouped(others)
 
 

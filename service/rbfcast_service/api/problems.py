@@ -25,9 +25,7 @@ MEDIA_TYPE = "application/problem+json"
 
 
 def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    document = Problem.model_construct(
-        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail
-    )
+    document = Problem.model_construct(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     # json.dumps escapes what UTF-8 cannot carry, such as half a surrogate pair quoted from the request.
     return Response(json.dumps(dict(document), separators=(",", ":")), status, headers, MEDIA_TYPE)
 
@@ -63,9 +61,7 @@ def install(app: FastAPI, max_body_bytes: int) -> None:
 
     async def unavailable(_: Request, error: Exception) -> Response:
         logger.warning("The database is unavailable: %s", getattr(error, "orig", error))
-        return problem(
-            503, "database_unavailable", "the database is unavailable; try again", {"Retry-After": "5"}
-        )
+        return problem(503, "database_unavailable", "the database is unavailable; try again", {"Retry-After": "5"})
 
     for kind in UNAVAILABLE:
         app.add_exception_handler(kind, unavailable)
@@ -76,10 +72,7 @@ class _BodyLimit(RequestBodyLimitMiddleware):
     """Starlette's limit, which by itself answers a declared length in plain text."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if (
-            scope["type"] == "http"
-            and int(Headers(scope=scope).get("content-length", 0)) > self.max_body_size
-        ):
+        if scope["type"] == "http" and int(Headers(scope=scope).get("content-length", 0)) > self.max_body_size:
             await _too_large(self.max_body_size)(scope, receive, send)
         else:
             await super().__call__(scope, receive, send)

@@ -104,9 +104,7 @@ def _prefers_csv(accept: str) -> bool:
     weights = {}
     for choice in accept.lower().replace(" ", "").split(","):
         # Weights run from 0 to 1 with one digit before the point, so they sort as text.
-        weights[choice.partition(";")[0]] = (
-            choice.partition(";q=")[2].rstrip("0.") if ";q=" in choice else "1"
-        )
+        weights[choice.partition(";")[0]] = choice.partition(";q=")[2].rstrip("0.") if ";q=" in choice else "1"
     return weights.get("text/csv", "") > weights.get("application/json", "")
 
 

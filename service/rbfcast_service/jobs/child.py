@@ -38,9 +38,7 @@ def fit_and_tell(series: bytes, options: dict[str, Any], parent: Connection) -> 
     except RbfcastError as error:
         parent.send(Notice(code=error.code, message=str(error)))
     except MemoryError:
-        parent.send(
-            Notice(code="out_of_memory", message="the fit ran out of memory; use fewer points or centers")
-        )
+        parent.send(Notice(code="out_of_memory", message="the fit ran out of memory; use fewer points or centers"))
     except BrokenPipeError:
         pass  # The worker died, and another will run this fit again.
 

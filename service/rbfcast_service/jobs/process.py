@@ -27,9 +27,7 @@ def start_fork_server() -> None:
         # The fork server is a `python -c`, which would import a user's random.py from the current folder.
         os.environ["PYTHONSAFEPATH"] = "1"
         # Every child runs the console script's imports again, unless they are loaded already.
-        _context.set_forkserver_preload(
-            [f"{__package__}.preload", fit_and_tell.__module__, "rbfcast_service.cli"]
-        )
+        _context.set_forkserver_preload([f"{__package__}.preload", fit_and_tell.__module__, "rbfcast_service.cli"])
         forkserver.ensure_running()
 
 

@@ -22,9 +22,7 @@ def open_database(settings: Settings) -> sa.Engine:
         # Hidden parameters keep users' data out of error messages and logs.
         engine = sa.create_engine(_url(settings), hide_parameters=True, pool_pre_ping=True, max_overflow=30)
     except (sa.exc.ArgumentError, ValueError, ImportError) as error:
-        raise StartupError(
-            "RBFCAST_DATABASE_URL should look like postgresql://user:password@host/name"
-        ) from error
+        raise StartupError("RBFCAST_DATABASE_URL should look like postgresql://user:password@host/name") from error
     if engine.dialect.name == "sqlite":
         sa.event.listen(engine, "connect", _configure_sqlite)
     try:
@@ -32,9 +30,7 @@ def open_database(settings: Settings) -> sa.Engine:
     except sa.exc.DBAPIError as error:
         raise StartupError(f"cannot open the database {describe(engine)}: {error.orig}") from error
     except CommandError as error:
-        raise StartupError(
-            f"a newer rbfcast wrote the database {describe(engine)}; upgrade ({error})"
-        ) from error
+        raise StartupError(f"a newer rbfcast wrote the database {describe(engine)}; upgrade ({error})") from error
     return engine
 
 
@@ -53,9 +49,7 @@ def _url(settings: Settings) -> sa.URL:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise StartupError(
-            f"cannot keep data in {folder}: {error.strerror}; pass another --data-dir"
-        ) from error
+        raise StartupError(f"cannot keep data in {folder}: {error.strerror}; pass another --data-dir") from error
     return sa.URL.create("sqlite", database=str(folder / "rbfcast.sqlite"))
 
 

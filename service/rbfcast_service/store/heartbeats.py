@@ -26,9 +26,7 @@ def beat(engine: sa.Engine, worker_id: str, slots: int, timeout: float) -> None:
 def roster(engine: sa.Engine) -> Roster:
     with engine.connect() as connection:
         rows = connection.execute(sa.select(heartbeats, sa.func.current_timestamp().label("now"))).all()
-    live = {
-        row.worker_id: row.slots for row in rows if (row.now - row.seen_at).total_seconds() <= row.timeout
-    }
+    live = {row.worker_id: row.slots for row in rows if (row.now - row.seen_at).total_seconds() <= row.timeout}
     return Roster(live, silent=[row.worker_id for row in rows if row.worker_id not in live])
 
 

@@ -68,16 +68,12 @@ class ModelStore:
         """The id of the newest fit with this id or name, if that fit has yet to end."""
         query = _NEWEST_FIRST.with_only_columns(models.c.id, models.c.status).limit(1)
         with self.engine.connect() as connection:
-            row = connection.execute(
-                query.where((models.c.id == reference) | (models.c.name == reference))
-            ).first()
+            row = connection.execute(query.where((models.c.id == reference) | (models.c.name == reference))).first()
         return row.id if row and row.status in UNFINISHED else None
 
     def unfinished(self, model_ids: Collection[str]) -> set[str]:
         with self.engine.connect() as connection:
-            return set(
-                connection.scalars(sa.select(models.c.id).where(models.c.id.in_(model_ids), _IS_UNFINISHED))
-            )
+            return set(connection.scalars(sa.select(models.c.id).where(models.c.id.in_(model_ids), _IS_UNFINISHED)))
 
     def count_unfinished(self) -> dict[str, int]:
         query = sa.select(models.c.status, sa.func.count()).where(_IS_UNFINISHED).group_by(models.c.status)
@@ -95,9 +91,7 @@ class ModelStore:
         )
 
     def read(self, model_id: str, kind: BlobKind) -> bytes:
-        query = sa.select(blobs.c.data, blobs.c.sha256).where(
-            blobs.c.model_id == model_id, blobs.c.kind == kind
-        )
+        query = sa.select(blobs.c.data, blobs.c.sha256).where(blobs.c.model_id == model_id, blobs.c.kind == kind)
         with self.engine.connect() as connection:
             row = connection.execute(query).first()
         if row is None:
@@ -151,9 +145,7 @@ def _not_found(reference: str) -> ModelNotFoundError:
 
 
 def _blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
-    return blobs.insert().values(
-        model_id=model_id, kind=kind, data=data, sha256=hashlib.sha256(data).hexdigest()
-    )
+    return blobs.insert().values(model_id=model_id, kind=kind, data=data, sha256=hashlib.sha256(data).hexdigest())
 
 
 def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:

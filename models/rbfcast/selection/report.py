@@ -1,0 +1,66 @@
+"""How far a model can be trusted, from its backtest beside the baselines."""
+
+from typing import Any
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.selection.backtest import Backtest
+
+_USEFUL = 0.9  # of the better baseline's error
+_ROUNDING = 1e-12  # an error below this share of the range is none
+
+
+def backtest_report(
+    backtest: Backtest, forecasts: Floats, horizon: int, seasons: tuple[float, ...], scale: float
+) -> dict[str, Any]:
+    """The totals cover the first `horizon` steps; the errors by step go as far as the backtest does."""
+    truth, origins, steps = backtest.truth, backtest.origins, np.arange(backtest.horizon)
+    horizon, errors = min(horizon, backtest.horizon), forecasts - backtest.truth
+
+    def total(misses: Floats) -> float:
+        return float(np.nanmean(np.abs(misses[:, :horizon])))
+
+    periods = [1, *(round(period) for period in seasons if round(period) <= backtest.cut)]
+    naives = {p: backtest.values[origins[:, None] - p + steps % p] - truth for p in periods}
+    period = min(naives, key=lambda one: total(naives[one]))
+    means = np.cumsum(backtest.values)[origins - 1] / origins
+    ours, naive, mean = (_by_step(one) for one in (errors, naives[period], means[:, None] - truth))
+    useful = _useful_steps(ours, np.minimum(_smoothed(naive), _smoothed(mean)))
+    return {
+        "backtest": {
+            "horizon": horizon,
+            "windows": len(origins),
+            "mae": total(errors) * scale,
+            "rmse": float(np.sqrt(np.nanmean(errors[:, :horizon] ** 2))) * scale,
+            "versus_naive": total(errors) / total(naives[period]) if total(naives[period]) > _ROUNDING else None,
+            "naive_period": period,
+            "mae_by_step": (ours * scale).tolist(),
+            "naive_mae_by_step": (naive * scale).tolist(),
+        },
+        "useful_steps": useful,
+        "useful_steps_is_lower_bound": useful == backtest.horizon,
+    }
+
+
+def _by_step(errors: Floats) -> Floats:
+    """The mean absolute error; a step that met only gaps takes its neighbors'."""
+    counts = (~np.isnan(errors)).sum(axis=0)
+    known = np.flatnonzero(counts)
+    means = np.nansum(np.abs(errors), axis=0)[known] / counts[known]
+    return np.asarray(np.interp(np.arange(len(counts)), known, means))
+
+
+def _smoothed(curve: Floats) -> Floats:
+    """Each step's mean with its neighbors, which are more the further ahead it is."""
+    steps, sums = np.arange(len(curve)), np.concatenate([[0], np.cumsum(curve)])
+    half = (steps + 6) // 7
+    start, end = (steps - half).clip(0), (steps + half + 1).clip(max=len(curve))
+    return np.asarray((sums[end] - sums[start]) / (end - start))
+
+
+def _useful_steps(errors: Floats, baseline: Floats) -> int:
+    """The steps before the error rises to the baseline's and stays there for a while."""
+    # Where a baseline is exact, as on a constant or a repeating series, being exact too is useful.
+    useless = _smoothed(errors) > np.maximum(_USEFUL * baseline, 1e-7)
+    return next((step for step in range(len(useless)) if useless[step : step + max(4, step // 4)].all()), len(useless))
