@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from tables import heading, row
 
 import rbfcast
 from rbfcast.data import generators
@@ -72,16 +73,6 @@ def series_runs(series, training, dimension, delay, lead, **options):
 
 def cell(error, centers, seconds):
     return f"{error:.2g} ({centers:g}, {seconds * 1000:.0f} ms)"
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|")
-
-
-def heading(title, *columns):
-    print(f"\n{title}\n")
-    row(*columns)
-    print("|" + "---|" * len(columns))
 
 
 def zhang_and_hu(folder):

@@ -28,5 +28,5 @@ def spread_evenly(count: int, most: int) -> Integers:
     if count <= most:
         return np.arange(count)
     offsets = np.arange(most) * 0.6180339887498949 % 1
-    edges = np.arange(most + 1) * count // most
+    edges = np.arange(most + 1) * count // max(most, 1)
     return np.asarray(edges[:-1] + (offsets * np.diff(edges)).astype(np.int64))

@@ -123,8 +123,9 @@ class Model:
                 else f"In the backtest, beyond {counted(useful, 'step')} ahead the mean or naive did about as well."
             )
             cautions.append(Caution("beyond_useful_steps", reason))
-        if ratio is not None and ratio >= _NO_BETTER:
-            reason = f"In the backtest the error was {ratio:.2f} times that of repeating the last value or season."
+        ours, naive = (self.report["backtest"][name][0] for name in ("mae_by_step", "naive_mae_by_step"))
+        if ratio is not None and (ratio >= _NO_BETTER or (useful == 0 and ours >= _NO_BETTER * naive)):
+            reason = "In the backtest the model did no clearly better than repeating the last value or season."
             cautions.append(Caution("no_better_than_naive", reason))
         if history is not self.history:
             recent = history.values[-self.committee.least_history :]

@@ -113,6 +113,8 @@ def _marquardt(units: Units, inputs: Floats, targets: Floats, tune_widths: bool,
                 trial, damping = moved, damping / 3
                 break
             damping *= 4
+        else:
+            return
     watch(trial)
 
 

@@ -17,7 +17,7 @@ from rbfcast.selection.paper_networks import choose_network
 from rbfcast.selection.seasons import Adjustment
 from rbfcast.selection.trend_networks import Autoregression, Smoother
 
-_SIZE, _MARGIN = 10, 2.0  # of a committee for measured series: members, and their error over the best one's
+_SIZE, _MARGIN = 10, 1.5  # of a committee for measured series: members, and their error over the best one's
 _DETERMINISTIC, _NONLINEAR = 0.55, 1.0  # a small RBF network's error over the best linear one's
 _LEAST_FOR_DYNAMICS = 40  # training values
 
@@ -37,8 +37,9 @@ def choose_committee(
     if backtest.observed[: backtest.cut].sum() >= _LEAST_FOR_DYNAMICS and not options.season:
         progress(0.08, "screening")
         search = DynamicsSearch(options, backtest, zero)
-        pilot, linear = search.pilot(), [_measured(options, backtest, one)[0] for one in adjustments[:2]]
-        trial = backtest.resized(search.backtest.horizon)
+        pilot, linear = search.pilot(), _measured(options, backtest, adjustments[0])[:2]
+        # Only as far ahead as leaves enough separate windows for an advantage not to be luck.
+        trial = backtest.resized(min(search.backtest.horizon, max(backtest.held // 10, options.lead or 1, 3)))
         advantage = max(_advantage(trial.errors(pilot), trial.errors(rival)) for rival in linear)
         if advantage < _DETERMINISTIC:
             return _trained(search.committee(pilot, progress), backtest, progress)

@@ -46,7 +46,7 @@ class Backtest:
     def plan(cls, values: Floats, observed: Flags, horizon: int, least_training: int) -> "Backtest":
         """Hold out the last quarter, or up to half if the horizon needs it. Late windows may be cut short."""
         real = np.flatnonzero(observed)
-        held = min(max(min(len(real) // 4, 2000), 4 * horizon), len(real) // 2)
+        held = min(max(min(len(real) // 4, 2000), 2 * horizon, min(4 * horizon, 120)), len(real) // 2)
         cut = max(int(real[-held]), least_training)
         # An origin follows a real value, since a filled one was interpolated from what comes after it.
         starts = real[(real >= cut - 1) & (real < len(values) - 1)] + 1

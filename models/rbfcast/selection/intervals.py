@@ -13,7 +13,8 @@ from rbfcast.selection.backtest import Backtest
 _PRIOR = -stdtrit(6, ndtr(-SCORES)) / stdtrit(6, 0.9)  # Student's t, scaled so that its 80% interval is ±1
 _TRUSTED = 6  # index of the highest score, 95%, that a backtest has errors enough to measure
 _DOUBT = 8.0  # independent errors at which their own quantiles count as much as the prior's shape
-_OPTIMISM, _SMALL_SAMPLE = 1.0, 0.6  # these errors chose the model, and there are few of them
+_SMALL_SAMPLE = 0.6  # widening for one independent error
+_OPTIMISM = 1.1  # these errors chose the model. A dynamic one gains as much from training on the whole series
 
 
 def calibrate(backtest: Backtest, forecasts: Floats, zero: float, deterministic: bool) -> Bands:
@@ -36,7 +37,7 @@ def calibrate(backtest: Backtest, forecasts: Floats, zero: float, deterministic:
         pool = pool[~np.isnan(pool)]
         independent = min(backtest.held / min(steps[knot], persistence), len(pool))
         columns.append(sizes[knot] * _shape(pool, independent))
-    reaches = np.maximum.accumulate(np.stack(columns, axis=-1), axis=-1)
+    reaches = np.maximum.accumulate(np.stack(columns, axis=-1), axis=-1) * (1 if deterministic else _OPTIMISM)
 
     later = np.geomspace(steps[-1], 2 * MAX_HORIZON + steps[-1], 60)[1:]
     beyond = reaches[..., -1:] * _growth(steps, sizes, later, deterministic)
@@ -67,7 +68,7 @@ def _shape(pool: Floats, independent: float) -> Floats:
     measured[:, _TRUSTED:] = measured[:, _TRUSTED, None] * _PRIOR[_TRUSTED:] / _PRIOR[_TRUSTED]
     prior = _PRIOR * max(float(np.quantile(np.abs(pool), 0.8)), 1e-3)
     trust = independent / (independent + _DOUBT)
-    return np.asarray((trust * measured + (1 - trust) * prior) * (_OPTIMISM + _SMALL_SAMPLE / independent))
+    return np.asarray((trust * measured + (1 - trust) * prior) * (1 + _SMALL_SAMPLE / independent))
 
 
 def _growth(steps: Floats, sizes: Floats, later: Floats, deterministic: bool) -> Floats:

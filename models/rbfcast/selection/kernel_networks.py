@@ -35,7 +35,7 @@ class KernelNetwork:
     power: Power = Power()
     pivot: float | None = None  # a value about which the dynamics are symmetric
     denoise: bool = False
-    placed_by: str | None = None  # a paper's method; by default the centers are samples, farthest first
+    placed_by: str | None = None  # a paper's method; by default the centers are samples
     seed: int = 0
     dynamic = True
 
@@ -86,7 +86,10 @@ class KernelNetwork:
 
     def _place(self, inputs: Floats, targets: Floats) -> Floats:
         if self.placed_by is None:
-            return inputs[farthest_first(np.ascontiguousarray(inputs.T), min(self.centers, len(inputs)))]
+            # Half cover the rare states, and half follow the density.
+            rare = farthest_first(np.ascontiguousarray(inputs.T), min((self.centers + 1) // 2, len(inputs)))
+            rest = np.setdiff1d(np.arange(len(inputs)), rare)
+            return inputs[np.append(rare, rest[spread_evenly(len(rest), self.centers - len(rare))])]
         extent = float(np.ptp(inputs, axis=0).max()) or 1.0
         options = FitOptions.model_validate({"method": self.placed_by, "centers": self.centers})
         place, random = METHODS[self.placed_by], np.random.default_rng(self.seed)
@@ -96,7 +99,7 @@ class KernelNetwork:
         """Kernel ridge regression restricted to these centers (Nyström)."""
         gram = design_and_targets.T @ design_and_targets
         penalized = gram[:-1, :-1] + self.ridge * units.activations(units.centers)
-        return solve_positive(penalized, 1e-13 * penalized.diagonal().mean(), gram[-1, :-1])
+        return solve_positive(penalized, 1e-15 * penalized.diagonal().mean(), gram[-1, :-1])
 
     def _solve_through_noise(self, units: Units, projection: Floats, noisy: Floats, observed: Flags) -> Floats:
         """Gauss-Newton on the weights and the noise-free series together."""
