@@ -1,5 +1,7 @@
 """The library's errors. Each has a stable `code`, and a message with the value, the limit and the remedy."""
 
+from typing import Any
+
 
 class RbfcastError(Exception):
     code = "error"
@@ -14,6 +16,10 @@ class InputError(RbfcastError, ValueError):
     """The series or the options cannot be used as given."""
 
     code = "invalid_input"
+
+    def __init__(self, message: str, code: str | None = None, choices: list[dict[str, Any]] | None = None) -> None:
+        super().__init__(message, code)
+        self.choices = choices  # where a file is ambiguous: the columns to pick from
 
 
 class FitError(RbfcastError):

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from rbfcast.centers.training import METHODS
 from rbfcast.committee import Committee
-from rbfcast.data.reading import read_values
+from rbfcast.data.reading import read
 from rbfcast.data.series import Series
 from rbfcast.embedding import Embedding
 from rbfcast.errors import InputError
@@ -28,15 +28,17 @@ from rbfcast.selection.seasons import detect_seasons
 _KEPT_HISTORY = 2000  # values that a model keeps, to draw behind its forecast
 
 
-def fit(series: Any, *, progress: Progress | None = None, **options: Any) -> Model:
-    """Fit a list, an array or a pandas Series. The options are those of `POST /fit`."""
+def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None, **options: Any) -> Model:
+    """Fit a list, an array, a pandas Series or DataFrame, or a data file. The options are those of `POST /fit`."""
     fit_options, read_options = parse_options(options)
-    return fit_series(read_values(series, None, read_options), fit_options, progress)
+    return fit_series(read(series, timestamps, read_options), fit_options, progress)
 
 
-def predict(model: Model, horizon: int | None = None, level: Iterable[float] = (), *, series: Any = None) -> Forecast:
+def predict(
+    model: Model, horizon: int | None = None, level: Iterable[float] = (), *, series: Any = None, timestamps: Any = None
+) -> Forecast:
     """The same as `model.predict`."""
-    return model.predict(horizon, level, series=series)
+    return model.predict(horizon, level, series=series, timestamps=timestamps)
 
 
 def _reach(options: FitOptions) -> int:

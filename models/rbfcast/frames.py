@@ -27,12 +27,12 @@ class Power:
         if self.exponent == 1:
             return values
         above = (values - self.zero).clip(1e-9)
-        return np.sqrt(above) if self.exponent else np.log(above)
+        return np.asarray(np.sqrt(above) if self.exponent else np.log(above))
 
     def inverse(self, values: Floats) -> Floats:
         if self.exponent == 1:
             return values
-        return (values.clip(0) ** 2 if self.exponent else np.exp(values.clip(max=40))) + self.zero
+        return np.asarray(values.clip(0) ** 2 if self.exponent else np.exp(values.clip(max=40))) + self.zero
 
 
 def powers(values: Floats, zero: float) -> list[Power]:

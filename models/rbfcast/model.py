@@ -1,7 +1,7 @@
 """The fitted model and its forecast."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 from rbfcast.arrays import Floats
 from rbfcast.bands import Bands
 from rbfcast.committee import Committee
-from rbfcast.data.reading import read_values
+from rbfcast.data.calendar import DAY, Calendar, business_day_numbers
+from rbfcast.data.reading import read
 from rbfcast.data.series import Series, counted
 from rbfcast.errors import InputError
 from rbfcast.forecast import Caution, Forecast, Interval
 from rbfcast.frames import Phases
-from rbfcast.options import checked_horizon, checked_levels
+from rbfcast.options import Limits, ReadOptions, checked_horizon, checked_levels
 
 _NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
 _OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
@@ -46,23 +47,39 @@ class Model:
         return (horizon or self.horizon) <= len(self._rolled[0])
 
     def predict(
-        self, horizon: int | None = None, level: float | Iterable[float] | None = (), *, series: Any = None
+        self,
+        horizon: int | None = None,
+        level: float | Iterable[float] | None = (),
+        *,
+        series: Any = None,
+        timestamps: Any = None,
     ) -> Forecast:
         """Forecast from the end of the training series, or from the end of `series` without refitting."""
         horizon, levels = self.horizon if horizon is None else checked_horizon(horizon), checked_levels(level)
-        if series is None:
+        if series is None and timestamps is None:
             history, path = self.history, self._rolled[0]
             if len(path) < horizon:
                 path = self._rolled[0] = self._roll(history, horizon)
         else:
-            history = series if isinstance(series, Series) else read_values(series)
-            self._check(history)
+            history = series if isinstance(series, Series) else self.read_history(series, timestamps)
             path = self._roll(history, horizon)
         path, intervals = path[:horizon], []
         for one in levels:
             sides = self.bands.around(path, np.arange(1, horizon + 1) + history.trailing, one)
             intervals.append(Interval(one, *map(self._in_units, sides)))
-        return Forecast(self._in_units(path), None, tuple(intervals), self._cautions(history, horizon))
+        stamps = history.calendar.timestamps(np.arange(1, horizon + 1)) if history.calendar else None
+        return Forecast(self._in_units(path), stamps, tuple(intervals), self._cautions(history, horizon))
+
+    def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:
+        """Read new history as the training series was read, and check that the model can continue it."""
+        options = ReadOptions.model_validate(self.history.reading)
+        if timestamps is None and isinstance(series, list | tuple | np.ndarray):  # nothing to resample by
+            options = options.model_copy(update={"frequency": None})
+        history = read(series, timestamps, options, limits or Limits())
+        if history.calendar and self.history.calendar:
+            history = replace(history, calendar=_same_step(history.calendar, len(history), self.history.calendar))
+        self._check(history)
+        return history
 
     def save(self, path: str | PathLike[str]) -> None:
         from rbfcast.persistence import save
@@ -105,14 +122,18 @@ class Model:
         return np.asarray(path.clip(low - slack, high + slack)[history.trailing :])
 
     def _phases(self, history: Series) -> Phases:
-        """Where the history stands in each season: exactly if it continues the training series, else by its shape."""
+        """Where the history stands in each season: by its dates or as the training series, else by its shape."""
         frames = [member.frame for member in self.committee.members if member.frame.seasons]
         if not frames:
             return {}
         overlap = min(len(history), len(self.history))
-        if np.array_equal(history.values[-overlap:], self.history.values[-overlap:]):
-            return {season.period: self.points - len(history) for season in frames[0].seasons}
-        return frames[0].best_phases(self._scaled(history.values))
+        if history.calendar and self.history.calendar:
+            later = history.calendar.steps_after(self.history.calendar)
+        elif np.array_equal(history.values[-overlap:], self.history.values[-overlap:]):
+            later = 0
+        else:
+            return frames[0].best_phases(self._scaled(history.values))
+        return {season.period: self.points + later - len(history) for season in frames[0].seasons}
 
     def _cautions(self, history: Series, horizon: int) -> tuple[Caution, ...]:
         cautions, useful, ratio = [], self.report["useful_steps"], self.report["backtest"]["versus_naive"]
@@ -128,6 +149,7 @@ class Model:
             reason = "In the backtest the model did no clearly better than repeating the last value or season."
             cautions.append(Caution("no_better_than_naive", reason))
         if history is not self.history:
+            cautions += [Caution(repair.code, repair.message) for repair in history.repairs]
             recent = history.values[-self.committee.least_history :]
             margin = _OUTSIDE * self.scale
             if recent.min() < self.offset - margin or recent.max() > self.offset + self.scale + margin:
@@ -137,3 +159,21 @@ class Model:
                 )
                 cautions.append(Caution("history_outside_training", reason))
         return tuple(cautions)
+
+
+def _same_step(calendar: Calendar, count: int, trained: Calendar) -> Calendar:
+    if (
+        trained.unit == "business_day"
+        and calendar.frequency == "D"
+        and count <= (calendar.last // DAY + 3) % 7 + 1 <= 5
+    ):
+        # Within one working week, days and business days look the same.
+        last = int(business_day_numbers(np.array([calendar.last]))[0])
+        return replace(calendar, unit=trained.unit, step=1, last=last, clock=calendar.last % DAY)
+    if (calendar.unit, calendar.step) != (trained.unit, trained.step):
+        raise InputError(
+            f"the history's step is {calendar.frequency} and the model's is {trained.frequency}; send history at "
+            "the model's step, or fit it anew",
+            "step_mismatch",
+        )
+    return calendar

@@ -1,6 +1,7 @@
 """Every option, defined once for the library, the API and the command line."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -51,6 +52,14 @@ Period = Annotated[float, Field(ge=2, le=MAX_POINTS), _NUMBER]
 Label = Annotated[str | None, BeforeValidator(_label)]
 
 
+@dataclass(frozen=True)
+class Limits:
+    """What a reader refuses."""
+
+    points: int = MAX_POINTS
+    unpacked_bytes: int = 256 * 2**20  # of a workbook
+
+
 class _Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -62,11 +71,18 @@ class ReadOptions(_Options):
         None, max_length=40, description="Resample to this step: a pandas alias such as `15min`, `D` or `MS`."
     )
     column: Label = Field(None, description="Files: the value column, by header or by position from 1.")
-    time_column: Label = Field(None, description="Files: the time column, by header or by position from 1.")
+    time_column: Label = Field(None, description="Files: the time column, by header or position; `none` for row order.")
     layout: Literal["table", "rows"] | None = Field(None, description="Files: `rows` reads every number, row by row.")
     missing: Annotated[tuple[str, ...] | None, BeforeValidator(_markers)] = Field(
         None, max_length=100, description="Further markers of a missing value."
     )
+    sentinels: bool | None = Field(None, description="Read far-off values such as -9999 as missing; on by default.")
+    decimal: Literal[".", ","] | None = Field(None, description="Files: the decimal mark, where it is ambiguous.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="For dates such as 01/02/24.")
+    sheet: Label = Field(None, description="Workbooks: the sheet, where several hold numbers.")
+
+
+FILE_OPTIONS = ("column", "time_column", "layout", "decimal", "sheet")
 
 
 class FitOptions(_Options):

@@ -20,6 +20,7 @@ import numpy as np
 
 from rbfcast.bands import Bands
 from rbfcast.committee import Committee
+from rbfcast.data.calendar import Calendar
 from rbfcast.data.series import Repair, Series
 from rbfcast.embedding import Embedding
 from rbfcast.errors import ModelFileError
@@ -43,6 +44,7 @@ _KINDS: dict[str, type] = {
     "network": Network,
     "units": Units,
     "series": Series,
+    "calendar": Calendar,
     "repair": Repair,
 }
 _LABELS = {kind: label for label, kind in _KINDS.items()}

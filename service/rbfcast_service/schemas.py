@@ -124,3 +124,6 @@ class Problem(BaseModel):
     status: int
     code: str = Field(description="Stable, for programs.")
     detail: str = Field(description="The value, the limit and the remedy.")
+    choices: list[dict[str, Any]] | None = Field(
+        default=None, description="With `ambiguous_column`: the `column` and `name` of each that could be the values."
+    )

@@ -7,7 +7,7 @@ import platformdirs
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from rbfcast.options import MAX_POINTS
+from rbfcast.options import MAX_POINTS, Limits
 
 MEGABYTE = 2**20
 
@@ -26,4 +26,9 @@ class Settings(BaseSettings):
     worker_timeout: float = Field(default=10, ge=3, allow_inf_nan=False)
     max_body_bytes: int = Field(default=64 * MEGABYTE, ge=1)
     max_points: int = Field(default=MAX_POINTS, ge=1)
+    max_unpacked_bytes: int = Field(default=Limits.unpacked_bytes, ge=1)
     cache_bytes: int = Field(default=512 * MEGABYTE, ge=0)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_points, self.max_unpacked_bytes)

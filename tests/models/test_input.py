@@ -14,7 +14,7 @@ WAVE = np.sin(np.arange(100) / 3).tolist()
     [
         ([], {}, "no values"),
         ([None] * 30, {}, "no values"),
-        ("1,2,3", {}, "flat list"),
+        ("1,2,3", {}, "cannot read the file"),
         (np.ones((30, 2)), {}, "flat list"),
         ([*WAVE, "7"], {}, "value 101 of the series is '7'"),
         ([*WAVE, True], {}, "value 101 of the series is True"),

@@ -20,7 +20,7 @@ def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
         return np.ones(len(centers))
     scatter = np.where(spread, scatter, scatter[spread].mean())
     ratios: Floats = (cdist(centers, centers) / (scatter[:, None] + scatter)).max(axis=1)
-    return ratios.clip(1e-9) / len(centers)
+    return np.asarray(ratios.clip(1e-9) / len(centers))
 
 
 def place(inputs: Floats, targets: Floats, options: FitOptions, _: np.random.Generator) -> Placement:

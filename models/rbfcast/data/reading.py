@@ -1,65 +1,148 @@
-"""From what the user has to a `Series`."""
+"""From what the user has to a `Series`: the one reader behind the API, the library and the command line."""
 
-import io
+import datetime
+from dataclasses import replace
+from decimal import Decimal
+from io import IOBase
 from numbers import Real
+from os import PathLike
+from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Floats
-from rbfcast.data.series import Series, fill_gaps
+from rbfcast.arrays import Floats, distinct
+from rbfcast.data.calendar import NO_TIME
+from rbfcast.data.dates import is_date, parse_dates
+from rbfcast.data.files import Readings, file_readings
+from rbfcast.data.grid import Stamps, needs_dates, on_grid
+from rbfcast.data.numbers import drop_markers
+from rbfcast.data.numeric_times import numeric_stamps
+from rbfcast.data.series import Repair, Series, check_values, fill_gaps, too_long
 from rbfcast.errors import InputError, quoted
-from rbfcast.options import MAX_POINTS, ReadOptions
+from rbfcast.options import FILE_OPTIONS, Limits, ReadOptions
 
-_DEFAULTS = ReadOptions()
+_NO_OPTIONS, _LIMITS = ReadOptions(), Limits()
+
+
+def read_file(data: bytes, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
+    """CSV, TSV, space-separated text, xlsx or JSON records."""
+    return _series(file_readings(data, options, limits), options, limits)
+
+
+def read(source: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
+    """Values, or a DataFrame or a data file given by its path, its bytes or an open file."""
+    if isinstance(source, str | PathLike):
+        try:
+            source = Path(source).read_bytes()
+        except OSError as error:
+            raise InputError(
+                f"cannot read the file {quoted(str(source), 200)}: {error.strerror}", "unreadable_file"
+            ) from None
+    elif isinstance(source, IOBase):
+        source = content.encode() if isinstance(content := source.read(), str) else content
+    elif isinstance(source, pd.DataFrame):
+        source = source.to_csv(index=not isinstance(source.index, pd.RangeIndex)).encode()
+    if not isinstance(source, bytes):
+        return read_values(source, timestamps, options, limits)
+    if timestamps is not None:
+        raise InputError("a file brings its own times; leave out timestamps", "conflicting_options")
+    return read_file(source, options, limits)
 
 
 def read_values(
-    values: Any, timestamps: Any = None, options: ReadOptions = _DEFAULTS, *, max_points: int = MAX_POINTS
+    values: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS
 ) -> Series:
-    """A list, an array or a pandas Series. None and NaN are gaps."""
-    if timestamps is not None or options != _DEFAULTS:
-        raise InputError("send the values alone, evenly spaced and oldest first", "invalid_option")
-    return fill_gaps(_numbers(values, max_points))
+    """A list, an array or a pandas Series, which brings its index. None and NaN are gaps."""
+    if unused := [name for name in FILE_OPTIONS if getattr(options, name) is not None]:
+        raise InputError(f"{unused[0]} applies to files, and this is a list of values; leave it out", "invalid_option")
+    numbers, column = _numbers(values, limits), None
+    if isinstance(values, pd.Series):
+        column = None if values.name is None else str(values.name)
+        if timestamps is None and not isinstance(values.index, pd.RangeIndex):
+            timestamps = values.index
+    if timestamps is None:
+        return _series(Readings(numbers, None, column), options, limits)
+    if not hasattr(timestamps, "__len__") or isinstance(timestamps, str | dict) or len(timestamps) != len(numbers):
+        raise InputError(
+            f"timestamps is {quoted(timestamps)}; send a list of {len(numbers):,}, one for each value", "invalid_time"
+        )
+    stamps = _stamps(timestamps, options) if len(numbers) else None
+    if stamps is None:
+        repairs = [Repair("row_order", "The labels are not dates, so the values are taken in the order sent.")]
+        return _series(Readings(numbers, None, column, repairs), options, limits)
+    if (lost := (stamps.wall == NO_TIME) & ~np.isnan(numbers)).any():
+        position = int(lost.argmax())
+        raise InputError(
+            f"timestamp {position + 1} is {quoted(list(timestamps)[position])}; send ISO 8601, such as 2024-01-31 or "
+            "2024-01-31T12:00:00",
+            "invalid_time",
+        )
+    return _series(Readings(numbers, stamps, column), options, limits)
 
 
-def read_file(data: bytes, options: ReadOptions = _DEFAULTS, *, max_points: int = MAX_POINTS) -> Series:
-    """A plain CSV file: one column of values, or a header that `column` picks from."""
-    try:
-        table = pd.read_csv(io.BytesIO(data), header=None, dtype=str, skip_blank_lines=False)
-    except ValueError as error:
-        raise InputError(f"the file is not a CSV table: {error}", "unreadable_file") from None
-    first = table.iloc[0]
-    if (pd.to_numeric(first, errors="coerce").isna() & first.notna()).any():
-        table = table.iloc[1:].set_axis(list(first), axis=1)
-    names = [str(name) for name in table.columns]
-    if options.column not in names and (options.column or len(names) > 1):
-        raise InputError(f"the columns are {', '.join(names)}; name one with column", "ambiguous_column")
-    cells = table.iloc[:, names.index(options.column) if options.column else 0]
-    stray = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
-    if stray.any():
-        row = int(stray.idxmax())
-        raise InputError(f"row {row + 1} holds {quoted(cells[row])}, which is not a number", "invalid_value")
-    return fill_gaps(_numbers(cells.astype(float), max_points), column=options.column)
+def _series(readings: Readings, options: ReadOptions, limits: Limits) -> Series:
+    if len(readings.values) > limits.points:
+        raise too_long(len(readings.values), limits, "the series' values")
+    values, marked = drop_markers(readings.values, options.missing or (), options.sentinels is not False)
+    check_values(values)
+    calendar, repairs = None, readings.repairs + marked
+    if readings.stamps is not None:
+        values, calendar, moved = on_grid(values, readings.stamps, options.frequency, limits)
+        repairs += moved
+    elif options.frequency:
+        raise needs_dates()
+    series = fill_gaps(values)
+    reading = options.model_dump(
+        mode="json", exclude_none=True, include={"frequency", "missing", "sentinels", "date_order"}
+    )
+    return replace(
+        series, calendar=calendar, column=readings.column, repairs=(*repairs, *series.repairs), reading=reading
+    )
 
 
-def _numbers(values: Any, max_points: int) -> Floats:
+def _stamps(labels: Any, options: ReadOptions) -> Stamps | None:
+    """None if the labels are not times."""
+    if isinstance(labels, pd.PeriodIndex):
+        labels = labels.to_timestamp()
+    if getattr(getattr(labels, "dtype", None), "kind", None) == "M":
+        index = pd.DatetimeIndex(labels).as_unit("us")
+        wall, instants = (one.to_numpy("datetime64[us]").astype(np.int64) for one in (index.tz_localize(None), index))
+        zone = index.tz.key if isinstance(index.tz, ZoneInfo) else None
+        return Stamps(wall, None if index.tz is None else wall - instants, zone)
+    kinds = set(map(type, labels)) - {type(None)}
+    if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+        numbers = _numbers(list(labels), Limits(points=len(labels)))
+        if (
+            not np.isfinite(numbers).any()
+            or np.nanmax(np.abs(numbers)) > 9e18
+            or np.nanmin(numbers) == np.nanmax(numbers)
+        ):
+            return None
+        stamps = numeric_stamps(numbers, str(getattr(labels, "name", None) or "").lower())
+        # An index that restarts, as after joining two Series, only numbers the rows.
+        return stamps if stamps.dated or len(distinct(numbers)) == len(numbers) else None
+    texts = [str(label) if isinstance(label, str | datetime.date | np.datetime64) else "" for label in labels]
+    sample = texts[:: len(texts) // 50 + 1]
+    if 2 * sum(map(is_date, sample)) <= len(sample):
+        return None
+    return parse_dates(texts, options.date_order, lambda position: f"timestamp {position + 1}")
+
+
+def _numbers(values: Any, limits: Limits) -> Floats:
     if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or getattr(values, "ndim", 1) != 1:
         raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
-    if len(values) > max_points:
-        raise InputError(
-            f"series has {len(values):,} values; the limit is {max_points:,}, so send the newest ones",
-            "series_too_long",
-        )
+    if len(values) > limits.points:
+        raise too_long(len(values), limits, "the series' values")
     if isinstance(values, np.ndarray | pd.Series) and values.dtype.kind in "fiu":
         return pd.Series(values).to_numpy(float, na_value=np.nan)
-    odd = {kind for kind in set(map(type, values)) if kind is bool or not issubclass(kind, Real | None)}
+    odd = {kind for kind in set(map(type, values)) if kind is bool or not issubclass(kind, Real | Decimal | None)}
     if odd:
         position, value = next(pair for pair in enumerate(values, 1) if type(pair[1]) in odd)
         raise InputError(
-            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap",
-            "invalid_value",
+            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap", "invalid_value"
         )
     try:
         return np.array(values, dtype=float)

@@ -1,13 +1,14 @@
 """A series as the rest of the library sees it: evenly spaced, oldest first, with its gaps filled."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from rbfcast.arrays import Flags, Floats
+from rbfcast.data.calendar import Calendar
 from rbfcast.errors import InputError
-from rbfcast.options import MAX_HORIZON, MAX_MAGNITUDE
+from rbfcast.options import MAX_HORIZON, MAX_MAGNITUDE, Limits
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class Series:
     values: Floats
     observed: Flags  # False where the value was filled
     trailing: int = 0  # gaps sent after the last real value, which a forecast rolls through
+    calendar: Calendar | None = None
     column: str | None = None
     repairs: tuple[Repair, ...] = ()
+    reading: dict[str, Any] = field(default_factory=dict)  # the options that new history is read with too
 
     def __len__(self) -> int:
         return len(self.values)
@@ -33,14 +36,17 @@ class Series:
         return replace(self, values=self.values[-count:].copy(), observed=self.observed[-count:].copy())
 
     def timestamps(self) -> list[str] | None:
-        return None
+        return self.calendar.timestamps(np.arange(1 - len(self), 1)) if self.calendar else None
 
     def summary(self) -> dict[str, Any]:
+        ends = self.calendar.timestamps(np.array([1 - len(self), 0])) if self.calendar else None
         return {
             "points": len(self),
             "observed": int(self.observed.sum()),
             "column": self.column,
-            "frequency": None,
+            "frequency": self.calendar and self.calendar.frequency,
+            "start": ends and ends[0],
+            "end": ends and ends[1],
             "repairs": [{"code": repair.code, "message": repair.message} for repair in self.repairs],
         }
 
@@ -49,10 +55,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def fill_gaps(values: Floats, *, column: str | None = None) -> Series:
-    """Drop the gaps (NaN) at either end and bridge the others with straight lines."""
-    real = np.flatnonzero(~np.isnan(values))
-    if not len(real):
+def too_long(count: int, limits: Limits, what: str) -> InputError:
+    return InputError(
+        f"{what} number {count:,}; the limit is {limits.points:,} values, so send the newest ones, or a longer step",
+        "series_too_long",
+    )
+
+
+def check_values(values: Floats) -> None:
+    if np.isnan(values).all():
         raise InputError("the series has no values; send at least one number", "empty_series")
     if (huge := np.abs(values) > MAX_MAGNITUDE).any():
         raise InputError(
@@ -60,6 +71,11 @@ def fill_gaps(values: Floats, *, column: str | None = None) -> Series:
             f"±{MAX_MAGNITUDE:g}, so rescale the series or send null for a gap",
             "invalid_value",
         )
+
+
+def fill_gaps(values: Floats) -> Series:
+    """Drop the gaps (NaN) at either end and bridge the others with straight lines."""
+    real = np.flatnonzero(~np.isnan(values))
     leading, trailing = int(real[0]), int(len(values) - 1 - real[-1])
     if trailing > MAX_HORIZON:
         raise InputError(
@@ -79,4 +95,4 @@ def fill_gaps(values: Floats, *, column: str | None = None) -> Series:
         values[gaps] = np.interp(np.flatnonzero(gaps), real - leading, values[~gaps])
         message = f"Filled {counted(int(gaps.sum()), 'gap')} by interpolation; none is trained on or scored."
         repairs.append(Repair("gaps_filled", message))
-    return Series(values, ~gaps, trailing, column, tuple(repairs))
+    return Series(values, ~gaps, trailing, repairs=tuple(repairs))

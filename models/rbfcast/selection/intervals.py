@@ -23,7 +23,7 @@ def calibrate(backtest: Backtest, forecasts: Floats, zero: float, deterministic:
     power = Power() if deterministic else min(powers(values, zero), key=lambda one: _unevenness(one, truth, forecasts))
     errors = power.forward(truth) - power.forward(forecasts)
     counts = (~np.isnan(errors)).sum(axis=0)
-    steps, errors = np.flatnonzero(counts) + 1.0, errors[:, counts > 0]
+    steps, errors = np.flatnonzero(counts).astype(np.float64) + 1, errors[:, counts > 0]
     sizes = np.nanquantile(np.abs(errors), 0.8, axis=0) + 0.1 * np.nanmean(np.abs(errors), axis=0) + 1e-16
     sizes = np.exp(isotonic_regression(np.log(sizes), weights=counts[counts > 0]).x)
     standard = errors / sizes
@@ -39,7 +39,7 @@ def calibrate(backtest: Backtest, forecasts: Floats, zero: float, deterministic:
         columns.append(sizes[knot] * _shape(pool, independent))
     reaches = np.maximum.accumulate(np.stack(columns, axis=-1), axis=-1) * (1 if deterministic else _OPTIMISM)
 
-    later = np.geomspace(steps[-1], 2 * MAX_HORIZON + steps[-1], 60)[1:]
+    later = np.geomspace(steps[-1], 2 * MAX_HORIZON + steps[-1], 60, dtype=np.float64)[1:]
     beyond = reaches[..., -1:] * _growth(steps, sizes, later, deterministic)
     floor, ceiling = -1e15, 1e15
     if deterministic:
@@ -55,7 +55,7 @@ def calibrate(backtest: Backtest, forecasts: Floats, zero: float, deterministic:
 
 def _unevenness(power: Power, truth: Floats, forecasts: Floats) -> float:
     """The negative log-likelihood of the truth under Laplace errors on this scale."""
-    middle = (truth + forecasts.clip(power.zero if power.exponent != 1 else None)) / 2
+    middle = (truth + forecasts.clip(power.zero if power.exponent != 1 else -np.inf)) / 2
     slope = (power.forward(middle + 0.002) - power.forward(middle)) / 0.002
     error = np.nanmean(np.abs(power.forward(truth) - power.forward(forecasts)))
     return float(np.log(error + 1e-12) - np.nanmean(np.log(slope + 1e-12)))

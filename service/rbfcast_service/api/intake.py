@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
@@ -14,7 +15,7 @@ from rbfcast.data.reading import read_file, read_values
 from rbfcast.data.series import Series
 from rbfcast.errors import InputError, quoted
 from rbfcast.fitting import check
-from rbfcast.options import ReadOptions, parse_options
+from rbfcast.options import Limits, ReadOptions, parse_options
 from rbfcast.persistence import dump_series
 from rbfcast_service.schemas import Fields, FitControls, PredictQuery
 from rbfcast_service.store.models import Submission
@@ -29,13 +30,16 @@ class Values:
     series: Any
     timestamps: Any
 
-    def read(self, options: ReadOptions, max_points: int) -> Series:
+    def read(self, options: ReadOptions, limits: Limits) -> Series:
+        return read_values(*self.lists(), options, limits)
+
+    def lists(self) -> tuple[list[Any], list[Any] | None]:
         if self.series is None:
             raise InputError('series is required: send {"series": [1.5, 2.0, ...]}, oldest first')
         for name, value in (("series", self.series), ("timestamps", self.timestamps)):
             if value is not None and not isinstance(value, list):
                 raise InputError(f"{name} is {quoted(value)}; it should be a list, oldest first")
-        return read_values(self.series, self.timestamps, options, max_points=max_points)
+        return self.series, self.timestamps
 
 
 @dataclass(frozen=True)
@@ -43,29 +47,23 @@ class File:
     data: bytes
     media_type: str = ""
 
-    def read(self, options: ReadOptions, max_points: int) -> Series:
+    def read(self, options: ReadOptions, limits: Limits) -> Series:
         if not self.data:
             raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
         try:
-            return read_file(self.data, options, max_points=max_points)
+            return read_file(self.data, options, limits)
         except InputError as error:
-            # The two slips that curl invites.
-            if self.data.lstrip().startswith(b"{"):
-                raise InputError(
-                    "the body looks like JSON but was sent as a data file; "
-                    "send it as the body with 'Content-Type: application/json'"
-                ) from error
-            if self.media_type == "application/x-www-form-urlencoded" and b"\n" not in self.data:
+            if self.media_type == "application/x-www-form-urlencoded" and not re.search(rb"\n|^\s*\{", self.data):
                 raise InputError(f"{error} (curl's -d drops line ends; use --data-binary @FILE)") from error
             raise
 
 
-async def read_fit(request: Request, max_points: int) -> tuple[Submission, float]:
+async def read_fit(request: Request, limits: Limits) -> tuple[Submission, float]:
     """The fit that is asked for, and how long to wait for it."""
     query = _grouped(request.query_params.multi_items())
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     source: Values | File
-    if media_type == "application/json":
+    if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", await request.body()):  # records are a file
         source, body = await _read_json(request)
     elif media_type == "multipart/form-data":
         source, body = await _read_form(request)
@@ -76,7 +74,7 @@ async def read_fit(request: Request, max_points: int) -> tuple[Submission, float
     fit_options, read_options = parse_options(fields)
 
     def prepare() -> Submission:
-        series = source.read(read_options, max_points)
+        series = source.read(read_options, limits)
         check(series, fit_options)
         options = fit_options.given() | read_options.model_dump(mode="json", exclude_defaults=True)
         return Submission(controls.name, options, series.summary(), dump_series(series))

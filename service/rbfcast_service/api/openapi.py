@@ -87,7 +87,7 @@ def fit_request() -> Schema:
 def predict_request() -> Schema:
     example = {
         "summary": "New history for the model that the first example of /fit makes",
-        "value": {"model": "demo", "horizon": 5, "series": _logistic_map(0.6, 100)},
+        "value": {"model": "demo", "horizon": 5, "level": [80], "series": _logistic_map(0.6, 100)},
     }
     schema = _object(_properties(PredictQuery, SeriesData), required="model")
     content = {"application/json": {"schema": schema, "examples": {"history": example}}}

@@ -24,16 +24,17 @@ logger = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 
 
-def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    document = Problem.model_construct(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> Response:
+    document = Problem.model_construct(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, **more)
+    fields = {name: value for name, value in document if value is not None}
     # json.dumps escapes what UTF-8 cannot carry, such as half a surrogate pair quoted from the request.
-    return Response(json.dumps(dict(document), separators=(",", ":")), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(fields, separators=(",", ":")), status, headers, MEDIA_TYPE)
 
 
 def install(app: FastAPI, max_body_bytes: int) -> None:
     @app.exception_handler(InputError)
     async def refused(_: Request, error: InputError) -> Response:
-        return problem(422, error.code, str(error))
+        return problem(422, error.code, str(error), choices=error.choices)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

@@ -6,7 +6,6 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic_core import to_json
 
-from rbfcast.options import parse_options
 from rbfcast_service.api import openapi
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.intake import Values, read_fit, read_predict
@@ -49,7 +48,7 @@ async def fit(request: Request, response: Response) -> ModelRecord:
     with the options in the query.
     """
     backend = _backend(request)
-    record = await backend.submit(*await read_fit(request, backend.settings.max_points))
+    record = await backend.submit(*await read_fit(request, backend.settings.limits))
     response.headers["Location"] = f"/models/{record.id}"
     if record.status == "succeeded":
         response.status_code = 201
@@ -82,10 +81,7 @@ async def _forecast(request: Request, query: PredictQuery, history: Values | Non
     def answer() -> Response:
         series = None
         if history is not None:
-            # A model knows one step size, so dated history is resampled as its training series was.
-            frequency = loaded.record.options.get("frequency") if history.timestamps else None
-            _, options = parse_options({"frequency": frequency})
-            series = history.read(options, backend.settings.max_points)
+            series = loaded.model.read_history(*history.lists(), backend.settings.limits)
         forecast = loaded.model.predict(query.horizon, query.level, series=series)
         headers = {"Vary": "Accept"}
         if as_table:
