@@ -50,7 +50,7 @@ def test_the_readme_curl_example(run_curl):
 def test_the_api_page_curl_examples(run_curl):
     output = run_curl("docs/api.md")
     assert output.count('"forecast":[') == 2
-    assert "step,forecast" in output
+    assert "step,timestamp,forecast" in output
 
 
 def test_the_readme_python_example(folder):

@@ -32,7 +32,7 @@ class Power:
     def inverse(self, values: Floats) -> Floats:
         if self.exponent == 1:
             return values
-        return np.asarray(values.clip(0) ** 2 if self.exponent else np.exp(values.clip(max=40))) + self.zero
+        return np.asarray((values.clip(0) ** 2 if self.exponent else np.exp(values.clip(max=40))) + self.zero)
 
 
 def powers(values: Floats, zero: float) -> list[Power]:

@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("rbfcast", appauthor=False))
+    api_key: SecretStr | None = None
     database_url: SecretStr | None = None
     # Capped, since every slot may hold a large fit in memory.
     workers: int = Field(default_factory=lambda: min(joblib.cpu_count(), 8), ge=0)
@@ -27,6 +28,9 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(default=64 * MEGABYTE, ge=1)
     max_points: int = Field(default=MAX_POINTS, ge=1)
     max_unpacked_bytes: int = Field(default=Limits.unpacked_bytes, ge=1)
+    max_queue: int = Field(default=1000, ge=1)
+    max_fit_seconds: float = Field(default=900, gt=0, allow_inf_nan=False)
+    max_fit_bytes: int = Field(default=4096 * MEGABYTE, ge=1)
     cache_bytes: int = Field(default=512 * MEGABYTE, ge=0)
 
     @property

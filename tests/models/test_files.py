@@ -113,6 +113,7 @@ UNDATED = {
     "times of day": "23:59:58,1234.5\n23:59:59,-2.25\n00:00:00,3\n00:00:01,40.125\n",
     "labels": "run,level\nd,1234.5\nc,-2.25\nb,3\na,40.125\n",
     "named y": "a,y,b\n5,1234.5,1\n2,-2.25,9\n7,3,4\n1,40.125,4\n",
+    "named series": "series\n1234.5\n-2.25\n3\n40.125\n",
     "json list": json.dumps(VALUES),
 }
 

@@ -43,7 +43,7 @@ def file_readings(data: bytes, options: ReadOptions, limits: Limits) -> Readings
     named_y = [column for column in table.of_kind("number") if (table.name(column) or "").lower() == "y"]
     value = table.find("column", options.column) if options.column else named_y[0] if len(named_y) == 1 else None
     axis, timing = find_time(table, value)
-    _refuse_long_form(table, axis, timing | ({value} if value is not None else set()))
+    _refuse_long_form(table, axis, timing, value)
     value = _only_value_column(table, timing) if value is None else value
     values, repairs = table.numbers(value), list(table.repairs)
     if axis is not None and (lost := (axis.stamps.wall == NO_TIME) & ~np.isnan(values)).any():
@@ -79,23 +79,14 @@ def _only_value_column(table: Table, timing: set[int]) -> int:
     )
 
 
-def _refuse_long_form(table: Table, axis: Axis | None, others: set[int]) -> None:
+def _refuse_long_form(table: Table, axis: Axis | None, timing: set[int], value: int | None) -> None:
     """Several series in one table would otherwise be averaged, or joined end to end."""
     times = None if axis is None else pd.Series(axis.stamps.instants)
     repeats = 0 if times is None else int(times[times != NO_TIME].duplicated().sum())
-    columns = sorted(set(table.of_kind("text", "number")) - others, key=lambda column: table.kinds[column] != "text")
-    for column in columns:
+    numeric = [column for column in table.of_kind("number") if column not in timing]
+    for column in table.of_kind("text") + numeric * (len(numeric) > 1):
         named, sample = bool(_ID_NAME.fullmatch(table.name(column) or "")), table.sample(column)
-        lone = (
-            table.kinds[column] == "number"
-            and not table.options.column
-            and len(set(table.of_kind("number")) - others) == 1
-        )
-        if (
-            (lone and table.name(column) != "y" and not named)
-            or not (named or repeats > 2)
-            or len(set(sample)) > 0.7 * len(sample)
-        ):
+        if column == value or not (named or repeats > 2) or len(set(sample)) > 0.7 * len(sample):
             continue
         ids = pd.Series(table.cells(column)).str.strip()
         separated = (
