@@ -23,3 +23,7 @@ class ModelFailedError(ServiceError):
 
 class ModelDamagedError(ServiceError):
     code = "damaged_model"
+
+
+class QueueFullError(ServiceError):
+    code = "queue_full"

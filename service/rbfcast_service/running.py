@@ -43,7 +43,7 @@ def run_server(settings: Settings) -> None:
     with _listen(settings.host, settings.port) as listener:
         store, queue = _open(settings)
         app = create_app(settings, store, queue, stopping)
-        worker = Worker(store, queue, settings.workers, settings.worker_timeout)
+        worker = Worker(store, queue, settings)
         with worker.running() if settings.workers else nullcontext():
             host, port = listener.getsockname()[:2]
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
@@ -57,7 +57,7 @@ def run_worker(settings: Settings) -> None:
     if settings.workers == 0:
         raise StartupError("workers is 0, but a worker needs at least 1")
     stopping = _stop_on_signals()
-    with Worker(*_open(settings), settings.workers, settings.worker_timeout).running():
+    with Worker(*_open(settings), settings).running():
         logger.info("Working with %d fit slots", settings.workers)
         stopping.wait()
     logger.info("Stopped")

@@ -16,10 +16,10 @@ from rbfcast_service.errors import ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas import Health, ModelPage, ModelRecord, SeriesData
 from rbfcast_service.settings import Settings
-from rbfcast_service.store import heartbeats
 from rbfcast_service.store.cache import LoadedModel, ModelCache, require_succeeded
 from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore, Submission
+from rbfcast_service.store.statistics import Statistics, read_statistics
 
 
 class Backend:
@@ -30,8 +30,18 @@ class Backend:
         self._cache = ModelCache(store, settings.cache_bytes)
         self._watcher = FitWatcher(store, stopping)
 
-    async def submit(self, submission: Submission, wait: float) -> ModelRecord:
-        record = await to_thread.run_sync(self._store.add, submission, self._queue.enqueue)
+    async def require_room(self) -> None:
+        """Refuse a fit before its body is read. `submit` has the last word."""
+        await to_thread.run_sync(self._store.require_room, self.settings.max_queue)
+
+    async def submit(
+        self, submission: Submission, wait: float, idempotency: tuple[str, str] | None = None
+    ) -> ModelRecord:
+        """Queue a fit. `idempotency` is a key and the request's fingerprint: a repeated pair gives the same model."""
+        record = await to_thread.run_sync(
+            self._store.add, submission, self._queue.enqueue, self.settings.max_queue, idempotency
+        )
+        self._cache.notice(record)
         if wait:
             with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
                 return await self.record(record.id, wait)
@@ -77,13 +87,12 @@ class Backend:
             raise ModelNotFoundError(f"{model_id!r} is a name, and deleting takes an id; it now means {record.id}")
         await to_thread.run_sync(self._store.delete, model_id)
         self._cache.forget(model_id)
+        with suppress(*UNAVAILABLE):  # Then a worker finds the model gone, and drops the job.
+            await to_thread.run_sync(self._queue.remove, [model_id])
+
+    async def statistics(self) -> Statistics:
+        return await to_thread.run_sync(read_statistics, self._store.engine)
 
     async def health(self) -> Health:
-        roster = await to_thread.run_sync(heartbeats.roster, self._store.engine)
-        counts = await to_thread.run_sync(self._store.count_unfinished)
-        return Health(
-            version=__version__,
-            workers=sum(roster.live.values()),
-            queued=counts["queued"],
-            running=counts["running"],
-        )
+        now = await self.statistics()
+        return Health(version=__version__, workers=now.workers, queued=now.queued, running=now.running)

@@ -38,7 +38,7 @@ class Runner:
             logger.info("Model %s: fit started", model_id)
             outcome = self._fit(model_id)
             if isinstance(outcome, Fitted):
-                if self._persist(lambda: self._store.publish(model_id, outcome.file, outcome.report)):
+                if self._persist(lambda: self._store.publish(model_id, outcome.file, outcome.report, 0)):
                     logger.info("Model %s: fit succeeded", model_id)
             elif self._stopping.is_set():
                 raise Interrupted

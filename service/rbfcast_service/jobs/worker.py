@@ -14,6 +14,7 @@ from rbfcast_service.jobs.process import start_fork_server
 from rbfcast_service.jobs.queue import APPLICATION, APPLICATION_VERSION, WORKFLOW, FitQueue
 from rbfcast_service.jobs.runner import Runner
 from rbfcast_service.schemas import Notice
+from rbfcast_service.settings import Settings
 from rbfcast_service.store import heartbeats
 from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore
@@ -35,8 +36,7 @@ class Worker:
 
     store: ModelStore
     queue: FitQueue
-    slots: int
-    timeout: float
+    settings: Settings
     # Never reused: two processes under one id would both run its jobs.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     _stopping: threading.Event = field(default_factory=threading.Event)
@@ -57,7 +57,7 @@ class Worker:
             self._hand_back()
 
     def _launch(self) -> None:
-        runner = Runner(self.store, self.slots, self._stopping)
+        runner = Runner(self.store, self.settings.workers, self._stopping)
         DBOS(
             config={
                 "name": APPLICATION,
@@ -79,15 +79,15 @@ class Worker:
 
     def _keep_watch(self) -> None:
         last_beat = steady_since = time.monotonic()
-        while not self._stopping.wait(self.timeout / 5):
+        while not self._stopping.wait(self.settings.worker_timeout / 5):
             try:
                 self._announce()
                 now = time.monotonic()
-                if now - last_beat > self.timeout / 2:
+                if now - last_beat > self.settings.worker_timeout / 2:
                     steady_since = now
                 last_beat = now
                 # What kept this worker from the database may have silenced the others too: let them speak.
-                if now - steady_since > self.timeout / 2:
+                if now - steady_since > self.settings.worker_timeout / 2:
                     self._take_over()
                 self._clear_ended()
             except UNAVAILABLE:
@@ -96,8 +96,8 @@ class Worker:
                 logger.exception("The heartbeat failed; trying again")
 
     def _announce(self) -> None:
-        heartbeats.beat(self.store.engine, self.id, self.slots, self.timeout)
-        self.queue.allow(max([self.slots, *heartbeats.roster(self.store.engine).live.values()]))
+        heartbeats.beat(self.store.engine, self.id, self.settings.workers, self.settings.worker_timeout)
+        self.queue.allow(max([self.settings.workers, *heartbeats.roster(self.store.engine).live.values()]))
 
     def _take_over(self) -> None:
         held = self.queue.held()  # Read first, so that every living holder is in the roster.

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from sqlalchemy.dialects import postgresql, sqlite
 
 from rbfcast_service.errors import StartupError
 from rbfcast_service.settings import Settings
@@ -39,6 +40,17 @@ def describe(engine: sa.Engine) -> str:
     if engine.dialect.name == "sqlite":
         return str(engine.url.database)
     return engine.url.set(query={}).render_as_string(hide_password=True)
+
+
+def upsert(engine: sa.Engine, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can say what to do on a conflict."""
+    return sqlite.insert(table) if engine.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def take_turns(connection: sa.Connection, purpose: str) -> None:
+    """Keep others with this purpose waiting until the transaction ends. SQLite has one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"rbfcast {purpose}"))))
 
 
 def _url(settings: Settings) -> sa.URL:

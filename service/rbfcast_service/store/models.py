@@ -9,14 +9,18 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
+from rbfcast.errors import InputError
+from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, Progress
+from rbfcast_service.store.database import take_turns, upsert
+from rbfcast_service.store.statistics import count_fit
 from rbfcast_service.store.tables import blobs, models
 
 BlobKind = Literal["series", "model"]
 
 _QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
 _NEWEST_FIRST = sa.select(models).order_by(models.c.number.desc())
+_COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
 _IS_UNFINISHED = models.c.status.in_(UNFINISHED)
 
 
@@ -36,23 +40,54 @@ class ModelStore:
 
     engine: sa.Engine
 
-    def add(self, submission: Submission, enqueue: Callable[[sa.Connection, str], None]) -> ModelRecord:
-        """Store a fit and queue it in one transaction, so that no crash leaves one without the other."""
+    def add(
+        self,
+        submission: Submission,
+        enqueue: Callable[[sa.Connection, str], None],
+        max_queue: int,
+        idempotency: tuple[str, str] | None = None,
+    ) -> ModelRecord:
+        """Store a fit and queue it in one transaction, so that no crash leaves one without the other.
+
+        `idempotency` is a key and the request's fingerprint. A pair seen before gives that request's model.
+        """
+        # Hashed, so that any text of any length can be indexed.
+        key, fingerprint = (_digest(ascii(text).encode()) for text in idempotency) if idempotency else (None, None)
         model_id = uuid.uuid4().hex
         series = _blob(model_id, "series", submission.series)
-        insert = models.insert().values(
+        insert = upsert(self.engine, models).values(
             id=model_id,
             name=submission.name,
             created_at=datetime.now(UTC),
             options=submission.options,
             input=submission.input,
+            attempts=0,
+            idempotency_key=key,
+            fingerprint=fingerprint,
             **_QUEUED,
         )
+        # An update that changes nothing returns the earlier row, once whoever is writing it has committed.
+        insert = insert.on_conflict_do_update(index_elements=["idempotency_key"], set_={"idempotency_key": key})
         with self.engine.begin() as connection:
             row = connection.execute(insert.returning(models)).one()
-            connection.execute(series)
-            enqueue(connection, model_id)
+            if row.fingerprint != fingerprint:
+                raise InputError(
+                    f"this Idempotency-Key was used for another request, which made model {row.id}; "
+                    "repeat that request exactly, or use a new key",
+                    code="idempotency_conflict",
+                )
+            if row.id == model_id:
+                connection.execute(series)
+                enqueue(connection, model_id)
+                take_turns(connection, "queue")  # Last, so that no upload waits for another.
+                if connection.execute(_COUNT_QUEUED).scalar_one() > max_queue:
+                    raise _queue_full(max_queue)
         return _record(row)
+
+    def require_room(self, max_queue: int) -> None:
+        with self.engine.connect() as connection:
+            if connection.execute(_COUNT_QUEUED).scalar_one() >= max_queue:
+                raise _queue_full(max_queue)
 
     def find(self, reference: str) -> ModelRecord:
         """The model with this id, else the newest succeeded fit of this name, else the name's newest fit."""
@@ -75,11 +110,10 @@ class ModelStore:
         with self.engine.connect() as connection:
             return set(connection.scalars(sa.select(models.c.id).where(models.c.id.in_(model_ids), _IS_UNFINISHED)))
 
-    def count_unfinished(self) -> dict[str, int]:
-        query = sa.select(models.c.status, sa.func.count()).where(_IS_UNFINISHED).group_by(models.c.status)
+    def attempts(self, model_id: str) -> int:
+        """How often this fit was started and not handed back."""
         with self.engine.connect() as connection:
-            counts = {row[0]: row[1] for row in connection.execute(query)}
-        return {status: counts.get(status, 0) for status in UNFINISHED}
+            return connection.scalar(sa.select(models.c.attempts).where(models.c.id == model_id)) or 0
 
     def page(self, limit: int, after: int | None) -> ModelPage:
         query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
@@ -96,7 +130,7 @@ class ModelStore:
             row = connection.execute(query).first()
         if row is None:
             raise _not_found(model_id)
-        if hashlib.sha256(row.data).hexdigest() != row.sha256:
+        if _digest(row.data) != row.sha256:
             raise ModelDamagedError(
                 f"the stored {kind} of {model_id} does not match its checksum; fit again, or restore a backup"
             )
@@ -111,33 +145,53 @@ class ModelStore:
     # Each of the following does nothing, and returns False, once the model has ended or been deleted.
     # So a job may run twice, and only the first result counts.
 
+    def begin(self, model_id: str, progress: Progress, attempt: int) -> bool:
+        return self._change(model_id, {"status": "running", "progress": progress.model_dump(), "attempts": attempt})
+
     def advance(self, model_id: str, progress: Progress) -> bool:
         return self._change(model_id, {"status": "running", "progress": progress.model_dump()})
 
-    def requeue(self, model_id: str) -> bool:
-        return self._change(model_id, _QUEUED)
+    def requeue(self, model_id: str, attempts: int | None = None) -> bool:
+        return self._change(model_id, _QUEUED if attempts is None else _QUEUED | {"attempts": attempts})
 
-    def fail(self, model_id: str, error: Notice) -> bool:
-        return self._change(
-            model_id, {"status": "failed", "finished_at": datetime.now(UTC), "error": error.model_dump()}
-        )
+    def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
+        values = {"status": "failed", "finished_at": datetime.now(UTC), "error": error.model_dump()}
+        return self._change(model_id, values, lambda connection: count_fit(connection, error.code, seconds))
 
-    def publish(self, model_id: str, file: bytes, report: dict[str, Any]) -> bool:
+    def publish(self, model_id: str, file: bytes, report: dict[str, Any], seconds: float) -> bool:
         values = {
             "status": "succeeded",
             "finished_at": datetime.now(UTC),
             "progress": {"fraction": 1.0, "stage": "done"},
             "report": report,
         }
-        return self._change(model_id, values, along_with=_blob(model_id, "model", file))
+        blob = _blob(model_id, "model", file)
 
-    def _change(self, model_id: str, values: dict[str, Any], along_with: sa.Insert | None = None) -> bool:
+        def keep(connection: sa.Connection) -> None:
+            connection.execute(blob)
+            count_fit(connection, None, seconds)
+
+        return self._change(model_id, values, keep)
+
+    def _change(
+        self, model_id: str, values: dict[str, Any], along_with: Callable[[sa.Connection], None] | None = None
+    ) -> bool:
         update = models.update().where(models.c.id == model_id, _IS_UNFINISHED).values(values)
         with self.engine.begin() as connection:
             changed = connection.execute(update).rowcount == 1
             if changed and along_with is not None:
-                connection.execute(along_with)
+                along_with(connection)
         return changed
+
+
+def _queue_full(max_queue: int) -> QueueFullError:
+    return QueueFullError(
+        f"the queue is at its limit of {max_queue:,} fits; try again later, add workers, or raise RBFCAST_MAX_QUEUE"
+    )
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _not_found(reference: str) -> ModelNotFoundError:
@@ -145,7 +199,7 @@ def _not_found(reference: str) -> ModelNotFoundError:
 
 
 def _blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
-    return blobs.insert().values(model_id=model_id, kind=kind, data=data, sha256=hashlib.sha256(data).hexdigest())
+    return blobs.insert().values(model_id=model_id, kind=kind, data=data, sha256=_digest(data))
 
 
 def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:

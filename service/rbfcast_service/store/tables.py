@@ -19,6 +19,10 @@ models = sa.Table(
     sa.Column("input", sa.JSON, nullable=False),
     sa.Column("report", sa.JSON),
     sa.Column("error", sa.JSON),
+    sa.Column("attempts", sa.Integer, nullable=False),  # starts of the fit, less those handed back
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("fingerprint", sa.Text),
+    sa.UniqueConstraint("idempotency_key", name="models_idempotency_key"),
     sa.UniqueConstraint("id", name="models_id"),
     sa.Index("models_by_name", "name", "number"),
     sa.Index("models_by_status", "status"),
@@ -47,4 +51,20 @@ heartbeats = sa.Table(
     sa.Column("slots", sa.Integer, nullable=False),
     sa.Column("timeout", sa.Float, nullable=False),
     sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("secret", sa.Text, nullable=False),
+)
+
+totals = sa.Table(
+    "totals",
+    metadata,
+    sa.Column("outcome", sa.Text, primary_key=True),  # "succeeded", or an error's code
+    sa.Column("bound", sa.Text, primary_key=True),  # the histogram's bucket, in seconds
+    sa.Column("fits", sa.BigInteger, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
 )

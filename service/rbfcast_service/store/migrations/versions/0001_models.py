@@ -1,4 +1,4 @@
-"""Models, their blobs, and the workers' heartbeats."""
+"""Models, their blobs, the workers' heartbeats, the generated key and the totals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -21,6 +21,10 @@ def upgrade() -> None:
         sa.Column("input", sa.JSON, nullable=False),
         sa.Column("report", sa.JSON),
         sa.Column("error", sa.JSON),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("idempotency_key", sa.Text),
+        sa.Column("fingerprint", sa.Text),
+        sa.UniqueConstraint("idempotency_key", name="models_idempotency_key"),
         sa.UniqueConstraint("id", name="models_id"),
         sqlite_autoincrement=True,
     )
@@ -44,4 +48,16 @@ def upgrade() -> None:
         sa.Column("slots", sa.Integer, nullable=False),
         sa.Column("timeout", sa.Float, nullable=False),
         sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("secret", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "totals",
+        sa.Column("outcome", sa.Text, primary_key=True),
+        sa.Column("bound", sa.Text, primary_key=True),
+        sa.Column("fits", sa.BigInteger, nullable=False),
+        sa.Column("seconds", sa.Double, nullable=False),
     )
