@@ -1,14 +1,49 @@
+# `docker compose up --scale worker=3` for more fits at once; `docker compose exec api rbfcast key` for the key.
+x-rbfcast: &rbfcast
+  build: .
+  init: true
+  restart: unless-stopped
+  environment:
+    RBFCAST_DATABASE_URL: postgresql://rbfcast@database/rbfcast
+    PGPASSWORD: ${POSTGRES_PASSWORD:-rbfcast}
+    RBFCAST_API_KEY: ${RBFCAST_API_KEY:-}
+    RBFCAST_WORKERS: ${RBFCAST_WORKERS:-2}
+  depends_on:
+    database:
+      condition: service_healthy
+
 services:
-  rbfcast:
-    build: .
-    init: true
-    restart: unless-stopped
+  api:
+    <<: *rbfcast
+    command: [serve, --workers, "0"]
     ports:
       - "127.0.0.1:${RBFCAST_PORT:-8000}:8000"
+    networks: [default, private]
+
+  worker:
+    <<: *rbfcast
+    command: [worker]
+    healthcheck:
+      disable: true  # the image's check is the API's; /health there counts live workers
+    networks: [private]
+
+  database:
+    image: postgres:17
+    restart: unless-stopped
     environment:
-      RBFCAST_WORKERS: ${RBFCAST_WORKERS:-}
+      POSTGRES_USER: rbfcast
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-rbfcast}
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, rbfcast]
+      interval: 2s
+      retries: 60
     volumes:
-      - data:/data
+      - database:/var/lib/postgresql/data
+    networks: [private]
+
+networks:
+  private:
+    internal: true
 
 volumes:
-  data:
+  database:

@@ -54,10 +54,13 @@ Label = Annotated[str | None, BeforeValidator(_label)]
 
 @dataclass(frozen=True)
 class Limits:
-    """What a reader refuses."""
+    """What is refused before any work is done on it."""
 
     points: int = MAX_POINTS
     unpacked_bytes: int = 256 * 2**20  # of a workbook
+    json_depth: int = 16
+    horizon: int = MAX_HORIZON
+    work: float = 2e11  # multiplications in training one network, as estimated from the options
 
 
 class _Options(BaseModel):

@@ -40,8 +40,7 @@ def _common_options(
     ] = False,
 ) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for name in ("rbfcast_service", "uvicorn.access"):
-        logging.getLogger(name).setLevel(logging.INFO)
+    logging.getLogger("rbfcast_service").setLevel(logging.INFO)
 
 
 @app.command()
@@ -71,6 +70,15 @@ def worker(
         from rbfcast_service.running import run_worker
 
         run_worker(settings)
+
+
+@app.command()
+def key(data_dir: DataDir = None) -> None:
+    """Print the API key, which is generated when the service first listens beyond loopback."""
+    with _starting(data_dir=data_dir) as settings:
+        from rbfcast_service.running import current_key
+
+        typer.echo(current_key(settings))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The life of a service process: put the parts together, run until signalled, stop in order."""
 
+import ipaddress
 import logging
 import signal
 import socket
@@ -7,6 +8,7 @@ import threading
 from contextlib import nullcontext
 from types import FrameType
 
+import sqlalchemy as sa
 import uvicorn
 
 from rbfcast_service import __version__
@@ -16,6 +18,7 @@ from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.jobs.worker import Worker
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import describe, open_database
+from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore
 
 logger = logging.getLogger(__name__)
@@ -42,13 +45,13 @@ def run_server(settings: Settings) -> None:
     # The port comes first: a process that cannot serve should not take a job.
     with _listen(settings.host, settings.port) as listener:
         store, queue = _open(settings)
-        app = create_app(settings, store, queue, stopping)
+        host, port = listener.getsockname()[:2]
+        app = create_app(settings, store, queue, stopping, _key_for(host, settings, store.engine))
         worker = Worker(store, queue, settings)
         with worker.running() if settings.workers else nullcontext():
-            host, port = listener.getsockname()[:2]
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
             logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)
-            config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5)
+            config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5)
             _Server(config, stopping).run([listener])
     logger.info("Stopped")
 
@@ -61,6 +64,27 @@ def run_worker(settings: Settings) -> None:
         logger.info("Working with %d fit slots", settings.workers)
         stopping.wait()
     logger.info("Stopped")
+
+
+def current_key(settings: Settings) -> str:
+    if settings.api_key is not None:
+        return settings.api_key.get_secret_value()
+    engine = open_database(settings)
+    if (key := stored_key(engine)) is None:
+        raise StartupError(
+            f"{describe(engine)} holds no key: one is generated when the service first listens beyond loopback"
+        )
+    return key
+
+
+def _key_for(address: str, settings: Settings, engine: sa.Engine) -> str | None:
+    if settings.api_key is not None:
+        return settings.api_key.get_secret_value()
+    if ipaddress.ip_address(address).is_loopback:
+        return None
+    key = ensure_key(engine)
+    logger.info("On this address requests need an API key; `rbfcast key` prints it")
+    return key
 
 
 def _open(settings: Settings) -> tuple[ModelStore, FitQueue]:

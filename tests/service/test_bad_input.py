@@ -57,7 +57,7 @@ REFUSED_FITS = {
     "not UTF-8": (as_json(b'{"series": "\xff"}'), "not valid JSON"),
     "bare list": (as_json(SERIES), "object"),
     "deep JSON": (as_json("[" * 100_000), "nested"),
-    "JSON without its type": ({"content": f'{{"series": {SERIES}}}'}, "Content-Type"),
+    "JSON without its type": ({"content": f'{{"series": {SERIES}, "horizon": 5}}'}, "Content-Type"),
     "no body": ({}, "empty"),
     "misnamed upload": ({"files": {"data": TABLE}}, "'data'"),
     "forgotten @": ({"files": {"file": (None, "data.csv")}}, "@"),

@@ -185,7 +185,9 @@ def _resampled(values: Floats, stamps: Stamps, frequency: str, limits: Limits) -
     if len(means) < 2:
         raise InputError(f"frequency {frequency} leaves one value; give a shorter one", "series_too_short")
     wall = means.index.to_numpy("datetime64[us]").astype(np.int64)
-    return np.asarray(means, np.float64), Stamps(wall, None if offset is None else np.full(len(wall), offset), stamps.zone)
+    return np.asarray(means, np.float64), Stamps(
+        wall, None if offset is None else np.full(len(wall), offset), stamps.zone
+    )
 
 
 def needs_dates() -> InputError:

@@ -13,6 +13,7 @@ from typing import Any
 
 import chardet
 
+from rbfcast.data.json_limits import check_json
 from rbfcast.data.series import Repair, too_long
 from rbfcast.errors import InputError, quoted
 from rbfcast.options import Limits, ReadOptions
@@ -47,7 +48,8 @@ def read_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
     if sum(map(text.count, ",;\t")) > _CELLS_PER_POINT * limits.points + 10_000:
         raise _too_many_cells(limits)
     if re.match(r'\s*(\{\s*"|\[\s*[-\d\[\]{"n])', text):
-        return Rows(_records(text))
+        check_json(text.encode(), limits)
+        return Rows(_records(text, limits))
     if (count := max(text.count("\n"), text.count("\r"))) > 2 * limits.points + _SPARE_ROWS:
         raise too_long(count, limits, "the file's rows")
     lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
@@ -132,13 +134,13 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _records(text: str) -> list[Row]:
+def _records(text: str, limits: Limits) -> list[Row]:
     """A list of records or values, one record a line, or an object of columns or around such a list."""
     try:
         if re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text):
             text = "[" + ",".join(filter(str.strip, text.split("\n"))) + "]"
         document = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"the file looks like JSON, but is not valid: {error}", "unreadable_file") from None
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
@@ -156,8 +158,8 @@ def _records(text: str) -> list[Row]:
             )
     if document and all(isinstance(record, dict) for record in document):
         names = tuple(dict.fromkeys(name for record in document for name in record))
-        if len(names) > 1000:
-            raise InputError(f"the records have {len(names):,} different keys; the limit is 1,000", "unreadable_file")
+        if len(names) * len(document) > _CELLS_PER_POINT * limits.points:
+            raise _too_many_cells(limits)
         document = [list(names), *([record.get(name) for name in names] for record in document)]
     rows = [item if isinstance(item, list) else [item] for item in document]
     return [

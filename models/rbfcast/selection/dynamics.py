@@ -21,6 +21,7 @@ _SHARPNESS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
 _PILOT, _EXACT, _EXACT_LONG = 500, 2500, 4000  # samples, each of them a center
 _NOISY, _NOISY_LONG = 400, 600  # centers; more gain nothing under noise
 _NOISE_FREE = 1e-9  # a best ridge up to this means that there is no noise to speak of
+_WIDEST_DENOISED = 400  # steps that a state spans; denoising costs their square
 _CHEAP = 1000  # values, below which the search can afford a second round
 _LONG = 2200  # values, beyond which the search works on a part and the finalists on more
 # Most members, and how far behind the best in `divergence` one may be.
@@ -65,7 +66,7 @@ class DynamicsSearch:
         samples = 1500 if long else _EXACT
         best = replace(pilot, centers=self._most(samples), samples=samples)
         progress(0.15, "tuning the networks")
-        if pilot.ridge > _NOISE_FREE and pilot.lead == 1:
+        if pilot.ridge > _NOISE_FREE and pilot.lead == 1 and pilot.embedding.span <= _WIDEST_DENOISED:
             # The first steps show only the noise, so look further.
             self.backtest, self._scores = self.backtest.resized(max(self.backtest.horizon, 120), 24), {}
             best = self._survey_noisy(best, progress)
@@ -112,7 +113,7 @@ class DynamicsSearch:
 
     def _delay(self, best: KernelNetwork) -> KernelNetwork:
         ladder = [Embedding(best.embedding.dimension, delay) for delay in self._delays]
-        return self._climb(best, "embedding", [e for e in ladder if e.span <= self._room or e == best.embedding])
+        return self._climb(best, "embedding", [one for one in ladder if self._fits(one, best)])
 
     def _ridge(self, best: KernelNetwork) -> KernelNetwork:
         return self._climb(best, "ridge", [ridge for ridge in _RIDGES if ridge > _NOISE_FREE or not best.denoise])
@@ -142,7 +143,11 @@ class DynamicsSearch:
 
     def _ladder(self, best: KernelNetwork) -> list[Embedding]:
         every = [Embedding(dimension, best.embedding.delay) for dimension in self._dimensions]
-        return [embedding for embedding in every if embedding.span <= max(self._room, best.embedding.span)]
+        return [embedding for embedding in every if self._fits(embedding, best)]
+
+    def _fits(self, embedding: Embedding, best: KernelNetwork) -> bool:
+        room = min(self._room, _WIDEST_DENOISED) if best.denoise else self._room
+        return embedding.span <= max(room, best.embedding.span)
 
     def _rivals(self, best: KernelNetwork) -> list[Dynamic]:
         """Networks of other kinds: the papers' own and, without noise, the flat limit."""

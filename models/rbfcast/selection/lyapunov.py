@@ -16,6 +16,8 @@ def largest_exponent(committee: Committee, values: Floats, observed: Flags) -> d
     observed series instead, directions off the attractor can show exponents that the system does not have.
     """
     members, reach = committee.members[:2], max(member.reach for member in committee.members)
+    if reach > 1000:  # carrying a perturbation costs the square of this
+        return None
     settle, steps = 50 + reach, int(np.clip(80 * decorrelation_time(values), 1000, 3000))
     origins = np.linspace(reach, len(values), _RUNS + 1)[1:].astype(int)
     runs = Committee(members).forecast(values, observed, origins, reach + settle + steps)

@@ -10,15 +10,19 @@ from fastapi.responses import RedirectResponse
 
 from rbfcast.fitting import warm_up
 from rbfcast_service import __version__
-from rbfcast_service.api import problems
+from rbfcast_service.api import openapi, problems
+from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.backend import Backend
+from rbfcast_service.api.monitoring import Metrics, Monitoring
 from rbfcast_service.api.routes import router
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.models import ModelStore
 
 
-def create_app(settings: Settings, store: ModelStore, queue: FitQueue, stopping: threading.Event) -> FastAPI:
+def create_app(
+    settings: Settings, store: ModelStore, queue: FitQueue, stopping: threading.Event, key: str | None
+) -> FastAPI:
     app = FastAPI(
         title="rbfcast",
         version=__version__,
@@ -31,12 +35,17 @@ def create_app(settings: Settings, store: ModelStore, queue: FitQueue, stopping:
     )
     app.state.backend = Backend(settings, store, queue, stopping)
     problems.install(app, settings.max_body_bytes)
+    app.add_middleware(AccessControl, key=key)
+    app.state.metrics = Metrics()
+    app.add_middleware(Monitoring, metrics=app.state.metrics)
     app.include_router(router)
 
     @app.get("/", include_in_schema=False)
     async def home() -> RedirectResponse:
         return RedirectResponse("docs")
 
+    if key is not None:
+        openapi.describe_key(app.openapi())
     return app
 
 

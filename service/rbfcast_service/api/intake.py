@@ -1,6 +1,7 @@
 """From a request's bytes to checked input. The parsing runs off the event loop: a body may be large."""
 
 import asyncio
+import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -11,8 +12,9 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
+from rbfcast.data.json_limits import check_json
 from rbfcast.data.reading import read_file, read_values
-from rbfcast.data.series import Series
+from rbfcast.data.series import Series, too_long
 from rbfcast.errors import InputError, quoted
 from rbfcast.fitting import check
 from rbfcast.options import Limits, ReadOptions, parse_options
@@ -64,7 +66,7 @@ async def read_fit(request: Request, limits: Limits) -> tuple[Submission, float]
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     source: Values | File
     if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", await request.body()):  # records are a file
-        source, body = await _read_json(request)
+        source, body = await _read_json(request, limits)
     elif media_type == "multipart/form-data":
         source, body = await _read_form(request)
     else:
@@ -82,21 +84,29 @@ async def read_fit(request: Request, limits: Limits) -> tuple[Submission, float]
     return await asyncio.to_thread(prepare), controls.wait
 
 
-async def read_predict(request: Request) -> tuple[PredictQuery, Values | None]:
+def idempotency(key: str | None, submission: Submission) -> tuple[str, str] | None:
+    """The key, and a fingerprint of what was asked: not of the bytes, as a form's boundary changes on each retry."""
+    if key is None:
+        return None
+    asked = json.dumps([submission.name, submission.options], sort_keys=True).encode()
+    return key, hashlib.sha256(asked + submission.series).hexdigest()
+
+
+async def read_predict(request: Request, limits: Limits) -> tuple[PredictQuery, Values | None]:
     """What to forecast, and the new history if there is one."""
-    values, body = await _read_json(request)
+    values, body = await _read_json(request, limits)
     query = _validated(PredictQuery, _merged(_grouped(request.query_params.multi_items()), body))
     return query, None if values.series is None and values.timestamps is None else values
 
 
-async def _read_json(request: Request) -> tuple[Values, dict[str, Any]]:
-    fields = await asyncio.to_thread(_parse_object, await request.body())
+async def _read_json(request: Request, limits: Limits) -> tuple[Values, dict[str, Any]]:
+    fields = await asyncio.to_thread(_parse_object, await request.body(), limits)
     values = Values(fields.pop("series", None), fields.pop("timestamps", None))
     return values, fields
 
 
 async def _read_form(request: Request) -> tuple[File, dict[str, Any]]:
-    async with request.form() as form:
+    async with request.form(max_files=2, max_fields=200) as form:
         uploads = form.getlist("file")
         others = [(key, value) for key, value in form.multi_items() if key != "file"]
         misplaced = [key for key, value in others if not isinstance(value, str)]
@@ -109,13 +119,14 @@ async def _read_form(request: Request) -> tuple[File, dict[str, Any]]:
         return File(await uploads[0].read()), _grouped(others)
 
 
-def _parse_object(body: bytes) -> dict[str, Any]:
+def _parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
+    if (items := body.count(b",")) > 2 * limits.points + 1000:  # values and their timestamps
+        raise too_long(items, limits, "the body's items")
+    check_json(body, limits)
     try:
         document = json.loads(body, parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
     except InputError:
         raise
-    except RecursionError as error:
-        raise InputError("the body is nested too deeply; series is a flat list of numbers") from error
     except ValueError as error:
         raise InputError(f"the body is not valid JSON: {error}") from error
     if not isinstance(document, dict):

@@ -16,11 +16,13 @@ Responses = dict[int | str, Schema]
 
 _MEANINGS = {
     400: "The form is malformed.",
+    401: "The API key is missing or wrong.",
+    403: "With no key set, the request came by a foreign host name or from another site's page.",
     404: "There is no such model.",
     409: "The model is unfinished, failed or damaged.",
     413: "The body is too large.",
     422: "The input is refused, and nothing is stored.",
-    503: "The database is unavailable.",
+    503: "The database is unavailable, or the queue is full.",
 }
 _BINARY = {"type": "string", "format": "binary"}
 
@@ -44,6 +46,12 @@ FILE_RESPONSES: Responses = {
     200: {"description": "The model.", "content": {"application/octet-stream": {"schema": _BINARY}}},
     **problems(404, 409, 422),
 }
+
+
+def describe_key(document: Schema) -> None:
+    """Gives /docs its Authorize button. The key is checked before routing, so FastAPI does not know of it."""
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"key": []}]
 
 
 def fit_request() -> Schema:

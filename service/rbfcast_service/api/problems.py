@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from rbfcast.errors import InputError, quoted
-from rbfcast_service.errors import ModelNotFoundError, ServiceError
+from rbfcast_service.errors import ModelNotFoundError, QueueFullError, ServiceError
 from rbfcast_service.schemas import Problem
 from rbfcast_service.store.database import UNAVAILABLE
 
@@ -43,6 +43,10 @@ def install(app: FastAPI, max_body_bytes: int) -> None:
     @app.exception_handler(ServiceError)
     async def unusable_model(_: Request, error: ServiceError) -> Response:
         return problem(404 if isinstance(error, ModelNotFoundError) else 409, error.code, str(error))
+
+    @app.exception_handler(QueueFullError)
+    async def busy(_: Request, error: QueueFullError) -> Response:
+        return problem(503, error.code, str(error), {"Retry-After": "10"})
 
     @app.exception_handler(HTTPException)
     async def rejected(request: Request, error: HTTPException) -> Response:

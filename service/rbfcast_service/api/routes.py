@@ -1,14 +1,17 @@
 """The routes. They are all `async`: a plain `def` route costs a trip through the thread pool."""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Header, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic_core import to_json
 
 from rbfcast_service.api import openapi
 from rbfcast_service.api.backend import Backend
-from rbfcast_service.api.intake import Values, read_fit, read_predict
+from rbfcast_service.api.intake import Values, idempotency, read_fit, read_predict
 from rbfcast_service.schemas import (
     Health,
     Label,
@@ -20,10 +23,15 @@ from rbfcast_service.schemas import (
     SeriesData,
     Waiting,
 )
+from rbfcast_service.store.database import UNAVAILABLE
 
-router = APIRouter(responses=openapi.problems(503))
+router = APIRouter(responses=openapi.problems(401, 403, 503))
 
 Reference = Annotated[Label, Path(description="A model's id or name.", examples=["demo"])]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(min_length=1, max_length=200, description="Any unique text. A retry with it returns the same model."),
+]
 
 # Up to here, writing out a forecast that is already computed costs less than handing it to a thread.
 _INLINE_NUMBERS = 2000
@@ -41,14 +49,18 @@ def _backend(request: Request) -> Backend:
     responses=openapi.FIT_RESPONSES,
     openapi_extra=openapi.fit_request(),
 )
-async def fit(request: Request, response: Response) -> ModelRecord:
+async def fit(request: Request, response: Response, idempotency_key: IdempotencyKey = None) -> ModelRecord:
     """Check a series and queue its fit. Whatever is left out is chosen by a backtest.
 
     Send JSON with the options beside the data, or a data file (as the form field `file`, or as the body)
     with the options in the query.
     """
     backend = _backend(request)
-    record = await backend.submit(*await read_fit(request, backend.settings.limits))
+    if idempotency_key is None:  # a retry may find its model even when the queue is full
+        await backend.require_room()
+    submission, wait = await read_fit(request, backend.settings.limits)
+    record = await backend.submit(submission, wait, idempotency(idempotency_key, submission))
+    request.scope["model"] = record.id
     response.headers["Location"] = f"/models/{record.id}"
     if record.status == "succeeded":
         response.status_code = 201
@@ -70,12 +82,13 @@ async def predict(request: Request, query: Annotated[PredictQuery, Query()]) -> 
 )
 async def predict_from_history(request: Request) -> Response:
     """Forecast from the end of `series`, with no refit."""
-    return await _forecast(request, *await read_predict(request))
+    return await _forecast(request, *await read_predict(request, _backend(request).settings.limits))
 
 
 async def _forecast(request: Request, query: PredictQuery, history: Values | None) -> Response:
     backend = _backend(request)
     loaded = await backend.loaded(query.model, query.wait)
+    request.scope["model"] = loaded.record.id
     as_table = _prefers_csv(request.headers.get("accept", ""))
 
     def answer() -> Response:
@@ -113,7 +126,9 @@ async def list_models(request: Request, query: Annotated[PageQuery, Query()]) ->
 @router.get("/models/{id}", tags=["Models"], responses=openapi.problems(404, 422))
 async def get_model(request: Request, id: Reference, query: Annotated[Waiting, Query()]) -> ModelRecord:
     """A model's status and progress, then its report or error. A failed fit is still a 200."""
-    return await _backend(request).record(id, query.wait)
+    record = await _backend(request).record(id, query.wait)
+    request.scope["model"] = record.id
+    return record
 
 
 @router.get(
@@ -131,6 +146,7 @@ async def get_series(request: Request, id: Reference) -> Response:
 async def get_file(request: Request, id: Reference) -> Response:
     """The joblib file, which `rbfcast.load` opens."""
     model_id, data = await _backend(request).file(id)
+    request.scope["model"] = model_id
     headers = {"Content-Disposition": f'attachment; filename="{model_id}.joblib"'}
     return Response(data, headers=headers, media_type="application/octet-stream")
 
@@ -139,9 +155,19 @@ async def get_file(request: Request, id: Reference) -> Response:
 async def delete_model(request: Request, id: Annotated[Label, Path(description="A model's id.")]) -> None:
     """Stop the fit if it is running, and remove the model with its data."""
     await _backend(request).delete(id)
+    request.scope["model"] = id
 
 
-@router.get("/health", tags=["Service"])
+@router.get("/health", tags=["Service"], openapi_extra={"security": []})
 async def health(request: Request) -> Health:
     """The version, the live workers and the queue's length."""
     return await _backend(request).health()
+
+
+@router.get("/metrics", tags=["Service"], response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """For Prometheus: this process's requests, and the queue and fits of all workers."""
+    statistics = None
+    with suppress(*UNAVAILABLE):
+        statistics = await _backend(request).statistics()
+    return Response(request.app.state.metrics.text(statistics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,106 @@
+"""A log line and a measurement for every request, and the text of `/metrics`."""
+
+import logging
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from rbfcast_service.store.statistics import Statistics
+
+logger = logging.getLogger(__name__)
+
+_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+_METHODS = frozenset({"GET", "HEAD", "POST", "DELETE"})
+_QUIET = frozenset({"/health", "/metrics"})  # polled all day
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        requests = Histogram(
+            "rbfcast_request_seconds",
+            "Requests to this process, and how long they took.",
+            ["method", "route", "status"],
+            buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+            registry=self._registry,
+        )
+        self.of_requests = cache(requests.labels)
+
+    def text(self, statistics: Statistics | None) -> bytes:
+        """Without the statistics when the database is away, as that is when the rest is needed most."""
+        return generate_latest(self._registry) + generate_latest(_Fits(statistics))
+
+
+@dataclass(frozen=True)
+class _Fits(Collector):
+    statistics: Statistics | None
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("rbfcast_database_up", "Whether the database answers.", self.statistics is not None)
+        if (fits := self.statistics) is None:
+            return
+        yield GaugeMetricFamily("rbfcast_fits_queued", "Fits that wait for a slot.", fits.queued)
+        yield GaugeMetricFamily("rbfcast_fits_running", "Fits that are running.", fits.running)
+        yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", fits.workers)
+        yield CounterMetricFamily("rbfcast_fits_succeeded", "Fits that succeeded.", fits.succeeded)
+        failed = CounterMetricFamily("rbfcast_fits_failed", "Fits that failed, by error code.", labels=["code"])
+        for code, count in fits.failed.items():
+            failed.add_metric([code], count)
+        yield failed
+        buckets = [(floatToGoString(bound), count) for bound, count in sorted(fits.fit_buckets.items())]  # type: ignore[no-untyped-call]
+        yield HistogramMetricFamily("rbfcast_fit_seconds", "How long fits took.", buckets, fits.fit_seconds)
+
+
+class Monitoring:
+    """Routes put the id of the model that they dealt with into the scope, as `model`."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
+        request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        started, status = time.perf_counter(), 500
+
+        async def watched(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [
+                    *message["headers"],
+                    (b"x-request-id", request_id),
+                    (b"x-content-type-options", b"nosniff"),
+                ]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, watched)
+        finally:
+            # The route's pattern, never the path or the query: those are the caller's text, and may hold secrets.
+            route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            self._metrics.of_requests(method, route, status).observe(seconds)
+            if status != 200 or route not in _QUIET:
+                model = scope.get("model", "-")
+                logger.info(
+                    "%s %s %d %.1f ms request=%s model=%s",
+                    method,
+                    route,
+                    status,
+                    1000 * seconds,
+                    request_id.decode(),
+                    model,
+                )
