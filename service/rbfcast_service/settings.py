@@ -21,6 +21,7 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("rbfcast", appauthor=False))
     api_key: SecretStr | None = None
     database_url: SecretStr | None = None
+    database_wait: float = Field(default=60, ge=0, allow_inf_nan=False)
     # Capped, since every slot may hold a large fit in memory.
     workers: int = Field(default_factory=lambda: min(joblib.cpu_count(), 8), ge=0)
     # Heartbeats are stamped in whole seconds on SQLite, so a shorter timeout would condemn the living.

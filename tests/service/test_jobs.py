@@ -1,17 +1,20 @@
-"""What becomes of a fit when processes are stopped, killed and restarted."""
+"""What becomes of a fit when processes are stopped, killed and restarted, and when the database fails."""
 
+import os
+import resource
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
-import psutil
 import pytest
 
+from harness import PATIENCE, is_gone
+from rbfcast_service.jobs import child
+from rbfcast_service.jobs.watchdog import Watchdog
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 
 @pytest.fixture
@@ -22,101 +25,219 @@ def running(until):
     return fit_process
 
 
-def test_kill_9_loses_neither_a_model_nor_a_running_fit(launch, running, until, quick, slow):
-    server = launch("serve").ready()
+def test_kill_9_loses_no_fit_but_the_third_death_fails_one(deploy, database, running, until, quick, slow):
+    server = deploy("serve").ready()
     stored = server.fit(quick)["id"]
     forecast = server.predict(stored, horizon=200)
-    interrupted, queued = server.submit(slow), server.submit(quick)
-    running(server)
-    server.popen.kill()
-    server.popen.wait()
-    assert server.sql("SELECT status FROM models WHERE id = ?", interrupted) == [("running",)]
-
-    server = launch("serve").ready()
-    assert server.predict(stored, horizon=200) == forecast
-    assert [server.ended(model_id)["status"] for model_id in (interrupted, queued)] == ["succeeded"] * 2
-    until(lambda: server.sql("SELECT * FROM workflow_status") == [])
-
-
-def test_delete_stops_a_running_fit(service, running, until, quick, endless):
-    service.fit(quick)  # Earlier tests' fits are out of the way after this one.
-    model_id = service.submit(endless)
-    fit = running(service)
-    until(lambda: service.model(model_id)["progress"]["stage"] not in ("queued", "starting"))
-    assert fit.nice() == 19
-    response = service.http.get("/predict", params={"model": model_id, "wait": 0.05})
-    assert (response.status_code, response.json()["code"]) == (409, "model_not_ready")
-    assert service.http.delete(f"/models/{model_id}").status_code == 204
-    until(lambda: is_gone(fit))
-    assert service.sql("SELECT kind FROM blobs WHERE model_id = ?", model_id) == []
-    service.fit(quick)
-
-
-def test_a_crashed_fit_fails_alone(service, running, quick, endless):
-    service.fit(quick)
-    crashed, next_in_line = service.submit(endless), service.submit(quick)
-    running(service).kill()
-    model = service.ended(crashed)
-    assert (model["status"], model["error"]["code"]) == ("failed", "fit_crashed")
-    response = service.http.get("/predict", params={"model": crashed})
-    assert (response.status_code, response.json()["code"]) == (409, "model_failed")
-    assert model["error"]["message"] in response.json()["detail"]
-    assert service.ended(next_in_line)["status"] == "succeeded"
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_cleanly_and_hands_the_fit_back(launch, running, until, endless, number):
-    server = launch("serve").ready()
-    with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(server.http.post, "/fit?wait=60", json=endless)
-        running(server)
-        family = server.descendants()
-        assert server.stop(number) == 0
-        assert waiting.result().status_code == 202
-    until(lambda: all(map(is_gone, family)))
-    assert "Traceback" not in server.log
-    assert server.sql("SELECT status FROM models") == [("queued",)]
-    assert server.sql("SELECT status, recovery_attempts FROM workflow_status") == [("ENQUEUED", 0)]
-    assert server.sql("SELECT * FROM heartbeats") == []
-
-
-def test_separate_workers_serve_the_api_and_take_over_from_each_other(launch, running, until, quick, slow):
-    api, other_api = launch("serve", "--workers", "0"), launch("serve", "--workers", "0")
-    model_id = api.ready().submit(slow)
-    health = api.http.get("/health").json()
-    assert (health["workers"], health["queued"], health["running"]) == (0, 1, 0)
-
-    frozen = launch("worker").ready()
-    running(frozen).suspend()
-    frozen.popen.send_signal(signal.SIGSTOP)
-    # Frozen inside a transaction, it would hold SQLite's one lock, and nobody could take over.
-    while not api.is_writable():
-        frozen.popen.send_signal(signal.SIGCONT)
-        until(api.is_writable)
-        frozen.popen.send_signal(signal.SIGSTOP)
-    assert api.model(model_id)["status"] == "running"
-    launch("worker", "--workers", "2").ready()
-    model = api.ended(model_id)
-    assert model["status"] == "succeeded"
-    assert api.http.get("/health").json()["workers"] == 2
-
-    frozen.popen.send_signal(signal.SIGCONT)
-    until(lambda: not frozen.fit_processes())
-    assert frozen.stop() == 0
-    assert api.model(model_id) == model
-
-    assert other_api.ready().predict(model_id) == api.predict(model_id)
-    api.http.delete(f"/models/{model_id}")
-    until(lambda: other_api.http.get("/predict", params={"model": model_id}).status_code == 404)
-
-
-def test_a_fit_that_outlives_three_workers_fails_with_the_reason(launch, running, until, endless):
-    server = launch("serve").ready()
-    model_id = server.submit(endless)
+    until(lambda: not server.fit_processes())
+    interrupted, queued, deadly = server.submit(slow), server.submit(quick), server.submit(quick)
     running(server)
     family = server.descendants()
     server.popen.kill()
     until(lambda: all(map(is_gone, family)))
-    server.sql("UPDATE workflow_status SET recovery_attempts = 3")  # As after two deaths before this one.
-    model = launch("serve").ready().ended(model_id)
-    assert (model["status"], model["error"]["code"]) == ("failed", "worker_lost")
+    assert database.sql("SELECT status, attempts FROM models WHERE id = :id", id=interrupted) == [("running", 1)]
+    database.sql("UPDATE models SET attempts = 3 WHERE id = :id", id=deadly)  # As after three such deaths.
+
+    server = deploy("serve").ready()
+    assert server.predict(stored, horizon=200) == forecast
+    assert [server.ended(model_id)["status"] for model_id in (interrupted, queued)] == ["succeeded"] * 2
+    assert server.ended(deadly)["error"]["code"] == "worker_lost"
+    until(lambda: database.sql("SELECT * FROM workflow_status") == [])
+
+
+def test_a_fit_that_is_deleted_or_crashes_harms_no_other(deploy, database, running, until, quick, endless):
+    server = deploy("serve").ready()
+    deleted = server.submit(endless)
+    fit = running(server)
+    until(lambda: server.model(deleted)["progress"]["stage"] not in ("queued", "starting"))
+    assert fit.nice() == 19
+    response = server.http.get("/predict", params={"model": deleted, "wait": 0.05})
+    assert (response.status_code, response.json()["code"]) == (409, "model_not_ready")
+    assert server.http.delete(f"/models/{deleted}").status_code == 204
+    until(lambda: f"Model {deleted}: fit stopped" in server.log)
+    assert is_gone(fit)
+    assert database.sql("SELECT kind FROM blobs") == []
+
+    crashed, next_in_line = server.submit(endless), server.submit(quick)
+    running(server).kill()
+    model = server.ended(crashed)
+    assert (model["status"], model["error"]["code"]) == ("failed", "fit_crashed")
+    response = server.http.get("/predict", params={"model": crashed})
+    assert (response.status_code, response.json()["code"]) == (409, "model_failed")
+    assert model["error"]["message"] in response.json()["detail"]
+    assert server.ended(next_in_line)["status"] == "succeeded"
+    until(lambda: database.sql("SELECT * FROM workflow_status") == [])
+    assert f"Model {crashed}: fit failed (fit_crashed)" in server.log
+    assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize(
+    ("limit", "code", "words"),
+    [
+        ({"max_fit_bytes": 20 * 2**20}, "out_of_memory", "limit of 20 MiB"),
+        ({"max_fit_seconds": 0.5}, "fit_timeout", "limit of 0.5 s"),
+    ],
+)
+def test_a_fit_over_a_limit_fails_with_the_reason(launch, endless, limit, code, words):
+    server = launch("serve", **limit).ready()
+    error = server.ended(server.submit(endless))["error"]
+    assert error["code"] == code
+    assert words in error["message"]
+    assert not server.fit_processes()
+
+
+def test_the_time_limit_holds_for_a_frozen_process():
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
+        process.send_signal(signal.SIGSTOP)
+        watchdog = Watchdog(process.pid, max_seconds=0.1, max_bytes=2**40)
+        with watchdog.watching():
+            assert process.wait(PATIENCE) == -signal.SIGKILL
+    assert watchdog.verdict.code == "fit_timeout"
+
+
+def test_a_bug_in_a_fit_is_logged_without_its_values(monkeypatch):
+    def load_series(data):
+        raise ValueError(data)
+
+    monkeypatch.setattr(child, "load_series", load_series)
+    trace = child.attempt_fit(b"0.12345", {}, print).trace
+    assert "ValueError" in trace
+    assert "in load_series" in trace
+    assert "0.12345" not in trace
+
+
+def test_a_signal_stops_cleanly_and_costs_the_fit_no_attempt(deploy, database, running, until, endless):
+    server = deploy("serve").ready()
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(server.http.post, "/fit?wait=60", json=endless)
+        running(server)
+        family = server.descendants()
+        assert server.stop(signal.SIGTERM if database.cluster else signal.SIGINT) == 0
+        assert waiting.result().status_code == 202
+    until(lambda: all(map(is_gone, family)))
+    assert "Traceback" not in server.log
+    assert database.sql("SELECT status, attempts FROM models") == [("queued", 0)]
+    assert database.sql("SELECT status FROM workflow_status") == [("ENQUEUED",)]
+    assert database.sql("SELECT * FROM heartbeats") == []
+
+
+def freeze(worker, database, until):
+    """On SQLite, do so outside a transaction: nothing can take its one lock from a frozen process."""
+
+    def is_frozen():
+        os.killpg(worker.popen.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, worker.popen.pid, os.WSTOPPED)
+        if database.cluster or worker.is_writable():
+            return True
+        os.killpg(worker.popen.pid, signal.SIGCONT)
+        return False
+
+    until(is_frozen)
+
+
+def test_processes_start_together_share_work_and_take_over(deploy, database, running, until, quick, slow, endless):
+    api, other_api, small = deploy("serve", workers=0), deploy("serve", workers=0), deploy("worker")
+    for process in (api, other_api, small):
+        process.ready()
+    model_id = api.submit(slow | {"name": "shared"})
+    running(small)
+    freeze(small, database, until)
+    assert api.model(model_id)["status"] == "running"
+    large = deploy("worker", workers=3).ready()
+    model = api.ended(model_id)
+    assert model["status"] == "succeeded"
+    assert api.http.get("/health").json()["workers"] == 3
+
+    os.killpg(small.popen.pid, signal.SIGCONT)
+    until(lambda: not small.fit_processes())
+    assert api.model(model_id) == model
+    assert database.sql("SELECT sum(fits) FROM totals") == [(1,)]
+
+    assert other_api.predict("shared") == api.predict(model_id)
+    newer = api.fit(quick | {"name": "shared"})["id"]
+    until(lambda: other_api.predict("shared") == api.predict(newer))
+    api.http.delete(f"/models/{newer}")
+    until(lambda: other_api.http.get("/predict", params={"model": newer}).status_code == 404)
+
+    # While the large worker is full, the small one is given more fits than it can run.
+    until(lambda: api.http.get("/health").json()["workers"] == 4)
+    ids = [api.submit(endless) for _ in range(6)]
+    until(lambda: database.sql("SELECT count(*) FROM workflow_status WHERE status = 'PENDING'") == [(6,)])
+    until(lambda: (len(small.fit_processes()), len(large.fit_processes())) == (1, 3))
+    for started in until(lambda: len(found := [one for one in ids if one in large.log]) == 3 and found)[:2]:
+        api.http.delete(f"/models/{started}")
+    until(lambda: api.http.get("/health").json()["queued"] == 0)
+    assert api.http.get("/health").json()["running"] == 4
+    assert (small.stop(), large.stop()) == (0, 0)
+    assert "Traceback" not in small.log + large.log
+
+
+@contextmanager
+def full_disk(server, database):
+    if database.cluster:  # The server's own error for it, raised where a full disk is met first.
+        database.sql("CREATE FUNCTION refuse() RETURNS trigger AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql")
+        database.sql("CREATE TRIGGER refuse BEFORE INSERT ON blobs EXECUTE FUNCTION refuse()")
+        yield
+        database.sql("DROP TRIGGER refuse ON blobs")
+    else:
+        resource.prlimit(server.popen.pid, resource.RLIMIT_FSIZE, (database.file.stat().st_size, -1))
+        yield
+        resource.prlimit(server.popen.pid, resource.RLIMIT_FSIZE, (-1, -1))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_refuses_new_fits_and_loses_none(deploy, database, running, until, quick, slow):
+    server = deploy("serve").ready()
+    stored = server.fit(quick)["id"]
+    until(lambda: not server.fit_processes())
+    model_id = server.submit(slow)
+    fit = running(server)
+    fit.suspend()
+    with full_disk(server, database):
+        fit.resume()
+        response = server.http.post("/fit", json=slow)
+        assert (response.status_code, response.json()["code"]) == (503, "database_unavailable")
+        until(lambda: f"Model {model_id}: the database is unavailable" in server.log)
+        server.predict(stored)
+    assert server.ended(model_id)["status"] == "succeeded"
+    server.fit(quick)
+    assert database.sql("SELECT attempts FROM models") == [(1,)] * 3
+
+
+@on_postgresql
+def test_an_outage_at_the_start_or_while_publishing_is_outlasted(deploy, database, running, until, quick, slow):
+    @contextmanager
+    def outage():
+        database.cluster.kill()
+        try:
+            yield
+        finally:
+            database.cluster.start()
+
+    with outage():
+        server = deploy("serve")
+        until(lambda: "PostgreSQL is not up" in server.log)
+    model_id = server.ready().submit(slow)
+    fit = running(server)
+    fit.suspend()
+    with outage():
+        fit.resume()
+        for response in (server.http.get("/health"), server.http.post("/fit", json=quick)):
+            assert (response.status_code, response.json()["code"]) == (503, "database_unavailable")
+            assert database.cluster.password not in response.text
+        until(lambda: f"Model {model_id}: the database is unavailable" in server.log)
+    assert server.ended(model_id)["status"] == "succeeded"
+    server.fit(quick)
+    assert database.sql("SELECT attempts FROM models") == [(1,)] * 2
+    assert database.cluster.password not in server.log
+    assert str(slow["series"][5])[:10] not in server.log
+
+
+def test_a_job_that_the_engine_dropped_is_run(deploy, database, running, until, quick, endless):
+    server = deploy("serve").ready()
+    blocker, dropped = server.submit(endless), server.submit(quick)
+    running(server)
+    claim = "status = 'PENDING', executor_id = (SELECT worker_id FROM heartbeats)"
+    database.sql(f"UPDATE workflow_status SET {claim} WHERE workflow_uuid = :id", id=dropped)
+    server.http.delete(f"/models/{blocker}")
+    assert server.ended(dropped)["status"] == "succeeded"

@@ -1,22 +1,41 @@
+import asyncio
+import math
+import secrets
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from rbfcast_service.errors import ModelNotFoundError, StartupError
+import rbfcast
+from rbfcast.errors import InputError
+from rbfcast.persistence import dump_model
+from rbfcast_service.api.backend import Backend
+from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError, StartupError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas import Notice, Progress
 from rbfcast_service.settings import Settings
-from rbfcast_service.store.database import open_database
+from rbfcast_service.store import cache
+from rbfcast_service.store.database import UNAVAILABLE, open_database
+from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore, Submission
+from rbfcast_service.store.postgres import end_stalled_sessions
+from rbfcast_service.store.statistics import read_statistics
 from rbfcast_service.store.tables import metadata
 
 SUBMISSION = Submission(name="n", options={"method": "auto"}, input={}, series=b"series")
+on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 
 @pytest.fixture
-def settings(tmp_path):
-    return Settings(data_dir=tmp_path / "my data? 100%41 #é", database_url=None)
+def settings(database):
+    return Settings(data_dir=database.file.parent, database_url=database.url or None)
 
 
 @pytest.fixture
@@ -26,12 +45,34 @@ def store(settings):
     engine.dispose()
 
 
+def add(store, submission=SUBMISSION, max_queue=100, idempotency=None):
+    return store.add(submission, lambda *_: None, max_queue, idempotency).id
+
+
+def at_once(action, count=8):
+    barrier = threading.Barrier(count)
+
+    def run(_):
+        barrier.wait()
+        return action()
+
+    with ThreadPoolExecutor(count) as threads:
+        return list(threads.map(run, range(count)))
+
+
+def test_any_folder_can_hold_the_data(tmp_path):
+    folder = tmp_path / "my data? 100%41 #é"
+    engine = open_database(Settings(data_dir=folder, database_url=None))
+    ModelStore(engine).add(SUBMISSION, FitQueue(engine).enqueue, 1)
+    assert [path.name for path in tmp_path.rglob("*")] == [folder.name, "rbfcast.sqlite"]
+
+
 def test_the_migrations_build_the_tables_that_the_code_uses(store):
     with store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_a_model_and_its_job_are_stored_together_or_not_at_all(store):
+def test_a_model_and_its_job_are_stored_together_or_not_at_all(store, database):
     queue = FitQueue(store.engine)
 
     def enqueue_then_fail(connection, model_id):
@@ -39,18 +80,20 @@ def test_a_model_and_its_job_are_stored_together_or_not_at_all(store):
         raise RuntimeError
 
     with pytest.raises(RuntimeError):
-        store.add(SUBMISSION, enqueue_then_fail)
-    kept = store.add(SUBMISSION, queue.enqueue)
-    with store.engine.connect() as connection:
+        store.add(SUBMISSION, enqueue_then_fail, 1)
+    kept = store.add(SUBMISSION, queue.enqueue, 1)
+    with pytest.raises(QueueFullError):
+        store.add(SUBMISSION, queue.enqueue, 1)
+    with database.engine.connect() as connection:
         for query in ("id FROM models", "model_id FROM blobs", "workflow_uuid FROM workflow_status"):
             assert connection.scalars(sa.text(f"SELECT {query}")).all() == [kept.id]
 
 
 def test_only_the_first_result_counts(store):
-    model_id = store.add(SUBMISSION, lambda *_: None).id
-    assert store.publish(model_id, b"first", {"run": 1})
+    model_id = add(store)
+    assert store.publish(model_id, b"first", {"run": 1}, 1)
     published = store.find(model_id)
-    assert not store.publish(model_id, b"second", {"run": 2})
+    assert not store.publish(model_id, b"second", {"run": 2}, 1)
     assert not store.fail(model_id, Notice(code="late", message="late"))
     assert not store.advance(model_id, Progress(fraction=0.5, stage="late"))
     assert not store.requeue(model_id)
@@ -58,9 +101,9 @@ def test_only_the_first_result_counts(store):
 
 
 def test_a_late_result_does_not_revive_a_deleted_model(store):
-    model_id = store.add(SUBMISSION, lambda *_: None).id
+    model_id = add(store)
     store.delete(model_id)
-    assert not store.publish(model_id, b"late", {})
+    assert not store.publish(model_id, b"late", {}, 1)
     for kind in ("series", "model"):
         with pytest.raises(ModelNotFoundError):
             store.read(model_id, kind)
@@ -71,3 +114,147 @@ def test_a_database_from_a_later_version_is_refused(store, settings):
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(StartupError, match="newer rbfcast"):
         open_database(settings)
+
+
+def test_of_simultaneous_results_one_is_published(store):
+    model_id = add(store)
+    assert sum(at_once(lambda: store.publish(model_id, b"model", {}, 1))) == 1
+    assert read_statistics(store.engine).succeeded == 1
+
+
+def test_everyone_gets_the_same_generated_key(store):
+    assert stored_key(store.engine) is None
+    [key] = set(at_once(lambda: ensure_key(store.engine)))
+    assert stored_key(store.engine) == key
+    assert len(key) >= 32
+
+
+def test_an_idempotency_key_means_one_model_until_that_is_deleted(store):
+    key = "\0\ud800" + secrets.token_hex(5000)
+    [model_id] = set(at_once(lambda: add(store, max_queue=1, idempotency=(key, "body"))))
+    with pytest.raises(InputError) as caught:
+        add(store, max_queue=1, idempotency=(key, "another body"))
+    assert caught.value.code == "idempotency_conflict"
+    store.delete(model_id)
+    assert add(store, idempotency=(key, "another body")) != model_id
+
+
+def test_the_queue_limit_holds_in_a_rush(store):
+    def try_to_add():
+        with suppress(QueueFullError):
+            return add(store, max_queue=3)
+
+    accepted = list(filter(None, at_once(try_to_add)))
+    assert len(accepted) == read_statistics(store.engine).queued == 3
+    with pytest.raises(QueueFullError, match="RBFCAST_MAX_QUEUE"):
+        store.require_room(3)
+    store.advance(accepted[0], Progress(fraction=0, stage="starting"))
+    store.require_room(3)
+
+
+def test_totals_outlive_their_models(store):
+    ids = [add(store) for _ in range(5)]
+    store.publish(ids[0], b"", {}, 0.5)
+    store.publish(ids[1], b"", {}, 0.375)
+    store.fail(ids[2], Notice(code="fit_timeout", message=""), 1000)
+    store.advance(ids[3], Progress(fraction=0, stage="starting"))
+    for model_id in ids[:3]:
+        store.delete(model_id)
+    totals = read_statistics(store.engine)
+    assert (totals.queued, totals.running, totals.succeeded, totals.failed) == (1, 1, 2, {"fit_timeout": 1})
+    assert totals.fit_seconds == 1000.875
+    assert [totals.fit_buckets[bound] for bound in (0.25, 0.5, 900, math.inf)] == [0, 2, 2, 3]
+
+
+def test_a_deleted_model_leaves_nothing_behind(store, settings, database):
+    backend = Backend(settings, store, FitQueue(store.engine), threading.Event())
+    submission = replace(SUBMISSION, name="private name", series=b"private values" * 10_000)
+    model_id = asyncio.run(backend.submit(submission, 0, ("key", "body"))).id
+    asyncio.run(backend.delete(model_id))
+    inspector = sa.inspect(database.engine)
+    tables = {*inspector.get_table_names(), *inspector.get_table_names("dbos" if database.cluster else None)}
+    assert {"blobs", "workflow_status"} <= tables
+    assert model_id not in str([database.sql(f"SELECT * FROM {table}") for table in tables])
+    if not database.cluster:
+        left = b"".join(path.read_bytes() for path in database.file.parent.iterdir())
+        assert b"private" not in left
+        assert model_id.encode() not in left
+
+
+def test_damage_stays_with_its_model(store, database):
+    flipped, garbled, sound = ids = [add(store) for _ in range(3)]
+    for model_id in ids:
+        store.publish(model_id, b"model", {}, 1)
+    database.sql("UPDATE blobs SET data = :data WHERE model_id = :id", data=b"modem", id=flipped)
+    garbage = "[]" if database.cluster else '{"cut'  # PostgreSQL would not store the latter.
+    database.sql(f"UPDATE models SET report = '{garbage}' WHERE id = :id", id=garbled)
+    with pytest.raises(ModelDamagedError, match="checksum"):
+        store.read(flipped, "model")
+    assert [item.error and item.error.code for item in store.page(3, None).items] == [None, "damaged_model", None]
+    assert store.read(sound, "model") == b"model"
+
+
+def test_a_reference_that_cannot_be_stored_is_not_found(store):
+    assert store.awaited("a\0") is None
+    with pytest.raises(ModelNotFoundError):
+        store.find("a\0")
+
+
+def test_the_cache_keeps_to_its_bytes(store, quick):
+    file = dump_model(rbfcast.fit(**quick))
+    first, second = add(store), add(store)
+    for model_id in (first, second):
+        store.publish(model_id, file, {}, 1)
+    size = cache.load_model(file).nbytes
+
+    async def is_kept(max_bytes):
+        models = cache.ModelCache(store, max_bytes)
+        loaded = [(await models.get(model_id)).model for model_id in (first, second, first)]
+        return loaded[0] is loaded[2]
+
+    assert [asyncio.run(is_kept(max_bytes)) for max_bytes in (0, 2 * size - 1, 2 * size)] == [False, False, True]
+
+
+def test_a_failed_statement_does_not_quote_its_data(store, database):
+    database.sql("DROP TABLE blobs")
+    with pytest.raises(sa.exc.DBAPIError) as caught:
+        add(store)
+    assert "series" not in str(caught.value)
+
+
+@pytest.mark.parametrize("form", ["rbfcast:{}@127.0.0.1:PORT/db", "rbfcast:a@{}@127.0.0.1:PORT/db", "rbfcast:{}/db"])
+def test_a_failure_to_connect_does_not_quote_the_password(form):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = "postgresql://" + form.format("hunter2").replace("PORT", str(unused.getsockname()[1]))
+        with pytest.raises(StartupError) as caught:
+            open_database(Settings(database_url=url, database_wait=0))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_wrong_password_is_not_waited_out(cluster):
+    with pytest.raises(StartupError, match="authentication failed") as caught:
+        open_database(Settings(database_url=cluster.url().replace(cluster.password, "hunter2"), database_wait=10**6))
+    assert "hunter2" not in str(caught.value)
+
+
+@on_postgresql
+def test_a_stalled_client_loses_its_locks(store, database, until):
+    model_id = add(store)
+    with ThreadPoolExecutor() as threads, closing(psycopg.connect(database.url, application_name="rbfcast")) as frozen:
+        frozen.execute("UPDATE models SET status = 'running'")
+        publishing = threads.submit(store.publish, model_id, b"model", {}, 1)
+        until(lambda: end_stalled_sessions(store.engine, seconds=0.5) or publishing.done())
+    assert publishing.result()
+
+
+@on_postgresql
+def test_a_transaction_ended_for_idling_counts_as_an_outage(store, database, until):
+    with store.engine.connect() as connection:
+        assert connection.scalar(sa.text("SHOW idle_in_transaction_session_timeout")) == "10s"
+        pid = connection.scalar(sa.text("SELECT pg_backend_pid()"))
+        connection.execute(sa.text("SET idle_in_transaction_session_timeout = 1"))
+        until(lambda: not database.sql("SELECT 1 FROM pg_stat_activity WHERE pid = :pid", pid=pid))
+        with pytest.raises(UNAVAILABLE):
+            connection.execute(sa.text("SELECT 1"))
+    add(store)

@@ -7,17 +7,15 @@ import asyncio
 import threading
 from contextlib import suppress
 
-from anyio import to_thread
-
 from rbfcast.persistence import load_series
 from rbfcast_service import __version__
 from rbfcast_service.api.waiting import FitWatcher
 from rbfcast_service.errors import ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
-from rbfcast_service.schemas import Health, ModelPage, ModelRecord, SeriesData
+from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord, SeriesData
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.cache import LoadedModel, ModelCache, require_succeeded
-from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.store.models import ModelStore, Submission
 from rbfcast_service.store.statistics import Statistics, read_statistics
 
@@ -32,15 +30,13 @@ class Backend:
 
     async def require_room(self) -> None:
         """Refuse a fit before its body is read. `submit` has the last word."""
-        await to_thread.run_sync(self._store.require_room, self.settings.max_queue)
+        await ask(self._store.require_room, self.settings.max_queue)
 
     async def submit(
         self, submission: Submission, wait: float, idempotency: tuple[str, str] | None = None
     ) -> ModelRecord:
         """Queue a fit. `idempotency` is a key and the request's fingerprint: a repeated pair gives the same model."""
-        record = await to_thread.run_sync(
-            self._store.add, submission, self._queue.enqueue, self.settings.max_queue, idempotency
-        )
+        record = await ask(self._store.add, submission, self._queue.enqueue, self.settings.max_queue, idempotency)
         self._cache.notice(record)
         if wait:
             with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
@@ -49,12 +45,12 @@ class Backend:
 
     async def record(self, reference: str, wait: float = 0) -> ModelRecord:
         await self._watcher.wait(reference, wait)
-        record = await to_thread.run_sync(self._store.find, reference)
+        record = await ask(self._store.find, reference)
         self._cache.notice(record)
         return record
 
     async def page(self, limit: int, after: int | None) -> ModelPage:
-        page = await to_thread.run_sync(self._store.page, limit, after)
+        page = await ask(self._store.page, limit, after)
         for record in page.items:
             self._cache.notice(record)
         return page
@@ -66,7 +62,7 @@ class Backend:
 
     async def series_json(self, reference: str) -> str:
         record = await self.record(reference)
-        data = await to_thread.run_sync(self._store.read, record.id, "series")
+        data = await ask(self._store.read, record.id, "series")
 
         def render() -> str:
             series = load_series(data)
@@ -78,20 +74,22 @@ class Backend:
         """The model's id and its joblib bytes."""
         record = await self.record(reference)
         require_succeeded(record)
-        return record.id, await to_thread.run_sync(self._store.read, record.id, "model")
+        return record.id, await ask(self._store.read, record.id, "model")
 
     async def delete(self, model_id: str) -> None:
         record = await self.record(model_id)
         if record.id != model_id:
             # A name moves on to the fit before, so a repeated request would delete that one too.
             raise ModelNotFoundError(f"{model_id!r} is a name, and deleting takes an id; it now means {record.id}")
-        await to_thread.run_sync(self._store.delete, model_id)
+        await ask(self._store.delete, model_id)
         self._cache.forget(model_id)
-        with suppress(*UNAVAILABLE):  # Then a worker finds the model gone, and drops the job.
-            await to_thread.run_sync(self._queue.remove, [model_id])
+        # A worker drops the job of a model that has ended or is gone, but there may be no worker for a while.
+        if record.status in UNFINISHED:
+            with suppress(*UNAVAILABLE):
+                await ask(self._queue.remove, [model_id])
 
     async def statistics(self) -> Statistics:
-        return await to_thread.run_sync(read_statistics, self._store.engine)
+        return await ask(read_statistics, self._store.engine)
 
     async def health(self) -> Health:
         now = await self.statistics()

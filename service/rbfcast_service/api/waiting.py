@@ -4,9 +4,7 @@ import asyncio
 import threading
 from contextlib import suppress
 
-from anyio import to_thread
-
-from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.store.models import ModelStore
 
 _POLL_SECONDS = 0.03
@@ -23,7 +21,7 @@ class FitWatcher:
 
     async def wait(self, reference: str, seconds: float) -> None:
         """Return when the newest fit with this id or name has ended, time is up, or the service stops."""
-        if not seconds or not (model_id := await to_thread.run_sync(self._store.awaited, reference)):
+        if not seconds or not (model_id := await ask(self._store.awaited, reference)):
             return
         ended = asyncio.Event()
         self._waiters[ended] = model_id
@@ -39,7 +37,7 @@ class FitWatcher:
         while waiters := dict(self._waiters):
             unfinished = set(waiters.values())
             with suppress(*UNAVAILABLE):
-                unfinished = await to_thread.run_sync(self._store.unfinished, unfinished)
+                unfinished = await ask(self._store.unfinished, unfinished)
             for ended, model_id in waiters.items():
                 if model_id not in unfinished or self._stopping.is_set():
                     ended.set()

@@ -6,14 +6,19 @@ import sys
 import time
 from collections.abc import Callable
 from multiprocessing import forkserver
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
-from rbfcast_service.jobs.child import Fitted, fit_and_tell
+from rbfcast_service.jobs.child import Fault, Fitted, fit_and_tell
+from rbfcast_service.jobs.watchdog import Watchdog
 from rbfcast_service.schemas import Notice, Progress
+from rbfcast_service.settings import Settings
 
 STARTING = Progress(fraction=0, stage="starting")
 
 _CHECK_SECONDS = 0.25
+_STARTS = 3
 
 if sys.platform == "win32":
     _context = multiprocessing.get_context("spawn")
@@ -32,41 +37,57 @@ def start_fork_server() -> None:
 
 
 def fit_in_process(
-    series: bytes, options: dict[str, Any], carry_on: Callable[[Progress], bool]
-) -> Fitted | Notice | None:
-    """Run a fit, asking `carry_on` a few times a second. Returns None if that said no."""
-    receiver, sender = _context.Pipe(duplex=False)
-    process = _context.Process(target=fit_and_tell, args=(series, options, sender), name="rbfcast-fit")
-    with receiver:
-        try:
-            with sender:  # Closed here, so that the child's death ends the pipe.
-                process.start()
-        except (EOFError, BrokenPipeError):
+    series: bytes, options: dict[str, Any], settings: Settings, carry_on: Callable[[Progress], bool]
+) -> Fitted | Notice | Fault | None:
+    """Run a fit within its limits, asking `carry_on` a few times a second. Returns None if that said no."""
+    ours, theirs = _context.Pipe()
+    with ours:
+        with theirs:  # Closed here, so that the child's death ends the pipe.
+            process = _start(theirs)
+        if process is None:
             return _crash(None)
+        assert process.pid is not None
+        watchdog = Watchdog(process.pid, settings.max_fit_seconds, settings.max_fit_bytes)
         try:
-            progress = STARTING
-            while True:
-                next_check = time.monotonic() + _CHECK_SECONDS
-                while (remaining := next_check - time.monotonic()) > 0 and receiver.poll(remaining):
-                    try:
-                        message: Progress | Fitted | Notice = receiver.recv()
-                    except (EOFError, OSError):
-                        process.join(timeout=5)
-                        return _crash(process.exitcode)
-                    if not isinstance(message, Progress):
-                        return message
-                    progress = message
-                if not carry_on(progress):
-                    return None
+            with watchdog.watching():
+                ours.send((series, options))  # This can block, so it too is watched.
+                return _follow(ours, carry_on)
+        except (EOFError, OSError):
+            process.join()
+            return watchdog.verdict or _crash(process.exitcode)
         finally:
-            process.kill()
             process.join()
             process.close()
 
 
+def _start(pipe: Connection) -> BaseProcess | None:
+    for _ in range(_STARTS):
+        process = _context.Process(target=fit_and_tell, args=(pipe,), name="rbfcast-fit")
+        try:
+            process.start()
+        except (EOFError, ConnectionError):
+            time.sleep(_CHECK_SECONDS)  # The fork server died, through no fault of this fit. A start replaces it.
+        else:
+            return process
+    return None
+
+
+def _follow(pipe: Connection, carry_on: Callable[[Progress], bool]) -> Fitted | Notice | Fault | None:
+    progress = STARTING
+    while True:
+        next_check = time.monotonic() + _CHECK_SECONDS
+        while (remaining := next_check - time.monotonic()) > 0 and pipe.poll(remaining):
+            message: Progress | Fitted | Notice | Fault = pipe.recv()
+            if not isinstance(message, Progress):
+                return message
+            progress = message
+        if not carry_on(progress):
+            return None
+
+
 def _crash(exit_code: int | None) -> Notice:
     if exit_code is None:
-        cause = "died; the worker's log may say why"
+        cause = "could not start; the worker's log may say why"
     elif exit_code < 0:
         cause = f"was killed by signal {-exit_code}, perhaps for want of memory; try fewer points or centers"
     else:

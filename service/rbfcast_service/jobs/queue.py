@@ -1,9 +1,11 @@
 """The durable queue of fits, which DBOS keeps in the service's database. A job is a model's id."""
 
 import logging
+import time
+from contextlib import suppress
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, error
 
 APPLICATION = "rbfcast"
 # Never change these three: jobs queued under other values would be stranded at the upgrade.
@@ -12,6 +14,25 @@ QUEUE = "fits"
 WORKFLOW = "fit"
 
 _POLL_SECONDS = 0.1
+_QUIET_SECONDS = 30
+
+
+class _Throttle(logging.Filter):
+    """During an outage, DBOS would warn at every poll."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place, now = (record.pathname, record.lineno), time.monotonic()
+        if record.levelno == logging.WARNING and now < self._quiet_until.get(place, now):
+            return False
+        self._quiet_until[place] = now + _QUIET_SECONDS
+        return True
+
+
+logging.getLogger("dbos").addFilter(_Throttle())
 
 
 class FitQueue:
@@ -54,18 +75,18 @@ class FitQueue:
         return {job.workflow_id: job.executor_id for job in jobs if job.executor_id is not None}
 
     def hand_back(self, model_id: str) -> None:
-        """Queue a job again without counting an attempt against it."""
-        self._client.resume_workflow(model_id, queue_name=QUEUE)
+        with suppress(error.DBOSNonExistentWorkflowError):  # Its model was deleted meanwhile.
+            self._client.resume_workflow(model_id, queue_name=QUEUE)
 
-    def ended(self) -> dict[str, str]:
-        """DBOS's status for each job that will not run again."""
+    def ended(self) -> list[str]:
+        """The jobs that will not run again."""
         jobs = self._client.list_workflows(
-            status=["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"],
+            status=["SUCCESS", "ERROR", "CANCELLED"],
             limit=500,
             load_input=False,
             load_output=False,
         )
-        return {job.workflow_id: job.status for job in jobs}
+        return [job.workflow_id for job in jobs]
 
     def remove(self, model_ids: list[str]) -> None:
         self._client.delete_workflows(model_ids)

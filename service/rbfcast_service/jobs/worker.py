@@ -4,129 +4,119 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
+from rbfcast_service.jobs.keeper import Keeper
 from rbfcast_service.jobs.process import start_fork_server
 from rbfcast_service.jobs.queue import APPLICATION, APPLICATION_VERSION, WORKFLOW, FitQueue
 from rbfcast_service.jobs.runner import Runner
-from rbfcast_service.schemas import Notice
+from rbfcast_service.jobs.slots import Slots
 from rbfcast_service.settings import Settings
 from rbfcast_service.store import heartbeats
-from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.store.database import UNAVAILABLE, create_engine
 from rbfcast_service.store.models import ModelStore
+from rbfcast_service.store.postgres import end_stalled_sessions
 
 logger = logging.getLogger(__name__)
 
-# A fit that takes its worker down with it must not do so to every worker in turn.
-_MAX_RECOVERIES = 2
-_ABANDONED = Notice(
-    code="worker_lost",
-    message=f"{_MAX_RECOVERIES + 1} workers died while running this fit; check their memory, then fit again",
-)
-_BROKEN = Notice(code="internal_error", message="the worker could not run this fit; its log has the details")
+_ROUND_SECONDS = 1
 
 
-@dataclass(frozen=True)
+class _Unfinished(BaseException):
+    """Leaves a job to the keeper. Not an `Exception`, which DBOS would record as the job's end."""
+
+
 class Worker:
     """DBOS is a singleton, so a process runs one worker."""
 
-    store: ModelStore
-    queue: FitQueue
-    settings: Settings
-    # Never reused: two processes under one id would both run its jobs.
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    _stopping: threading.Event = field(default_factory=threading.Event)
+    def __init__(self, store: ModelStore, queue: FitQueue, settings: Settings) -> None:
+        self._id = uuid.uuid4().hex  # Never reused: two processes under one id would both run its jobs.
+        self._engine = store.engine
+        self._queue = queue
+        self._settings = settings
+        self._stopping = threading.Event()
+        self._slots = Slots(settings.workers)
+        self._runner = Runner(store, settings, self._stopping)
+        self._keeper = Keeper(self._id, store, queue, self._slots)
+        self._last_beat = self._steady_since = time.monotonic()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         start_fork_server()
-        self._announce()  # Before taking a job, or the others would think that job abandoned.
+        self._beat()  # Before taking a job, or the others would think that job abandoned.
+        self._queue.allow(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
         self._launch()
-        keeper = threading.Thread(target=self._keep_watch, name="heartbeat")
-        keeper.start()
+        # Two threads, since a round may wait for a lock, and the heartbeat must not.
+        threads = [
+            threading.Thread(target=self._repeat, args=(self._beat, self._settings.worker_timeout / 5)),
+            threading.Thread(target=self._repeat, args=(self._make_round, _ROUND_SECONDS)),
+        ]
+        for thread in threads:
+            thread.start()
         try:
             yield
         finally:
             self._stopping.set()
-            keeper.join()
+            self._slots.close()
+            for thread in threads:
+                thread.join()
             DBOS.destroy()
-            self._hand_back()
+            try:
+                self._keeper.leave()
+            except UNAVAILABLE:
+                logger.warning("The database is unavailable; the next worker will recover this one's fits")
 
     def _launch(self) -> None:
-        runner = Runner(self.store, self.settings.workers, self._stopping)
         DBOS(
             config={
                 "name": APPLICATION,
                 "application_version": APPLICATION_VERSION,
-                "executor_id": self.id,
-                "system_database_url": self.store.engine.url.render_as_string(hide_password=False),
+                "executor_id": self._id,
+                "system_database_engine": create_engine(self._engine.url),
                 "serializer": DBOSPortableJSONSerializer(),
                 "enable_otlp": False,
                 "log_level": "WARNING",
             }
         )
 
-        # The job is idempotent as a whole, so it needs no checkpointed steps.
-        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=_MAX_RECOVERIES)
+        # The job is idempotent as a whole, so it needs no checkpointed steps. The runner limits the attempts.
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         def fit(model_id: str) -> None:
-            runner.run(model_id)
+            with self._slots.turn(model_id) as granted:
+                ended = granted and self._runner.run(model_id)
+            if not granted:
+                # DBOS counts the job as this worker's for so long, and lets an idle worker have it.
+                self._stopping.wait(_ROUND_SECONDS)
+            if not ended or self._stopping.is_set():
+                raise _Unfinished
 
         DBOS.launch()
 
-    def _keep_watch(self) -> None:
-        last_beat = steady_since = time.monotonic()
-        while not self._stopping.wait(self.settings.worker_timeout / 5):
+    def _repeat(self, action: Callable[[], None], seconds: float) -> None:
+        available = True
+        while not self._stopping.wait(seconds):
             try:
-                self._announce()
-                now = time.monotonic()
-                if now - last_beat > self.settings.worker_timeout / 2:
-                    steady_since = now
-                last_beat = now
-                # What kept this worker from the database may have silenced the others too: let them speak.
-                if now - steady_since > self.settings.worker_timeout / 2:
-                    self._take_over()
-                self._clear_ended()
-            except UNAVAILABLE:
-                logger.warning("The database is unavailable; trying again")
+                action()
+                available = True
+            except UNAVAILABLE as error:
+                if available:
+                    logger.warning("The database is unavailable; trying again: %s", getattr(error, "orig", error))
+                available = False
             except Exception:
-                logger.exception("The heartbeat failed; trying again")
+                logger.exception("The worker's upkeep failed; trying again")
 
-    def _announce(self) -> None:
-        heartbeats.beat(self.store.engine, self.id, self.settings.workers, self.settings.worker_timeout)
-        self.queue.allow(max([self.settings.workers, *heartbeats.roster(self.store.engine).live.values()]))
+    def _beat(self) -> None:
+        heartbeats.beat(self._engine, self._id, self._settings.workers, self._settings.worker_timeout)
+        now = time.monotonic()
+        if now - self._last_beat > self._settings.worker_timeout / 2:
+            self._steady_since = now
+        self._last_beat = now
+        end_stalled_sessions(self._engine)
 
-    def _take_over(self) -> None:
-        held = self.queue.held()  # Read first, so that every living holder is in the roster.
-        roster = heartbeats.roster(self.store.engine)
-        orphans = {model_id: holder for model_id, holder in held.items() if holder not in roster.live}
-        for model_id in orphans:
-            logger.warning("Model %s: its worker fell silent, so the fit is queued again", model_id)
-            self.store.requeue(model_id)
-        if orphans:
-            DBOS.recover_workflows(list(set(orphans.values())))
-        if roster.silent:
-            heartbeats.forget(self.store.engine, roster.silent)
-
-    def _clear_ended(self) -> None:
-        """Drop the engine's records of ended jobs, and fail any model that its job left unfinished."""
-        if ended := self.queue.ended():
-            for model_id in self.store.unfinished(list(ended)):
-                abandoned = ended[model_id] == "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
-                self.store.fail(model_id, _ABANDONED if abandoned else _BROKEN)
-            self.queue.remove(list(ended))
-
-    def _hand_back(self) -> None:
-        """Left to recovery, these jobs would each lose an attempt, and three restarts would fail them."""
-        try:
-            for model_id, holder in self.queue.held().items():
-                if holder == self.id:
-                    self.store.requeue(model_id)
-                    self.queue.hand_back(model_id)
-                    logger.info("Model %s: fit handed back to the queue", model_id)
-            heartbeats.forget(self.store.engine, [self.id])
-        except UNAVAILABLE:
-            logger.warning("The database is unavailable; the next worker will recover this one's fits")
+    def _make_round(self) -> None:
+        # What kept this worker from the database may have silenced the others too: let them speak.
+        now, grace = time.monotonic(), self._settings.worker_timeout / 2
+        self._keeper.make_round(trust_silence=now - self._last_beat < grace < now - self._steady_since)

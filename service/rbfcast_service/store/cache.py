@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from anyio import to_thread
 from cachetools import LRUCache, TTLCache
 
 from rbfcast.errors import ModelFileError
@@ -12,6 +11,7 @@ from rbfcast.model import Model
 from rbfcast.persistence import load_model
 from rbfcast_service.errors import ModelDamagedError, ModelFailedError, ModelNotReadyError
 from rbfcast_service.schemas import ModelRecord
+from rbfcast_service.store.database import ask
 from rbfcast_service.store.models import ModelStore
 
 # How long another process's deletion, or its newer fit of a name, can go unnoticed here.
@@ -26,6 +26,8 @@ class LoadedModel:
 
 def require_succeeded(record: ModelRecord) -> None:
     if record.error is not None:
+        if record.error.code == ModelDamagedError.code:
+            raise ModelDamagedError(record.error.message)
         raise ModelFailedError(f"the fit of model {record.id} failed: {record.error.message}")
     if record.status != "succeeded":
         raise ModelNotReadyError(
@@ -49,7 +51,7 @@ class ModelCache:
         record = self._records.get(reference)
         if record is None:
             changes = self._changes
-            record = await to_thread.run_sync(self._store.find, reference)
+            record = await ask(self._store.find, reference)
             require_succeeded(record)
             if changes == self._changes:  # Otherwise the answer may be older than that change.
                 self._records[reference] = record
@@ -73,7 +75,7 @@ class ModelCache:
 
     async def _load(self, model_id: str) -> Model:
         try:
-            model = await to_thread.run_sync(lambda: load_model(self._store.read(model_id, "model")))
+            model = await asyncio.to_thread(load_model, await ask(self._store.read, model_id, "model"))
         except ModelFileError as error:
             raise ModelDamagedError(f"model {model_id} cannot be opened: {error}") from error
         finally:

@@ -1,7 +1,12 @@
 """Opening the database: SQLite in the data folder, or whatever the settings' URL names."""
 
+import json
 import sqlite3
+import threading
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
 
+import anyio
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
@@ -10,28 +15,45 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from rbfcast_service.errors import StartupError
 from rbfcast_service.settings import Settings
+from rbfcast_service.store import postgres
 
 # Errors that say "not now" (an outage, a full disk, a lock held too long) rather than "never".
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
-_MIGRATION_LOCK = int.from_bytes(b"rbfcast")
+_PATIENCE_SECONDS = 30
+_BAD_URL = "RBFCAST_DATABASE_URL should look like postgresql://user:password@host/name, with any other @ written as %40"
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 
-def open_database(settings: Settings) -> sa.Engine:
-    """Connect, and bring the tables up to date."""
+def open_database(settings: Settings, stopping: threading.Event | None = None) -> sa.Engine:
+    """Connect, and bring the tables up to date. Setting `stopping` ends the wait for a server that is not up."""
     try:
-        # Hidden parameters keep users' data out of error messages and logs.
-        engine = sa.create_engine(_url(settings), hide_parameters=True, pool_pre_ping=True, max_overflow=30)
-    except (sa.exc.ArgumentError, ValueError, ImportError) as error:
-        raise StartupError("RBFCAST_DATABASE_URL should look like postgresql://user:password@host/name") from error
-    if engine.dialect.name == "sqlite":
-        sa.event.listen(engine, "connect", _configure_sqlite)
+        engine = create_engine(_url(settings))
+    except (sa.exc.ArgumentError, ValueError, ImportError):
+        raise StartupError(_BAD_URL) from None  # The cause quotes the URL.
+    if engine.dialect.name == "postgresql":
+        postgres.wait_for_server(engine, settings.database_wait, stopping or threading.Event())
     try:
         _migrate(engine)
     except sa.exc.DBAPIError as error:
-        raise StartupError(f"cannot open the database {describe(engine)}: {error.orig}") from error
+        reason = " ".join(str(error.orig).split())
+        raise StartupError(f"cannot open the database {describe(engine)}: {reason}") from error
     except CommandError as error:
         raise StartupError(f"a newer rbfcast wrote the database {describe(engine)}; upgrade ({error})") from error
+    return engine
+
+
+def create_engine(url: sa.URL) -> sa.Engine:
+    # Hidden parameters keep users' data out of error messages and logs.
+    engine = sa.create_engine(
+        url, hide_parameters=True, pool_pre_ping=True, max_overflow=30, json_deserializer=_read_json
+    )
+    if engine.dialect.name == "sqlite":
+        sa.event.listen(engine, "connect", _configure_sqlite)
+    else:
+        postgres.configure(engine)
     return engine
 
 
@@ -40,6 +62,13 @@ def describe(engine: sa.Engine) -> str:
     if engine.dialect.name == "sqlite":
         return str(engine.url.database)
     return engine.url.set(query={}).render_as_string(hide_password=True)
+
+
+async def ask(query: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """Run a blocking query in a thread. A database that hangs counts as unavailable, like one that is down."""
+    with anyio.move_on_after(_PATIENCE_SECONDS):
+        return await anyio.to_thread.run_sync(query, *arguments, abandon_on_cancel=True)
+    raise sa.exc.TimeoutError(f"no answer within {_PATIENCE_SECONDS} s")
 
 
 def upsert(engine: sa.Engine, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
@@ -55,8 +84,14 @@ def take_turns(connection: sa.Connection, purpose: str) -> None:
 
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is not None:
-        url = sa.make_url(settings.database_url.get_secret_value())
-        return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+        text = settings.database_url.get_secret_value()
+        url = sa.make_url(text)
+        if url.get_backend_name() == "sqlite":
+            return url
+        # After a second @, the rest of a password would be taken for the host, and be logged as that.
+        if url.get_backend_name() not in ("postgres", "postgresql") or text.count("@") > 1:
+            raise StartupError(_BAD_URL)
+        return url.set(drivername="postgresql")
     folder = settings.data_dir.expanduser().resolve()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,21 +100,26 @@ def _url(settings: Settings) -> sa.URL:
     return sa.URL.create("sqlite", database=str(folder / "rbfcast.sqlite"))
 
 
+def _read_json(text: str | bytes) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text  # No record accepts this, so that row alone is found damaged, not the whole query.
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     # The journal stays the default one: WAL is reported to corrupt, rarely, before SQLite 3.51.3.
     connection.isolation_level = "IMMEDIATE"
-    connection.execute("PRAGMA busy_timeout = 30000")
+    connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA secure_delete = ON")
 
 
 def _migrate(engine: sa.Engine) -> None:
     with engine.begin() as connection:
-        # Processes that start together take turns.
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        take_turns(connection, "migration")
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "rbfcast_service.store:migrations")
         command.upgrade(config, "head")

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from rbfcast.errors import InputError
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, Progress
-from rbfcast_service.store.database import take_turns, upsert
+from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_fit
 from rbfcast_service.store.tables import blobs, models
 
@@ -91,6 +92,8 @@ class ModelStore:
 
     def find(self, reference: str) -> ModelRecord:
         """The model with this id, else the newest succeeded fit of this name, else the name's newest fit."""
+        if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
+            raise _not_found(reference)
         named = _NEWEST_FIRST.where(models.c.name == reference).limit(1)
         by_id = sa.select(models).where(models.c.id == reference)
         with self.engine.connect() as connection:
@@ -101,6 +104,8 @@ class ModelStore:
 
     def awaited(self, reference: str) -> str | None:
         """The id of the newest fit with this id or name, if that fit has yet to end."""
+        if "\0" in reference:
+            return None
         query = _NEWEST_FIRST.with_only_columns(models.c.id, models.c.status).limit(1)
         with self.engine.connect() as connection:
             row = connection.execute(query.where((models.c.id == reference) | (models.c.name == reference))).first()
@@ -126,14 +131,17 @@ class ModelStore:
 
     def read(self, model_id: str, kind: BlobKind) -> bytes:
         query = sa.select(blobs.c.data, blobs.c.sha256).where(blobs.c.model_id == model_id, blobs.c.kind == kind)
-        with self.engine.connect() as connection:
-            row = connection.execute(query).first()
+        try:
+            with self.engine.connect() as connection:
+                row = connection.execute(query).first()
+        except UNAVAILABLE:
+            raise
+        except sa.exc.DatabaseError as error:
+            raise _damaged(model_id, kind, "cannot be read") from error
         if row is None:
             raise _not_found(model_id)
         if _digest(row.data) != row.sha256:
-            raise ModelDamagedError(
-                f"the stored {kind} of {model_id} does not match its checksum; fit again, or restore a backup"
-            )
+            raise _damaged(model_id, kind, "does not match its checksum")
         return bytes(row.data)
 
     def delete(self, model_id: str) -> None:
@@ -198,6 +206,10 @@ def _not_found(reference: str) -> ModelNotFoundError:
     return ModelNotFoundError(f"there is no model {reference!r}; GET /models lists the stored ones")
 
 
+def _damaged(model_id: str, part: str, fault: str) -> ModelDamagedError:
+    return ModelDamagedError(f"the stored {part} of {model_id} {fault}; fit again, or restore a backup")
+
+
 def _blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
     return blobs.insert().values(model_id=model_id, kind=kind, data=data, sha256=_digest(data))
 
@@ -208,4 +220,10 @@ def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
         if moment := fields[key]:
             # SQLite drops the zone, and PostgreSQL answers in the session's.
             fields[key] = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return ModelRecord.model_validate(fields)
+    try:
+        return ModelRecord.model_validate(fields)
+    except ValidationError:
+        # Shown as failed, so that it can be listed beside the others, and deleted.
+        error = _damaged(row.id, "record", "cannot be read")
+        blank: dict[str, Any] = _QUEUED | {"status": "failed", "options": {}, "input": {}, "report": None}
+        return ModelRecord.model_validate(fields | blank | {"error": Notice(code=error.code, message=str(error))})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from rbfcast_service.schemas import UNFINISHED
 from rbfcast_service.store import heartbeats
 from rbfcast_service.store.database import upsert
 from rbfcast_service.store.tables import models, totals
@@ -35,14 +36,14 @@ def count_fit(connection: sa.Connection, error_code: str | None, seconds: float)
 
 
 def read_statistics(engine: sa.Engine) -> Statistics:
-    unfinished = sa.select(*(sa.func.count().filter(models.c.status == status) for status in ("queued", "running")))
+    query = sa.select(models.c.status, sa.func.count()).where(models.c.status.in_(UNFINISHED)).group_by("status")
     with engine.connect() as connection:
-        queued, running = connection.execute(unfinished.where(models.c.status.in_(["queued", "running"]))).one()
+        unfinished = {status: count for status, count in connection.execute(query)}
         rows = connection.execute(sa.select(totals)).all()
     outcomes = {row.outcome: sum(other.fits for other in rows if other.outcome == row.outcome) for row in rows}
     return Statistics(
-        queued=queued,
-        running=running,
+        queued=unfinished.get("queued", 0),
+        running=unfinished.get("running", 0),
         workers=sum(heartbeats.roster(engine).live.values()),
         succeeded=outcomes.pop(_SUCCEEDED, 0),
         failed=outcomes,

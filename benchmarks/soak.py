@@ -1,0 +1,151 @@
+"""Submit fits while killing the service's processes, then check that none was lost, stuck or published twice.
+
+python benchmarks/soak.py sqlite
+python benchmarks/soak.py postgresql
+"""
+
+import argparse
+import json
+import random
+import re
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import PATIENCE, Cluster, Database, Process, wait_until
+
+ROLES = ("serve", "worker", "worker")
+
+
+class Deployment:
+    """One API and two workers, each replaced when it is killed."""
+
+    def __init__(self, stack: ExitStack, folder: Path, database: Database, timeout: float) -> None:
+        self._stack, self._folder = stack, folder
+        self._environment = {"RBFCAST_DATABASE_URL": database.url, "RBFCAST_WORKER_TIMEOUT": str(timeout)}
+        self.ever: list[Process] = []
+        self.now = [self._start(role) for role in ROLES]
+        self.url = self.now[0].ready().http.base_url
+
+    def replace(self, place: int) -> None:
+        self.now[place].ready().stop(signal.SIGKILL)
+        self.now[place] = self._start(ROLES[place])
+        if place == 0:
+            self.url = self.now[0].ready().http.base_url
+
+    def _start(self, role: str) -> Process:
+        command = [Path(sys.executable).with_name("rbfcast"), role, "--workers", "0" if role == "serve" else "1"]
+        self.ever.append(self._stack.enter_context(closing(Process(command, self._folder, self._environment))))
+        return self.ever[-1]
+
+
+def submit(deployment: Deployment, http: httpx.Client, number: int) -> str:
+    """Post one fit as a careful client would: again under the same key, until it is accepted."""
+    series = np.sin(0.3 * np.arange(600)) + np.random.default_rng(number).normal(0, 0.05, 600)
+    options = {"method": "kohonen_ols", "dimension": 4, "delay": 1, "centers": 20, "horizon": 5}
+    body = {"series": series.tolist(), "name": f"fit {number}", **options}
+
+    def accepted() -> str | None:
+        with suppress(httpx.TransportError):
+            response = http.post(deployment.url.join("/fit"), json=body, headers={"Idempotency-Key": str(number)})
+            if response.status_code != 503:
+                return response.raise_for_status().json()["id"]
+        return None
+
+    return wait_until(accepted)
+
+
+def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, seed: int) -> dict[str, object]:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    database = Database(folder, stack.enter_context(closing(Cluster())) if kind == "postgresql" else None)
+    deployment = Deployment(stack, folder, database, timeout)
+    http = stack.enter_context(httpx.Client(timeout=PATIENCE, trust_env=False))
+    clients = stack.enter_context(ThreadPoolExecutor(2))
+    chance, started = random.Random(seed), time.monotonic()
+    submissions, results = [], set()
+
+    def note_results() -> None:
+        query = "SELECT id, finished_at, sha256 FROM models JOIN blobs ON id = model_id WHERE kind = 'model'"
+        results.update(database.sql(query))
+
+    def unfinished() -> int:
+        return database.sql("SELECT count(*) FROM models WHERE finished_at IS NULL")[0][0]
+
+    def is_fitting(worker: Process) -> bool:
+        return bool(worker.fit_processes()) or (all(future.done() for future in submissions) and not unfinished())
+
+    # Every kill comes with its own share of the fits, so that it finds work in flight.
+    for turn, numbers in enumerate(np.array_split(np.arange(fits), kills)):
+        place = turn % len(ROLES)
+        victim = deployment.now[place].ready()
+        submissions += [clients.submit(submit, deployment, http, int(number)) for number in numbers]
+        if place:
+            wait_until(lambda victim=victim: is_fitting(victim))
+        time.sleep(chance.uniform(0, 0.1))
+        deployment.replace(place)
+        if database.cluster and turn == kills // 2:
+            for process in deployment.now:
+                process.ready()
+            database.cluster.kill()
+            time.sleep(timeout)
+            database.cluster.start()
+        note_results()
+
+    accepted = {future.result() for future in submissions}
+    left, deadline = fits, time.monotonic() + PATIENCE
+    while time.monotonic() < deadline and (unfinished() or database.sql("SELECT 1 FROM workflow_status")):
+        if unfinished() < left:
+            left, deadline = unfinished(), time.monotonic() + PATIENCE
+        time.sleep(0.2)
+    note_results()
+
+    statuses = dict(database.sql("SELECT id, status FROM models"))
+    succeeded = [model_id for model_id, status in statuses.items() if status == "succeeded"]
+    [(publications,)] = database.sql("SELECT coalesce(sum(fits), 0) FROM totals WHERE outcome = 'succeeded'")
+    logged = Counter(re.findall(r"Model (\w+): fit succeeded", "".join(process.log for process in deployment.ever)))
+    forecasts = [http.get(deployment.url.join("/predict"), params={"model": model_id}) for model_id in succeeded]
+    return {
+        "accepted": len(accepted),
+        "succeeded": len(succeeded),
+        "failed": dict(database.sql("SELECT outcome, sum(fits) FROM totals WHERE outcome != 'succeeded' GROUP BY 1")),
+        "run_again": database.sql("SELECT count(*) FROM models WHERE attempts > 1")[0][0],
+        "kills": len(deployment.ever) - len(ROLES),
+        "seconds": round(time.monotonic() - started),
+        "faults": {
+            "lost": len(accepted - statuses.keys()),
+            "stuck": unfinished(),
+            "stored_twice": len(statuses.keys() - accepted),
+            "published_twice": max(
+                int(publications) - len(succeeded), len(results) - len(succeeded), logged.total() - len(logged)
+            ),
+            "unusable": sum(response.status_code != 200 for response in forecasts),
+            "engine_records": len(database.sql("SELECT 1 FROM workflow_status")),
+        },
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("database", choices=["sqlite", "postgresql"])
+    parser.add_argument("--fits", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=21)
+    parser.add_argument("--worker-timeout", type=float, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    with ExitStack() as stack:
+        report = soak(stack, given.database, given.fits, given.kills, given.worker_timeout, given.seed)
+    print(json.dumps(report, default=int))
+    sys.exit(any(report["faults"].values()))
+
+
+if __name__ == "__main__":
+    main()

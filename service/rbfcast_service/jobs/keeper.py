@@ -1,0 +1,82 @@
+"""A worker's rounds, which see to it that every job is queued, or run by a living worker, or gone."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection
+
+from dbos import DBOS
+
+from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.jobs.runner import BROKEN
+from rbfcast_service.jobs.slots import Slots
+from rbfcast_service.store import heartbeats
+from rbfcast_service.store.heartbeats import Roster
+from rbfcast_service.store.models import ModelStore
+
+logger = logging.getLogger(__name__)
+
+
+class Keeper:
+    def __init__(self, worker_id: str, store: ModelStore, queue: FitQueue, slots: Slots) -> None:
+        self._id = worker_id
+        self._store = store
+        self._queue = queue
+        self._slots = slots
+        self._unattended: set[str] = set()
+
+    def make_round(self, trust_silence: bool) -> None:
+        held = self._queue.held()  # Read first, so that every living holder is in the roster.
+        roster = heartbeats.roster(self._store.engine)
+        if trust_silence:
+            self._take_over(held, roster)
+        self._release_unattended(held)
+        self._share(held, roster)
+        self._clear_ended()
+        if roster.live:
+            self._queue.allow(max(roster.live.values()))
+
+    def leave(self) -> None:
+        """Hand back every job, so that no other worker has to wait for this one's silence."""
+        self._release(self._own(self._queue.held()))
+        self._clear_ended()
+        heartbeats.forget(self._store.engine, [self._id])
+
+    def _take_over(self, held: dict[str, str], roster: Roster) -> None:
+        orphans = {model_id: holder for model_id, holder in held.items() if holder not in {self._id, *roster.live}}
+        for model_id in orphans:
+            if self._store.requeue(model_id):
+                logger.warning("Model %s: its worker fell silent, so the fit is queued again", model_id)
+        if orphans:
+            DBOS.recover_workflows(list(set(orphans.values())))
+        if roster.silent:
+            heartbeats.forget(self._store.engine, roster.silent)
+
+    def _release_unattended(self, held: dict[str, str]) -> None:
+        """DBOS drops a job that it could not start or close, as on a full disk, and leaves it in this worker's name."""
+        unattended = self._own(held) - self._slots.jobs()
+        self._release(unattended & self._unattended)  # Seen only once, it may be just starting or ending.
+        self._unattended = unattended - self._unattended
+
+    def _share(self, held: dict[str, str], roster: Roster) -> None:
+        loads = Counter(held.values())
+        idle = sum(max(0, slots - loads[worker]) for worker, slots in roster.live.items() if worker != self._id)
+        self._release(self._slots.dismiss(idle))
+
+    def _clear_ended(self) -> None:
+        """Drop the engine's records of ended jobs, and fail any model that its job left unfinished."""
+        if ended := self._queue.ended():
+            for model_id in self._store.unfinished(ended):
+                logger.error("Model %s: fit failed (%s)", model_id, BROKEN.code)
+                self._store.fail(model_id, BROKEN)
+            self._queue.remove(ended)
+
+    def _release(self, model_ids: Collection[str]) -> None:
+        for model_id in model_ids:
+            if self._store.requeue(model_id):
+                self._queue.hand_back(model_id)
+                logger.info("Model %s: fit handed back to the queue", model_id)
+            else:
+                self._queue.remove([model_id])
+
+    def _own(self, held: dict[str, str]) -> set[str]:
+        return {model_id for model_id, holder in held.items() if holder == self._id}

@@ -1,0 +1,82 @@
+"""What a database on another machine needs: waiting for it, noticing its loss, and freeing it from frozen clients."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.conninfo import make_conninfo
+
+logger = logging.getLogger(__name__)
+
+# Without these, a machine that vanishes is waited for until TCP gives up. The URL's query overrides them.
+_CONNECTION = {
+    "application_name": "rbfcast",
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+_STALLED_SECONDS = 10
+
+_END_STALLED = sa.text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user
+      AND application_name = current_setting('application_name')
+      AND wait_event_type = 'Client' AND xact_start < now() - make_interval(secs => :seconds)
+      AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock')
+""")
+
+
+def configure(engine: sa.Engine) -> None:
+    @sa.event.listens_for(engine, "do_connect")
+    def add_defaults(_dialect: object, _record: object, _arguments: object, parameters: dict[str, Any]) -> None:
+        parameters.update(_CONNECTION | parameters)
+
+    @sa.event.listens_for(engine, "connect")
+    def limit_transactions(connection: psycopg.Connection, _record: object) -> None:
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{_STALLED_SECONDS}s'")
+        connection.commit()
+
+    @sa.event.listens_for(engine, "handle_error")
+    def name_outages(context: sa.engine.ExceptionContext) -> Exception | None:
+        """The driver calls these two internal errors, but a new connection may cure them."""
+        passing = (psycopg.errors.IdleInTransactionSessionTimeout, psycopg.errors.ReadOnlySqlTransaction)
+        if not isinstance(context.original_exception, passing):
+            return None
+        context.is_disconnect = True
+        if context.is_pre_ping:
+            return None
+        return sa.exc.OperationalError(None, None, context.original_exception, connection_invalidated=True)
+
+
+def wait_for_server(engine: sa.Engine, seconds: float, stopping: threading.Event) -> None:
+    """Return once the server answers, even if only to refuse the password, or when time is up."""
+    _, parameters = engine.dialect.create_connect_args(engine.url)
+    names = ("host", "hostaddr", "port", "dbname", "user", "service")
+    address = {name: parameters[name] for name in names if name in parameters}
+    target = make_conninfo(connect_timeout=2, **address).encode()
+
+    def is_down() -> bool:
+        return psycopg.pq.PGconn.ping(target) in (psycopg.pq.Ping.NO_RESPONSE, psycopg.pq.Ping.REJECT)
+
+    deadline = time.monotonic() + seconds
+    if seconds and is_down():
+        logger.warning("PostgreSQL is not up; waiting for it for up to %g s", seconds)
+        while not stopping.wait(0.5) and time.monotonic() < deadline and is_down():
+            pass
+
+
+def end_stalled_sessions(engine: sa.Engine, seconds: float = _STALLED_SECONDS) -> None:
+    """Roll back this service's transactions that keep others waiting while their own process says nothing.
+
+    The server's idle timeout misses a process that froze halfway through sending a statement, such as a model.
+    """
+    if engine.dialect.name == "postgresql":
+        with suppress(sa.exc.ProgrammingError), engine.begin() as connection:  # A host may forbid it.
+            if connection.execute(_END_STALLED, {"seconds": seconds}).all():
+                logger.warning("Rolled back the transaction of a process that stalled while holding a lock")
