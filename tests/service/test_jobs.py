@@ -49,8 +49,7 @@ def test_a_fit_that_is_deleted_or_crashes_harms_no_other(deploy, database, runni
     server = deploy("serve").ready()
     deleted = server.submit(endless)
     fit = running(server)
-    until(lambda: server.model(deleted)["progress"]["stage"] not in ("queued", "starting"))
-    assert fit.nice() == 19
+    until(lambda: fit.nice() == 19)
     response = server.http.get("/predict", params={"model": deleted, "wait": 0.05})
     assert (response.status_code, response.json()["code"]) == (409, "model_not_ready")
     assert server.http.delete(f"/models/{deleted}").status_code == 204

@@ -38,7 +38,7 @@ def count_fit(connection: sa.Connection, error_code: str | None, seconds: float)
 def read_statistics(engine: sa.Engine) -> Statistics:
     query = sa.select(models.c.status, sa.func.count()).where(models.c.status.in_(UNFINISHED)).group_by("status")
     with engine.connect() as connection:
-        unfinished = {status: count for status, count in connection.execute(query)}
+        unfinished = dict(connection.execute(query).all())
         rows = connection.execute(sa.select(totals)).all()
     outcomes = {row.outcome: sum(other.fits for other in rows if other.outcome == row.outcome) for row in rows}
     return Statistics(
