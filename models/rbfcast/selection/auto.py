@@ -18,7 +18,8 @@ from rbfcast.selection.seasons import Adjustment
 from rbfcast.selection.trend_networks import Autoregression, Smoother
 
 _SIZE, _MARGIN = 10, 1.5  # of a committee for measured series: members, and their error over the best one's
-_DETERMINISTIC, _NONLINEAR = 0.55, 1.0  # a small RBF network's error over the best linear one's
+# An RBF network's error over the best linear one's. Tuning flatters it, so the bar is then higher.
+_PROMISING, _DETERMINISTIC, _DETERMINISTIC_WHEN_TUNED = 0.85, 0.55, 0.5
 _LEAST_FOR_DYNAMICS = 40  # training values
 
 
@@ -37,18 +38,22 @@ def choose_committee(
     if backtest.observed[: backtest.cut].sum() >= _LEAST_FOR_DYNAMICS and not options.season:
         progress(0.08, "screening")
         search = DynamicsSearch(options, backtest, zero)
-        pilot, linear = search.pilot(), _measured(options, backtest, adjustments[0])[:2]
+        pilots, linear = search.pilots(), _measured(options, backtest, adjustments[0])[:2]
         # Only as far ahead as leaves enough separate windows for an advantage not to be luck.
         trial = backtest.resized(min(search.backtest.horizon, max(backtest.held // 10, options.lead or 1, 3)))
-        advantage = max(_advantage(trial.errors(pilot), trial.errors(rival)) for rival in linear)
-        if advantage < _DETERMINISTIC:
-            return _trained(search.committee(pilot, progress), backtest, progress)
-        if advantage < _NONLINEAR:
-            candidates += search.supporters(pilot)
 
-    scores = {}
+        def advantage(*networks: Candidate) -> float:
+            return max(_advantage(trial.errors(*networks), trial.errors(rival)) for rival in linear)
+
+        if (screened := min(map(advantage, pilots))) < _PROMISING:
+            leaders = search.committee(pilots[0], progress)
+            if screened < _DETERMINISTIC or advantage(*leaders) < _DETERMINISTIC_WHEN_TUNED:
+                return _trained(leaders, backtest, progress)
+            candidates += leaders[:3]
+
+    scores, start = {}, 0.75 if candidates[-1].dynamic else 0.15
     for done, candidate in enumerate(candidates):
-        progress(0.15 + 0.7 * done / len(candidates), "backtesting the candidates")
+        progress(start + (0.85 - start) * done / len(candidates), "backtesting the candidates")
         scores[candidate] = mean_error(backtest.errors(candidate))
     ranked = sorted(scores, key=scores.__getitem__)[:_SIZE]
     return _trained([one for one in ranked if scores[one] <= _MARGIN * scores[ranked[0]]], backtest, progress)

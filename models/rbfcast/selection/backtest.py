@@ -108,10 +108,13 @@ class Choice:
     committee: Committee
 
 
-def divergence(errors: Floats) -> float:
-    """The mean log of the worst error so far: it rewards staying close for long, on every scale of error."""
+def divergence(errors: Floats, lost: float = np.inf) -> float:
+    """The mean log of the worst error so far: it rewards staying close for long, on every scale of error.
+
+    An error above `lost` counts as that, so that a vague network does not win by what follows the loss.
+    """
     worst = np.fmax.accumulate(np.abs(errors), axis=1)[~np.isnan(errors)]
-    return float(np.log(worst + 1e-15).mean())
+    return float(np.log(worst.clip(max=lost) + 1e-15).mean())
 
 
 def mean_error(errors: Floats) -> float:

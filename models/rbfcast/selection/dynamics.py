@@ -44,22 +44,15 @@ class DynamicsSearch:
             Embedding(self._dimensions[0], delay), lead, self._most(_PILOT), _PILOT, seed=options.seed or 0
         )
         self.backtest = backtest.resized(max(int(np.clip(8 * time, 60, 400)), lead), 24)
+        self._lost = 0.6 * float(values.std())
         self._scores: dict[Dynamic, float] = {}
 
-    def pilot(self) -> KernelNetwork:
-        """The best of a coarse grid of small networks: enough to tell whether there are dynamics to learn."""
+    def pilots(self) -> list[KernelNetwork]:
+        """The best small network for each level of noise, best first: enough to tell if there are dynamics to learn."""
         ladder = self._ladder(self._start)
         embeddings = ladder[1::2] or ladder
-        trials = [replace(self._start, embedding=e, ridge=r) for e in embeddings for r in (1e-11, 1e-5, 2e-2)]
-        return min(trials, key=self._score)
-
-    def supporters(self, pilot: KernelNetwork) -> list[Dynamic]:
-        """A few full-sized networks, for a series with some nonlinear dynamics among much else."""
-        grown = replace(pilot, centers=self._most(_NOISY), samples=3000, ridge=max(pilot.ridge, 2e-3))
-        trials = [
-            replace(grown, power=p, ridge=grown.ridge * r) for p in powers(self._values, self._zero) for r in (1, 20)
-        ]
-        return [*sorted(trials, key=self._score)[:3]]
+        grid = [[replace(self._start, embedding=e, ridge=ridge) for e in embeddings] for ridge in (1e-11, 1e-5, 2e-2)]
+        return sorted((min(trials, key=self._score) for trials in grid), key=self._score)
 
     def committee(self, pilot: KernelNetwork, progress: Progress) -> list[Dynamic]:
         long, cheap = len(self._values) > _LONG, len(self._values) < _CHEAP
@@ -186,7 +179,7 @@ class DynamicsSearch:
 
     def _score(self, trial: Dynamic) -> float:
         if trial not in self._scores:
-            self._scores[trial] = divergence(self.backtest.errors(trial))
+            self._scores[trial] = divergence(self.backtest.errors(trial), self._lost)
         return self._scores[trial]
 
     def _best_of(self, best: KernelNetwork, name: str, values: Sequence[Any]) -> KernelNetwork:
