@@ -31,7 +31,7 @@ def launch(rbfcast_command, tmp_path):
     with ExitStack() as stack:
 
         def start(*arguments, **settings):
-            settings = {"worker_timeout": 3} | settings
+            settings = {"worker_timeout": 3, "max_work": 1e20} | settings
             environment = {f"RBFCAST_{key.upper()}": str(value) for key, value in settings.items()}
             return stack.enter_context(closing(Process([rbfcast_command, *arguments], tmp_path, environment)))
 

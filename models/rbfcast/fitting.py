@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rbfcast.centers.training import METHODS
+from rbfcast.centers.kohonen_ols import EPOCHS
+from rbfcast.centers.training import METHODS, MOST_UNITS
 from rbfcast.committee import Committee
 from rbfcast.data.reading import read
 from rbfcast.data.series import Series
@@ -15,7 +16,7 @@ from rbfcast.embedding import Embedding
 from rbfcast.errors import InputError
 from rbfcast.forecast import Forecast
 from rbfcast.model import Model
-from rbfcast.options import MIN_POINTS, FitOptions, parse_options
+from rbfcast.options import MIN_POINTS, FitOptions, Limits, checked_horizon, parse_options
 from rbfcast.selection.auto import choose_committee
 from rbfcast.selection.backtest import Backtest, Candidate, Progress
 from rbfcast.selection.intervals import calibrate
@@ -60,6 +61,23 @@ def check(series: Series, options: FitOptions) -> None:
             f"series has {len(series)} values; season {period:g} needs at least {np.ceil(2 * period):.0f}, so send "
             "more or leave it out",
             "series_too_short",
+        )
+
+
+def check_cost(series: Series, options: FitOptions, limits: Limits) -> None:
+    """Refuse options that would hold a shared machine for too long. The estimate is good to a factor of ten."""
+    checked_horizon(options.horizon or 1, limits.horizon)
+    rows, dimension = min(len(series), 20_000), options.dimension or 24
+    centers, prototypes = min(options.centers or 120, MOST_UNITS, rows), 0
+    if options.method == "kohonen_ols":
+        prototypes = min(options.prototypes or 2 * centers, rows)
+    competing = prototypes * (dimension * (options.epochs or EPOCHS) + 2 * centers)
+    if (work := rows * (centers * (centers + dimension) + competing)) > limits.work:
+        costly = [f"{name} {value}" for name in ("centers", "dimension", "prototypes", "epochs") if (value := getattr(options, name))]
+        raise InputError(
+            f"{', '.join(costly) or 'a fit'} on {len(series):,} values would take about {work:.0e} multiplications a "
+            f"network; the limit is {limits.work:.0e}, so lower them",
+            "fit_too_costly",
         )
 
 

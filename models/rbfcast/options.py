@@ -214,9 +214,9 @@ def _validated(kind: type[_Kind], given: Mapping[str, Any]) -> _Kind:
         raise InputError(message, "invalid_option") from None
 
 
-def checked_horizon(horizon: object) -> int:
-    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or not 1 <= int(horizon) <= MAX_HORIZON:
-        raise InputError(f"horizon is {quoted(horizon)}; give a whole number from 1 to {MAX_HORIZON}", "invalid_option")
+def checked_horizon(horizon: object, most: int = MAX_HORIZON) -> int:
+    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or not 1 <= int(horizon) <= most:
+        raise InputError(f"horizon is {quoted(horizon)}; give a whole number from 1 to {most}", "invalid_option")
     return int(horizon)
 
 

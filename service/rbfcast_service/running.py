@@ -44,7 +44,7 @@ def run_server(settings: Settings) -> None:
     stopping = _stop_on_signals()
     # The port comes first: a process that cannot serve should not take a job.
     with _listen(settings.host, settings.port) as listener:
-        store, queue = _open(settings)
+        store, queue = _open(settings, stopping)
         host, port = listener.getsockname()[:2]
         app = create_app(settings, store, queue, stopping, _key_for(host, settings, store.engine))
         worker = Worker(store, queue, settings)
@@ -60,7 +60,7 @@ def run_worker(settings: Settings) -> None:
     if settings.workers == 0:
         raise StartupError("workers is 0, but a worker needs at least 1")
     stopping = _stop_on_signals()
-    with Worker(*_open(settings), settings).running():
+    with Worker(*_open(settings, stopping), settings).running():
         logger.info("Working with %d fit slots", settings.workers)
         stopping.wait()
     logger.info("Stopped")
@@ -87,8 +87,8 @@ def _key_for(address: str, settings: Settings, engine: sa.Engine) -> str | None:
     return key
 
 
-def _open(settings: Settings) -> tuple[ModelStore, FitQueue]:
-    engine = open_database(settings)
+def _open(settings: Settings, stopping: threading.Event) -> tuple[ModelStore, FitQueue]:
+    engine = open_database(settings, stopping)
     logger.info("rbfcast %s keeps its data in %s", __version__, describe(engine))
     return ModelStore(engine), FitQueue(engine)
 

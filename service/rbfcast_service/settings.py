@@ -7,7 +7,7 @@ import platformdirs
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from rbfcast.options import MAX_POINTS, Limits
+from rbfcast.options import MAX_HORIZON, MAX_POINTS, Limits
 
 MEGABYTE = 2**20
 
@@ -29,6 +29,9 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(default=64 * MEGABYTE, ge=1)
     max_points: int = Field(default=MAX_POINTS, ge=1)
     max_unpacked_bytes: int = Field(default=Limits.unpacked_bytes, ge=1)
+    max_json_depth: int = Field(default=Limits.json_depth, ge=3, le=200)
+    max_horizon: int = Field(default=MAX_HORIZON, ge=1, le=MAX_HORIZON)
+    max_work: float = Field(default=Limits.work, gt=0)
     max_queue: int = Field(default=1000, ge=1)
     max_fit_seconds: float = Field(default=900, gt=0, allow_inf_nan=False)
     max_fit_bytes: int = Field(default=4096 * MEGABYTE, ge=1)
@@ -36,4 +39,4 @@ class Settings(BaseSettings):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.max_points, self.max_unpacked_bytes)
+        return Limits(self.max_points, self.max_unpacked_bytes, self.max_json_depth, self.max_horizon, self.max_work)

@@ -40,5 +40,5 @@ def slow():
 
 @pytest.fixture(scope="session")
 def endless(slow):
-    """The body of a fit that outlasts any test."""
+    """The body of a fit that outlasts any test, on a server that allows the work."""
     return slow | {"series": slow["series"] * 30, "dimension": 50, "prototypes": 20_000, "epochs": 1000}

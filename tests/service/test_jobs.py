@@ -36,7 +36,7 @@ def test_kill_9_loses_no_fit_but_the_third_death_fails_one(deploy, database, run
     server.popen.kill()
     until(lambda: all(map(is_gone, family)))
     assert database.sql("SELECT status, attempts FROM models WHERE id = :id", id=interrupted) == [("running", 1)]
-    database.sql("UPDATE models SET attempts = 3 WHERE id = :id", id=deadly)  # As after three such deaths.
+    database.sql("UPDATE models SET attempts = 10 WHERE id = :id", id=deadly)  # As after ten such deaths.
 
     server = deploy("serve").ready()
     assert server.predict(stored, horizon=200) == forecast

@@ -74,9 +74,9 @@ def choose_network(options: FitOptions, backtest: Backtest, progress: Progress) 
 
     def ranked(trials: list[PaperNetwork], start: float, end: float, stage: str) -> list[PaperNetwork]:
         scores = {}
-        for done, trial in enumerate(trials, 1):
-            scores[trial] = divergence(backtest.errors(trial))
+        for done, trial in enumerate(trials):
             progress(start + (end - start) * done / len(trials), stage)
+            scores[trial] = divergence(backtest.errors(trial))
         return sorted(scores, key=scores.__getitem__)
 
     samples = int(observed[:cut].sum())

@@ -16,7 +16,7 @@ from rbfcast.data.json_limits import check_json
 from rbfcast.data.reading import read_file, read_values
 from rbfcast.data.series import Series, too_long
 from rbfcast.errors import InputError, quoted
-from rbfcast.fitting import check
+from rbfcast.fitting import check, check_cost
 from rbfcast.options import Limits, ReadOptions, parse_options
 from rbfcast.persistence import dump_series
 from rbfcast_service.schemas import Fields, FitControls, PredictQuery
@@ -78,6 +78,7 @@ async def read_fit(request: Request, limits: Limits) -> tuple[Submission, float]
     def prepare() -> Submission:
         series = source.read(read_options, limits)
         check(series, fit_options)
+        check_cost(series, fit_options, limits)
         options = fit_options.given() | read_options.model_dump(mode="json", exclude_defaults=True)
         return Submission(controls.name, options, series.summary(), dump_series(series))
 

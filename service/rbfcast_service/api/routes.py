@@ -9,6 +9,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic_core import to_json
 
+from rbfcast.options import checked_horizon
 from rbfcast_service.api import openapi
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.intake import Values, idempotency, read_fit, read_predict
@@ -87,6 +88,8 @@ async def predict_from_history(request: Request) -> Response:
 
 async def _forecast(request: Request, query: PredictQuery, history: Values | None) -> Response:
     backend = _backend(request)
+    if query.horizon and query.horizon > backend.settings.max_horizon:
+        checked_horizon(query.horizon, backend.settings.max_horizon)
     loaded = await backend.loaded(query.model, query.wait)
     request.scope["model"] = loaded.record.id
     as_table = _prefers_csv(request.headers.get("accept", ""))

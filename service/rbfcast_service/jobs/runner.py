@@ -19,9 +19,10 @@ logger = logging.getLogger(__name__)
 
 BROKEN = Notice(code="internal_error", message="the worker could not run this fit; its log has the details")
 
-# A fit that takes its worker down with it must not do so to every worker in turn. Counted here, because
+# A fit that takes its worker down with it must not do so for ever. The limit is generous, since a fit has a
+# process of its own and is seldom to blame. Counted here, because
 # DBOS would also count the deaths of workers that held the job without having started it.
-_MAX_ATTEMPTS = 3
+_MAX_ATTEMPTS = 10
 _ABANDONED = Notice(
     code="worker_lost",
     message=f"{_MAX_ATTEMPTS} workers died while running this fit; check their memory, then fit again",
