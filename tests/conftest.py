@@ -11,6 +11,7 @@ from harness import Cluster, Database, Process, postgresql_programs, wait_until
 
 
 def pytest_addoption(parser):
+    parser.addoption("--require-browser", action="store_true", help="fail, not skip, without Chromium")
     parser.addoption("--rbfcast", default=Path(sys.executable).with_name("rbfcast"), help="the command to test")
     parser.addoption("--require-postgresql", action="store_true", help="fail, not skip, where it is not installed")
 

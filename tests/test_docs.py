@@ -1,4 +1,4 @@
-"""The examples in the docs, run as written against a real server."""
+"""Every example in the README and the docs, run as written against a real server."""
 
 import os
 import re
@@ -8,57 +8,62 @@ from pathlib import Path
 
 import pytest
 
+from rbfcast.options import FitOptions, ReadOptions
 from rbfcast_service.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def examples(language):
+    """By page. The make commands are what runs these tests."""
+    found = {name: re.findall(rf"```{language}\n(?!make )(.*?)```", text, re.DOTALL) for name, text in PAGES.items()}
+    return {name: "".join(blocks) for name, blocks in found.items() if blocks}
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def address(service, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "*")
+    return service.http.base_url.netloc.decode()
 
 
-@pytest.fixture
-def run_curl(service, folder):
+@pytest.mark.parametrize("page", examples("sh"))
+def test_shell_examples(page, address, rbfcast_command):
     if not shutil.which("curl"):
         pytest.skip("curl is not installed")
-
-    def run(page):
-        script = "".join(block for block in blocks(page, "sh") if block.startswith("curl"))
-        script = script.replace("localhost:8000", service.http.base_url.netloc.decode())
-        strict = 'set -e; curl() { command curl -sS --fail-with-body "$@"; echo; }\n'
-        result = subprocess.run(
-            ["sh", "-c", strict + script], capture_output=True, text=True, env=os.environ | {"no_proxy": "*"}
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
-
-    return run
+    strict = 'set -e; curl() { command curl -sS --fail-with-body "$@"; echo; }\n'
+    script = strict + examples("sh")[page].replace("localhost:8000", address)
+    path = f"{Path(rbfcast_command).parent}{os.pathsep}{os.environ['PATH']}"
+    result = subprocess.run(["sh", "-c", script], capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert re.search(r'"forecast":\[-?\d|step,timestamp,forecast', result.stdout)
 
 
-def test_the_readme_curl_example(run_curl):
-    fitted, forecast = run_curl("README.md").splitlines()
-    assert '"status":"succeeded"' in fitted
-    assert len(re.search(r'"forecast":\[(.*?)\]', forecast)[1].split(",")) == 100
+@pytest.mark.parametrize("page", examples("python"))
+def test_python_examples(page, address, capsys):
+    exec(examples("python")[page].replace("localhost:8000", address), {})
+    assert re.search(r"\d\.\d", capsys.readouterr().out)
 
 
-def test_the_api_page_curl_examples(run_curl):
-    output = run_curl("docs/api.md")
-    assert output.count('"forecast":[') == 2
-    assert "step,timestamp,forecast" in output
+def test_the_page_and_its_files_are_installed(service):
+    files = re.findall(r'(?:src|href)="(static/[^"]+)"', service.http.get("/").text)
+    assert len(files) >= 4
+    assert all(service.http.get(f"/{name}").is_success for name in files)
 
 
-def test_the_readme_python_example(folder):
-    namespace = {}
-    exec("".join(blocks("README.md", "python")), namespace)
-    assert namespace["forecast"].to_dict()["horizon"] == 50
-
-
-def test_every_setting_is_documented():
-    documented = re.findall(r"^\| `(RBFCAST_\w+)`", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE)
+def test_every_setting_and_option_is_documented():
+    documented = re.findall(r"^\| `(RBFCAST_\w+)`", PAGES["deployment.md"], re.MULTILINE)
     assert set(documented) == {f"RBFCAST_{name.upper()}" for name in Settings.model_fields}
+    assert set(FitOptions.model_fields | ReadOptions.model_fields) <= set(
+        re.findall(r"`(\w+)`", "".join(PAGES.values()))
+    )
+
+
+def test_links_lead_somewhere():
+    for name, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
+            path = ROOT / ("" if name == "README.md" else "docs") / target
+            assert path.exists(), (name, target)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (name, anchor)

@@ -73,7 +73,11 @@ def check_cost(series: Series, options: FitOptions, limits: Limits) -> None:
         prototypes = min(options.prototypes or 2 * centers, rows)
     competing = prototypes * (dimension * (options.epochs or EPOCHS) + 2 * centers)
     if (work := rows * (centers * (centers + dimension) + competing)) > limits.work:
-        costly = [f"{name} {value}" for name in ("centers", "dimension", "prototypes", "epochs") if (value := getattr(options, name))]
+        costly = [
+            f"{name} {value}"
+            for name in ("centers", "dimension", "prototypes", "epochs")
+            if (value := getattr(options, name))
+        ]
         raise InputError(
             f"{', '.join(costly) or 'a fit'} on {len(series):,} values would take about {work:.0e} multiplications a "
             f"network; the limit is {limits.work:.0e}, so lower them",
@@ -108,6 +112,8 @@ def _fit(series: Series, options: FitOptions, progress: Progress) -> Model:
     forecasts = np.clip(backtest.forecasts(choice.candidates), low, high)
     trust = backtest_report(backtest, forecasts, horizon, seasons, scale)
     deterministic = committee.lockstep and _explains(trust["backtest"], scale * float(values.std()))
+    length = min(horizon, backtest.horizon, 1000)
+    shown = backtest.separate_windows(length)
     used = {season.period for member in committee.members for season in member.frame.seasons}
     report = {
         "networks": [member.describe() for member in committee.members],
@@ -123,7 +129,9 @@ def _fit(series: Series, options: FitOptions, progress: Progress) -> Model:
         minimum=minimum,
         maximum=options.maximum,
         history=series.tail(max(committee.memory, _KEPT_HISTORY)),
-        points=len(series),
+        input=series.summary(),
+        backtest_starts=backtest.origins[shown],
+        backtest_forecasts=forecasts[shown, :length] * scale + offset,
         horizon=horizon,
         report=report | {"fit_seconds": round(time.perf_counter() - started, 3)},
     )

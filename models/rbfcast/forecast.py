@@ -2,10 +2,16 @@
 
 import csv
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from rbfcast.arrays import Floats
+from rbfcast.chart import Backdrop, draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +29,31 @@ class Caution:
     message: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
     forecast: Floats
     timestamps: list[str] | None = None
     intervals: tuple[Interval, ...] = ()
     warnings: tuple[Caution, ...] = ()
+    backdrop: Callable[[], Backdrop] | None = None  # called only to plot
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any], backdrop: Callable[[], Backdrop] | None = None) -> "Forecast":
+        bands = [Interval(one["level"], np.array(one["lower"]), np.array(one["upper"])) for one in fields["intervals"]]
+        cautions = [Caution(one["code"], one["message"]) for one in fields["warnings"]]
+        return cls(np.array(fields["forecast"]), fields["timestamps"], tuple(bands), tuple(cautions), backdrop)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [self.to_frame().to_string(max_rows=12), *(f"Warning: {one.message}" for one in self.warnings)]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_dict, (self.to_dict(),)  # the backdrop is a closure, which cannot be pickled
+
+    def _repr_html_(self) -> str:
+        cautions = "".join(f"<p>Warning: {escape(caution.message)}</p>" for caution in self.warnings)
+        return self.to_frame().to_html(max_rows=12) + cautions
 
     @property
     def horizon(self) -> int:
@@ -50,6 +75,20 @@ class Forecast:
         columns, text = self._columns(), io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
         return text.getvalue()
+
+    def to_frame(self) -> pd.DataFrame:
+        """Indexed by time if there are timestamps (in UTC if they have offsets), else by step."""
+        frame = pd.DataFrame(self._columns())
+        if self.timestamps is None:
+            return frame.set_index("step")
+        with_offsets = pd.Timestamp(self.timestamps[0]).tz is not None
+        frame["timestamp"] = pd.to_datetime(frame["timestamp"], format="ISO8601", utc=with_offsets)
+        return frame.set_index("timestamp")
+
+    def plot(self) -> Any:
+        """A plotly figure of the recent history, the forecast and its intervals."""
+        bands = [(band.level, band.lower, band.upper) for band in self.intervals]
+        return draw(self.forecast, self.timestamps, bands, self.backdrop() if self.backdrop else None)
 
     def _columns(self) -> dict[str, list[Any]]:
         columns: dict[str, list[Any]] = {"step": list(range(1, self.horizon + 1))}

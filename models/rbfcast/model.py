@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.arrays import Floats
+from rbfcast.arrays import Floats, Integers
 from rbfcast.bands import Bands
+from rbfcast.chart import Backdrop
 from rbfcast.committee import Committee
 from rbfcast.data.calendar import DAY, Calendar, business_day_numbers
 from rbfcast.data.reading import read
-from rbfcast.data.series import Series, counted
-from rbfcast.errors import InputError
+from rbfcast.data.series import Series
+from rbfcast.errors import InputError, counted
 from rbfcast.forecast import Caution, Forecast, Interval
 from rbfcast.frames import Phases
 from rbfcast.options import Limits, ReadOptions, checked_horizon, checked_levels
+from rbfcast.summary import Described, beats_naive, summarize
 
-_NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
 _OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
 _FARTHEST = 1e6  # ranges beyond it at which a history must be in other units
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Model:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Model(Described):
     committee: Committee
     bands: Bands
     offset: float  # the committee sees (value - offset) / scale, which spans 0 to 1 in training
@@ -32,10 +33,20 @@ class Model:
     minimum: float | None
     maximum: float | None
     history: Series  # the end of the training series
-    points: int  # in the whole of it
+    input: dict[str, Any]  # the summary of the whole of it
+    backtest_starts: Integers  # a few of the backtest's windows, to draw
+    backtest_forecasts: Floats
     horizon: int
     report: dict[str, Any]
     _rolled: list[Floats] = field(default_factory=lambda: [np.empty(0)], init=False, repr=False)
+
+    def summary(self) -> list[tuple[str, str]]:
+        """What was read and chosen, and how far to trust it, as pairs of a topic and a sentence."""
+        return summarize(self.input, self.report)
+
+    @property
+    def points(self) -> int:
+        return int(self.input["points"])
 
     @property
     def nbytes(self) -> int:
@@ -68,7 +79,14 @@ class Model:
             sides = self.bands.around(path, np.arange(1, horizon + 1) + history.trailing, one)
             intervals.append(Interval(one, *map(self._in_units, sides)))
         stamps = history.calendar.timestamps(np.arange(1, horizon + 1)) if history.calendar else None
-        return Forecast(self._in_units(path), stamps, tuple(intervals), self._cautions(history, horizon))
+
+        def backdrop() -> Backdrop:
+            past = history.tail(2000)
+            return Backdrop(
+                past.values.tolist(), past.timestamps(), past.trailing, self.history.column, self.report["useful_steps"]
+            )
+
+        return Forecast(self._in_units(path), stamps, tuple(intervals), self._cautions(history, horizon), backdrop)
 
     def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:
         """Read new history as the training series was read, and check that the model can continue it."""
@@ -136,7 +154,7 @@ class Model:
         return {season.period: self.points + later - len(history) for season in frames[0].seasons}
 
     def _cautions(self, history: Series, horizon: int) -> tuple[Caution, ...]:
-        cautions, useful, ratio = [], self.report["useful_steps"], self.report["backtest"]["versus_naive"]
+        cautions, useful = [], self.report["useful_steps"]
         if horizon + history.trailing > useful:
             reason = (
                 f"The backtest could check only {counted(useful, 'step')} ahead; later ones are untested."
@@ -144,9 +162,8 @@ class Model:
                 else f"In the backtest, beyond {counted(useful, 'step')} ahead the mean or naive did about as well."
             )
             cautions.append(Caution("beyond_useful_steps", reason))
-        ours, naive = (self.report["backtest"][name][0] for name in ("mae_by_step", "naive_mae_by_step"))
-        if ratio is not None and (ratio >= _NO_BETTER or (useful == 0 and ours >= _NO_BETTER * naive)):
-            reason = "In the backtest the model did no clearly better than repeating the last value or season."
+        if beats_naive(self.report) is False:
+            reason = "In the backtest the model did not clearly do better than repeating the last value or season."
             cautions.append(Caution("no_better_than_naive", reason))
         if history is not self.history:
             cautions += [Caution(repair.code, repair.message) for repair in history.repairs]

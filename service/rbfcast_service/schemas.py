@@ -64,6 +64,45 @@ class SeriesData(BaseModel):
     timestamps: list[str] | None = Field(default=None, description="ISO 8601, one for each value.")
 
 
+class StoredSeries(SeriesData):
+    positions: list[int] | None = Field(description="Of each value, from 0. `null` where all are given.")
+    filled: list[int] = Field(description="The positions among those that were gaps.")
+    trailing_gaps: int = Field(description="Gaps after the last value, which a forecast rolls through.")
+
+
+class SeriesQuery(Fields):
+    start: int = Field(default=0, ge=0, lt=2**31, description="The first position, from 0.")
+    end: int | None = Field(default=None, ge=0, lt=2**31, description="The position after the last.")
+    points: int | None = Field(default=None, ge=4, lt=2**31, description="Thin to this many, keeping the extremes.")
+
+
+class DiagnosticsQuery(Fields):
+    delay: int | None = Field(default=None, ge=1, le=1000, description="The attractor's delay. Default: chosen.")
+
+
+class Topic(BaseModel):
+    topic: str
+    text: str
+
+
+class Window(BaseModel):
+    start: int = Field(description="The position of its first step, from 0.")
+    forecast: list[float]
+    timestamps: list[str] | None
+
+
+class Attractor(BaseModel):
+    delay: int
+    values: list[float] = Field(description="The end of the series.")
+    centers: list[tuple[float, float]] = Field(description="Of the first dynamic network, as (x(t - delay), x(t)).")
+
+
+class Diagnostics(BaseModel):
+    summary: list[Topic] = Field(description="The input and the report in plain words.")
+    windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
+    attractor: Attractor
+
+
 class Notice(BaseModel):
     code: str = Field(description="Stable, for programs.")
     message: str = Field(description="For people.")

@@ -107,7 +107,8 @@ def test_a_constant_series_forecasts_its_constant(service):
     assert service.predict(service.fit({"series": [7.5] * 60})["id"], horizon=3)["forecast"] == [7.5] * 3
 
 
-def test_a_name_means_its_newest_succeeded_fit(service, quick, endless):
+def test_a_name_means_its_newest_succeeded_fit(launch, quick, endless):
+    service = launch("serve").ready()
     name = "Köln <b>'; --"
     first = service.fit(quick | {"name": name})["id"]
     assert service.predict(name)["model"] == first
@@ -170,7 +171,6 @@ def test_openapi_examples_run(service):
                 response = service.http.post(f"{path}?wait=60", headers={"Content-Type": media_type}, **body)
                 statuses.append(response.status_code)
     assert statuses == [201, 201, 201, 200]
-    assert service.http.get("/", follow_redirects=True).url.path == "/docs"
 
 
 def test_openapi_describes_every_option(service):

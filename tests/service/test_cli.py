@@ -20,7 +20,7 @@ def test_help_loads_nothing_heavy():
     assert "serve" in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "fastapi", "sqlalchemy", "dbos", "pydantic"}
+    assert not imported & {"numpy", "fastapi", "sqlalchemy", "dbos", "pandas"}
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pandas as pd
 
 from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.data.calendar import DAY, NO_TIME, SECOND, Calendar, business_day_numbers, month_numbers, month_starts
-from rbfcast.data.series import Repair, counted, too_long
-from rbfcast.errors import InputError, quoted
+from rbfcast.data.series import Repair, too_long
+from rbfcast.errors import InputError, counted, quoted
 from rbfcast.options import Limits
 
 _MOST_FILLED, _MOST_FILLED_IF_ASKED = 0.3, 0.7

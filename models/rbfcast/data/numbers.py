@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.data.series import Repair, counted
-from rbfcast.errors import InputError, quoted
+from rbfcast.data.series import Repair
+from rbfcast.errors import InputError, counted, quoted
 
 _MISSING = re.compile(
     r"|n/?a|n\.a\.?|-?nan|null|none|nil|nat|<na>|missing|n/?d|\*+|\?+|[-\u2013\u2014]+|\.+|#(n/a|div/0!|value!|ref!|num!|name\?|null!)",

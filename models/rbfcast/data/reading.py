@@ -2,18 +2,14 @@
 
 import datetime
 from dataclasses import replace
-from decimal import Decimal
-from io import IOBase
 from numbers import Real
-from os import PathLike
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Floats, distinct
+from rbfcast.arrays import distinct
 from rbfcast.data.calendar import NO_TIME
 from rbfcast.data.dates import is_date, parse_dates
 from rbfcast.data.files import Readings, file_readings
@@ -21,6 +17,7 @@ from rbfcast.data.grid import Stamps, needs_dates, on_grid
 from rbfcast.data.numbers import drop_markers
 from rbfcast.data.numeric_times import numeric_stamps
 from rbfcast.data.series import Repair, Series, check_values, fill_gaps, too_long
+from rbfcast.data.sources import file_bytes, labels_of, numbers_of
 from rbfcast.errors import InputError, quoted
 from rbfcast.options import FILE_OPTIONS, Limits, ReadOptions
 
@@ -34,22 +31,8 @@ def read_file(data: bytes, options: ReadOptions = _NO_OPTIONS, limits: Limits = 
 
 def read(source: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
     """Values, or a DataFrame or a data file given by its path, its bytes or an open file."""
-    if isinstance(source, str | PathLike):
-        try:
-            source = Path(source).read_bytes()
-        except OSError as error:
-            raise InputError(
-                f"cannot read the file {quoted(str(source), 200)}: {error.strerror}", "unreadable_file"
-            ) from None
-    elif isinstance(source, IOBase):
-        source = content.encode() if isinstance(content := source.read(), str) else content
-    elif isinstance(source, pd.DataFrame):
-        source = source.to_csv(index=not isinstance(source.index, pd.RangeIndex)).encode()
-    if not isinstance(source, bytes):
-        return read_values(source, timestamps, options, limits)
-    if timestamps is not None:
-        raise InputError("a file brings its own times; leave out timestamps", "conflicting_options")
-    return read_file(source, options, limits)
+    data = file_bytes(source, timestamps)
+    return read_values(source, timestamps, options, limits) if data is None else read_file(data, options, limits)
 
 
 def read_values(
@@ -58,11 +41,8 @@ def read_values(
     """A list, an array or a pandas Series, which brings its index. None and NaN are gaps."""
     if unused := [name for name in FILE_OPTIONS if getattr(options, name) is not None]:
         raise InputError(f"{unused[0]} applies to files, and this is a list of values; leave it out", "invalid_option")
-    numbers, column = _numbers(values, limits), None
-    if isinstance(values, pd.Series):
-        column = None if values.name is None else str(values.name)
-        if timestamps is None and not isinstance(values.index, pd.RangeIndex):
-            timestamps = values.index
+    numbers, timestamps = numbers_of(values), labels_of(values, timestamps)
+    column = str(values.name) if isinstance(values, pd.Series) and values.name is not None else None
     if timestamps is None:
         return _series(Readings(numbers, None, column), options, limits)
     if not hasattr(timestamps, "__len__") or isinstance(timestamps, str | dict) or len(timestamps) != len(numbers):
@@ -105,8 +85,6 @@ def _series(readings: Readings, options: ReadOptions, limits: Limits) -> Series:
 
 def _stamps(labels: Any, options: ReadOptions) -> Stamps | None:
     """None if the labels are not times."""
-    if isinstance(labels, pd.PeriodIndex):
-        labels = labels.to_timestamp()
     if getattr(getattr(labels, "dtype", None), "kind", None) == "M":
         index = pd.DatetimeIndex(labels).as_unit("us")
         wall, instants = (one.to_numpy("datetime64[us]").astype(np.int64) for one in (index.tz_localize(None), index))
@@ -114,7 +92,7 @@ def _stamps(labels: Any, options: ReadOptions) -> Stamps | None:
         return Stamps(wall, None if index.tz is None else wall - instants, zone)
     kinds = set(map(type, labels)) - {type(None)}
     if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
-        numbers = _numbers(list(labels), Limits(points=len(labels)))
+        numbers = numbers_of(list(labels))
         if (
             not np.isfinite(numbers).any()
             or np.nanmax(np.abs(numbers)) > 9e18
@@ -129,22 +107,3 @@ def _stamps(labels: Any, options: ReadOptions) -> Stamps | None:
     if 2 * sum(map(is_date, sample)) <= len(sample):
         return None
     return parse_dates(texts, options.date_order, lambda position: f"timestamp {position + 1}")
-
-
-def _numbers(values: Any, limits: Limits) -> Floats:
-    if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or getattr(values, "ndim", 1) != 1:
-        raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
-    if len(values) > limits.points:
-        raise too_long(len(values), limits, "the series' values")
-    if isinstance(values, np.ndarray | pd.Series) and values.dtype.kind in "fiu":
-        return pd.Series(values).to_numpy(float, na_value=np.nan)
-    odd = {kind for kind in set(map(type, values)) if kind is bool or not issubclass(kind, Real | Decimal | None)}
-    if odd:
-        position, value = next(pair for pair in enumerate(values, 1) if type(pair[1]) in odd)
-        raise InputError(
-            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap", "invalid_value"
-        )
-    try:
-        return np.array(values, dtype=float)
-    except OverflowError:
-        raise InputError("the series holds a number above 1e308; rescale it", "invalid_value") from None

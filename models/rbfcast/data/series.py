@@ -1,5 +1,6 @@
 """A series as the rest of the library sees it: evenly spaced, oldest first, with its gaps filled."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from rbfcast.arrays import Flags, Floats
 from rbfcast.data.calendar import Calendar
-from rbfcast.errors import InputError
+from rbfcast.errors import InputError, counted
 from rbfcast.options import MAX_HORIZON, MAX_MAGNITUDE, Limits
 
 
@@ -40,6 +41,7 @@ class Series:
 
     def summary(self) -> dict[str, Any]:
         ends = self.calendar.timestamps(np.array([1 - len(self), 0])) if self.calendar else None
+        digest = hashlib.sha256(self.values.tobytes() + self.observed.tobytes())
         return {
             "points": len(self),
             "observed": int(self.observed.sum()),
@@ -47,12 +49,9 @@ class Series:
             "frequency": self.calendar and self.calendar.frequency,
             "start": ends and ends[0],
             "end": ends and ends[1],
+            "fingerprint": digest.hexdigest()[:16],  # the same for the same values and gaps
             "repairs": [{"code": repair.code, "message": repair.message} for repair in self.repairs],
         }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def too_long(count: int, limits: Limits, what: str) -> InputError:

@@ -11,8 +11,8 @@ from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.data.dates import is_clock, is_date
 from rbfcast.data.numbers import bare, decimal_mark, is_missing, is_number, parse_numbers
 from rbfcast.data.rows import WHITESPACE, Row, Rows, split
-from rbfcast.data.series import Repair, counted
-from rbfcast.errors import InputError, quoted
+from rbfcast.data.series import Repair
+from rbfcast.errors import InputError, counted, quoted
 from rbfcast.options import ReadOptions
 
 _SAMPLE = 400

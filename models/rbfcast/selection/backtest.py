@@ -70,6 +70,14 @@ class Backtest:
         origins = self.origins[np.unique(np.linspace(0, len(self.origins) - 1, windows).astype(int))]
         return replace(self, origins=origins, horizon=min(horizon, self.held), _forecasts={})
 
+    def separate_windows(self, length: int) -> list[int]:
+        """The first window, and each that starts after the last one kept has gone `length` steps."""
+        kept = [0]
+        for window, origin in enumerate(self.origins):
+            if origin >= self.origins[kept[-1]] + length:
+                kept.append(window)
+        return kept
+
     @cached_property
     def truth(self) -> Floats:
         """Shape (windows, horizon); NaN where a value was filled or lies beyond the end."""

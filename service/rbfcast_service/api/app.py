@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 
 from rbfcast.fitting import warm_up
 from rbfcast_service import __version__
-from rbfcast_service.api import openapi, problems
+from rbfcast_service.api import openapi, page, problems
 from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.monitoring import Metrics, Monitoring
@@ -39,11 +38,7 @@ def create_app(
     app.state.metrics = Metrics()
     app.add_middleware(Monitoring, metrics=app.state.metrics)
     app.include_router(router)
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
-
+    app.include_router(page.router)
     if key is not None:
         openapi.describe_key(app.openapi())
     return app

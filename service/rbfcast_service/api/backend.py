@@ -7,12 +7,13 @@ import asyncio
 import threading
 from contextlib import suppress
 
+from rbfcast.data.series import Series
 from rbfcast.persistence import load_series
 from rbfcast_service import __version__
 from rbfcast_service.api.waiting import FitWatcher
 from rbfcast_service.errors import ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
-from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord, SeriesData
+from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.cache import LoadedModel, ModelCache, require_succeeded
 from rbfcast_service.store.database import UNAVAILABLE, ask
@@ -60,15 +61,9 @@ class Backend:
             reference = (await self.record(reference, wait)).id
         return await self._cache.get(reference)
 
-    async def series_json(self, reference: str) -> str:
+    async def series(self, reference: str) -> Series:
         record = await self.record(reference)
-        data = await ask(self._store.read, record.id, "series")
-
-        def render() -> str:
-            series = load_series(data)
-            return SeriesData(series=series.values.tolist(), timestamps=series.timestamps()).model_dump_json()
-
-        return await asyncio.to_thread(render)
+        return await asyncio.to_thread(load_series, await ask(self._store.read, record.id, "series"))
 
     async def file(self, reference: str) -> tuple[str, bytes]:
         """The model's id and its joblib bytes."""

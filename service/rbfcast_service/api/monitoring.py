@@ -90,7 +90,7 @@ class Monitoring:
             await self._app(scope, receive, watched)
         finally:
             # The route's pattern, never the path or the query: those are the caller's text, and may hold secrets.
-            route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
+            route, seconds = getattr(scope.get("route"), "path_format", "other"), time.perf_counter() - started
             method = scope["method"] if scope["method"] in _METHODS else "other"
             self._metrics.of_requests(method, route, status).observe(seconds)
             if status != 200 or route not in _QUIET:

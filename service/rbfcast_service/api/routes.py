@@ -10,10 +10,13 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic_core import to_json
 
 from rbfcast.options import checked_horizon
+from rbfcast.views import model_view, series_view
 from rbfcast_service.api import openapi
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.intake import Values, idempotency, read_fit, read_predict
 from rbfcast_service.schemas import (
+    Diagnostics,
+    DiagnosticsQuery,
     Health,
     Label,
     ModelPage,
@@ -21,7 +24,8 @@ from rbfcast_service.schemas import (
     PageQuery,
     Prediction,
     PredictQuery,
-    SeriesData,
+    SeriesQuery,
+    StoredSeries,
     Waiting,
 )
 from rbfcast_service.store.database import UNAVAILABLE
@@ -126,26 +130,27 @@ async def list_models(request: Request, query: Annotated[PageQuery, Query()]) ->
     return await _backend(request).page(query.limit, query.after)
 
 
-@router.get("/models/{id}", tags=["Models"], responses=openapi.problems(404, 422))
-async def get_model(request: Request, id: Reference, query: Annotated[Waiting, Query()]) -> ModelRecord:
-    """A model's status and progress, then its report or error. A failed fit is still a 200."""
-    record = await _backend(request).record(id, query.wait)
-    request.scope["model"] = record.id
-    return record
-
-
 @router.get(
-    "/models/{id}/series",
+    "/models/{id:path}/series",
     tags=["Models"],
-    response_model=SeriesData,
+    response_model=StoredSeries,
     responses=openapi.problems(404, 409, 422),
 )
-async def get_series(request: Request, id: Reference) -> Response:
+async def get_series(request: Request, id: Reference, query: Annotated[SeriesQuery, Query()]) -> Response:
     """The training series as it was read and repaired, oldest first."""
-    return Response(await _backend(request).series_json(id), media_type="application/json")
+    series = await _backend(request).series(id)
+    document = await asyncio.to_thread(lambda: to_json(series_view(series, query.start, query.end, query.points)))
+    return Response(document, media_type="application/json")
 
 
-@router.get("/models/{id}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)
+@router.get("/models/{id:path}/diagnostics", tags=["Models"], responses=openapi.problems(404, 409, 422))
+async def get_diagnostics(request: Request, id: Reference, query: Annotated[DiagnosticsQuery, Query()]) -> Diagnostics:
+    """The fit in plain words, forecasts from its backtest, and its attractor."""
+    loaded = await _backend(request).loaded(id, 0)
+    return Diagnostics.model_validate(await asyncio.to_thread(model_view, loaded.model, query.delay))
+
+
+@router.get("/models/{id:path}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)
 async def get_file(request: Request, id: Reference) -> Response:
     """The joblib file, which `rbfcast.load` opens."""
     model_id, data = await _backend(request).file(id)
@@ -154,7 +159,16 @@ async def get_file(request: Request, id: Reference) -> Response:
     return Response(data, headers=headers, media_type="application/octet-stream")
 
 
-@router.delete("/models/{id}", tags=["Models"], status_code=204, responses=openapi.problems(404, 422))
+# A name may hold a slash, so this comes after the routes that end in a word.
+@router.get("/models/{id:path}", tags=["Models"], responses=openapi.problems(404, 422))
+async def get_model(request: Request, id: Reference, query: Annotated[Waiting, Query()]) -> ModelRecord:
+    """A model's status and progress, then its report or error. A failed fit is still a 200."""
+    record = await _backend(request).record(id, query.wait)
+    request.scope["model"] = record.id
+    return record
+
+
+@router.delete("/models/{id:path}", tags=["Models"], status_code=204, responses=openapi.problems(404, 422))
 async def delete_model(request: Request, id: Annotated[Label, Path(description="A model's id.")]) -> None:
     """Stop the fit if it is running, and remove the model with its data."""
     await _backend(request).delete(id)

@@ -1,0 +1,84 @@
+"""`rbfcast forecast`: from a file to a forecast in one step."""
+
+import inspect
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from rbfcast.errors import InputError, quoted
+from rbfcast.options import FitOptions, ReadOptions, checked_levels, parse_options
+from rbfcast_service.cli.terminal import progress_bar, say_topics
+
+_REPEATABLE = ("season", "missing")
+
+
+def forecast(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A data file; - reads standard input.")],
+    level: Annotated[
+        list[float] | None, typer.Option(metavar="PERCENT", help="Add a prediction interval. Repeatable.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="Write the table here instead of to standard output.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Write a self-contained HTML chart here.")] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Fit on this server, with the key in RBFCAST_API_KEY.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="With --server: a name for the stored model.")] = None,
+    **options: Any,
+) -> None:
+    """Fit a data file and print its forecast as CSV. The summary goes to standard error."""
+    options = {option: value for option, value in options.items() if value is not None}
+    parse_options(options)
+    levels = checked_levels(level)
+    if name and not server:
+        raise InputError("--name labels a model on a server; add --server, or leave it out")
+    _check_targets(file, [path for path in (output, plot) if path is not None])
+
+    source = sys.stdin.buffer.read() if file == "-" else file
+    with progress_bar() as progress:
+        if server:
+            from rbfcast_service.client import Client
+
+            model: Any = Client(server, patience=10).fit(source, name=name, progress=progress, **options)
+        else:
+            from rbfcast.fitting import fit
+
+            model = fit(source, progress=progress, **options)
+    result = model.predict(level=levels)
+    say_topics([*model.summary(), *(("Warning", caution.message) for caution in result.warnings)])
+    if plot is not None:
+        result.plot().write_html(plot, config={"displaylogo": False})
+    if output is not None:
+        output.write_text(result.to_csv())
+    else:
+        print(result.to_csv(), end="", flush=True)
+
+
+def _check_targets(file: str, targets: list[Path]) -> None:
+    """Before the fit, so that a slip costs neither the wait nor the data."""
+    taken = {Path(file).resolve()}
+    for target in targets:
+        if target.resolve() in taken:
+            raise InputError(f"{quoted(str(target), 200)} would be overwritten; write to another file")
+        if not target.parent.is_dir() or target.is_dir():
+            raise InputError(f"cannot write {quoted(str(target), 200)}; name a file in a folder that exists")
+        taken.add(target.resolve())
+
+
+def _option_parameters() -> list[inspect.Parameter]:
+    """A flag for each of the library's options. They arrive as text, and are checked as a query's are."""
+    parameters = []
+    for name, field in (FitOptions.model_fields | ReadOptions.model_fields).items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        choices = next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), None)
+        kind = bool if bool in kinds else list[str] if name in _REPEATABLE else str
+        metavar = "|".join(choices) if choices else "N" if int in kinds or float in kinds else "VALUE"
+        flag = typer.Option(help=(field.description or "").replace("`", ""), metavar=None if kind is bool else metavar)
+        annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    return parameters
+
+
+_own = list(inspect.signature(forecast).parameters.values())[:-1]
+forecast.__signature__ = inspect.Signature([*_own, *_option_parameters()])  # type: ignore[attr-defined]

@@ -1,0 +1,65 @@
+"""`rbfcast serve`, `rbfcast worker` and `rbfcast key`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rbfcast_service.errors import StartupError
+
+if TYPE_CHECKING:
+    from rbfcast_service.settings import Settings
+
+DataDir = Annotated[Path | None, typer.Option(help="Folder of the database. Default: your user data folder.")]
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Address to listen on. Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(help="Port; 0 takes a free one. Default: 8000.")] = None,
+    data_dir: DataDir = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(help="Fits to run at once; 0 is the API alone. Default: one a core, up to 8."),
+    ] = None,
+) -> None:
+    """Start the API and its workers."""
+    settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
+    from rbfcast_service.running import run_server
+
+    run_server(settings)
+
+
+def worker(
+    data_dir: DataDir = None,
+    workers: Annotated[int | None, typer.Option(help="Fits to run at once. Default: one a core, up to 8.")] = None,
+) -> None:
+    """Run fits for an API that shares the database."""
+    settings = _settings(data_dir=data_dir, workers=workers)
+    from rbfcast_service.running import run_worker
+
+    run_worker(settings)
+
+
+def key(data_dir: DataDir = None) -> None:
+    """Print the API key, which is generated when the service first listens beyond loopback."""
+    settings = _settings(data_dir=data_dir)
+    from rbfcast_service.running import current_key
+
+    typer.echo(current_key(settings))
+
+
+def _settings(**flags: object) -> "Settings":
+    """Flags before environment. Also starts the log."""
+    from pydantic import ValidationError
+
+    from rbfcast_service.settings import Settings
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("rbfcast_service").setLevel(logging.INFO)
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise StartupError(
+            "; ".join(f"{fault['loc'][0]} is {fault['input']!r}: {fault['msg']}" for fault in error.errors())
+        ) from None

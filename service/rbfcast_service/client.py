@@ -1,0 +1,257 @@
+"""A client for the HTTP API, whose models and forecasts work like the library's."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+from uuid import uuid4
+
+import httpx
+
+from rbfcast.chart import Backdrop
+from rbfcast.data.sources import file_bytes, plain_values
+from rbfcast.errors import FitError, InputError, RbfcastError
+from rbfcast.forecast import Forecast
+from rbfcast.options import checked_horizon, checked_levels, parse_options
+from rbfcast.summary import Described, summarize
+from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord
+
+Progress = Callable[[float, str], None]
+
+_TRANSIENT = (502, 503, 504)
+
+
+class ServerError(RbfcastError):
+    """The server could not be reached, or refused for a reason other than the input."""
+
+    def __init__(self, message: str, code: str, status: int | None = None) -> None:
+        super().__init__(message, code)
+        self.status = status
+
+
+class Client:
+    """`url` and `key` default to RBFCAST_SERVER and RBFCAST_API_KEY.
+
+    A request that meets an outage or a full queue is sent again for up to `patience` seconds.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, patience: float = 60) -> None:
+        url = url or os.environ.get("RBFCAST_SERVER") or "http://127.0.0.1:8000"
+        key = key or os.environ.get("RBFCAST_API_KEY")
+        try:
+            headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
+            self._http = httpx.Client(
+                base_url=url if "://" in url else f"http://{url}",
+                headers=headers,
+                timeout=httpx.Timeout(120, connect=10),
+            )
+        except httpx.InvalidURL as error:
+            raise InputError(f"the server's URL is not valid: {error}", "invalid_option") from None
+        self._patience = patience
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self._address!r})"
+
+    def close(self) -> None:
+        self._http.close()
+
+    def fit(
+        self,
+        series: Any,
+        *,
+        timestamps: Any = None,
+        name: str | None = None,
+        wait: bool = True,
+        progress: Progress | None = None,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> "RemoteModel":
+        """Like `rbfcast.fit`. With `wait=False` it returns as soon as the fit is queued."""
+        fit_options, read_options = parse_options(options)
+        fields = (
+            fit_options.given()
+            | read_options.model_dump(mode="json", exclude_none=True)
+            | ({"name": name} if name else {})
+        )
+        headers = {"Idempotency-Key": idempotency_key or uuid4().hex}
+        if (data := file_bytes(series, timestamps)) is None:
+            response = self._send_json("/fit", plain_values(series, timestamps) | fields, headers)
+        else:
+            query = {key: "[]" if value == [] else value for key, value in fields.items()}
+            response = self.request("POST", "/fit", content=data, params=query, headers=headers)
+        model = RemoteModel(self, ModelRecord.model_validate_json(response.content))
+        return model.wait(progress) if wait else model
+
+    def model(self, reference: str, wait: float = 0) -> "RemoteModel":
+        """By id, or by name for its newest succeeded fit."""
+        response = self.request("GET", f"/models/{quote(reference, safe='')}", params={"wait": wait})
+        return RemoteModel(self, ModelRecord.model_validate_json(response.content))
+
+    def models(self) -> Iterator["RemoteModel"]:
+        """Newest first."""
+        query: dict[str, int] = {"limit": 100}
+        while True:
+            page = ModelPage.model_validate_json(self.request("GET", "/models", params=query).content)
+            yield from (RemoteModel(self, record) for record in page.items)
+            if page.next is None:
+                return
+            query["after"] = page.next
+
+    def predict(
+        self,
+        model: str,
+        horizon: int | None = None,
+        level: float | Iterable[float] | None = (),
+        *,
+        series: Any = None,
+        timestamps: Any = None,
+    ) -> Forecast:
+        """Like `Model.predict`, for the model with this id or name."""
+        fields: dict[str, Any] = {"model": model, "level": checked_levels(level)}
+        if horizon is not None:
+            fields["horizon"] = checked_horizon(horizon)
+        history = None if series is None and timestamps is None else self._history(model, series, timestamps)
+        answer = self._send_json("/predict", fields | (history or {}), {}).json()
+
+        def backdrop() -> Backdrop:
+            fitted = self.model(answer["model"])
+            past = (
+                history
+                or self.request(
+                    "GET", f"/models/{fitted.id}/series", params={"start": max(fitted.input["points"] - 2000, 0)}
+                ).json()
+            )
+            return Backdrop(
+                past["series"],
+                past.get("timestamps"),
+                past.get("trailing_gaps", 0),
+                fitted.input["column"],
+                fitted.report["useful_steps"],
+            )
+
+        return Forecast.from_dict(answer, backdrop)
+
+    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
+        """Every request may be repeated: the only one that creates anything carries an idempotency key."""
+        deadline = time.monotonic() + self._patience
+        for attempt in count():
+            pause = min(0.25 * 2**attempt, 5)
+            try:
+                response = self._http.request(method, path, **arguments)
+            except httpx.TransportError as error:
+                failure: RbfcastError = ServerError(
+                    f"cannot reach {self._address}: {error or type(error).__name__}", "unreachable"
+                )
+                if isinstance(error, httpx.UnsupportedProtocol | httpx.LocalProtocolError):
+                    raise failure from None
+            else:
+                if response.is_success or (attempt and method == "DELETE" and response.status_code == 404):
+                    return response
+                failure = _refusal(response)
+                if response.status_code not in _TRANSIENT:
+                    raise failure
+                with suppress(ValueError):
+                    pause = max(pause, float(response.headers.get("Retry-After", 0)))
+            if time.monotonic() + pause > deadline:
+                break
+            time.sleep(pause)
+        raise failure
+
+    @property
+    def _address(self) -> str:
+        return str(self._http.base_url.copy_with(username=None, password=None)).rstrip("/")
+
+    def _send_json(self, path: str, body: dict[str, Any], headers: dict[str, str]) -> httpx.Response:
+        return self.request(
+            "POST", path, content=json.dumps(body), headers=headers | {"Content-Type": "application/json"}
+        )
+
+    def _history(self, model: str, series: Any, timestamps: Any) -> dict[str, Any]:
+        """`POST /predict` takes no file, so one is read here, with the options of the model's fit."""
+        if (data := file_bytes(series, timestamps)) is None:
+            return plain_values(series, timestamps)
+        from rbfcast.data.reading import read_file
+
+        read = read_file(data, parse_options(self.model(model).record.options)[1])
+        values = [value if real else None for value, real in zip(read.values.tolist(), read.observed, strict=True)]
+        return {"series": values + [None] * read.trailing, "timestamps": read.timestamps()}
+
+
+def _refusal(response: httpx.Response) -> RbfcastError:
+    if not response.headers.get("Content-Type", "").startswith("application/problem+json"):
+        return ServerError(
+            f"the server answered {response.status_code} {response.reason_phrase}", "http_error", response.status_code
+        )
+    problem = response.json()
+    if response.status_code == 422:
+        return InputError(problem["detail"], problem["code"], problem.get("choices"))
+    return ServerError(problem["detail"], problem["code"], response.status_code)
+
+
+@dataclass(frozen=True, repr=False)
+class RemoteModel(Described):
+    """A model on the server, as it was when last asked for."""
+
+    client: Client
+    record: ModelRecord
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def input(self) -> dict[str, Any]:
+        return self.record.input
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """Empty until the fit has succeeded."""
+        return self.record.report or {}
+
+    def summary(self) -> list[tuple[str, str]]:
+        record = self.record
+        failure = [("Error", record.error.message)] if record.error else []
+        label = f"{record.id}{f' ({record.name})' if record.name else ''}, {record.status}"
+        return [("Model", label), *summarize(record.input, record.report), *failure]
+
+    def wait(self, progress: Progress | None = None) -> "RemoteModel":
+        """The model once its fit has succeeded; `FitError` with the reason if it failed."""
+        model = self
+        while model.record.status in UNFINISHED:
+            if progress is not None:
+                progress(model.record.progress.fraction, model.record.progress.stage)
+            model = self.client.model(self.id, wait=0.3 if progress else 30)
+        if (error := model.record.error) is not None:
+            raise FitError(error.message, error.code)
+        return model
+
+    def predict(
+        self,
+        horizon: int | None = None,
+        level: float | Iterable[float] | None = (),
+        *,
+        series: Any = None,
+        timestamps: Any = None,
+    ) -> Forecast:
+        return self.client.predict(self.id, horizon, level, series=series, timestamps=timestamps)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Download the joblib file, which `rbfcast.load` opens."""
+        Path(path).write_bytes(self.client.request("GET", f"/models/{self.id}/file").content)
+
+    def delete(self) -> None:
+        """Stop the fit if it is running, and remove the model."""
+        self.client.request("DELETE", f"/models/{self.id}")
