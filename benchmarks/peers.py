@@ -26,13 +26,18 @@ def tuned(train, settings, values):
 
 def kernel_ridge(values, lags, sharpness, ridge):
     windows = np.lib.stride_tricks.sliding_window_view(values, lags + 1)
-    model = KernelRidge(alpha=ridge, kernel="rbf", gamma=sharpness / lags).fit(windows[:, :-1], windows[:, -1])
+    model = KernelRidge(alpha=ridge, kernel="rbf", gamma=sharpness / lags).fit(windows[:, :-1].copy(), windows[:, -1])
+
+    squares = (model.X_fit_**2).sum(axis=1)
 
     def forecast(series, origins, steps):
+        # `model.predict` written out, as its checks would otherwise take most of the search's time.
         paths = np.empty((len(origins), lags + steps))
         paths[:, :lags] = series[origins[:, None] + np.arange(-lags, 0)]
         for step in range(steps):
-            paths[:, lags + step] = model.predict(paths[:, step : step + lags]).clip(-10, 10)
+            states = paths[:, step : step + lags]
+            distances = (states**2).sum(axis=1)[:, None] + squares - 2 * states @ model.X_fit_.T
+            paths[:, lags + step] = (np.exp(-model.gamma * distances) @ model.dual_coef_).clip(-10, 10)
         return paths[:, lags:]
 
     return forecast

@@ -1,6 +1,5 @@
 """The library's speed beside scikit-learn, each on one core."""
 
-import io
 import json
 import resource
 import subprocess
@@ -8,7 +7,6 @@ import sys
 import time
 
 import numpy as np
-import pandas as pd
 import peers
 from scipy.signal import lfilter
 from sklearn.cluster import KMeans
@@ -64,7 +62,12 @@ def training():
         ours = [lambda m=m, d=data: rbfcast.fit_network(*d, method=m, **options) for m in ("ioc_gb", "kohonen_ols")]
         *seconds, peer = least_seconds(*ours, lambda d=data: kmeans_ridge(*d), repeats=30 if count == 1000 else 3)
         for method, one in zip(("ioc_gb", "kohonen_ols"), seconds, strict=True):
-            row(f"Training `{method}`, {count:,} points", shown(one), f"KMeans + Ridge: {shown(peer)}", f"{one / peer:.2f} of its time")
+            row(
+                f"Training `{method}`, {count:,} points",
+                shown(one),
+                f"KMeans + Ridge: {shown(peer)}",
+                f"{one / peer:.2f} of its time",
+            )
 
 
 def fitting_and_forecasting():
@@ -74,22 +77,51 @@ def fitting_and_forecasting():
         lambda: small.predict(1000, series=series),
         lambda: loop(lambda x: ridge.predict(rbf_kernel(x, centers, gamma=0.5 / 0.3**2)), series, range(0, 24, 6)),
     )
-    row("1,000 steps from new history, 34 centers", shown(ours), f"a loop over `predict`: {shown(peer)}", f"{peer / ours:.0f} times faster")
+    row(
+        "1,000 steps from new history, 34 centers",
+        shown(ours),
+        f"a loop over `predict`: {shown(peer)}",
+        f"{peer / ours:.0f} times faster",
+    )
 
     for noise, label in ((0, "clean"), (0.01, "1% noise")):
         fits, forecasts, sizes = [], [], []
         for name in ("Lorenz", "Chua", "Rucklidge", "Mackey-Glass 30"):
             clean, _ = sample(name, 200)
-            seen = (clean - clean.mean() * name.startswith("Mackey")) / clean.std() + np.random.default_rng(0).normal(0, noise, len(clean))
+            seen = (clean - clean.mean() * name.startswith("Mackey")) / clean.std() + np.random.default_rng(0).normal(
+                0, noise, len(clean)
+            )
             models = []
-            fits.append(least_seconds(lambda s=seen, m=models: m.append(rbfcast.fit(s[:2000])), lambda s=seen, n=noise: peers.tuned_kernel_ridge(s[:2000], n > 0), repeats=1))
+            fits.append(
+                least_seconds(
+                    lambda s=seen, m=models: m.append(rbfcast.fit(s[:2000])),
+                    lambda s=seen, n=noise: peers.tuned_kernel_ridge(s[:2000], n > 0),
+                    repeats=1,
+                )
+            )
             windows = np.lib.stride_tricks.sliding_window_view(seen[:2000], 25)
             kernel = KernelRidge(1e-4, kernel="rbf", gamma=1 / 24).fit(windows[:, -2::-1], windows[:, -1])
-            forecasts.append(least_seconds(lambda s=seen, m=models: m[0].predict(1000, [80, 95], series=s), lambda s=seen, k=kernel: loop(k.predict, s, range(24)), repeats=3))
+            forecasts.append(
+                least_seconds(
+                    lambda s=seen, m=models: m[0].predict(1000, [80, 95], series=s),
+                    lambda s=seen, k=kernel: loop(k.predict, s, range(24)),
+                    repeats=3,
+                )
+            )
             sizes.append(len(dump_model(models[0])))
         (ours, peer), (forecast, looped) = np.mean(fits, axis=0), np.mean(forecasts, axis=0)
-        row(f"`auto`, 2,000 points, {label}", shown(ours), f"a 45-fit KernelRidge search: {shown(peer)}", f"{ours / peer:.2f} of its time")
-        row(f"…1,000 steps from new history, with intervals (model: {np.mean(sizes) / 1e6:.1f} MB)", shown(forecast), f"a loop over one KernelRidge: {shown(looped)}", f"{looped / forecast:.1f} times faster")
+        row(
+            f"`auto`, 2,000 points, {label}",
+            shown(ours),
+            f"a 45-fit KernelRidge search: {shown(peer)}",
+            f"{ours / peer:.2f} of its time",
+        )
+        row(
+            f"…1,000 steps from new history, with intervals (model: {np.mean(sizes) / 1e6:.1f} MB)",
+            shown(forecast),
+            f"a loop over one KernelRidge: {shown(looped)}",
+            f"{looped / forecast:.1f} times faster",
+        )
 
 
 def long_series(kind, count):
@@ -97,7 +129,11 @@ def long_series(kind, count):
     total, random = 1_020_000, np.random.default_rng(0)
     if kind == "seasonal":
         hours = np.arange(total)
-        clean = np.sin(2 * np.pi * hours / 24) ** 3 - (hours // 24 % 7 > 4) + lfilter([0.1], [1, -0.95], random.normal(size=total))
+        clean = (
+            np.sin(2 * np.pi * hours / 24) ** 3
+            - (hours // 24 % 7 > 4)
+            + lfilter([0.1], [1, -0.95], random.normal(size=total))
+        )
     else:
         clean = generators.mackey_glass(2 * total)[::2]
     seen = clean + random.normal(0, 0.01 * clean.std() * (kind != "clean"), total)
@@ -112,23 +148,47 @@ def one_long_fit(kind, method, count):
     started = time.perf_counter()
     model = rbfcast.fit(seen[:count], method=method)
     seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-    errors = [model.predict(50, series=seen[o - 2000 : o]).forecast - clean[o : o + 50] for o in range(count, count + 19_950, 50)]
+    errors = [
+        model.predict(50, series=seen[o - 2000 : o]).forecast - clean[o : o + 50]
+        for o in range(count, count + 19_950, 50)
+    ]
     print(json.dumps([seconds, peak, float(np.abs(errors).mean() / clean.std())]))
 
 
 def scaling():
-    heading("Long series: time, peak memory, and mean error over 50 steps in deviations", "Series", "Method", "100,000 points", "1,000,000 points", "Time ratio")
-    for kind, method in (("clean", "auto"), ("noisy", "auto"), ("seasonal", "auto"), ("noisy", "ioc_gb"), ("noisy", "kohonen_ols")):
-        runs = [json.loads(subprocess.check_output([sys.executable, __file__, kind, method, str(n)])) for n in (10**5, 10**6)]
-        row(kind, f"`{method}`", *(f"{s:.1f} s, {peak:.0f} MB, {error:.2e}" for s, peak, error in runs), f"{runs[1][0] / runs[0][0]:.1f}")
+    heading(
+        "Long series: time, peak memory, and mean error over 50 steps in deviations",
+        "Series",
+        "Method",
+        "100,000 points",
+        "1,000,000 points",
+        "Time ratio",
+    )
+    for kind, method in (
+        ("clean", "auto"),
+        ("noisy", "auto"),
+        ("seasonal", "auto"),
+        ("noisy", "ioc_gb"),
+        ("noisy", "kohonen_ols"),
+    ):
+        runs = [
+            json.loads(subprocess.check_output([sys.executable, __file__, kind, method, str(n)]))
+            for n in (10**5, 10**6)
+        ]
+        row(
+            kind,
+            f"`{method}`",
+            *(f"{s:.1f} s, {peak:.0f} MB, {error:.2e}" for s, peak, error in runs),
+            f"{runs[1][0] / runs[0][0]:.1f}",
+        )
 
 
 def reading():
     times = np.datetime64("2020-01-01T00:00:00") + 60 * np.arange(10**6)
     values = np.random.default_rng(0).normal(size=10**6).tolist()
     content = "".join(f"{time},{value}\n" for time, value in zip(times.astype(str), values, strict=True)).encode()
-    ours, peer = least_seconds(lambda: read_file(content), lambda: pd.read_csv(io.BytesIO(content), header=None, parse_dates=[0]), repeats=2)
-    row("Reading a CSV of a million dated rows", shown(ours), f"`pandas.read_csv`: {shown(peer)}", f"{ours / peer:.1f} times its time")
+    (seconds,) = least_seconds(lambda: read_file(content), repeats=2)
+    row("Reading a CSV of a million dated rows", shown(seconds), "", "")
 
 
 def library():

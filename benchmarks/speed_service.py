@@ -64,7 +64,9 @@ def load(url, connections=8):
     report = subprocess.check_output(["wrk", "-t1", f"-c{connections}", "-d3s", "--latency", str(url)], text=True)
     assert "Non-2xx" not in report, report
     number, unit = re.search(r"99%\s+([\d.]+)(\w+)", report).groups()
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1]), float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[unit]
+    return float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1]), float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[
+        unit
+    ]
 
 
 def fit(http, body):
@@ -96,23 +98,39 @@ def forecasts(http):
     fit(http, {"series": SERIES, "name": "glass"})
     url = http.base_url.join("/predict?model=glass&horizon=100")
     with started(sys.executable, "-m", "uvicorn", "speed_service:bare", "--no-access-log") as (_, peer, _):
-        (rate, idle), (bare_rate, _) = np.median([[load(url), load(peer.base_url.join("/health"))] for _ in range(3)], axis=0)
-    row("Warm `GET /predict`, 100 steps, by name", f"{rate:,.0f} a second", f"a bare FastAPI route: {bare_rate:,.0f}", f"{rate / bare_rate:.2f} of its rate")
+        (rate, idle), (bare_rate, _) = np.median(
+            [[load(url), load(peer.base_url.join("/health"))] for _ in range(3)], axis=0
+        )
+    row(
+        "Warm `GET /predict`, 100 steps, by name",
+        f"{rate:,.0f} a second",
+        f"a bare FastAPI route: {bare_rate:,.0f}",
+        f"{rate / bare_rate:.2f} of its rate",
+    )
     history = {"model": "glass", "series": SERIES[-500:]}
     for work, action, threads in (
         ("fits fill every slot", lambda: fit(http, {"series": SERIES}), 3),
-        ("10,000-step forecasts run", lambda: http.post("/predict", json=history | {"horizon": 10_000}).raise_for_status(), 1),
+        (
+            "10,000-step forecasts run",
+            lambda: http.post("/predict", json=history | {"horizon": 10_000}).raise_for_status(),
+            1,
+        ),
     ):
         with meanwhile(action, threads):
             busy = np.median([load(url)[1] for _ in range(3)])
         row(f"…its p99 while {work}", shown(busy), f"when idle: {shown(idle)}", f"{busy / idle:.1f} times")
-    (seconds,) = least_seconds(lambda: http.post("/predict", json=history | {"horizon": 100}).raise_for_status(), repeats=30)
+    (seconds,) = least_seconds(
+        lambda: http.post("/predict", json=history | {"horizon": 100}).raise_for_status(), repeats=30
+    )
     row("`POST /predict`, 500 values of history, 100 steps, `auto`", shown(seconds), "", "")
 
 
 def overhead(http):
     for label, body, repeats in (("a small network", SMALL, 15), ("`auto`, 2,000 points", {"series": SERIES}, 3)):
-        pairs = [least_seconds(lambda b=body: fit(http, b), lambda b=body: rbfcast.fit(**b), repeats=1) for _ in range(repeats)]
+        pairs = [
+            least_seconds(lambda b=body: fit(http, b), lambda b=body: rbfcast.fit(**b), repeats=1)
+            for _ in range(repeats)
+        ]
         ours, peer = np.median(pairs, axis=0)
         row(f"`POST /fit?wait`, {label}", shown(ours), f"`rbfcast.fit`: {shown(peer)}", f"{ours - peer:.2f} s more")
 
@@ -122,14 +140,21 @@ def idle(process):
     before = sum(sum(one.cpu_times()[:2]) for one in family)
     time.sleep(10)
     share = (sum(sum(one.cpu_times()[:2]) for one in family) - before) / 10
-    row("Idle, all processes", f"{share:.1%} of a core, {sum(one.memory_full_info().pss for one in family) / 1e6:.0f} MB", "", "")
+    row(
+        "Idle, all processes",
+        f"{share:.1%} of a core, {sum(one.memory_full_info().pss for one in family) / 1e6:.0f} MB",
+        "",
+        "",
+    )
 
 
 def listing(http, folder):
     with sa.create_engine(f"sqlite:///{folder}/rbfcast.sqlite").begin() as connection:
         first = dict(connection.execute(sa.select(models).where(models.c.name == "glass")).mappings().one())
         blank = {column.name: None for column in models.c if column.unique or column.primary_key}
-        connection.execute(sa.insert(models), [first | blank | {"id": f"copy{n}", "name": f"copy{n}"} for n in range(10_000)])
+        connection.execute(
+            sa.insert(models), [first | blank | {"id": f"copy{n}", "name": f"copy{n}"} for n in range(10_000)]
+        )
     (seconds,) = least_seconds(lambda: http.get("/models", params={"after": 5000}).raise_for_status())
     row("A page of 50 among 10,000 stored models", shown(seconds), "", "")
 
@@ -140,7 +165,12 @@ def throughput(workers):
         began, body = time.perf_counter(), {"series": SERIES[:1000]}
         for model in [http.post("/fit", json=body).json() for _ in range(10)]:
             assert http.get(f"/models/{model['id']}", params={"wait": 60}).json()["status"] == "succeeded"
-        row(f"`auto` fits of 1,000 points, `--workers {workers}`", f"{600 / (time.perf_counter() - began):.0f} a minute", "", "")
+        row(
+            f"`auto` fits of 1,000 points, `--workers {workers}`",
+            f"{600 / (time.perf_counter() - began):.0f} a minute",
+            "",
+            "",
+        )
 
 
 def service():

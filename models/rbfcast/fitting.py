@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from rbfcast.blas import one_thread
 from rbfcast.centers.kohonen_ols import EPOCHS
 from rbfcast.centers.training import METHODS, MOST_UNITS
 from rbfcast.committee import Committee
@@ -87,8 +87,7 @@ def check_cost(series: Series, options: FitOptions, limits: Limits) -> None:
 
 def fit_series(series: Series, options: FitOptions, progress: Progress | None = None) -> Model:
     check(series, options)
-    # More BLAS threads would change the last bits from machine to machine, and starve the other fits.
-    with threadpool_limits(1):
+    with one_thread():
         return _fit(series, options, progress or (lambda fraction, stage: None))
 
 

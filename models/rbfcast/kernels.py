@@ -76,10 +76,21 @@ def activate(point: Floats, columns: Floats, rates: Floats, shape: int, out: Flo
 
 
 @compiled
-def activation_matrix(points: Floats, columns: Floats, rates: Floats, shape: int) -> Floats:
-    out = np.empty((len(points), len(rates)))
+def respond(point: Floats, columns: Floats, rates: Floats, shape: int, odd: bool, out: Floats, spare: Floats) -> None:
+    """`activate`, less the response to -point if the units are odd."""
+    activate(point, columns, rates, shape, out)
+    if odd:
+        activate(-point, columns, rates, shape, spare[: len(out)])
+        for unit in range(len(out)):
+            out[unit] -= spare[unit]
+
+
+@compiled
+def activation_matrix(points: Floats, columns: Floats, rates: Floats, shape: int, odd: bool, lower: bool) -> Floats:
+    """With `lower`, only the lower triangle is set."""
+    out, spare = np.empty((len(points), len(rates))), np.empty(len(rates))
     for row in range(len(points)):
-        activate(points[row], columns, rates, shape, out[row])
+        respond(points[row], columns, rates, shape, odd, out[row, : row + 1 if lower else len(rates)], spare)
     return out
 
 
@@ -170,7 +181,7 @@ def roll(paths: Floats, known: int, layouts: Integers, numbers: Floats, limits: 
     """
     outputs, most = layouts[0, 7], layouts[:, 4].max()
     state, point = np.empty(layouts[:, 0].max()), np.empty(layouts[:, 3].max())
-    hidden, mirrored, votes = np.empty(most), np.empty(most), np.empty((outputs, len(layouts)))
+    hidden, spare, votes = np.empty(most), np.empty(most), np.empty((outputs, len(layouts)))
     for origin in range(len(paths)):
         for time in range(paths.shape[2]):
             if not np.isnan(paths[origin, 0, time]):
@@ -185,11 +196,7 @@ def roll(paths: Floats, known: int, layouts: Integers, numbers: Floats, limits: 
                     point[axis], at = _dot(state[:lags], numbers[at : at + lags]), at + lags
                 columns, at = numbers[at : at + rank * count].reshape(rank, count), at + rank * count
                 rates, at = numbers[at : at + count], at + count
-                activate(point[:rank], columns, rates, shape, hidden[:count])
-                if odd:
-                    activate(-point[:rank], columns, rates, shape, mirrored[:count])
-                    for unit in range(count):
-                        hidden[unit] -= mirrored[unit]
+                respond(point[:rank], columns, rates, shape, odd != 0, hidden[:count], spare)
                 for output in range(outputs):
                     total, at = _dot(hidden[:count], numbers[at : at + count]), at + count
                     total += _dot(state[:lags], numbers[at : at + lags]) + numbers[at + lags]

@@ -53,10 +53,6 @@ class Model(Described):
         """About how much memory the model holds, its report and cached forecast included."""
         return self.committee.nbytes + self.bands.reaches.nbytes + 2 * self.history.values.nbytes + 200_000
 
-    def is_ready(self, horizon: int | None) -> bool:
-        """Whether the forecast from the end of the training series is already computed this far."""
-        return (horizon or self.horizon) <= len(self._rolled[0])
-
     def predict(
         self,
         horizon: int | None = None,

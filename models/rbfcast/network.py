@@ -44,17 +44,10 @@ class Units:
     def rates(self) -> Floats:
         return -0.5 / self.widths**2
 
-    def responses(self, inputs: Floats) -> Floats:
-        """k(x) alone, even for odd units."""
-        columns = np.ascontiguousarray(self.centers.T)
-        return activation_matrix(np.ascontiguousarray(inputs), columns, self.rates, SHAPES.index(self.shape))
-
-    def activations(self, inputs: Floats) -> Floats:
-        """The design matrix, of shape (samples, units)."""
-        design = self.responses(inputs)
-        if self.odd:
-            design -= self.responses(-inputs)
-        return design
+    def activations(self, inputs: Floats, *, lower: bool = False) -> Floats:
+        """The design matrix, of shape (samples, units). `lower` spares the upper triangle of a symmetric one."""
+        points, columns = np.ascontiguousarray(inputs), np.ascontiguousarray(self.centers.T)
+        return activation_matrix(points, columns, self.rates, SHAPES.index(self.shape), self.odd, lower)
 
     def chunks(self, samples: int) -> list[slice]:
         """Row ranges whose design matrices are small enough to hold."""
@@ -79,10 +72,10 @@ class Network:
             designs = [replace(units, centers=exponents).activations(inputs) for exponents in lowered]
             return np.column_stack([d @ (weights * e) for d, e in zip(designs, units.centers.T, strict=True)])
         pulls = np.column_stack([units.centers, np.ones(len(units))]) * (weights / units.widths**2)[:, None]
-        total = np.zeros(inputs.shape)
+        total, even = np.zeros(inputs.shape), replace(units, odd=False)
         for rows in units.chunks(len(inputs)):
             for points in (inputs[rows], -inputs[rows])[: 1 + units.odd]:
-                fall = units.responses(points)  # becomes -dk/dq
+                fall = even.activations(points)  # becomes -dk/dq
                 if units.shape != "gaussian":
                     fall *= np.sqrt(np.sqrt(fall)) if units.shape == "rational" else fall * fall
                 sums = fall @ pulls

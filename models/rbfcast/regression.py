@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from rbfcast.arrays import Floats
+from rbfcast.blas import one_thread
 from rbfcast.centers.training import METHODS, train_network
 from rbfcast.errors import InputError
 from rbfcast.network import Network
@@ -49,7 +49,7 @@ def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen
         raise InputError(f"there are {len(table)} inputs and {column.size} targets; send one target per input")
     offsets, scales = table.min(axis=0), np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
     offset, scale = float(column.min()), float(np.ptp(column))
-    with threadpool_limits(1):
+    with one_thread():
         network, _factor = train_network((table - offsets) / scales, (column[:, 0] - offset) / (scale or 1), settings)
     return Regression(network, offsets, scales, offset, scale)
 

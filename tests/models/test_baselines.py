@@ -25,7 +25,7 @@ def hermite(x):
 
 def test_kmeans_is_scikit_learns_from_the_subtractive_start():
     options = FitOptions(method="kmeans", centers=6)
-    expected = KMeans(6, init=starting_centers(INPUTS, options), n_init=1, tol=0).fit(INPUTS).cluster_centers_
+    expected = KMeans(6, init=starting_centers(INPUTS, options), n_init=1).fit(INPUTS).cluster_centers_
     np.testing.assert_allclose(kmeans.place(INPUTS, TARGETS, options, RANDOM)(1.0).centers, expected)
 
 

@@ -55,7 +55,7 @@ def test_fisher_penalties_on_a_worked_case():
 
 def test_without_penalties_clustering_is_scikit_learns_kmeans():
     points = np.random.default_rng(2).random((200, 2))
-    expected = KMeans(5, init=points[:5], n_init=1, tol=0).fit(points).cluster_centers_
+    expected = KMeans(5, init=points[:5], n_init=1).fit(points).cluster_centers_
     np.testing.assert_allclose(cluster(points, points[:5])[0], expected, atol=1e-12)
 
 

@@ -177,7 +177,9 @@ def test_openapi_describes_every_option(service):
     response = service.http.get("/openapi.json")
     fit = response.json()["paths"]["/fit"]["post"]
     options = {"name", "wait", *FitOptions.model_fields, *ReadOptions.model_fields}
-    assert {parameter["name"] for parameter in fit["parameters"] if parameter["description"]} == options
+    assert {parameter["name"] for parameter in fit["parameters"] if parameter["description"]} == options | {
+        "idempotency-key"
+    }
     body = fit["requestBody"]["content"]["application/json"]["schema"]
     assert set(body["properties"]) == options | {"series", "timestamps"}
     assert "#/$defs" not in response.text

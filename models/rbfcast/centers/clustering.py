@@ -20,7 +20,7 @@ def cluster(points: Floats, centers: Floats, penalize: Penalize | None = None) -
     Returns the centers and their penalties.
     """
     points = np.ascontiguousarray(points[spread_evenly(len(points), max(_SAMPLE, 5 * len(centers)))])
-    penalties = np.ones(len(centers))
+    penalties, settled = np.ones(len(centers)), 1e-4 * points.var(axis=0).mean()
     for _ in range(_ROUNDS):
         owners, _ = nearest(points, np.ascontiguousarray(centers.T), penalties)
         sizes = np.bincount(owners, minlength=len(centers))
@@ -32,6 +32,6 @@ def cluster(points: Floats, centers: Floats, penalize: Penalize | None = None) -
             offsets = points - centers[owners]
             scatter = np.bincount(owners, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))) / sizes
             penalties = penalize(centers, scatter)
-        if np.array_equal(centers, before):
+        if len(centers) == len(before) and np.sum((centers - before) ** 2) <= settled:
             break
     return centers, penalties

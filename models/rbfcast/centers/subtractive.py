@@ -11,7 +11,7 @@ from rbfcast.options import FitOptions
 # Zhang and Hu, section 5.1.
 RADIUS, SQUASH, STOP_RATIO = 0.3, 0.7, 0.275
 
-_SAMPLE = 1000  # densities cost the square of this
+_SAMPLE = 1000  # densities cost the square of this. Where they need not set the count, half as many will do
 
 
 def subtractive_centers(points: Floats, *, radius: float, squash: float, stop_ratio: float, most: int) -> Floats:
@@ -36,7 +36,9 @@ def starting_centers(points: Floats, options: FitOptions) -> Floats:
 
     Where `centers` asks for more than the paper's constants yield, those that the user left free give way.
     """
-    points = np.ascontiguousarray(points[spread_evenly(len(points), max(_SAMPLE, 2 * (options.centers or 0)))])
+    points = np.ascontiguousarray(
+        points[spread_evenly(len(points), max(_SAMPLE // 2, 2 * options.centers) if options.centers else _SAMPLE)]
+    )
     radius, stop_ratio = options.radius or RADIUS, options.stop_ratio or STOP_RATIO
     for _ in range(8):
         centers = subtractive_centers(

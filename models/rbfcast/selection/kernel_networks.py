@@ -1,5 +1,6 @@
 """Candidates for deterministic series: large networks of one width, and their flat limit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from math import comb
@@ -51,7 +52,7 @@ class KernelNetwork:
                 chosen = farthest_first(np.ascontiguousarray(inputs.T), self.samples)
                 inputs, targets = inputs[chosen], targets[chosen]
             units = self._units(inputs)
-            weights = solve_positive(units.activations(inputs), self.ridge, targets)
+            weights = solve_positive(lambda: units.activations(inputs, lower=True), self.ridge, targets)
         else:
             units, recent = self._units(self._place(inputs, targets)), slice(-self.samples - embedding.span, None)
             if self.denoise:
@@ -99,7 +100,7 @@ class KernelNetwork:
         """Kernel ridge regression restricted to these centers (Nyström)."""
         gram = design_and_targets.T @ design_and_targets
         penalized = gram[:-1, :-1] + self.ridge * units.activations(units.centers)
-        return solve_positive(penalized, 1e-15 * penalized.diagonal().mean(), gram[-1, :-1])
+        return solve_positive(penalized.copy, 1e-15 * penalized.diagonal().mean(), gram[-1, :-1])
 
     def _solve_through_noise(self, units: Units, projection: Floats, noisy: Floats, observed: Flags) -> Floats:
         """Gauss-Newton on the weights and the noise-free series together."""
@@ -118,13 +119,17 @@ class KernelNetwork:
         return weights
 
 
-def solve_positive(matrix: Floats, ridge: float, right: Floats) -> Floats:
-    """(matrix + ridge I)⁻¹ right. The best ridges lie at the edge of rounding, so one that fails is raised."""
+def solve_positive(make: Callable[[], Floats], ridge: float, right: Floats) -> Floats:
+    """(M + ridge I)⁻¹ right, where `make` gives M's lower triangle to overwrite.
+
+    The best ridges lie at the edge of rounding, so one that fails is raised.
+    """
     while True:
-        shifted = matrix.copy()
-        shifted.flat[:: len(matrix) + 1] += ridge
+        shifted = make()
+        shifted.flat[:: len(shifted) + 1] += ridge
         try:
-            return np.asarray(cho_solve(cho_factor(shifted.T, overwrite_a=True, check_finite=False), right))
+            factor = cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+            return np.asarray(cho_solve(factor, right, check_finite=False))
         except LinAlgError:
             ridge = max(8 * ridge, 1e-15)
 

@@ -1,6 +1,7 @@
 """The application factory."""
 
 import asyncio
+import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from rbfcast_service import __version__
 from rbfcast_service.api import openapi, page, problems
 from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.backend import Backend
+from rbfcast_service.api.forecasts import Forecasts
 from rbfcast_service.api.monitoring import Metrics, Monitoring
 from rbfcast_service.api.routes import router
 from rbfcast_service.jobs.queue import FitQueue
@@ -33,6 +35,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.backend = Backend(settings, store, queue, stopping)
+    app.state.forecasts = Forecasts(app.state.backend)
     problems.install(app, settings.max_body_bytes)
     app.add_middleware(AccessControl, key=key)
     app.state.metrics = Metrics()
@@ -46,6 +49,11 @@ def create_app(
 
 @asynccontextmanager
 async def _warm_up_meanwhile(_: FastAPI) -> AsyncIterator[None]:
-    warming = asyncio.create_task(asyncio.to_thread(warm_up))
+    warming = asyncio.create_task(asyncio.to_thread(_warm_up))
     yield
     await warming
+
+
+def _warm_up() -> None:
+    warm_up()
+    gc.freeze()  # Sweeping all that the libraries have loaded would pause every request for tens of milliseconds.

@@ -6,11 +6,13 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
+from starlette.datastructures import QueryParams
 
 from rbfcast.data.json_limits import check_json
 from rbfcast.data.reading import read_file, read_values
@@ -91,6 +93,12 @@ def idempotency(key: str | None, submission: Submission) -> tuple[str, str] | No
         return None
     asked = json.dumps([submission.name, submission.options], sort_keys=True).encode()
     return key, hashlib.sha256(asked + submission.series).hexdigest()
+
+
+@lru_cache(maxsize=256)
+def read_predict_query(query: bytes) -> PredictQuery:
+    """Clients repeat their queries, and checking one costs as much as the rest of a warm request."""
+    return _validated(PredictQuery, _grouped(QueryParams(query).multi_items()))
 
 
 async def read_predict(request: Request, limits: Limits) -> tuple[PredictQuery, Values | None]:

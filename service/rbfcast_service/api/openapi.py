@@ -92,6 +92,11 @@ def fit_request() -> Schema:
     }
 
 
+def predict_query() -> Schema:
+    fields = _properties(PredictQuery).items()
+    return {"parameters": [_query_parameter(name, schema) | {"required": name == "model"} for name, schema in fields]}
+
+
 def predict_request() -> Schema:
     example = {
         "summary": "New history for the model that the first example of /fit makes",

@@ -9,11 +9,11 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic_core import to_json
 
-from rbfcast.options import checked_horizon
 from rbfcast.views import model_view, series_view
 from rbfcast_service.api import openapi
 from rbfcast_service.api.backend import Backend
-from rbfcast_service.api.intake import Values, idempotency, read_fit, read_predict
+from rbfcast_service.api.forecasts import Forecasts
+from rbfcast_service.api.intake import idempotency, read_fit, read_predict, read_predict_query
 from rbfcast_service.schemas import (
     Diagnostics,
     DiagnosticsQuery,
@@ -23,7 +23,6 @@ from rbfcast_service.schemas import (
     ModelRecord,
     PageQuery,
     Prediction,
-    PredictQuery,
     SeriesQuery,
     StoredSeries,
     Waiting,
@@ -38,13 +37,15 @@ IdempotencyKey = Annotated[
     Header(min_length=1, max_length=200, description="Any unique text. A retry with it returns the same model."),
 ]
 
-# Up to here, writing out a forecast that is already computed costs less than handing it to a thread.
-_INLINE_NUMBERS = 2000
-
 
 def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
     return backend
+
+
+def _forecasts(request: Request) -> Forecasts:
+    forecasts: Forecasts = request.app.state.forecasts
+    return forecasts
 
 
 @router.post(
@@ -72,10 +73,16 @@ async def fit(request: Request, response: Response, idempotency_key: Idempotency
     return record
 
 
-@router.get("/predict", tags=["Predict"], response_model=Prediction, responses=openapi.PREDICT_RESPONSES)
-async def predict(request: Request, query: Annotated[PredictQuery, Query()]) -> Response:
+@router.get(
+    "/predict",
+    tags=["Predict"],
+    response_model=Prediction,
+    responses=openapi.PREDICT_RESPONSES,
+    openapi_extra=openapi.predict_query(),
+)
+async def predict(request: Request) -> Response:
     """Forecast from the end of the training series. `Accept: text/csv` gives a table."""
-    return await _forecast(request, query, None)
+    return await _forecasts(request).answer(request, read_predict_query(request.scope["query_string"]), None)
 
 
 @router.post(
@@ -87,41 +94,7 @@ async def predict(request: Request, query: Annotated[PredictQuery, Query()]) -> 
 )
 async def predict_from_history(request: Request) -> Response:
     """Forecast from the end of `series`, with no refit."""
-    return await _forecast(request, *await read_predict(request, _backend(request).settings.limits))
-
-
-async def _forecast(request: Request, query: PredictQuery, history: Values | None) -> Response:
-    backend = _backend(request)
-    if query.horizon and query.horizon > backend.settings.max_horizon:
-        checked_horizon(query.horizon, backend.settings.max_horizon)
-    loaded = await backend.loaded(query.model, query.wait)
-    request.scope["model"] = loaded.record.id
-    as_table = _prefers_csv(request.headers.get("accept", ""))
-
-    def answer() -> Response:
-        series = None
-        if history is not None:
-            series = loaded.model.read_history(*history.lists(), backend.settings.limits)
-        forecast = loaded.model.predict(query.horizon, query.level, series=series)
-        headers = {"Vary": "Accept"}
-        if as_table:
-            return Response(forecast.to_csv(), headers=headers, media_type="text/csv")
-        document = to_json({"model": loaded.record.id, **forecast.to_dict()})
-        return Response(document, headers=headers, media_type="application/json")
-
-    horizon = query.horizon or loaded.model.horizon
-    is_short = horizon * (1 + 2 * len(query.level)) <= _INLINE_NUMBERS
-    if history is None and is_short and loaded.model.is_ready(horizon):
-        return answer()
-    return await asyncio.to_thread(answer)
-
-
-def _prefers_csv(accept: str) -> bool:
-    weights = {}
-    for choice in accept.lower().replace(" ", "").split(","):
-        # Weights run from 0 to 1 with one digit before the point, so they sort as text.
-        weights[choice.partition(";")[0]] = choice.partition(";q=")[2].rstrip("0.") if ";q=" in choice else "1"
-    return weights.get("text/csv", "") > weights.get("application/json", "")
+    return await _forecasts(request).answer(request, *await read_predict(request, _backend(request).settings.limits))
 
 
 @router.get("/models", tags=["Models"], responses=openapi.problems(422))

@@ -1,5 +1,6 @@
 """Imported once by the fork server, so that every fit starts with the library loaded and compiled."""
 
+import gc
 import signal
 
 # Ctrl-C and service managers signal the whole process group. The worker alone decides when a fit stops:
@@ -10,3 +11,4 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 from rbfcast.fitting import warm_up  # noqa: E402
 
 warm_up()
+gc.freeze()  # A child that swept these objects would have to copy their pages.

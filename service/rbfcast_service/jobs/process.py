@@ -13,7 +13,7 @@ from typing import Any
 from rbfcast_service.jobs.child import Fault, Fitted, fit_and_tell
 from rbfcast_service.jobs.watchdog import Watchdog
 from rbfcast_service.schemas import Notice, Progress
-from rbfcast_service.settings import Settings
+from rbfcast_service.settings import MEGABYTE, Settings
 
 STARTING = Progress(fraction=0, stage="starting")
 
@@ -31,6 +31,10 @@ def start_fork_server() -> None:
     if sys.platform != "win32":
         # The fork server is a `python -c`, which would import a user's random.py from the current folder.
         os.environ["PYTHONSAFEPATH"] = "1"
+        # Otherwise glibc hands each large matrix back to the system, and a fit spends a quarter of its time
+        # on page faults.
+        os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * MEGABYTE))
+        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * MEGABYTE))
         # Every child runs the console script's imports again, unless they are loaded already.
         _context.set_forkserver_preload([f"{__package__}.preload", fit_and_tell.__module__, "rbfcast_service.cli"])
         forkserver.ensure_running()
