@@ -95,18 +95,17 @@ def activation_matrix(points: Floats, columns: Floats, rates: Floats, shape: int
 
 
 @compiled
-def nearest(points: Floats, columns: Floats, penalties: Floats) -> tuple[Integers, Floats]:
-    """For each point, the column with the least penalty * distance², and the plain distance to it."""
-    owners, distances = np.empty(len(points), np.int64), np.empty(len(points))
-    squares = np.empty(len(penalties))
+def nearest(points: Floats, columns: Floats, penalties: Floats) -> Integers:
+    """For each point, the column with the least penalty * distance²."""
+    owners, squares = np.empty(len(points), np.int64), np.empty(len(penalties))
     for row in range(len(points)):
         squared_distances(points[row], columns, squares)
         best, least = 0, np.inf
         for unit in range(len(squares)):
             if squares[unit] * penalties[unit] < least:
                 best, least = unit, squares[unit] * penalties[unit]
-        owners[row], distances[row] = best, np.sqrt(squares[best])
-    return owners, distances
+        owners[row] = best
+    return owners
 
 
 @compiled

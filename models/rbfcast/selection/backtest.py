@@ -70,6 +70,12 @@ class Backtest:
         origins = self.origins[np.unique(np.linspace(0, len(self.origins) - 1, windows).astype(int))]
         return replace(self, origins=origins, horizon=min(horizon, self.held), _forecasts={})
 
+    def recent(self, count: int) -> "Backtest":
+        """The same windows, on the last `count` observed values only."""
+        if (start := int(np.flatnonzero(self.observed)[-count:][0])) == 0:
+            return self
+        return Backtest(self.values[start:], self.observed[start:], self.origins - start, self.horizon)
+
     def separate_windows(self, length: int) -> list[int]:
         """The first window, and each that starts after the last one kept has gone `length` steps."""
         kept = [0]

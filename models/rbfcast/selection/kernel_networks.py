@@ -41,6 +41,8 @@ class KernelNetwork:
     dynamic = True
 
     def train(self, values: Floats, observed: Flags) -> Member:
+        if self.denoise:  # it needs consecutive steps
+            values, observed = (one[-self.samples - self.embedding.span :] for one in (values, observed))
         embedding, framed = self.embedding, self.power.forward(values)
         offset, scale = float(framed.mean()) if self.pivot is None else self.pivot, float(framed.std()) or 1.0
         values, exact = (framed - offset) / scale, self.samples <= self.centers and not self.denoise
@@ -54,9 +56,9 @@ class KernelNetwork:
             units = self._units(inputs)
             weights = solve_positive(lambda: units.activations(inputs, lower=True), self.ridge, targets)
         else:
-            units, recent = self._units(self._place(inputs, targets)), slice(-self.samples - embedding.span, None)
+            units = self._units(self._place(inputs, targets))
             if self.denoise:
-                weights = self._solve_through_noise(units, projection, values[recent], observed[recent])
+                weights = self._solve_through_noise(units, projection, values, observed)
             else:
                 weights = self._solve(units, np.column_stack([units.activations(inputs), targets]))
         settings = {"sharpness": self.sharpness, "ridge": self.ridge, "symmetric": self.pivot is not None}

@@ -69,8 +69,13 @@ def _embeddings(options: FitOptions, values: Floats, room: int) -> list[Embeddin
 
 
 def choose_network(options: FitOptions, backtest: Backtest, progress: Progress) -> Choice:
+    whole, lead = backtest, options.lead or 1
+    # Thousands of turns of the series are plenty to choose by. The weights then get all of it.
+    enough = max(
+        50_000, 3000 * decorrelation_time(whole.values), 20 * ((options.dimension or 1) * (options.delay or 1) + lead)
+    )
+    backtest = whole.recent(enough + whole.held).resized(min(whole.horizon, max(300, lead)))
     values, observed, cut = backtest.values, backtest.observed, backtest.cut
-    backtest = backtest.resized(min(backtest.horizon, max(300, options.lead or 1)))
 
     def ranked(trials: list[PaperNetwork], start: float, end: float, stage: str) -> list[PaperNetwork]:
         scores = {}
@@ -84,7 +89,7 @@ def choose_network(options: FitOptions, backtest: Backtest, progress: Progress) 
     trial_count = counts[min(len(counts) - 1, 3)]
     if options.centers or _stops_by_itself(options):
         counts, trial_count = [options.centers], options.centers and min(options.centers, _COUNTS[-1])
-    embeddings = _embeddings(options, values[:cut], (cut - (options.lead or 1)) // 3)
+    embeddings = _embeddings(options, values[:cut], (cut - lead) // 3)
     trials = [
         PaperNetwork(options).varied(dimension=e.dimension, delay=e.delay, centers=trial_count) for e in embeddings
     ]
@@ -110,8 +115,8 @@ def choose_network(options: FitOptions, backtest: Backtest, progress: Progress) 
         finalists,
         key=lambda pair: divergence(Committee(pair[:1]).forecast(values, observed, origins, backtest.horizon) - truth),
     )
-    if len(values) > 20_000:
-        member = _reweighted(member, values, observed, MAX_POINTS)
+    if len(whole.values) > 20_000:
+        member = _reweighted(member, whole.values, whole.observed, MAX_POINTS)
     return Choice((trial,), Committee((member,)))
 
 
