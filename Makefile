@@ -7,7 +7,7 @@ run: .venv/.run
 	$(BIN)/rbfcast serve $(ARGS)
 
 test: .venv/.test
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check

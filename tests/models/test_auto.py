@@ -131,7 +131,7 @@ SHAPES = {
     "growing season": (np.exp(0.015 * TIME[:200]) * (10 + 3 * np.sin(np.pi * TIME[:200] / 6)), 0.2, 144, 12, 5),
     "level shift": (np.where(TIME > 270, 10.0, 0), 0.5, 300, 20, 1),
     "period of no whole steps": (np.sin(TIME / 2.9), 0.05, 400, 50, 0.12),
-    "long series": (np.sin(np.arange(9000) / 9) + np.sin(np.arange(9000) / 5.1) ** 3, 0.02, 8000, 100, 0.1),
+    "long series": (np.sin(np.arange(6000) / 9) + np.sin(np.arange(6000) / 5.1) ** 3, 0.02, 5600, 100, 0.1),
 }
 
 

@@ -25,7 +25,7 @@ def running(until):
     return fit_process
 
 
-def test_kill_9_loses_no_fit_but_the_third_death_fails_one(deploy, database, running, until, quick, slow):
+def test_kill_9_loses_no_fit_but_the_tenth_death_fails_one(deploy, database, running, until, quick, slow):
     server = deploy("serve").ready()
     stored = server.fit(quick)["id"]
     forecast = server.predict(stored, horizon=200)

@@ -42,7 +42,8 @@ class KernelNetwork:
 
     def train(self, values: Floats, observed: Flags) -> Member:
         if self.denoise:  # it needs consecutive steps
-            values, observed = (one[-self.samples - self.embedding.span :] for one in (values, observed))
+            recent = slice(-self.samples - self.embedding.span, None)
+            values, observed = values[recent], observed[recent]
         embedding, framed = self.embedding, self.power.forward(values)
         offset, scale = float(framed.mean()) if self.pivot is None else self.pivot, float(framed.std()) or 1.0
         values, exact = (framed - offset) / scale, self.samples <= self.centers and not self.denoise
