@@ -18,7 +18,6 @@ from rbfcast.selection.seasons import Adjustment
 from rbfcast.selection.trend_networks import Autoregression, Smoother
 
 _SIZE, _MARGIN = 10, 1.5  # of a committee for measured series: members, and their error over the best one's
-_STEADY_MARGIN = 1.25  # for a candidate that is behind in nearly every window, which is no bad luck
 # An RBF network's error over the best linear one's. Tuning flatters it, so the bar is then higher.
 _PROMISING, _DETERMINISTIC, _DETERMINISTIC_WHEN_TUNED = 0.85, 0.55, 0.5
 _LEAST_FOR_DYNAMICS = 40  # training values
@@ -56,13 +55,8 @@ def choose_committee(
     for done, candidate in enumerate(candidates):
         progress(start + (0.85 - start) * done / len(candidates), "backtesting the candidates")
         scores[candidate] = mean_error(backtest.errors(candidate))
-    best, *others = sorted(scores, key=scores.__getitem__)[:_SIZE]
-
-    def close(candidate: Candidate) -> bool:
-        ours, theirs = (np.nansum(np.abs(backtest.errors(one)), axis=1) for one in (candidate, best))
-        return scores[candidate] <= scores[best] * (_STEADY_MARGIN if np.mean(ours > theirs) >= 0.8 else _MARGIN)
-
-    return _trained([best, *filter(close, others)], backtest, progress)
+    ranked = sorted(scores, key=scores.__getitem__)[:_SIZE]
+    return _trained([one for one in ranked if scores[one] <= _MARGIN * scores[ranked[0]]], backtest, progress)
 
 
 def _advantage(errors: Floats, rival: Floats) -> float:
@@ -103,7 +97,7 @@ def _measured(options: FitOptions, backtest: Backtest, adjustment: Adjustment) -
     direct = replace(recursive, outputs=1 if options.lead else min(horizon, max(room // 4, 1)), sharp=8)
     candidates: list[Candidate] = [recursive]
     if not options.dimension and lead == delay == 1:
-        candidates += [Smoother(adjustment, horizon, drift) for drift in (0.5, 1)]
+        candidates += [Smoother(adjustment, horizon, drift) for drift in (0.5, 0, 1)]
     candidates += [replace(recursive, anchor="last"), replace(direct, anchor="last")]
     candidates.append(replace(direct, embedding=window(min(room // 8, 16))))
     if room >= 2 * _LEAST_FOR_DYNAMICS:

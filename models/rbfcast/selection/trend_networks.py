@@ -84,6 +84,9 @@ class Autoregression:
         offset = float(np.median(values))
         values, lags, outputs = (values - offset) / scale, self.embedding.dimension, min(self.outputs, _MOST_OUTPUTS)
         anchor = np.eye(1, lags)[0] * (self.anchor == "last")
+        # The ridge pulls toward the anchor; with a clear trend taken out first, it pulls toward that trend.
+        drift = _clear_drift(values) if self.anchor == "last" else 0.0
+        values = values - drift * np.arange(len(values))
         basis = self._basis()
         basis -= np.outer(anchor, basis.sum(axis=0))
 
@@ -98,6 +101,7 @@ class Autoregression:
         design = np.column_stack([features, np.full(len(times), size * (3 if self.anchor == "median" else 0.5))])
         solution = _robust_ridge(design, targets, known, recency)
         linear = np.vstack([basis @ solution[:-1] + anchor[:, None], design[0, -1] * solution[-1]])
+        linear[-1] += drift * (self.lead + np.arange(outputs) + self.embedding.lags @ linear[:-1])
 
         projection = basis[:, : basis.shape[1] * bool(self.centers)]
         centers = features[spread_evenly(len(times), self.centers)] if self.centers else np.empty((0, 0))
@@ -135,6 +139,14 @@ class Autoregression:
             groups += [group[group < lags] for group in (cycles[:1], cycles[1:])]
         groups = [group for group in groups if len(group)]
         return np.column_stack([np.bincount(group, minlength=lags) / len(group) for group in groups])
+
+
+def _clear_drift(values: Floats) -> float:
+    """The recent rise per step, shrunk to nothing unless it is steady from one stretch to the next."""
+    size = max(len(values) // 16, 1)
+    rises = np.diff(values[-min(8, len(values)) * size :].reshape(-1, size).mean(axis=1)) / size
+    doubt = 4 * rises.var() / max(len(rises) - 1, 1)
+    return float(rises.mean() * max(1 - doubt / (rises.mean() ** 2 + 1e-300), 0))
 
 
 def _robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats) -> Floats:
