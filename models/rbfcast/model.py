@@ -73,7 +73,7 @@ class Model(Described):
         path, intervals = path[:horizon], []
         for one in levels:
             sides = self.bands.around(path, np.arange(1, horizon + 1) + history.trailing, one)
-            intervals.append(Interval(one, *map(self._in_units, sides)))
+            intervals.append(Interval(one, *(self._in_units(self._held(side, history, 3)) for side in sides)))
         stamps = history.calendar.timestamps(np.arange(1, horizon + 1)) if history.calendar else None
 
         def backdrop() -> Backdrop:
@@ -127,13 +127,18 @@ class Model(Described):
         if not self.scale:
             return np.zeros(steps)
         recent = history.tail(len(self.history) + self.committee.memory)
-        values, ahead = self._scaled(recent.values), np.arange(1, history.trailing + steps + 1)
-        origin = np.array([len(values)])
-        (path,) = self.committee.forecast(values, recent.observed, origin, len(ahead), self._phases(recent))
-        # On a log scale a trend compounds. It may go on, but no faster than a steep straight line.
-        low, high = min(values[-self.committee.memory :].min(), 0), max(values[-self.committee.memory :].max(), 1)
-        slack = (high - low) * (1 + 8 * ahead / min(self.points, 10_000))
-        return np.asarray(path.clip(low - slack, high + slack)[history.trailing :])
+        values, origin = self._scaled(recent.values), np.array([len(recent)])
+        (path,) = self.committee.forecast(
+            values, recent.observed, origin, history.trailing + steps, self._phases(recent)
+        )
+        return self._held(path[history.trailing :], history, 1)
+
+    def _held(self, path: Floats, history: Series, room: float) -> Floats:
+        """On a log scale a trend or an interval compounds. It may go on, but no faster than a steep line."""
+        recent = self._scaled(history.values[-self.committee.memory :])
+        low, high, ahead = min(recent.min(), 0), max(recent.max(), 1), np.arange(1, len(path) + 1) + history.trailing
+        slack = room * (high - low) * (1 + 8 * ahead / min(self.points, 10_000))
+        return np.asarray(path.clip(low - slack, high + slack))
 
     def _phases(self, history: Series) -> Phases:
         """Where the history stands in each season: by its dates or as the training series, else by its shape."""
@@ -158,6 +163,8 @@ class Model(Described):
                 else f"In the backtest, beyond {counted(useful, 'step')} ahead the mean or naive did about as well."
             )
             cautions.append(Caution("beyond_useful_steps", reason))
+        if history.calendar and history.calendar.timestamps(np.array([horizon])) is None:
+            cautions.append(Caution("no_timestamps", "The forecast runs past the year 9999, so it has no timestamps."))
         if beats_naive(self.report) is False:
             reason = "In the backtest the model did not clearly do better than repeating the last value or season."
             cautions.append(Caution("no_better_than_naive", reason))

@@ -88,6 +88,12 @@ def test_nothing_is_claimed_for_the_unpredictable(make):
     assert sum(steps > 3 for steps in useful) <= 1
 
 
+def test_skewed_noise_is_not_called_predictable():
+    assert [
+        rbfcast.fit(np.random.default_rng(seed).poisson(0.15, 120)).report["useful_steps"] for seed in range(3)
+    ] == [0] * 3
+
+
 def test_useful_steps_is_where_rounding_error_outgrows_the_logistic_map():
     report = fitted("logistic").report  # an error of 1e-16 doubles each step
     assert 35 < report["useful_steps"] < 60

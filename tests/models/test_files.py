@@ -82,6 +82,7 @@ DATED = {
     "records in an object": json.dumps({"station": "north", "data": RECORDS}),
     "json lines": "\n".join(map(json.dumps, RECORDS)),
     "json columns": json.dumps({"date": DAYS, "level": VALUES}),
+    "pandas json": json.dumps({"level": dict(zip(DAYS, VALUES, strict=True))}),
     "xlsx": workbook(notes=[["Lake level"]], data=[["Title"], [], ["date", "level"], *CELLS]),
 }
 
@@ -113,6 +114,11 @@ UNDATED = {
     "times of day": "23:59:58,1234.5\n23:59:59,-2.25\n00:00:00,3\n00:00:01,40.125\n",
     "labels": "run,level\nd,1234.5\nc,-2.25\nb,3\na,40.125\n",
     "named y": "a,y,b\n5,1234.5,1\n2,-2.25,9\n7,3,4\n1,40.125,4\n",
+    "total row": "run,level\nd,1234.5\nc,-2.25\nb,3\na,40.125\nTotal,1275.375\n",
+    "numpy": "array([1234.5 ,  -2.25,\n       3.,   40.125])",
+    "r": "x <- c(1234.5, -2.25, 3, 40.125)",
+    "r printed": "[1] 1234.5\n[2] -2.25\n[3] 3\n[4] 40.125\n",
+    "milliseconds": "time_ms,v\n200000000,1234.5\n200000010,-2.25\n200000020,3\n200000030,40.125\n",
     "named series": "series\n1234.5\n-2.25\n3\n40.125\n",
     "json list": json.dumps(VALUES),
 }
@@ -182,6 +188,31 @@ def test_a_sentinel_among_similar_values_is_a_measurement(values):
     assert len(read("\n".join(map(str, values)))) == len(values)
 
 
+@pytest.mark.parametrize("pair", [(-9999, -8888), (-999, -999.9), (9.9e37, 9.91e37)])
+def test_two_sentinels_do_not_hide_each_other(pair):
+    assert read("\n".join(map(str, [21, 25, *pair, 20, 23]))).observed.tolist() == [
+        True,
+        True,
+        False,
+        False,
+        True,
+        True,
+    ]
+
+
+def test_a_row_of_times_above_a_row_of_values():
+    assert (
+        read(",".join(f"{n / 10}" for n in range(24)) + "\n" + ",".join(map(str, VALUES * 6))).values.tolist()
+        == VALUES * 6
+    )
+
+
+@pytest.mark.parametrize(("rate", "places"), [(360, 3), (30, 2)])
+def test_even_times_that_were_rounded_are_even(rate, places):
+    series = read("t,v\n" + "".join(f"{n / rate:.{places}f},{n * n % 11}\n" for n in range(500) if n != 70))
+    assert (len(series), np.flatnonzero(~series.observed).tolist()) == (500, [70])
+
+
 def test_markers_can_be_added_and_sentinels_kept():
     content = "5\n0\nbad\n7\n-9999\n6\n"
     np.testing.assert_array_equal(
@@ -220,6 +251,12 @@ REFUSED = [
     ("a,b\n5,1\n2,9\n7,4\n", {}, r"1 \('a'\), 2 \('b'\) could each.*column"),
     (CLEAN, {"column": "depth"}, r"column is 'depth'; the columns are 1 \('date'\), 2 \('level'\)"),
     (CLEAN, {"column": "date"}, "row 2 .* not a number"),
+    (" ".join(map(str, range(40))) + "\n7 3 9", {}, "2 long rows; give layout=rows"),
+    ("t,v\n0,20.13 mV\n1,22.27 mV\n2,21.5 mV\n", {}, "row 2 .* holds '20.13 mV'"),
+    ("lead,qc\n<0.5,1\n<0.5,7\n0.8,2\n", {}, "'lead'.*'qc'.* could each"),
+    ("100,000\n101,037\n102,074\n", {}, "thousands or decimals"),
+    ("   1.0e+03 *\n\n  2.013\n  2.227\n", {}, "scales the numbers"),
+    ("".join(f"2021-{m:02}-{d},{m * m}\n" for m in range(1, 13) for d in ("01", 15)), {}, "unevenly spaced"),
     ("1\n2\noops\n4\n", {}, "row 3 holds 'oops'"),
     ("x\nabout 1.5\n2\n3\n", {}, "row 2 holds 'about 1.5'"),
     ("x\n1\n2\n3\n4x\n", {}, "row 5 holds '4x'"),

@@ -54,3 +54,9 @@ def test_coverage_on_chaos_that_chose_nothing():
 def test_a_bad_level_is_refused(level):
     with pytest.raises(rbfcast.InputError, match="level"):
         rbfcast.fit([1.0] * 20).predict(level=level)
+
+
+def test_one_late_jump_gives_intervals_of_its_own_size():
+    (band,) = rbfcast.fit([0.0] * 39 + [1.0]).predict(10, 95).intervals
+    assert (band.upper - band.lower > 0.01).all()
+    assert band.upper.max() < 12

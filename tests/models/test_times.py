@@ -46,6 +46,13 @@ SPELLINGS = [
         (HOURLY, HOURLY.strftime(form), "when")
         for form in ("%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M %p", "%Y%m%dT%H%M%S", "%Y%m%d%H")
     ],
+    *[
+        (HOURLY, HOURLY.strftime(form), "when")
+        for form in ("%Y-%m-%d %H:%M:%S EST", "%a %b %d %H:%M:%S %Y", "%Y%m%d_%H%M%S")
+    ],
+    *[(HOURLY, HOURLY.strftime(form), "when") for form in ("%Y-%m-%d_%H-%M-%S", "%d%b%Y:%H:%M:%S", "%d.%m.%Y %H.%M")],
+    (MONTHLY, MONTHLY.strftime("%Y.%m"), "when"),
+    (MONTHLY, MONTHLY.strftime("%Y,M%m"), "Year,Period"),
     (HOURLY, HOURLY.strftime("%d/%m/%Y,%H.%M.%S"), "date,time"),
     (HOURLY, HOURLY.strftime("%Y%m%d,%H:%M"), "date,time"),
     (HOURLY, HOURLY.strftime("%Y-%m-%d,%H"), "date,hour"),
@@ -160,6 +167,16 @@ def test_dated_gaps_at_the_end_are_dropped_and_the_forecast_follows_the_last_rea
 @pytest.mark.parametrize("index", [MONTHLY, MONTHLY.to_period(), pd.Index(MONTHLY.date), MONTHLY.astype(str)])
 def test_a_pandas_series_brings_its_index(index):
     assert following(read_values(pd.Series(VALUES[:40], index)[::-1])) == ["2002-05-01", "2002-06-01"]
+
+
+def test_an_index_of_elapsed_time_shows_its_gaps():
+    assert len(read_values(pd.Series(VALUES[:40], HOURLY - HOURLY[0]).drop(pd.Timedelta(hours=5)))) == 40
+
+
+def test_a_forecast_past_the_year_9999_says_why_it_has_no_timestamps():
+    forecast = rbfcast.fit(pd.Series(VALUES[:40], spaced("1980", "YS")), **QUICK).predict(10_000)
+    assert forecast.timestamps is None
+    assert "no_timestamps" in [caution.code for caution in forecast.warnings]
 
 
 def test_a_bad_timestamp_is_refused_by_position():

@@ -15,9 +15,11 @@ from rbfcast.errors import InputError, quoted
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
-_SPLIT = re.compile(r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d\.\d\d$)")
+_SPLIT = re.compile(r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d(?:\.\d\d)?$|\d{6}$)|(?<=\d{4}):(?=\d\d:)")
+_HYPHENED_CLOCK = re.compile(r"(?<=\d[ _T]\d\d)-(\d\d)-(\d\d)$")
+_YEAR_LAST = re.compile(r"( \d\d?:\d\d:\d\d(?: [A-Z]{3,4})?)( \d{4})$")  # as C's ctime has it
 _CLOCK = re.compile(
-    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?\s*(?:(z|utc|gmt)?\s*(?:([-+])(\d\d):?(\d\d)?)?)",
+    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?\s*(?:(?:(z|utc|gmt)|[a-z]{2,3}t)?\s*(?:([-+])(\d\d):?(\d\d)?)?)",
     re.IGNORECASE,
 )
 _MONTH_NAME = re.compile(rf"({'|'.join(MONTHS)})[a-z]*")
@@ -52,16 +54,20 @@ _FORMS = [
 
 
 def _plain(date: str) -> str:
-    """Numbers between single spaces, with a named month as m1 to m12."""
+    """Numbers between single spaces, with a named month as m1 to m12. Signs such as 年 only separate."""
     date = _MONTH_NAME.sub(lambda name: f" m{MONTHS.index(name[1]) + 1} ", _NOISE.sub("", date.lower()))
-    date = " ".join(re.sub(r"[-/.,:年月日']|(?<=\d{4})(?=[mw])", " ", date).split())
+    date = " ".join(re.sub(r"[-/.,:']|[^\x00-\x7f]|(?<=\d{4})(?=[mw])", " ", date).split())
     if quarter := _QUARTER.fullmatch(date):
         return f"{quarter[1] or quarter[4]} m{3 * int(quarter[2] or quarter[3]) - 2}"
     return date
 
 
+def _date_and_clock(cell: str) -> list[str]:
+    return _SPLIT.split(_YEAR_LAST.sub(r"\2\1", _HYPHENED_CLOCK.sub(r":\1:\2", cell.strip()[:60])), 1)
+
+
 def is_date(cell: str) -> bool:
-    date, *clock = _SPLIT.split(cell.strip()[:60], maxsplit=1)
+    date, *clock = _date_and_clock(cell)
     plain = _plain(date)
     return any(form.pattern.fullmatch(plain) for form in _FORMS) and all(_CLOCK.fullmatch(part) for part in clock)
 
@@ -103,8 +109,7 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
     """NO_TIME where a cell is no date. Where day and month could be swapped, the more regular reading wins."""
     # Most columns have a date of ten characters, and slicing those is five times quicker.
     parts = [
-        (c[:10], c[11:]) if c[13:14] == ":" and c[10] in " T" and c[0] != " " else _SPLIT.split(c.strip(), 1)
-        for c in cells
+        (c[:10], c[11:]) if c[13:14] == ":" and c[10] in " T" and c[0].isdigit() else _date_and_clock(c) for c in cells
     ]
     codes, distinct = pd.factorize(np.array([part[0] for part in parts], object))
     clocks, offsets = parse_clocks([part[1] if len(part) > 1 else "" for part in parts])
@@ -115,7 +120,7 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
             f"{place(int(naive.argmax()))} has no offset from UTC, and others do; give all of them one, or none",
             "invalid_time",
         )
-    plain, readings = [_plain(date[:60]) for date in distinct], []
+    plain, readings = [_plain(date) for date in distinct], []
     for form in _FORMS:
         # Only the forms that could be confused answer to `order`.
         overruled = (

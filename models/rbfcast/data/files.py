@@ -97,7 +97,7 @@ def _refuse_long_form(table: Table, axis: Axis | None, timing: set[int], value: 
         if 1 < (count := ids[ids != ""].nunique()) <= len(ids) / 3 and (separated or named):
             raise InputError(
                 f"the table holds {count:,} series, told apart by column {table.label(column)}; a model takes one, "
-                "so send only its rows",
+                "so send only its rows; or give time_column=none if the rows are one series",
                 "several_series",
             )
 

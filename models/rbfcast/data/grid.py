@@ -90,6 +90,8 @@ def _find_grid(times: Integers, dated: bool) -> _Grid:
             np.abs(strides - np.rint(strides)),
             int(times[-1]),
         )
+        if dated and not (times % DAY).any():  # but whole dates do not drift: these keep another rhythm
+            misses = np.ceil(misses)
     return _Grid(Calendar("microsecond", step, last), positions - positions[0], misses)
 
 
@@ -143,21 +145,17 @@ def on_grid(
 
 def _check_even(grid: _Grid, rows: int, taken: int, dated: bool, frequency: str | None) -> None:
     size = int(grid.positions[-1]) + 1
-    step = grid.calendar.frequency if dated else f"{grid.calendar.step / SECOND:g}"
+    step = f"a step of {grid.calendar.frequency}" if dated else "the usual step"
     remedy = "give time_column=none to take the rows in order"
     if dated:
         remedy = f"give {'a longer ' if frequency else ''}frequency, such as h, D or MS, to resample"
     if 1 - taken / size > (most := _MOST_FILLED_IF_ASKED if frequency else _MOST_FILLED):
-        fault = (
-            f"at a step of {step}, {1 - taken / size:.0%} of the values would be filled, and the limit is {most:.0%}"
-        )
+        fault = f"at {step}, {1 - taken / size:.0%} of the values would be filled, and the limit is {most:.0%}"
         raise InputError(f"{fault}; {remedy}, or send only the part without long gaps", "irregular_times")
     if rows - taken > max(_FEW * rows, 2):
-        raise InputError(
-            f"{rows - taken:,} of {rows:,} rows repeat a time, at a step of {step}; {remedy}", "repeated_times"
-        )
+        raise InputError(f"{rows - taken:,} of {rows:,} rows repeat a time, at {step}; {remedy}", "repeated_times")
     if np.mean(grid.misses > 0.25) > _FEW:
-        raise InputError(f"the times are unevenly spaced, about {step} apart; {remedy}", "irregular_times")
+        raise InputError(f"the times are unevenly spaced, around {step}; {remedy}", "irregular_times")
 
 
 def _resampled(values: Floats, stamps: Stamps, frequency: str, limits: Limits) -> tuple[Floats, Stamps]:

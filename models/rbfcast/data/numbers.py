@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from rbfcast.arrays import Floats
+from rbfcast.arrays import Floats, distinct
 from rbfcast.data.series import Repair
 from rbfcast.errors import InputError, counted, quoted
 
@@ -109,21 +109,23 @@ def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> t
     return values, repairs
 
 
+def _is_code(value: float) -> bool:
+    """Whether a number looks like what programs and instruments write for a missing value."""
+    digits = f"{abs(value):.6e}".split("e")[0].replace(".", "").rstrip("0")
+    nines = set(digits) == {"9"} and len(digits) >= 3 and abs(value) > 9
+    overflow = abs(value) >= 1e20 and digits in ("1", "99", "991", "996921", "3402823")
+    return nines or overflow or value in (-32768, -32767, -8888, -7777)
+
+
 def _sentinel(values: Floats) -> float | None:
     if not len(values) or np.abs(values).max() > 1e40:
         return None
-    for extreme in sorted({float(values.min()), float(values.max())}, key=abs, reverse=True):
-        digits = f"{abs(extreme):.6e}".split("e")[0].replace(".", "").rstrip("0")
-        strong = (set(digits) == {"9"} and len(digits) >= 3 and abs(extreme) > 9) or extreme in (
-            -32768,
-            -32767,
-            -8888,
-            -7777,
-        )
-        strong = strong or (abs(extreme) >= 1e20 and digits in ("1", "996921", "3402823"))
-        if not strong and extreme not in (-1, -9, -9.9, -99, -200, -1000):
+    levels = distinct(values)
+    codes = [value for value in (*levels[:3], *levels[-3:]) if _is_code(value)]  # two must not hide each other
+    for extreme in sorted({float(levels[0]), float(levels[-1])}, key=abs, reverse=True):
+        if not (strong := extreme in codes) and extreme not in (-1, -9, -9.9, -99, -200, -1000):
             continue
-        others = values[values != extreme]
+        others = values[~np.isin(values, [extreme, *codes])]
         if len(np.unique(others[:10_000])) < (1 if strong else 5):
             continue
         low, quarter, high = np.quantile(others, [0, 0.25, 1])

@@ -27,28 +27,45 @@ def numeric_stamps(numbers: Floats, name: str) -> Stamps:
         low >= 1500 and high < 2200 and not INDEX_NAME.search(name)
     ):
         wall = _decimal_years(numbers)
+        if not YEAR_NAME.search(name):
+            repairs.append(Repair("time_unit_assumed", f"Read the numbers from {low:g} to {high:g} as years."))
     elif whole and (compact := _compact_dates(numbers, bool(DATE_NAME.search(name)))) is not None:
         wall = compact
     elif low >= 10_000 and high < 80_000 and re.search(r"date|datum|stamp|^ds$|month|日期", name):
         wall = np.rint((numbers - 25_569) * 86_400).astype(np.int64) * SECOND
         repairs.append(Repair("time_unit_assumed", "Read the times as spreadsheet day numbers."))
-    elif unit := next(
-        (u for u, size in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)) if low / size >= 1e8 and high / size < 5e9),
-        None,
-    ):
+    elif unit := _epoch_unit(low, high, name):
         wall = np.rint(numbers * {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}[unit]).astype(np.int64)
         repairs.append(Repair("time_unit_assumed", f"Read the times as {unit} since 1970, in UTC."))
     else:
-        gaps = np.diff(distinct(numbers))
-        size = (
-            1.0 if whole and high - low < 1e12 else max(float(np.median(gaps)) if len(gaps) else 1, (high - low) / 1e12)
-        )
-        wall, dated = np.rint((numbers - low) / size * SECOND).astype(np.int64), False
+        wall, dated = _plain_axis(numbers - low), False
     return Stamps(np.where(known, wall, NO_TIME), dated=dated, repairs=tuple(repairs))
 
 
+def _epoch_unit(low: float, high: float, name: str) -> str | None:
+    """The unit in which these are times between 1973 and 2128, unless the header names another."""
+    named = re.search(r"(?<![a-z])(ms|us|ns)(?![a-z])", name.replace("millis", " ms ").replace("micros", " us "))
+    sizes = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+    units = [named[1]] if named else sizes
+    return next((unit for unit in units if low / sizes[unit] >= 1e8 and high / sizes[unit] < 5e9), None)
+
+
+def _plain_axis(numbers: Floats) -> Integers:
+    """From 0, in millionths of the usual step. Even times that were rounded when written are made even again."""
+    gaps = np.diff(distinct(numbers))
+    if not len(gaps):
+        return np.zeros(len(numbers), np.int64)
+    usual = np.quantile(gaps, 0.5, method="lower")
+    rough = gaps[np.abs(gaps / usual - 1) < 0.55].mean()
+    steps = numbers / max(numbers.max() / max(np.rint(gaps / rough).sum(), 1), numbers.max() / 1e12)
+    rounded = np.abs(steps - np.rint(steps)).max() < 0.4
+    return np.asarray(np.rint((np.rint(steps) if rounded else steps) * SECOND), np.int64)
+
+
 def _decimal_years(years: Floats) -> Integers:
-    gaps = np.diff(distinct(years))
+    gaps, hundredths = np.diff(distinct(years)), np.round(years % 1 * 100, 6)
+    if len(set(hundredths)) > 3 and set(hundredths) <= set(range(1, 13)) and gaps.max() > 0.8:  # 2020.12, 2021.01
+        return month_starts(((np.floor(years) - 1970) * 12 + hundredths - 1).astype(np.int64))
     months = 12 * float(np.median(gaps)) if len(gaps) else 12
     if months > 0.8:  # written to a few places, a month's start may fall just short of it
         return month_starts(np.floor((years - 1970) * 12 + 0.1).astype(np.int64))

@@ -26,6 +26,7 @@ _SPARE_ROWS = 1000  # beyond the limit on values, for titles and footers
 _CELLS_PER_POINT = 10  # of the limit on values: what a table may hold in all
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?[\d.\s]+(,\d+)*(\.\d+)?([eE][-+]?\d+)?\s*")
 _NUMERIC_START = re.compile(r"""[\s"',;|]*[-+.]?\d""")
+_PASTED_ARRAY = re.compile(r'\s*+(?:\w++ *(?:=|<-) *)?(?:[\w.]++\(\[?|\[)([^][(){}";]*+)[])]++;?\s*')
 _WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
 
 
@@ -47,6 +48,11 @@ def read_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
     text = text.lstrip("\ufeff")
     if sum(map(text.count, ",;\t")) > _CELLS_PER_POINT * limits.points + 10_000:
         raise _too_many_cells(limits)
+    if pasted := _PASTED_ARRAY.fullmatch(text):
+        if (count := pasted[1].count(",")) > limits.points:
+            raise too_long(count, limits, "the series' values")
+        return Rows([(number,) for number in pasted[1].replace(",", " ").split()])
+    text = re.sub(r"(?m)^ *\[\d+\] ", "", text) if re.match(r"\s*\[1\] ", text) else text  # as R prints a vector
     if re.match(r'\s*(\{\s*"|\[\s*[-\d\[\]{"n])', text):
         check_json(text.encode(), limits)
         return Rows(_records(text, limits))
@@ -112,10 +118,11 @@ def _separator(lines: list[str], options: ReadOptions) -> str:
     if all(_PLAIN_NUMBER.fullmatch(line) for line in unquoted) and not usual(r"\.\d+,\d+\.|,.*,\d\d?(,|$)"):
         wholes = [int(found[1]) for line in lines[-50:] if (found := re.match(r"\s*(\d{1,18}),", line))]
         steps = [b - a for a, b in pairwise(wholes)]
-        counting = len(steps) > 1 and steps[0] != 0 and steps.count(steps[0]) > 0.8 * len(steps)
+        padded = any(re.search(r",0\d+\s*$", line) for line in unquoted)  # 05 is a fraction, not a value
+        counting = len(steps) > 1 and steps[0] != 0 and steps.count(steps[0]) > 0.8 * len(steps) and not padded
         titled = above is not None and re.search(r"\w", above) and "," not in above and above.lstrip()[0] != "#"
         if (
-            (options.decimal == "," or titled or not all("," in line for line in unquoted))
+            (options.decimal == "," or padded or titled or not all("," in line for line in unquoted))
             and not counting
             and len(sample) > 1
         ):
@@ -146,8 +153,14 @@ def _records(text: str, limits: Limits) -> list[Row]:
         lists = [value for value in document.values() if isinstance(value, list)]
         if len(lists) == 1 and lists[0] and isinstance(lists[0][0], dict | list):
             document = lists[0]
-        elif len(lists) == len(document) and len(set(map(len, lists))) == 1:
-            document = [list(document), *map(list, zip(*lists, strict=True))]
+        elif len(lists) == len(names := [key for key in document if key != "name"]) and len(set(map(len, lists))) == 1:
+            document = [names, *map(list, zip(*lists, strict=True))]
+        elif document and all(isinstance(column, dict) for column in document.values()):  # as pandas writes it
+            labels = dict.fromkeys(label for column in document.values() for label in column)
+            if len(labels) * len(document) > _CELLS_PER_POINT * limits.points:
+                raise _too_many_cells(limits)
+            body = ([label, *(column.get(label) for column in document.values())] for label in labels)
+            document = [["index", *document], *body]
         elif not any(isinstance(value, list | dict) for value in document.values()):
             document = [list(pair) for pair in document.items()]
         else:
@@ -157,10 +170,10 @@ def _records(text: str, limits: Limits) -> list[Row]:
                 "unreadable_file",
             )
     if document and all(isinstance(record, dict) for record in document):
-        names = tuple(dict.fromkeys(name for record in document for name in record))
+        names = list(dict.fromkeys(name for record in document for name in record))
         if len(names) * len(document) > _CELLS_PER_POINT * limits.points:
             raise _too_many_cells(limits)
-        document = [list(names), *([record.get(name) for name in names] for record in document)]
+        document = [names, *([record.get(name) for name in names] for record in document)]
     rows = [item if isinstance(item, list) else [item] for item in document]
     return [
         tuple("null" if cell is None else "…" if isinstance(cell, list | dict) else str(cell) for cell in row)

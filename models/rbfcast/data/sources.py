@@ -57,6 +57,8 @@ def labels_of(values: Any, timestamps: Any) -> Any:
     """The timestamps, or else a pandas Series' index unless that only counts from 0."""
     if timestamps is None and isinstance(values, pd.Series) and not values.index.equals(pd.RangeIndex(len(values))):
         timestamps = values.index
+    if isinstance(timestamps, pd.TimedeltaIndex):
+        return pd.Index(timestamps / pd.Timedelta(days=1e4))  # numbers too small to pass for years or epoch times
     return timestamps.to_timestamp() if isinstance(timestamps, pd.PeriodIndex) else timestamps
 
 

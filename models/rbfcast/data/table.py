@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.data.dates import is_clock, is_date
@@ -18,6 +19,11 @@ from rbfcast.options import ReadOptions
 _SAMPLE = 400
 _MOST_COLUMNS = 1000
 _COMMENT = re.compile(r"\s*(#|%|//|```)")
+# A number with a unit or a bound: its column may be the values, and must then be refused, not passed over.
+_QUALIFIED = re.compile(
+    r"\s*(?:[<>~≤≥] ?[-+]?\d[\d.,]*|[-+]?\d+[.,]\d+ ?[a-zµ°/]{1,5}|[-+]?\d+ [a-zµ°/]{1,5})\s*", re.IGNORECASE
+)
+_SUMMARY = re.compile(r"\s*((grand )?totals?|sum|summe|mean|average|合计|总计):?\s*", re.IGNORECASE)
 _MISTYPED = re.compile(
     r"\s*[<>~]?[-+.]?\d[^\sa-z]*([a-z][^\sa-z]*){0,2}\s*", re.IGNORECASE
 )  # still data, and to be refused
@@ -111,7 +117,11 @@ def _width(row: Row) -> int:
 
 
 def _kind(cell: str) -> str:
-    return "number" if is_number(cell) else "date" if is_date(cell) else "clock" if is_clock(cell) else "text"
+    if is_number(cell):
+        return "number"
+    return (
+        "date" if is_date(cell) else "clock" if is_clock(cell) else "number" if _QUALIFIED.fullmatch(cell) else "text"
+    )
 
 
 def _is_comment(row: Row) -> bool:
@@ -124,13 +134,8 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     lines = [n for n in filled if every[n][0][:1].isdigit() or not _is_comment(every[n])]
     rows = [every[n] for n in lines]
     if options.layout != "rows" and 0 < len(rows) <= 4 and max(map(len, rows)) >= 16:
-        long = [row for row in rows if 2 * len(row) > max(map(len, rows))]
-        if sum(sum(map(is_number, row[:50])) > 8 for row in long) == 1 or any(is_date(row[1]) for row in long):
-            repairs.append(Repair("transposed", "Read the values along the row."))
-            across = Rows(
-                [tuple(column) for column in zip_longest(*long, fillvalue="")], source.separator, tuple(repairs)
-            )
-            return find_table(across, options)
+        repairs.append(Repair("transposed", "Read the values along the row."))
+        return find_table(Rows(_transposed(rows), source.separator, tuple(repairs)), options)
 
     sample = [rows[position] for position in spread_evenly(len(rows), _SAMPLE)]
     sample = [row[:_MOST_COLUMNS] for row in sample if any(_kind(cell) != "text" for cell in row[:_MOST_COLUMNS])]
@@ -147,6 +152,8 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
 
     def is_data(row: Row) -> bool:
         cell = _at(row, key)
+        if _SUMMARY.fullmatch(row[0]) and row[0] != sample[len(sample) // 2][0]:
+            return False
         if is_missing(cell, markers):  # a gap, if the rest is no header and this column could be the values
             return kinds[key] == "number" and (width == 1 or bool(cell) or len(typed) == 1 or _has_gaps(sample, key))
         if width == 1 and row is not rows[0] and re.fullmatch(r"[a-z.]{1,7} [-+]?\d+[.,]\d+", cell):
@@ -164,6 +171,10 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
         raise InputError("the file holds no table of numbers; send one value a row", "unreadable_file")
     last = next(position for position in range(len(rows) - 1, -1, -1) if is_data(rows[position]))
     above = [every[n] for n in filled if n < lines[first]]
+    if scale := next(
+        (text for row in above if re.fullmatch(r"1\.0+e[-+]\d+\s*\*", text := " ".join(row).strip())), None
+    ):
+        raise InputError(f"the line {quoted(scale)} scales the numbers below it; save them in full", "unreadable_file")
     headers = _headers(above[-3:], width, source.separator)
     if skipped := [
         f"{counted(count, 'line')} {where}"
@@ -192,6 +203,23 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
             )
         )
     return Table([every[n] for n in lines], [n + 1 for n in lines], headers, kinds, source.separator, options, repairs)
+
+
+def _transposed(rows: list[Row]) -> list[Row]:
+    """One long row of values, perhaps with one of times or labels."""
+    numeric = [row for row in rows if 2 * sum(map(is_number, row[:50])) > len(row[:50])]
+    times = [cell.replace(",", ".") for cell in numeric[0][1:] if is_number(cell)] if len(numeric) == 2 else []
+    with suppress(ValueError):
+        if times and len(numeric[0]) == len(numeric[1]) and all(a < b for a, b in pairwise(map(float, times))):
+            numeric = numeric[1:]
+    if len(numeric) > 1:
+        raise InputError(
+            f"the numbers stand in {len(numeric)} long rows; give layout=rows to read them in turn, or send "
+            "only one row",
+            "ambiguous_layout",
+        )
+    long = [row for row in rows if 2 * len(row) > max(map(len, rows))]
+    return list(zip_longest(*long, fillvalue=""))
 
 
 def _check_widths(every: Sequence[Row], lines: list[int], most: int, least: int) -> None:

@@ -15,7 +15,7 @@ from rbfcast.data.table import Table
 from rbfcast.errors import InputError
 
 _PARTS = {  # the header, and the range
-    "month": (r"month|mon?|mm|mn|monat|月份?", 1, 12),
+    "month": (r"month|period|mon?|mm|mn|monat|月份?", 1, 12),
     "quarter": (r"quarter|qtr|q", 1, 4),
     "day": (r"day|dy|dd?|tag|日", 1, 31),
     "day of year": (r"doy|day.?of.?year|day", 1, 366),
@@ -174,7 +174,7 @@ def _with_parts(table: Table, axis: Axis, taken: set[int], parts: list[str]) -> 
         ]
         if not free:
             continue
-        cells = [cell.strip().lower().lstrip("q") for cell in table.cells(free[0])]
+        cells = [re.sub(r"^[qm](?=\d)", "", cell.strip().lower()) for cell in table.cells(free[0])]
         lookup = {
             cell: MONTHS.index(cell[:3]) + 1
             if cell[:3] in MONTHS

@@ -25,6 +25,8 @@ def calibrate(backtest: Backtest, forecasts: Floats, zero: float, deterministic:
     counts = (~np.isnan(errors)).sum(axis=0)
     steps, errors = np.flatnonzero(counts).astype(np.float64) + 1, errors[:, counts > 0]
     sizes = np.nanquantile(np.abs(errors), 0.8, axis=0) + 0.1 * np.nanmean(np.abs(errors), axis=0) + 1e-16
+    if not deterministic:  # a step that happened to meet no surprise is not certain
+        sizes = sizes.clip(0.03 * np.nanmean(np.abs(errors)))
     sizes = np.exp(isotonic_regression(np.log(sizes), weights=counts[counts > 0]).x)
     standard = errors / sizes
 
@@ -66,7 +68,7 @@ def _shape(pool: Floats, independent: float) -> Floats:
     measured = np.stack([np.quantile(side * pool, ndtr(SCORES)) for side in (-1, 1)]).clip(0)
     measured[:, 0] = 0
     measured[:, _TRUSTED:] = measured[:, _TRUSTED, None] * _PRIOR[_TRUSTED:] / _PRIOR[_TRUSTED]
-    prior = _PRIOR * max(float(np.quantile(np.abs(pool), 0.8)), 1e-3)
+    prior = _PRIOR * max(float(np.quantile(np.abs(pool), 0.8)), 0.5)
     trust = independent / (independent + _DOUBT)
     return np.asarray((trust * measured + (1 - trust) * prior) * (1 + _SMALL_SAMPLE / independent))
 

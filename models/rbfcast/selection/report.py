@@ -25,8 +25,10 @@ def backtest_report(
     naives = {p: backtest.values[origins[:, None] - p + steps % p] - truth for p in periods}
     period = min(naives, key=lambda one: total(naives[one]))
     means = np.cumsum(backtest.values)[origins - 1] / origins
-    ours, naive, mean = (_by_step(one) for one in (errors, naives[period], means[:, None] - truth))
-    useful = _useful_steps(ours, np.minimum(_smoothed(naive), _smoothed(mean)))
+    # The median too: on skewed noise it beats the mean in absolute error, which is no skill.
+    median = np.median(backtest.values[: backtest.cut])
+    ours, naive, *levels = map(_by_step, (errors, naives[period], means[:, None] - truth, median - truth))
+    useful = _useful_steps(ours, np.min([_smoothed(one) for one in (naive, *levels)], axis=0))
     return {
         "backtest": {
             "horizon": horizon,
