@@ -11,7 +11,10 @@ from sklearn.kernel_ridge import KernelRidge
 
 
 def tuned(train, settings, values):
-    """Train each setting on three quarters, rank by rollouts in the last quarter, and train the best on all."""
+    """Train each setting on three quarters, rank by rollouts in the last quarter, and train the best on all.
+
+    The score is the one that rbfcast ranks its own networks by.
+    """
     cut = len(values) * 3 // 4
     steps = min(100, (len(values) - cut) // 2)
     origins = np.linspace(cut, len(values) - steps, 10).astype(int)
@@ -19,7 +22,7 @@ def tuned(train, settings, values):
 
     def score(setting):
         errors = np.abs(train(values[:cut], *setting)(values, origins, steps) - truth)
-        return np.log(np.maximum.accumulate(np.nan_to_num(errors, nan=10), axis=1) + 1e-15).mean()
+        return np.log(np.maximum.accumulate(np.nan_to_num(errors, nan=10).clip(max=0.6), axis=1) + 1e-15).mean()
 
     return train(values, *min(settings, key=score))
 

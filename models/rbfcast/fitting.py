@@ -94,7 +94,8 @@ def fit_series(series: Series, options: FitOptions, progress: Progress | None = 
 def _fit(series: Series, options: FitOptions, progress: Progress) -> Model:
     started, offset, scale = time.perf_counter(), float(series.values.min()), float(np.ptp(series.values))
     values, zero = (series.values - offset) / (scale or 1), -offset / (scale or 1)
-    seasons = detect_seasons(values) if options.season is None else tuple(sorted(set(options.season)))
+    expected = series.calendar.cycles if series.calendar else []
+    seasons = detect_seasons(values, expected) if options.season is None else tuple(sorted(set(options.season)))
     horizon = options.horizon or max(min(len(series) // 10, 100), options.lead or 1)
     backtest = Backtest.plan(values, series.observed, horizon, _reach(options) + 2)
     if options.method == "auto":

@@ -196,6 +196,11 @@ def test_new_history_must_have_the_models_step():
         model.predict(series=pd.Series(VALUES[:40], HOURLY))
 
 
+def test_dates_suggest_their_own_season():
+    values = np.tile([2.0, 0, 0, 0, -1], 12) + np.random.default_rng(3).normal(0, 0.7, 60)
+    assert rbfcast.fit(pd.Series(values, spaced("2024-01-01", "B", 60))).report["seasons"] == [5]
+
+
 def test_dates_place_new_history_in_its_season():
     index = spaced("2000-01-01", "MS", 200)
     whole = pd.Series(10.0 * (index.month == 3) + np.random.default_rng(0).normal(0, 0.1, 200), index)

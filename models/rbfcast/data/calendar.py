@@ -50,6 +50,12 @@ class Calendar:
         return f"{count if count > 1 else ''}{name}"
 
     @property
+    def cycles(self) -> list[float]:
+        """The lengths of a day, a week and a year in steps, where they are at least two."""
+        lengths = {"month": [12], "business_day": [5, 365.25 * 5 / 7]}.get(self.unit, [DAY, 7 * DAY, 365.25 * DAY])
+        return [length / self.step for length in lengths if length >= 2 * self.step]
+
+    @property
     def absolute(self) -> bool:
         """Whether times count in UTC. Steps under a day do; longer ones follow the wall clock."""
         return self.offset is not None and self.unit == "microsecond" and self.step % DAY != 0

@@ -1,5 +1,6 @@
 """Finding a series' seasons, and estimating their shapes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,15 +16,17 @@ _CALENDAR = (4, 7, 12, 365.25 / 7, 365.25, 365.25 * 24, *_DAYS, *(7 * day for da
 _PADDING = 8
 
 
-def detect_seasons(values: Floats) -> tuple[float, ...]:
+def detect_seasons(values: Floats, expected: Sequence[float] = ()) -> tuple[float, ...]:
     """Up to two periods whose harmonics stand out as lines in the spectrum, shortest first.
 
-    The calendar's periods are likely beforehand, so they need less evidence and fewer cycles than others.
+    The calendar's periods are likely beforehand, so they need less evidence and fewer cycles than others. Those
+    `expected` from the series' own dates need less still: a season that is not there shrinks to nearly nothing.
     """
     values = values[-_RECENT:]
     excess, size = _whitened_spectrum(values), _PADDING * len(values)
     hurdles: dict[float, float] = {p: 5 + 1.5 * np.log(p) for p in range(2, min(len(values) // 4, 2000) + 1)}
     hurdles |= {period: 0.4 * np.log(period) for period in _CALENDAR if 2.2 * period <= len(values)}
+    hurdles |= {period: -0.5 for period in expected if 2.2 * period <= len(values)}
     taken = np.zeros(len(excess), bool)
 
     def lines(period: float) -> Integers:
