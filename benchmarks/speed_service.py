@@ -126,12 +126,8 @@ def forecasts(http):
 
 
 def overhead(http):
-    for label, body, repeats in (("a small network", SMALL, 15), ("`auto`, 2,000 points", {"series": SERIES}, 3)):
-        pairs = [
-            least_seconds(lambda b=body: fit(http, b), lambda b=body: rbfcast.fit(**b), repeats=1)
-            for _ in range(repeats)
-        ]
-        ours, peer = np.median(pairs, axis=0)
+    for label, body, repeats in (("a small network", SMALL, 15), ("`auto`, 2,000 points", {"series": SERIES}, 4)):
+        ours, peer = least_seconds(lambda b=body: fit(http, b), lambda b=body: rbfcast.fit(**b), repeats=repeats)
         row(f"`POST /fit?wait`, {label}", shown(ours), f"`rbfcast.fit`: {shown(peer)}", f"{ours - peer:.2f} s more")
 
 

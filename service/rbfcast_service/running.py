@@ -51,7 +51,9 @@ def run_server(settings: Settings) -> None:
         with worker.running() if settings.workers else nullcontext():
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
             logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)
-            config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5)
+            config = uvicorn.Config(
+                app, log_config=None, access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=5
+            )
             _Server(config, stopping).run([listener])
     logger.info("Stopped")
 

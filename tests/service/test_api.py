@@ -183,3 +183,17 @@ def test_openapi_describes_every_option(service):
     body = fit["requestBody"]["content"]["application/json"]["schema"]
     assert set(body["properties"]) == options | {"series", "timestamps"}
     assert "#/$defs" not in response.text
+
+
+def test_a_kept_answer_is_the_same_and_goes_with_its_model(service, quick):
+    model = service.fit(quick | {"name": "kept"})
+    asks = [{"params": {"model": "kept", **query}} for query in ({}, {"horizon": 2}, {"level": 80})]
+    asks.append(asks[0] | {"headers": {"Accept": "text/csv"}})
+    first, again = ([service.http.get("/predict", **ask) for ask in asks] for _ in range(2))
+    assert [(one.text, one.headers["Content-Type"]) for one in first] == [
+        (one.text, one.headers["Content-Type"]) for one in again
+    ]
+    assert len({one.text for one in again}) == 4
+    assert service.http.get("/predict", **asks[0], headers={"Host": "elsewhere.example"}).status_code == 403
+    service.http.delete(f"/models/{model['id']}")
+    assert service.http.get("/predict", **asks[0]).status_code == 404

@@ -13,7 +13,7 @@ from rbfcast_service import __version__
 from rbfcast_service.api import openapi, page, problems
 from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.backend import Backend
-from rbfcast_service.api.forecasts import Forecasts
+from rbfcast_service.api.forecasts import Forecasts, KeptForecasts
 from rbfcast_service.api.monitoring import Metrics, Monitoring
 from rbfcast_service.api.routes import router
 from rbfcast_service.jobs.queue import FitQueue
@@ -37,6 +37,7 @@ def create_app(
     app.state.backend = Backend(settings, store, queue, stopping)
     app.state.forecasts = Forecasts(app.state.backend)
     problems.install(app, settings.max_body_bytes)
+    app.add_middleware(KeptForecasts, forecasts=app.state.forecasts)
     app.add_middleware(AccessControl, key=key)
     app.state.metrics = Metrics()
     app.add_middleware(Monitoring, metrics=app.state.metrics)

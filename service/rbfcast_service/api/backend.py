@@ -61,6 +61,9 @@ class Backend:
             reference = (await self.record(reference, wait)).id
         return await self._cache.get(reference)
 
+    def trusted(self, reference: str) -> ModelRecord | None:
+        return self._cache.trusted(reference)
+
     async def series(self, reference: str) -> Series:
         record = await self.record(reference)
         return await asyncio.to_thread(load_series, await ask(self._store.read, record.id, "series"))

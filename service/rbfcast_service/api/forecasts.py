@@ -5,11 +5,14 @@ from functools import lru_cache
 
 from cachetools import LRUCache
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from pydantic_core import to_json
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rbfcast.options import checked_horizon
 from rbfcast_service.api.backend import Backend
-from rbfcast_service.api.intake import Values
+from rbfcast_service.api.intake import Values, read_predict_query
 from rbfcast_service.schemas import PredictQuery
 
 _KEPT_BYTES = 16 * 2**20
@@ -37,12 +40,46 @@ class Forecasts:
                 forecast.to_csv().encode() if as_table else to_json({"model": loaded.record.id, **forecast.to_dict()})
             )
 
-        key = loaded.record.id, query.horizon, as_table, *query.level
+        key = _key(loaded.record.id, query, as_table)
         if history is not None or (body := self._answers.get(key)) is None:
             body = await asyncio.to_thread(write)
             if history is None:
                 self._answers[key] = body
-        return Response(body, headers={"Vary": "Accept"}, media_type="text/csv" if as_table else "application/json")
+        return _response(body, as_table)
+
+    def kept(self, scope: Scope) -> Response | None:
+        """The answer to this `GET /predict`, if giving it takes no query and no work."""
+        try:
+            query = read_predict_query(scope["query_string"])
+        except RequestValidationError:
+            return None
+        if query.wait or (record := self._backend.trusted(query.model)) is None:
+            return None
+        as_table = _prefers_csv(Headers(scope=scope).get("accept", ""))
+        if (body := self._answers.get(_key(record.id, query, as_table))) is None:
+            return None
+        scope["model"], scope["route_name"] = record.id, "/predict"
+        return _response(body, as_table)
+
+
+class KeptForecasts:
+    """Gives kept answers ahead of FastAPI's routing, which would take twice as long as all the rest."""
+
+    def __init__(self, app: ASGIApp, forecasts: Forecasts) -> None:
+        self._app = app
+        self._forecasts = forecasts
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        asked = scope["type"] == "http" and scope["method"] == "GET" and scope["path"] == "/predict"
+        await ((asked and self._forecasts.kept(scope)) or self._app)(scope, receive, send)
+
+
+def _key(model_id: str, query: PredictQuery, as_table: bool) -> tuple[object, ...]:
+    return model_id, query.horizon, as_table, *query.level
+
+
+def _response(body: bytes, as_table: bool) -> Response:
+    return Response(body, headers={"Vary": "Accept"}, media_type="text/csv" if as_table else "application/json")
 
 
 @lru_cache(maxsize=32)

@@ -62,7 +62,10 @@ class _Fits(Collector):
 
 
 class Monitoring:
-    """Routes put the id of the model that they dealt with into the scope, as `model`."""
+    """Routes put the id of the model that they dealt with into the scope, as `model`.
+
+    What answers ahead of the router names its route there too, as `route_name`.
+    """
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
@@ -90,7 +93,10 @@ class Monitoring:
             await self._app(scope, receive, watched)
         finally:
             # The route's pattern, never the path or the query: those are the caller's text, and may hold secrets.
-            route, seconds = getattr(scope.get("route"), "path_format", "other"), time.perf_counter() - started
+            route, seconds = (
+                getattr(scope.get("route"), "path_format", scope.get("route_name", "other")),
+                time.perf_counter() - started,
+            )
             method = scope["method"] if scope["method"] in _METHODS else "other"
             self._metrics.of_requests(method, route, status).observe(seconds)
             if status != 200 or route not in _QUIET:

@@ -62,6 +62,10 @@ class ModelCache:
             model = await asyncio.shield(self._loading[record.id])
         return LoadedModel(record, model)
 
+    def trusted(self, reference: str) -> ModelRecord | None:
+        """What `get` would find without asking the database."""
+        return self._records.get(reference)
+
     def notice(self, record: ModelRecord) -> None:
         """Call before showing a record: whoever is told that a fit succeeded must get it by name at once."""
         if record.status == "succeeded" and record.name is not None:
