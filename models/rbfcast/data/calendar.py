@@ -52,7 +52,8 @@ class Calendar:
     @property
     def cycles(self) -> list[float]:
         """The lengths of a day, a week and a year in steps, where they are at least two."""
-        lengths = {"month": [12], "business_day": [5, 365.25 * 5 / 7]}.get(self.unit, [DAY, 7 * DAY, 365.25 * DAY])
+        by_unit: dict[str, list[float]] = {"month": [12], "business_day": [5, 365.25 * 5 / 7]}
+        lengths = by_unit.get(self.unit, [DAY, 7 * DAY, 365.25 * DAY])
         return [length / self.step for length in lengths if length >= 2 * self.step]
 
     @property
