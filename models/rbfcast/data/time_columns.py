@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfcast.arrays import Floats, Integers, distinct
-from rbfcast.data.calendar import DAY, NO_TIME, SECOND, month_starts
+from rbfcast.data.calendar import DAY, NO_TIME, SECOND, month_numbers, month_starts
 from rbfcast.data.dates import MONTHS, from_parts, is_clock, parse_clocks, parse_dates
 from rbfcast.data.grid import Stamps
 from rbfcast.data.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME, numeric_stamps
@@ -195,7 +195,7 @@ def _with_parts(table: Table, axis: Axis, taken: set[int], parts: list[str]) -> 
 
 
 def _advanced(wall: Integers, part: str, numbers: Integers) -> Integers:
-    months = wall.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
+    months = month_numbers(wall)
     if part in ("month", "quarter"):
         return month_starts(months + (numbers - 1) * (3 if part == "quarter" else 1))
     if part == "day":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rbfcast.arrays import Flags, Floats, spread_evenly
-from rbfcast.centers.training import train_network
+from rbfcast.centers.training import MOST_UNITS, train_network
 from rbfcast.committee import Committee
 from rbfcast.embedding import Embedding, decorrelation_time
 from rbfcast.frames import Power
@@ -35,7 +35,7 @@ class PaperNetwork:
         embedding, lead = Embedding(options.dimension or 1, options.delay or 1), options.lead or 1
         offset, scale = float(values.min()), float(np.ptp(values)) or 1.0
         scaled = (values - offset) / scale
-        times = embedding.training_times(observed, lead, max(self.samples, 3 * min(options.centers or 0, 2000)))
+        times = embedding.training_times(observed, lead, max(self.samples, 3 * min(options.centers or 0, MOST_UNITS)))
         network, factor = train_network(embedding.states(scaled, times), scaled[times + lead], options)
         return Member.of_dynamics(
             embedding,

@@ -26,7 +26,7 @@ class Forecasts:
 
     async def answer(self, request: Request, query: PredictQuery, history: Values | None) -> Response:
         settings = self._backend.settings
-        if query.horizon and query.horizon > settings.max_horizon:
+        if query.horizon is not None:
             checked_horizon(query.horizon, settings.max_horizon)
         # Asked every time, so that a deleted model's answers, or a name's older ones, are never found.
         loaded = await self._backend.loaded(query.model, query.wait)

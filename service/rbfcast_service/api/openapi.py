@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from rbfcast.data.generators import logistic
 from rbfcast.options import FitOptions, ReadOptions
 from rbfcast_service.api.problems import MEDIA_TYPE
 from rbfcast_service.schemas import FitControls, ModelRecord, PredictQuery, Problem, SeriesData
@@ -131,7 +132,4 @@ def _query_parameter(name: str, schema: Schema) -> Schema:
 
 
 def _logistic_map(start: float, length: int) -> list[float]:
-    values = [start]
-    while len(values) < length:
-        values.append(3.8 * values[-1] * (1 - values[-1]))
-    return [round(value, 5) for value in values]
+    return [round(value, 5) for value in logistic(length, a=3.8, start=start).tolist()]
