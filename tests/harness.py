@@ -192,7 +192,7 @@ class Database:
         self.engine = sa.create_engine(
             self.url or f"sqlite:///{self.file}",
             poolclass=sa.NullPool,
-            connect_args={"options": "-c search_path=public,dbos"} if cluster else {"timeout": 30},
+            connect_args={"options": "-c search_path=rbfcast_data,public"} if cluster else {"timeout": 30},
         )
 
     def sql(self, statement, **parameters):

@@ -1,5 +1,6 @@
 """Every option, defined once for the library, the API and the command line."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -14,6 +15,7 @@ MIN_POINTS = 20
 MAX_POINTS = 2_000_000
 MAX_HORIZON = 10_000
 MAX_LEVELS = 20
+MAX_TEXT = 1000  # characters in one option, all of its items together
 MAX_MAGNITUDE = 1e290  # leaves room for forecasts and bounds beyond the data to stay finite
 
 Method = Literal["auto", "ioc_gb", "kohonen_ols", "kmeans", "ols", "ran"]
@@ -196,7 +198,20 @@ def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
             close = get_close_matches(name[:40], known, n=1)
             remedy = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
             raise InputError(f"unknown option {quoted(name)}; {remedy}", "unknown_option")
-    return _validated(FitOptions, given), _validated(ReadOptions, given)
+        check_text(name, given[name])
+    fit_options, read_options = _validated(FitOptions, given), _validated(ReadOptions, given)
+    for name, value in read_options:  # Numbers may have become text.
+        check_text(name, value)
+    return fit_options, read_options
+
+
+def check_text(name: str, value: object, code: str = "invalid_option") -> None:
+    """Text is stored and listed with the model. Checked here, not in the classes, which also read stored options."""
+    text = "".join(item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, str))
+    if len(text) > MAX_TEXT:
+        raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_TEXT:,}, so shorten it", code)
+    if half := re.search("[\ud800-\udfff]", text):
+        raise InputError(f"{name} holds {half[0]!r}, which is half of a character; send valid Unicode", code)
 
 
 def _validated(kind: type[_Kind], given: Mapping[str, Any]) -> _Kind:

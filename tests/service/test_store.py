@@ -26,6 +26,7 @@ from rbfcast_service.store.database import UNAVAILABLE, open_database
 from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore, Submission
 from rbfcast_service.store.postgres import end_stalled_sessions
+from rbfcast_service.store.schema import VERSION_TABLES
 from rbfcast_service.store.statistics import read_statistics
 from rbfcast_service.store.tables import metadata
 
@@ -67,9 +68,12 @@ def test_any_folder_can_hold_the_data(tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == [folder.name, "rbfcast.sqlite"]
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(store):
-    with store.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+def test_the_migrations_build_the_tables_that_the_code_uses(store, database):
+    with database.engine.connect() as connection:
+        context = MigrationContext.configure(
+            connection, opts={"version_table": VERSION_TABLES[connection.dialect.name]}
+        )
+        assert compare_metadata(context, metadata) == []
 
 
 def test_a_model_and_its_job_are_stored_together_or_not_at_all(store, database):
@@ -109,9 +113,8 @@ def test_a_late_result_does_not_revive_a_deleted_model(store):
             store.read(model_id, kind)
 
 
-def test_a_database_from_a_later_version_is_refused(store, settings):
-    with store.engine.begin() as connection:
-        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+def test_a_database_from_a_later_version_is_refused(store, settings, database):
+    database.sql(f"UPDATE {VERSION_TABLES[store.engine.dialect.name]} SET version_num = '9999'")
     with pytest.raises(StartupError, match="newer rbfcast"):
         open_database(settings)
 
@@ -171,8 +174,7 @@ def test_a_deleted_model_leaves_nothing_behind(store, settings, database):
     submission = replace(SUBMISSION, name="private name", series=b"private values" * 10_000)
     model_id = asyncio.run(backend.submit(submission, 0, ("key", "body"))).id
     asyncio.run(backend.delete(model_id))
-    inspector = sa.inspect(database.engine)
-    tables = {*inspector.get_table_names(), *inspector.get_table_names("dbos" if database.cluster else None)}
+    tables = set(sa.inspect(database.engine).get_table_names())
     assert {"blobs", "workflow_status"} <= tables
     assert model_id not in str([database.sql(f"SELECT * FROM {table}") for table in tables])
     if not database.cluster:
@@ -242,7 +244,7 @@ def test_a_wrong_password_is_not_waited_out(cluster):
 def test_a_stalled_client_loses_its_locks(store, database, until):
     model_id = add(store)
     with ThreadPoolExecutor() as threads, closing(psycopg.connect(database.url, application_name="rbfcast")) as frozen:
-        frozen.execute("UPDATE models SET status = 'running'")
+        frozen.execute("UPDATE rbfcast_data.models SET status = 'running'")
         publishing = threads.submit(store.publish, model_id, b"model", {}, 1)
         until(lambda: end_stalled_sessions(store.engine, seconds=0.5) or publishing.done())
     assert publishing.result()

@@ -19,10 +19,11 @@ from rbfcast.data.reading import read_file, read_values
 from rbfcast.data.series import Series, too_long
 from rbfcast.errors import InputError, quoted
 from rbfcast.fitting import check, check_cost
-from rbfcast.options import Limits, ReadOptions, parse_options
+from rbfcast.options import Limits, ReadOptions, check_text, parse_options
 from rbfcast.persistence import dump_series
 from rbfcast_service.schemas import Fields, FitControls, PredictQuery
 from rbfcast_service.store.models import Submission
+from rbfcast_service.text import texts
 
 Checked = TypeVar("Checked", bound=Fields)
 
@@ -82,7 +83,11 @@ async def read_fit(request: Request, limits: Limits) -> tuple[Submission, float]
         check(series, fit_options)
         check_cost(series, fit_options, limits)
         options = fit_options.given() | read_options.model_dump(mode="json", exclude_defaults=True)
-        return Submission(controls.name, options, series.summary(), dump_series(series))
+        summary = series.summary()
+        for name, part in (options | summary).items():  # All that is listed with the model, a file's headers too.
+            for text in texts(part):
+                check_text(f"the {name}", text, "invalid_input")
+        return Submission(controls.name, options, summary, dump_series(series))
 
     return await asyncio.to_thread(prepare), controls.wait
 

@@ -28,6 +28,7 @@ from rbfcast_service.schemas import (
     Waiting,
 )
 from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.text import encodable
 
 router = APIRouter(responses=openapi.problems(401, 403, 503))
 
@@ -120,7 +121,7 @@ async def get_series(request: Request, id: Reference, query: Annotated[SeriesQue
 async def get_diagnostics(request: Request, id: Reference, query: Annotated[DiagnosticsQuery, Query()]) -> Diagnostics:
     """The fit in plain words, forecasts from its backtest, and its attractor."""
     loaded = await _backend(request).loaded(id, 0)
-    return Diagnostics.model_validate(await asyncio.to_thread(model_view, loaded.model, query.delay))
+    return Diagnostics.model_validate(encodable(await asyncio.to_thread(model_view, loaded.model, query.delay)))
 
 
 @router.get("/models/{id:path}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)

@@ -15,7 +15,7 @@ from typing import Any
 
 from rbfcast.errors import RbfcastError
 from rbfcast.fitting import fit_series
-from rbfcast.options import parse_options
+from rbfcast.options import FitOptions, parse_options
 from rbfcast.persistence import dump_model, load_series
 from rbfcast_service.schemas import Notice, Progress
 
@@ -51,7 +51,11 @@ def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress
         send(Progress(fraction=round(fraction, 3), stage=stage))
 
     try:
-        model = fit_series(load_series(series), parse_options(options)[0], tell)
+        # The options for reading have done their work, perhaps under an earlier version's limits.
+        fit_options, _ = parse_options(
+            {name: options[name] for name in options.keys() & FitOptions.model_fields.keys()}
+        )
+        model = fit_series(load_series(series), fit_options, tell)
         return Fitted(dump_model(model), model.report)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))

@@ -1,6 +1,7 @@
 """A worker's rounds, which see to it that every job is queued, or run by a living worker, or gone."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Collection
 
@@ -15,6 +16,8 @@ from rbfcast_service.store.models import ModelStore
 
 logger = logging.getLogger(__name__)
 
+_SEARCH_SECONDS = 10
+
 
 class Keeper:
     def __init__(self, worker_id: str, store: ModelStore, queue: FitQueue, slots: Slots) -> None:
@@ -23,6 +26,7 @@ class Keeper:
         self._queue = queue
         self._slots = slots
         self._unattended: set[str] = set()
+        self._next_search = 0.0
 
     def make_round(self, trust_silence: bool) -> None:
         held = self._queue.held()  # Read first, so that every living holder is in the roster.
@@ -32,6 +36,9 @@ class Keeper:
         self._release_unattended(held)
         self._share(held, roster)
         self._clear_ended()
+        if time.monotonic() > self._next_search:
+            self._queue_jobless()
+            self._next_search = time.monotonic() + _SEARCH_SECONDS
         if roster.live:
             self._queue.allow(max(roster.live.values()))
 
@@ -69,6 +76,14 @@ class Keeper:
                 logger.error("Model %s: fit failed (%s)", model_id, BROKEN.code)
                 self._store.fail(model_id, BROKEN)
             self._queue.remove(ended)
+
+    def _queue_jobless(self) -> None:
+        """An unfinished fit has no job after a restore, or if it was queued where an earlier version kept its jobs."""
+        if unfinished := self._store.backlog():
+            known = self._queue.known()
+            for model_id in unfinished:
+                if model_id not in known:
+                    self._store.requeue_with(model_id, self._queue.enqueue)
 
     def _release(self, model_ids: Collection[str]) -> None:
         for model_id in model_ids:

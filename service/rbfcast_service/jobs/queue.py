@@ -5,7 +5,10 @@ import time
 from contextlib import suppress
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, error
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus, error
+
+from rbfcast_service.store.database import opening
+from rbfcast_service.store.schema import SCHEMA
 
 APPLICATION = "rbfcast"
 # Never change these three: jobs queued under other values would be stranded at the upgrade.
@@ -37,10 +40,12 @@ logging.getLogger("dbos").addFilter(_Throttle())
 
 class FitQueue:
     def __init__(self, engine: sa.Engine) -> None:
-        DBOS.migrate(engine.url.render_as_string(hide_password=False))
+        with opening(engine):
+            DBOS.migrate(engine.url.render_as_string(hide_password=False), schema=SCHEMA)
         logging.getLogger("dbos").setLevel(logging.WARNING)
         self._client = DBOSClient(
             system_database_engine=engine,
+            dbos_system_schema=SCHEMA,
             serializer=DBOSPortableJSONSerializer(),
             application_name=APPLICATION,
             retry_connection_errors=False,
@@ -71,8 +76,10 @@ class FitQueue:
 
     def held(self) -> dict[str, str]:
         """The id of the worker that holds each started job."""
-        jobs = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
-        return {job.workflow_id: job.executor_id for job in jobs if job.executor_id is not None}
+        return {job.workflow_id: job.executor_id for job in self._jobs(["PENDING"]) if job.executor_id is not None}
+
+    def known(self) -> set[str]:
+        return {job.workflow_id for job in self._jobs()}
 
     def hand_back(self, model_id: str) -> None:
         with suppress(error.DBOSNonExistentWorkflowError):  # Its model was deleted meanwhile.
@@ -80,13 +87,14 @@ class FitQueue:
 
     def ended(self) -> list[str]:
         """The jobs that will not run again."""
-        jobs = self._client.list_workflows(
-            status=["SUCCESS", "ERROR", "CANCELLED"],
-            limit=500,
-            load_input=False,
-            load_output=False,
-        )
-        return [job.workflow_id for job in jobs]
+        return [job.workflow_id for job in self._jobs(["SUCCESS", "ERROR", "CANCELLED"], limit=500)]
 
     def remove(self, model_ids: list[str]) -> None:
         self._client.delete_workflows(model_ids)
+
+    def _jobs(self, statuses: list[str] | None = None, limit: int | None = None) -> list[WorkflowStatus]:
+        jobs = self._client.list_workflows(
+            name=WORKFLOW, status=statuses, limit=limit, load_input=False, load_output=False
+        )
+        # Asked for one application's workflows, DBOS adds those that name none.
+        return [job for job in jobs if job.application_name == APPLICATION]

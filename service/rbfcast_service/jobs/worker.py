@@ -11,14 +11,15 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 
 from rbfcast_service.jobs.keeper import Keeper
 from rbfcast_service.jobs.process import start_fork_server
-from rbfcast_service.jobs.queue import APPLICATION, APPLICATION_VERSION, WORKFLOW, FitQueue
+from rbfcast_service.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, FitQueue
 from rbfcast_service.jobs.runner import Runner
 from rbfcast_service.jobs.slots import Slots
 from rbfcast_service.settings import Settings
 from rbfcast_service.store import heartbeats
-from rbfcast_service.store.database import UNAVAILABLE, create_engine
+from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.postgres import end_stalled_sessions
+from rbfcast_service.store.schema import SCHEMA
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,10 @@ class Worker:
                 "name": APPLICATION,
                 "application_version": APPLICATION_VERSION,
                 "executor_id": self._id,
-                "system_database_engine": create_engine(self._engine.url),
+                "system_database_engine": self._engine,
+                "dbos_system_schema": SCHEMA,
+                "run_migrations": False,
+                "use_listen_notify": False,  # No job waits for a message, and listening would hold a connection.
                 "serializer": DBOSPortableJSONSerializer(),
                 "enable_otlp": False,
                 "log_level": "WARNING",
@@ -93,6 +97,7 @@ class Worker:
             if not ended or self._stopping.is_set():
                 raise _Unfinished
 
+        DBOS.listen_queues([QUEUE])
         DBOS.launch()
 
     def _repeat(self, action: Callable[[], None], seconds: float) -> None:

@@ -3,19 +3,18 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 
 import anyio
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
 from rbfcast_service.errors import StartupError
 from rbfcast_service.settings import Settings
-from rbfcast_service.store import postgres
+from rbfcast_service.store import postgres, schema
 
 # Errors that say "not now" (an outage, a full disk, a lock held too long) rather than "never".
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -35,20 +34,31 @@ def open_database(settings: Settings, stopping: threading.Event | None = None) -
         raise StartupError(_BAD_URL) from None  # The cause quotes the URL.
     if engine.dialect.name == "postgresql":
         postgres.wait_for_server(engine, settings.database_wait, stopping or threading.Event())
+    with opening(engine), engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        take_turns(connection, "migration")
+        engine.update_execution_options(schema_translate_map={None: schema.home(connection)})
+        schema.migrate(connection)
+    return engine
+
+
+@contextmanager
+def opening(engine: sa.Engine) -> Iterator[None]:
+    """Turn whatever keeps the database from use into one line."""
     try:
-        _migrate(engine)
+        yield
     except sa.exc.DBAPIError as error:
-        reason = " ".join(str(error.orig).split())
+        reason = postgres.missing_privilege(engine, error) or " ".join(str(error.orig).split())
         raise StartupError(f"cannot open the database {describe(engine)}: {reason}") from error
     except CommandError as error:
         raise StartupError(f"a newer rbfcast wrote the database {describe(engine)}; upgrade ({error})") from error
-    return engine
 
 
 def create_engine(url: sa.URL) -> sa.Engine:
     # Hidden parameters keep users' data out of error messages and logs.
     engine = sa.create_engine(
-        url, hide_parameters=True, pool_pre_ping=True, max_overflow=30, json_deserializer=_read_json
+        url, hide_parameters=True, pool_pre_ping=True, pool_size=3, max_overflow=30, json_deserializer=_read_json
     )
     if engine.dialect.name == "sqlite":
         sa.event.listen(engine, "connect", _configure_sqlite)
@@ -113,13 +123,3 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA secure_delete = ON")
-
-
-def _migrate(engine: sa.Engine) -> None:
-    with engine.begin() as connection:
-        if engine.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        take_turns(connection, "migration")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "rbfcast_service.store:migrations")
-        command.upgrade(config, "head")

@@ -16,6 +16,7 @@ from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, 
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_fit
 from rbfcast_service.store.tables import blobs, models
+from rbfcast_service.text import encodable
 
 BlobKind = Literal["series", "model"]
 
@@ -115,6 +116,11 @@ class ModelStore:
         with self.engine.connect() as connection:
             return set(connection.scalars(sa.select(models.c.id).where(models.c.id.in_(model_ids), _IS_UNFINISHED)))
 
+    def backlog(self) -> list[str]:
+        """The ids of all unfinished fits, oldest first."""
+        with self.engine.connect() as connection:
+            return list(connection.scalars(sa.select(models.c.id).where(_IS_UNFINISHED).order_by(models.c.number)))
+
     def attempts(self, model_id: str) -> int:
         """How often this fit was started and not handed back."""
         with self.engine.connect() as connection:
@@ -161,6 +167,9 @@ class ModelStore:
 
     def requeue(self, model_id: str, attempts: int | None = None) -> bool:
         return self._change(model_id, _QUEUED if attempts is None else _QUEUED | {"attempts": attempts})
+
+    def requeue_with(self, model_id: str, enqueue: Callable[[sa.Connection, str], None]) -> bool:
+        return self._change(model_id, _QUEUED, lambda connection: enqueue(connection, model_id))
 
     def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
         values = {"status": "failed", "finished_at": datetime.now(UTC), "error": error.model_dump()}
@@ -215,7 +224,7 @@ def _blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
 
 
 def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
-    fields = row._asdict()
+    fields = encodable(row._asdict())
     for key in ("created_at", "finished_at"):
         if moment := fields[key]:
             # SQLite drops the zone, and PostgreSQL answers in the session's.

@@ -10,6 +10,8 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import make_conninfo
 
+from rbfcast_service.store.schema import SCHEMA
+
 logger = logging.getLogger(__name__)
 
 # Without these, a machine that vanishes is waited for until TCP gives up. The URL's query overrides them.
@@ -29,6 +31,15 @@ _END_STALLED = sa.text("""
       AND application_name = current_setting('application_name')
       AND wait_event_type = 'Client' AND xact_start < now() - make_interval(secs => :seconds)
       AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock')
+      AND pid IN (
+        SELECT pid FROM pg_locks JOIN pg_class ON pg_class.oid = relation
+        WHERE relnamespace = to_regnamespace(:schema) OR relation = to_regclass(quote_ident(:home) || '.models')
+      )
+""")
+_MAY_CREATE = sa.text("SELECT has_database_privilege(current_database(), 'CREATE')")
+_MAY_USE = sa.text("""
+    SELECT has_schema_privilege(oid, 'USAGE') AND has_schema_privilege(oid, 'CREATE')
+    FROM pg_namespace WHERE nspname = :schema
 """)
 
 
@@ -71,6 +82,24 @@ def wait_for_server(engine: sa.Engine, seconds: float, stopping: threading.Event
             pass
 
 
+def missing_privilege(engine: sa.Engine, error: sa.exc.DBAPIError) -> str | None:
+    """What to grant, if that is what the error asks for."""
+    if not isinstance(error.orig, psycopg.errors.InsufficientPrivilege | psycopg.errors.InvalidSchemaName):
+        return None
+    refusal = error.orig.diag.message_primary or ""
+    with engine.connect() as connection:
+        role, name = connection.execute(
+            sa.text("SELECT quote_ident(current_user), quote_ident(current_database())")
+        ).one()
+        if not sa.inspect(connection).has_schema(SCHEMA) and not connection.scalar(_MAY_CREATE):
+            remedy = f"run GRANT CREATE ON DATABASE {name} TO {role}, or CREATE SCHEMA {SCHEMA} AUTHORIZATION {role}"
+        elif connection.scalar(_MAY_USE, {"schema": SCHEMA}) is False:
+            remedy = f"run GRANT USAGE, CREATE ON SCHEMA {SCHEMA} TO {role}"
+        else:
+            remedy = f"the role {role} must own the service's tables, and have CREATE on their schema"
+    return f"{refusal}; {remedy}"
+
+
 def end_stalled_sessions(engine: sa.Engine, seconds: float = _STALLED_SECONDS) -> None:
     """Roll back this service's transactions that keep others waiting while their own process says nothing.
 
@@ -78,5 +107,6 @@ def end_stalled_sessions(engine: sa.Engine, seconds: float = _STALLED_SECONDS) -
     """
     if engine.dialect.name == "postgresql":
         with suppress(sa.exc.ProgrammingError), engine.begin() as connection:  # A host may forbid it.
-            if connection.execute(_END_STALLED, {"seconds": seconds}).all():
+            home = engine.get_execution_options()["schema_translate_map"][None]
+            if connection.execute(_END_STALLED, {"seconds": seconds, "schema": SCHEMA, "home": home}).all():
                 logger.warning("Rolled back the transaction of a process that stalled while holding a lock")

@@ -1,0 +1,56 @@
+"""Which tables are the service's, and bringing them up to date. Other programs may share a PostgreSQL database."""
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+# Not plain "rbfcast": a schema named like a role takes in the tables of every program that connects as that role.
+SCHEMA = "rbfcast_data"
+# On SQLite the file is the service's own, so Alembic's usual name will do.
+VERSION_TABLES = {"postgresql": "rbfcast_version", "sqlite": "alembic_version"}
+
+_FIRST_HOME = sa.text("""
+    SELECT nspname FROM pg_constraint JOIN pg_namespace ON pg_namespace.oid = connamespace
+    WHERE conname = 'blobs_model' AND conrelid = to_regclass('blobs')
+""")
+
+
+def home(connection: sa.Connection) -> str | None:
+    """The schema of the tables. Version 0.1.0 made them on the search path, where its processes may still use them."""
+    return connection.scalar(_FIRST_HOME) or SCHEMA if connection.dialect.name == "postgresql" else None
+
+
+def migrate(connection: sa.Connection, revision: str = "head") -> None:
+    """Call in a transaction that other migrations wait for."""
+    if (schema := home(connection)) is not None:
+        if not sa.inspect(connection).has_schema(SCHEMA):  # IF NOT EXISTS would still ask for the privilege.
+            connection.execute(sa.schema.CreateSchema(SCHEMA))
+        path = connection.dialect.identifier_preparer.quote_identifier(schema)
+        connection.execute(sa.select(sa.func.set_config("search_path", path, True)))
+        if not _exists(connection, VERSION_TABLES["postgresql"]) and connection.scalar(_FIRST_HOME):
+            _leave_shared_tables(connection)
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLES[connection.dialect.name]})
+    config.set_main_option("script_location", "rbfcast_service.store:migrations")
+    command.upgrade(config, revision)
+
+
+def _leave_shared_tables(connection: sa.Connection) -> None:
+    """Take what 0.1.0 wrote out of the tables that Alembic and DBOS use by default. The keeper queues its fits anew."""
+    run = connection.exec_driver_sql
+    run("CREATE TABLE rbfcast_version (version_num varchar(32) PRIMARY KEY)")
+    run("INSERT INTO rbfcast_version VALUES ('0001')")
+    if _exists(connection, "alembic_version"):
+        removed = run("DELETE FROM alembic_version WHERE version_num = '0001'").rowcount
+        if removed and not run("SELECT 1 FROM alembic_version").first():
+            run("DROP TABLE alembic_version")
+    if _exists(connection, "dbos.workflow_status"):
+        ours = "WHERE application_name = 'rbfcast'"
+        jobs = f"SELECT workflow_uuid FROM dbos.workflow_status {ours}"
+        for table in ("workflow_input", "workflow_output"):
+            run(f"DELETE FROM dbos.{table} WHERE workflow_uuid IN ({jobs})")
+        for table in ("workflow_status", "queues", "application_versions"):
+            run(f"DELETE FROM dbos.{table} {ours}")
+
+
+def _exists(connection: sa.Connection, table: str) -> bool:
+    return connection.scalar(sa.select(sa.func.to_regclass(table))) is not None

@@ -1,0 +1,88 @@
+"""A PostgreSQL database that other programs use too, and one that version 0.1.0 made."""
+
+import gzip
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+from dbos import DBOS
+
+from rbfcast_service.errors import StartupError
+from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.settings import Settings
+from rbfcast_service.store.database import open_database
+from rbfcast_service.store.postgres import end_stalled_sessions
+
+pytestmark = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+
+FOREIGN_JOBS = """
+    INSERT INTO dbos.workflow_status (workflow_uuid, name, status, executor_id)
+    VALUES ('ended', 'fit', 'SUCCESS', 'theirs'), ('held', 'fit', 'PENDING', 'theirs')
+"""
+
+
+def contents(database, schemas="'public', 'dbos'"):
+    tables = database.sql(f"SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ({schemas})")
+    return {table: database.sql(f"SELECT * FROM {table}") for (table,) in tables}
+
+
+def test_other_programs_tables_and_rows_are_left_alone(deploy, database, quick, until):
+    DBOS.migrate(database.url)
+    database.sql(FOREIGN_JOBS)
+    database.sql("CREATE TABLE public.alembic_version AS SELECT '0001' AS version_num")
+    database.sql("CREATE TABLE public.models AS SELECT 'theirs' AS id")
+    before = contents(database)
+    server = deploy("serve").ready()
+    server.fit(quick)
+    until(lambda: not database.sql("SELECT 1 FROM rbfcast_data.workflow_status"))
+    assert contents(database) == before
+    ours = "application_name = 'rbfcast' AND datname = current_database()"
+    until(lambda: len(database.sql(f"SELECT 1 FROM pg_stat_activity WHERE {ours}")) <= 4)
+
+
+def test_a_database_of_the_first_release_opens_whole_and_gives_up_the_shared_tables(deploy, database):
+    with psycopg.connect(database.url) as connection:
+        connection.execute(gzip.decompress(Path(__file__).with_name("postgresql-0.1.0.sql.gz").read_bytes()))
+    database.sql(FOREIGN_JOBS)
+    server = deploy("serve").ready()
+    assert server.predict("done")["forecast"] == pytest.approx([0.934956, 0.231723, 0.675986, 0.831927, 0.530844], 1e-4)
+    # That release took options that are refused today, and could not list the second.
+    assert [server.ended(name)["status"] for name in ("queued", "half")] == ["succeeded"] * 2
+    listed = server.http.get("/models").json()["items"]
+    assert [model["options"].get("missing") for model in listed] == [["\ufffd"], ["m" * 2000], None]
+    assert database.sql("SELECT to_regclass('alembic_version')") == [(None,)]
+    assert database.sql("SELECT workflow_uuid FROM dbos.workflow_status ORDER BY 1") == [("ended",), ("held",)]
+    assert database.sql("SELECT * FROM dbos.workflow_input") == []
+    assert database.sql("SELECT count(*) FROM public.models") == [(3,)]  # where that release's processes look
+
+
+def test_a_missing_privilege_is_named_and_granting_it_is_enough(database):
+    role = f"guest_{secrets.token_hex(4)}"
+    database.sql(f"CREATE ROLE {role} LOGIN PASSWORD 'guest'")
+    settings = Settings(
+        database_url=sa.make_url(database.url).set(username=role, password="guest").render_as_string(False)
+    )
+    with pytest.raises(StartupError, match=f"run GRANT CREATE ON DATABASE test_\\w+ TO {role}, or CREATE SCHEMA"):
+        open_database(settings)
+    database.sql("CREATE SCHEMA rbfcast_data")
+    with pytest.raises(StartupError, match="GRANT USAGE, CREATE ON SCHEMA") as caught:
+        open_database(settings)
+    assert "\n" not in str(caught.value)
+    database.sql(str(caught.value).partition("; run ")[2])
+    assert FitQueue(open_database(settings)).known() == set()
+
+
+def test_another_programs_stalled_session_is_not_ended(database, until):
+    engine = open_database(Settings(database_url=database.url))
+    database.sql("CREATE TABLE public.theirs AS SELECT 1 AS number")
+    with ThreadPoolExecutor() as threads, closing(psycopg.connect(database.url, application_name="rbfcast")) as slow:
+        slow.execute("UPDATE theirs SET number = 2")
+        threads.submit(database.sql, "UPDATE theirs SET number = 10 * number")
+        until(lambda: database.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        end_stalled_sessions(engine, seconds=0)
+        slow.commit()
+    assert database.sql("SELECT number FROM theirs") == [(20,)]
