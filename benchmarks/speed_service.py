@@ -1,11 +1,9 @@
 """The service's speed, on loopback. The load comes from `wrk`."""
 
-import re
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +13,7 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 from fastapi import FastAPI
+from loads import load, meanwhile
 from speed_library import GLASS, least_seconds, shown
 from tables import heading, row
 
@@ -59,39 +58,10 @@ def serving(folder, workers):
     return started(Path(sys.executable).with_name("rbfcast"), "serve", "--data-dir", folder, "--workers", str(workers))
 
 
-def load(url, connections=8):
-    """Requests a second, and the 99th percentile of their seconds."""
-    report = subprocess.check_output(["wrk", "-t1", f"-c{connections}", "-d3s", "--latency", str(url)], text=True)
-    assert "Non-2xx" not in report, report
-    number, unit = re.search(r"99%\s+([\d.]+)(\w+)", report).groups()
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1]), float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[
-        unit
-    ]
-
-
 def fit(http, body):
     model = http.post("/fit", params={"wait": 60}, json=body).raise_for_status().json()
     assert model["status"] == "succeeded", model
     return model
-
-
-@contextmanager
-def meanwhile(action, threads):
-    done = threading.Event()
-
-    def repeat():
-        while not done.is_set():
-            action()
-
-    running = [threading.Thread(target=repeat) for _ in range(threads)]
-    for thread in running:
-        thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        for thread in running:
-            thread.join()
 
 
 def forecasts(http):

@@ -97,12 +97,19 @@ class Process:
         return psutil.Process(self.popen.pid).children(recursive=True)
 
     def fit_processes(self):
-        """The fits are the fork server's children."""
-        fits = []
-        for child in psutil.Process(self.popen.pid).children():
+        """The fork server's children that have lowered their priority."""
+        return self._grandchildren(lambda niceness: niceness > 0)
+
+    def helper_processes(self):
+        return self._grandchildren(lambda niceness: niceness == 0)
+
+    def _grandchildren(self, wanted):
+        service, found = psutil.Process(self.popen.pid), []
+        for child in self.descendants():
             with suppress(psutil.NoSuchProcess):
-                fits += child.children()
-        return fits
+                if child.ppid() != service.pid and wanted(child.nice() - service.nice()):
+                    found.append(child)
+        return found
 
     def sql(self, statement, *parameters):
         with closing(sqlite3.connect(self.database, timeout=30)) as connection, connection:

@@ -27,3 +27,19 @@ class ModelDamagedError(ServiceError):
 
 class QueueFullError(ServiceError):
     code = "queue_full"
+
+
+class BusyError(ServiceError):
+    code = "server_busy"
+
+
+class BodyTooLargeError(ServiceError):
+    code = "body_too_large"
+
+
+class BodyStalledError(ServiceError):
+    code = "request_timeout"
+
+
+class MalformedBodyError(ServiceError):
+    code = "bad_request"

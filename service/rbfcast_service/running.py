@@ -12,14 +12,19 @@ import sqlalchemy as sa
 import uvicorn
 
 from rbfcast_service import __version__
+from rbfcast_service.api import connections
 from rbfcast_service.api.app import create_app
 from rbfcast_service.errors import StartupError
+from rbfcast_service.jobs import child
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.jobs.worker import Worker
+from rbfcast_service.processes import helper
+from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import describe, open_database
 from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore
+from rbfcast_service.tasks import answers
 
 logger = logging.getLogger(__name__)
 
@@ -42,17 +47,24 @@ class _Server(uvicorn.Server):
 
 def run_server(settings: Settings) -> None:
     stopping = _stop_on_signals()
+    nursery = Nursery([child.__name__, helper.__name__, answers.__name__], settings.data_dir)
     # The port comes first: a process that cannot serve should not take a job.
-    with _listen(settings.host, settings.port) as listener:
+    with _listen(settings.host, settings.port) as listener, nursery.running():
         store, queue = _open(settings, stopping)
         host, port = listener.getsockname()[:2]
-        app = create_app(settings, store, queue, stopping, _key_for(host, settings, store.engine))
-        worker = Worker(store, queue, settings)
+        app = create_app(settings, store, queue, nursery, stopping, _key_for(host, settings, store.engine))
+        worker = Worker(store, queue, nursery, settings)
         with worker.running() if settings.workers else nullcontext():
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
             logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)
             config = uvicorn.Config(
-                app, log_config=None, access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=5
+                app,
+                http=connections.protocol(settings.transfer_timeout),
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                ws="none",
+                timeout_graceful_shutdown=5,
             )
             _Server(config, stopping).run([listener])
     logger.info("Stopped")
@@ -62,9 +74,11 @@ def run_worker(settings: Settings) -> None:
     if settings.workers == 0:
         raise StartupError("workers is 0, but a worker needs at least 1")
     stopping = _stop_on_signals()
-    with Worker(*_open(settings, stopping), settings).running():
+    nursery = Nursery([child.__name__], settings.data_dir)
+    with nursery.running(), Worker(*_open(settings, stopping), nursery, settings).running():
         logger.info("Working with %d fit slots", settings.workers)
-        stopping.wait()
+        while not stopping.wait(0.5):  # On Windows, a wait with no end would not see Ctrl-C.
+            pass
     logger.info("Stopped")
 
 

@@ -35,6 +35,9 @@ class Settings(BaseSettings):
     max_queue: int = Field(default=1000, ge=1)
     max_fit_seconds: float = Field(default=900, gt=0, allow_inf_nan=False)
     max_fit_bytes: int = Field(default=4096 * MEGABYTE, ge=1)
+    compute_bytes: int = Field(default=2048 * MEGABYTE, ge=1)
+    transfer_bytes: int = Field(default=512 * MEGABYTE, ge=1)
+    transfer_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
     cache_bytes: int = Field(default=512 * MEGABYTE, ge=0)
 
     @property

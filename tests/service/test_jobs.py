@@ -10,9 +10,10 @@ from contextlib import contextmanager
 
 import pytest
 
+import rbfcast.persistence
 from harness import PATIENCE, is_gone
 from rbfcast_service.jobs import child
-from rbfcast_service.jobs.watchdog import Watchdog
+from rbfcast_service.processes.watchdog import Watchdog
 
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
@@ -49,7 +50,6 @@ def test_a_fit_that_is_deleted_or_crashes_harms_no_other(deploy, database, runni
     server = deploy("serve").ready()
     deleted = server.submit(endless)
     fit = running(server)
-    until(lambda: fit.nice() == 19)
     response = server.http.get("/predict", params={"model": deleted, "wait": 0.05})
     assert (response.status_code, response.json()["code"]) == (409, "model_not_ready")
     assert server.http.delete(f"/models/{deleted}").status_code == 204
@@ -98,7 +98,7 @@ def test_a_bug_in_a_fit_is_logged_without_its_values(monkeypatch):
     def load_series(data):
         raise ValueError(data)
 
-    monkeypatch.setattr(child, "load_series", load_series)
+    monkeypatch.setattr(rbfcast.persistence, "load_series", load_series)
     trace = child.attempt_fit(b"0.12345", {}, print).trace
     assert "ValueError" in trace
     assert "in load_series" in trace

@@ -13,9 +13,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import rbfcast
 from rbfcast.errors import InputError
-from rbfcast.persistence import dump_model
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError, StartupError
 from rbfcast_service.jobs.queue import FitQueue
@@ -24,11 +22,12 @@ from rbfcast_service.settings import Settings
 from rbfcast_service.store import cache
 from rbfcast_service.store.database import UNAVAILABLE, open_database
 from rbfcast_service.store.keys import ensure_key, stored_key
-from rbfcast_service.store.models import ModelStore, Submission
+from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.postgres import end_stalled_sessions
 from rbfcast_service.store.schema import VERSION_TABLES
 from rbfcast_service.store.statistics import read_statistics
 from rbfcast_service.store.tables import metadata
+from rbfcast_service.submission import Submission
 
 SUBMISSION = Submission(name="n", options={"method": "auto"}, input={}, series=b"series")
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -172,7 +171,7 @@ def test_totals_outlive_their_models(store):
 def test_a_deleted_model_leaves_nothing_behind(store, settings, database):
     backend = Backend(settings, store, FitQueue(store.engine), threading.Event())
     submission = replace(SUBMISSION, name="private name", series=b"private values" * 10_000)
-    model_id = asyncio.run(backend.submit(submission, 0, ("key", "body"))).id
+    model_id = asyncio.run(backend.submit(submission, ("key", "body"))).id
     asyncio.run(backend.delete(model_id))
     tables = set(sa.inspect(database.engine).get_table_names())
     assert {"blobs", "workflow_status"} <= tables
@@ -202,19 +201,17 @@ def test_a_reference_that_cannot_be_stored_is_not_found(store):
         store.find("a\0")
 
 
-def test_the_cache_keeps_to_its_bytes(store, quick):
-    file = dump_model(rbfcast.fit(**quick))
+def test_the_cache_keeps_to_its_bytes(store):
     first, second = add(store), add(store)
     for model_id in (first, second):
-        store.publish(model_id, file, {}, 1)
-    size = cache.load_model(file).nbytes
+        store.publish(model_id, bytes(100), {}, 1)
 
     async def is_kept(max_bytes):
         models = cache.ModelCache(store, max_bytes)
-        loaded = [(await models.get(model_id)).model for model_id in (first, second, first)]
-        return loaded[0] is loaded[2]
+        files = [await models.file(model_id) for model_id in (first, second, first)]
+        return files[0] is files[2]
 
-    assert [asyncio.run(is_kept(max_bytes)) for max_bytes in (0, 2 * size - 1, 2 * size)] == [False, False, True]
+    assert [asyncio.run(is_kept(max_bytes)) for max_bytes in (0, 199, 200)] == [False, False, True]
 
 
 def test_a_failed_statement_does_not_quote_its_data(store, database):

@@ -1,24 +1,23 @@
-"""What the routes ask of the service, free of HTTP. Nothing here blocks the event loop.
+"""What the routes ask of the database, free of HTTP. Nothing here blocks the event loop."""
 
-Queries go to anyio's threads and computation to asyncio's, so that neither can starve the other.
-"""
-
-import asyncio
 import threading
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TypeVar
 
-from rbfcast.data.series import Series
-from rbfcast.persistence import load_series
 from rbfcast_service import __version__
 from rbfcast_service.api.waiting import FitWatcher
 from rbfcast_service.errors import ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord
 from rbfcast_service.settings import Settings
-from rbfcast_service.store.cache import LoadedModel, ModelCache, require_succeeded
+from rbfcast_service.store.cache import ModelCache, require_succeeded
 from rbfcast_service.store.database import UNAVAILABLE, ask
-from rbfcast_service.store.models import ModelStore, Submission
+from rbfcast_service.store.models import BlobKind, ModelStore
 from rbfcast_service.store.statistics import Statistics, read_statistics
+from rbfcast_service.submission import Submission
+
+Result = TypeVar("Result")
 
 
 class Backend:
@@ -33,15 +32,10 @@ class Backend:
         """Refuse a fit before its body is read. `submit` has the last word."""
         await ask(self._store.require_room, self.settings.max_queue)
 
-    async def submit(
-        self, submission: Submission, wait: float, idempotency: tuple[str, str] | None = None
-    ) -> ModelRecord:
+    async def submit(self, submission: Submission, idempotency: tuple[str, str] | None = None) -> ModelRecord:
         """Queue a fit. `idempotency` is a key and the request's fingerprint: a repeated pair gives the same model."""
         record = await ask(self._store.add, submission, self._queue.enqueue, self.settings.max_queue, idempotency)
         self._cache.notice(record)
-        if wait:
-            with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
-                return await self.record(record.id, wait)
         return record
 
     async def record(self, reference: str, wait: float = 0) -> ModelRecord:
@@ -56,23 +50,35 @@ class Backend:
             self._cache.notice(record)
         return page
 
-    async def loaded(self, reference: str, wait: float) -> LoadedModel:
-        if wait:
-            reference = (await self.record(reference, wait)).id
-        return await self._cache.get(reference)
+    async def succeeded(self, reference: str) -> ModelRecord:
+        """From the cache, which may be half a second behind other processes."""
+        return await self._cache.record(reference)
 
-    def trusted(self, reference: str) -> ModelRecord | None:
-        return self._cache.trusted(reference)
-
-    async def series(self, reference: str) -> Series:
-        record = await self.record(reference)
-        return await asyncio.to_thread(load_series, await ask(self._store.read, record.id, "series"))
-
-    async def file(self, reference: str) -> tuple[str, bytes]:
-        """The model's id and its joblib bytes."""
-        record = await self.record(reference)
+    async def surely_succeeded(self, reference: str, wait: float = 0) -> ModelRecord:
+        record = await self.record(reference, wait)
         require_succeeded(record)
-        return record.id, await ask(self._store.read, record.id, "model")
+        return record
+
+    async def use(
+        self, reference: str, record: ModelRecord, action: Callable[[ModelRecord], Awaitable[Result]]
+    ) -> Result:
+        """Act on the model that `reference` was found to mean. If that is deleted meanwhile, a name moves on."""
+        while True:
+            try:
+                return await action(record)
+            except ModelNotFoundError:
+                self._cache.forget(record.id)
+                gone, record = record, await self.record(reference)
+                if record.id == gone.id:
+                    raise
+                if gone.status == "succeeded":
+                    require_succeeded(record)
+
+    async def model_file(self, model_id: str) -> bytes:
+        return await self._cache.file(model_id)
+
+    async def read(self, model_id: str, kind: BlobKind) -> bytes:
+        return await ask(self._store.read, model_id, kind)
 
     async def delete(self, model_id: str) -> None:
         record = await self.record(model_id)

@@ -62,10 +62,7 @@ class _Fits(Collector):
 
 
 class Monitoring:
-    """Routes put the id of the model that they dealt with into the scope, as `model`.
-
-    What answers ahead of the router names its route there too, as `route_name`.
-    """
+    """Routes put the id of the model that they dealt with into the scope, as `model`."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
@@ -94,7 +91,7 @@ class Monitoring:
         finally:
             # The route's pattern, never the path or the query: those are the caller's text, and may hold secrets.
             route, seconds = (
-                getattr(scope.get("route"), "path_format", scope.get("route_name", "other")),
+                getattr(scope.get("route"), "path_format", "other"),
                 time.perf_counter() - started,
             )
             method = scope["method"] if scope["method"] in _METHODS else "other"

@@ -20,10 +20,11 @@ _MEANINGS = {
     401: "The API key is missing or wrong.",
     403: "With no key set, the request came by a foreign host name or from another site's page.",
     404: "There is no such model.",
+    408: "The body stalled.",
     409: "The model is unfinished, failed or damaged.",
     413: "The body is too large.",
     422: "The input is refused, and nothing is stored.",
-    503: "The database is unavailable, or the queue is full.",
+    503: "The database is unavailable, the queue is full, or the service is busy.",
 }
 _BINARY = {"type": "string", "format": "binary"}
 
@@ -37,7 +38,7 @@ _LOCATION = {"Location": {"description": "The model's address.", "schema": {"typ
 FIT_RESPONSES: Responses = {
     201: {"model": ModelRecord, "description": "The fit succeeded within `wait`.", "headers": _LOCATION},
     202: {"description": "The fit is accepted; `status` says where it stands.", "headers": _LOCATION},
-    **problems(400, 413, 422),
+    **problems(400, 408, 413, 422),
 }
 PREDICT_RESPONSES: Responses = {
     200: {"description": "The forecast.", "content": {"text/csv": {"schema": {"type": "string"}}}},

@@ -2,26 +2,36 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
 
-from rbfcast.errors import InputError, quoted
-from rbfcast_service.errors import ModelNotFoundError, QueueFullError, ServiceError
+from rbfcast.errors import InputError
+from rbfcast_service import errors
+from rbfcast_service.errors import ServiceError
 from rbfcast_service.schemas import Problem
 from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.tasks.fields import explain
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+
+# Any other error of the service is a model's state: 409.
+_STATUSES = {
+    errors.MalformedBodyError: 400,
+    errors.ModelNotFoundError: 404,
+    errors.BodyStalledError: 408,
+    errors.BodyTooLargeError: 413,
+    errors.BusyError: 503,
+    errors.QueueFullError: 503,
+}
+_HEADERS = {408: {"Connection": "close"}, 503: {"Retry-After": "10"}}
 
 
 def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> Response:
@@ -31,27 +41,22 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
     return Response(json.dumps(fields, separators=(",", ":")), status, headers, MEDIA_TYPE)
 
 
-def install(app: FastAPI, max_body_bytes: int) -> None:
+def install(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     async def refused(_: Request, error: InputError) -> Response:
         return problem(422, error.code, str(error), choices=error.choices)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return problem(422, "invalid_request", _explain(error.errors()))
+        return problem(422, "invalid_request", explain(error.errors()))
 
     @app.exception_handler(ServiceError)
-    async def unusable_model(_: Request, error: ServiceError) -> Response:
-        return problem(404 if isinstance(error, ModelNotFoundError) else 409, error.code, str(error))
-
-    @app.exception_handler(QueueFullError)
-    async def busy(_: Request, error: QueueFullError) -> Response:
-        return problem(503, error.code, str(error), {"Retry-After": "10"})
+    async def declined(_: Request, error: ServiceError) -> Response:
+        status = _STATUSES.get(type(error), 409)
+        return problem(status, error.code, str(error), _HEADERS.get(status))
 
     @app.exception_handler(HTTPException)
     async def rejected(request: Request, error: HTTPException) -> Response:
-        if error.status_code == 413:
-            return _too_large(max_body_bytes)
         code = HTTPStatus(error.status_code).name.lower()
         detail = f"{request.method} {request.url.path}: {error.detail.rstrip('.')}; /docs describes the API"
         return problem(error.status_code, code, detail, error.headers)
@@ -70,35 +75,3 @@ def install(app: FastAPI, max_body_bytes: int) -> None:
 
     for kind in UNAVAILABLE:
         app.add_exception_handler(kind, unavailable)
-    app.add_middleware(_BodyLimit, max_body_size=max_body_bytes)
-
-
-class _BodyLimit(RequestBodyLimitMiddleware):
-    """Starlette's limit, which by itself answers a declared length in plain text."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and int(Headers(scope=scope).get("content-length", 0)) > self.max_body_size:
-            await _too_large(self.max_body_size)(scope, receive, send)
-        else:
-            await super().__call__(scope, receive, send)
-
-
-def _too_large(limit: int) -> Response:
-    detail = f"the body is over the limit of {limit:,} bytes; send less, or raise RBFCAST_MAX_BODY_BYTES"
-    return problem(413, "body_too_large", detail)
-
-
-def _explain(faults: Sequence[Mapping[str, Any]]) -> str:
-    sentences = []
-    for fault in faults[:5]:
-        field = [part for part in fault["loc"] if isinstance(part, str)][-1:] or ["the request"]
-        if fault["type"] == "missing":
-            sentences.append(f"{field[0]} is required")
-        elif fault["type"] == "extra_forbidden":
-            sentences.append(f"{quoted(field[0])} is not a field of this request; /docs lists them")
-        elif fault["type"] == "string_pattern_mismatch":
-            sentences.append(f"{field[0]} is {quoted(fault['input'])}: it should hold no control characters")
-        else:
-            rule = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            sentences.append(f"{field[0]} is {quoted(fault['input'])}: {rule}")
-    return "; ".join(sentences)

@@ -1,1 +1,5 @@
-"""Durable fits: the queue, the workers that take from it, and the process that each fit runs in."""
+"""Durable fits.
+
+One job's life is in three files: `queue` takes it, `runner` sees it to a stored result, and `child` computes it.
+The others supervise: `worker`, with its `slots`, and the `keeper`, which deals with whatever a failure leaves behind.
+"""

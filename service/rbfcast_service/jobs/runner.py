@@ -5,18 +5,24 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
 
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
-from rbfcast_service.jobs.child import Fault, Fitted
-from rbfcast_service.jobs.process import STARTING, fit_in_process
+from rbfcast_service.jobs.child import Fitted, fit_and_tell
+from rbfcast_service.processes.faults import Fault
+from rbfcast_service.processes.nursery import Nursery
+from rbfcast_service.processes.watchdog import Watchdog
 from rbfcast_service.schemas import Notice, Progress
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore
+from rbfcast_service.store.outages import StoppingError, outlast
 
 logger = logging.getLogger(__name__)
 
+STARTING = Progress(fraction=0, stage="starting")
+COMPILING = Progress(fraction=0, stage="compiling the numerical kernels")
 BROKEN = Notice(code="internal_error", message="the worker could not run this fit; its log has the details")
 
 # A fit that takes its worker down with it must not do so for ever. The limit is generous, since a fit has a
@@ -28,28 +34,28 @@ _ABANDONED = Notice(
     message=f"{_MAX_ATTEMPTS} workers died while running this fit; check their memory, then fit again",
 )
 
+_CHECK_SECONDS = 0.25
+
 Result = TypeVar("Result")
-
-
-class _StoppingError(Exception):
-    """The worker is stopping, and the fit is left for another."""
+Outcome = Fitted | Notice | Fault | None  # None for a fit that was called off
 
 
 class Runner:
-    def __init__(self, store: ModelStore, settings: Settings, stopping: threading.Event) -> None:
+    def __init__(self, store: ModelStore, nursery: Nursery, settings: Settings, stopping: threading.Event) -> None:
         self._store = store
+        self._nursery = nursery
         self._settings = settings
         self._stopping = stopping
 
     def run(self, model_id: str) -> bool:
         """Fit the model, and say whether this run is the one that ended it."""
-        with suppress(_StoppingError, ModelNotFoundError):
+        with suppress(StoppingError, ModelNotFoundError):
             attempts = self._persist(model_id, lambda: self._store.attempts(model_id))
             if attempts >= _MAX_ATTEMPTS:
                 return self._end(model_id, _ABANDONED, 0)
             try:
                 return self._attempt(model_id, attempts + 1)
-            except _StoppingError:
+            except StoppingError:
                 self._persist(model_id, lambda: self._store.requeue(model_id, attempts))
         return False
 
@@ -60,7 +66,7 @@ class Runner:
         started = time.monotonic()
         outcome = self._fit(model_id)
         if self._stopping.is_set() and not isinstance(outcome, Fitted):
-            raise _StoppingError
+            raise StoppingError
         if outcome is None:
             logger.info("Model %s: fit stopped, as it is no longer wanted", model_id)
             return False
@@ -81,7 +87,7 @@ class Runner:
             logger.warning("Model %s: fit failed (%s)", model_id, outcome.code)
         return ended
 
-    def _fit(self, model_id: str) -> Fitted | Notice | Fault | None:
+    def _fit(self, model_id: str) -> Outcome:
         record = self._persist(model_id, lambda: self._store.find(model_id))
         if record.error is not None:
             return record.error
@@ -103,17 +109,48 @@ class Runner:
             except UNAVAILABLE:
                 return True  # The fit itself needs no database.
 
-        return fit_in_process(series, record.options, self._settings, carry_on)
+        while not self._nursery.wait_until_loaded(_CHECK_SECONDS):
+            if not carry_on(COMPILING if self._nursery.is_compiling else STARTING):
+                return None
+        return self._fit_in_process(series, record.options, carry_on)
+
+    def _fit_in_process(self, series: bytes, options: dict[str, Any], carry_on: Callable[[Progress], bool]) -> Outcome:
+        """A thread could not be stopped, and its crash would take other fits along."""
+        if (child := self._nursery.start(fit_and_tell)) is None:
+            return _crash(None)
+        watchdog = Watchdog(child.pid, self._settings.max_fit_seconds, self._settings.max_fit_bytes)
+        try:
+            with suppress(EOFError, OSError), watchdog.watching():
+                child.pipe.send((series, options))  # This can block, so it too is watched.
+                return _follow(child.pipe, carry_on)
+        finally:
+            exit_code = child.end()
+        return watchdog.verdict or _crash(exit_code)
 
     def _persist(self, model_id: str, action: Callable[[], Result]) -> Result:
         """Outlast a database outage or a full disk, which is no reason to fail a fit."""
-        warned = False
-        while True:
-            try:
-                return action()
-            except UNAVAILABLE:
-                if not warned:
-                    logger.warning("Model %s: the database is unavailable; the fit waits for it", model_id)
-                    warned = True
-                if self._stopping.wait(1):
-                    raise _StoppingError from None
+        return outlast(action, self._stopping, f"Model {model_id}: the database is unavailable; the fit waits for it")
+
+
+def _follow(pipe: Connection, carry_on: Callable[[Progress], bool]) -> Outcome:
+    """Ask `carry_on` a few times a second, until the fit ends or that says no."""
+    progress = STARTING
+    while True:
+        next_check = time.monotonic() + _CHECK_SECONDS
+        while (remaining := next_check - time.monotonic()) > 0 and pipe.poll(remaining):
+            message: Progress | Outcome = pipe.recv()
+            if not isinstance(message, Progress):
+                return message
+            progress = message
+        if not carry_on(progress):
+            return None
+
+
+def _crash(exit_code: int | None) -> Notice:
+    if exit_code is None:
+        cause = "could not start; the worker's log may say why"
+    elif exit_code < 0:
+        cause = f"was killed by signal {-exit_code}, perhaps for want of memory; try fewer points or centers"
+    else:
+        cause = f"ended with exit code {exit_code}; the worker's log has the details"
+    return Notice(code="fit_crashed", message=f"the fit's process {cause}")

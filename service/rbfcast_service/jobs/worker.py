@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from rbfcast_service.jobs.keeper import Keeper
-from rbfcast_service.jobs.process import start_fork_server
 from rbfcast_service.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, FitQueue
 from rbfcast_service.jobs.runner import Runner
 from rbfcast_service.jobs.slots import Slots
+from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.settings import Settings
 from rbfcast_service.store import heartbeats
 from rbfcast_service.store.database import UNAVAILABLE
@@ -33,20 +33,19 @@ class _Unfinished(BaseException):
 class Worker:
     """DBOS is a singleton, so a process runs one worker."""
 
-    def __init__(self, store: ModelStore, queue: FitQueue, settings: Settings) -> None:
+    def __init__(self, store: ModelStore, queue: FitQueue, nursery: Nursery, settings: Settings) -> None:
         self._id = uuid.uuid4().hex  # Never reused: two processes under one id would both run its jobs.
         self._engine = store.engine
         self._queue = queue
         self._settings = settings
         self._stopping = threading.Event()
         self._slots = Slots(settings.workers)
-        self._runner = Runner(store, settings, self._stopping)
+        self._runner = Runner(store, nursery, settings, self._stopping)
         self._keeper = Keeper(self._id, store, queue, self._slots)
         self._last_beat = self._steady_since = time.monotonic()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        start_fork_server()
         self._beat()  # Before taking a job, or the others would think that job abandoned.
         self._queue.allow(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
         self._launch()

@@ -1,14 +1,10 @@
-"""Loaded models, so that a forecast usually costs no query and no unpacking."""
+"""Models' records and files, so that a forecast usually costs no query."""
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
 
 from cachetools import LRUCache, TTLCache
 
-from rbfcast.errors import ModelFileError
-from rbfcast.model import Model
-from rbfcast.persistence import load_model
 from rbfcast_service.errors import ModelDamagedError, ModelFailedError, ModelNotReadyError
 from rbfcast_service.schemas import ModelRecord
 from rbfcast_service.store.database import ask
@@ -16,12 +12,6 @@ from rbfcast_service.store.models import ModelStore
 
 # How long another process's deletion, or its newer fit of a name, can go unnoticed here.
 _TRUST_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class LoadedModel:
-    record: ModelRecord
-    model: Model
 
 
 def require_succeeded(record: ModelRecord) -> None:
@@ -42,12 +32,12 @@ class ModelCache:
     def __init__(self, store: ModelStore, max_bytes: int) -> None:
         self._store = store
         self._records: TTLCache[str, ModelRecord] = TTLCache(maxsize=10_000, ttl=_TRUST_SECONDS)
-        self._models = LRUCache[str, Model](maxsize=max_bytes, getsizeof=lambda model: model.nbytes)
-        self._loading: dict[str, asyncio.Task[Model]] = {}
+        self._files = LRUCache[str, bytes](maxsize=max_bytes, getsizeof=len)
+        self._reading: dict[str, asyncio.Task[bytes]] = {}
         self._changes = 0
 
-    async def get(self, reference: str) -> LoadedModel:
-        """The succeeded model with this id or name."""
+    async def record(self, reference: str) -> ModelRecord:
+        """Of the succeeded model with this id or name."""
         record = self._records.get(reference)
         if record is None:
             changes = self._changes
@@ -55,16 +45,14 @@ class ModelCache:
             require_succeeded(record)
             if changes == self._changes:  # Otherwise the answer may be older than that change.
                 self._records[reference] = record
-        model = self._models.get(record.id)
-        if model is None:
-            if record.id not in self._loading:
-                self._loading[record.id] = asyncio.create_task(self._load(record.id))
-            model = await asyncio.shield(self._loading[record.id])
-        return LoadedModel(record, model)
+        return record
 
-    def trusted(self, reference: str) -> ModelRecord | None:
-        """What `get` would find without asking the database."""
-        return self._records.get(reference)
+    async def file(self, model_id: str) -> bytes:
+        if (file := self._files.get(model_id)) is not None:
+            return file
+        if model_id not in self._reading:
+            self._reading[model_id] = asyncio.create_task(self._read(model_id))
+        return await asyncio.shield(self._reading[model_id])
 
     def notice(self, record: ModelRecord) -> None:
         """Call before showing a record: whoever is told that a fit succeeded must get it by name at once."""
@@ -75,15 +63,13 @@ class ModelCache:
     def forget(self, model_id: str) -> None:
         self._changes += 1
         self._records.clear()
-        self._models.pop(model_id, None)
+        self._files.pop(model_id, None)
 
-    async def _load(self, model_id: str) -> Model:
+    async def _read(self, model_id: str) -> bytes:
         try:
-            model = await asyncio.to_thread(load_model, await ask(self._store.read, model_id, "model"))
-        except ModelFileError as error:
-            raise ModelDamagedError(f"model {model_id} cannot be opened: {error}") from error
+            file = await ask(self._store.read, model_id, "model")
         finally:
-            del self._loading[model_id]
-        with suppress(ValueError):  # A model larger than the whole cache is served without being kept.
-            self._models[model_id] = model
-        return model
+            del self._reading[model_id]
+        with suppress(ValueError):  # A file larger than the whole cache is served without being kept.
+            self._files[model_id] = file
+        return file

@@ -16,6 +16,7 @@ from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, 
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_fit
 from rbfcast_service.store.tables import blobs, models
+from rbfcast_service.submission import Submission
 from rbfcast_service.text import encodable
 
 BlobKind = Literal["series", "model"]
@@ -24,16 +25,6 @@ _QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
 _NEWEST_FIRST = sa.select(models).order_by(models.c.number.desc())
 _COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
 _IS_UNFINISHED = models.c.status.in_(UNFINISHED)
-
-
-@dataclass(frozen=True)
-class Submission:
-    """A checked request for a fit."""
-
-    name: str | None
-    options: dict[str, Any]
-    input: dict[str, Any]
-    series: bytes
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import logging
 import threading
-import time
 from contextlib import suppress
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
+import tenacity
 from psycopg.conninfo import make_conninfo
 
 from rbfcast_service.store.schema import SCHEMA
@@ -75,11 +75,14 @@ def wait_for_server(engine: sa.Engine, seconds: float, stopping: threading.Event
     def is_down() -> bool:
         return psycopg.pq.PGconn.ping(target) in (psycopg.pq.Ping.NO_RESPONSE, psycopg.pq.Ping.REJECT)
 
-    deadline = time.monotonic() + seconds
     if seconds and is_down():
         logger.warning("PostgreSQL is not up; waiting for it for up to %g s", seconds)
-        while not stopping.wait(0.5) and time.monotonic() < deadline and is_down():
-            pass
+        tenacity.Retrying(
+            retry=tenacity.retry_if_result(bool),
+            wait=tenacity.wait_fixed(0.5),
+            stop=tenacity.stop_after_delay(seconds) | tenacity.stop_when_event_set(stopping),
+            retry_error_callback=lambda _: None,  # Connecting will say what is wrong.
+        )(is_down)
 
 
 def missing_privilege(engine: sa.Engine, error: sa.exc.DBAPIError) -> str | None:

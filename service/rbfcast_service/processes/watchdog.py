@@ -12,6 +12,7 @@ from rbfcast_service.settings import MEGABYTE
 
 _TICK_SECONDS = 0.05
 _LONGEST_TICK_SECONDS = 1
+_LEAST_SHARE = 0.02  # of a core, which a fit is charged even if it gets none, so that every fit ends
 
 
 class Watchdog:
@@ -42,15 +43,19 @@ class Watchdog:
                 process.kill()
 
     def _await_excess(self, process: psutil.Process) -> Notice | None:
-        seconds, last = 0.0, time.monotonic()
+        seconds, last, worked = 0.0, time.monotonic(), 0.0
         while not self._done.wait(_TICK_SECONDS):
             now = time.monotonic()
             # A long gap means that the worker itself was paused, which is not the fit's doing.
-            seconds, last = seconds + min(now - last, _LONGEST_TICK_SECONDS), now
+            tick, last = min(now - last, _LONGEST_TICK_SECONDS), now
+            before, worked = worked, sum(process.cpu_times()[:2])
+            # Waiting for a core is not its doing either. Being stopped or stuck counts in full.
+            share = _LEAST_SHARE if process.status() == psutil.STATUS_RUNNING else 1
+            seconds += max(worked - before, share * tick)
             if seconds > self._max_seconds:
                 return Notice(
                     code="fit_timeout",
-                    message=f"the fit was stopped at its limit of {self._max_seconds:g} s; "
+                    message=f"the fit was stopped at its limit of {self._max_seconds:g} s of work; "
                     "use fewer points or centers, or raise RBFCAST_MAX_FIT_SECONDS",
                 )
             # Resident memory, since numerical libraries reserve far more address space than they touch.

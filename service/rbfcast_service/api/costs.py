@@ -1,0 +1,42 @@
+"""Guesses at the memory that a request's work will take. They choose its lane, and the pool corrects a low one."""
+
+from rbfcast_service.processes.pool import LIGHT
+from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
+
+# Measured on CSV files, where each row and each cell becomes an object.
+_BYTES_PER_BYTE_READ = 12
+_BYTES_PER_ROW_READ = 330
+_BYTES_PER_COMMA_READ = 80
+_SAMPLE_BYTES = 64 * 2**10
+_BYTES_PER_VALUE_WRITTEN = 200
+_WORKBOOK_PACKING = 10
+_ZIP_MARK = b"PK\x03\x04"
+
+_LIGHT_BODY_BYTES = 128 * 2**10
+_LIGHT_VALUES = 10_000
+_LIGHT_STEPS = 1000
+_LONGEST_CHOSEN_HORIZON = 100
+
+
+def of_reading(body: bytes) -> int:
+    sample = body[:_SAMPLE_BYTES]
+    size = len(body) * (_WORKBOOK_PACKING if _ZIP_MARK in sample else 1)
+    if size <= _LIGHT_BODY_BYTES:
+        return LIGHT
+    objects = sample.count(b"\n") * _BYTES_PER_ROW_READ + sample.count(b",") * _BYTES_PER_COMMA_READ
+    return size * _BYTES_PER_BYTE_READ + objects * size // len(sample)
+
+
+def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None) -> int:
+    steps: int = query.horizon or record.options.get("horizon") or _LONGEST_CHOSEN_HORIZON
+    values = steps * (3 + 2 * len(query.level))
+    writing = LIGHT if steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN
+    return writing + of_reading(history or b"")
+
+
+def of_series(record: ModelRecord, query: SeriesQuery) -> int:
+    stored: int = record.input.get("points", 0)
+    shown = min(stored, query.points or stored)
+    # Unpacking a stored value takes about a tenth of what writing one does.
+    values = shown + stored // 10
+    return LIGHT if values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN

@@ -1,0 +1,30 @@
+"""What the routes work with."""
+
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from rbfcast_service.api.backend import Backend
+from rbfcast_service.api.computing import Computing
+from rbfcast_service.api.monitoring import Metrics
+from rbfcast_service.api.transfers import Transfers
+from rbfcast_service.processes.lane import Lane
+from rbfcast_service.tasks.intake import Posted
+
+
+@dataclass(frozen=True)
+class Parts:
+    backend: Backend
+    computing: Computing
+    transfers: Transfers
+    metrics: Metrics
+    long_pages: Lane
+
+
+def parts_of(request: Request) -> Parts:
+    parts: Parts = request.app.state.parts
+    return parts
+
+
+def posted(request: Request, body: bytes) -> Posted:
+    return Posted(request.scope["query_string"], request.headers.get("content-type", ""), body)

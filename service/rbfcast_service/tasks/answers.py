@@ -1,0 +1,69 @@
+"""The bodies of the answers that take a model or a series to compute."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
+from pydantic_core import to_json
+
+from rbfcast.errors import ModelFileError
+from rbfcast.options import Limits
+from rbfcast_service.errors import ModelDamagedError, ServiceError
+from rbfcast_service.schemas import Diagnostics, PredictQuery, SeriesQuery
+from rbfcast_service.settings import MEGABYTE
+from rbfcast_service.tasks.intake import read_json
+from rbfcast_service.text import encodable
+
+if TYPE_CHECKING:
+    from rbfcast.model import Model
+
+_unpacked: LRUCache[str, "Model"] = LRUCache(48 * MEGABYTE, lambda model: model.nbytes)
+
+
+class FileNeededError(ServiceError):
+    """This helper does not hold the model. Call again with its file."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model, sent without its file at first: most calls go to a helper that has it unpacked."""
+
+    id: str
+    file: bytes | None = None
+
+    def open(self) -> "Model":
+        from rbfcast.persistence import load_model
+
+        if (model := _unpacked.get(self.id)) is not None:
+            return model
+        if self.file is None:
+            raise FileNeededError
+        try:
+            model = load_model(self.file)
+        except ModelFileError as error:
+            raise ModelDamagedError(f"model {self.id} cannot be opened: {error}") from error
+        with suppress(ValueError):  # A model larger than the whole cache is served without being kept.
+            _unpacked[self.id] = model
+        return model
+
+
+def forecast(stored: Stored, query: PredictQuery, history: bytes | None, as_table: bool, limits: Limits) -> bytes:
+    """`history` is a JSON body that holds some."""
+    model = stored.open()
+    series = None if history is None else model.read_history(*read_json(history, limits)[0].lists(), limits)
+    result = model.predict(query.horizon, query.level, series=series)
+    return result.to_csv().encode() if as_table else to_json({"model": stored.id, **result.to_dict()})
+
+
+def diagnostics(stored: Stored, delay: int | None) -> bytes:
+    from rbfcast.views import model_view
+
+    return to_json(Diagnostics.model_validate(encodable(model_view(stored.open(), delay))), inf_nan_mode="null")
+
+
+def series(file: bytes, query: SeriesQuery) -> bytes:
+    from rbfcast.persistence import load_series
+    from rbfcast.views import series_view
+
+    return to_json(series_view(load_series(file), query.start, query.end, query.points))

@@ -1,0 +1,171 @@
+"""From a request's bytes to checked input."""
+
+import asyncio
+import hashlib
+import json
+import re
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from starlette.datastructures import Headers
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from rbfcast.errors import InputError, quoted
+from rbfcast.options import Limits, ReadOptions, check_text, parse_options
+from rbfcast_service.errors import MalformedBodyError
+from rbfcast_service.schemas import FitControls, PredictQuery
+from rbfcast_service.submission import Submission
+from rbfcast_service.tasks.fields import grouped, merged, of_query, validated
+from rbfcast_service.text import texts
+
+if TYPE_CHECKING:
+    from rbfcast.data.series import Series
+
+
+@dataclass(frozen=True)
+class Posted:
+    """A request as it came."""
+
+    query: bytes
+    content_type: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    submission: Submission
+    wait: float
+    fingerprint: str  # of what was asked, not of the bytes: a form's boundary changes on each retry
+
+
+@dataclass(frozen=True)
+class Values:
+    """The data of a JSON body, not yet checked."""
+
+    series: Any
+    timestamps: Any
+
+    def read(self, options: ReadOptions, limits: Limits) -> "Series":
+        from rbfcast.data.reading import read_values
+
+        return read_values(*self.lists(), options, limits)
+
+    def lists(self) -> tuple[list[Any], list[Any] | None]:
+        if self.series is None:
+            raise InputError('series is required: send {"series": [1.5, 2.0, ...]}, oldest first')
+        for name, value in (("series", self.series), ("timestamps", self.timestamps)):
+            if value is not None and not isinstance(value, list):
+                raise InputError(f"{name} is {quoted(value)}; it should be a list, oldest first")
+        return self.series, self.timestamps
+
+
+@dataclass(frozen=True)
+class File:
+    data: bytes
+    media_type: str = ""
+
+    def read(self, options: ReadOptions, limits: Limits) -> "Series":
+        from rbfcast.data.reading import read_file
+
+        if not self.data:
+            raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
+        try:
+            return read_file(self.data, options, limits)
+        except InputError as error:
+            if self.media_type == "application/x-www-form-urlencoded" and not re.search(rb"\n|^\s*\{", self.data):
+                raise InputError(f"{error} (curl's -d drops line ends; use --data-binary @FILE)") from error
+            raise
+
+
+def read_fit(posted: Posted, limits: Limits) -> FitRequest:
+    from rbfcast.fitting import check, check_cost
+    from rbfcast.persistence import dump_series
+
+    media_type = posted.content_type.partition(";")[0].strip().lower()
+    source: Values | File
+    if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", posted.body):  # records are a file
+        source, body = read_json(posted.body, limits)
+    elif media_type == "multipart/form-data":
+        source, body = asyncio.run(_read_form(posted))
+    else:
+        source, body = File(posted.body, media_type), {}
+    fields = merged(of_query(posted.query), body)
+    controls = validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
+    fit_options, read_options = parse_options(fields)
+    series = source.read(read_options, limits)
+    check(series, fit_options)
+    check_cost(series, fit_options, limits)
+    summary = series.summary()
+    for name, part in summary.items():  # It is listed with the model, and may quote a file's header.
+        for text in texts(part):
+            check_text(f"the {name}", text, "invalid_input")
+    options = fit_options.given() | read_options.model_dump(mode="json", exclude_defaults=True)
+    submission = Submission(controls.name, options, summary, dump_series(series))
+    asked = json.dumps([submission.name, submission.options], sort_keys=True).encode()
+    return FitRequest(submission, controls.wait, hashlib.sha256(asked + submission.series).hexdigest())
+
+
+def read_predict(posted: Posted, limits: Limits) -> tuple[PredictQuery, bool]:
+    """What to forecast, and whether the body holds new history."""
+    values, body = read_json(posted.body, limits)
+    query = validated(PredictQuery, merged(of_query(posted.query), body))
+    return query, values.series is not None or values.timestamps is not None
+
+
+def read_json(body: bytes, limits: Limits) -> tuple[Values, dict[str, Any]]:
+    fields = _parse_object(body, limits)
+    return Values(fields.pop("series", None), fields.pop("timestamps", None)), fields
+
+
+async def _read_form(posted: Posted) -> tuple[File, dict[str, Any]]:
+    async def whole() -> AsyncGenerator[bytes, None]:
+        yield posted.body
+
+    parser = MultiPartParser(Headers({"content-type": posted.content_type}), whole(), max_files=2, max_fields=200)
+    parser.spool_max_size = 0  # Never to a temporary file: the disk may be full or read-only.
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise MalformedBodyError(f"the form is malformed: {error.message}") from None
+    uploads = form.getlist("file")
+    others = [(key, value) for key, value in form.multi_items() if key != "file"]
+    if misplaced := [key for key, value in others if not isinstance(value, str)]:
+        raise InputError(f"the form has a file in {quoted(misplaced[0])}; the field must be named 'file'")
+    if len(uploads) != 1:
+        raise InputError(f"the form has {len(uploads)} fields named 'file'; send one, as in -F file=@data.csv")
+    if isinstance(uploads[0], str):
+        raise InputError(f"file is the text {quoted(uploads[0])}, not an upload; mind the @ in -F file=@data.csv")
+    with uploads[0].file as file:
+        return File(file.read()), grouped(others)
+
+
+def _parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
+    from rbfcast.data.json_limits import check_json
+    from rbfcast.data.series import too_long
+
+    if (items := body.count(b",")) > 2 * limits.points + 1000:  # values and their timestamps
+        raise too_long(items, limits, "the body's items")
+    check_json(body, limits)
+    try:
+        document = json.loads(body, parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"the body is not valid JSON: {error}") from error
+    if not isinstance(document, dict):
+        raise InputError(f'the body is {quoted(document)}; it should be an object, as in {{"series": [...]}}')
+    return document
+
+
+def _refuse_constant(literal: str) -> NoReturn:
+    raise InputError(f"the body holds {literal}, which is not a JSON number; write null for a missing value")
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise InputError(f"the body gives {quoted(key)} twice; keep one")
+        fields[key] = value
+    return fields
