@@ -18,9 +18,9 @@ from tables import heading, row
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.data.reading import read_file
 from rbfcast.fitting import warm_up
-from rbfcast.persistence import dump_model
+from rbfcast.reading.reader import read_file
+from rbfcast.storage.files import dump
 
 GLASS = {"dimension": 4, "delay": 6, "centers": 34, "width": 0.3, "refine": False}
 
@@ -108,7 +108,7 @@ def fitting_and_forecasting():
                     repeats=3,
                 )
             )
-            sizes.append(len(dump_model(models[0])))
+            sizes.append(len(dump(models[0].fitted)))
         (ours, peer), (forecast, looped) = np.mean(fits, axis=0), np.mean(forecasts, axis=0)
         row(
             f"`auto`, 2,000 points, {label}",

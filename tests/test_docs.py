@@ -1,5 +1,6 @@
 """Every example in the README and the docs, run as written against a real server."""
 
+import doctest
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import rbfcast
 from rbfcast.options import FitOptions, ReadOptions
 from rbfcast_service.settings import Settings
 
@@ -67,3 +69,11 @@ def test_links_lead_somewhere():
             path = ROOT / ("" if name == "README.md" else "docs") / target
             assert path.exists(), (name, target)
             assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (name, anchor)
+
+
+@pytest.mark.parametrize("name", rbfcast.__all__)
+def test_a_public_name_has_a_docstring_whose_examples_run(name):
+    public = getattr(rbfcast, name)
+    assert public.__doc__
+    for example in doctest.DocTestFinder().find(public):
+        assert not doctest.DocTestRunner().run(example).failed

@@ -8,8 +8,7 @@ from rbfcast.errors import FitError, InputError, ModelFileError, RbfcastError
 if TYPE_CHECKING:
     from rbfcast.fitting import fit, predict
     from rbfcast.forecast import Forecast
-    from rbfcast.model import Model
-    from rbfcast.persistence import load, save
+    from rbfcast.model import Model, load, save
     from rbfcast.regression import fit_network
 
 __all__ = [
@@ -33,8 +32,8 @@ _HOMES = {
     "fit_network": "regression",
     "Forecast": "forecast",
     "Model": "model",
-    "load": "persistence",
-    "save": "persistence",
+    "load": "model",
+    "save": "model",
 }
 
 

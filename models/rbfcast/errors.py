@@ -4,6 +4,17 @@ from typing import Any
 
 
 class RbfcastError(Exception):
+    """What every error of the library is.
+
+    Example:
+        >>> import rbfcast
+        >>> try:
+        ...     rbfcast.fit([1, 2, 3])
+        ... except rbfcast.RbfcastError as error:
+        ...     print(error.code)
+        series_too_short
+    """
+
     code = "error"
 
     def __init__(self, message: str, code: str | None = None) -> None:

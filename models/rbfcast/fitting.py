@@ -2,35 +2,64 @@
 
 import time
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from rbfcast.blas import one_thread
-from rbfcast.centers.kohonen_ols import EPOCHS
-from rbfcast.centers.training import METHODS, MOST_UNITS
-from rbfcast.committee import Committee
-from rbfcast.data.reading import read
-from rbfcast.data.series import Series
-from rbfcast.embedding import Embedding
-from rbfcast.errors import InputError
+from rbfcast.evaluation.accuracy import accuracy, explains
+from rbfcast.evaluation.backtest import backtest
+from rbfcast.evaluation.lyapunov import largest_exponent
+from rbfcast.evaluation.splits import Splits
+from rbfcast.fitted import Fitted
 from rbfcast.forecast import Forecast
+from rbfcast.forecasters.base import Forecaster
+from rbfcast.forecasters.committee import Committee, cores
+from rbfcast.forecasters.dynamics import Dynamics
+from rbfcast.learners.base import Learner
+from rbfcast.learners.kernel_network import DenoisingNetwork
+from rbfcast.learners.paper_network import PaperNetwork
 from rbfcast.model import Model
-from rbfcast.options import MIN_POINTS, FitOptions, Limits, checked_horizon, parse_options
+from rbfcast.networks.centers.training import METHODS
+from rbfcast.options import FitOptions, parse_options
+from rbfcast.presentation.chart import DRAWN_HISTORY
+from rbfcast.reading.reader import read
+from rbfcast.report import Lyapunov, Report
+from rbfcast.requirements import check, least_rows
 from rbfcast.selection.auto import choose_committee
-from rbfcast.selection.backtest import Backtest, Candidate, Progress
-from rbfcast.selection.intervals import calibrate
-from rbfcast.selection.kernel_networks import KernelNetwork
-from rbfcast.selection.lyapunov import largest_exponent
-from rbfcast.selection.paper_networks import PaperNetwork, choose_network
-from rbfcast.selection.report import backtest_report
-from rbfcast.selection.seasons import detect_seasons
+from rbfcast.selection.papers import choose_network
+from rbfcast.selection.trials import Progress, Trials
+from rbfcast.series.lags import Embedding
+from rbfcast.series.scenario import Scenario
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.calibration import calibrate
 
-_KEPT_HISTORY = 2000  # values that a model keeps, to draw behind its forecast
+_DEFAULT_HORIZON = 100  # steps, or a tenth of the series
+# How far the served learner's backtest looks, if two thirds of the held-out rows reach that far.
+_DYNAMIC_STEPS, _MEASURED_STEPS = 1000, 200
+_DRAWN_STEPS = 1000  # of a backtest's window
 
 
 def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None, **options: Any) -> Model:
-    """Fit a list, an array, a pandas Series or DataFrame, or a data file. The options are those of `POST /fit`."""
+    """Read a series, choose networks for it by backtest, and train them.
+
+    Args:
+        series: Values, oldest first, as a list, an array or a pandas Series; None and NaN are gaps. Or a DataFrame,
+            or a data file as a path, bytes or an open file.
+        timestamps: One for each value, where the series does not bring its own.
+        progress: Called with the fraction done and the stage.
+        **options: Those of `POST /fit`, such as `horizon`, `method` or `column`. What is left out is chosen.
+
+    Raises:
+        InputError: The series or an option cannot be used. The message gives the cause and the remedy.
+
+    Example:
+        >>> import rbfcast
+        >>> model = rbfcast.fit([1, 5, 2, 8] * 20, horizon=4)
+        >>> model.predict().forecast.round(3).tolist()
+        [1.0, 5.0, 2.0, 8.0]
+    """
     fit_options, read_options = parse_options(options)
     return fit_series(read(series, timestamps, read_options), fit_options, progress)
 
@@ -38,115 +67,75 @@ def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None
 def predict(
     model: Model, horizon: int | None = None, level: Iterable[float] = (), *, series: Any = None, timestamps: Any = None
 ) -> Forecast:
-    """The same as `model.predict`."""
+    """The same as `Model.predict`, which describes the arguments.
+
+    Example:
+        >>> import rbfcast
+        >>> rbfcast.predict(rbfcast.fit([3.5] * 30), horizon=2).forecast.tolist()
+        [3.5, 3.5]
+    """
     return model.predict(horizon, level, series=series, timestamps=timestamps)
-
-
-def _reach(options: FitOptions) -> int:
-    return Embedding(options.dimension or (2 if options.delay else 1), options.delay or 1).span + (options.lead or 1)
-
-
-def check(series: Series, options: FitOptions) -> None:
-    """Refuse whatever can be refused without fitting."""
-    need, have = max(MIN_POINTS, 2 * _reach(options)), int(series.observed.sum())
-    if have < need:
-        given = [f"{name} {value}" for name in ("dimension", "delay", "lead") if (value := getattr(options, name))]
-        cause, remedy = (" with ".join(given), " or lower those") if need > MIN_POINTS else ("a fit", "")
-        raise InputError(
-            f"series has {have} values; {cause} needs at least {need}, so send more{remedy}",
-            "series_too_short",
-        )
-    if options.season and len(series) < 2 * (period := max(options.season)):
-        raise InputError(
-            f"series has {len(series)} values; season {period:g} needs at least {np.ceil(2 * period):.0f}, so send "
-            "more or leave it out",
-            "series_too_short",
-        )
-
-
-def check_cost(series: Series, options: FitOptions, limits: Limits) -> None:
-    """Refuse options that would hold a shared machine for too long. The estimate is good to a factor of ten."""
-    checked_horizon(options.horizon or 1, limits.horizon)
-    rows, dimension = min(len(series), 20_000), options.dimension or 24
-    centers, prototypes = min(options.centers or 120, MOST_UNITS, rows), 0
-    if options.method == "kohonen_ols":
-        prototypes = min(options.prototypes or 2 * centers, rows)
-    competing = prototypes * (dimension * (options.epochs or EPOCHS) + 2 * centers)
-    if (work := rows * (centers * (centers + dimension) + competing)) > limits.work:
-        costly = [
-            f"{name} {value}"
-            for name in ("centers", "dimension", "prototypes", "epochs")
-            if (value := getattr(options, name))
-        ]
-        raise InputError(
-            f"{', '.join(costly) or 'a fit'} on {len(series):,} values would take about {work:.0e} multiplications a "
-            f"network; the limit is {limits.work:.0e}, so lower them",
-            "fit_too_costly",
-        )
 
 
 def fit_series(series: Series, options: FitOptions, progress: Progress | None = None) -> Model:
     check(series, options)
     with one_thread():
-        return _fit(series, options, progress or (lambda fraction, stage: None))
+        return Model(_fit(series, options, progress or (lambda fraction, stage: None)))
 
 
-def _fit(series: Series, options: FitOptions, progress: Progress) -> Model:
-    started, offset, scale = time.perf_counter(), float(series.values.min()), float(np.ptp(series.values))
-    values, zero = (series.values - offset) / (scale or 1), -offset / (scale or 1)
-    expected = series.calendar.cycles if series.calendar else []
-    seasons = detect_seasons(values, expected) if options.season is None else tuple(sorted(set(options.season)))
-    horizon = options.horizon or max(min(len(series) // 10, 100), options.lead or 1)
-    backtest = Backtest.plan(values, series.observed, horizon, _reach(options) + 2)
-    if options.method == "auto":
-        choice = choose_committee(options, backtest, zero, seasons, progress)
-    else:
-        choice = choose_network(options, backtest, progress)
+def _fit(series: Series, options: FitOptions, progress: Progress) -> Fitted:
+    started = time.perf_counter()
+    horizon = options.horizon or max(min(len(series) // 10, _DEFAULT_HORIZON), options.lead or 1)
+    splits = Splits.plan(series.scored, horizon, least_rows(options) + 2)
+    trials = Trials.of(series, options, splits)
+    choice = (
+        choose_committee(trials, progress) if options.method == "auto" else choose_network(trials, options, progress)
+    )
+
+    progress(0.85, "training")
+    learner, ground = trials.served(*choice.candidates), trials.workshop.ground(len(series))
+    forecaster = learner.learn(series)
 
     progress(0.95, "measuring how far it sees")
-    committee, minimum = choice.committee, options.minimum
-    if minimum is None and offset >= 0 and (options.maximum or 0) >= 0:
-        minimum = 0.0
-    backtest = backtest.resized(max(backtest.horizon, min(backtest.held * 2 // 3, 1000 if committee.lockstep else 200)))
-    low, high = (None if bound is None else (bound - offset) / (scale or 1) for bound in (minimum, options.maximum))
-    forecasts = np.clip(backtest.forecasts(choice.candidates), low, high)
-    trust = backtest_report(backtest, forecasts, horizon, seasons, scale)
-    deterministic = committee.lockstep and _explains(trust["backtest"], scale * float(values.std()))
-    length = min(horizon, backtest.horizon, 1000)
-    shown = backtest.separate_windows(length)
-    used = {season.period for member in committee.members for season in member.frame.seasons}
-    report = {
-        "networks": [member.describe() for member in committee.members],
-        **trust,
-        "seasons": [int(period) if period % 1 == 0 else period for period in sorted(used)],
-        "lyapunov": largest_exponent(committee, values, series.observed) if deterministic else None,
-    }
-    return Model(
-        committee=committee,
-        bands=calibrate(backtest, forecasts, zero, deterministic),
-        offset=offset,
-        scale=scale,
-        minimum=minimum,
-        maximum=options.maximum,
-        history=series.tail(max(committee.memory, _KEPT_HISTORY)),
+    steps = min(splits.held * 2 // 3, _DYNAMIC_STEPS if learner.dynamic else _MEASURED_STEPS)
+    tested = backtest(learner, series, splits.resized(max(splits.horizon, steps)))
+    trust = accuracy(tested, series, 0, horizon, ground.series.periods)
+    deviation = ground.rescale.scale[0] * float(ground.series.values[:, 0].std())
+    deterministic = learner.dynamic and explains(trust["backtest"], deviation)
+    length = min(horizon, tested.splits.horizon, _DRAWN_STEPS)
+    drawn, networks = tested.splits.separate_windows(length), forecaster.describe()
+    return Fitted(
+        forecaster=forecaster,
+        bands=tuple(calibrate(tested, series, target, deterministic) for target in range(series.schema.targets)),
+        history=series.tail(max(forecaster.memory, DRAWN_HISTORY)).copy(),
         input=series.summary(),
-        backtest_starts=backtest.origins[shown],
-        backtest_forecasts=forecasts[shown, :length] * scale + offset,
+        window_starts=tested.splits.origins[drawn],
+        window_forecasts=tested.forecasts[drawn, :length],
         horizon=horizon,
-        report=report | {"fit_seconds": round(time.perf_counter() - started, 3)},
+        report=Report(
+            networks=networks,
+            **trust,
+            seasons=sorted({period for network in networks for period in network.get("seasons", ())}),
+            lyapunov=_exponent(forecaster, series) if deterministic else None,
+            selection=choice.evidence,
+            fit_seconds=round(time.perf_counter() - started, 3),
+        ),
     )
 
 
-def _explains(backtest: dict[str, Any], deviation: float) -> bool:
-    """Whether the first steps are forecast far better than by both the mean and the last value."""
-    ours, naive = np.array(backtest["mae_by_step"][:30]), np.array(backtest["naive_mae_by_step"][:30])
-    return bool(ours[0] < 0.15 * deviation and (ours < 0.25 * naive).any())
+def _exponent(forecaster: Forecaster, series: Series) -> Lyapunov | None:
+    dynamics, transforms = next(cores(forecaster))
+    assert isinstance(dynamics, Dynamics)
+    return largest_exponent(
+        dynamics, reduce(lambda seen, transform: seen.mapped(transform.forward), transforms, series)
+    )
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from numba's cache, so that no user's request waits for it."""
-    values, observed = np.sin(np.arange(40.0)) / 2 + 0.5, np.ones(40, bool)
+    series = Series(np.sin(np.arange(40.0))[:, None] / 2 + 0.5, np.ones((40, 1), bool))
     small = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
-    papers = [PaperNetwork(small).varied(method=method) for method in METHODS]
-    candidates: list[Candidate] = [*papers, KernelNetwork(Embedding(2), 1, 5, 40, ridge=1e-3, denoise=True)]
-    Committee(tuple(one.train(values, observed) for one in candidates)).forecast(values, observed, np.array([40]), 2)
+    learners: list[Learner] = [PaperNetwork(small).varied(method=method) for method in METHODS]
+    learners.append(DenoisingNetwork(Embedding(2), 5, 40, ridge=1e-3))
+    committee = Committee(tuple(learner.learn(series) for learner in learners))
+    committee.roll(Scenario.at(series, np.array([40]), committee.memory, 2))

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any
 
@@ -11,36 +11,47 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Floats
-from rbfcast.chart import Backdrop, draw
+from rbfcast.notices import Notice
+from rbfcast.presentation.chart import Backdrop, draw
 
 
 @dataclass(frozen=True, eq=False)
 class Interval:
+    """Bounds that are meant to hold `level` percent of the values, step by step."""
+
     level: float
     lower: Floats
     upper: Floats
 
 
-@dataclass(frozen=True)
-class Caution:
-    """A reason to doubt a forecast."""
-
-    code: str
-    message: str
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
+    """The steps ahead, as `Model.predict` and the client give them.
+
+    Attributes:
+        forecast: A value for each step.
+        timestamps: Their times in ISO 8601, if the history had dates.
+        intervals: One for each level that was asked, narrowest first.
+        warnings: Reasons for doubt, each with a `code` and a `message`.
+
+    Example:
+        >>> import rbfcast
+        >>> print(rbfcast.fit([3.5] * 30).predict(2, level=80).to_csv(), end="")
+        step,forecast,lower_80,upper_80
+        1,3.5,3.5,3.5
+        2,3.5,3.5,3.5
+    """
+
     forecast: Floats
     timestamps: list[str] | None = None
     intervals: tuple[Interval, ...] = ()
-    warnings: tuple[Caution, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     backdrop: Callable[[], Backdrop] | None = None  # called only to plot
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any], backdrop: Callable[[], Backdrop] | None = None) -> "Forecast":
         bands = [Interval(one["level"], np.array(one["lower"]), np.array(one["upper"])) for one in fields["intervals"]]
-        cautions = [Caution(one["code"], one["message"]) for one in fields["warnings"]]
+        cautions = [Notice(one["code"], one["message"]) for one in fields["warnings"]]
         return cls(np.array(fields["forecast"]), fields["timestamps"], tuple(bands), tuple(cautions), backdrop)
 
     def __repr__(self) -> str:
@@ -60,6 +71,7 @@ class Forecast:
         return len(self.forecast)
 
     def to_dict(self) -> dict[str, Any]:
+        """As `/predict` answers in JSON."""
         return {
             "horizon": self.horizon,
             "forecast": self.forecast.tolist(),
@@ -68,10 +80,11 @@ class Forecast:
                 {"level": band.level, "lower": band.lower.tolist(), "upper": band.upper.tolist()}
                 for band in self.intervals
             ],
-            "warnings": [{"code": caution.code, "message": caution.message} for caution in self.warnings],
+            "warnings": [asdict(caution) for caution in self.warnings],
         }
 
     def to_csv(self) -> str:
+        """A row for each step."""
         columns, text = self._columns(), io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
         return text.getvalue()

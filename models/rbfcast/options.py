@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from rbfcast.errors import InputError, quoted
 
@@ -47,10 +47,10 @@ def _label(value: object) -> object:
     return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
 
 
-_NUMBER = BeforeValidator(_not_boolean)
-Whole = Annotated[int | None, _NUMBER]
-Number = Annotated[float | None, _NUMBER]
-Period = Annotated[float, Field(ge=2, le=MAX_POINTS), _NUMBER]
+NOT_BOOLEAN = BeforeValidator(_not_boolean)
+Whole = Annotated[int | None, NOT_BOOLEAN]
+Number = Annotated[float | None, NOT_BOOLEAN]
+Period = Annotated[float, Field(ge=2, le=MAX_POINTS), NOT_BOOLEAN]
 Label = Annotated[str | None, BeforeValidator(_label)]
 
 
@@ -186,6 +186,23 @@ _USED_BY: dict[str, tuple[Method, ...]] = {
     "error_goal": ("kohonen_ols", "ols"),
     **dict.fromkeys(("error_threshold", "distance_max", "distance_min", "distance_decay", "overlap"), ("ran",)),
 }
+
+
+def _given_schema() -> dict[str, Any]:
+    """Each option's types alone: a stored option may lie outside the limits of a later release."""
+
+    def types(schema: dict[str, Any]) -> dict[str, Any]:
+        if "anyOf" in schema:
+            kinds = [types(one) for one in schema["anyOf"] if one.get("type") != "null"]
+            return kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+        return {"type": schema["type"]} | ({"items": types(schema["items"])} if "items" in schema else {})
+
+    fields = FitOptions.model_json_schema()["properties"] | ReadOptions.model_json_schema()["properties"]
+    described = {name: types(field) | {"description": field["description"]} for name, field in fields.items()}
+    return {"type": "object", "properties": described}
+
+
+GivenOptions = Annotated[dict[str, Any], WithJsonSchema(_given_schema())]
 
 _Kind = TypeVar("_Kind", bound=_Options)
 

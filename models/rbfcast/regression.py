@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from rbfcast.arrays import Floats
 from rbfcast.blas import one_thread
-from rbfcast.centers.training import METHODS, train_network
 from rbfcast.errors import InputError
-from rbfcast.network import Network
+from rbfcast.networks.centers.training import METHODS, train_network
+from rbfcast.networks.network import Network
 from rbfcast.options import MAX_MAGNITUDE, ReadOptions, parse_options
 
 _FOR_SERIES = {"horizon", "dimension", "delay", "lead", "minimum", "maximum", *ReadOptions.model_fields}
@@ -34,11 +34,27 @@ class Regression:
         table = _table(inputs, "inputs")
         if table.shape[1] != len(self.input_scales):
             raise InputError(f"inputs have {table.shape[1]} columns; send {len(self.input_scales)}, as in training")
-        return self.network((table - self.input_offsets) / self.input_scales) * self.scale + self.offset
+        return self.network((table - self.input_offsets) / self.input_scales)[:, 0] * self.scale + self.offset
 
 
 def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen_ols", **options: Any) -> Regression:
-    """Fit inputs of shape (samples,) or (samples, columns) to targets of shape (samples,)."""
+    """Fit one of the papers' networks to plain samples.
+
+    Args:
+        inputs: Of shape (samples,) or (samples, columns). Each column is scaled by its own range.
+        targets: Of shape (samples,).
+        method: `ioc_gb`, `kohonen_ols`, `kmeans`, `ols` or `ran`.
+        **options: Those of `fit` that do not concern time, such as `centers`, `width` or `refine`.
+
+    Raises:
+        InputError: The samples or an option cannot be used.
+
+    Example:
+        >>> import numpy as np, rbfcast
+        >>> x = np.linspace(-2, 2, 200)
+        >>> rbfcast.fit_network(x, x**2, centers=10).predict([1.5]).round(2).tolist()
+        [2.25]
+    """
     settings, _ = parse_options({"method": method, **options})
     if method not in METHODS:
         raise InputError(f"method {method} needs a series; use one of {', '.join(METHODS)}", "invalid_option")
@@ -50,7 +66,7 @@ def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen
     offsets, scales = table.min(axis=0), np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
     offset, scale = float(column.min()), float(np.ptp(column))
     with one_thread():
-        network, _factor = train_network((table - offsets) / scales, (column[:, 0] - offset) / (scale or 1), settings)
+        network, _factor = train_network((table - offsets) / scales, (column - offset) / (scale or 1), settings)
     return Regression(network, offsets, scales, offset, scale)
 
 

@@ -9,18 +9,19 @@ from dataclasses import dataclass
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
 
-from rbfcast.chart import Backdrop
-from rbfcast.data.sources import file_bytes, plain_values
 from rbfcast.errors import FitError, InputError, RbfcastError
 from rbfcast.forecast import Forecast
 from rbfcast.options import checked_horizon, checked_levels, parse_options
-from rbfcast.summary import Described, summarize
+from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop
+from rbfcast.presentation.summary import Described, summarize
+from rbfcast.reading.sources import file_bytes, plain_values
+from rbfcast.report import InputReport, Report
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord
 
 Progress = Callable[[float, str], None]
@@ -131,7 +132,9 @@ class Client:
             past = (
                 history
                 or self.request(
-                    "GET", f"/models/{fitted.id}/series", params={"start": max(fitted.input["points"] - 2000, 0)}
+                    "GET",
+                    f"/models/{fitted.id}/series",
+                    params={"start": max(fitted.input["points"] - DRAWN_HISTORY, 0)},
                 ).json()
             )
             return Backdrop(
@@ -183,10 +186,12 @@ class Client:
         """`POST /predict` takes no file, so one is read here, with the options of the model's fit."""
         if (data := file_bytes(series, timestamps)) is None:
             return plain_values(series, timestamps)
-        from rbfcast.data.reading import read_file
+        from rbfcast.reading.reader import read_file
 
         read = read_file(data, parse_options(self.model(model).record.options)[1])
-        values = [value if real else None for value, real in zip(read.values.tolist(), read.observed, strict=True)]
+        values = [
+            value if real else None for (value,), (real,) in zip(read.values.tolist(), read.observed, strict=True)
+        ]
         return {"series": values + [None] * read.trailing, "timestamps": read.timestamps()}
 
 
@@ -213,13 +218,13 @@ class RemoteModel(Described):
         return self.record.id
 
     @property
-    def input(self) -> dict[str, Any]:
+    def input(self) -> InputReport:
         return self.record.input
 
     @property
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Report:
         """Empty until the fit has succeeded."""
-        return self.record.report or {}
+        return self.record.report or cast(Report, {})
 
     def summary(self) -> list[tuple[str, str]]:
         record = self.record

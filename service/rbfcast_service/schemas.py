@@ -5,27 +5,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from rbfcast.options import MAX_HORIZON, MAX_LEVELS
+from rbfcast.notices import Notice as Notice
+from rbfcast.options import MAX_HORIZON, MAX_LEVELS, NOT_BOOLEAN, GivenOptions
+from rbfcast.report import InputReport, Report
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 MAX_WAIT = 60
 
 
-def _refuse_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("it should be a number")
-    return value
-
-
 def _listed(value: object) -> object:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-Number = BeforeValidator(_refuse_boolean)
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
-Level = Annotated[float, Field(ge=1, lt=100), Number]
-Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), Number]
+Level = Annotated[float, Field(ge=1, lt=100), NOT_BOOLEAN]
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), NOT_BOOLEAN]
 
 
 class Fields(BaseModel):
@@ -35,7 +30,7 @@ class Fields(BaseModel):
 
 
 class Waiting(Fields):
-    wait: Annotated[float, Field(ge=0, le=MAX_WAIT), Number] = Field(
+    wait: Annotated[float, Field(ge=0, le=MAX_WAIT), NOT_BOOLEAN] = Field(
         default=0, description="Seconds to hold the answer while the fit is unfinished."
     )
 
@@ -103,11 +98,6 @@ class Diagnostics(BaseModel):
     attractor: Attractor
 
 
-class Notice(BaseModel):
-    code: str = Field(description="Stable, for programs.")
-    message: str = Field(description="For people.")
-
-
 class Progress(BaseModel):
     fraction: float = Field(description="From 0 to 1.")
     stage: str
@@ -122,9 +112,9 @@ class ModelRecord(BaseModel):
     created_at: datetime
     finished_at: datetime | None
     progress: Progress
-    options: dict[str, Any] = Field(description="The method, and the options that the request gave.")
-    input: dict[str, Any] = Field(description="What was read, and how it was repaired.")
-    report: dict[str, Any] | None = Field(description="What was chosen, and how it did in the backtest.")
+    options: GivenOptions = Field(description="The method, and the options that the request gave.")
+    input: InputReport = Field(description="What was read, and how it was repaired.")
+    report: Report | None = Field(description="What was chosen, and how it did in the backtest.")
     error: Notice | None = Field(description="Why the fit failed.")
 
 

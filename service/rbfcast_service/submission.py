@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from rbfcast.report import InputReport
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -10,5 +12,5 @@ class Submission:
 
     name: str | None
     options: dict[str, Any]
-    input: dict[str, Any]
+    input: InputReport
     series: bytes

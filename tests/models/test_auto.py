@@ -8,10 +8,9 @@ import pytest
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.data.reading import read_values
 from rbfcast.fitting import fit_series
 from rbfcast.options import FitOptions
-from rbfcast.selection.seasons import detect_seasons
+from rbfcast.reading.reader import read_values
 
 TIME = np.arange(2000)
 
@@ -161,24 +160,6 @@ def test_a_given_season_is_kept_and_an_empty_one_turns_detection_off():
     assert rbfcast.fit(series, season=[]).report["seasons"] == []
     with pytest.raises(rbfcast.InputError, match="season 200 needs at least 400"):
         rbfcast.fit(series, season=200)
-
-
-@pytest.mark.parametrize(
-    ("clean", "expected"),
-    [
-        (SEASONAL, (12,)),
-        (DAY + WEEK, (24, 168)),
-        (noise(17)[TIME % 17], (17,)),
-        (np.sin(2 * np.pi * TIME / 365.25), (365.25,)),
-    ],
-)
-def test_seasons_are_detected(clean, expected):
-    assert detect_seasons(clean + 0.3 * noise(2000, 5)) == expected
-
-
-def test_noise_seldom_passes_for_a_season():
-    found = [detect_seasons(make(noise(300, seed))) for seed in range(30) for make in (np.array, np.cumsum)]
-    assert sum(map(bool, found)) <= 3
 
 
 def test_no_choice_or_error_depends_on_what_a_gap_was_filled_with():

@@ -6,13 +6,14 @@ from scipy.integrate import solve_ivp
 from sklearn.cluster import KMeans
 
 import rbfcast
-from rbfcast.centers import ioc_gb, kmeans, ols, ran
-from rbfcast.centers.placement import neighbor_widths
-from rbfcast.centers.subtractive import starting_centers
-from rbfcast.centers.training import METHODS
 from rbfcast.data import generators
-from rbfcast.embedding import Embedding
+from rbfcast.networks.centers import ioc_gb, kmeans, ols, ran
+from rbfcast.networks.centers.placement import neighbor_widths
+from rbfcast.networks.centers.subtractive import starting_centers
+from rbfcast.networks.centers.training import METHODS
 from rbfcast.options import FitOptions
+from rbfcast.series.lags import Embedding
+from rbfcast.series.schema import Schema
 
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.random((200, 2))
@@ -26,7 +27,7 @@ def hermite(x):
 def test_kmeans_is_scikit_learns_from_the_subtractive_start():
     options = FitOptions(method="kmeans", centers=6)
     expected = KMeans(6, init=starting_centers(INPUTS, options), n_init=1).fit(INPUTS).cluster_centers_
-    np.testing.assert_allclose(kmeans.place(INPUTS, TARGETS, options, RANDOM)(1.0).centers, expected)
+    np.testing.assert_allclose(kmeans.place(INPUTS, TARGETS[:, None], options, RANDOM)(1.0).centers, expected)
 
 
 def test_a_kmeans_width_is_the_mean_distance_to_the_two_nearest_centers():
@@ -35,33 +36,33 @@ def test_a_kmeans_width_is_the_mean_distance_to_the_two_nearest_centers():
 
 def test_ols_finds_the_samples_that_made_the_targets():
     inputs = np.linspace(0, 1, 101)[:, None]
-    targets = np.exp(-((inputs - [0.2, 0.8]) ** 2) / (2 * 0.05**2)) @ [1, 0.5]
+    targets = np.exp(-((inputs - [0.2, 0.8]) ** 2) / (2 * 0.05**2)) @ [[1], [0.5]]
     units = ols.place(inputs, targets, FitOptions(method="ols", width=0.05, error_goal=1e-12), RANDOM)(1.0)
     np.testing.assert_allclose(units.centers.ravel(), [0.2, 0.8])
 
 
 def test_ran_on_a_worked_case():
     # 0 is the first unit. 1 is far and badly predicted, so it is the second. 0.1 is near, so it only adjusts.
-    inputs, targets = np.array([[0.0], [1.0], [0.1]]), np.array([1.0, 0.5, 0.5])
+    inputs, targets = np.array([[0.0], [1.0], [0.1]]), np.array([[1.0], [0.5], [0.5]])
     centers, widths, weights = ran.allocate(inputs, targets, np.full(3, 0.5), 0.02, 1.0, 0.1, 10)
     before, hidden = np.array([1, 0.5 - np.exp(-2)]), np.exp([-0.01 / 0.5, -0.81 / 2])
     step = 0.1 * (0.5 - before @ hidden)
     np.testing.assert_allclose(widths, [0.5, 1])
-    np.testing.assert_allclose(weights, before + step * hidden)
+    np.testing.assert_allclose(weights[:, 0], before + step * hidden)
     np.testing.assert_allclose(centers.ravel(), [0, 1] + step * before * hidden * [0.1 / 0.25, -0.9])
 
 
 def test_ran_adds_no_unit_for_a_far_sample_that_it_predicts_well():
-    centers, _, _ = ran.allocate(np.array([[0.0], [5.0]]), np.array([1.0, 0]), np.full(2, 0.5), 0.02, 1.0, 0.1, 10)
+    centers, _, _ = ran.allocate(np.array([[0.0], [5.0]]), np.array([[1.0], [0]]), np.full(2, 0.5), 0.02, 1.0, 0.1, 10)
     assert len(centers) == 1
 
 
 def test_unrefined_and_unscaled_is_the_papers_own_network():
     series = generators.mackey_glass(600)
     model = rbfcast.fit(series, method="ioc_gb", dimension=4, delay=6, refine=False, width_scale=1)
-    scaled, times = (series - series.min()) / np.ptp(series), np.arange(18, 599)
-    states = Embedding(4, 6).states(scaled, times)
-    units = ioc_gb.place(states, scaled[times + 1], FitOptions(method="ioc_gb"), RANDOM)(1.0)
+    scaled, times = (series[:, None] - series.min()) / np.ptp(series), np.arange(19, 600)
+    states = Embedding(4, 6).taps(Schema()).states(scaled, times)
+    units = ioc_gb.place(states, scaled[times], FitOptions(method="ioc_gb"), RANDOM)(1.0)
     (network,) = model.report["networks"]
     assert (network["centers"], network["width"]) == (len(units), pytest.approx(np.median(units.widths)))
 

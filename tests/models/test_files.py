@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rbfcast import InputError
-from rbfcast.data.reading import read_file
 from rbfcast.options import Limits, parse_options
+from rbfcast.reading.reader import read_file
 
 VALUES = [1234.5, -2.25, 3, 40.125]
 NAN = float("nan")
@@ -24,7 +24,7 @@ def read(content, **options):
 
 
 def real_values(series):
-    return np.where(series.observed, series.values, np.nan)
+    return np.where(series.observed, series.values, np.nan)[:, 0]
 
 
 def codes(series):
@@ -90,14 +90,14 @@ DATED = {
 @pytest.mark.parametrize("kind", DATED)
 def test_each_way_of_saving_a_dated_table(kind):
     series = read(DATED[kind])
-    assert (series.values.tolist(), series.timestamps(), series.column) == (VALUES, DAYS, "level")
+    assert (series.values[:, 0].tolist(), series.timestamps(), series.summary()["column"]) == (VALUES, DAYS, "level")
 
 
 @pytest.mark.parametrize(
     ("name", "encoding"), [("Température °C", "cp1252"), ("水位高度", "gbk"), ("Уровень воды", "cp1251")]
 )
 def test_a_header_in_a_code_page_can_be_named(name, encoding):
-    assert read(CLEAN.replace("level", name).encode(encoding), column=name).values.tolist() == VALUES
+    assert read(CLEAN.replace("level", name).encode(encoding), column=name).values[:, 0].tolist() == VALUES
 
 
 UNDATED = {
@@ -127,7 +127,7 @@ UNDATED = {
 @pytest.mark.parametrize("kind", UNDATED)
 def test_each_way_of_saving_values_without_dates(kind):
     series = read(UNDATED[kind])
-    assert (series.values.tolist(), series.timestamps()) == (VALUES, None)
+    assert (series.values[:, 0].tolist(), series.timestamps()) == (VALUES, None)
 
 
 def test_labels_that_are_not_dates_are_reported():
@@ -137,7 +137,7 @@ def test_labels_that_are_not_dates_are_reported():
 @pytest.mark.parametrize("separator", [",", " ", ";", "\t"])
 @pytest.mark.parametrize("label", [[], ["level"]])
 def test_one_row_of_values(separator, label):
-    assert read(separator.join(label + [str(value) for value in VALUES * 6])).values.tolist() == VALUES * 6
+    assert read(separator.join(label + [str(value) for value in VALUES * 6])).values[:, 0].tolist() == VALUES * 6
 
 
 def test_layout_rows_reads_every_number_and_is_offered():
@@ -164,7 +164,7 @@ def test_a_year_by_month_grid(head, separator, gap, tail, foot):
     series = read(
         "\n".join([head, *(separator.join([str(2001 + n), *row]) + tail for n, row in enumerate(cells)), foot])
     )
-    assert series.values.tolist() == GRID[:33].tolist()
+    assert series.values[:, 0].tolist() == GRID[:33].tolist()
     assert (series.timestamps()[0], series.timestamps()[-1], series.trailing) == ("2001-01-01", "2003-09-01", 0)
 
 
@@ -190,7 +190,7 @@ def test_a_sentinel_among_similar_values_is_a_measurement(values):
 
 @pytest.mark.parametrize("pair", [(-9999, -8888), (-999, -999.9), (9.9e37, 9.91e37)])
 def test_two_sentinels_do_not_hide_each_other(pair):
-    assert read("\n".join(map(str, [21, 25, *pair, 20, 23]))).observed.tolist() == [
+    assert read("\n".join(map(str, [21, 25, *pair, 20, 23]))).observed[:, 0].tolist() == [
         True,
         True,
         False,
@@ -202,7 +202,7 @@ def test_two_sentinels_do_not_hide_each_other(pair):
 
 def test_a_row_of_times_above_a_row_of_values():
     assert (
-        read(",".join(f"{n / 10}" for n in range(24)) + "\n" + ",".join(map(str, VALUES * 6))).values.tolist()
+        read(",".join(f"{n / 10}" for n in range(24)) + "\n" + ",".join(map(str, VALUES * 6))).values[:, 0].tolist()
         == VALUES * 6
     )
 
@@ -238,7 +238,7 @@ def test_a_skipped_row_number_is_a_gap():
     ],
 )
 def test_marks_are_settled_by_the_whole_table(content, options, values):
-    assert read(content, **options).values.tolist() == values
+    assert read(content, **options).values[:, 0].tolist() == values
 
 
 LONG = "".join(f"{site},{line}\n" for site in ("north", "south") for line in BODY.split())
@@ -288,9 +288,9 @@ def test_what_cannot_be_read_rightly_is_refused_with_its_cause(content, options,
 
 
 def test_options_settle_what_was_ambiguous():
-    assert read(workbook(one=[[9]] * 20, two=BOTH), sheet="two").values.tolist() == [row[1] for row in BOTH]
-    assert read("a,b\n5,1\n2,9\n7,4\n", column=2).values.tolist() == [1, 9, 4]
-    assert read(DATED["newest first"], time_column="none").values.tolist() == VALUES[::-1]
+    assert read(workbook(one=[[9]] * 20, two=BOTH), sheet="two").values[:, 0].tolist() == [row[1] for row in BOTH]
+    assert read("a,b\n5,1\n2,9\n7,4\n", column=2).values[:, 0].tolist() == [1, 9, 4]
+    assert read(DATED["newest first"], time_column="none").values[:, 0].tolist() == VALUES[::-1]
 
 
 def test_limits_hold_before_memory_is_spent():

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import rbfcast
-from rbfcast.data.reading import read_values
 from rbfcast.options import parse_options
+from rbfcast.reading.reader import read_values
 
 WAVE = np.sin(np.arange(100) / 3).tolist()
 
@@ -47,7 +47,7 @@ def test_options_read_the_same_from_a_query_as_from_json():
 
 def test_gaps_are_filled_and_reported():
     series = read_values([None, 1, None, None, 4, 5, None])
-    assert (series.values.tolist(), series.trailing) == ([1, 2, 3, 4, 5], 1)
+    assert (series.values[:, 0].tolist(), series.trailing) == ([1, 2, 3, 4, 5], 1)
     assert (series.summary()["points"], series.summary()["observed"]) == (5, 3)
     assert {repair.code for repair in series.repairs} == {
         "leading_gaps_dropped",
@@ -58,4 +58,4 @@ def test_gaps_are_filled_and_reported():
 
 @pytest.mark.parametrize("kind", [list, tuple, np.array, pd.Series, lambda v: pd.Series(v, dtype="Int64")])
 def test_every_container_gives_the_same_series(kind):
-    assert read_values(kind([1, None, 3])).values.tolist() == [1, 2, 3]
+    assert read_values(kind([1, None, 3])).values[:, 0].tolist() == [1, 2, 3]

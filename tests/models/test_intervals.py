@@ -3,8 +3,8 @@ import pytest
 from scipy.signal import lfilter
 
 import rbfcast
-from rbfcast.centers.training import METHODS
 from rbfcast.data import generators
+from rbfcast.networks.centers.training import METHODS
 
 LEVELS = [1, 50, 80, 95, 99.9]
 

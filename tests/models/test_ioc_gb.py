@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
-from rbfcast.centers import ioc_gb
-from rbfcast.centers.clustering import cluster
-from rbfcast.centers.subtractive import starting_centers, subtractive_centers
+from rbfcast.networks.centers import ioc_gb
+from rbfcast.networks.centers.clustering import cluster
+from rbfcast.networks.centers.subtractive import starting_centers, subtractive_centers
 from rbfcast.options import FitOptions
 
 
@@ -76,7 +76,7 @@ def test_an_empty_cluster_is_dropped():
 
 def test_targets_shape_the_clusters_and_widths_are_the_penalties_inverse():
     # The inputs alone form one lump. Joined with their targets they form two, 1 apart, each of scatter 0.01.
-    inputs, targets = np.array([[0.49], [0.51]] * 2), np.array([0.0, 0, 1, 1])
+    inputs, targets = np.array([[0.49], [0.51]] * 2), np.array([[0.0], [0], [1], [1]])
     units = ioc_gb.place(inputs, targets, FitOptions(method="ioc_gb"), np.random.default_rng(0))(1.0)
     np.testing.assert_allclose(units.centers, [[0.5], [0.5]])
     np.testing.assert_allclose(units.widths, 1 / (1 / 0.02 / 2))

@@ -5,16 +5,18 @@ from scipy.stats import trim_mean
 from sklearn.gaussian_process.kernels import RationalQuadratic
 from sklearn.kernel_ridge import KernelRidge
 
-from rbfcast.committee import Committee, combine
 from rbfcast.data import generators
-from rbfcast.denoising import NoiseModel
-from rbfcast.embedding import Embedding
-from rbfcast.kernels import SHAPES
-from rbfcast.network import Network, Units
-from rbfcast.selection.kernel_networks import FlatNetwork, KernelNetwork
+from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.kernel_network import DenoisingNetwork, KernelNetwork
+from rbfcast.networks.denoising import NoiseModel
+from rbfcast.networks.kernels import SHAPES, middles
+from rbfcast.networks.network import Network, Units
+from rbfcast.series.lags import Embedding
+from rbfcast.series.schema import Schema
+from samples import forecast, schema_of, series_of
 
 RANDOM = np.random.default_rng(0)
-GLASS, WHOLE = generators.mackey_glass(900), np.ones(900, bool)
+GLASS = generators.mackey_glass(900)
 
 
 @pytest.mark.parametrize(("shape", "alpha"), [("rational", 4), ("multiquadric", 0.5)])
@@ -28,7 +30,7 @@ def test_the_other_shapes_are_scikit_learns_rational_quadratic(shape, alpha):
 def test_slopes_match_finite_differences(shape, odd):
     centers = RANDOM.integers(0, 3, (6, 3)).astype(float)
     network, point = (
-        Network(Units(centers, RANDOM.random(6) + 0.5, shape, odd), RANDOM.normal(size=6)),
+        Network(Units(centers, RANDOM.random(6) + 0.5, shape, odd), RANDOM.normal(size=(6, 2))),
         RANDOM.random(3),
     )
     expected = approx_fprime(point, lambda x: network(x[None])[0])
@@ -37,45 +39,48 @@ def test_slopes_match_finite_differences(shape, odd):
 
 @pytest.mark.parametrize("centers", [3000, 250], ids=["every sample", "fewer centers"])
 def test_a_recursive_forecast_is_that_of_scikit_learns_kernel_ridge(centers):
-    candidate = KernelNetwork(Embedding(6, 2), 1, centers, 3000, "gaussian", 1, fading=0, ridge=1e-3)
-    found = Committee((candidate.train(GLASS[:300], WHOLE[:300]),)).forecast(GLASS, WHOLE, np.array([300]), 20)
+    learner = KernelNetwork(Embedding(6, 2), centers, 3000, "gaussian", 1, fading=0, ridge=1e-3)
+    found = forecast(learner.learn(series_of(GLASS[:300])), series_of(GLASS), 300, 20)
     path, times = list(GLASS[:300] - GLASS[:300].mean()), np.arange(10, 299)
-    states = Embedding(6, 2).states(np.array(path), times)
+    states = np.array(path)[times[:, None] - np.arange(0, 12, 2)]
     peer = KernelRidge(1e-3, kernel="rbf", gamma=1 / states.var(axis=0).sum()).fit(states, np.array(path)[times + 1])
     for _ in range(20):
         path.append(peer.predict([path[:-12:-2]])[0])
-    np.testing.assert_allclose(found[0], np.array(path[300:]) + GLASS[:300].mean(), atol=1e-5)
+    np.testing.assert_allclose(found[:, 0], np.array(path[300:]) + GLASS[:300].mean(), atol=1e-5)
 
 
 def test_the_flat_limit_finds_the_logistic_map_exactly():
-    series = generators.logistic(230)
-    member = FlatNetwork(Embedding(1), 1, 100).train(series[:200], WHOLE[:200])
-    assert member.settings["degree"] == 2
-    np.testing.assert_allclose(
-        Committee((member,)).forecast(series, WHOLE, np.array([200]), 25)[0], series[200:225], atol=1e-6
-    )
+    series = series_of(generators.logistic(230))
+    forecaster = FlatNetwork(Embedding(1), 100).learn(series.head(200))
+    assert forecaster.describe()[0]["degree"] == 2
+    np.testing.assert_allclose(forecast(forecaster, series, 200, 25), series.values[200:225], atol=1e-6)
 
 
-def test_the_noise_model_is_the_dense_formula():
-    slopes, residuals = RANDOM.normal(size=(8, 2)), RANDOM.normal(size=8)
-    dense = np.zeros((8, 12))
-    for step in range(8):
-        dense[step, [step + 4, step + 3, step]] = 1, -slopes[step, 0], -slopes[step, 1]
-    solved = np.linalg.solve(dense @ dense.T + 0.1 * np.eye(8), residuals)
-    model = NoiseModel(Embedding(2, 3), slopes, 0.1)
-    np.testing.assert_allclose(model.noise(residuals), dense.T @ solved)
-    assert np.sum(model.whiten(residuals[:, None]) ** 2) == pytest.approx(residuals @ solved)
+@pytest.mark.parametrize("schema", [Schema(), schema_of("target", "covariate", "input")], ids=["one", "several"])
+def test_the_noise_model_is_the_dense_formula(schema):
+    taps, count = Embedding(2, 3).taps(schema), schema.predicted
+    slopes, residuals = RANDOM.normal(size=(8, count, len(taps))), RANDOM.normal(size=(8, count))
+    dense = np.zeros((8, count, 12, count))
+    for step, own in np.ndindex(8, count):
+        dense[step, own, step + 4, own] = 1
+        for entry in range(2 * count):
+            dense[step, own, step + (3, 0)[entry % 2], entry // 2] = -slopes[step, own, entry]
+    dense = dense.reshape(8 * count, -1)
+    solved = np.linalg.solve(dense @ dense.T + 0.1 * np.eye(8 * count), residuals.ravel())
+    model = NoiseModel(taps, slopes, 0.1)
+    np.testing.assert_allclose(model.noise(residuals).ravel(), dense.T @ solved, atol=1e-12)
+    assert np.sum(model.whiten(residuals.reshape(-1, 1)) ** 2) == pytest.approx(residuals.ravel() @ solved)
 
 
-def test_filtering_removes_half_of_the_noises_variance():
-    noisy = GLASS + RANDOM.normal(0, 0.01, 900)
-    member = KernelNetwork(Embedding(24), 1, 200, 3000, sharpness=1, ridge=2e-3, denoise=True).train(
-        noisy[:800], WHOLE[:800]
-    )
-    assert np.std((member.filtered(noisy) - GLASS)[-100:]) ** 2 < 0.5 * np.var((noisy - GLASS)[-100:])
+@pytest.mark.parametrize("clean", [GLASS[:, None], generators.lorenz(2400)[600::2]], ids=["one", "several"])
+def test_filtering_removes_half_of_the_noises_variance(clean):
+    noisy = clean + RANDOM.normal(0, 0.04 * clean.std(axis=0), clean.shape)
+    learner = DenoisingNetwork(Embedding(24 // clean.shape[1] ** 2), 150, 3000, sharpness=1, ridge=2e-3)
+    (law,) = learner.learn(series_of(noisy[:800])).laws
+    assert (np.var((law.view(noisy) - clean)[-100:], axis=0) < 0.5 * np.var((noisy - clean)[-100:], axis=0)).all()
 
 
 @pytest.mark.parametrize(("count", "cut"), [(1, 0), (2, 0), (3, 1), (4, 1), (8, 2), (10, 2)])
 def test_members_combine_by_a_trimmed_mean(count, cut):
     votes = RANDOM.normal(size=(count, 5))
-    np.testing.assert_allclose(combine(list(votes)), trim_mean(votes, (cut + 0.1) / count))
+    np.testing.assert_allclose(middles(votes.T.copy()), trim_mean(votes, (cut + 0.1) / count))

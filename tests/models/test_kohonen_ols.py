@@ -1,7 +1,7 @@
 import numpy as np
 
-from rbfcast.centers import kohonen_ols
-from rbfcast.centers.ols import forward_selection
+from rbfcast.networks.centers import kohonen_ols
+from rbfcast.networks.centers.ols import forward_selection
 from rbfcast.options import FitOptions
 
 
@@ -25,7 +25,7 @@ def test_prototypes_approach_the_best_quantizer_of_a_uniform_input():
 
 def test_ols_is_brute_force_forward_selection():
     random = np.random.default_rng(1)
-    design, targets = random.random((60, 25)), random.normal(size=60)
+    design, targets = random.random((60, 25)), random.normal(size=(60, 2))
     expected = []
     for _ in range(12):
         rest = [column for column in range(25) if column not in expected]
@@ -38,7 +38,7 @@ def test_ols_is_brute_force_forward_selection():
 def test_ols_stops_at_the_goal_and_at_numerical_rank():
     random = np.random.default_rng(2)
     design = random.normal(size=(40, 3)) @ random.normal(size=(3, 10))
-    targets = random.normal(size=40)
+    targets = random.normal(size=(40, 1))
     chosen, errors = forward_selection(design, targets, most=10)
     assert len(chosen) == 3
     assert len(forward_selection(design, targets, most=10, goal=errors[1])[0]) == 2
@@ -48,6 +48,8 @@ def test_the_centers_are_prototypes_of_one_width():
     inputs = np.random.default_rng(3).random((300, 2))
     options = FitOptions(method="kohonen_ols", centers=8)
     prototypes = kohonen_ols.train_prototypes(inputs, options, np.random.default_rng(0))
-    units = kohonen_ols.place(inputs, np.sin(5 * inputs).sum(axis=1), options, np.random.default_rng(0))(1.0)
+    units = kohonen_ols.place(inputs, np.sin(5 * inputs).sum(axis=1, keepdims=True), options, np.random.default_rng(0))(
+        1.0
+    )
     assert (len(prototypes), len(units), len(set(units.widths))) == (50, 8, 1)
     assert set(map(tuple, units.centers)) <= set(map(tuple, prototypes))

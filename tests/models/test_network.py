@@ -5,11 +5,10 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from rbfcast.arrays import spread_evenly
-from rbfcast.centers import refinement
-from rbfcast.centers.refinement import Trial, refine
-from rbfcast.embedding import Embedding
-from rbfcast.kernels import decay
-from rbfcast.network import Network, Units, solve_weights
+from rbfcast.networks.centers import refinement
+from rbfcast.networks.centers.refinement import Trial, refine
+from rbfcast.networks.kernels import decay
+from rbfcast.networks.network import Network, Units, solve_weights
 
 
 def test_the_vectorized_exponential_is_numpys():
@@ -27,19 +26,19 @@ def test_activations_are_scikit_learns_gaussian_kernel(dimension):
 def test_weights_and_leave_one_out_error_are_scikit_learns():
     random = np.random.default_rng(1)
     inputs = random.random((120, 2))
-    targets = np.sin(4 * inputs).sum(axis=1) + random.normal(0, 0.3, 120)
+    targets = np.sin(4 * inputs).sum(axis=1, keepdims=True) + random.normal(0, 0.3, (120, 1))
     units = Units(inputs[:25], np.full(25, 0.3))
     design = units.activations(inputs)
     ridges = np.linalg.norm(design, 2) ** 2 * 10.0 ** np.arange(-14, -1)
     peer = RidgeCV(ridges, fit_intercept=False).fit(design, targets)
     network, error = solve_weights(units, inputs, targets)
-    np.testing.assert_allclose(network.weights, peer.coef_, rtol=1e-6)
+    np.testing.assert_allclose(network.weights, peer.coef_.reshape(-1, 1), rtol=1e-6)
     assert error == pytest.approx(-peer.best_score_)
 
 
 def test_refinements_gradient_matches_finite_differences():
     random = np.random.default_rng(2)
-    inputs, targets, start = random.random((50, 2)), random.random(50), random.random(12)
+    inputs, targets, start = random.random((50, 2)), random.random((50, 2)), random.random(12)
 
     def at(vector):
         return Trial.of(Units(vector[:8].reshape(4, 2), 0.2 * np.exp(vector[8:])), inputs, targets)
@@ -49,7 +48,7 @@ def test_refinements_gradient_matches_finite_differences():
 
 
 SAMPLES = np.random.default_rng(3).random((300, 1))
-MAKER = Network(Units(np.array([[0.3], [0.75]]), np.array([0.1, 0.05])), np.array([1.0, -0.5]))
+MAKER = Network(Units(np.array([[0.3], [0.75]]), np.array([0.1, 0.05])), np.array([[1.0, 0.2], [-0.5, 0.7]]))
 START = Units(np.array([[0.25], [0.7]]), np.array([0.08, 0.08]))
 
 
@@ -65,16 +64,6 @@ def test_refinement_can_hold_the_widths():
     found = refine(START, SAMPLES, MAKER(SAMPLES), tune_widths=False)
     np.testing.assert_array_equal(found.widths, START.widths)
     np.testing.assert_allclose(found.centers, MAKER.units.centers, atol=0.02)
-
-
-def test_states_are_newest_first():
-    assert Embedding(3, 2).states(np.arange(10.0), np.array([4, 9])).tolist() == [[4, 2, 0], [9, 7, 5]]
-
-
-def test_filled_values_are_never_targets_and_states_avoid_them_while_they_can():
-    observed = np.arange(12) != 5
-    assert Embedding(2).training_times(observed, 1, 100).tolist() == [1, 2, 3, 7, 8, 9, 10]
-    assert Embedding(2).training_times(np.arange(8) % 2 == 0, 1, 100).tolist() == [1, 3, 5]
 
 
 def test_a_sample_of_a_periodic_series_sees_every_phase():

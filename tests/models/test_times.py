@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import rbfcast
 from rbfcast import InputError
-from rbfcast.data.reading import read, read_values
 from rbfcast.options import parse_options
+from rbfcast.reading.reader import read, read_values
 
 VALUES = np.round(np.random.default_rng(0).normal(1200, 300, 60), 2)
 QUICK = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 3, "refine": False, "width": 1}
@@ -80,7 +80,7 @@ SPELLINGS = [
 @pytest.mark.parametrize(("index", "texts", "header"), SPELLINGS, ids=[f"{case[2]} {case[1][1]}" for case in SPELLINGS])
 def test_each_spelling(index, texts, header):
     series = table(texts, header)
-    assert series.values.tolist() == VALUES[:40].tolist()
+    assert series.values[:, 0].tolist() == VALUES[:40].tolist()
     assert [pd.Timestamp(text) for text in series.timestamps()] == list(index)
 
 
@@ -113,7 +113,7 @@ def test_day_or_month_first_is_refused_when_both_remain_and_settled_by_the_optio
 )
 def test_with_offsets_summer_time_neither_drops_nor_repeats_a_step(start, after):
     series = table(spaced(start, "h", tz="Europe/Berlin").astype(str))
-    assert (series.values.tolist(), series.repairs, following(series, 1)) == (VALUES[:40].tolist(), (), [after])
+    assert (series.values[:, 0].tolist(), series.repairs, following(series, 1)) == (VALUES[:40].tolist(), (), [after])
 
 
 def test_local_midnights_stay_midnights_and_a_named_zone_keeps_its_rules():
@@ -129,7 +129,7 @@ def test_without_offsets_the_repeated_hour_is_averaged_and_the_absent_one_filled
     autumn, spring = (
         table(spaced(day, "h", tz="Europe/Berlin").tz_localize(None)) for day in ("2021-10-30", "2021-03-27")
     )
-    assert (len(autumn), autumn.values[26]) == (39, VALUES[26:28].mean())
+    assert (len(autumn), autumn.values[26, 0]) == (39, VALUES[26:28].mean())
     assert (len(spring), np.flatnonzero(~spring.observed).tolist()) == (41, [26])
 
 
@@ -137,7 +137,7 @@ def test_without_offsets_the_repeated_hour_is_averaged_and_the_absent_one_filled
 def test_a_clock_that_jitters_or_drifts_keeps_every_value(drift):
     seconds = np.arange(60) * (60 + drift) + np.random.default_rng(0).uniform(-2, 2, 60)
     series = table(pd.Timestamp("2020-01-01") + pd.to_timedelta(seconds.round(1), "s"))
-    assert (series.values.tolist(), series.summary()["frequency"]) == (VALUES.tolist(), "min")
+    assert (series.values[:, 0].tolist(), series.summary()["frequency"]) == (VALUES.tolist(), "min")
 
 
 def test_irregular_times_are_refused_and_frequency_resamples_as_pandas_does():
@@ -148,7 +148,7 @@ def test_irregular_times_are_refused_and_frequency_resamples_as_pandas_does():
         table(times)
     expected = pd.Series(VALUES, times).resample("h").mean()
     for alias in ("h", "1H", "60min"):
-        np.testing.assert_allclose(table(times, frequency=alias).values, expected)
+        np.testing.assert_allclose(table(times, frequency=alias).values[:, 0], expected)
     for alias in ("fortnight", "0h", "-1D", "9" * 30 + "D"):
         with pytest.raises(InputError, match="frequency"):
             table(times, frequency=alias)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-import rbfcast.persistence
+import rbfcast.storage.files
 from harness import PATIENCE, is_gone
 from rbfcast_service.jobs import child
 from rbfcast_service.processes.watchdog import Watchdog
@@ -98,7 +98,7 @@ def test_a_bug_in_a_fit_is_logged_without_its_values(monkeypatch):
     def load_series(data):
         raise ValueError(data)
 
-    monkeypatch.setattr(rbfcast.persistence, "load_series", load_series)
+    monkeypatch.setattr(rbfcast.storage.files, "load_series", load_series)
     trace = child.attempt_fit(b"0.12345", {}, print).trace
     assert "ValueError" in trace
     assert "in load_series" in trace

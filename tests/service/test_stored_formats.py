@@ -14,6 +14,7 @@ FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
 
 def assert_same(forecast, expected):
     assert forecast["timestamps"] == expected["timestamps"]
+    assert [one["code"] for one in forecast["warnings"]] == [one["code"] for one in expected["warnings"]]
     # Other processors round differently, and large weights amplify that.
     np.testing.assert_allclose(forecast["forecast"], expected["forecast"], rtol=1e-5)
     for side in ("lower", "upper"):
@@ -39,3 +40,26 @@ def test_a_database_opens_with_its_models_its_key_and_its_queue(folder, launch, 
         assert server.http.get(f"/models/{name}/series").json().items() >= expected["series"].items()
         assert_same(server.predict(name, horizon=5, level=80), expected["forecast"])
     assert launch("key").popen.wait() == 0
+
+
+def test_every_kind_of_member_in_format_1_answers_as_it_did(launch, tmp_path):
+    """Clean, flat, denoised, symmetric, transformed, mixed, seasonal, bounded and constant models, and the papers'."""
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "rbfcast.sqlite").write_bytes(gzip.decompress((FORMATS[0] / "kinds.sqlite.gz").read_bytes()))
+    server, file = launch("serve", "--workers", "0").ready(), tmp_path / "model.joblib"
+    for name, expected in json.loads((FORMATS[0] / "kinds.json").read_text()).items():
+        assert server.model(name).items() >= expected["record"].items()
+        assert_same(server.predict(name, horizon=12, level=80), expected["forecast"])
+        request = {"model": name, "horizon": 12, "level": 80} | expected["history"]
+        assert_same(server.http.post("/predict", json=request).json(), expected["continued"])
+        drawn = server.http.get(f"/models/{name}/diagnostics").json()
+        assert (drawn["summary"], drawn["windows"][0]) == (expected["summary"], expected["first_window"])
+        np.testing.assert_allclose(drawn["attractor"]["centers"][:3], expected["first_centers"], rtol=1e-5)
+
+        file.write_bytes(server.http.get(f"/models/{name}/file").content)
+        for _ in ("as stored", "in the newest format"):
+            model = rbfcast.load(file)
+            assert (model.report, model.input) == (expected["record"]["report"], expected["record"]["input"])
+            assert_same(model.predict(12, 80).to_dict(), expected["forecast"])
+            assert_same(model.predict(12, 80, **expected["history"]).to_dict(), expected["continued"])
+            model.save(file)

@@ -6,64 +6,59 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.embedding import Embedding, decorrelation_time
-from rbfcast.frames import Power, powers
-from rbfcast.options import FitOptions
-from rbfcast.selection.backtest import Backtest, Progress, divergence
-from rbfcast.selection.kernel_networks import FlatNetwork, KernelNetwork
-from rbfcast.selection.paper_networks import PaperNetwork
-
-Dynamic = KernelNetwork | FlatNetwork | PaperNetwork
-
-_DIMENSIONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
-_RIDGES = (1e-14, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 2e-4, 2e-3, 2e-2, 0.2, 2)
-_SHARPNESS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
-_PILOT, _EXACT, _EXACT_LONG = 500, 2500, 4000  # samples, each of them a center
-_NOISY, _NOISY_LONG = 400, 600  # centers; more gain nothing under noise
-_NOISE_FREE = 1e-9  # a best ridge up to this means that there is no noise to speak of
-_WIDEST_DENOISED = 400  # steps that a state spans; denoising costs their square
-_CHEAP = 1000  # values, below which the search can afford a second round
-_LONG = 2200  # values, beyond which the search works on a part and the finalists on more
-# Most members, and how far behind the best in `divergence` one may be.
-_CLEAN_COMMITTEE, _NOISY_COMMITTEE = (4, 0.7), (6, 0.3)
+from rbfcast.arrays import Floats
+from rbfcast.learners.adjustments import suitable_powers
+from rbfcast.learners.base import Learner
+from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.kernel_network import DenoisingNetwork, KernelNetwork, middle_of
+from rbfcast.learners.paper_network import PaperNetwork
+from rbfcast.metrics import divergence
+from rbfcast.selection import policy
+from rbfcast.selection.trials import Progress, Trials
+from rbfcast.series.lags import Embedding, decorrelation_time
 
 
 class DynamicsSearch:
-    def __init__(self, options: FitOptions, backtest: Backtest, zero: float) -> None:
-        values, lead = backtest.values[: backtest.cut], options.lead or 1
-        self._options, self._zero, self._values = options, zero, values
-        # Finely sampled series need a stride: one that leaves a dozen lags in a decorrelation time. A trend
-        # inflates that time, so it is checked against the time that the steepest changes take.
-        change = np.abs(values[4:] - values[:-4])[-20_000:].mean() / 4 if len(values) > 4 else 1
-        time = min(decorrelation_time(values), 4 * values.std() / (change + 1e-12))
-        self._delays = [options.delay] if options.delay else sorted({max(int(time / n), 1) for n in (40, 12, 4)})
-        delay = self._delays[len(self._delays) // 2] if time > 24 else self._delays[0]
-        self._room = max((len(values) - lead) // 3, 1)
-        self._dimensions = [options.dimension] if options.dimension else list(_DIMENSIONS)
-        self._start = KernelNetwork(
-            Embedding(self._dimensions[0], delay), lead, self._most(_PILOT), _PILOT, seed=options.seed or 0
+    """`scores` holds the divergence of every network that was tried in the search's last backtest."""
+
+    def __init__(self, trials: Trials) -> None:
+        options, series = self._options, self._series = trials.options, trials.training
+        lead, time = options.lead or 1, _own_time(series.values[:, 0])
+        self._delays = (
+            [options.delay] if options.delay else sorted({max(int(time / n), 1) for n in policy.LAGS_PER_TURN})
         )
-        self.backtest = backtest.resized(max(int(np.clip(8 * time, 60, 400)), lead), 24)
-        self._lost = 0.6 * float(values.std())
-        self._scores: dict[Dynamic, float] = {}
+        delay = self._delays[len(self._delays) // 2 if time > policy.FINELY_SAMPLED else 0]
+        self._room = max((len(series) - lead) // policy.WIDEST_STATE, 1)
+        self._dimensions = [options.dimension] if options.dimension else list(policy.DIMENSIONS)
+        self._start = self._sized(
+            KernelNetwork(Embedding(self._dimensions[0], delay, lead), 1, 1, seed=options.seed or 0),
+            policy.PILOT_SAMPLES,
+        )
+        steps = max(int(np.clip(policy.SEARCH_TURNS * time, *policy.SEARCH_STEPS)), lead)
+        self._trials = trials.resized(steps, policy.SEARCH_WINDOWS)
+        self._lost = policy.LOST * trials.deviation
+        self.scores: dict[Learner, float] = {}
+
+    @property
+    def horizon(self) -> int:
+        return self._trials.splits.horizon
 
     def pilots(self) -> list[KernelNetwork]:
         """The best small network for each level of noise, best first: enough to tell if there are dynamics to learn."""
         ladder = self._ladder(self._start)
         embeddings = ladder[1::2] or ladder
-        grid = [[replace(self._start, embedding=e, ridge=ridge) for e in embeddings] for ridge in (1e-11, 1e-5, 2e-2)]
+        grid = [[replace(self._start, embedding=e, ridge=ridge) for e in embeddings] for ridge in policy.PILOT_RIDGES]
         return sorted((min(trials, key=self._score) for trials in grid), key=self._score)
 
-    def committee(self, pilot: KernelNetwork, progress: Progress) -> list[Dynamic]:
-        long, cheap = len(self._values) > _LONG, len(self._values) < _CHEAP
-        samples = 1500 if long else _EXACT
-        best = replace(pilot, centers=self._most(samples), samples=samples)
+    def committee(self, pilot: KernelNetwork, progress: Progress) -> list[Learner]:
+        long, cheap = len(self._series) > policy.LONG, len(self._series) < policy.CHEAP
+        best = self._sized(pilot, policy.LONG_SEARCH_SAMPLES if long else policy.EXACT_SAMPLES)
         progress(0.15, "tuning the networks")
-        if pilot.ridge > _NOISE_FREE and pilot.lead == 1 and pilot.embedding.span <= _WIDEST_DENOISED:
-            # The first steps show only the noise, so look further.
-            self.backtest, self._scores = self.backtest.resized(max(self.backtest.horizon, 120), 24), {}
+        if _noisy(pilot) and pilot.embedding.lead == 1 and pilot.embedding.span <= policy.WIDEST_DENOISED:
+            self._trials = self._trials.resized(max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS)
+            self.scores = {}
             best = self._survey_noisy(best, progress)
-        if not best.denoise:
+        if not isinstance(best, DenoisingNetwork):
             moves = [self._dimension, self._pivot, self._ridge, self._sharpness, self._power, self._shape]
             moves = [*moves, self._fading, self._delay, self._dimension, self._pivot] * (1 + cheap)
             for done, move in enumerate(moves):
@@ -72,30 +67,38 @@ class DynamicsSearch:
         progress(0.7, "trying other networks")
         for rival in self._rivals(best):
             self._score(rival)
-        limits = _CLEAN_COMMITTEE if best.ridge <= _NOISE_FREE else _NOISY_COMMITTEE
-        leaders = self._leaders(self._scores, limits)
+        shortlist = policy.NOISY if _noisy(best) else policy.CLEAN
+        leaders = self._leaders(self.scores, shortlist)
         if long:
             progress(0.75, "growing the networks")
-            leaders = self._leaders([*leaders, *self._grown(leaders)], limits)
+            leaders = self._leaders([*leaders, *self._grown(leaders)], shortlist)
         return leaders
 
     def _survey_noisy(self, plain: KernelNetwork, progress: Progress) -> KernelNetwork:
         """Under noise a backtest cannot rank fine differences, so a spread of unlike networks beats a long climb."""
-        dimension = self._options.dimension or min(plain.embedding.dimension, 32)
-        best = replace(plain, embedding=Embedding(dimension, plain.embedding.delay), centers=self._most(_NOISY))
-        best = replace(best, samples=3000, denoise=True, sharpness=1, rank=10, ridge=max(plain.ridge, 2e-3))
+        dimension = self._options.dimension or min(plain.embedding.dimension, policy.NOISY_DIMENSION)
+        best: KernelNetwork = DenoisingNetwork(
+            replace(plain.embedding, dimension=dimension),
+            self._most(policy.NOISY_CENTERS),
+            policy.NOISY_SAMPLES,
+            sharpness=1,
+            rank=policy.NOISY_RANK,
+            ridge=max(plain.ridge, policy.NOISY_RIDGE),
+            seed=plain.seed,
+        )
         for done, move in enumerate((self._pivot, self._dimension, self._ridge, self._power, self._delay)):
             progress(0.15 + 0.05 * done, "tuning the networks")
             best = move(best)
-        ladder, lower = self._ladder(best), _RIDGES[_RIDGES.index(best.ridge) - 1]
+        ladder, lower = self._ladder(best), policy.RIDGES[policy.RIDGES.index(best.ridge) - 1]
         at = ladder.index(best.embedding)
         shorter, longer, longest = (ladder[min(max(at + step, 0), len(ladder) - 1)] for step in (-1, 1, 2))
-        plain = replace(plain, pivot=best.pivot, power=best.power, ridge=max(lower, min(plain.ridge, 2e-4)))
+        ridge = max(lower, min(plain.ridge, policy.PLAIN_RIDGE))
+        plain = replace(plain, pivot=best.pivot, exponent=best.exponent, ridge=ridge)
         trials = [
-            replace(best, shape="multiquadric", sharpness=2),
-            replace(best, sharpness=4, embedding=longer),
-            replace(best, sharpness=0.5, ridge=lower),
-            replace(best, rank=6, embedding=shorter),
+            replace(best, shape="multiquadric", sharpness=2 * best.sharpness),
+            replace(best, sharpness=4 * best.sharpness, embedding=longer),
+            replace(best, sharpness=best.sharpness / 2, ridge=lower),
+            replace(best, rank=policy.NOISY_LOW_RANK, embedding=shorter),
             replace(plain, embedding=best.embedding),
             replace(plain, embedding=longest, shape="multiquadric"),
         ]
@@ -105,82 +108,86 @@ class DynamicsSearch:
         return self._climb(best, "embedding", self._ladder(best))
 
     def _delay(self, best: KernelNetwork) -> KernelNetwork:
-        ladder = [Embedding(best.embedding.dimension, delay) for delay in self._delays]
+        ladder = [replace(best.embedding, delay=delay) for delay in self._delays]
         return self._climb(best, "embedding", [one for one in ladder if self._fits(one, best)])
 
     def _ridge(self, best: KernelNetwork) -> KernelNetwork:
-        return self._climb(best, "ridge", [ridge for ridge in _RIDGES if ridge > _NOISE_FREE or not best.denoise])
+        least = policy.NOISE_FREE if isinstance(best, DenoisingNetwork) else 0
+        return self._climb(best, "ridge", [ridge for ridge in policy.RIDGES if ridge > least])
 
     def _sharpness(self, best: KernelNetwork) -> KernelNetwork:
-        return self._climb(best, "sharpness", _SHARPNESS)
+        return self._climb(best, "sharpness", policy.SHARPNESS)
 
     def _shape(self, best: KernelNetwork) -> KernelNetwork:
-        return self._best_of(best, "shape", ["gaussian", "multiquadric"])
+        return self._best_of(best, "shape", policy.SHAPES)
 
     def _fading(self, best: KernelNetwork) -> KernelNetwork:
-        return self._best_of(best, "fading", [1.5, 8])
+        return self._best_of(best, "fading", policy.FADINGS)
 
     def _power(self, best: KernelNetwork) -> KernelNetwork:
-        return best if best.pivot is not None else self._best_of(best, "power", powers(self._values, self._zero))
+        return best if best.pivot else self._best_of(best, "exponent", list(suitable_powers(self._series)))
 
     def _pivot(self, best: KernelNetwork) -> KernelNetwork:
-        low, high = np.quantile(self._values[-20_000:], [0.002, 0.998])
-        middle = float(low + high) / 2
-        # The true center of a symmetry is most often zero, and an estimate is too rough without noise.
-        if abs(self._zero - middle) < 0.1 * (high - low):
-            middle = self._zero
-        elif best.ridge <= _NOISE_FREE or abs(self._values.mean() - middle) > 0.12 * (high - low):
+        middle, extent = middle_of(self._series)
+        if (np.abs(self._series.zeros - middle) < policy.NEAR_ZERO * extent).all():
+            symmetric = replace(best, pivot="zero", exponent=1)
+        # Without noise, an estimate of the center is too rough.
+        elif _noisy(best) and (np.abs(self._series.values.mean(axis=0) - middle) <= policy.LOPSIDED * extent).all():
+            symmetric = replace(best, pivot="middle", exponent=1)
+        else:
             return best
-        symmetric = replace(best, pivot=middle, power=Power())
-        return symmetric if self._score(symmetric) < self._score(best) - 0.05 else best
+        return symmetric if self._score(symmetric) < self._score(best) - policy.SYMMETRY_GAIN else best
 
     def _ladder(self, best: KernelNetwork) -> list[Embedding]:
-        every = [Embedding(dimension, best.embedding.delay) for dimension in self._dimensions]
+        every = [replace(best.embedding, dimension=dimension) for dimension in self._dimensions]
         return [embedding for embedding in every if self._fits(embedding, best)]
 
     def _fits(self, embedding: Embedding, best: KernelNetwork) -> bool:
-        room = min(self._room, _WIDEST_DENOISED) if best.denoise else self._room
+        room = min(self._room, policy.WIDEST_DENOISED) if isinstance(best, DenoisingNetwork) else self._room
         return embedding.span <= max(room, best.embedding.span)
 
-    def _rivals(self, best: KernelNetwork) -> list[Dynamic]:
+    def _rivals(self, best: KernelNetwork) -> list[Learner]:
         """Networks of other kinds: the papers' own and, without noise, the flat limit."""
-        options, delay, rivals = self._options, best.embedding.delay, list[Dynamic]()
-        dimension = options.dimension or min(best.embedding.dimension, 8)
-        stride = options.delay or max(best.embedding.span // (2 * dimension), delay)
-        centers = self._most(min(60, max(len(self._values) // 8, 2)))
-        for method in ("ioc_gb", "kohonen_ols"):
-            rivals.append(
-                PaperNetwork(options).varied(method=method, dimension=dimension, delay=stride, centers=centers)
-            )
-        if best.ridge <= _NOISE_FREE:
-            dimensions = [options.dimension] if options.dimension else sorted({min(dimension, m) for m in (3, 4, 6)})
-            embeddings = [Embedding(m, options.delay or delay * (1 + (m < dimension))) for m in dimensions if m <= 12]
-            rivals += [FlatNetwork(e, best.lead, self._most(500)) for e in embeddings if e.span <= self._room]
+        options, (delay, lead) = self._options, (best.embedding.delay, best.embedding.lead)
+        dimension = options.dimension or min(best.embedding.dimension, policy.RIVAL_DIMENSION)
+        paper = PaperNetwork(options).varied(
+            dimension=dimension,
+            delay=options.delay or max(best.embedding.span // (2 * dimension), delay),
+            centers=self._most(min(policy.RIVAL_CENTERS, max(len(self._series) // policy.SAMPLES_PER_RIVAL_CENTER, 2))),
+        )
+        rivals: list[Learner] = [paper.varied(method=method) for method in ("ioc_gb", "kohonen_ols")]
+        if not _noisy(best):
+            for size in sorted({options.dimension or min(dimension, m) for m in policy.FLAT_DIMENSIONS}):
+                embedding = Embedding(size, options.delay or delay * (1 + (size < dimension)), lead)
+                if size <= policy.FLAT_MOST_DIMENSION and embedding.span <= self._room:
+                    rivals.append(FlatNetwork(embedding, self._most(policy.FLAT_TERMS)))
         return rivals
 
-    def _grown(self, leaders: list[Dynamic]) -> list[Dynamic]:
+    def _grown(self, leaders: list[Learner]) -> list[Learner]:
         """For a long series: the leaders on more of it, with centers from the papers' methods or from the samples."""
-        kernels, grown = [leader for leader in leaders if isinstance(leader, KernelNetwork)][:3], list[Dynamic]()
-        for turn, leader in enumerate(kernels):
-            if leader.ridge < 1e-6 and not leader.denoise:
-                grown.append(replace(leader, centers=self._most(_EXACT_LONG), samples=_EXACT_LONG))
-            if len(self._values) > _EXACT_LONG:
-                larger = replace(leader, centers=self._most(_NOISY_LONG), samples=20_000)
-                methods = ("ioc_gb", "kohonen_ols")[: 2 if turn == 0 else leader.ridge >= 1e-6]
+        grown: list[Learner] = []
+        for turn, leader in enumerate([one for one in leaders if isinstance(one, KernelNetwork)][: policy.GROWN]):
+            clean, plain = leader.ridge < policy.NEARLY_NOISE_FREE, not isinstance(leader, DenoisingNetwork)
+            if clean and plain:
+                grown.append(self._sized(leader, policy.LONG_EXACT_SAMPLES))
+            if len(self._series) > policy.LONG_EXACT_SAMPLES:
+                larger = replace(leader, centers=self._most(policy.LONG_CENTERS), samples=policy.LONG_SAMPLES)
+                methods = ("ioc_gb", "kohonen_ols")[: 2 if turn == 0 else not clean]
                 grown += [replace(larger, placed_by=method) for method in methods]
-            elif leader.ridge >= 1e-6 and not leader.denoise:
-                grown.append(replace(leader, centers=self._most(_EXACT), samples=_EXACT))
+            elif plain and not clean:
+                grown.append(self._sized(leader, policy.EXACT_SAMPLES))
         return grown
 
-    def _leaders(self, trials: Iterable[Dynamic], limits: tuple[int, float]) -> list[Dynamic]:
-        ranked, (size, margin) = sorted(dict.fromkeys(trials), key=self._score), limits
-        close = [one for one in ranked if self._score(one) <= self._score(ranked[0]) + margin]
-        return [one for one in close if one.power == ranked[0].power][:size]
+    def _leaders(self, trials: Iterable[Learner], shortlist: policy.Shortlist) -> list[Learner]:
+        """Those close to the best and on its scale, so that they can move in lockstep."""
+        ranked = sorted(dict.fromkeys(trials), key=self._score)
+        close = [one for one in ranked if self._score(one) <= self._score(ranked[0]) + shortlist.margin]
+        return [one for one in close if _exponent(one) == _exponent(ranked[0])][: shortlist.size]
 
-    def _score(self, trial: Dynamic) -> float:
-        if trial not in self._scores:
-            self._scores[trial] = divergence(self.backtest.errors(trial), self._lost)
-        return self._scores[trial]
+    def _score(self, trial: Learner) -> float:
+        if trial not in self.scores:
+            self.scores[trial] = divergence(self._trials.errors(trial), self._lost)
+        return self.scores[trial]
 
     def _best_of(self, best: KernelNetwork, name: str, values: Sequence[Any]) -> KernelNetwork:
         return min([best, *(replace(best, **{name: value}) for value in values)], key=self._score)
@@ -197,5 +204,23 @@ class DynamicsSearch:
                 break
         return best
 
+    def _sized(self, network: KernelNetwork, samples: int) -> KernelNetwork:
+        """With each of that many samples a center, unless the user allows fewer."""
+        return replace(network, centers=self._most(samples), samples=samples)
+
     def _most(self, centers: int) -> int:
         return min(centers, self._options.centers or centers)
+
+
+def _own_time(values: Floats) -> float:
+    """The decorrelation time. A trend inflates it, so it is checked against the time that a typical change takes."""
+    change = np.abs(values[4:] - values[:-4])[-20_000:].mean() / 4 if len(values) > 4 else 1
+    return float(min(decorrelation_time(values), 4 * values.std() / (change + 1e-12)))
+
+
+def _noisy(network: KernelNetwork) -> bool:
+    return network.ridge > policy.NOISE_FREE
+
+
+def _exponent(learner: Learner) -> float:
+    return learner.exponent if isinstance(learner, KernelNetwork) else 1

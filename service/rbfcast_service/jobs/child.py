@@ -9,6 +9,7 @@ from typing import Any
 
 from rbfcast.errors import RbfcastError
 from rbfcast.options import FitOptions, parse_options
+from rbfcast.report import Report
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.schemas import Notice, Progress
 
@@ -19,7 +20,7 @@ NICENESS = 3
 @dataclass(frozen=True)
 class Fitted:
     file: bytes
-    report: dict[str, Any]
+    report: Report
 
 
 def fit_and_tell(parent: Connection) -> None:
@@ -32,7 +33,7 @@ def fit_and_tell(parent: Connection) -> None:
 def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress], None]) -> Fitted | Notice | Fault:
     # Imported here, since the worker imports this module too, and has no use for the numerics.
     from rbfcast.fitting import fit_series
-    from rbfcast.persistence import dump_model, load_series
+    from rbfcast.storage.files import dump, load_series
 
     def tell(fraction: float, stage: str) -> None:
         send(Progress(fraction=round(fraction, 3), stage=stage))
@@ -41,7 +42,7 @@ def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress
         # The options for reading have done their work, perhaps under an earlier version's limits.
         fit_options, _ = parse_options({name: options[name] for name in options if name in FitOptions.model_fields})
         model = fit_series(load_series(series), fit_options, tell)
-        return Fitted(dump_model(model), model.report)
+        return Fitted(dump(model.fitted), model.report)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))
     except MemoryError:

@@ -13,8 +13,6 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 from numba.core import event  # noqa: E402
 
-import rbfcast.persistence  # noqa: E402
-import rbfcast.views  # noqa: E402, F401
 from rbfcast.fitting import warm_up  # noqa: E402
 from rbfcast_service.processes import COMPILING_SIGN  # noqa: E402
 

@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from rbfcast.errors import InputError
+from rbfcast.report import InputReport, Report
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, Progress
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
@@ -22,6 +23,9 @@ from rbfcast_service.text import encodable
 BlobKind = Literal["series", "model"]
 
 _QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
+_NO_INPUT = InputReport(
+    points=0, observed=0, column=None, frequency=None, start=None, end=None, fingerprint="", repairs=[]
+)
 _NEWEST_FIRST = sa.select(models).order_by(models.c.number.desc())
 _COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
 _IS_UNFINISHED = models.c.status.in_(UNFINISHED)
@@ -163,10 +167,10 @@ class ModelStore:
         return self._change(model_id, _QUEUED, lambda connection: enqueue(connection, model_id))
 
     def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
-        values = {"status": "failed", "finished_at": datetime.now(UTC), "error": error.model_dump()}
+        values = {"status": "failed", "finished_at": datetime.now(UTC), "error": asdict(error)}
         return self._change(model_id, values, lambda connection: count_fit(connection, error.code, seconds))
 
-    def publish(self, model_id: str, file: bytes, report: dict[str, Any], seconds: float) -> bool:
+    def publish(self, model_id: str, file: bytes, report: Report, seconds: float) -> bool:
         values = {
             "status": "succeeded",
             "finished_at": datetime.now(UTC),
@@ -225,5 +229,5 @@ def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
     except ValidationError:
         # Shown as failed, so that it can be listed beside the others, and deleted.
         error = _damaged(row.id, "record", "cannot be read")
-        blank: dict[str, Any] = _QUEUED | {"status": "failed", "options": {}, "input": {}, "report": None}
+        blank: dict[str, Any] = _QUEUED | {"status": "failed", "options": {}, "input": _NO_INPUT, "report": None}
         return ModelRecord.model_validate(fields | blank | {"error": Notice(code=error.code, message=str(error))})

@@ -33,14 +33,15 @@ class Stored:
     file: bytes | None = None
 
     def open(self) -> "Model":
-        from rbfcast.persistence import load_model
+        from rbfcast.model import Model
+        from rbfcast.storage.files import load_fitted
 
         if (model := _unpacked.get(self.id)) is not None:
             return model
         if self.file is None:
             raise FileNeededError
         try:
-            model = load_model(self.file)
+            model = Model(load_fitted(self.file))
         except ModelFileError as error:
             raise ModelDamagedError(f"model {self.id} cannot be opened: {error}") from error
         with suppress(ValueError):  # A model larger than the whole cache is served without being kept.
@@ -57,13 +58,13 @@ def forecast(stored: Stored, query: PredictQuery, history: bytes | None, as_tabl
 
 
 def diagnostics(stored: Stored, delay: int | None) -> bytes:
-    from rbfcast.views import model_view
+    from rbfcast.presentation.views import model_view
 
-    return to_json(Diagnostics.model_validate(encodable(model_view(stored.open(), delay))), inf_nan_mode="null")
+    return to_json(Diagnostics.model_validate(encodable(model_view(stored.open().fitted, delay))), inf_nan_mode="null")
 
 
 def series(file: bytes, query: SeriesQuery) -> bytes:
-    from rbfcast.persistence import load_series
-    from rbfcast.views import series_view
+    from rbfcast.presentation.views import series_view
+    from rbfcast.storage.files import load_series
 
     return to_json(series_view(load_series(file), query.start, query.end, query.points))

@@ -20,7 +20,7 @@ from rbfcast_service.tasks.fields import grouped, merged, of_query, validated
 from rbfcast_service.text import texts
 
 if TYPE_CHECKING:
-    from rbfcast.data.series import Series
+    from rbfcast.series.series import Series
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Values:
     timestamps: Any
 
     def read(self, options: ReadOptions, limits: Limits) -> "Series":
-        from rbfcast.data.reading import read_values
+        from rbfcast.reading.reader import read_values
 
         return read_values(*self.lists(), options, limits)
 
@@ -66,7 +66,7 @@ class File:
     media_type: str = ""
 
     def read(self, options: ReadOptions, limits: Limits) -> "Series":
-        from rbfcast.data.reading import read_file
+        from rbfcast.reading.reader import read_file
 
         if not self.data:
             raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
@@ -79,8 +79,8 @@ class File:
 
 
 def read_fit(posted: Posted, limits: Limits) -> FitRequest:
-    from rbfcast.fitting import check, check_cost
-    from rbfcast.persistence import dump_series
+    from rbfcast.requirements import check, check_cost
+    from rbfcast.storage.files import dump
 
     media_type = posted.content_type.partition(";")[0].strip().lower()
     source: Values | File
@@ -101,7 +101,7 @@ def read_fit(posted: Posted, limits: Limits) -> FitRequest:
         for text in texts(part):
             check_text(f"the {name}", text, "invalid_input")
     options = fit_options.given() | read_options.model_dump(mode="json", exclude_defaults=True)
-    submission = Submission(controls.name, options, summary, dump_series(series))
+    submission = Submission(controls.name, options, summary, dump(series))
     asked = json.dumps([submission.name, submission.options], sort_keys=True).encode()
     return FitRequest(submission, controls.wait, hashlib.sha256(asked + submission.series).hexdigest())
 
@@ -141,8 +141,8 @@ async def _read_form(posted: Posted) -> tuple[File, dict[str, Any]]:
 
 
 def _parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
-    from rbfcast.data.json_limits import check_json
-    from rbfcast.data.series import too_long
+    from rbfcast.reading.checks import too_long
+    from rbfcast.reading.json_limits import check_json
 
     if (items := body.count(b",")) > 2 * limits.points + 1000:  # values and their timestamps
         raise too_long(items, limits, "the body's items")

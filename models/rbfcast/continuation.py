@@ -1,0 +1,79 @@
+"""New history for a fitted model: reading it, and finding where it stands."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rbfcast.errors import InputError, counted
+from rbfcast.fitted import Fitted
+from rbfcast.options import Limits, ReadOptions
+from rbfcast.reading.reader import read
+from rbfcast.series.calendar import DAY, Calendar, business_day_numbers
+from rbfcast.series.scenario import Scenario
+from rbfcast.series.series import Series
+
+_FARTHEST = 1e6  # ranges beyond the training range at which a history must be in other units
+
+
+def read_history(fitted: Fitted, source: Any, timestamps: Any, limits: Limits) -> Series:
+    trained = fitted.history
+    options = ReadOptions.model_validate(trained.schema.reading)
+    if timestamps is None and isinstance(source, list | tuple | np.ndarray):  # nothing to resample by
+        options = options.model_copy(update={"frequency": None})
+    history = read(source, timestamps, options, limits)
+    if history.calendar and trained.calendar:
+        history = replace(history, calendar=_same_step(history.calendar, len(history), trained.calendar))
+    _check(fitted, history)
+    return history
+
+
+def scenario_for(fitted: Fitted, history: Series, steps: int) -> Scenario:
+    """Its place in the seasons comes from its dates, or from being the training series, or else from its shape."""
+    trained, forecaster, origin = fitted.history, fitted.forecaster, np.array([len(history)])
+    scenario = replace(Scenario.at(history, origin, forecaster.memory, steps), origins=np.array([trained.end]))
+    if not fitted.report["seasons"]:
+        return scenario
+    if history.calendar and trained.calendar:
+        return replace(scenario, origins=scenario.origins + history.calendar.steps_after(trained.calendar))
+    overlap = min(len(history), len(trained))
+    if np.array_equal(history.values[-overlap:], trained.values[-overlap:]):
+        return scenario
+    longer = Scenario.at(history, origin, min(len(history), len(trained) + forecaster.memory), 0)
+    return replace(scenario, phases=forecaster.find_phases(replace(longer, origins=scenario.origins)))
+
+
+def _check(fitted: Fitted, history: Series) -> None:
+    forecaster = fitted.forecaster
+    if len(history) < (least := forecaster.least_history):
+        raise InputError(
+            f"series has {counted(len(history), 'value')}; this model needs at least the last {least}",
+            "series_too_short",
+        )
+    for recent, low, high in zip(
+        history.values[-forecaster.memory :].T, forecaster.inner.low, forecaster.inner.high, strict=True
+    ):
+        if high > low and (distance := np.abs(recent - low)).max() / _FARTHEST > high - low:
+            raise InputError(
+                f"series holds {recent[distance.argmax()]:g}, and the model was trained on {low:g} to {high:g}; "
+                "send it in the same units, or fit it anew",
+                "history_out_of_range",
+            )
+
+
+def _same_step(calendar: Calendar, count: int, trained: Calendar) -> Calendar:
+    if (
+        trained.unit == "business_day"
+        and calendar.frequency == "D"
+        and count <= (calendar.last // DAY + 3) % 7 + 1 <= 5
+    ):
+        # Within one working week, days and business days look the same.
+        last = int(business_day_numbers(np.array([calendar.last]))[0])
+        return replace(calendar, unit=trained.unit, step=1, last=last, clock=calendar.last % DAY)
+    if (calendar.unit, calendar.step) != (trained.unit, trained.step):
+        raise InputError(
+            f"the history's step is {calendar.frequency} and the model's is {trained.frequency}; send history at "
+            "the model's step, or fit it anew",
+            "step_mismatch",
+        )
+    return calendar

@@ -1,0 +1,1 @@
+"""How well a learner forecasts values that it has not seen."""

@@ -1,0 +1,78 @@
+"""How far a model can be trusted, from its backtest beside the baselines."""
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.evaluation.backtest import Backtest
+from rbfcast.report import Accuracy, BacktestReport
+from rbfcast.series.series import Series
+
+_USEFUL = 0.9  # of the better baseline's error
+_ROUNDING = 1e-12  # an error below this share of the range is none
+
+
+def accuracy(backtest: Backtest, series: Series, target: int, horizon: int, periods: tuple[float, ...]) -> Accuracy:
+    """The totals cover the first `horizon` steps; the errors by step go as far as the backtest does."""
+    splits, values = backtest.splits, series.values[:, target]
+    offset, scale = values.min(), float(np.ptp(values))
+    # In ranges, since the squares and sums of the user's units may overflow.
+    values, truth, forecasts = (
+        (one - offset) / (scale or 1) for one in (values, backtest.truth[..., target], backtest.forecasts[..., target])
+    )
+    origins, steps = splits.origins, np.arange(splits.horizon)
+    horizon, errors = min(horizon, splits.horizon), forecasts - truth
+
+    def total(misses: Floats) -> float:
+        return float(np.nanmean(np.abs(misses[:, :horizon])))
+
+    lags = [1, *(round(period) for period in periods if round(period) <= splits.cut)]
+    naives = {lag: values[origins[:, None] - lag + steps % lag] - truth for lag in lags}
+    period = min(naives, key=lambda one: total(naives[one]))
+    means = np.cumsum(values)[origins - 1] / origins
+    # The median too: on skewed noise it beats the mean in absolute error, which is no skill.
+    median = np.median(values[: splits.cut])
+    ours, naive, *levels = map(_by_step, (errors, naives[period], means[:, None] - truth, median - truth))
+    useful = _useful_steps(ours, np.min([_smoothed(one) for one in (naive, *levels)], axis=0))
+    return Accuracy(
+        backtest=BacktestReport(
+            horizon=horizon,
+            windows=len(origins),
+            mae=total(errors) * scale,
+            rmse=float(np.sqrt(np.nanmean(errors[:, :horizon] ** 2))) * scale,
+            versus_naive=total(errors) / total(naives[period]) if total(naives[period]) > _ROUNDING else None,
+            naive_period=period,
+            mae_by_step=(ours * scale).tolist(),
+            naive_mae_by_step=(naive * scale).tolist(),
+        ),
+        useful_steps=useful,
+        useful_steps_is_lower_bound=useful == splits.horizon,
+    )
+
+
+def explains(report: BacktestReport, deviation: float) -> bool:
+    """Whether the first steps are forecast far better than by both the mean and the last value."""
+    ours, naive = np.array(report["mae_by_step"][:30]), np.array(report["naive_mae_by_step"][:30])
+    return bool(ours[0] < 0.15 * deviation and (ours < 0.25 * naive).any())
+
+
+def _by_step(errors: Floats) -> Floats:
+    """The mean absolute error; a step that met only gaps takes its neighbors'."""
+    counts = (~np.isnan(errors)).sum(axis=0)
+    known = np.flatnonzero(counts)
+    means = np.nansum(np.abs(errors), axis=0)[known] / counts[known]
+    return np.asarray(np.interp(np.arange(len(counts)), known, means))
+
+
+def _smoothed(curve: Floats) -> Floats:
+    """Each step's mean with its neighbors, which are more the further ahead it is."""
+    steps, sums = np.arange(len(curve)), np.concatenate([[0], np.cumsum(curve)])
+    half = (steps + 6) // 7
+    start, end = (steps - half).clip(0), (steps + half + 1).clip(max=len(curve))
+    return np.asarray((sums[end] - sums[start]) / (end - start))
+
+
+def _useful_steps(errors: Floats, baseline: Floats) -> int:
+    """The steps before the error rises to the baseline's and stays there for a while."""
+    # Where a baseline is exact, as on a constant or a repeating series, being exact too is useful.
+    useless = _smoothed(errors) > np.maximum(_USEFUL * baseline, 1e-7)
+    return next((step for step in range(len(useless)) if useless[step : step + max(4, step // 4)].all()), len(useless))

@@ -1,0 +1,33 @@
+"""The rolling-origin backtest: train on the past, forecast from many later origins, compare."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.evaluation.splits import Splits
+from rbfcast.learners.base import Learner
+from rbfcast.series.scenario import Scenario
+from rbfcast.series.series import Series
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """Both arrays have the shape (windows, horizon, targets), in the series' units."""
+
+    splits: Splits
+    forecasts: Floats
+    truth: Floats  # NaN where a value was filled or lies beyond the end
+
+    @property
+    def errors(self) -> Floats:
+        return self.forecasts - self.truth
+
+
+def backtest(learner: Learner, series: Series, splits: Splits) -> Backtest:
+    """The learner sees only rows before a window, and its forecaster only those and the window's inputs."""
+    targets, parts = series.schema.targets, []
+    for origins in (replace(splits, folds=1) if learner.dynamic else splits).by_fold():
+        forecaster = learner.learn(series.head(int(origins[0])))
+        parts.append(forecaster.roll(Scenario.at(series, origins, forecaster.memory, splits.horizon))[..., :targets])
+    return Backtest(splits, np.concatenate(parts), series.truth(splits.origins, splits.horizon))

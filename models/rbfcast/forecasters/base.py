@@ -1,0 +1,73 @@
+"""What every forecaster is, and how one wraps another."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from rbfcast.arrays import Floats
+from rbfcast.report import NetworkReport
+from rbfcast.series.scenario import Phases, Scenario
+
+
+class Forecaster(ABC):
+    """Fitted and frozen. The same scenario always gives the same paths, and a step does not depend on later ones."""
+
+    @abstractmethod
+    def roll(self, scenario: Scenario) -> Floats:
+        """The scenario's future with its blanks filled; shape (origins, steps, variables)."""
+
+    @abstractmethod
+    def describe(self) -> list[NetworkReport]:
+        """Each network inside."""
+
+    @property
+    @abstractmethod
+    def memory(self) -> int:
+        """How many past rows a forecast may read. A scenario holds at least as many."""
+
+    @property
+    @abstractmethod
+    def least_history(self) -> int:
+        """How many of those must exist."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+
+    def find_phases(self, scenario: Scenario) -> Phases:
+        """Where one past with no dates stands in each season, by its shape."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Wrapper(Forecaster):
+    """Changes what goes into another forecaster, or what comes out of it."""
+
+    inner: Forecaster
+
+    def enter(self, scenario: Scenario) -> Scenario:
+        return scenario
+
+    def leave(self, paths: Floats, scenario: Scenario) -> Floats:
+        return paths
+
+    def roll(self, scenario: Scenario) -> Floats:
+        return self.leave(self.inner.roll(self.enter(scenario)), scenario)
+
+    def describe(self) -> list[NetworkReport]:
+        return self.inner.describe()
+
+    @property
+    def memory(self) -> int:
+        return self.inner.memory
+
+    @property
+    def least_history(self) -> int:
+        return self.inner.least_history
+
+    @property
+    def nbytes(self) -> int:
+        return self.inner.nbytes
+
+    def find_phases(self, scenario: Scenario) -> Phases:
+        return self.inner.find_phases(self.enter(scenario))

@@ -1,0 +1,42 @@
+"""What holds any forecast within reason."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.forecasters.base import Wrapper
+from rbfcast.series.scenario import Scenario
+
+_STEEP = 8  # ranges that a trend may cross in the training time
+_LONGEST = 10_000  # steps; a longer training time does not slow a trend further
+
+
+@dataclass(frozen=True, eq=False)
+class Restrained(Wrapper):
+    """On a log scale a trend compounds. It may go on, but no faster than a steep line."""
+
+    low: Floats  # the training range of each variable
+    high: Floats
+    points: int  # the training time
+
+    def leave(self, paths: Floats, scenario: Scenario, room: float = 1) -> Floats:
+        """`room` is how many ranges beyond the values seen the first step may lie."""
+        past = scenario.recent(self.memory).past
+        low = np.minimum(past.min(axis=1, keepdims=True), self.low)
+        high = np.maximum(past.max(axis=1, keepdims=True), self.high)
+        opening = 1 + _STEEP * np.arange(1, scenario.steps + 1)[:, None] / min(self.points, _LONGEST)
+        slack = room * (high - low) * opening
+        return np.asarray(np.minimum(np.maximum(paths, low - slack), high + slack))
+
+
+@dataclass(frozen=True, eq=False)
+class Bounded(Wrapper):
+    """The outermost part of what is served. Each variable has its bounds, which may be infinite."""
+
+    inner: Restrained
+    minimum: Floats
+    maximum: Floats
+
+    def leave(self, paths: Floats, scenario: Scenario) -> Floats:
+        return np.asarray(np.minimum(np.maximum(paths, self.minimum), self.maximum))

@@ -1,0 +1,73 @@
+"""Several forecasters as one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.forecasters.base import Forecaster, Wrapper
+from rbfcast.forecasters.dynamics import Dynamics
+from rbfcast.forecasters.transformed import Transformed
+from rbfcast.networks.kernels import middles
+from rbfcast.report import NetworkReport
+from rbfcast.series.scenario import Phases, Scenario
+from rbfcast.series.transforms import Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Committee(Forecaster):
+    """Each member continues from its own forecasts, and each step is the mean of the middle half of theirs."""
+
+    members: tuple[Forecaster, ...]
+
+    def roll(self, scenario: Scenario) -> Floats:
+        votes = np.stack([member.roll(scenario.recent(member.memory)) for member in self.members], axis=-1)
+        return middles(votes.reshape(-1, len(self.members))).reshape(votes.shape[:-1])
+
+    def describe(self) -> list[NetworkReport]:
+        return [network for member in self.members for network in member.describe()]
+
+    @cached_property
+    def memory(self) -> int:
+        return max(member.memory for member in self.members)
+
+    @property
+    def least_history(self) -> int:
+        return max(member.least_history for member in self.members)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(member.nbytes for member in self.members)
+
+    def find_phases(self, scenario: Scenario) -> Phases:
+        return next((phases for member in self.members if (phases := member.find_phases(scenario))), {})
+
+
+def together(members: Sequence[Forecaster]) -> Forecaster:
+    """In lockstep if all are dynamics on one scale, and else as a committee."""
+    if len(members) == 1:
+        return members[0]
+    transformed = [member for member in members if isinstance(member, Transformed)]
+    if len(transformed) == len(members) and len({member.transform for member in transformed}) == 1:
+        return Transformed(together([member.inner for member in transformed]), transformed[0].transform)
+    dynamics = [member for member in members if isinstance(member, Dynamics)]
+    if len(dynamics) == len(members):
+        return Dynamics(tuple(law for member in dynamics for law in member.laws), dynamics[0].corridor)
+    return Committee(tuple(members))
+
+
+def cores(
+    forecaster: Forecaster, transforms: tuple[Transform, ...] = ()
+) -> Iterator[tuple[Forecaster, tuple[Transform, ...]]]:
+    """The innermost forecasters, each with the transforms around it, outermost first."""
+    if isinstance(forecaster, Committee):
+        for member in forecaster.members:
+            yield from cores(member, transforms)
+    elif isinstance(forecaster, Transformed):
+        yield from cores(forecaster.inner, (*transforms, forecaster.transform))
+    elif isinstance(forecaster, Wrapper):
+        yield from cores(forecaster.inner, transforms)
+    else:
+        yield forecaster, transforms

@@ -1,0 +1,98 @@
+"""Networks that model a series as a deterministic system."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.forecasters.base import Forecaster
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.recursion import Corridor, Team
+from rbfcast.networks.denoising import NoiseModel
+from rbfcast.report import NetworkReport
+from rbfcast.series.scenario import Scenario
+
+_SETTLING = 100  # rows before the state that are filtered and mended; older ones say next to nothing under chaos
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """A predictor of one row, which takes the past as it was observed."""
+
+    predictor: Predictor
+
+    def __post_init__(self) -> None:
+        if self.predictor.rows != 1:
+            raise ValueError("a law predicts one row")
+
+    def view(self, past: Floats) -> Floats:
+        """One past, of shape (time, variables), as this law starts from it."""
+        return past
+
+    def describe(self) -> NetworkReport:
+        return self.predictor.about | {"denoised": False}
+
+
+@dataclass(frozen=True, eq=False)
+class FilteringLaw(Law):
+    """A law that first takes the likeliest observation noise out of the past (see `networks.denoising`)."""
+
+    noise_ratio: float
+
+    def view(self, past: Floats) -> Floats:
+        predictor, reach, own = self.predictor, self.predictor.taps.reach, slice(self.predictor.predicted)
+        recent = past[-reach - _SETTLING :]
+        if len(recent) <= reach:
+            return past
+        sizes = predictor.scale[own] / predictor.scale[0]
+        residuals = (recent[reach:, own] - predictor.one_step(recent)) / sizes
+        filtered = past.copy()
+        model = NoiseModel(predictor.taps, predictor.slopes(recent), self.noise_ratio)
+        filtered[-len(recent) :, own] -= model.noise(residuals) * sizes
+        return filtered
+
+    def describe(self) -> NetworkReport:
+        return self.predictor.about | {"denoised": True}
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics(Forecaster):
+    """Laws in lockstep: each continues from the middle of them all, which keeps a chaotic path on the attractor.
+
+    They also fill the recent gaps of a past, which they do better than a straight line.
+    """
+
+    laws: tuple[Law, ...]
+    corridor: Corridor
+
+    def roll(self, scenario: Scenario) -> Floats:
+        scenario, reach = scenario.recent(self.memory), self.least_history
+        pasts = np.repeat(scenario.past[:, None], len(self.laws), axis=1)
+        for voter, law in enumerate(self.laws):
+            for origin, first in enumerate(scenario.absent):
+                pasts[origin, voter, first:] = law.view(scenario.past[origin, first:])
+        if not scenario.observed.all():
+            gaps = ~scenario.observed & (np.arange(scenario.known) >= reach + scenario.absent[:, None])[..., None]
+            gaps[..., self.laws[0].predictor.predicted :] = False
+            np.copyto(pasts, np.nan, where=gaps[:, None])
+        return self._team.run(pasts, scenario)[:, scenario.known :]
+
+    def describe(self) -> list[NetworkReport]:
+        return [law.describe() for law in self.laws]
+
+    @property
+    def memory(self) -> int:
+        return self.least_history + _SETTLING
+
+    @cached_property
+    def least_history(self) -> int:
+        return max(law.predictor.taps.reach for law in self.laws)
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * sum(law.predictor.nbytes for law in self.laws)  # they are held packed too
+
+    @cached_property
+    def _team(self) -> Team:
+        return Team([law.predictor for law in self.laws], self.corridor)

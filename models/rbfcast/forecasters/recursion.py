@@ -1,0 +1,109 @@
+"""A predictor that is fed its own forecasts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rbfcast.arrays import Floats, Integers
+from rbfcast.forecasters.base import Forecaster
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.networks.kernels import roll
+from rbfcast.report import NetworkReport
+from rbfcast.series.scenario import Scenario
+from rbfcast.series.series import Series
+
+_MARGIN = 0.25  # how far outside the values it has seen, in ranges, a network may go
+_TREND = 4.0  # a trend may go this many times as fast as crossing the training range in the training time
+
+
+@dataclass(frozen=True, eq=False)
+class Corridor:
+    """The values that a recursion may take, so that it cannot run away. Each array is of the predicted variables."""
+
+    low: Floats
+    high: Floats
+    growth: float = 0.0  # how fast it opens, in ranges a step
+
+    @classmethod
+    def around(cls, series: Series) -> "Corridor":
+        values = series.values[:, : series.schema.predicted]
+        return cls(values.min(axis=0), values.max(axis=0))
+
+    @classmethod
+    def for_trends(cls, series: Series) -> "Corridor":
+        still = cls.around(series)
+        return cls(still.low, still.high, _TREND / len(series))
+
+    def limits(self, past: Floats) -> Floats:
+        """For each past, widened to hold it, as `kernels.roll` takes them."""
+        own = past[..., : len(self.low)]
+        low, high = np.minimum(own.min(axis=1), self.low), np.maximum(own.max(axis=1), self.high)
+        limits, margin = np.empty((len(past), 3, len(self.low))), (high - low) * _MARGIN
+        limits[:, 0], limits[:, 1], limits[:, 2] = low - margin, high + margin, self.growth * (self.high - self.low)
+        return limits
+
+
+class Team:
+    """Predictors packed for the compiled recursion, in which each continues from the middle of them all."""
+
+    def __init__(self, predictors: Sequence[Predictor], corridor: Corridor) -> None:
+        self._first, self._corridor = predictors[0], corridor
+        self.reach = max(predictor.taps.reach for predictor in predictors)
+        forms = {(len(one.offset), one.predicted, one.rows) for one in predictors}
+        if len(forms) > 1 or not corridor.low.shape == corridor.high.shape == (self._first.predicted,):
+            raise ValueError("a team's parts do not fit together")
+        layouts, taps, numbers = zip(*(predictor.packed() for predictor in predictors), strict=True)
+        self._packed: tuple[Integers, Integers, Floats] = (
+            np.array(layouts),
+            np.concatenate(taps),
+            np.concatenate(numbers),
+        )
+
+    def run(self, pasts: Floats, scenario: Scenario) -> Floats:
+        """`pasts` is each predictor's view of the scenario's past: (origins, predictors, time, variables).
+
+        A NaN in it is filled too. Returns the pasts and their futures, as the first predictor sees them.
+        """
+        origins, voters, known, variables = pasts.shape
+        predicted = self._first.predicted
+        if known < self.reach or variables != len(self._first.offset) or np.isnan(pasts[:, 0, : self.reach]).any():
+            raise ValueError("the scenario does not fit the forecaster")
+        paths = np.empty((origins, voters, known + scenario.steps, variables))
+        paths[:, :, :known], paths[:, :, known:] = pasts, scenario.future[:, None]
+        shocks = np.empty((origins, 0, predicted))
+        if scenario.shocks is not None:
+            shocks = np.broadcast_to(scenario.shocks, (origins, scenario.steps, predicted))
+            shocks = np.ascontiguousarray(shocks * self._first.scale[:predicted])
+        roll(paths, known, *self._packed, self._corridor.limits(scenario.past), shocks)
+        return paths[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion(Forecaster):
+    predictor: Predictor
+    corridor: Corridor
+
+    def roll(self, scenario: Scenario) -> Floats:
+        scenario = scenario.recent(self.memory)
+        return self._team.run(scenario.past[:, None], scenario)[:, scenario.known :]
+
+    def describe(self) -> list[NetworkReport]:
+        return [self.predictor.about.copy()]
+
+    @cached_property
+    def memory(self) -> int:
+        return self.predictor.taps.reach
+
+    @property
+    def least_history(self) -> int:
+        return self.memory
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.predictor.nbytes  # it is held packed too
+
+    @cached_property
+    def _team(self) -> Team:
+        return Team([self.predictor], self.corridor)

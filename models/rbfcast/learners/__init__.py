@@ -1,0 +1,1 @@
+"""Ways to make a forecaster from a series, one family a file."""

@@ -1,0 +1,43 @@
+"""What every learner is, and what a family of them is told before it makes its offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from rbfcast.forecasters.base import Forecaster
+from rbfcast.options import FitOptions
+from rbfcast.series.lags import Embedding
+from rbfcast.series.series import Series
+
+MOST_ROWS = 200  # that one state predicts directly; a longer forecast goes on in blocks
+
+
+class Learner(ABC):
+    """A way to make a forecaster. Learners are frozen dataclasses, and equal ones learn equal forecasters."""
+
+    @abstractmethod
+    def learn(self, series: Series) -> Forecaster:
+        """From this series alone. Values are of moderate size, and filled ones are never targets."""
+
+    @property
+    def dynamic(self) -> bool:
+        """Whether it models the series as a deterministic system.
+
+        Such a learner is trained once in a backtest: it is costly, and the law that it learns does not age.
+        The others are trained again as the origin advances.
+        """
+        return False
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What may shape a candidate for a measured series. None of it comes from held-out values."""
+
+    options: FitOptions  # whatever the user gave must hold for every offer
+    horizon: int  # steps that matter
+    room: int  # rows that every training series has at least, less the lead
+    periods: tuple[float, ...]  # the seasons that are taken out before the learner sees the series
+
+    def window(self, span: float) -> Embedding:
+        """A state over about `span` rows, unless the user has set it."""
+        delay = self.options.delay or 1
+        return Embedding(self.options.dimension or max(int(span) // delay, 1), delay, self.options.lead or 1)

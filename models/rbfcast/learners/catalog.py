@@ -1,0 +1,16 @@
+"""The families that `auto` tries on a measured series."""
+
+from importlib import import_module
+
+from rbfcast.learners.base import Brief, Learner
+
+# Modules of this package, each with a function `offers(brief: Brief) -> list[Learner]`.
+FAMILIES = (
+    "autoregression",
+    "smoother",
+)
+
+
+def offers(brief: Brief) -> list[Learner]:
+    modules = [import_module(f"rbfcast.learners.{family}") for family in FAMILIES]
+    return list(dict.fromkeys(learner for module in modules for learner in module.offers(brief)))

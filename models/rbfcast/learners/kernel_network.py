@@ -1,0 +1,159 @@
+"""Large networks of one width, for deterministic series."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats, spread_evenly
+from rbfcast.forecasters.base import Forecaster
+from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.recursion import Corridor
+from rbfcast.learners.adjustments import on_power_scale
+from rbfcast.learners.base import Learner
+from rbfcast.networks.centers.training import METHODS
+from rbfcast.networks.denoising import NoiseModel
+from rbfcast.networks.kernels import farthest_first
+from rbfcast.networks.network import Network, Units
+from rbfcast.networks.ridge import solve_positive, solve_restricted
+from rbfcast.options import FitOptions
+from rbfcast.series.lags import Embedding, Taps
+from rbfcast.series.series import Series
+
+_POOL = 8  # times as many samples as centers are looked at on a long series
+_AXIS_SAMPLES = 2000  # states that set the projection
+_NOISE_RATIO = 0.002  # the variance of a network's own error over that of the noise
+_ROUNDS = 3  # of Gauss-Newton; more gain nothing
+
+
+def middle_of(series: Series) -> tuple[Floats, Floats]:
+    """Each variable's mid-range and range, leaving out the rarest values."""
+    low, high = np.quantile(series.values[-20_000:], [0.002, 0.998], axis=0)
+    return (low + high) / 2, high - low
+
+
+@dataclass(frozen=True)
+class KernelNetwork(Learner):
+    embedding: Embedding
+    centers: int  # at most
+    samples: int  # at most; if no more than `centers`, every sample is a center
+    shape: str = "rational"
+    sharpness: float = 2.0  # q between a typical state and the mean state
+    fading: float = 4.0  # the oldest lag counts exp(-fading) as much in a squared distance as the newest
+    rank: int = 24  # principal axes of the state that the units see
+    ridge: float = 1e-13
+    exponent: float = 1  # of the power scale
+    pivot: Literal["zero", "middle"] | None = None  # the value about which the dynamics are symmetric
+    placed_by: str | None = None  # a paper's method; by default the centers are samples
+    seed: int = 0
+
+    @property
+    def dynamic(self) -> bool:
+        return True
+
+    def learn(self, series: Series) -> Forecaster:
+        return on_power_scale(self.exponent, series, self._dynamics)
+
+    def _dynamics(self, series: Series) -> Forecaster:
+        return Dynamics((Law(self._predictor(series)),), Corridor.around(series))
+
+    def _predictor(self, series: Series) -> Predictor:
+        taps, predicted, scale = self.embedding.taps(series.schema), series.schema.predicted, series.deviations
+        if self.pivot is None:
+            offset = series.values.mean(axis=0)
+        else:
+            offset = series.zeros if self.pivot == "zero" else middle_of(series)[0]
+        values = (series.values - offset) / scale
+        times = taps.training_times(series.observed, predicted, self.samples * (_POOL if self._exact else 1))
+        projection = self._projection(taps.states(values, times[spread_evenly(len(times), _AXIS_SAMPLES)]))
+        inputs, targets = taps.states(values, times) @ projection, values[times, :predicted]
+        if self._exact:
+            network = self._interpolating(inputs, targets)
+        else:
+            units = self._units(self._place(inputs, targets))
+            network = Network(units, solve_restricted(units, units.activations(inputs), targets, self.ridge))
+        return Predictor.of(
+            self.placed_by or "kernel",
+            series.schema,
+            self.embedding,
+            network=network,
+            projection=projection,
+            offset=offset,
+            scale=scale,
+            sharpness=self.sharpness,
+            ridge=self.ridge,
+            symmetric=self.pivot is not None,
+        )
+
+    @property
+    def _exact(self) -> bool:
+        return self.samples <= self.centers
+
+    def _interpolating(self, inputs: Floats, targets: Floats) -> Network:
+        if len(inputs) > self.samples:
+            chosen = farthest_first(np.ascontiguousarray(inputs.T), self.samples)
+            inputs, targets = inputs[chosen], targets[chosen]
+        units = self._units(inputs)
+        return Network(units, solve_positive(lambda: units.activations(inputs, lower=True), self.ridge, targets))
+
+    def _projection(self, states: Floats) -> Floats:
+        """Fade the older lags, keep the main axes, and scale so that the units' rate is 1."""
+        lags = self.embedding.dimension
+        fade = np.exp(-self.fading / 2 * (np.arange(states.shape[1]) % lags) / lags)
+        faded = (states - states.mean(axis=0)) * fade
+        variances, axes = np.linalg.eigh(faded.T @ faded / len(states))
+        factor = np.sqrt(self.sharpness / max(variances.sum(), 1e-12))
+        return np.asarray(fade[:, None] * axes[:, -self.rank :] * factor)
+
+    def _units(self, centers: Floats) -> Units:
+        return Units(centers, np.full(len(centers), np.sqrt(0.5)), self.shape, self.pivot is not None)
+
+    def _place(self, inputs: Floats, targets: Floats) -> Floats:
+        if self.placed_by is None:
+            # Half cover the rare states, and half follow the density.
+            rare = farthest_first(np.ascontiguousarray(inputs.T), min((self.centers + 1) // 2, len(inputs)))
+            rest = np.setdiff1d(np.arange(len(inputs)), rare)
+            return inputs[np.append(rare, rest[spread_evenly(len(rest), self.centers - len(rare))])]
+        extent = float(np.ptp(inputs, axis=0).max()) or 1.0
+        options = FitOptions.model_validate({"method": self.placed_by, "centers": self.centers})
+        place, random = METHODS[self.placed_by], np.random.default_rng(self.seed)
+        return place(inputs / extent, targets / (np.ptp(targets) or 1), options, random)(1.0).centers * extent
+
+
+@dataclass(frozen=True)
+class DenoisingNetwork(KernelNetwork):
+    """Fitted together with the noise-free series. It needs consecutive steps, and a lead of 1."""
+
+    def _dynamics(self, series: Series) -> Forecaster:
+        series = series.tail(self.samples + self.embedding.span)
+        plain = self._predictor(series)
+        noisy = (series.values - plain.offset) / plain.scale
+        network = self._through_noise(plain.network, plain.projection, plain.taps, noisy, series.observed)
+        return Dynamics((FilteringLaw(replace(plain, network=network), _NOISE_RATIO),), Corridor.around(series))
+
+    @property
+    def _exact(self) -> bool:
+        return False
+
+    def _through_noise(
+        self, network: Network, projection: Floats, taps: Taps, noisy: Floats, observed: Flags
+    ) -> Network:
+        """Gauss-Newton on the weights and the noise together."""
+        units, predicted, times = network.units, network.weights.shape[1], np.arange(taps.reach, len(noisy))
+        usable = np.isin(times, taps.training_times(observed, predicted, len(times)))
+        ratios = np.where(usable, _NOISE_RATIO, 1e12)  # the steps must be consecutive, so the others weigh nothing
+        noise = np.zeros(noisy.shape)
+        for _ in range(_ROUNDS):
+            inputs = taps.states(noisy - noise, times) @ projection
+            slopes = (network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T).reshape(
+                len(times), -1, len(taps)
+            )
+            model, design = NoiseModel(taps, slopes, ratios), units.activations(inputs)
+            targets = noisy[times, :predicted] - (slopes * taps.states(noise, times)[:, None]).sum(axis=2)
+            # Whitening mixes the variables, so their weights are solved together.
+            joint = design if predicted == 1 else np.kron(design, np.eye(predicted))
+            white = model.whiten(np.column_stack([joint, targets.ravel()]))
+            network = Network(units, solve_restricted(units, white[:, :-1], white[:, -1:], self.ridge))
+            noise[:, :predicted] = model.noise(targets - design @ network.weights)
+        return network

@@ -1,0 +1,71 @@
+"""Exponential smoothing with a drift. With one constant, it suits short series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+
+from rbfcast.arrays import Flags, Floats
+from rbfcast.forecasters.base import Forecaster
+from rbfcast.forecasters.padded import Padded
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.recursion import Corridor, Recursion
+from rbfcast.learners.base import MOST_ROWS, Brief, Learner
+from rbfcast.series.lags import Embedding
+from rbfcast.series.series import Series
+
+_GAINS = (1, 0.8, 0.6, 0.4, 0.25, 0.15, 0.08, 0.04, 0.015)
+_RECENT = 1500  # rows that set the gain and the slope
+_LONGEST, _LEAST_HISTORY = 400, 10  # rows of a window, and how many of them must exist
+
+
+def offers(brief: Brief) -> list[Learner]:
+    given = brief.window(1)
+    if brief.options.dimension or given.delay > 1 or given.lead > 1:  # its window is its own
+        return []
+    return [Smoother(brief.horizon, drift) for drift in (0.5, 0, 1)]
+
+
+@dataclass(frozen=True)
+class Smoother(Learner):
+    """No hidden units: each variable goes on from its own weighted level."""
+
+    horizon: int
+    drift: float  # the share of the overall slope that continues
+
+    def learn(self, series: Series) -> Forecaster:
+        recent, predicted = series.tail(_RECENT), series.schema.predicted
+        opening = max(min(len(recent) // 8, 20), 1)  # rows whose mean starts the level
+        fits = [self._fit(recent.values[:, at], recent.observed[:, at], opening) for at in range(predicted)]
+        window = min(len(series), int(8 / min(gain for gain, _ in fits)), _LONGEST)
+        rows, oldest = min(self.horizon, MOST_ROWS), min(opening, window)
+        linear = np.zeros((window * series.values.shape[1] + 1, rows, predicted))
+        for column, (gain, slope) in enumerate(fits):
+            weights = gain * (1.0 - gain) ** np.arange(window)
+            weights[-oldest:] += (1 - weights.sum()) / oldest  # these stand in for all that came before the window
+            linear[column * window : (column + 1) * window, :, column] = weights[:, None]
+            linear[-1, :, column] = slope * (weights @ np.arange(window) + np.arange(1, rows + 1))
+        predictor = Predictor.of(
+            "linear",
+            series.schema,
+            Embedding(window),
+            linear=linear.reshape(len(linear), -1),
+            outputs=rows,
+            smoothing=fits[0][0],
+            drift=self.drift,
+        )
+        return Padded(Recursion(predictor, Corridor.for_trends(series)), min(window, _LEAST_HISTORY))
+
+    def _fit(self, values: Floats, real: Flags, opening: int) -> tuple[float, float]:
+        """One variable's gain and slope."""
+        times = np.arange(len(values)) - (len(values) - 1) / 2
+        slope = self.drift * (times @ values) / (times @ times)
+        steady = values - slope * times
+        steady -= steady[:opening].mean()
+        leads = {1, min(2, self.horizon), max(min(self.horizon // 2, len(values) // 8), 1)}
+
+        def error(gain: float) -> float:
+            level = lfilter([gain], [1, gain - 1], steady)
+            return float(sum(np.log(np.abs(steady[k:] - level[:-k]) @ real[k:] + 1e-12) for k in leads))
+
+        return min(_GAINS, key=error), float(slope)

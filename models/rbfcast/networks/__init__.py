@@ -1,0 +1,1 @@
+"""Radial basis function networks, which know nothing of time."""

@@ -1,0 +1,1 @@
+"""The papers' ways to place a network's units, one a file."""

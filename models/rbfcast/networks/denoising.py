@@ -1,0 +1,50 @@
+"""Observation noise, seen through a one-step network.
+
+If y = x + e and x(t) = f(past x), the residual y(t) - f(past y) is about e(t) - J(t)·(past e), where J is the
+network's gradient. So residuals are A e for a banded A, with covariance proportional to A Aᵀ + ratio · I, where
+`ratio` is the variance of the network's own error over that of the noise. Whitening by that covariance
+fits the dynamics rather than the noise, and Aᵀ maps residuals back to the likeliest noise.
+"""
+
+import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.linalg.lapack import dtbtrs
+
+from rbfcast.arrays import Floats
+from rbfcast.networks.kernels import banded_gram
+from rbfcast.series.lags import Taps
+
+_STEEPEST = 100  # a gradient beyond this is the network's fault, and would spoil the factorization
+
+
+class NoiseModel:
+    """For the residuals of consecutive steps, from the gradient (steps, predicted, taps) at each.
+
+    Residuals and noise run row by row through the predicted variables, all of which are taken to be equally noisy.
+    Inputs are exact. `ratio` is one number, or one for each step.
+    """
+
+    def __init__(self, taps: Taps, slopes: Floats, ratio: Floats | float) -> None:
+        steps, self._predicted, _ = slopes.shape
+        noisy = taps.columns < self._predicted
+        rows = np.zeros((steps, self._predicted, (taps.reach + 1) * self._predicted))
+        rows[..., 0] = 1
+        for column in range(self._predicted):
+            distances = column - taps.offsets(self._predicted)[noisy]
+            rows[:, column, distances] = -slopes[:, column, noisy].clip(-_STEEPEST, _STEEPEST)
+        self._rows = rows.reshape(steps * self._predicted, -1)
+        bands = banded_gram(self._rows)
+        bands[:, 0] += np.broadcast_to(ratio, steps).repeat(self._predicted)
+        self._factor = cholesky_banded(bands.T, lower=True, check_finite=False)
+
+    def whiten(self, columns: Floats) -> Floats:
+        """For an array of shape (steps * predicted, any)."""
+        return np.asarray(dtbtrs(self._factor, columns, uplo="L")[0])
+
+    def noise(self, residuals: Floats) -> Floats:
+        """From (steps, predicted), the likeliest noise in every row that is read or predicted: `reach` more."""
+        solved = cho_solve_banded((self._factor, True), residuals.ravel(), check_finite=False)
+        count, width = self._rows.shape
+        places = np.arange(count)[:, None] + np.arange(width - 1, -1, -1)
+        sums = np.bincount(places.ravel(), (self._rows * solved[:, None]).ravel())
+        return np.asarray(sums[self._predicted - 1 :], float).reshape(-1, self._predicted)

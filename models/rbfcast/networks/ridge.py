@@ -1,0 +1,68 @@
+"""Regularized least squares, for the weights of networks and of linear parts."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from rbfcast.arrays import Flags, Floats
+from rbfcast.networks.network import Units
+
+_RIDGES = 10.0 ** np.arange(-14, 2.1, 0.5)
+
+
+def solve_positive(make: Callable[[], Floats], ridge: float, right: Floats) -> Floats:
+    """(M + ridge I)⁻¹ right, where `make` gives M's lower triangle to overwrite.
+
+    The best ridges lie at the edge of rounding, so one that fails is raised.
+    """
+    while True:
+        shifted = make()
+        shifted.flat[:: len(shifted) + 1] += ridge
+        try:
+            factor = cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+            return np.asarray(cho_solve(factor, right, check_finite=False))
+        except LinAlgError:
+            ridge = max(8 * ridge, 1e-15)
+
+
+def solve_restricted(units: Units, design: Floats, targets: Floats, ridge: float) -> Floats:
+    """Kernel ridge regression restricted to these centers (Nyström); shape (units, outputs).
+
+    The design has a column for each unit or, where the outputs share one column of targets, for each unit and output.
+    """
+    penalty = np.kron(units.activations(units.centers), np.eye(design.shape[1] // len(units)))
+    penalized = design.T @ design + ridge * penalty
+    weights = solve_positive(penalized.copy, 1e-15 * penalized.diagonal().mean(), design.T @ targets)
+    return weights.reshape(len(units), -1)
+
+
+def robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats) -> Floats:
+    """Huber regression of each column of targets, ignoring those not `known`; shape (features, outputs).
+
+    Each output has its own ridge, by generalized cross-validation. Errors k steps ahead overlap from one
+    row to the next, so a parameter is charged for as many rows as the errors stay correlated.
+    """
+    weights = weights / weights.mean()
+    variances, axes = np.linalg.eigh((design.T * weights) @ design)
+    variances, rotated = variances.clip(0), design @ axes
+    gains = 1 / (variances[:, None] + _RIDGES * (variances.mean() + 1e-30))  # (features, ridges)
+    weighted, freedom = rotated.T * weights, variances @ gains
+    inverse = gains[:, [len(_RIDGES) // 2]]
+    solution, work = np.zeros((design.shape[1], targets.shape[1])), targets
+    for turn in range(6):
+        moments = weighted @ work
+        if turn in (1, 3):
+            residual = work - rotated @ solution
+            correlation = (residual[1:] * residual[:-1]).sum(axis=0) / ((residual**2).sum(axis=0) + 1e-30)
+            overlap = ((1 + correlation) / (1 - correlation)).clip(1, np.arange(1, targets.shape[1] + 1))
+            total = weights @ work**2
+            left = total - (gains * (2 - variances[:, None] * gains)).T @ moments**2
+            spare = (1 - 1.2 * np.outer(freedom, overlap) / known.sum(axis=0).clip(1)).clip(1e-6)
+            inverse = gains[:, (left.clip(1e-15 * total) / spare**2).argmin(axis=0)]
+        solution = inverse * moments
+        fitted = rotated @ solution
+        residual = (targets - fitted) * known
+        limit = 1.5 * np.abs(residual).sum(axis=0) / known.sum(axis=0).clip(1)
+        work = fitted + residual.clip(-limit, limit) * (1.25 if turn else 1)
+    return np.asarray(axes @ solution)

@@ -1,0 +1,110 @@
+"""A fit in plain words, from its `input` and `report`."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from html import escape
+
+from rbfcast.errors import counted, quoted
+from rbfcast.report import InputReport, Report
+
+_NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
+
+_MEMBERS = {
+    "kernel": "kernel RBF network",
+    "linear": "linear model",
+    "ioc_gb": "IOC-GB network",
+    "kohonen_ols": "Kohonen + OLS network",
+    "kmeans": "k-means network",
+    "ols": "OLS network",
+    "ran": "resource-allocating network",
+}
+_STEPS = {"us": "microsecond", "ms": "millisecond", "s": "second", "min": "minute", "h": "hour", "D": "day"}
+_STEPS |= {"B": "business day", "W": "week", "MS": "month", "QS": "quarter", "YS": "year"}
+_STEPS |= {"ME": "month end", "QE": "quarter end", "YE": "year end"}
+
+
+class Described(ABC):
+    """Shows its summary at a prompt and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> list[tuple[str, str]]: ...
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{topic:9} {text}" for topic, text in self.summary())
+
+    def _repr_html_(self) -> str:
+        row = '<tr><th>{}</th><td style="text-align: left">{}</td></tr>'
+        return f"<table>{''.join(row.format(topic, escape(text)) for topic, text in self.summary())}</table>"
+
+
+def beats_naive(report: Report) -> bool | None:
+    """None where naive makes no error."""
+    backtest = report["backtest"]
+    if backtest["versus_naive"] is None:
+        return None
+    first_step_level = backtest["mae_by_step"][0] >= _NO_BETTER * backtest["naive_mae_by_step"][0]
+    return bool(backtest["versus_naive"] < _NO_BETTER and not (report["useful_steps"] == 0 and first_step_level))
+
+
+def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]:
+    """Pairs of a topic and a sentence; without a report, only what was read."""
+    column = f" from the column {quoted(read['column'], 80)}" if read["column"] else ""
+    dates = f", {read['start']} to {read['end']}, every {_step(read['frequency'])}" if read["frequency"] else ""
+    lines = [("Read", f"{counted(read['observed'], 'value')}{column}{dates}.")]
+    lines += [("Repaired", repair["message"]) for repair in read["repairs"]]
+    if report is None:
+        return lines
+    lines += [("Chose", _chosen(report)), ("Backtest", _versus_naive(report)), ("Trust", _trust(report))]
+    if (exponent := report["lyapunov"]) is not None:
+        rate = exponent["per_step"]
+        meaning = (
+            f"errors double about every {0.693 / rate:.3g} steps"
+            if rate > 2 * exponent["spread"] + 1e-4
+            else "no sign of chaos"
+        )
+        lines.append(
+            (
+                "Dynamics",
+                f"Deterministic, with a Lyapunov exponent of {rate:.3g} ± {exponent['spread']:.1g} a step: {meaning}.",
+            )
+        )
+    return lines
+
+
+def _step(frequency: str) -> str:
+    alias = frequency.lstrip("0123456789")
+    count = frequency.removesuffix(alias)
+    return counted(int(count), _STEPS[alias]) if count else _STEPS[alias]
+
+
+def _chosen(report: Report) -> str:
+    networks, best = report["networks"], report["networks"][0]
+    kinds = ", ".join(
+        counted(count, _MEMBERS.get(method, f"{method} model"))
+        for method, count in Counter(one["method"] for one in networks).items()
+    )
+    size = f"has {counted(best['centers'], 'center')} and " * bool(best["centers"])
+    reads = f"reads {counted(best['dimension'], 'past value')}" + f", {best['delay']} steps apart" * (best["delay"] > 1)
+    seasons = " and ".join(f"{period:g}" for period in report["seasons"])
+    seasons = f" The series repeats every {seasons} steps." * bool(seasons)
+    return f"{kinds}. {'The best' if len(networks) > 1 else 'It'} {size}{reads}.{seasons}"
+
+
+def _versus_naive(report: Report) -> str:
+    backtest = report["backtest"]
+    error = f"Mean error {backtest['mae']:.3g} over {counted(backtest['horizon'], 'step')}"
+    naive = "repeating the last " + ("value" if backtest["naive_period"] == 1 else "season")
+    if (better := beats_naive(report)) is None:
+        return f"{error}; {naive} makes none."
+    return (
+        f"{error}, {backtest['versus_naive']:.2g} times that of {naive}{'' if better else ', which is no clear gain'}."
+    )
+
+
+def _trust(report: Report) -> str:
+    steps = counted(report["useful_steps"], "step")
+    if report["useful_steps_is_lower_bound"]:
+        return f"Useful for at least {steps} ahead, as far as the backtest could check."
+    if report["useful_steps"] == 0:
+        return "No step is forecast clearly better than by the mean or the last value."
+    return f"Useful for about {steps} ahead; beyond that the mean or naive does about as well."

@@ -1,0 +1,95 @@
+"""Times written as numbers."""
+
+import re
+
+import numpy as np
+
+from rbfcast.arrays import Floats, Integers, distinct
+from rbfcast.notices import Notice
+from rbfcast.reading.dates import from_parts
+from rbfcast.reading.grid import Stamps
+from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_starts
+
+DATE_NAME = re.compile(r"date|datum|fecha|^ds$|^day$|^time$|stamp|epoch|unix|month|week|日期|时间")
+YEAR_NAME = re.compile(r"year|^(yr|yy|yyyy|jahr|ann[ée]e|a[ñn]o|年份?)$")
+INDEX_NAME = re.compile(
+    r"^(t|i|n|k|no\.?|#|id|idx|index|row|step|sample|obs|period|unnamed: 0)$|^(t|time|zeit|sec\w*)[\s_(\[]"
+)
+
+
+def numeric_stamps(numbers: Floats, name: str) -> Stamps:
+    """Years, decimal years, YYYYMMDD and the like, epoch times, spreadsheet days, or else a plain axis."""
+    known = ~np.isnan(numbers)
+    numbers = np.where(known, numbers, np.nanmin(numbers))
+    low, high, whole = numbers.min(), numbers.max(), bool((numbers % 1 == 0).all())
+    dated, repairs = True, list[Notice]()
+    if (low >= 100 and high < 1e4 and YEAR_NAME.search(name)) or (
+        low >= 1500 and high < 2200 and not INDEX_NAME.search(name)
+    ):
+        wall = _decimal_years(numbers)
+        if not YEAR_NAME.search(name):
+            repairs.append(Notice("time_unit_assumed", f"Read the numbers from {low:g} to {high:g} as years."))
+    elif whole and (compact := _compact_dates(numbers, bool(DATE_NAME.search(name)))) is not None:
+        wall = compact
+    elif low >= 10_000 and high < 80_000 and re.search(r"date|datum|stamp|^ds$|month|日期", name):
+        wall = np.rint((numbers - 25_569) * 86_400).astype(np.int64) * SECOND
+        repairs.append(Notice("time_unit_assumed", "Read the times as spreadsheet day numbers."))
+    elif unit := _epoch_unit(low, high, name):
+        wall = np.rint(numbers * {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}[unit]).astype(np.int64)
+        repairs.append(Notice("time_unit_assumed", f"Read the times as {unit} since 1970, in UTC."))
+    else:
+        wall, dated = _plain_axis(numbers - low), False
+    return Stamps(np.where(known, wall, NO_TIME), dated=dated, repairs=tuple(repairs))
+
+
+def _epoch_unit(low: float, high: float, name: str) -> str | None:
+    """The unit in which these are times between 1973 and 2128, unless the header names another."""
+    named = re.search(r"(?<![a-z])(ms|us|ns)(?![a-z])", name.replace("millis", " ms ").replace("micros", " us "))
+    sizes = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+    units = [named[1]] if named else sizes
+    return next((unit for unit in units if low / sizes[unit] >= 1e8 and high / sizes[unit] < 5e9), None)
+
+
+def _plain_axis(numbers: Floats) -> Integers:
+    """From 0, in millionths of the usual step. Even times that were rounded when written are made even again."""
+    gaps = np.diff(distinct(numbers))
+    if not len(gaps):
+        return np.zeros(len(numbers), np.int64)
+    usual = np.quantile(gaps, 0.5, method="lower")
+    rough = gaps[np.abs(gaps / usual - 1) < 0.55].mean()
+    steps = numbers / max(numbers.max() / max(np.rint(gaps / rough).sum(), 1), numbers.max() / 1e12)
+    rounded = np.abs(steps - np.rint(steps)).max() < 0.4
+    return np.asarray(np.rint((np.rint(steps) if rounded else steps) * SECOND), np.int64)
+
+
+def _decimal_years(years: Floats) -> Integers:
+    gaps, hundredths = np.diff(distinct(years)), np.round(years % 1 * 100, 6)
+    if len(set(hundredths)) > 3 and set(hundredths) <= set(range(1, 13)) and gaps.max() > 0.8:  # 2020.12, 2021.01
+        return month_starts(((np.floor(years) - 1970) * 12 + hundredths - 1).astype(np.int64))
+    months = 12 * float(np.median(gaps)) if len(gaps) else 12
+    if months > 0.8:  # written to a few places, a month's start may fall just short of it
+        return month_starts(np.floor((years - 1970) * 12 + 0.1).astype(np.int64))
+    starts, ends = (month_starts((np.floor(years).astype(np.int64) + more - 1970) * 12) for more in (0, 1))
+    days = (ends - starts) / DAY * (years % 1)
+    return starts + (np.floor(days + 0.25) * DAY if months > 0.025 else np.rint(days * 1440) * 60 * SECOND).astype(
+        np.int64
+    )
+
+
+def _compact_dates(numbers: Floats, named: bool) -> Integers | None:
+    """YYYYMM and YYYYMMDD, the latter perhaps followed by hours, minutes and seconds."""
+    digits = len(str(int(numbers.max())))
+    if digits not in (6, 8, 10, 12, 14) or numbers.min() < 10 ** (digits - 1):
+        return None
+    full = (
+        (numbers.astype(np.int64) * 100 + 1) * 10**6 if digits == 6 else numbers.astype(np.int64) * 10 ** (14 - digits)
+    )
+    year, (month, day, hour, minute, second) = full // 10**10, (full // 10**place % 100 for place in (8, 6, 4, 2, 0))
+    days = from_parts(year, month, day)
+    if (
+        np.mean((days != NO_TIME) & (hour <= 24) & (minute < 60)) < 0.98
+        or year.max() > 2200
+        or (year.min() < 1700 and not named)
+    ):
+        return None
+    return np.where(days == NO_TIME, NO_TIME, days + ((hour * 60 + minute) * 60 + second) * SECOND)

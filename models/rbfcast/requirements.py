@@ -1,0 +1,54 @@
+"""What a fit needs of its series and options, checked before any work is done."""
+
+import numpy as np
+
+from rbfcast.errors import InputError
+from rbfcast.networks.centers.kohonen_ols import EPOCHS
+from rbfcast.networks.centers.training import MOST_UNITS
+from rbfcast.options import MIN_POINTS, FitOptions, Limits, checked_horizon
+from rbfcast.series.lags import Embedding
+from rbfcast.series.series import Series
+
+
+def least_rows(options: FitOptions) -> int:
+    """That one sample of the given embedding stretches over."""
+    return Embedding(options.dimension or (2 if options.delay else 1), options.delay or 1).span + (options.lead or 1)
+
+
+def check(series: Series, options: FitOptions) -> None:
+    """Refuse whatever can be refused without fitting."""
+    need, have = max(MIN_POINTS, 2 * least_rows(options)), int(series.observed[:, 0].sum())
+    if have < need:
+        given = [f"{name} {value}" for name in ("dimension", "delay", "lead") if (value := getattr(options, name))]
+        cause, remedy = (" with ".join(given), " or lower those") if need > MIN_POINTS else ("a fit", "")
+        raise InputError(
+            f"series has {have} values; {cause} needs at least {need}, so send more{remedy}",
+            "series_too_short",
+        )
+    if options.season and len(series) < 2 * (period := max(options.season)):
+        raise InputError(
+            f"series has {len(series)} values; season {period:g} needs at least {np.ceil(2 * period):.0f}, so send "
+            "more or leave it out",
+            "series_too_short",
+        )
+
+
+def check_cost(series: Series, options: FitOptions, limits: Limits) -> None:
+    """Refuse options that would hold a shared machine for too long. The estimate is good to a factor of ten."""
+    checked_horizon(options.horizon or 1, limits.horizon)
+    rows, dimension = min(len(series), 20_000), options.dimension or 24
+    centers, prototypes = min(options.centers or 120, MOST_UNITS, rows), 0
+    if options.method == "kohonen_ols":
+        prototypes = min(options.prototypes or 2 * centers, rows)
+    competing = prototypes * (dimension * (options.epochs or EPOCHS) + 2 * centers)
+    if (work := rows * (centers * (centers + dimension) + competing)) > limits.work:
+        costly = [
+            f"{name} {value}"
+            for name in ("centers", "dimension", "prototypes", "epochs")
+            if (value := getattr(options, name))
+        ]
+        raise InputError(
+            f"{', '.join(costly) or 'a fit'} on {len(series):,} values would take about {work:.0e} multiplications a "
+            f"network; the limit is {limits.work:.0e}, so lower them",
+            "fit_too_costly",
+        )

@@ -1,0 +1,90 @@
+"""Every constant by which candidates are chosen, with its reason. Errors are in units of the series' range."""
+
+from typing import NamedTuple
+
+
+class Shortlist(NamedTuple):
+    size: int  # members, at most
+    margin: float  # how far behind the best a member may be
+
+
+# The screen: the error of RBF networks over that of the best linear model.
+PROMISING = 0.85  # below this, tuning them is worth its seconds
+DETERMINISTIC = 0.55  # below this, linear members would only dilute them
+DETERMINISTIC_WHEN_TUNED = 0.5  # tuning flatters them, so the bar is then higher
+SCREEN_WINDOWS = 10  # it looks only as far ahead as leaves this many separate windows, so that a win is not luck
+SCREEN_LEAST_STEPS = 3
+LEAST_FOR_DYNAMICS = 40  # training values; fewer cannot trace an attractor
+GUESTS = 3  # tuned networks that join the measured candidates when they fall short
+
+# Measured series.
+MEASURED = Shortlist(10, 1.5)  # as a ratio of errors. Averaging beats picking when a backtest is short
+FORMS = 2  # combinations of a scale and seasons that go on; a third adds time and no accuracy
+SEASON_MEMORY = 8.0  # cycles
+SHORT_SEASON_MEMORY = 3.0  # for a season whose shape is changing
+MOST_ROOM = 8000  # rows that size a window; learners see little more of a long series
+
+# Deterministic series: the ladders that the search climbs.
+DIMENSIONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+RIDGES = (1e-14, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 2e-4, 2e-3, 2e-2, 0.2, 2)
+SHARPNESS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
+FADINGS = (1.5, 8)  # either side of a kernel network's own
+SHAPES = ("gaussian", "multiquadric")  # the same
+LAGS_PER_TURN = (40, 12, 4)  # in a decorrelation time; they set the delays, as finely sampled series need a stride
+FINELY_SAMPLED = 24  # steps in a decorrelation time, above which the search starts from the middle delay
+WIDEST_STATE = 3  # a state spans at most one part in this many of the training series
+
+# Its backtest.
+SEARCH_WINDOWS = 24  # half the usual: rolling them is most of the search's time
+SEARCH_TURNS = 8  # decorrelation times ahead, within the next bounds
+SEARCH_STEPS = (60, 400)
+NOISY_STEPS = 120  # at least: the first steps show only the noise
+LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
+
+# Its networks. Without noise every sample is a center, and the cost is the cube of their number.
+PILOT_SAMPLES = 500
+PILOT_RIDGES = (1e-11, 1e-5, 2e-2)  # for no noise, a little and much
+NOISE_FREE = 1e-9  # a best ridge up to this means that there is no noise to speak of
+NEARLY_NOISE_FREE = 1e-6  # below this, more exact samples still help
+EXACT_SAMPLES = 2500
+CHEAP = 1000  # training values below which the search can afford a second round
+LONG = 2200  # training values beyond which it works on a part, and only the finalists on more
+LONG_SEARCH_SAMPLES = 1500
+LONG_EXACT_SAMPLES = 4000
+LONG_CENTERS, LONG_SAMPLES = 600, 20_000  # of a finalist whose centers a paper's method places
+GROWN = 3  # finalists that get more samples
+
+# Under noise.
+NOISY_CENTERS, NOISY_SAMPLES = 400, 3000  # more gain nothing
+NOISY_DIMENSION, NOISY_RANK, NOISY_RIDGE = 32, 10, 2e-3  # to start from: the weaker axes hold only noise
+NOISY_LOW_RANK = 6
+PLAIN_RIDGE = 2e-4  # of the networks beside the denoising ones, at most
+WIDEST_DENOISED = 400  # steps that a state spans; denoising costs their square
+
+# Symmetry.
+NEAR_ZERO = 0.1  # of the range: a middle this close to zero is taken to be zero, as the true center most often is
+LOPSIDED = 0.12  # of the range: a mean this far from the middle rules symmetry out
+SYMMETRY_GAIN = 0.05  # in divergence; a symmetry that is not there costs more than a true one gains
+
+# The papers' networks and polynomials, as rivals of the kernel networks.
+RIVAL_DIMENSION, RIVAL_CENTERS, SAMPLES_PER_RIVAL_CENTER = 8, 60, 8  # small, as refinement is costly
+FLAT_DIMENSIONS, FLAT_MOST_DIMENSION, FLAT_TERMS = (3, 4, 6), 12, 500  # terms grow as a power of the dimension
+
+# As differences of divergence. Under noise a backtest cannot rank fine differences, so more and closer ones vote.
+CLEAN = Shortlist(4, 0.7)
+NOISY = Shortlist(6, 0.3)
+
+# A paper's method, when it is asked for by name.
+PAPER_DIMENSIONS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+PAPER_TURNS = 16  # decorrelation times that a state may span
+PAPER_COUNTS = (4, 12, 30, 60, 120)  # centers
+PAPER_TRIAL_COUNT = 60  # while the embedding is chosen
+SAMPLES_PER_PAPER_CENTER = 4
+PAPER_EMBEDDINGS = 3  # that go on to every count
+PAPER_WIDTH_CHANGES = (0.6, 1.6)  # around the factor that leave-one-out picks, which suits one step only
+PAPER_STEPS = 300  # ahead, at most; a small network has lost the path by then
+PAPER_ROWS, PAPER_ROW_TURNS, PAPER_ROW_STATES = 50_000, 3000, 20  # the recent part of a long series is plenty
+PAPER_FINALISTS = 2  # that are trained on the whole series; more gained nothing
+
+# The report.
+RANKING = 12  # candidates that it lists

@@ -1,0 +1,1 @@
+"""A series, and what can be said of it without fitting anything."""

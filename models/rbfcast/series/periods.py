@@ -1,0 +1,80 @@
+"""Finding the periods at which a variable repeats."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.signal.windows import tukey
+
+from rbfcast.arrays import Floats
+
+_RECENT = 30_000  # values that detection looks at
+_DAYS = (24, 48, 96, 144, 288, 1440)  # in steps of an hour, down to a minute
+_CALENDAR = (4, 7, 12, 365.25 / 7, 365.25, 365.25 * 24, *_DAYS, *(7 * day for day in _DAYS))
+_PADDING = 8
+_LONGEST_UNEXPECTED = 2000  # steps in a period that no calendar suggests
+_HARMONICS = 200  # of a period, at most
+_LEAST_CYCLES = 2.2  # of a calendar's period; any other needs four
+_APART = 2.5  # the least ratio of two periods: closer ones are a line and its sidebands
+
+
+def detect_periods(values: Floats, expected: Sequence[float] = ()) -> tuple[float, ...]:
+    """Up to two periods whose harmonics stand out as lines in the spectrum, shortest first.
+
+    The calendar's periods are likely beforehand, so they need less evidence and fewer cycles than others. Those
+    `expected` from the series' own dates need less still: a season that is not there shrinks to nearly nothing.
+    """
+    values = values[-_RECENT:]
+    by_period = _hurdles(len(values), expected)
+    if not by_period:
+        return ()
+    periods, hurdles = np.array(list(by_period), float), np.array(list(by_period.values()))
+    excess, size = _whitened_spectrum(values), _PADDING * len(values)
+
+    # The harmonics of every period in one run, each with its place in the spectrum.
+    counts = np.minimum(periods // 2, _HARMONICS).astype(np.int64)
+    owners = np.arange(len(periods)).repeat(counts)
+    orders = np.arange(1, len(owners) + 1) - (np.cumsum(counts) - counts)[owners]
+    places = np.minimum(np.rint(orders * size / periods[owners]).astype(np.int64), size // 2)
+    strengths = np.bincount(owners, excess[places])
+    # A log Bayes factor. Each harmonic may be a line or not, so absent ones count against a multiple.
+    ratios = excess.clip(1, 200)
+    odds = (1 + ratios / 12) ** 13 / (ratios * np.e**2)  # the background is itself an estimate: heavy tails
+    support = np.log1p(0.7 / np.sqrt(orders) * (odds[places] - 1))
+
+    found: list[float] = []
+    while len(found) < 2 and (evidence := np.bincount(owners, support) - hurdles).max() > 0:
+        best = int(evidence.argmax())
+        # A week holds the day's harmonics: take the day first, and see what evidence is left for the week.
+        parts = (periods >= 4) & (periods[best] % periods == 0) & (periods[best] / periods >= 5)
+        parts &= strengths > 0.4 * strengths[best]
+        if parts.any() and not found:
+            best = int(np.where(parts, evidence, -np.inf).argmax())
+        found.append(list(by_period)[best])
+        taken = np.zeros(len(excess), bool)
+        taken[np.add.outer(places[owners == best], np.arange(-_PADDING, _PADDING + 1)).clip(0, size // 2)] = True
+        support[taken[places]] = 0
+        # Beside a line lie its sidebands, which must not pass for a season: a second one has a higher hurdle.
+        hurdles = hurdles + np.where(np.isin(periods, _CALENDAR), 3, 3 * np.sqrt(periods))
+        hurdles[np.maximum(periods / periods[best], periods[best] / periods) <= _APART] = np.inf
+    return tuple(sorted(found))
+
+
+def _hurdles(count: int, expected: Sequence[float]) -> dict[float, float]:
+    """The periods that `count` values can show, and the evidence that each needs."""
+    whole = np.arange(2, min(count // 4, _LONGEST_UNEXPECTED) + 1)
+    hurdles: dict[float, float] = dict(zip(whole.tolist(), (5 + 1.5 * np.log(whole)).tolist(), strict=True))
+    hurdles |= {period: 0.4 * np.log(period) for period in _CALENDAR if _LEAST_CYCLES * period <= count}
+    return hurdles | {period: -0.5 for period in expected if _LEAST_CYCLES * period <= count}
+
+
+def _whitened_spectrum(values: Floats) -> Floats:
+    """The periodogram over its local background: about 1, exponentially distributed, where there is no line."""
+    times = np.arange(len(values))
+    rest = values - np.polyval(np.polyfit(times, values, 1), times)
+    rest = rest[1:] - rest[:-1] * (rest[1:] @ rest[:-1]) / (rest @ rest + 1e-300)  # flatten the steepest part
+    power = np.abs(np.fft.rfft(rest * tukey(len(rest), 0.2), _PADDING * len(values))) ** 2
+    coarse = power[::_PADDING]
+    near, wide = (median_filter(coarse, size, mode="mirror") for size in (13, 41))
+    background = np.maximum(near, wide) / np.log(2) + 1e-12 * len(values)
+    return np.asarray(power / np.interp(np.arange(len(power)) / _PADDING, np.arange(len(coarse)), background))

@@ -1,0 +1,55 @@
+"""All that a forecast may know."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats, Integers
+from rbfcast.series.gaps import hold_last_real
+from rbfcast.series.series import Series
+
+Phases = Mapping[float, int]
+"""For each period, the steps to add to a position to find its place in that season."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A batch of pasts, each with what is given of its future. A forecaster sees this, and never the series."""
+
+    past: Floats  # (origins, time, variables)
+    observed: Flags  # of the same shape
+    absent: Integers  # for each origin, how many of the oldest rows lie before the series and repeat its first
+    future: Floats  # (origins, steps, variables): the inputs, and NaN for what is to be predicted
+    origins: Integers  # the position of each first step, counted as in the training series
+    phases: Phases = field(default_factory=dict)  # for a past whose position is unknown
+    shocks: Floats | None = None  # (origins, steps, predicted), added to each step in the predictor's own scale
+
+    @classmethod
+    def at(cls, series: Series, origins: Integers, memory: int, steps: int) -> "Scenario":
+        """The `memory` rows before each origin, and the inputs of the `steps` from it, whose last ones are held."""
+        rows, predicted = origins[:, None] + np.arange(-memory, 0), series.schema.predicted
+        past, observed = series.values.take(rows, axis=0, mode="clip"), series.observed.take(rows, axis=0, mode="clip")
+        future = np.full((len(origins), steps, series.values.shape[1]), np.nan)
+        if predicted < future.shape[2]:
+            ahead = np.minimum(origins[:, None] + np.arange(steps), len(series) - 1)
+            future[..., predicted:] = series.values[ahead, predicted:]
+        return cls(hold_last_real(past, observed), observed, (memory - origins).clip(0), future, origins + series.start)
+
+    @property
+    def known(self) -> int:
+        return int(self.past.shape[1])
+
+    @property
+    def steps(self) -> int:
+        return int(self.future.shape[1])
+
+    def recent(self, memory: int) -> "Scenario":
+        """With only the last `memory` rows of each past."""
+        if (skipped := self.known - memory) <= 0:
+            return self
+        past, observed = self.past[:, skipped:], self.observed[:, skipped:]
+        return replace(self, past=past, observed=observed, absent=np.maximum(self.absent - skipped, 0))
+
+    def mapped(self, function: Callable[[Floats], Floats]) -> "Scenario":
+        return replace(self, past=function(self.past), future=function(self.future))

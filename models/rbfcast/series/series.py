@@ -1,0 +1,97 @@
+"""A series as the rest of the library sees it: evenly spaced, oldest first, with its gaps filled."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats, Integers
+from rbfcast.notices import Notice
+from rbfcast.report import InputReport
+from rbfcast.series.calendar import Calendar
+from rbfcast.series.gaps import hold_last_real
+from rbfcast.series.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Values of shape (time, variables), whose columns the schema names."""
+
+    values: Floats
+    observed: Flags  # of the same shape; False where a value was filled
+    schema: Schema = field(default_factory=Schema)
+    calendar: Calendar | None = None
+    trailing: int = 0  # gaps sent after the last real value, which a forecast rolls through
+    repairs: tuple[Notice, ...] = ()
+    start: int = 0  # the first row's position in the series that this was cut from
+    zero: Floats | None = None  # where each variable's true zero lies, once the values have been rescaled
+    periods: tuple[float, ...] = ()  # of its seasons, once they have been looked for
+
+    def __post_init__(self) -> None:
+        if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):
+            raise ValueError("a series has a column of values and of flags for each variable")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def end(self) -> int:
+        """The position after the last row."""
+        return self.start + len(self)
+
+    @property
+    def scored(self) -> Flags:
+        """The rows in which some target is real."""
+        return np.asarray(self.observed[:, : self.schema.targets].any(axis=1))
+
+    @property
+    def zeros(self) -> Floats:
+        return np.zeros(self.values.shape[1]) if self.zero is None else self.zero
+
+    @property
+    def deviations(self) -> Floats:
+        """Each variable's standard deviation, or 1 if it is constant."""
+        return np.array([column.std() or 1.0 for column in self.values.T])
+
+    def mapped(self, function: Callable[[Floats], Floats]) -> "Series":
+        """On another scale."""
+        return replace(self, values=function(self.values), zero=function(self.zeros))
+
+    def truth(self, origins: Integers, steps: int) -> Floats:
+        """The targets of the `steps` from each origin; NaN where a value was filled or lies beyond the end."""
+        rows, own = np.add.outer(origins, np.arange(steps)), slice(self.schema.targets)
+        real = self.observed.take(rows, axis=0, mode="clip")[..., own] & (rows < len(self))[..., None]
+        return np.where(real, self.values.take(rows, axis=0, mode="clip")[..., own], np.nan)
+
+    def timestamps(self) -> list[str] | None:
+        return self.calendar.timestamps(np.arange(1 - len(self), 1)) if self.calendar else None
+
+    def head(self, count: int) -> "Series":
+        """The series as it stood after `count` rows. Nothing in it tells of the later ones."""
+        if count >= len(self):
+            return self
+        observed, calendar = self.observed[:count], self.calendar and self.calendar.moved(count - len(self))
+        values = hold_last_real(self.values[:count], observed)
+        return replace(self, values=values, observed=observed, calendar=calendar, trailing=0)
+
+    def tail(self, count: int) -> "Series":
+        skipped = max(len(self) - count, 0)
+        return replace(self, values=self.values[skipped:], observed=self.observed[skipped:], start=self.start + skipped)
+
+    def copy(self) -> "Series":
+        """One that does not keep alive the series that it was cut from."""
+        return replace(self, values=self.values.copy(), observed=self.observed.copy())
+
+    def summary(self) -> InputReport:
+        ends = self.calendar.timestamps(np.array([1 - len(self), 0])) if self.calendar else None
+        return InputReport(
+            points=len(self),
+            observed=int(self.observed[:, 0].sum()),
+            column=self.schema.variables[0].name,
+            frequency=self.calendar.frequency if self.calendar else None,
+            start=ends[0] if ends else None,
+            end=ends[1] if ends else None,
+            fingerprint=hashlib.sha256(self.values.tobytes() + self.observed.tobytes()).hexdigest()[:16],
+            repairs=[asdict(repair) for repair in self.repairs],
+        )

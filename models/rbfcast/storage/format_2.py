@@ -1,0 +1,94 @@
+"""Format 2: a tree of records, each a JSON object with a `kind` and that kind's fields.
+
+`SCHEMA` is the format. The words on its left are stored and never change; the classes and attributes on its right
+may be renamed freely. A tuple is stored as a list, and a dict as a record of the kind `json`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rbfcast.fitted import Fitted
+from rbfcast.forecasters.bounded import Bounded, Restrained
+from rbfcast.forecasters.committee import Committee
+from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.padded import Padded
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.recursion import Corridor, Recursion
+from rbfcast.forecasters.seasonal import Seasonal
+from rbfcast.forecasters.transformed import Transformed
+from rbfcast.networks.network import Network, Units
+from rbfcast.notices import Notice
+from rbfcast.series.calendar import Calendar
+from rbfcast.series.lags import Taps
+from rbfcast.series.schema import Schema, Variable
+from rbfcast.series.seasons import Season
+from rbfcast.series.series import Series
+from rbfcast.series.transforms import Power, Rescale
+from rbfcast.storage.container import Arrays
+from rbfcast.uncertainty.bands import Bands
+
+
+def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
+    """A field is written `stored`, or `stored=attribute` where the two differ."""
+    return made_by, {field.split("=")[0]: field.split("=")[-1] for field in fields.split()}
+
+
+SCHEMA = {
+    "model": _kind(Fitted, "forecaster bands history input window_starts window_forecasts horizon report"),
+    "bands": _kind(Bands, "scaling=rescale power knots reaches floor ceiling"),
+    # Series
+    "series": _kind(Series, "values observed schema calendar trailing repairs start"),
+    "schema": _kind(Schema, "variables reading"),
+    "variable": _kind(Variable, "name role"),
+    "calendar": _kind(Calendar, "unit step last day clock offset zone"),
+    "notice": _kind(Notice, "code message"),
+    # Forecasters
+    "bounds": _kind(Bounded, "of=inner minimum maximum"),
+    "restraint": _kind(Restrained, "of=inner low high points"),
+    "vote": _kind(Committee, "of=members"),
+    "change_of_scale": _kind(Transformed, "of=inner by=transform"),
+    "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
+    "padding": _kind(Padded, "of=inner least"),
+    "recursion": _kind(Recursion, "of=predictor limits=corridor"),
+    "lockstep": _kind(Dynamics, "of=laws limits=corridor"),
+    # Their parts
+    "law": _kind(Law, "of=predictor"),
+    "filter": _kind(FilteringLaw, "of=predictor noise_ratio"),
+    "map": _kind(Predictor, "taps predicted offset scale projection network linear about"),
+    "taps": _kind(Taps, "columns ages"),
+    "network": _kind(Network, "units weights"),
+    "units": _kind(Units, "centers widths basis=shape odd"),
+    "limits": _kind(Corridor, "low high growth"),
+    "season": _kind(Season, "period profile start"),
+    "affine": _kind(Rescale, "offset scale"),
+    "power": _kind(Power, "exponent zero"),
+}
+_KINDS = {made_by: kind for kind, (made_by, _) in SCHEMA.items()}
+
+
+def encode(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, np.ndarray):
+        return arrays.add(value)
+    if isinstance(value, tuple):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, Mapping):
+        return {"kind": "json", "value": value}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    kind = _KINDS[type(value)]
+    return {"kind": kind} | {stored: encode(getattr(value, name), arrays) for stored, name in SCHEMA[kind][1].items()}
+
+
+def decode(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return tuple(decode(item, arrays) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if value["kind"] == "array":
+        return arrays.get(value)
+    if value["kind"] == "json":
+        return value["value"]
+    made_by, fields = SCHEMA[value["kind"]]
+    return made_by(**{name: decode(value[stored], arrays) for stored, name in fields.items()})

@@ -1,0 +1,84 @@
+"""The backtest and its scores, with no selection involved."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from sklearn.metrics import mean_absolute_error
+
+import rbfcast
+from rbfcast.evaluation.accuracy import accuracy
+from rbfcast.evaluation.backtest import backtest
+from rbfcast.evaluation.splits import Splits
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.recursion import Corridor, Recursion
+from rbfcast.learners.base import Learner
+from rbfcast.metrics import advantage, divergence, magnitudes, mean_error
+from rbfcast.options import FitOptions
+from rbfcast.selection.auto import choose_committee
+from rbfcast.selection.trials import Trials
+from rbfcast.series.lags import Embedding
+from samples import noise, series_of
+
+
+@dataclass(frozen=True)
+class Naive(Learner):
+    lengths: list = field(default_factory=list)
+
+    def learn(self, series):
+        self.lengths.append(len(series))
+        last = Predictor.of("linear", series.schema, Embedding(1), linear=np.array([[1.0], [0]]))
+        return Recursion(last, Corridor.around(series))
+
+
+def test_each_window_starts_at_its_origin_and_only_real_values_are_truth():
+    learner, values = Naive(), np.where(np.arange(20) == 13, np.nan, np.arange(20.0))
+    found = backtest(learner, series_of(values), Splits(np.array([10, 12, 16, 18]), 3, 20, folds=2))
+    assert learner.lengths == [10, 16]
+    assert found.forecasts[..., 0].tolist() == [[9] * 3, [11] * 3, [15] * 3, [17] * 3]
+    np.testing.assert_array_equal(found.truth[..., 0], [[10, 11, 12], [12, np.nan, 14], [16, 17, 18], [18, 19, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("length", "horizon", "held"),
+    [(1000, 10, 250), (100_000, 10, 2000), (1000, 200, 400), (60, 100, 30), (200, 20, 80)],
+)
+def test_a_quarter_is_held_out_unless_the_horizon_needs_more(length, horizon, held):
+    splits = Splits.plan(np.ones(length, bool), horizon, 4)
+    assert (splits.held, splits.horizon) == (held, min(horizon, held))
+    assert 1 <= len(splits.origins) <= 48
+
+
+def test_an_origin_follows_a_real_value_and_is_one():
+    real = noise(400) > -0.5
+    origins = Splits.plan(real, 5, 4).origins
+    assert real[origins].all() and real[origins - 1].all()
+
+
+def test_the_report_of_naive_on_a_line():
+    series = series_of(3.0 * np.arange(100))
+    tested = backtest(Naive(), series, Splits(np.arange(60, 90), 4, 100))
+    report = accuracy(tested, series, 0, 2, ())
+    assert report["backtest"]["mae_by_step"] == pytest.approx([3, 6, 9, 12])
+    assert report["backtest"]["mae"] == pytest.approx(
+        mean_absolute_error(tested.truth[:, :2, 0], tested.forecasts[:, :2, 0])
+    )
+    assert (report["backtest"]["versus_naive"], report["useful_steps"]) == (pytest.approx(1), 0)
+
+
+def test_the_scores_on_worked_cases():
+    assert divergence(np.array([[0.1, 0.01, 10, np.nan]]), lost=1) == pytest.approx(np.log(0.01) / 3)
+    assert mean_error(np.array([[1, 3], [-4, np.nan]])) == pytest.approx(np.average([2, 4], weights=np.exp([-1.5, 0])))
+    assert advantage(np.full((5, 6), 0.1), np.full((5, 6), 0.4)) == pytest.approx(0.25, rel=1e-4)
+    np.testing.assert_allclose(magnitudes(np.array([[[1, 7], [np.nan, -2], [np.nan] * 2]])), [[5, 2, np.nan]])
+
+
+def test_what_the_backtest_scores_is_what_is_served():
+    values = np.maximum(2 + 3 * np.sin(np.pi * np.arange(120) / 6) + noise(120), 0)
+    series, options = series_of(values), FitOptions(horizon=6, maximum=4.5)
+    trials = Trials.of(series, options, Splits.plan(series.scored, 6, 4))
+    learner = trials.served(*choose_committee(trials, lambda *_: None).candidates)
+    (scored,) = backtest(learner, series, Splits(np.array([120]), 24, 120)).forecasts
+    served = rbfcast.fit(values, horizon=6, maximum=4.5).predict(24).forecast
+    np.testing.assert_array_equal(scored[:, 0], served)
+    assert served.max() == 4.5

@@ -1,0 +1,139 @@
+"""What every learner promises. A family that joins the catalog is tested here with no further line."""
+
+import inspect
+import json
+import pkgutil
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+import rbfcast.learners
+from rbfcast.evaluation.backtest import backtest
+from rbfcast.evaluation.splits import Splits
+from rbfcast.learners import catalog
+from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent
+from rbfcast.learners.base import Brief, Learner
+from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.kernel_network import DenoisingNetwork, KernelNetwork
+from rbfcast.learners.paper_network import PaperNetwork
+from rbfcast.learners.restarts import Restarts
+from rbfcast.learners.served import Served, Workshop
+from rbfcast.networks.centers.training import METHODS
+from rbfcast.options import FitOptions
+from rbfcast.series.lags import Embedding
+from rbfcast.series.scenario import Scenario
+from rbfcast.storage import format_2
+from rbfcast.storage.container import Arrays
+from samples import forecast, noise, series_of
+
+OFFERED = catalog.offers(Brief(FitOptions(), horizon=6, room=200, periods=(12,)))
+PAPERS = [PaperNetwork(FitOptions(method=method, dimension=3, delay=2, centers=10)) for method in METHODS]
+LEARNERS = [
+    *OFFERED,
+    *PAPERS,
+    Restarts((PAPERS[0], PAPERS[1]), 0, 200, 6),
+    Powered(OFFERED[0], 0),
+    Deseasonalized(OFFERED[1], 8),
+    Recent(Powered(Deseasonalized(OFFERED[2], 3), 0.5)),
+    KernelNetwork(Embedding(4), 300, 300, ridge=1e-3),
+    KernelNetwork(Embedding(4, 2, 3), 30, 300, ridge=1e-3, exponent=0.5),
+    KernelNetwork(Embedding(4), 30, 300, ridge=1e-3, pivot="middle", placed_by="ioc_gb"),
+    DenoisingNetwork(Embedding(4), 30, 300, ridge=1e-2),
+    FlatNetwork(Embedding(3), 30),
+]
+
+TIME = np.arange(300)
+WAVE, PUSH = 3 + np.sin(np.pi * TIME / 6), np.sin(TIME / 3.3)
+TABLES = {
+    "one": (WAVE[:, None], ["target"]),
+    "several": (
+        np.column_stack([WAVE, 2 + np.cos(np.pi * TIME / 6) / 2, 4 + PUSH, PUSH]),
+        ["target", "target", "covariate", "input"],
+    ),
+}
+TABLES = {name: (values + 0.02 * noise(values.shape), roles) for name, (values, roles) in TABLES.items()}
+SPLITS = Splits(np.array([200, 203, 230, 241, 270]), 6, 300, folds=3)
+
+pytestmark = pytest.mark.parametrize("shape", TABLES)
+every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: type(learner).__name__)
+
+
+def served(learner, series):
+    return Served((learner,), Workshop(series, FitOptions(), SPLITS.cut))
+
+
+@cache
+def trained(learner, shape):
+    values, roles = TABLES[shape]
+    series = series_of(values, *roles)
+    return served(learner, series).learn(series.head(260)), series
+
+
+def test_no_learner_is_left_out(shape):
+    modules = [import_module(f"rbfcast.learners.{one.name}") for one in pkgutil.iter_modules(rbfcast.learners.__path__)]
+    kinds = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
+    assert {kind for kind in kinds if issubclass(kind, Learner)} - {Learner, Served} == set(map(type, LEARNERS))
+
+
+@every_learner
+def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(learner, shape):
+    values, roles = TABLES[shape]
+    values, predicted = values.copy(), len(roles) - roles.count("input")
+    values[[50, 120, 229], predicted - 1] = np.nan  # the last is bridged toward a value after the origin
+    other = values.copy()
+    other[230:, :predicted] = -40 * noise((70, predicted), 1)  # another scale, no floor, no power and no season
+    one, two = (
+        backtest(served(learner, series), series, SPLITS).forecasts
+        for series in (series_of(values, *roles), series_of(other, *roles))
+    )
+    np.testing.assert_array_equal(one[:3], two[:3])
+    assert not np.allclose(one[3:], two[3:])
+
+
+@every_learner
+def test_it_is_no_worse_than_the_values_spread_and_passes_inputs_through(learner, shape):
+    forecaster, series = trained(learner, shape)
+    found, truth, predicted = forecast(forecaster, series, 260, 12), series.values[260:272], series.schema.predicted
+    assert (np.abs(found - truth).mean(axis=0) < 1.5 * series.values.std(axis=0)).all()
+    np.testing.assert_allclose(found[:, predicted:], truth[:, predicted:])
+
+
+@every_learner
+def test_a_step_is_the_same_whatever_the_horizon_and_the_other_origins(learner, shape):
+    forecaster, series = trained(learner, shape)
+    together = forecaster.roll(Scenario.at(series, np.array([210, 260, 275]), forecaster.memory + 9, 25))
+    np.testing.assert_allclose(forecast(forecaster, series, 260, 7), together[1, :7], rtol=1e-12)
+
+
+@every_learner
+def test_its_least_history_is_enough(learner, shape):
+    forecaster, series = trained(learner, shape)
+    found = forecast(forecaster, series.tail(40 + forecaster.least_history), forecaster.least_history, 500)
+    assert np.abs(found).max() < 100
+
+
+@every_learner
+def test_units_do_not_matter(learner, shape):
+    forecaster, series = trained(learner, shape)
+    factors = np.array([1e200, 1e-200, 3.7, 1e-5])[: series.values.shape[1]]
+    scaled = replace(series, values=series.values * factors)
+    found = forecast(served(learner, scaled).learn(scaled.head(260)), scaled, 260, 12)
+    np.testing.assert_allclose(found / factors, forecast(forecaster, series, 260, 12), atol=1e-5)
+
+
+@every_learner
+def test_it_is_stored_whole_and_describes_itself(learner, shape):
+    (forecaster, series), arrays = trained(learner, shape), Arrays([])
+    loaded = format_2.decode(json.loads(json.dumps(format_2.encode(forecaster, arrays), allow_nan=False)), arrays)
+    np.testing.assert_array_equal(forecast(loaded, series, 280, 12), forecast(forecaster, series, 280, 12))
+    assert loaded.describe() == forecaster.describe() != []
+
+
+@every_learner
+def test_constant_values_are_continued(learner, shape):
+    values, roles = TABLES[shape]
+    series = series_of(np.full(values.shape, -2.5), *roles)
+    assert (forecast(served(learner, series).learn(series), series, 300, 5) == -2.5).all()

@@ -1,0 +1,65 @@
+"""The search among deterministic networks, and the evidence that a choice leaves."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import rbfcast
+from rbfcast.data import generators
+from rbfcast.evaluation.splits import Splits
+from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.kernel_network import DenoisingNetwork
+from rbfcast.options import FitOptions
+from rbfcast.selection import policy
+from rbfcast.selection.dynamics import DynamicsSearch
+from rbfcast.selection.trials import Trials
+from samples import noise, series_of
+
+GLASS = generators.mackey_glass(1000)[::2]
+
+
+def searched(values, **options):
+    series = series_of(values)
+    search = DynamicsSearch(Trials.of(series, FitOptions(**options), Splits.plan(series.scored, 20, 4)))
+    pilot = search.pilots()[0]
+    return pilot, search.committee(pilot, lambda *_: None), search.scores
+
+
+@cache
+def selection(name):
+    values = {"logistic": generators.logistic(300), "walk": noise(300).cumsum()}[name]
+    report = rbfcast.fit(values).report
+    return report["selection"], report["networks"]
+
+
+def test_a_polynomial_map_is_won_by_the_flat_limit():
+    pilot, leaders, scores = searched(generators.logistic(300))
+    assert pilot.ridge <= policy.NOISE_FREE
+    assert isinstance(leaders[0], FlatNetwork)
+    assert scores[leaders[0]] == min(scores.values()) < scores[pilot]
+
+
+def test_noise_is_met_with_a_ridge_and_a_denoising_network():
+    pilot, leaders, scores = searched(GLASS + 0.01 * noise(500), centers=80)
+    assert pilot.ridge > policy.NOISE_FREE
+    assert any(isinstance(leader, DenoisingNetwork) for leader in leaders)
+    assert scores[leaders[-1]] <= scores[leaders[0]] + policy.NOISY.margin
+
+
+def test_every_network_that_is_tried_keeps_the_users_settings():
+    _, _, scores = searched(GLASS, dimension=5, delay=3, lead=2, centers=40)
+    assert {(one.embedding.dimension, one.embedding.delay, one.embedding.lead) for one in scores} == {(5, 3, 2)}
+
+
+@pytest.mark.parametrize(("name", "kind"), [("logistic", "deterministic"), ("walk", "measured")])
+def test_the_report_says_why(name, kind):
+    evidence, networks = selection(name)
+    assert evidence["treated_as"] == kind
+    assert (evidence["screen"]["pilots"] < policy.DETERMINISTIC) == (kind == "deterministic")
+    scores = [row["score"] for row in evidence["ranking"]]
+    assert scores == sorted(scores)
+    assert len(networks) < len(scores) <= evidence["tried"]
+    chosen = [row["network"]["method"] for row in evidence["ranking"] if row["chosen"]]
+    assert chosen == [network["method"] for network in networks]
+    assert np.all([row["chosen"] for row in evidence["ranking"][: len(networks)]])
