@@ -7,19 +7,19 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY models models
 COPY service service
 RUN /opt/rbfcast/bin/pip install --no-cache-dir -c constraints.txt .
+# Compile the kernels now, so that no container has to, on whatever processor and as whatever user it runs.
+RUN /opt/rbfcast/bin/python -m rbfcast_service.kernels && chmod -R a+rX /opt/rbfcast
 
 FROM ${BASE}
-RUN useradd --uid 10001 --create-home rbfcast && install -d -o rbfcast -g rbfcast -m 700 /data
+# Any user may write /data, for `--user`. Only the container's own processes can reach it.
+RUN useradd --uid 10001 --create-home rbfcast && install -d -o rbfcast -g rbfcast -m 777 /data
 COPY --from=build /opt/rbfcast /opt/rbfcast
 ENV PATH=/opt/rbfcast/bin:$PATH \
-    NUMBA_CACHE_DIR=/home/rbfcast/numba \
     RBFCAST_DATA_DIR=/data \
     RBFCAST_HOST=0.0.0.0 \
     RBFCAST_PORT=8000
 USER 10001
-WORKDIR /home/rbfcast
-# Compile the kernels now, so that no container has to when it starts.
-RUN python -c "from rbfcast.fitting import warm_up; warm_up()"
+WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30s \

@@ -2,6 +2,7 @@
 x-rbfcast: &rbfcast
   build: .
   init: true
+  read_only: true
   restart: unless-stopped
   environment:
     RBFCAST_DATABASE_URL: postgresql://rbfcast@database/rbfcast

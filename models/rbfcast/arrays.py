@@ -1,7 +1,10 @@
 """Names for the array types used throughout, and the compiler for the loops that NumPy cannot batch."""
 
+import os
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +21,32 @@ def compiled(function: _Function) -> _Function:
     """Compile with numba on first use, keep the result on disk, and run without the GIL."""
     from numba import njit  # reading a file or showing a forecast should not pay for this import
 
-    return cast(_Function, njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")(function))
+    kernel: Any = njit(nogil=True, fastmath={"contract"}, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder can be read or written, so every process compiles for itself.
+        kernel._cache = _forgiving_cache()(function)
+    return cast(_Function, kernel)
+
+
+@cache
+def _forgiving_cache() -> Any:
+    """What `njit(cache=True)` installs, except that a read-only folder is read, and a full disk is no error."""
+    from numba.core import caching
+
+    class ReadOnlyFolder(caching.UserProvidedCacheLocator):
+        def ensure_cache_path(self) -> None:
+            if not os.access(self.get_cache_path(), os.R_OK):  # type: ignore[no-untyped-call]
+                raise FileNotFoundError
+
+    class Files(caching.CompileResultCacheImpl):
+        _locator_classes = [ReadOnlyFolder, *caching.CompileResultCacheImpl._locator_classes]  # noqa: RUF012
+
+    class Cache(caching.FunctionCache):
+        _impl_class = Files
+
+        def _guard_against_spurious_io_errors(self) -> Any:
+            return suppress(OSError)
+
+    return Cache
 
 
 def spread_evenly(count: int, most: int) -> Integers:

@@ -43,3 +43,7 @@ class BodyStalledError(ServiceError):
 
 class MalformedBodyError(ServiceError):
     code = "bad_request"
+
+
+class NewerDatabaseError(ServiceError):
+    code = "startup_failed"

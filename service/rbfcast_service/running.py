@@ -11,7 +11,7 @@ from types import FrameType
 import sqlalchemy as sa
 import uvicorn
 
-from rbfcast_service import __version__
+from rbfcast_service import __version__, capacity
 from rbfcast_service.api import connections
 from rbfcast_service.api.app import create_app
 from rbfcast_service.errors import StartupError
@@ -20,8 +20,8 @@ from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.jobs.worker import Worker
 from rbfcast_service.processes import helper
 from rbfcast_service.processes.nursery import Nursery
-from rbfcast_service.settings import Settings
-from rbfcast_service.store.database import describe, open_database
+from rbfcast_service.settings import MEGABYTE, Settings
+from rbfcast_service.store.database import describe, open_database, opening
 from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore
 from rbfcast_service.tasks import answers
@@ -46,6 +46,7 @@ class _Server(uvicorn.Server):
 
 
 def run_server(settings: Settings) -> None:
+    settings = _fitted(settings, serving=True)
     stopping = _stop_on_signals()
     nursery = Nursery([child.__name__, helper.__name__, answers.__name__], settings.data_dir)
     # The port comes first: a process that cannot serve should not take a job.
@@ -73,6 +74,7 @@ def run_server(settings: Settings) -> None:
 def run_worker(settings: Settings) -> None:
     if settings.workers == 0:
         raise StartupError("workers is 0, but a worker needs at least 1")
+    settings = _fitted(settings, serving=False)
     stopping = _stop_on_signals()
     nursery = Nursery([child.__name__], settings.data_dir)
     with nursery.running(), Worker(*_open(settings, stopping), nursery, settings).running():
@@ -93,12 +95,20 @@ def current_key(settings: Settings) -> str:
     return key
 
 
+def _fitted(settings: Settings, serving: bool) -> Settings:
+    fitted = settings.within(memory := capacity.memory_limit(), serving)
+    if lowered := [f"RBFCAST_{name.upper()}={value}" for name, value in fitted if value != getattr(settings, name)]:
+        logger.info("Within the limit of %d MiB of memory: %s", (memory or 0) // MEGABYTE, ", ".join(lowered))
+    return fitted
+
+
 def _key_for(address: str, settings: Settings, engine: sa.Engine) -> str | None:
     if settings.api_key is not None:
         return settings.api_key.get_secret_value()
     if ipaddress.ip_address(address).is_loopback:
         return None
-    key = ensure_key(engine)
+    with opening(engine):
+        key = ensure_key(engine)
     logger.info("On this address requests need an API key; `rbfcast key` prints it")
     return key
 

@@ -2,14 +2,19 @@
 
 from pathlib import Path
 
-import joblib
 import platformdirs
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from rbfcast.options import MAX_HORIZON, MAX_POINTS, Limits
+from rbfcast_service import capacity
 
 MEGABYTE = 2**20
+
+_IDLE_BYTES = 400 * MEGABYTE  # of the service itself
+_LIBRARY_BYTES = 250 * MEGABYTE  # Every fit's size includes these, though all share them.
+_USUAL_FIT_BYTES = 500 * MEGABYTE  # beside those, for a series of any length
+_SERVING_SHARES = {"compute_bytes": 0.35, "transfer_bytes": 0.1, "cache_bytes": 0.05}
 
 
 class Settings(BaseSettings):
@@ -23,7 +28,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     database_wait: float = Field(default=60, ge=0, allow_inf_nan=False)
     # Capped, since every slot may hold a large fit in memory.
-    workers: int = Field(default_factory=lambda: min(joblib.cpu_count(), 8), ge=0)
+    workers: int = Field(default_factory=lambda: min(capacity.cores(), 8), ge=0)
     # Heartbeats are stamped in whole seconds on SQLite, so a shorter timeout would condemn the living.
     worker_timeout: float = Field(default=10, ge=3, allow_inf_nan=False)
     max_body_bytes: int = Field(default=64 * MEGABYTE, ge=1)
@@ -39,6 +44,30 @@ class Settings(BaseSettings):
     transfer_bytes: int = Field(default=512 * MEGABYTE, ge=1)
     transfer_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
     cache_bytes: int = Field(default=512 * MEGABYTE, ge=0)
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        """Beside a service named rbfcast, Kubernetes sets RBFCAST_PORT to that service's address."""
+        is_link = isinstance(port, str) and port.startswith("tcp://")
+        return cls.model_fields["port"].default if is_link else port
+
+    def within(self, memory: int | None, serving: bool) -> "Settings":
+        """With every default lowered that would not fit into this much memory. What was given is kept."""
+        if memory is None:
+            return self
+        spare, lowered = max(memory - _IDLE_BYTES, _LIBRARY_BYTES), self
+
+        def lower(name: str, most: float) -> Settings:
+            value = getattr(lowered, name)
+            return lowered.model_copy(update={name: value if name in self.model_fields_set else min(value, int(most))})
+
+        if serving:
+            for name, share in _SERVING_SHARES.items():
+                lowered = lower(name, spare * share * (1 if self.workers else 2))
+            spare = max(spare - sum(getattr(lowered, name) for name in _SERVING_SHARES), 0)
+        lowered = lower("workers", max(spare // _USUAL_FIT_BYTES, 1))
+        return lower("max_fit_bytes", _LIBRARY_BYTES + spare // max(lowered.workers, 1))
 
     @property
     def limits(self) -> Limits:

@@ -1,5 +1,8 @@
 import csv
 import io
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -80,6 +83,7 @@ def test_new_history_is_continued(service, model, quick):
         ("text/csv;q=0.2, application/json;q=1.0", "application/json"),
         ("text/csv;q=0", "application/json"),
         ("*/*", "application/json"),
+        ("nonsense", "application/json"),
     ],
 )
 def test_accept_chooses_the_format(service, model, accept, expected):
@@ -122,6 +126,28 @@ def test_a_name_means_its_newest_succeeded_fit(launch, quick, endless):
     for model_id in (unfinished, third):
         assert service.http.delete(f"/models/{model_id}").status_code == 204
     assert service.predict(name)["model"] == second
+
+
+@pytest.mark.parametrize("path", ["/predict?model=moving&horizon=7", "/models/moving/diagnostics"])
+def test_a_name_moves_on_when_another_process_deletes_its_newest_fit(service, quick, path):
+    older = service.fit(quick | {"name": "moving"})["id"]
+    newer = service.fit(quick | {"name": "moving"})["id"]
+    with closing(sqlite3.connect(service.database, timeout=30)) as other:
+        # A refusal that comes after the name is looked up and remembered, and before its model is loaded.
+        service.sql("UPDATE blobs SET sha256 = '' WHERE model_id = ?", newer)
+        assert service.http.get(path).json()["code"] == "damaged_model"
+        other.executescript(f"PRAGMA foreign_keys = ON; DELETE FROM models WHERE id = '{newer}'")
+    assert service.http.get(path).raise_for_status().json().get("model", older) == older
+
+
+def test_a_name_may_look_like_a_route(service, quick):
+    names = ["a", "a/series", "a/file", "a/diagnostics", "a%2Fseries", "a/"]
+    ids = [service.submit(quick | {"name": name}) for name in names]
+    for name, model_id in zip(names, ids, strict=True):
+        path = f"/models/{quote(name, safe='')}"
+        assert service.http.get(path, params={"wait": 60}).json()["id"] == model_id
+        assert service.http.get(f"{path}/series").json()["series"] == quick["series"]
+    assert service.http.get("/models/a/file/file").headers["Content-Disposition"].count(ids[2]) == 1
 
 
 def test_pages_list_every_model_once_newest_first(service, quick):

@@ -6,14 +6,15 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 
+import psutil
 import pytest
 
 import rbfcast.storage.files
-from harness import PATIENCE, is_gone
+from harness import PATIENCE, Process, is_gone
 from rbfcast_service.jobs import child
-from rbfcast_service.processes.watchdog import Watchdog
+from rbfcast_service.processes.watchdog import Starvation, Tick, TimeLimit, Watchdog
 
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
@@ -88,10 +89,46 @@ def test_a_fit_over_a_limit_fails_with_the_reason(launch, endless, limit, code, 
 def test_the_time_limit_holds_for_a_frozen_process():
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
         process.send_signal(signal.SIGSTOP)
-        watchdog = Watchdog(process.pid, max_seconds=0.1, max_bytes=2**40)
+        watchdog = Watchdog(process.pid, [TimeLimit(0.1)])
         with watchdog.watching():
             assert process.wait(PATIENCE) == -signal.SIGKILL
     assert watchdog.verdict.code == "fit_timeout"
+
+
+def seconds_until_verdict(rule, *stretches):
+    """Each stretch is its seconds, and the shares of a core that the fit and the service get."""
+    shares = [(fit, service) for seconds, fit, service in stretches for _ in range(10 * seconds)]
+    verdicts = (rule(Tick(0.1, fit / 10, True, service / 10, 0)) for fit, service in shares)
+    return next((number / 10 for number, verdict in enumerate(verdicts, 1) if verdict), None)
+
+
+def test_waiting_for_a_core_is_not_charged_to_a_fit_but_every_fit_ends():
+    assert seconds_until_verdict(TimeLimit(3), (100, 0.1, 0)) == pytest.approx(30, abs=0.2)
+    assert seconds_until_verdict(TimeLimit(3), (200, 0, 0)) == pytest.approx(150, abs=0.2)
+
+
+def test_a_fit_is_starved_soon_by_others_and_late_by_requests_or_after_much_work():
+    assert seconds_until_verdict(Starvation(), (100, 0.2, 0)) is None
+    assert seconds_until_verdict(Starvation(), (100, 0.015, 0)) == 0.5
+    assert 20 < seconds_until_verdict(Starvation(), (100, 0.015, 0.9)) < 100
+    assert seconds_until_verdict(Starvation(), (20, 1, 0), (5, 0, 0), (5, 1, 0)) is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs taskset")
+def test_a_fit_beside_a_busy_program_succeeds(rbfcast_command, tmp_path, quick, slow):
+    # In the service's session and on the fit's core: Linux shares cores out among sessions first.
+    core = min(os.sched_getaffinity(0))
+    loop = f"until [ -e go ]; do sleep 0.1; done; exec timeout --foreground {PATIENCE} taskset -c {core} yes >/dev/null"
+    script = f"({loop}) & exec '{rbfcast_command}' serve"
+    with closing(Process(["sh", "-c", script], tmp_path, {"RBFCAST_MAX_FIT_SECONDS": "5"})) as server:
+        server.ready().fit(quick)
+        for process in server.descendants():
+            with suppress(psutil.NoSuchProcess):
+                process.cpu_affinity([core])
+        (tmp_path / "go").touch()
+        server.fit(quick | {"series": slow["series"], "refine": True})
+        assert "starts again at a higher priority" in server.log
+        assert server.sql("SELECT attempts FROM models") == [(1,), (1,)]
 
 
 def test_a_bug_in_a_fit_is_logged_without_its_values(monkeypatch):

@@ -6,32 +6,31 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
-import rbfcast
 from rbfcast.errors import InputError
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError, StartupError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas import Notice, Progress
 from rbfcast_service.settings import Settings
-from rbfcast_service.store import cache
+from rbfcast_service.store import cache, schema
 from rbfcast_service.store.database import UNAVAILABLE, open_database
 from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.postgres import end_stalled_sessions
 from rbfcast_service.store.schema import VERSION_TABLES
 from rbfcast_service.store.statistics import read_statistics
-from rbfcast_service.store.tables import metadata
-from rbfcast_service.submission import Submission
+from rbfcast_service.store.tables import metadata, models
+from stored import MODEL, SUBMISSION, add
 
-MODEL = rbfcast.fit([1.0] * 20)
-SUBMISSION = Submission(name="n", options={"method": "auto"}, input=MODEL.input, series=b"series")
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 
@@ -45,10 +44,6 @@ def store(settings):
     engine = open_database(settings)
     yield ModelStore(engine)
     engine.dispose()
-
-
-def add(store, submission=SUBMISSION, max_queue=100, idempotency=None):
-    return store.add(submission, lambda *_: None, max_queue, idempotency).id
 
 
 def at_once(action, count=8):
@@ -66,7 +61,27 @@ def test_any_folder_can_hold_the_data(tmp_path):
     folder = tmp_path / "my data? 100%41 #é"
     engine = open_database(Settings(data_dir=folder, database_url=None))
     ModelStore(engine).add(SUBMISSION, FitQueue(engine).enqueue, 1)
-    assert [path.name for path in tmp_path.rglob("*")] == [folder.name, "rbfcast.sqlite"]
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == [
+        folder.name,
+        "rbfcast.sqlite",
+        "rbfcast.sqlite-reserve",
+    ]
+
+
+def test_the_newest_migration_is_the_one_that_a_start_looks_for():
+    assert ScriptDirectory(str(Path(schema.__file__).with_name("migrations"))).get_current_head() == schema.HEAD
+
+
+def test_a_name_is_found_without_going_through_the_other_models(tmp_path):
+    store, steps = ModelStore(open_database(Settings(data_dir=tmp_path, database_url=None))), []
+    wanted = add(store)
+    store.publish(wanted, b"", MODEL.report, 1)
+    with store.engine.begin() as connection:
+        row = connection.execute(sa.select(models)).one()._asdict() | {"number": None, "name": "other"}
+        connection.execute(models.insert(), [row | {"id": str(number)} for number in range(2000)])
+    sa.event.listen(store.engine, "checkout", lambda raw, *_: raw.set_progress_handler(lambda: steps.append(1), 1))
+    assert (store.find("n").id, store.awaited("n")) == (wanted, None)
+    assert 0 < len(steps) < 2000
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(store, database):
@@ -209,8 +224,8 @@ def test_the_cache_keeps_to_its_bytes(store):
         store.publish(model_id, bytes(100), MODEL.report, 1)
 
     async def is_kept(max_bytes):
-        models = cache.ModelCache(store, max_bytes)
-        files = [await models.file(model_id) for model_id in (first, second, first)]
+        kept = cache.ModelCache(store, max_bytes)
+        files = [await kept.file(model_id) for model_id in (first, second, first)]
         return files[0] is files[2]
 
     assert [asyncio.run(is_kept(max_bytes)) for max_bytes in (0, 199, 200)] == [False, False, True]

@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from rbfcast_service import __version__
 from rbfcast_service.api import forecasts, openapi, page, problems
 from rbfcast_service.api.access import AccessControl
+from rbfcast_service.api.addresses import KeepEscapedSlashes
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.computing import Computing
 from rbfcast_service.api.monitoring import Metrics, Monitoring
@@ -39,7 +40,8 @@ def create_app(
         version=__version__,
         summary="Forecasts of chaotic and nonlinear time series with radial basis function networks.",
         description="Run an example of `POST /fit` first: the other examples use the model it makes.",
-        redoc_url=None,
+        openapi_url=None,  # `page` has these routes, with relative links.
+        redirect_slashes=False,
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
@@ -49,6 +51,7 @@ def create_app(
         backend, Computing(backend, pool), Transfers(settings), metrics, Lane(1, 0, PATIENCE_SECONDS)
     )
     problems.install(app)
+    app.add_middleware(KeepEscapedSlashes)
     app.add_middleware(AccessControl, key=key)
     app.add_middleware(Monitoring, metrics=metrics)
     forecasts.install(app)

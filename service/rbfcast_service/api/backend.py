@@ -17,6 +17,8 @@ from rbfcast_service.store.models import BlobKind, ModelStore
 from rbfcast_service.store.statistics import Statistics, read_statistics
 from rbfcast_service.submission import Submission
 
+_SCRAPE_SECONDS = 2  # Prometheus gives up after 10, and would then learn nothing.
+
 Result = TypeVar("Result")
 
 
@@ -94,6 +96,11 @@ class Backend:
 
     async def statistics(self) -> Statistics:
         return await ask(read_statistics, self._store.engine)
+
+    async def statistics_if_prompt(self) -> Statistics | None:
+        with suppress(*UNAVAILABLE):
+            return await ask(read_statistics, self._store.engine, patience=_SCRAPE_SECONDS)
+        return None
 
     async def health(self) -> Health:
         now = await self.statistics()

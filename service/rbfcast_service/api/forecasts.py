@@ -1,12 +1,12 @@
 """`/predict`, the one route that is asked thousands of times a second."""
 
-from collections.abc import Callable, Coroutine
 from functools import lru_cache
 from typing import Any
 
 import mimeparse
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from rbfcast_service.api import openapi
 from rbfcast_service.api.parts import parts_of, posted
@@ -52,8 +52,13 @@ async def predict_from_history(request: Request) -> Response:
 class _PlainRoute(APIRoute):
     """For an endpoint that takes only the request. Solving for parameters would take as long as all the rest."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.app = self._respond
+
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
 
 
 async def _answer(request: Request, query: PredictQuery, history: bytes | None) -> Response:

@@ -21,6 +21,16 @@ logger = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "DELETE"})
 _QUIET = frozenset({"/health", "/metrics"})  # polled all day
+# Shown as 0 from the start: a series that first appears as 1 has no increase to alert on.
+_FAILURES = (
+    "fit_timeout",
+    "out_of_memory",
+    "fit_crashed",
+    "worker_lost",
+    "damaged_model",
+    "internal_error",
+    "fit_failed",
+)
 
 
 class Metrics:
@@ -54,7 +64,7 @@ class _Fits(Collector):
         yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", fits.workers)
         yield CounterMetricFamily("rbfcast_fits_succeeded", "Fits that succeeded.", fits.succeeded)
         failed = CounterMetricFamily("rbfcast_fits_failed", "Fits that failed, by error code.", labels=["code"])
-        for code, count in fits.failed.items():
+        for code, count in (dict.fromkeys(_FAILURES, 0) | fits.failed).items():
             failed.add_metric([code], count)
         yield failed
         buckets = [(floatToGoString(bound), count) for bound, count in sorted(fits.fit_buckets.items())]  # type: ignore[no-untyped-call]

@@ -3,11 +3,11 @@
 They are derived from the models that check the input, so a new option appears here by itself.
 """
 
+import math
 from typing import Any
 
 from pydantic import BaseModel
 
-from rbfcast.data.generators import logistic
 from rbfcast.options import FitOptions, ReadOptions
 from rbfcast_service.api.problems import MEDIA_TYPE
 from rbfcast_service.schemas import FitControls, ModelRecord, PredictQuery, Problem, SeriesData
@@ -58,7 +58,7 @@ def describe_key(document: Schema) -> None:
 
 def fit_request() -> Schema:
     options = _properties(FitControls, FitOptions, ReadOptions)
-    series = _logistic_map(0.3, 200)
+    series = _waves(0, 200)
     examples = {
         "automatic": {
             "summary": "Let rbfcast choose everything",
@@ -102,7 +102,7 @@ def predict_query() -> Schema:
 def predict_request() -> Schema:
     example = {
         "summary": "New history for the model that the first example of /fit makes",
-        "value": {"model": "demo", "horizon": 5, "level": [80], "series": _logistic_map(0.6, 100)},
+        "value": {"model": "demo", "horizon": 5, "level": [80], "series": _waves(300, 100)},
     }
     schema = _object(_properties(PredictQuery, SeriesData), required="model")
     content = {"application/json": {"schema": schema, "examples": {"history": example}}}
@@ -132,5 +132,5 @@ def _query_parameter(name: str, schema: Schema) -> Schema:
     }
 
 
-def _logistic_map(start: float, length: int) -> list[float]:
-    return [round(value, 5) for value in logistic(length, a=3.8, start=start).tolist()]
+def _waves(start: int, length: int) -> list[float]:
+    return [round(math.sin(0.3 * step) + 0.5 * math.sin(0.71 * step), 5) for step in range(start, start + length)]

@@ -1,15 +1,14 @@
-"""The web page's own files. The page uses only the public API."""
+"""What a browser loads: the web page's own files, and the API's description. The page uses only the public API."""
 
-from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, JSONResponse
 
-from rbfcast.data import generators
+from rbfcast_service.api.addresses import is_proxied
 
 router = APIRouter(include_in_schema=False)
 
@@ -21,31 +20,6 @@ _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; frame-ancestors 'none'"
     ),
-}
-
-
-def _lorenz() -> list[str]:
-    values = generators.lorenz(5500, s=10, r=28, b=8 / 3)[1000::3, 0]
-    return ["x", *(f"{value:.3f}" for value in values + np.random.default_rng(0).normal(0, 0.05, len(values)))]
-
-
-def _seasonal() -> list[str]:
-    hours, noise = np.arange(24 * 7 * 6), np.random.default_rng(0).normal(0, 1, 24 * 7 * 6)
-    day = np.exp(-((hours % 24 - 9) ** 2) / 8) + 1.4 * np.exp(-((hours % 24 - 19) ** 2) / 10)
-    load = 50 + 25 * day * np.where(hours // 24 % 7 < 5, 1, 0.6) + np.convolve(noise, np.ones(6) / 2, "same")
-    return [
-        "time,load",
-        *(
-            f"{time},{value:.1f}"
-            for time, value in zip(np.datetime64("2024-01-01T00:00") + 60 * hours, load, strict=True)
-        ),
-    ]
-
-
-_EXAMPLES: dict[str, Callable[[], list[str]]] = {
-    "lorenz.csv": _lorenz,
-    "mackey-glass.csv": lambda: ["x", *map(str, generators.mackey_glass().tolist())],
-    "hourly-load.csv": _seasonal,
 }
 
 
@@ -63,10 +37,24 @@ def home() -> Response:
     return static("index.html")
 
 
+@router.get("/docs")
+def docs() -> Response:
+    return get_swagger_ui_html(openapi_url="./openapi.json", title="rbfcast - Swagger UI")
+
+
+@router.get("/openapi.json")
+def description(request: Request) -> Response:
+    # With no server named, the routes are taken to be at the top of the host.
+    return JSONResponse(request.app.openapi() | ({"servers": [{"url": "."}]} if is_proxied(request) else {}))
+
+
 @router.get("/static/{name}")
 def static(name: str) -> Response:
-    if name in _EXAMPLES:
-        return Response("\n".join(_EXAMPLES[name]()) + "\n", media_type="text/csv")
+    if name.endswith(".csv"):
+        from rbfcast_service.api.examples import EXAMPLES  # Only now, since nothing else here needs NumPy.
+
+        if name in EXAMPLES:
+            return Response("\n".join(EXAMPLES[name]()) + "\n", media_type="text/csv")
     if name not in _files():
         raise HTTPException(404)
     headers = _HEADERS | ({"Cache-Control": "max-age=86400"} if name == "plotly.min.js" else {})

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from rbfcast.errors import InputError
 from rbfcast_service import errors
+from rbfcast_service.api import addresses
 from rbfcast_service.errors import ServiceError
 from rbfcast_service.schemas import Problem
 from rbfcast_service.store.database import UNAVAILABLE
@@ -57,6 +58,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def rejected(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 404 and (redirect := addresses.without_last_slash(request)):
+            return redirect
         code = HTTPStatus(error.status_code).name.lower()
         detail = f"{request.method} {request.url.path}: {error.detail.rstrip('.')}; /docs describes the API"
         return problem(error.status_code, code, detail, error.headers)

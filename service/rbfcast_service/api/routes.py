@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from rbfcast_service.api import openapi
+from rbfcast_service.api import addresses, openapi
 from rbfcast_service.api.parts import parts_of, posted
 from rbfcast_service.schemas import (
     Diagnostics,
@@ -52,7 +52,7 @@ async def fit(request: Request, response: Response, idempotency_key: Idempotency
         with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
             record = await parts_of(request).backend.record(record.id, wait)
     request.scope["model"] = record.id
-    response.headers["Location"] = f"/models/{record.id}"
+    response.headers["Location"] = addresses.link(request, f"/models/{record.id}")
     if record.status == "succeeded":
         response.status_code = 201
     return record
@@ -79,7 +79,7 @@ async def list_models(request: Request, query: Annotated[PageQuery, Query()]) ->
 
 
 @router.get(
-    "/models/{id:path}/series",
+    "/models/{id:reference}/series",
     tags=["Models"],
     response_model=StoredSeries,
     responses=openapi.problems(404, 409, 422),
@@ -91,7 +91,7 @@ async def get_series(request: Request, id: Reference, query: Annotated[SeriesQue
 
 
 @router.get(
-    "/models/{id:path}/diagnostics",
+    "/models/{id:reference}/diagnostics",
     tags=["Models"],
     response_model=Diagnostics,
     responses=openapi.problems(404, 409, 422),
@@ -102,7 +102,7 @@ async def get_diagnostics(request: Request, id: Reference, query: Annotated[Diag
     return parts.transfers.response(await parts.computing.diagnostics(id, query.delay), "application/json")
 
 
-@router.get("/models/{id:path}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)
+@router.get("/models/{id:reference}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)
 async def get_file(request: Request, id: Reference) -> Response:
     """The joblib file, which `rbfcast.load` opens."""
     parts = parts_of(request)
@@ -118,7 +118,7 @@ async def get_file(request: Request, id: Reference) -> Response:
 
 
 # A name may hold a slash, so this comes after the routes that end in a word.
-@router.get("/models/{id:path}", tags=["Models"], responses=openapi.problems(404, 422))
+@router.get("/models/{id:reference}", tags=["Models"], responses=openapi.problems(404, 422))
 async def get_model(request: Request, id: Reference, query: Annotated[Waiting, Query()]) -> ModelRecord:
     """A model's status and progress, then its report or error. A failed fit is still a 200."""
     record = await parts_of(request).backend.record(id, query.wait)
@@ -126,7 +126,7 @@ async def get_model(request: Request, id: Reference, query: Annotated[Waiting, Q
     return record
 
 
-@router.delete("/models/{id:path}", tags=["Models"], status_code=204, responses=openapi.problems(404, 422))
+@router.delete("/models/{id:reference}", tags=["Models"], status_code=204, responses=openapi.problems(404, 422))
 async def delete_model(request: Request, id: Annotated[Label, Path(description="A model's id.")]) -> None:
     """Stop the fit if it is running, and remove the model with its data."""
     await parts_of(request).backend.delete(id)
@@ -142,7 +142,5 @@ async def health(request: Request) -> Health:
 @router.get("/metrics", tags=["Service"], response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """For Prometheus: this process's requests, and the queue and fits of all workers."""
-    statistics = None
-    with suppress(*UNAVAILABLE):
-        statistics = await parts_of(request).backend.statistics()
+    statistics = await parts_of(request).backend.statistics_if_prompt()
     return Response(parts_of(request).metrics.text(statistics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

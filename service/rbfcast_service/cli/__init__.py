@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rbfcast.errors import RbfcastError
-from rbfcast_service import __version__
+from rbfcast_service import __version__, kernels
 from rbfcast_service.cli import forecasting, models, serving
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.errors import StartupError
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (forecasting.forecast, serving.serve, serving.worker, serving.key):
+for command in (forecasting.forecast, serving.serve, serving.worker, serving.key, serving.backup, serving.restore):
     app.command()(command)
 app.add_typer(models.app, name="models")
 
@@ -35,6 +35,7 @@ def _top(
 
 def main() -> None:
     """Every failure is one line on standard error."""
+    kernels.use_prebuilt()
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:

@@ -1,4 +1,4 @@
-"""`rbfcast serve`, `rbfcast worker` and `rbfcast key`."""
+"""The commands of whoever runs the service: `serve`, `worker`, `key`, `backup` and `restore`."""
 
 import logging
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rbfcast.errors import counted
+from rbfcast_service.cli.terminal import say
 from rbfcast_service.errors import StartupError
 
 if TYPE_CHECKING:
@@ -49,12 +51,33 @@ def key(data_dir: DataDir = None) -> None:
     typer.echo(current_key(settings))
 
 
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write. It must not exist yet.")], data_dir: DataDir = None
+) -> None:
+    """Copy all models, unfinished fits and the key to a file. The service may be running."""
+    settings = _settings(data_dir=data_dir)
+    from rbfcast_service.store.backups import back_up
+
+    say(f"Backed up {counted(back_up(settings, file), 'model')} to {file}")
+
+
+def restore(file: Annotated[Path, typer.Argument(help="A backup.")], data_dir: DataDir = None) -> None:
+    """Fill a database that has no models from a backup."""
+    settings = _settings(data_dir=data_dir)
+    from rbfcast_service.store import backups
+
+    say(f"Restored {counted(backups.restore(settings, file), 'model')} from {file}")
+
+
 def _settings(**flags: object) -> "Settings":
     """Flags before environment. Also starts the log."""
     from pydantic import ValidationError
 
     from rbfcast_service.settings import Settings
 
+    # The format shows none of these, and finding them is a good part of a warm request.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("rbfcast_service").setLevel(logging.INFO)
     try:

@@ -13,9 +13,6 @@ from rbfcast.report import Report
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.schemas import Notice, Progress
 
-# Forecasts are waited for, so fits give way. But only a little: at 19, any other busy program would starve them.
-NICENESS = 3
-
 
 @dataclass(frozen=True)
 class Fitted:
@@ -24,9 +21,10 @@ class Fitted:
 
 
 def fit_and_tell(parent: Connection) -> None:
-    """Receive a series and options. Send any number of `Progress`, then a `Fitted`, a `Notice` or a `Fault`."""
-    _give_way()
-    series, options = parent.recv()
+    """Receive what to fit. Send any number of `Progress`, then a `Fitted`, a `Notice` or a `Fault`."""
+    series, options, niceness = parent.recv()
+    if sys.platform != "win32":
+        os.nice(niceness)
     parent.send(attempt_fit(series, options, parent.send))
 
 
@@ -49,9 +47,3 @@ def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress
         return Notice(code="out_of_memory", message="the fit ran out of memory; use fewer points or centers")
     except Exception as error:
         return Fault.of(error)
-
-
-def _give_way() -> None:
-    # Windows has no such small step: there, a lower class runs only when no higher one wants to.
-    if sys.platform != "win32":
-        os.nice(NICENESS)

@@ -7,6 +7,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus, error
 
+from rbfcast_service.store import sqlite
 from rbfcast_service.store.database import opening
 from rbfcast_service.store.schema import SCHEMA
 
@@ -18,6 +19,7 @@ WORKFLOW = "fit"
 
 _POLL_SECONDS = 0.1
 _QUIET_SECONDS = 30
+_KIND_CHARACTERS = 24  # The rest of a message names a job or an error.
 
 
 class _Throttle(logging.Filter):
@@ -25,10 +27,10 @@ class _Throttle(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._quiet_until: dict[tuple[str, int], float] = {}
+        self._quiet_until: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        place, now = (record.pathname, record.lineno), time.monotonic()
+        place, now = str(record.msg)[:_KIND_CHARACTERS], time.monotonic()
         if record.levelno == logging.WARNING and now < self._quiet_until.get(place, now):
             return False
         self._quiet_until[place] = now + _QUIET_SECONDS
@@ -42,6 +44,7 @@ class FitQueue:
     def __init__(self, engine: sa.Engine) -> None:
         with opening(engine):
             DBOS.migrate(engine.url.render_as_string(hide_password=False), schema=SCHEMA)
+            sqlite.make_defaults_portable(engine)
         logging.getLogger("dbos").setLevel(logging.WARNING)
         self._client = DBOSClient(
             system_database_engine=engine,

@@ -12,7 +12,7 @@ from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
 from rbfcast_service.jobs.child import Fitted, fit_and_tell
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.processes.nursery import Nursery
-from rbfcast_service.processes.watchdog import Watchdog
+from rbfcast_service.processes.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
 from rbfcast_service.schemas import Notice, Progress
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import UNAVAILABLE
@@ -35,6 +35,7 @@ _ABANDONED = Notice(
 )
 
 _CHECK_SECONDS = 0.25
+_LOWEST_PRIORITY, _FAIR_PRIORITY = 19, 1  # as steps of niceness
 
 Result = TypeVar("Result")
 Outcome = Fitted | Notice | Fault | None  # None for a fit that was called off
@@ -112,19 +113,33 @@ class Runner:
         while not self._nursery.wait_until_loaded(_CHECK_SECONDS):
             if not carry_on(COMPILING if self._nursery.is_compiling else STARTING):
                 return None
-        return self._fit_in_process(series, record.options, carry_on)
+        # Forecasts are waited for, so a fit takes what is left. If other programs leave nothing, it has to start
+        # again, since only a privileged process may raise a priority.
+        outcome = self._fit_in_process((series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
+        if isinstance(outcome, Starved):
+            logger.info("Model %s: the machine is busy, so the fit starts again at a higher priority", model_id)
+            outcome = self._fit_in_process((series, record.options, _FAIR_PRIORITY), [], carry_on)
+        assert not isinstance(outcome, Starved)
+        return outcome
 
-    def _fit_in_process(self, series: bytes, options: dict[str, Any], carry_on: Callable[[Progress], bool]) -> Outcome:
+    def _fit_in_process(
+        self, order: tuple[bytes, dict[str, Any], int], rules: list[Rule], carry_on: Callable[[Progress], bool]
+    ) -> Outcome | Starved:
         """A thread could not be stopped, and its crash would take other fits along."""
         if (child := self._nursery.start(fit_and_tell)) is None:
             return _crash(None)
-        watchdog = Watchdog(child.pid, self._settings.max_fit_seconds, self._settings.max_fit_bytes)
+        limits: list[Rule] = [TimeLimit(self._settings.max_fit_seconds), MemoryLimit(self._settings.max_fit_bytes)]
+        watchdog = Watchdog(child.pid, limits + rules)
         try:
             with suppress(EOFError, OSError), watchdog.watching():
-                child.pipe.send((series, options))  # This can block, so it too is watched.
-                return _follow(child.pipe, carry_on)
+                child.pipe.send(order)  # This can block, so it too is watched.
+                outcome = _follow(child.pipe, lambda progress: not watchdog.verdict and carry_on(progress))
+                return outcome or watchdog.verdict
         finally:
-            exit_code = child.end()
+            if isinstance(watchdog.verdict, Starved):  # It needs a core even to die, which can take seconds.
+                threading.Thread(target=child.end, daemon=True).start()
+            else:
+                exit_code = child.end()
         return watchdog.verdict or _crash(exit_code)
 
     def _persist(self, model_id: str, action: Callable[[], Result]) -> Result:

@@ -5,7 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
@@ -42,13 +42,13 @@ class Worker:
         self._slots = Slots(settings.workers)
         self._runner = Runner(store, nursery, settings, self._stopping)
         self._keeper = Keeper(self._id, store, queue, self._slots)
+        self._enlisted = False
         self._last_beat = self._steady_since = time.monotonic()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self._beat()  # Before taking a job, or the others would think that job abandoned.
-        self._queue.allow(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
-        self._launch()
+        with suppress(*UNAVAILABLE):  # As on a full disk. The API has to start all the same, and the rounds try again.
+            self._enlist()
         # Two threads, since a round may wait for a lock, and the heartbeat must not.
         threads = [
             threading.Thread(target=self._repeat, args=(self._beat, self._settings.worker_timeout / 5)),
@@ -68,6 +68,16 @@ class Worker:
                 self._keeper.leave()
             except UNAVAILABLE:
                 logger.warning("The database is unavailable; the next worker will recover this one's fits")
+
+    def _enlist(self) -> None:
+        self._beat()  # Before taking a job, or the others would think that job abandoned.
+        self._queue.allow(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
+        try:
+            self._launch()
+        except Exception:
+            DBOS.destroy(destroy_registry=True)
+            raise
+        self._enlisted = True
 
     def _launch(self) -> None:
         DBOS(
@@ -121,6 +131,8 @@ class Worker:
         end_stalled_sessions(self._engine)
 
     def _make_round(self) -> None:
+        if not self._enlisted:
+            self._enlist()
         # What kept this worker from the database may have silenced the others too: let them speak.
         now, grace = time.monotonic(), self._settings.worker_timeout / 2
         self._keeper.make_round(trust_silence=now - self._last_beat < grace < now - self._steady_since)

@@ -26,6 +26,9 @@ from rbfcast_service.settings import MEGABYTE
 
 logger = logging.getLogger(__name__)
 
+# Apple's Accelerate can crash in a fork of a process that has used it.
+FORKING_IS_SAFE = sys.platform not in ("win32", "darwin")
+
 _PRELOAD = f"{__package__}.preload"
 _STARTS = 3
 _PAUSE_SECONDS = 0.05
@@ -68,8 +71,7 @@ class Nursery:
     def running(self) -> Iterator[None]:
         """Load the library in the background. Leaving kills every child, and does not wait for the loading."""
         folder = _scratch_folder(self._spare_folder)
-        # Apple's Accelerate can crash in a fork of a process that has used it. A fork server needs a socket file.
-        self.forks = sys.platform not in ("win32", "darwin") and folder is not None
+        self.forks = FORKING_IS_SAFE and folder is not None  # A fork server needs a socket file.
         if folder is not None:
             self._sign = folder / "compiling"
             os.environ[COMPILING_SIGN] = str(self._sign)

@@ -7,9 +7,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar, TypeVarTuple
 
-import joblib
-
 from rbfcast.errors import InputError, RbfcastError
+from rbfcast_service import capacity
 from rbfcast_service.errors import BusyError, ServiceError
 from rbfcast_service.processes.helper import Helper, HelperLostError, OutgrownError
 from rbfcast_service.processes.lane import Lane
@@ -48,7 +47,7 @@ class Pool:
     """For use on one event loop."""
 
     def __init__(self, nursery: Nursery, budget: int) -> None:
-        places = min(joblib.cpu_count(), _MOST_PLACES)
+        places = min(capacity.cores(), _MOST_PLACES)
         self._nursery = nursery
         self._budget = budget
         self._light = Lane(places, places * _LEAST_GRANT, PATIENCE_SECONDS)

@@ -1,5 +1,6 @@
 """Imported once by the fork server, so that every child starts with the library loaded and compiled."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -30,4 +31,7 @@ class _Sign(event.Listener):
 
 with event.install_listener("numba:compile", _Sign()):
     warm_up()
+gc.collect()
+with suppress(AttributeError, OSError, TypeError):  # Only glibc has this, which gives back what compiling has freed.
+    ctypes.CDLL(None).malloc_trim(0)
 gc.freeze()  # A child that swept these objects would have to copy their pages.

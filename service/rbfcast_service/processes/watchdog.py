@@ -1,9 +1,10 @@
-"""The limits on a fit's time and memory, kept from outside its process, so that they hold for a frozen one too."""
+"""Watching a fit's time and memory from outside its process, so that the limits hold for a frozen one too."""
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import psutil
 
@@ -12,20 +13,96 @@ from rbfcast_service.settings import MEGABYTE
 
 _TICK_SECONDS = 0.05
 _LONGEST_TICK_SECONDS = 1
-_LEAST_SHARE = 0.02  # of a core, which a fit is charged even if it gets none, so that every fit ends
+
+
+@dataclass(frozen=True)
+class Tick:
+    """What a process did since the last look at it."""
+
+    seconds: float
+    worked: float  # seconds on a core
+    wants_core: bool
+    service_worked: float  # the same for the watching process
+    resident_bytes: int
+
+
+@dataclass(frozen=True)
+class Starved:
+    """Other programs leave a fit of the lowest priority next to no time."""
+
+
+Verdict = Notice | Starved
+Rule = Callable[[Tick], Verdict | None]
+
+
+class TimeLimit:
+    _LEAST_SHARE = 0.02  # of a core, which a fit is charged even if it gets none, so that every fit ends
+
+    def __init__(self, seconds: float) -> None:
+        self._limit = seconds
+        self._charged = 0.0
+
+    def __call__(self, tick: Tick) -> Notice | None:
+        # Waiting for a core is not the fit's doing. Being stopped or stuck counts in full.
+        self._charged += max(tick.worked, tick.seconds * (self._LEAST_SHARE if tick.wants_core else 1))
+        if self._charged <= self._limit:
+            return None
+        return Notice(
+            code="fit_timeout",
+            message=f"the fit was stopped at its limit of {self._limit:g} s of work; "
+            "use fewer points or centers, or raise RBFCAST_MAX_FIT_SECONDS",
+        )
+
+
+@dataclass(frozen=True)
+class MemoryLimit:
+    """On resident memory, since numerical libraries reserve far more address space than they touch."""
+
+    limit: int
+
+    def __call__(self, tick: Tick) -> Notice | None:
+        if tick.resident_bytes <= self.limit:
+            return None
+        return Notice(
+            code="out_of_memory",
+            message=f"the fit was stopped at {tick.resident_bytes / MEGABYTE:,.0f} MiB of memory, over its limit of "
+            f"{self.limit / MEGABYTE:,.0f} MiB; use fewer points or centers, or raise RBFCAST_MAX_FIT_BYTES",
+        )
+
+
+class Starvation:
+    """Finds when a fit that gives way to everything had better start again without doing so.
+
+    Starting again loses its work, so the more it has done, the longer it waits.
+    """
+
+    _ENOUGH_SHARE = 1 / 8  # of a core. Beside one busy program, the lowest priority gets 1/70.
+    _LEAST_SECONDS = 0.4
+    _SERVING_SHARE = 0.3
+    _SERVING_PATIENCE = 50  # Giving way to the service's own requests is the purpose, but not for ever.
+
+    def __init__(self) -> None:
+        self._worked = self._hunger = 0.0
+
+    def __call__(self, tick: Tick) -> Starved | None:
+        self._worked += tick.worked
+        if tick.wants_core:
+            lack = tick.seconds - tick.worked / self._ENOUGH_SHARE
+            is_serving = tick.service_worked > self._SERVING_SHARE * tick.seconds
+            self._hunger = max(0, self._hunger + lack / (self._SERVING_PATIENCE if is_serving else 1))
+        return Starved() if self._hunger > max(self._LEAST_SECONDS, self._worked / 2) else None
 
 
 class Watchdog:
-    def __init__(self, pid: int, max_seconds: float, max_bytes: int) -> None:
+    def __init__(self, pid: int, rules: Sequence[Rule]) -> None:
         self._pid = pid
-        self._max_seconds = max_seconds
-        self._max_bytes = max_bytes
+        self._rules = rules
         self._done = threading.Event()
-        self.verdict: Notice | None = None  # the limit that the process passed
+        self.verdict: Verdict | None = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Kill the process when it passes a limit, or else when the block ends."""
+        """Kill the process when a rule gives a verdict, or else when the block ends."""
         thread = threading.Thread(target=self._watch, name="watchdog")
         thread.start()
         try:
@@ -38,32 +115,18 @@ class Watchdog:
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(self._pid)
             try:
-                self.verdict = self._await_excess(process)
+                verdicts = (rule(tick) for tick in self._ticks(process) for rule in self._rules)
+                self.verdict = next(filter(None, verdicts), None)
             finally:
                 process.kill()
 
-    def _await_excess(self, process: psutil.Process) -> Notice | None:
-        seconds, last, worked = 0.0, time.monotonic(), 0.0
+    def _ticks(self, process: psutil.Process) -> Iterator[Tick]:
+        before = (time.monotonic(), 0.0, time.process_time())
         while not self._done.wait(_TICK_SECONDS):
-            now = time.monotonic()
+            with process.oneshot():
+                now = (time.monotonic(), sum(process.cpu_times()[:2]), time.process_time())
+                wants_core, resident = process.status() == psutil.STATUS_RUNNING, process.memory_info().rss
+            seconds, worked, service_worked = (late - early for late, early in zip(now, before, strict=True))
+            before = now
             # A long gap means that the worker itself was paused, which is not the fit's doing.
-            tick, last = min(now - last, _LONGEST_TICK_SECONDS), now
-            before, worked = worked, sum(process.cpu_times()[:2])
-            # Waiting for a core is not its doing either. Being stopped or stuck counts in full.
-            share = _LEAST_SHARE if process.status() == psutil.STATUS_RUNNING else 1
-            seconds += max(worked - before, share * tick)
-            if seconds > self._max_seconds:
-                return Notice(
-                    code="fit_timeout",
-                    message=f"the fit was stopped at its limit of {self._max_seconds:g} s of work; "
-                    "use fewer points or centers, or raise RBFCAST_MAX_FIT_SECONDS",
-                )
-            # Resident memory, since numerical libraries reserve far more address space than they touch.
-            if (used := process.memory_info().rss) > self._max_bytes:
-                return Notice(
-                    code="out_of_memory",
-                    message=f"the fit was stopped at {used / MEGABYTE:,.0f} MiB of memory, over its limit of "
-                    f"{self._max_bytes / MEGABYTE:,.0f} MiB; use fewer points or centers, "
-                    "or raise RBFCAST_MAX_FIT_BYTES",
-                )
-        return None
+            yield Tick(min(seconds, _LONGEST_TICK_SECONDS), worked, wants_core, service_worked, resident)

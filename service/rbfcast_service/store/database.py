@@ -1,7 +1,6 @@
 """Opening the database: SQLite in the data folder, or whatever the settings' URL names."""
 
 import json
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,12 +8,12 @@ from typing import TypeVar, TypeVarTuple
 
 import anyio
 import sqlalchemy as sa
-from alembic.util import CommandError
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
+from sqlalchemy.dialects.sqlite import Insert as SqliteInsert
 
-from rbfcast_service.errors import StartupError
+from rbfcast_service.errors import NewerDatabaseError, StartupError
 from rbfcast_service.settings import Settings
-from rbfcast_service.store import postgres, schema
+from rbfcast_service.store import postgres, reserve, schema, sqlite
 
 # Errors that say "not now" (an outage, a full disk, a lock held too long) rather than "never".
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -28,19 +27,33 @@ Result = TypeVar("Result")
 
 def open_database(settings: Settings, stopping: threading.Event | None = None) -> sa.Engine:
     """Connect, and bring the tables up to date. Setting `stopping` ends the wait for a server that is not up."""
+    engine = connect(settings, stopping)
+    with opening(engine):
+        if engine.dialect.name == "sqlite":
+            sqlite.make_shrinking(engine)
+        migrate(engine)
+        reserve.renew(engine)
+    return engine
+
+
+def connect(settings: Settings, stopping: threading.Event | None = None) -> sa.Engine:
+    """To the database as it is."""
     try:
         engine = create_engine(_url(settings))
     except (sa.exc.ArgumentError, ValueError, ImportError):
         raise StartupError(_BAD_URL) from None  # The cause quotes the URL.
     if engine.dialect.name == "postgresql":
         postgres.wait_for_server(engine, settings.database_wait, stopping or threading.Event())
-    with opening(engine), engine.begin() as connection:
+    return engine
+
+
+def migrate(engine: sa.Engine, revision: str = schema.HEAD) -> None:
+    with engine.begin() as connection:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         take_turns(connection, "migration")
         engine.update_execution_options(schema_translate_map={None: schema.home(connection)})
-        schema.migrate(connection)
-    return engine
+        schema.migrate(connection, revision)
 
 
 @contextmanager
@@ -51,7 +64,7 @@ def opening(engine: sa.Engine) -> Iterator[None]:
     except sa.exc.DBAPIError as error:
         reason = postgres.missing_privilege(engine, error) or " ".join(str(error.orig).split())
         raise StartupError(f"cannot open the database {describe(engine)}: {reason}") from error
-    except CommandError as error:
+    except NewerDatabaseError as error:
         raise StartupError(f"a newer rbfcast wrote the database {describe(engine)}; upgrade ({error})") from error
 
 
@@ -61,7 +74,7 @@ def create_engine(url: sa.URL) -> sa.Engine:
         url, hide_parameters=True, pool_pre_ping=True, pool_size=3, max_overflow=30, json_deserializer=_read_json
     )
     if engine.dialect.name == "sqlite":
-        sa.event.listen(engine, "connect", _configure_sqlite)
+        sqlite.configure(engine, _PATIENCE_SECONDS)
     else:
         postgres.configure(engine)
     return engine
@@ -74,16 +87,18 @@ def describe(engine: sa.Engine) -> str:
     return engine.url.set(query={}).render_as_string(hide_password=True)
 
 
-async def ask(query: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+async def ask(
+    query: Callable[[*Arguments], Result], *arguments: *Arguments, patience: float = _PATIENCE_SECONDS
+) -> Result:
     """Run a blocking query in a thread. A database that hangs counts as unavailable, like one that is down."""
-    with anyio.move_on_after(_PATIENCE_SECONDS):
+    with anyio.move_on_after(patience):
         return await anyio.to_thread.run_sync(query, *arguments, abandon_on_cancel=True)
-    raise sa.exc.TimeoutError(f"no answer within {_PATIENCE_SECONDS} s")
+    raise sa.exc.TimeoutError(f"no answer within {patience:g} s")
 
 
-def upsert(engine: sa.Engine, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+def upsert(engine: sa.Engine, table: sa.Table) -> SqliteInsert | PostgresInsert:
     """An INSERT that can say what to do on a conflict."""
-    return sqlite.insert(table) if engine.dialect.name == "sqlite" else postgresql.insert(table)
+    return SqliteInsert(table) if engine.dialect.name == "sqlite" else PostgresInsert(table)
 
 
 def take_turns(connection: sa.Connection, purpose: str) -> None:
@@ -115,11 +130,3 @@ def _read_json(text: str | bytes) -> object:
         return json.loads(text)
     except ValueError:
         return text  # No record accepts this, so that row alone is found damaged, not the whole query.
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # The journal stays the default one: WAL is reported to corrupt, rarely, before SQLite 3.51.3.
-    connection.isolation_level = "IMMEDIATE"
-    connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA secure_delete = ON")

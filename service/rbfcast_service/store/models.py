@@ -14,9 +14,10 @@ from rbfcast.errors import InputError
 from rbfcast.report import InputReport, Report
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, Progress
+from rbfcast_service.store import reserve
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_fit
-from rbfcast_service.store.tables import blobs, models
+from rbfcast_service.store.tables import blobs, in_utc, models
 from rbfcast_service.submission import Submission
 from rbfcast_service.text import encodable
 
@@ -75,6 +76,7 @@ class ModelStore:
                 )
             if row.id == model_id:
                 connection.execute(series)
+                reserve.cover(connection, model_id)
                 enqueue(connection, model_id)
                 take_turns(connection, "queue")  # Last, so that no upload waits for another.
                 if connection.execute(_COUNT_QUEUED).scalar_one() > max_queue:
@@ -147,9 +149,12 @@ class ModelStore:
 
     def delete(self, model_id: str) -> None:
         """Remove a model with its blobs. A worker that is fitting it sees it gone, and stops."""
-        with self.engine.begin() as connection:
+
+        def remove(connection: sa.Connection) -> None:
             if not connection.execute(models.delete().where(models.c.id == model_id)).rowcount:
                 raise _not_found(model_id)
+
+        reserve.deleting(self.engine, model_id, remove)
 
     # Each of the following does nothing, and returns False, once the model has ended or been deleted.
     # So a job may run twice, and only the first result counts.
@@ -181,6 +186,7 @@ class ModelStore:
 
         def keep(connection: sa.Connection) -> None:
             connection.execute(blob)
+            reserve.cover(connection, model_id)
             count_fit(connection, None, seconds)
 
         return self._change(model_id, values, keep)
@@ -222,8 +228,7 @@ def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
     fields = encodable(row._asdict())
     for key in ("created_at", "finished_at"):
         if moment := fields[key]:
-            # SQLite drops the zone, and PostgreSQL answers in the session's.
-            fields[key] = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            fields[key] = in_utc(moment)
     try:
         return ModelRecord.model_validate(fields)
     except ValidationError:

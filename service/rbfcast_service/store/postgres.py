@@ -1,14 +1,15 @@
-"""What a database on another machine needs: waiting for it, noticing its loss, and freeing it from frozen clients."""
+"""What a database on another machine needs: waiting for it, noticing its loss, and freeing it from frozen clients.
+
+The driver is imported where it is used, so that a service on SQLite does not hold it in memory.
+"""
 
 import logging
 import threading
 from contextlib import suppress
 from typing import Any
 
-import psycopg
 import sqlalchemy as sa
 import tenacity
-from psycopg.conninfo import make_conninfo
 
 from rbfcast_service.store.schema import SCHEMA
 
@@ -24,6 +25,7 @@ _CONNECTION = {
     "tcp_user_timeout": 15_000,
 }
 _STALLED_SECONDS = 10
+_DENIED = ("42501", "3F000")  # insufficient_privilege, and invalid_schema_name for a schema that may not be used
 
 _END_STALLED = sa.text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -44,6 +46,8 @@ _MAY_USE = sa.text("""
 
 
 def configure(engine: sa.Engine) -> None:
+    import psycopg
+
     @sa.event.listens_for(engine, "do_connect")
     def add_defaults(_dialect: object, _record: object, _arguments: object, parameters: dict[str, Any]) -> None:
         parameters.update(_CONNECTION | parameters)
@@ -67,10 +71,12 @@ def configure(engine: sa.Engine) -> None:
 
 def wait_for_server(engine: sa.Engine, seconds: float, stopping: threading.Event) -> None:
     """Return once the server answers, even if only to refuse the password, or when time is up."""
+    import psycopg
+
     _, parameters = engine.dialect.create_connect_args(engine.url)
     names = ("host", "hostaddr", "port", "dbname", "user", "service")
     address = {name: parameters[name] for name in names if name in parameters}
-    target = make_conninfo(connect_timeout=2, **address).encode()
+    target = psycopg.conninfo.make_conninfo(connect_timeout=2, **address).encode()
 
     def is_down() -> bool:
         return psycopg.pq.PGconn.ping(target) in (psycopg.pq.Ping.NO_RESPONSE, psycopg.pq.Ping.REJECT)
@@ -87,9 +93,9 @@ def wait_for_server(engine: sa.Engine, seconds: float, stopping: threading.Event
 
 def missing_privilege(engine: sa.Engine, error: sa.exc.DBAPIError) -> str | None:
     """What to grant, if that is what the error asks for."""
-    if not isinstance(error.orig, psycopg.errors.InsufficientPrivilege | psycopg.errors.InvalidSchemaName):
+    if getattr(error.orig, "sqlstate", None) not in _DENIED:
         return None
-    refusal = error.orig.diag.message_primary or ""
+    refusal = str(error.orig).partition("\n")[0]
     with engine.connect() as connection:
         role, name = connection.execute(
             sa.text("SELECT quote_ident(current_user), quote_ident(current_database())")

@@ -1,9 +1,10 @@
 """Which tables are the service's, and bringing them up to date. Other programs may share a PostgreSQL database."""
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
+from rbfcast_service.errors import NewerDatabaseError
+
+HEAD = "0002"
 # Not plain "rbfcast": a schema named like a role takes in the tables of every program that connects as that role.
 SCHEMA = "rbfcast_data"
 # On SQLite the file is the service's own, so Alembic's usual name will do.
@@ -20,7 +21,7 @@ def home(connection: sa.Connection) -> str | None:
     return connection.scalar(_FIRST_HOME) or SCHEMA if connection.dialect.name == "postgresql" else None
 
 
-def migrate(connection: sa.Connection, revision: str = "head") -> None:
+def migrate(connection: sa.Connection, wanted: str) -> None:
     """Call in a transaction that other migrations wait for."""
     if (schema := home(connection)) is not None:
         if not sa.inspect(connection).has_schema(SCHEMA):  # IF NOT EXISTS would still ask for the privilege.
@@ -29,9 +30,31 @@ def migrate(connection: sa.Connection, revision: str = "head") -> None:
         connection.execute(sa.select(sa.func.set_config("search_path", path, True)))
         if not _exists(connection, VERSION_TABLES["postgresql"]) and connection.scalar(_FIRST_HOME):
             _leave_shared_tables(connection)
+    if revision(connection) != wanted:
+        _upgrade(connection, wanted)
+
+
+def revision(connection: sa.Connection) -> str | None:
+    """Of the tables, or None if there are none."""
+    table, schema = VERSION_TABLES[connection.dialect.name], home(connection)
+    if not sa.inspect(connection).has_table(table, schema):
+        return "0001" if schema and connection.scalar(_FIRST_HOME) else None
+    found: str | None = connection.scalar(sa.select(sa.table(table, sa.column("version_num"), schema=schema)))
+    return found
+
+
+def _upgrade(connection: sa.Connection, wanted: str) -> None:
+    # Imported only now: Alembic would stay in memory, and most starts have nothing to migrate.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLES[connection.dialect.name]})
     config.set_main_option("script_location", "rbfcast_service.store:migrations")
-    command.upgrade(config, revision)
+    try:
+        command.upgrade(config, wanted)
+    except CommandError as error:
+        raise NewerDatabaseError(str(error)) from error
 
 
 def _leave_shared_tables(connection: sa.Connection) -> None:

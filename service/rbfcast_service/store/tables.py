@@ -1,5 +1,7 @@
 """The tables as the newest migration leaves them. DBOS keeps its own in the same database."""
 
+from datetime import UTC, datetime
+
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
@@ -25,6 +27,7 @@ models = sa.Table(
     sa.UniqueConstraint("idempotency_key", name="models_idempotency_key"),
     sa.UniqueConstraint("id", name="models_id"),
     sa.Index("models_by_name", "name", "number"),
+    sa.Index("models_by_name_and_status", "name", "status", "number"),
     sa.Index("models_by_status", "status"),
     sqlite_autoincrement=True,
 )
@@ -68,3 +71,8 @@ totals = sa.Table(
     sa.Column("fits", sa.BigInteger, nullable=False),
     sa.Column("seconds", sa.Double, nullable=False),
 )
+
+
+def in_utc(moment: datetime) -> datetime:
+    """A stored time. SQLite drops the zone, and PostgreSQL answers in the session's."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,65 @@
+"""Paths, in and out. A proxy may serve the API under any prefix and scheme, so links from behind one are relative."""
+
+from typing import Any
+from urllib.parse import quote, unquote
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.convertors import Convertor, register_url_convertor
+from starlette.routing import Match
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
+
+
+def is_proxied(request: Request) -> bool:
+    # With no headers configured, nginx still shows by its protocol.
+    return request.scope["http_version"] == "1.0" or any(name.startswith(_PROXY_HEADERS) for name in request.headers)
+
+
+def link(request: Request, path: str) -> str:
+    """To a path of the service. A direct caller gets it as it is, and can append it to the service's address."""
+    return _relative(request, path) if is_proxied(request) else path
+
+
+def without_last_slash(request: Request) -> Response | None:
+    """A redirect, if that would lead to a route. Starlette's own guesses at the scheme and the host."""
+    path: str = request.scope["path"].rstrip("/")
+    other: dict[str, Any] = {**request.scope, "path": path}
+    if path == request.scope["path"] or all(route.matches(other)[0] == Match.NONE for route in request.app.routes):
+        return None
+    query = request.scope["query_string"].decode("latin-1")
+    return RedirectResponse(_relative(request, quote(path)) + (f"?{query}" if query else ""))
+
+
+def _relative(request: Request, path: str) -> str:
+    depth: int = request.scope["raw_path"].count(b"/") - 1
+    return ("../" * depth or "./") + path.removeprefix("/")
+
+
+class KeepEscapedSlashes:
+    """Servers decode a path before routing, which would make the name `a%2Fseries` into the series of `a`."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if b"%" in scope.get("raw_path", b""):
+            parts = map(unquote, scope["raw_path"].decode("latin-1").split("/"))
+            scope["path"] = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+        await self._app(scope, receive, send)
+
+
+class _Reference(Convertor[str]):
+    """`{id:reference}` in a route: an id or a name, which finishes the decoding."""
+
+    regex = ".*"
+
+    def convert(self, value: str) -> str:
+        return unquote(value)
+
+    def to_string(self, value: str) -> str:
+        return quote(value, safe="")
+
+
+register_url_convertor("reference", _Reference())

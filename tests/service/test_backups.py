@@ -1,0 +1,107 @@
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from harness import Database
+from rbfcast_service.errors import StartupError
+from rbfcast_service.settings import Settings
+from rbfcast_service.store import backups
+from rbfcast_service.store.backups import back_up, restore
+from rbfcast_service.store.database import open_database
+from rbfcast_service.store.keys import ensure_key, stored_key
+from rbfcast_service.store.models import ModelStore
+from rbfcast_service.store.statistics import read_statistics
+from stored import MODEL, SUBMISSION, add
+
+FIRST_FORMAT = Path(__file__).parent / "formats" / "1"
+
+
+def settings_of(database):
+    return Settings(data_dir=database.file.parent, database_url=database.url or None)
+
+
+def test_a_backup_of_a_running_service_restores_its_models_and_its_unfinished_fits(service, launch, quick, tmp_path):
+    done, unfinished = (service.fit(quick)["id"] for _ in range(2))
+    file = tmp_path / "copy.backup"
+    backup = launch("backup", file, "--data-dir", service.database.parent)
+    assert backup.popen.wait() == 0, backup.log
+    assert file.stat().st_mode & 0o077 == 0
+    with closing(sqlite3.connect(file)) as copy, copy:  # As if caught running. Other tests' models are left out.
+        copy.execute("UPDATE models SET status = 'running', finished_at = NULL WHERE id = ?", [unfinished])
+        copy.execute("DELETE FROM blobs WHERE model_id = ? AND kind = 'model'", [unfinished])
+        copy.execute("DELETE FROM models WHERE id NOT IN (?, ?)", [done, unfinished])
+    restored = launch("restore", file)
+    assert (restored.popen.wait(), restored.log) == (0, f"Restored 2 models from {file}\n")
+    server = launch("serve").ready()
+    assert (server.model(done), server.predict(done)) == (service.model(done), service.predict(done))
+    assert server.ended(unfinished)["status"] == "succeeded"
+
+
+def test_a_backup_ends_among_writers_and_restores_to_the_other_kind_of_database(
+    database, cluster, tmp_path, monkeypatch
+):
+    store = ModelStore(open_database(settings_of(database)))
+    key, (first, deleted, late) = ensure_key(store.engine), (add(store) for _ in range(3))
+    store.publish(first, b"model", MODEL.report, 1)
+    insert, writes = (
+        backups._insert,
+        iter([lambda: store.delete(deleted), lambda: store.publish(late, b"late", MODEL.report, 1)]),
+    )
+
+    def insert_beside_a_writer(*arguments):
+        next(writes, lambda: store.requeue(first))()
+        insert(*arguments)
+
+    monkeypatch.setattr(backups, "_insert", insert_beside_a_writer)
+    assert back_up(settings_of(database), tmp_path / "copy") == 2
+
+    other = settings_of(Database(tmp_path / "other", None if database.cluster else cluster))
+    assert restore(other, tmp_path / "copy") == 2
+    copy = ModelStore(open_database(other))
+    assert copy.page(10, None) == store.page(10, None)
+    assert (copy.read(late, "model"), stored_key(copy.engine)) == (b"late", key)
+    assert read_statistics(copy.engine) == read_statistics(store.engine)
+    assert add(copy) == copy.page(1, None).items[0].id
+    with pytest.raises(StartupError, match="holds models"):
+        restore(other, tmp_path / "copy")
+
+
+def test_the_first_releases_database_is_backed_up_unchanged_and_restored(tmp_path):
+    original = gzip.decompress((FIRST_FORMAT / "rbfcast.sqlite.gz").read_bytes())
+    (tmp_path / "rbfcast.sqlite").write_bytes(original)
+    assert back_up(Settings(data_dir=tmp_path), tmp_path / "copy") == 5
+    assert (tmp_path / "rbfcast.sqlite").read_bytes() == original
+    assert restore(Settings(data_dir=tmp_path / "new"), tmp_path / "copy") == 5
+    store = ModelStore(open_database(Settings(data_dir=tmp_path / "new")))
+    for name, expected in json.loads((FIRST_FORMAT / "expected.json").read_text()).items():
+        assert store.find(name).model_dump(mode="json").items() >= expected["record"].items()
+
+
+def test_a_failure_leaves_no_file_and_no_models(tmp_path):
+    settings, empty, file = Settings(data_dir=tmp_path / "data"), Settings(data_dir=tmp_path / "new"), tmp_path / "copy"
+    with pytest.raises(StartupError, match="holds no data"):
+        back_up(settings, file)
+    store = ModelStore(open_database(settings))
+    for _ in range(3):
+        add(store, replace(SUBMISSION, series=b"\xff" * 100_000))
+    back_up(settings, file)
+    with pytest.raises(StartupError, match="exists"):
+        back_up(settings, file)
+
+    sound = file.read_bytes()
+    for damaged in (b"", b"text", sound[: len(sound) // 2], sound[:-20_480] + b"\xff" * 20_480):
+        file.write_bytes(damaged)
+        with pytest.raises(StartupError):
+            restore(empty, file)
+    with open_database(empty).connect() as connection:
+        assert connection.scalar(sa.text("SELECT count(*) FROM models")) == 0
+    file.replace(tmp_path / "data" / "rbfcast.sqlite")
+    with pytest.raises(StartupError, match="cannot back up"):
+        back_up(settings, file)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "new"]
