@@ -7,9 +7,9 @@ import numpy as np
 
 from rbfcast.errors import InputError, counted
 from rbfcast.fitted import Fitted
-from rbfcast.options import Limits, ReadOptions
-from rbfcast.reading.reader import read
-from rbfcast.series.calendar import DAY, Calendar, business_day_numbers
+from rbfcast.options import Limits
+from rbfcast.reading.history import read_like
+from rbfcast.series.calendar import Calendar
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
 
@@ -18,12 +18,9 @@ _FARTHEST = 1e6  # ranges beyond the training range at which a history must be i
 
 def read_history(fitted: Fitted, source: Any, timestamps: Any, limits: Limits) -> Series:
     trained = fitted.history
-    options = ReadOptions.model_validate(trained.schema.reading)
-    if timestamps is None and isinstance(source, list | tuple | np.ndarray):  # nothing to resample by
-        options = options.model_copy(update={"frequency": None})
-    history = read(source, timestamps, options, limits)
+    history = read_like(trained.schema, trained.calendar, source, timestamps, limits)
     if history.calendar and trained.calendar:
-        history = replace(history, calendar=_same_step(history.calendar, len(history), trained.calendar))
+        history = replace(history, calendar=_same_step(history.calendar, trained.calendar))
     _check(fitted, history)
     return history
 
@@ -61,19 +58,21 @@ def _check(fitted: Fitted, history: Series) -> None:
             )
 
 
-def _same_step(calendar: Calendar, count: int, trained: Calendar) -> Calendar:
-    if (
-        trained.unit == "business_day"
-        and calendar.frequency == "D"
-        and count <= (calendar.last // DAY + 3) % 7 + 1 <= 5
-    ):
-        # Within one working week, days and business days look the same.
-        last = int(business_day_numbers(np.array([calendar.last]))[0])
-        return replace(calendar, unit=trained.unit, step=1, last=last, clock=calendar.last % DAY)
+def _same_step(calendar: Calendar, trained: Calendar) -> Calendar:
     if (calendar.unit, calendar.step) != (trained.unit, trained.step):
         raise InputError(
-            f"the history's step is {calendar.frequency} and the model's is {trained.frequency}; send history at "
-            "the model's step, or fit it anew",
+            f"the history's step is {calendar.frequency}{' at open times' * (calendar.unit == 'open')} and the "
+            f"model's is {trained.frequency}{' at open times' * (trained.unit == 'open')}; send history at the "
+            "model's step, or fit it anew",
             "step_mismatch",
         )
+    if (calendar.sessions, calendar.days) != (trained.sessions, trained.days):
+        raise InputError(
+            "the history has its values at other times of the week or month than the model; fit it anew",
+            "step_mismatch",
+        )
+    # A few months may not show that they keep to business days.
+    last = np.array([calendar.last])
+    if trained.weekdays and trained.times(last) == calendar.times(last):
+        return replace(calendar, day=trained.day, weekdays=trained.weekdays)
     return calendar

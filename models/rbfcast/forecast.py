@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from html import escape
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ import pandas as pd
 
 from rbfcast.arrays import Floats
 from rbfcast.notices import Notice
-from rbfcast.presentation.chart import Backdrop, draw
+from rbfcast.options import checked_chart_path
+from rbfcast.presentation.chart import Backdrop, Scene, draw
+from rbfcast.presentation.picture import write_picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +103,20 @@ class Forecast:
 
     def plot(self) -> Any:
         """A plotly figure of the recent history, the forecast and its intervals."""
+        return draw(self._scene())
+
+    def save_plot(self, path: str | PathLike[str]) -> None:
+        """Write that chart as PNG, SVG, PDF or a self-contained HTML page, going by the name's suffix."""
+        target = checked_chart_path(path)
+        if target.suffix.lower().startswith(".htm"):
+            self.plot().write_html(target, config={"displaylogo": False})
+        else:
+            write_picture(self._scene(), target)
+
+    def _scene(self) -> Scene:
         bands = [(band.level, band.lower, band.upper) for band in self.intervals]
-        return draw(self.forecast, self.timestamps, bands, self.backdrop() if self.backdrop else None)
+        scene = Scene(self.forecast, self.timestamps or [*range(1, self.horizon + 1)], bands)
+        return scene.before(self.backdrop()) if self.backdrop else scene
 
     def _columns(self) -> dict[str, list[Any]]:
         columns: dict[str, list[Any]] = {"step": list(range(1, self.horizon + 1))}

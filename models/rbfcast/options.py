@@ -1,13 +1,25 @@
 """Every option, defined once for the library, the API and the command line."""
 
+import codecs
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 
 from rbfcast.errors import InputError, quoted
 
@@ -15,6 +27,7 @@ MIN_POINTS = 20
 MAX_POINTS = 2_000_000
 MAX_HORIZON = 10_000
 MAX_LEVELS = 20
+MAX_CENTERS = 2000  # the solves cost the cube of this, and Gaussians this many are numerically dependent
 MAX_TEXT = 1000  # characters in one option, all of its items together
 MAX_MAGNITUDE = 1e290  # leaves room for forecasts and bounds beyond the data to stay finite
 
@@ -47,6 +60,17 @@ def _label(value: object) -> object:
     return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
 
 
+def _text_encoding(name: str | None) -> str | None:
+    try:
+        # These turn text into other text, some of them very slowly.
+        if name is not None and re.search("idna|punycode|escape|undefined", codecs.lookup(name).name):
+            raise LookupError
+        b"a".decode(name or "utf-8", "replace")
+    except (LookupError, ValueError):
+        raise ValueError("should name a text encoding, such as utf-8, cp1252 or shift_jis") from None
+    return name
+
+
 NOT_BOOLEAN = BeforeValidator(_not_boolean)
 Whole = Annotated[int | None, NOT_BOOLEAN]
 Number = Annotated[float | None, NOT_BOOLEAN]
@@ -59,7 +83,7 @@ class Limits:
     """What is refused before any work is done on it."""
 
     points: int = MAX_POINTS
-    unpacked_bytes: int = 256 * 2**20  # of a workbook
+    unpacked_bytes: int = 256 * 2**20  # of a workbook or a compressed file
     json_depth: int = 16
     horizon: int = MAX_HORIZON
     work: float = 2e11  # multiplications in training one network, as estimated from the options
@@ -75,6 +99,9 @@ class ReadOptions(_Options):
     frequency: str | None = Field(
         None, max_length=40, description="Resample to this step: a pandas alias such as `15min`, `D` or `MS`."
     )
+    aggregate: Literal["mean", "sum"] | None = Field(
+        None, description="With `frequency`: `mean`, the default, or `sum`."
+    )
     column: Label = Field(None, description="Files: the value column, by header or by position from 1.")
     time_column: Label = Field(None, description="Files: the time column, by header or position; `none` for row order.")
     layout: Literal["table", "rows"] | None = Field(None, description="Files: `rows` reads every number, row by row.")
@@ -84,10 +111,19 @@ class ReadOptions(_Options):
     sentinels: bool | None = Field(None, description="Read far-off values such as -9999 as missing; on by default.")
     decimal: Literal[".", ","] | None = Field(None, description="Files: the decimal mark, where it is ambiguous.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="For dates such as 01/02/24.")
-    sheet: Label = Field(None, description="Workbooks: the sheet, where several hold numbers.")
+    sheet: Label = Field(None, description="A workbook's sheet or an archive's file, where there are several.")
+    encoding: Annotated[str | None, Field(max_length=40), AfterValidator(_text_encoding)] = Field(
+        None, description="Files: the text's encoding, such as `cp1252`, where the guess is wrong."
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.aggregate and not self.frequency:
+            raise ValueError(f"aggregate {self.aggregate} says how to resample; give frequency too, or leave it out")
+        return self
 
 
-FILE_OPTIONS = ("column", "time_column", "layout", "decimal", "sheet")
+FILE_OPTIONS = ("column", "time_column", "layout", "decimal", "sheet", "encoding")
 
 
 class FitOptions(_Options):
@@ -100,7 +136,7 @@ class FitOptions(_Options):
     lead: Whole = Field(
         None, ge=1, le=MAX_HORIZON, description="The network maps the state at t to the value at t + lead."
     )
-    centers: Whole = Field(None, ge=1, le=10_000, description="Most hidden units in a network.")
+    centers: Whole = Field(None, ge=1, le=MAX_CENTERS, description="Most hidden units in a network.")
     width: Number = Field(None, ge=1e-6, le=1e6, description="One fixed sigma, in units of the series' range.")
     width_scale: Number = Field(None, ge=1e-6, le=1e6, description="A factor on the method's own widths.")
     refine: bool | None = Field(None, description="Tune centers and widths by gradient; on by default.")
@@ -171,6 +207,9 @@ class FitOptions(_Options):
                 f"width {self.width:g} fixes the widths and width_scale {self.width_scale:g} scales the "
                 "method's own; give only one of them"
             )
+        if self.season and (self.width or self.width_scale):
+            name = "width" if self.width else "width_scale"
+            raise ValueError(f"{name} asks for the papers' networks, which have no season; give only one of the two")
         for low, high in (("minimum", "maximum"), ("distance_min", "distance_max")):
             lower, upper = getattr(self, low), getattr(self, high)
             if lower is not None and upper is not None and lower > upper:
@@ -250,6 +289,15 @@ def checked_horizon(horizon: object, most: int = MAX_HORIZON) -> int:
     if isinstance(horizon, bool) or not isinstance(horizon, Integral) or not 1 <= int(horizon) <= most:
         raise InputError(f"horizon is {quoted(horizon)}; give a whole number from 1 to {most}", "invalid_option")
     return int(horizon)
+
+
+def checked_chart_path(path: str | PathLike[str]) -> Path:
+    if (target := Path(path)).suffix.lower() not in (".png", ".svg", ".pdf", ".html", ".htm"):
+        raise InputError(
+            f"cannot draw a chart as {quoted(target.name, 200)}; end the name in .png, .svg, .pdf or .html",
+            "invalid_option",
+        )
+    return target
 
 
 def checked_levels(level: float | Iterable[float] | None) -> list[float]:

@@ -1,6 +1,6 @@
 """What was read and what was fitted. These are plain dicts, typed once for the library and for OpenAPI."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import ConfigDict, TypeAdapter, WithJsonSchema, with_config
 from typing_extensions import TypedDict
@@ -28,6 +28,8 @@ class InputReport(TypedDict):
     fingerprint: str
     """The same for the same values and gaps."""
     repairs: list[NoticeFields]
+    reading: NotRequired[dict[str, Any]]
+    """The reading options, given or decided, and the `unused` columns. New history is read by them."""
 
 
 @with_config(_DESCRIBED | ConfigDict(extra="allow"))

@@ -2,11 +2,8 @@
 
 import json
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, cast
@@ -14,14 +11,19 @@ from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
+import tenacity
 
 from rbfcast.errors import FitError, InputError, RbfcastError
 from rbfcast.forecast import Forecast
-from rbfcast.options import checked_horizon, checked_levels, parse_options
+from rbfcast.notices import Notice
+from rbfcast.options import Limits, checked_horizon, checked_levels, parse_options
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop
 from rbfcast.presentation.summary import Described, summarize
-from rbfcast.reading.sources import file_bytes, plain_values
+from rbfcast.reading.history import read_like, readings_like
+from rbfcast.reading.sources import tabular
+from rbfcast.reading.transport import as_file, plain_readings, plain_values
 from rbfcast.report import InputReport, Report
+from rbfcast.series.schema import Schema, Variable
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord
 
 Progress = Callable[[float, str], None]
@@ -88,11 +90,11 @@ class Client:
             | ({"name": name} if name else {})
         )
         headers = {"Idempotency-Key": idempotency_key or uuid4().hex}
-        if (data := file_bytes(series, timestamps)) is None:
+        if (table := tabular(series, timestamps)) is None:
             response = self._send_json("/fit", plain_values(series, timestamps) | fields, headers)
         else:
             query = {key: "[]" if value == [] else value for key, value in fields.items()}
-            response = self.request("POST", "/fit", content=data, params=query, headers=headers)
+            response = self.request("POST", "/fit", content=as_file(table), params=query, headers=headers)
         model = RemoteModel(self, ModelRecord.model_validate_json(response.content))
         return model.wait(progress) if wait else model
 
@@ -124,54 +126,39 @@ class Client:
         fields: dict[str, Any] = {"model": model, "level": checked_levels(level)}
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
-        history = None if series is None and timestamps is None else self._history(model, series, timestamps)
-        answer = self._send_json("/predict", fields | (history or {}), {}).json()
-
-        def backdrop() -> Backdrop:
-            fitted = self.model(answer["model"])
-            past = (
-                history
-                or self.request(
-                    "GET",
-                    f"/models/{fitted.id}/series",
-                    params={"start": max(fitted.input["points"] - DRAWN_HISTORY, 0)},
-                ).json()
-            )
-            return Backdrop(
-                past["series"],
-                past.get("timestamps"),
-                past.get("trailing_gaps", 0),
-                fitted.input["column"],
-                fitted.report["useful_steps"],
-            )
-
-        return Forecast.from_dict(answer, backdrop)
+        notices: tuple[Notice, ...] = ()
+        if (table := tabular(series, timestamps)) is not None:
+            # `POST /predict` takes no table, so its values and times are picked here, as at the model's fit.
+            stored = self.model(model)
+            readings = readings_like(stored.schema, table, Limits())
+            fields |= {"model": stored.id, **plain_readings(readings.values[:, 0], readings.stamps)}
+            notices = (*readings.repairs, *(readings.stamps.repairs if readings.stamps else ()))
+        elif series is not None or timestamps is not None:
+            fields |= plain_values(series, timestamps)
+        answer = self._send_json("/predict", fields, {}).json()
+        forecast = Forecast.from_dict(answer, lambda: self._backdrop(self.model(answer["model"]), fields))
+        return replace(forecast, warnings=(*forecast.warnings, *notices))
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         """Every request may be repeated: the only one that creates anything carries an idempotency key."""
-        deadline = time.monotonic() + self._patience
-        for attempt in count():
-            pause = min(0.25 * 2**attempt, 5)
-            try:
-                response = self._http.request(method, path, **arguments)
-            except httpx.TransportError as error:
-                failure: RbfcastError = ServerError(
-                    f"cannot reach {self._address}: {error or type(error).__name__}", "unreachable"
-                )
-                if isinstance(error, httpx.UnsupportedProtocol | httpx.LocalProtocolError):
-                    raise failure from None
-            else:
-                if response.is_success or (attempt and method == "DELETE" and response.status_code == 404):
-                    return response
-                failure = _refusal(response)
-                if response.status_code not in _TRANSIENT:
-                    raise failure
-                with suppress(ValueError):
-                    pause = max(pause, float(response.headers.get("Retry-After", 0)))
-            if time.monotonic() + pause > deadline:
-                break
-            time.sleep(pause)
-        raise failure
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_transient),
+            wait=_pause,
+            stop=tenacity.stop_before_delay(self._patience),
+            reraise=True,
+        )
+
+        def send() -> httpx.Response:
+            response = self._http.request(method, path, **arguments)
+            gone = method == "DELETE" and response.status_code == 404 and retrying.statistics["attempt_number"] > 1
+            return response if gone else response.raise_for_status()
+
+        try:
+            return retrying(send)
+        except httpx.HTTPStatusError as error:
+            raise _refusal(error.response) from None
+        except httpx.TransportError as error:
+            raise ServerError(f"cannot reach {self._address}: {error or type(error).__name__}", "unreachable") from None
 
     @property
     def _address(self) -> str:
@@ -182,17 +169,29 @@ class Client:
             "POST", path, content=json.dumps(body), headers=headers | {"Content-Type": "application/json"}
         )
 
-    def _history(self, model: str, series: Any, timestamps: Any) -> dict[str, Any]:
-        """`POST /predict` takes no file, so one is read here, with the options of the model's fit."""
-        if (data := file_bytes(series, timestamps)) is None:
-            return plain_values(series, timestamps)
-        from rbfcast.reading.reader import read_file
+    def _backdrop(self, model: "RemoteModel", sent: dict[str, Any]) -> Backdrop:
+        name, useful = model.input["column"], model.report["useful_steps"]
+        if "series" in sent:
+            history = read_like(model.schema, None, sent["series"], sent.get("timestamps"), Limits())
+            recent = history.tail(DRAWN_HISTORY)
+            return Backdrop(recent.values[:, 0].tolist(), recent.timestamps(), recent.trailing, name, useful)
+        start = max(model.input["points"] - DRAWN_HISTORY, 0)
+        past = self.request("GET", f"/models/{model.id}/series", params={"start": start}).json()
+        return Backdrop(past["series"], past["timestamps"], past["trailing_gaps"], name, useful)
 
-        read = read_file(data, parse_options(self.model(model).record.options)[1])
-        values = [
-            value if real else None for (value,), (real,) in zip(read.values.tolist(), read.observed, strict=True)
-        ]
-        return {"series": values + [None] * read.trailing, "timestamps": read.timestamps()}
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code in _TRANSIENT
+    hopeless = isinstance(error, httpx.UnsupportedProtocol | httpx.LocalProtocolError)
+    return isinstance(error, httpx.TransportError) and not hopeless
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """Longer each time, and at least what the server asks for."""
+    error = state.outcome and state.outcome.exception()
+    asked = error.response.headers.get("Retry-After", "") if isinstance(error, httpx.HTTPStatusError) else ""
+    return max(tenacity.wait_exponential(0.25, 5)(state), int(asked) if asked.isdecimal() else 0)
 
 
 def _refusal(response: httpx.Response) -> RbfcastError:
@@ -225,6 +224,11 @@ class RemoteModel(Described):
     def report(self) -> Report:
         """Empty until the fit has succeeded."""
         return self.record.report or cast(Report, {})
+
+    @property
+    def schema(self) -> Schema:
+        """How its series was read. A model of the first release recorded only the options that it was given."""
+        return Schema((Variable(self.input["column"]),), self.input.get("reading", self.record.options))
 
     def summary(self) -> list[tuple[str, str]]:
         record = self.record

@@ -180,11 +180,11 @@ def test_a_forecast_past_the_year_9999_says_why_it_has_no_timestamps():
 
 
 def test_a_bad_timestamp_is_refused_by_position():
-    with pytest.raises(InputError, match="timestamp 3 is 'soon'"):
+    with pytest.raises(InputError, match="value 3 has the time 'soon'"):
         read_values([1, 2, 3, 4], ["2020-01-01", "2020-01-02", "soon", "2020-01-04"])
     with pytest.raises(InputError, match="a list of 2; send a list of 3"):
         read_values([1, 2, 3], ["2020-01-01", "2020-01-02"])
-    with pytest.raises(InputError, match="timestamp 2 has no offset"):
+    with pytest.raises(InputError, match="value 2 has no offset"):
         read_values([1, 2], ["2020-01-01T00:00Z", "2020-01-01T01:00"])
 
 

@@ -14,7 +14,9 @@ import pandas as pd
 import pytest
 
 import rbfcast
-from rbfcast_service.client import Client, ServerError
+from rbfcast_service.cli import app
+from rbfcast_service.client import Client, RemoteModel, ServerError
+from rbfcast_service.schemas import ModelRecord
 
 NOISE = np.random.default_rng(0).normal(0, 0.3, 96)
 SERIES = pd.Series(
@@ -158,6 +160,7 @@ def test_on_a_terminal_it_shows_progress_and_output_takes_the_table(rbfcast_comm
         (["forecast", "flow.csv", "--horizn", "3"], "--horizon"),
         (["forecast", "flow.csv", "--output", "./flow.csv"], "would be overwritten"),
         (["forecast", "flow.csv", "--plot", "no/chart.html"], "folder that exists"),
+        (["forecast", "absent.csv", "--plot", "chart.docx"], "end the name in .png, .svg, .pdf or .html"),
         (["forecast"], "FILE"),
     ],
 )
@@ -173,3 +176,22 @@ def test_models_are_listed_shown_and_deleted(service, quick, run):
     assert "Kohonen + OLS network" in run("models", "show", model["id"], *server).stdout
     assert run("models", *server, "delete", model["id"]).returncode == 0
     assert service.http.get(f"/models/{model['id']}").status_code == 404
+
+
+def test_a_frame_keeps_its_zone_and_its_column_through_the_client(client):
+    hours = pd.date_range("2021-10-27", periods=106, freq="h", tz="Europe/Berlin")  # summer time ends after 96
+    frame = pd.DataFrame({"time": hours[:96], "y": NOISE, "load": SERIES.to_numpy()})
+    options = {"column": "load", "method": "kmeans", "dimension": 2, "delay": 1, "centers": 4, "refine": False}
+    local, remote = rbfcast.fit(frame, **options), client.fit(frame, **options)
+    assert remote.input == local.input
+    assert remote.predict(10).timestamps == [time.isoformat() for time in hours[96:]]
+    for history in (frame[::-1], frame.set_index("time")["load"], frame[["load", "y"]]):
+        ours, theirs = (model.predict(10, series=history) for model in (local, remote))
+        assert (theirs.plot().to_json(), set(theirs.warnings)) == (ours.plot().to_json(), set(ours.warnings))
+
+
+def test_a_damaged_record_is_listed(service, quick, monkeypatch, capsys):
+    record = ModelRecord.model_validate(service.fit(quick) | {"status": "failed", "options": {}, "report": None})
+    monkeypatch.setattr(Client, "models", lambda client: iter([RemoteModel(client, record)]))
+    app(["models"], standalone_mode=False)
+    assert capsys.readouterr().out.splitlines()[1].split()[3:5] == ["failed", "-"]

@@ -1,7 +1,7 @@
-"""A forecast as a plotly figure."""
+"""What a chart of a forecast shows, and that chart as a plotly figure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -11,7 +11,8 @@ from rbfcast.arrays import Floats
 
 DRAWN_HISTORY = 2000  # values behind a forecast, at most
 
-_INK, _BLUE = "#39424e", "rgba(31, 102, 193, {})"
+INK, BLUE, RUST = "#39424e", "#1f66c1", "#b4451f"
+_BAND = "rgba(31, 102, 193, 0.16)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,44 +26,48 @@ class Backdrop:
     useful_steps: int
 
 
-def draw(
-    forecast: Floats, timestamps: list[str] | None, bands: list[tuple[float, Floats, Floats]], backdrop: Backdrop | None
-) -> Any:
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Places are ISO 8601 times, or else steps from the end of the history."""
+
+    forecast: Floats
+    ahead: Sequence[str | int]
+    bands: list[tuple[float, Floats, Floats]]  # level, lower and upper; narrowest first
+    history: Sequence[float] = ()
+    past: Sequence[str | int] = ()
+    name: str | None = None
+    trusted: int | None = None  # steps, if trust ends within the forecast
+
+    def before(self, backdrop: Backdrop) -> "Scene":
+        steps = len(self.forecast)
+        shown = min(max(4 * steps, 200), len(backdrop.values))
+        past: Sequence[str | int] = (np.arange(1 - shown, 1) - backdrop.trailing).tolist()
+        if isinstance(self.ahead[0], str) and backdrop.timestamps:
+            past = backdrop.timestamps[-shown:]
+        trusted = max(backdrop.useful_steps - backdrop.trailing, 0)
+        history = backdrop.values[-shown:]
+        return replace(
+            self, history=history, past=past, name=backdrop.name, trusted=trusted if trusted < steps else None
+        )
+
+
+def draw(scene: Scene) -> Any:
     from plotly import graph_objects as go  # slow to import, and only this needs it
 
-    figure = go.Figure()
-    ahead: Sequence[str | int] = timestamps or [*range(1, len(forecast) + 1)]
-    if backdrop is not None:
-        shown = min(max(4 * len(forecast), 200), len(backdrop.values))
-        past = (
-            backdrop.timestamps[-shown:]
-            if timestamps and backdrop.timestamps
-            else (np.arange(1 - shown, 1) - backdrop.trailing).tolist()
-        )
-        figure.add_scatter(
-            x=past, y=list(backdrop.values[-shown:]), name="history", mode="lines", line={"color": _INK, "width": 1}
-        )
-        if (trusted := max(backdrop.useful_steps - backdrop.trailing, 0)) < len(forecast):
-            figure.add_shape(
-                type="line",
-                x0=ahead[trusted],
-                x1=ahead[trusted],
-                y0=0,
-                y1=1,
-                yref="paper",
-                line={"dash": "dot", "color": "#b4451f"},
-            )
-            figure.add_annotation(
-                x=ahead[trusted], y=1, yref="paper", yanchor="bottom", text="trust ends", showarrow=False
-            )
-    for level, lower, upper in bands[::-1]:
+    figure, ahead = go.Figure(), scene.ahead
+    if len(scene.past):
+        line = {"color": INK, "width": 1}
+        figure.add_scatter(x=scene.past, y=list(scene.history), name="history", mode="lines", line=line)
+    if scene.trusted is not None:
+        end = ahead[scene.trusted]
+        figure.add_shape(type="line", x0=end, x1=end, y0=0, y1=1, yref="paper", line={"dash": "dot", "color": RUST})
+        figure.add_annotation(x=end, y=1, yref="paper", yanchor="bottom", text="trust ends", showarrow=False)
+    for level, lower, upper in scene.bands[::-1]:
         outline = {"x": [*ahead, *ahead[::-1]], "y": [*upper.tolist(), *lower[::-1].tolist()]}
-        figure.add_scatter(
-            **outline, name=f"{level:g}%", mode="none", fill="toself", fillcolor=_BLUE.format(0.16), hoverinfo="skip"
-        )
-    figure.add_scatter(x=ahead, y=forecast.tolist(), name="forecast", line={"color": _BLUE.format(1)})
-    # plotly reads markup in its labels.
-    name = escape(backdrop.name, quote=False) if backdrop and backdrop.name else None
+        figure.add_scatter(**outline, name=f"{level:g}%", mode="none", fill="toself", fillcolor=_BAND, hoverinfo="skip")
+    figure.add_scatter(x=ahead, y=scene.forecast.tolist(), name="forecast", line={"color": BLUE})
     return figure.update_layout(
-        template="plotly_white", xaxis_title=None if timestamps else "steps ahead", yaxis_title=name
+        template="plotly_white",
+        xaxis_title=None if isinstance(ahead[0], str) else "steps ahead",
+        yaxis_title=scene.name and escape(scene.name, quote=False),  # plotly reads markup in its labels
     )

@@ -20,7 +20,15 @@ _MEMBERS = {
 }
 _STEPS = {"us": "microsecond", "ms": "millisecond", "s": "second", "min": "minute", "h": "hour", "D": "day"}
 _STEPS |= {"B": "business day", "W": "week", "MS": "month", "QS": "quarter", "YS": "year"}
-_STEPS |= {"ME": "month end", "QE": "quarter end", "YE": "year end"}
+_STEPS |= {
+    "ME": "month end",
+    "QE": "quarter end",
+    "YE": "year end",
+    "C": "open day",
+    "SMS": "half month",
+    "SME": "half month",
+}
+_STEPS |= {f"B{alias}": f"business {_STEPS[alias]}" for alias in ("MS", "QS", "YS", "ME", "QE", "YE")}
 
 
 class Described(ABC):

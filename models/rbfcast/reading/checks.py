@@ -6,6 +6,9 @@ from rbfcast.arrays import Floats
 from rbfcast.errors import InputError
 from rbfcast.options import MAX_MAGNITUDE, Limits
 
+MOST_COLUMNS = 1000
+_CELLS_PER_POINT = 10  # of the limit on values: what a table may hold in all
+
 
 def too_long(count: int, limits: Limits, what: str) -> InputError:
     return InputError(
@@ -22,4 +25,38 @@ def check_values(values: Floats) -> None:
             f"value {huge.argmax() + 1} is {values[huge.argmax()]:g}; values must be finite and within "
             f"±{MAX_MAGNITUDE:g}, so rescale the series or send null for a gap",
             "invalid_value",
+        )
+
+
+def most_cells(limits: Limits) -> int:
+    return _CELLS_PER_POINT * limits.points + 10_000
+
+
+def check_cells(count: int, limits: Limits) -> None:
+    if count > most_cells(limits):
+        raise InputError(
+            f"the table has over {_CELLS_PER_POINT * limits.points:,} cells, the limit; send only the time and the "
+            "values",
+            "series_too_long",
+        )
+
+
+def check_size(rows: int, columns: int, limits: Limits) -> None:
+    """Of typed data, whose shape is known before its content."""
+    if rows > limits.points:
+        raise too_long(rows, limits, "the series' values")
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"the table has {columns:,} columns; the limit is {MOST_COLUMNS:,}, and time runs down the rows",
+            "series_too_long",
+        )
+    check_cells(rows * columns, limits)
+
+
+def check_unpacked(size: int, limits: Limits, code: str = "file_too_large") -> None:
+    if size > limits.unpacked_bytes:
+        raise InputError(
+            f"the file unpacks to {size:,} bytes or more; the limit is {limits.unpacked_bytes:,}, so send only the "
+            "time and the values",
+            code,
         )

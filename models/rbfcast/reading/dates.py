@@ -2,39 +2,49 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Integers
+from rbfcast.arrays import Integers, distinct
 from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
-from rbfcast.reading.grid import Stamps, regularity
+from rbfcast.reading.months import month_number
+from rbfcast.reading.stamps import Stamps
+from rbfcast.reading.steps import regularity
 from rbfcast.series.calendar import DAY, NO_TIME, SECOND
-
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _SPLIT = re.compile(r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d(?:\.\d\d)?$|\d{6}$)|(?<=\d{4}):(?=\d\d:)")
 _HYPHENED_CLOCK = re.compile(r"(?<=\d[ _T]\d\d)-(\d\d)-(\d\d)$")
 _YEAR_LAST = re.compile(r"( \d\d?:\d\d:\d\d(?: [A-Z]{3,4})?)( \d{4})$")  # as C's ctime has it
 _CLOCK = re.compile(
-    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?\s*(?:(?:(z|utc|gmt)|[a-z]{2,3}t)?\s*(?:([-+])(\d\d):?(\d\d)?)?)",
+    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?"
+    r"\s*(?:(?:(z|utc|gmt)|[a-z]{2,3}t)?\s*(?:([-+]) ?(\d\d):?(\d\d)?)?)",
     re.IGNORECASE,
 )
-_MONTH_NAME = re.compile(rf"({'|'.join(MONTHS)})[a-z]*")
-_NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
-_QUARTER = re.compile(r"(\d{4}) ?q([1-4])|q([1-4]) ?(\d{4})")
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_NOISE = re.compile(
+    r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|er)\b|\b(de|of)\b|^fy ?(?=\d{4})|(?<=.)\[\w*\]$"
+)
+_SEPARATOR = re.compile(r"[-/.,:']|(?<![^\W\d])[^\x00-\x7f]{1,2}(?![^\W\d])|(?<=\d{4})(?=m)")
+_ZONE = re.compile(r"\[([\w+/-]{1,40})\]$")  # as RFC 9557 appends it
+_QUARTER = re.compile(r"(\d{4}) ?[qt]([1-4])|[qt]([1-4]) ?(\d{4}|\d\d)|([1-4])[qt] ?(\d{4}|\d\d)")
+_HALF = re.compile(r"(\d{4}) ?[hs]([12])|[hs]([12]) ?(\d{4})")
+_WEEK = re.compile(r"(?:week|wk|[ck]?w) ?(\d\d?) (\d{4})|(\d{4}) ?(?:week|wk|[ck]?w) ?(\d\d?)")
+_MOST_OFFSETS = 4  # from UTC in one column
 
 
 @dataclass(frozen=True)
 class _Form:
     pattern: re.Pattern[str]
-    order: str  # of its groups: year, month, day, or ISO week
+    order: str  # of its groups: year, month, day, week, or j for the day of the year
     rare: bool = False  # it wins only where it is clearly more regular
 
 
-_Y, _N, _B = r"(\d{4})", r"(\d\d?)", r"m(\d\d?)"
+_Y, _N = r"(\d{4})", r"(\d\d?)"
 _FORMS = [
     _Form(re.compile(" ".join(parts)), order, rare)
     for parts, order, rare in [
@@ -48,27 +58,44 @@ _FORMS = [
         ((_N, r"m?(\d\d?)", r"(\d{4}|\d\d)"), "dmy", False),
         ((r"m?(\d\d?)", _N, r"(\d{4}|\d\d)"), "mdy", False),
         ((r"(\d\d)", _N, _N), "ymd", True),
-        ((_B, r"(\d\d)"), "my", True),
+        ((r"m?(\d\d?)", r"(\d\d)"), "my", True),
+        ((r"(\d\d)", r"m?(\d\d?)"), "ym", True),
+        ((_Y, _N), "yw", True),
+        ((_Y, r"(\d{3})"), "yj", True),
+        ((r"m?(\d\d?)", _N), "md", True),
+        ((_N, r"m?(\d\d?)"), "dm", True),
     ]
 ]
 
 
 def _plain(date: str) -> str:
     """Numbers between single spaces, with a named month as m1 to m12. Signs such as 年 only separate."""
-    date = _MONTH_NAME.sub(lambda name: f" m{MONTHS.index(name[1]) + 1} ", _NOISE.sub("", date.lower()))
-    date = " ".join(re.sub(r"[-/.,:']|[^\x00-\x7f]|(?<=\d{4})(?=[mw])", " ", date).split())
+    date = _NOISE.sub("", date.lower())
+    if len(_WORD.findall(date)) == 1 and re.fullmatch(r"[\W\d]*[^\W\d]+[\W\d]*[^\x00-\x7f]?\.?", date):
+        date = _WORD.sub(lambda word: f" m{month} " if (month := month_number(word[0])) else f"{word[0]}", date)
+    date = " ".join(_SEPARATOR.sub(" ", date).split())
     if quarter := _QUARTER.fullmatch(date):
-        return f"{quarter[1] or quarter[4]} m{3 * int(quarter[2] or quarter[3]) - 2}"
+        year, number = quarter[1] or quarter[4] or quarter[6], quarter[2] or quarter[3] or quarter[5]
+        return f"m{3 * int(number) - 2} {year}"
+    if half := _HALF.fullmatch(date):
+        return f"m{6 * int(half[2] or half[3]) - 5} {half[1] or half[4]}"
+    if week := _WEEK.fullmatch(date):
+        return f"{week[2] or week[3]} w{week[1] or week[4]}"
     return date
 
 
 def _date_and_clock(cell: str) -> list[str]:
-    return _SPLIT.split(_YEAR_LAST.sub(r"\2\1", _HYPHENED_CLOCK.sub(r":\1:\2", cell.strip()[:60])), 1)
+    cell = _ZONE.sub("", cell.strip()[:100])
+    return _SPLIT.split(_YEAR_LAST.sub(r"\2\1", _HYPHENED_CLOCK.sub(r":\1:\2", cell)), 1)
 
 
 def is_date(cell: str) -> bool:
+    if not re.search(r"\d\d", cell[:100]) and not re.match(r"\s*\d\W|.{0,12}\W\d\s*$", cell):
+        return False
     date, *clock = _date_and_clock(cell)
     plain = _plain(date)
+    if not clock and is_clock(date):
+        return False
     return any(form.pattern.fullmatch(plain) for form in _FORMS) and all(_CLOCK.fullmatch(part) for part in clock)
 
 
@@ -84,6 +111,16 @@ def from_parts(year: Integers, month: Integers, day: Integers) -> Integers:
     return np.where(real, dates.astype(np.int64) * DAY, NO_TIME)
 
 
+def from_weeks(year: Integers, week: Integers) -> Integers:
+    """Each week's first day. Week 1 holds 4 January; weeks begin on Monday, or on Sunday if only that is even."""
+    fourth = from_parts(year, np.ones_like(year), np.full_like(year, 4))
+    real = (fourth != NO_TIME) & (week >= 0) & (week <= 53)
+    readings = [
+        np.where(real, fourth + (7 * (week - 1) - (fourth // DAY + shift) % 7) * DAY, NO_TIME) for shift in (3, 4)
+    ]
+    return max(readings, key=lambda days: int((np.diff(distinct(days[real])) == 7 * DAY).sum()))
+
+
 def parse_clocks(cells: Sequence[str]) -> tuple[Integers, Integers]:
     """Microseconds since midnight and the offset from UTC, each NO_TIME where there is none. Empty is midnight."""
 
@@ -92,7 +129,7 @@ def parse_clocks(cells: Sequence[str]) -> tuple[Integers, Integers]:
             return NO_TIME, NO_TIME
         hour, minute, second, half, utc, sign, hours, minutes = found.groups()
         seconds = float((second or "0").replace(",", "."))
-        if int(hour) > 24 or int(minute or 0) > 59 or seconds > 60.999 or int(hours or 0) > 23:
+        if int(hour) > 24 or int(minute or 0) > 59 or seconds > 60.999 or int(hours or 0) > 24:
             return NO_TIME, NO_TIME
         hour = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
         offset = (
@@ -100,91 +137,131 @@ def parse_clocks(cells: Sequence[str]) -> tuple[Integers, Integers]:
         )
         return round((hour * 3600 + int(minute or 0) * 60 + seconds) * SECOND), offset
 
-    codes, distinct = pd.factorize(np.array(cells, object))
-    parsed = np.array([parse(cell) for cell in distinct], np.int64).reshape(-1, 2)[codes]
-    return parsed[:, 0], parsed[:, 1]
+    codes, texts = pd.factorize(np.array(cells, object))
+    clocks, offsets = np.array([parse(cell) for cell in texts], np.int64).reshape(-1, 2).T
+    if len(distinct(offsets)) > _MOST_OFFSETS and ((offsets <= 0) & (offsets != NO_TIME)).sum() > _MOST_OFFSETS:
+        spans = (-offsets[offsets != NO_TIME] - clocks[offsets != NO_TIME]) % DAY
+        if np.mean(spans == np.median(spans)) > 0.9:  # 10:00-10:15 is a period, which is known by its start
+            offsets = np.full(len(texts), NO_TIME)
+    return clocks[codes], offsets[codes]
 
 
 def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], str]) -> Stamps:
     """NO_TIME where a cell is no date. Where day and month could be swapped, the more regular reading wins."""
-    # Most columns have a date of ten characters, and slicing those is five times quicker.
-    parts = [
-        (c[:10], c[11:]) if c[13:14] == ":" and c[10] in " T" and c[0].isdigit() else _date_and_clock(c) for c in cells
-    ]
-    codes, distinct = pd.factorize(np.array([part[0] for part in parts], object))
-    clocks, offsets = parse_clocks([part[1] if len(part) > 1 else "" for part in parts])
-    if (naive := (offsets == NO_TIME) & (clocks != NO_TIME) & (distinct != "")[codes]).any() and (
-        offsets != NO_TIME
-    ).any():
+    if (zone := _ZONE.search(next(filter(None, cells), ""))) and ":" in zone.string:
+        stamps = parse_dates([cell.partition("[")[0] for cell in cells], order, place)
+        return _in_zone(stamps, zone[1])
+    days_written, clocks_written = _dates_and_clocks(cells)
+    codes, dates = pd.factorize(np.array(days_written, object))
+    clocks, offsets = parse_clocks(clocks_written)
+    naive = (offsets == NO_TIME) & (clocks != NO_TIME) & (dates != "")[codes]
+    if naive.any() and (offsets != NO_TIME).any():
         raise InputError(
             f"{place(int(naive.argmax()))} has no offset from UTC, and others do; give all of them one, or none",
             "invalid_time",
         )
-    plain, readings = [_plain(date) for date in distinct], []
+    plain, readings = [_plain(date) for date in dates], []
+    sample = plain[:: len(plain) // 20 + 1]
+    numeric = not any("m" in date for date in sample)  # a named month settles the order
     for form in _FORMS:
-        # Only the forms that could be confused answer to `order`.
-        overruled = (
-            order is not None
-            and form.order != order
-            and (len(form.order) == 3 and not form.pattern.pattern.startswith(_Y))
-        )
-        if not overruled and any(form.pattern.fullmatch(date) for date in plain[:: len(plain) // 20 + 1]):
-            days, repairs = _read_form(form, plain)
-            wall = np.where((days[codes] == NO_TIME) | (clocks == NO_TIME), NO_TIME, days[codes] + clocks)
-            readings.append((form, Stamps(wall, None if (offsets == NO_TIME).all() else offsets, repairs=repairs)))
+        swappable = numeric and len(form.order) == 3 and not form.pattern.pattern.startswith(_Y)
+        if (swappable and order not in (None, form.order)) or not any(map(form.pattern.fullmatch, sample)):
+            continue
+        days, repairs = _read_form(form, plain)
+        wall = np.where((days[codes] == NO_TIME) | (clocks == NO_TIME), NO_TIME, days[codes] + clocks)
+        stamps = Stamps(wall, None if (offsets == NO_TIME).all() else offsets, repairs=repairs)
+        readings.append((form, replace(stamps, order=form.order if swappable else None)))
     return _likeliest(readings, cells) if readings else Stamps(np.full(len(cells), NO_TIME))
+
+
+def _dates_and_clocks(cells: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Each recurs in many rows, and is kept once."""
+    dates, clocks, shared = [], [], dict[str, str]().setdefault
+    for cell in cells:
+        # Most columns have a date of ten characters, and slicing those is five times quicker.
+        if cell[13:14] == ":" and cell[10] in " T" and cell[0].isdigit():
+            date, clock = cell[:10], cell[11:]
+        else:
+            date, clock, *_ = *_date_and_clock(cell), ""
+        dates.append(shared(date, date))
+        clocks.append(shared(clock, clock))
+    return dates, clocks
+
+
+def _in_zone(stamps: Stamps, name: str) -> Stamps:
+    if stamps.offsets is not None:
+        with suppress(KeyError, ValueError, OSError):  # with an unknown zone, the offsets still hold
+            instants = pd.DatetimeIndex(stamps.instants.astype("datetime64[us]"), tz="UTC")
+            return Stamps.of(instants.tz_convert(ZoneInfo(name)))
+    return stamps
 
 
 def _read_form(form: _Form, dates: list[str]) -> tuple[Integers, tuple[Notice, ...]]:
     matches = [form.pattern.fullmatch(date) for date in dates]
     numbers = np.array([match.groups() if match else ("0",) * len(form.order) for match in matches]).astype(np.int64)
     fields, ones = dict(zip(form.order, numbers.T, strict=True)), np.ones(len(dates), np.int64)
-    # A named month settles the order.
     month_at = form.order.find("m")
-    valid = np.array(
-        [
-            bool(match) and date.partition("m")[0].count(" ") == month_at if "m" in date else bool(match)
-            for match, date in zip(matches, dates, strict=True)
-        ]
-    )
-    year, repairs = fields["y"], list[Notice]()
-    short = valid & np.array([match is not None and len(match[form.order.index("y") + 1]) == 2 for match in matches])
-    if short.any():
+    in_place = ["m" not in date or date.partition("m")[0].count(" ") == month_at for date in dates]
+    valid = np.array([match is not None for match in matches]) & in_place
+    year, repairs = fields.get("y", ones * 2000), list[Notice]()
+    year_at = form.order.find("y") + 1
+    if year_at and (short := valid & [match is not None and len(match[year_at]) == 2 for match in matches]).any():
         # The years are taken to be one stretch, which begins after the widest hole among them and ends before 2050.
         used = np.unique(year[short])
         start = int(used[(np.diff(used, append=used[0] + 100).argmax() + 1) % len(used)])
         full = 2000 + start + (year - start) % 100
         year = np.where(short, full - 100 * ((full[short].max() - 1950) // 100), year)
-        repairs.append(
-            Notice("century_assumed", f"Read two-digit years as {year[short].min()} to {year[short].max()}.")
-        )
-    days = from_parts(year, fields.get("m", ones), fields.get("d", ones * (4 if "w" in fields else 1)))
-    if "w" in fields:  # week 1 is that of 4 January
-        valid &= days != NO_TIME
-        days = days + (7 * (fields["w"] - 1) - (days // DAY + 3) % 7) * DAY
+        message = f"Read two-digit years as {year[short].min()} to {year[short].max()}."
+        repairs.append(Notice("century_assumed", message))
+    days = from_parts(year, fields.get("m", ones), fields.get("d", ones))
+    if "w" in fields:
+        days = from_weeks(year, fields["w"])
+    elif "j" in fields:
+        valid &= (days != NO_TIME) & (fields["j"] >= 1) & (fields["j"] <= 366)
+        days = days + (fields["j"] - 1) * DAY
     return np.where(valid, days, NO_TIME), tuple(repairs)
 
 
 def _likeliest(readings: list[tuple[_Form, Stamps]], cells: Sequence[str]) -> Stamps:
-    most = max(int((stamps.wall != NO_TIME).sum()) for _, stamps in readings)
-    whole = [(form, stamps) for form, stamps in readings if (stamps.wall != NO_TIME).sum() == most]
+    most = max(int(stamps.known.sum()) for _, stamps in readings)
+    whole = [(form, stamps) for form, stamps in readings if stamps.known.sum() == most]
+    yearless = [stamps for form, stamps in whole if "y" not in form.order]
+    whole = [(form, one) for form, one in whole if "y" in form.order and _is_plausible(form, one, bool(yearless))]
+    if not whole:
+        return _in_row_order(yearless[0]) if yearless else Stamps(np.full(len(cells), NO_TIME))
     if len(whole) == 1:
-        form, stamps = whole[0]
-        # "Jan-01" to "Dec-31" are days, not the years 2001 to 2031: those would not be in order.
-        steps = np.diff(stamps.wall[stamps.wall != NO_TIME])
-        jumbled = form.rare and form.order == "my" and (steps > 0).any() and (steps < 0).any()
-        return Stamps(np.full(len(cells), NO_TIME)) if jumbled else stamps
-    merits = [regularity(stamps.wall[stamps.wall != NO_TIME]) - 0.3 * form.rare for form, stamps in whole]
+        return whole[0][1]
+    merits = [regularity(stamps.wall[stamps.known]) - 0.3 * form.rare for form, stamps in whole]
     (form, best), (_, second) = (whole[rank] for rank in map(int, np.argsort(merits)[::-1][:2]))
     differing = best.wall != second.wall
     if not differing.any():
-        return best
+        return replace(best, order=None)
     if max(merits) - sorted(merits)[-2] < 0.15:
         raise InputError(
             f"dates such as {quoted(cells[int(differing.argmax())].strip())} can be read day first or month first; "
             "give date_order as dmy or mdy, or write them as YYYY-MM-DD",
             "ambiguous_dates",
         )
+    if len(form.order) < 3:
+        return best
     first = {"d": "day", "m": "month", "y": "year"}[form.order[0]]
     repair = Notice("date_order_inferred", f"Read the dates {first} first, as only that makes them regular.")
-    return Stamps(best.wall, best.offsets, repairs=(*best.repairs, repair))
+    return replace(best, repairs=(*best.repairs, repair))
+
+
+def _is_plausible(form: _Form, stamps: Stamps, could_be_days: bool) -> bool:
+    """Jan-01 to Dec-31 are days, not the years 2001 to 2031: those would not follow one another month by month."""
+    if not form.rare or form.order not in ("my", "ym"):
+        return True
+    wall = stamps.wall[stamps.known]
+    if not could_be_days:
+        return regularity(wall) > 0.7
+    return regularity(wall) > 0.8 and bool(np.median(np.diff(distinct(wall))) < 200 * DAY)
+
+
+def _in_row_order(stamps: Stamps) -> Stamps:
+    """Days with no year give no dates, but they do tell whether the newest comes first."""
+    signs = np.sign(np.diff(stamps.wall[stamps.known]))
+    if signs.sum() >= -0.8 * np.abs(signs).sum():
+        return Stamps(np.full(len(stamps.wall), NO_TIME))
+    return Stamps(np.arange(len(stamps.wall))[::-1] * SECOND, dated=False)

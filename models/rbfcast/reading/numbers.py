@@ -15,7 +15,12 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
-_DRESSING = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{3}(?!\d))|[$€£¥]\s*|\s*[%$€£¥]$")
+_CURRENCY = (
+    r"(?:[A-Z]{0,3}[$¢£¥\u20a0-\u20c0฿]|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|BRL|[CA][AU]D|[SND][EOK]K|PLN|CZK|RUB"
+    r"|kr\.?|zł|Kč|Ft|Rs\.?|Rp|Fr\.|lei|\u0440\u0443\u0431\.?|[元円￥])"
+)
+_DRESSING = re.compile(rf"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{{3}}(?!\d))|\s?{_CURRENCY}\s*|\s?%(?=\)?$)")
+_LEDGER_ZERO = re.compile(rf"{_CURRENCY}\s*-\??\??|-\s*{_CURRENCY}")
 _TYPESET = {0x2212: "-"} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}  # a minus; full-width digits
 _LEDGER_MINUS = re.compile(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
@@ -27,7 +32,8 @@ _VALID = {
 
 def bare(cell: str) -> str:
     """Without spaces, a currency or percent sign, or spaces between thousands; and with a plain minus in front."""
-    return _LEDGER_MINUS.sub(r"-\1\2", _DRESSING.sub("", cell.strip().translate(_TYPESET)))
+    cell = cell.strip().translate(_TYPESET)
+    return "0" if _LEDGER_ZERO.fullmatch(cell) else _LEDGER_MINUS.sub(r"-\1\2", _DRESSING.sub("", cell).strip())
 
 
 def is_number(cell: str) -> bool:
@@ -97,7 +103,7 @@ def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> t
     values, repairs = values.copy(), []
 
     def drop(marker: float, code: str, reason: str) -> None:
-        if count := int((found := values == marker).sum()):
+        if count := int((found := np.isin(values, [marker, _in_single_precision(marker)])).sum()):
             values[found] = np.nan
             repairs.append(Notice(code, f"Read {marker:g} as missing ({counted(count, 'value')}){reason}."))
 
@@ -107,6 +113,10 @@ def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> t
     while sentinels and (found := _sentinel(values[np.isfinite(values)])) is not None:
         drop(found, "sentinel", ", as it lies far outside the others; sentinels=false keeps it")
     return values, repairs
+
+
+def _in_single_precision(value: float) -> float:
+    return float(np.float32(value)) if value % 1 and abs(value) < 1e38 else value
 
 
 def _is_code(value: float) -> bool:

@@ -6,12 +6,12 @@ import numpy as np
 
 from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.notices import Notice
-from rbfcast.reading.dates import from_parts
-from rbfcast.reading.grid import Stamps
+from rbfcast.reading.dates import from_parts, from_weeks
+from rbfcast.reading.stamps import Stamps
 from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_starts
 
 DATE_NAME = re.compile(r"date|datum|fecha|^ds$|^day$|^time$|stamp|epoch|unix|month|week|日期|时间")
-YEAR_NAME = re.compile(r"year|^(yr|yy|yyyy|jahr|ann[ée]e|a[ñn]o|年份?)$")
+YEAR_NAME = re.compile(r"year|^(yr|yy|yyyy|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|год|年份?)$")
 INDEX_NAME = re.compile(
     r"^(t|i|n|k|no\.?|#|id|idx|index|row|step|sample|obs|period|unnamed: 0)$|^(t|time|zeit|sec\w*)[\s_(\[]"
 )
@@ -29,7 +29,7 @@ def numeric_stamps(numbers: Floats, name: str) -> Stamps:
         wall = _decimal_years(numbers)
         if not YEAR_NAME.search(name):
             repairs.append(Notice("time_unit_assumed", f"Read the numbers from {low:g} to {high:g} as years."))
-    elif whole and (compact := _compact_dates(numbers, bool(DATE_NAME.search(name)))) is not None:
+    elif whole and (compact := _compact_times(numbers, name)) is not None:
         wall = compact
     elif low >= 10_000 and high < 80_000 and re.search(r"date|datum|stamp|^ds$|month|日期", name):
         wall = np.rint((numbers - 25_569) * 86_400).astype(np.int64) * SECOND
@@ -74,6 +74,22 @@ def _decimal_years(years: Floats) -> Integers:
     return starts + (np.floor(days + 0.25) * DAY if months > 0.025 else np.rint(days * 1440) * 60 * SECOND).astype(
         np.int64
     )
+
+
+def _compact_times(numbers: Floats, name: str) -> Integers | None:
+    """Dates written as one number, or a year followed by its week or its day."""
+    named, low, high = bool(DATE_NAME.search(name)), numbers.min(), numbers.max()
+    weekly = bool(re.search(r"week|wk|woche", name))
+    dates = _compact_dates(numbers, named)
+    if dates is not None and not (weekly and high < 1e6):
+        return dates
+    for size, most in ((100, 53), (1000, 366)):
+        if 1900 * size < low and high < 2100 * size:
+            years, parts = np.divmod(numbers.astype(np.int64), size)
+            if parts.min() >= 1 and parts.max() <= most and (named or np.ptp(years) > 0):
+                firsts = month_starts((years - 1970) * 12)
+                return from_weeks(years, parts) if size == 100 else firsts + (parts - 1) * DAY
+    return dates
 
 
 def _compact_dates(numbers: Floats, named: bool) -> Integers | None:

@@ -1,41 +1,44 @@
-"""From what the user has to a `Series`: the one reader behind the API, the library and the command line."""
+"""From what the user has to a `Series`: the one reader behind the API, the library and the command line.
 
-import datetime
-from numbers import Real
+Every source becomes a `Table`. `pick` finds its variables and its time, and `on_grid` spaces them evenly.
+"""
+
+from dataclasses import replace
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Floats, distinct
-from rbfcast.errors import InputError, counted, quoted
+from rbfcast.arrays import Floats
+from rbfcast.errors import InputError, counted
 from rbfcast.notices import Notice
 from rbfcast.options import FILE_OPTIONS, MAX_HORIZON, Limits, ReadOptions
 from rbfcast.reading.checks import check_values, too_long
-from rbfcast.reading.dates import is_date, parse_dates
-from rbfcast.reading.files import Readings, file_readings
-from rbfcast.reading.grid import Stamps, needs_dates, on_grid
+from rbfcast.reading.columns import NumberColumn
+from rbfcast.reading.files import file_table
+from rbfcast.reading.frames import array_table, frame_table, values_table
+from rbfcast.reading.grid import on_grid
 from rbfcast.reading.numbers import drop_markers
-from rbfcast.reading.numeric_times import numeric_stamps
-from rbfcast.reading.sources import file_bytes, labels_of, numbers_of
-from rbfcast.series.calendar import NO_TIME
+from rbfcast.reading.picking import Readings, pick
+from rbfcast.reading.resampling import needs_dates
+from rbfcast.reading.sources import Tabular, flat, tabular
+from rbfcast.reading.table import Table
+from rbfcast.series.calendar import Calendar
 from rbfcast.series.gaps import bridge
-from rbfcast.series.schema import Schema, Variable
 from rbfcast.series.series import Series
 
 _NO_OPTIONS, _LIMITS = ReadOptions(), Limits()
 
 
-def read_file(data: bytes, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
-    """CSV, TSV, space-separated text, xlsx or JSON records."""
-    return _series(file_readings(data, options, limits), options, limits)
-
-
 def read(source: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
-    """Values, or a DataFrame or a data file given by its path, its bytes or an open file."""
-    data = file_bytes(source, timestamps)
-    return read_values(source, timestamps, options, limits) if data is None else read_file(data, options, limits)
+    """Values, a DataFrame or an array, or a data file given by its path, its bytes or an open file."""
+    found = tabular(source, timestamps)
+    return read_values(source, timestamps, options, limits) if found is None else read_file(found, options, limits)
+
+
+def read_file(data: Tabular, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
+    """A file's content in any known format, or a table that is already in memory."""
+    return even_series(table_readings(data, options, limits), options, limits)
 
 
 def read_values(
@@ -43,55 +46,57 @@ def read_values(
 ) -> Series:
     """A list, an array or a pandas Series, which brings its index. None and NaN are gaps."""
     if unused := [name for name in FILE_OPTIONS if getattr(options, name) is not None]:
-        raise InputError(f"{unused[0]} applies to files, and this is a list of values; leave it out", "invalid_option")
-    numbers, timestamps = numbers_of(values), labels_of(values, timestamps)
-    column = str(values.name) if isinstance(values, pd.Series) and values.name is not None else None
-    if timestamps is None:
-        return _series(Readings(numbers, None, column), options, limits)
-    if not hasattr(timestamps, "__len__") or isinstance(timestamps, str | dict) or len(timestamps) != len(numbers):
-        raise InputError(
-            f"timestamps is {quoted(timestamps)}; send a list of {len(numbers):,}, one for each value", "invalid_time"
-        )
-    stamps = _stamps(timestamps, options) if len(numbers) else None
-    if stamps is None:
-        repairs = [Notice("row_order", "The labels are not dates, so the values are taken in the order sent.")]
-        return _series(Readings(numbers, None, column, repairs), options, limits)
-    if (lost := (stamps.wall == NO_TIME) & ~np.isnan(numbers)).any():
-        position = int(lost.argmax())
-        raise InputError(
-            f"timestamp {position + 1} is {quoted(list(timestamps)[position])}; send ISO 8601, such as 2024-01-31 or "
-            "2024-01-31T12:00:00",
-            "invalid_time",
-        )
-    return _series(Readings(numbers, stamps, column), options, limits)
+        raise InputError(f"{unused[0]} applies to tables, and this is a list of values; leave it out", "invalid_option")
+    return even_series(list_readings(values, timestamps, options), options, limits)
 
 
-def _series(readings: Readings, options: ReadOptions, limits: Limits) -> Series:
+def list_readings(values: Any, timestamps: Any, options: ReadOptions) -> Readings:
+    return pick(values_table(flat(values), flat(timestamps), options), options)
+
+
+def table_readings(source: Tabular, options: ReadOptions, limits: Limits) -> Readings:
+    if options.layout == "rows" and (options.column or options.time_column):
+        raise InputError("layout=rows reads every number, so leave out column and time_column", "conflicting_options")
+    if isinstance(source, bytes):
+        table = file_table(source, options, limits)
+    elif isinstance(source, pd.DataFrame):
+        table = frame_table(source, options, limits)
+    else:
+        table = array_table(source, options, limits)
+    return pick(_row_by_row(table) if options.layout == "rows" and len(table.columns) > 1 else table, options)
+
+
+def even_series(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None = None) -> Series:
+    """`expected` is a calendar that the times are likely to keep, though they may be too few to show it."""
     if len(readings.values) > limits.points:
         raise too_long(len(readings.values), limits, "the series' values")
-    values, marked = drop_markers(readings.values, options.missing or (), options.sentinels is not False)
-    check_values(values)
-    calendar, repairs = None, readings.repairs + marked
+    values, calendar, repairs = readings.values.copy(), None, list(readings.repairs)
+    for column in values.T:
+        column[:], marked = drop_markers(column, options.missing or (), options.sentinels is not False)
+        check_values(column)
+        repairs += marked
     if readings.stamps is not None:
-        values, calendar, moved = on_grid(values, readings.stamps, options.frequency, limits)
+        values, calendar, moved = on_grid(values, readings.stamps, options, limits, expected)
         repairs += moved
     elif options.frequency:
         raise needs_dates()
-    values, trailing, trimmed = _trimmed(values)
-    observed = ~np.isnan(values)[:, None]
+    values, trailing, trimmed = _trimmed(values, readings.schema.targets)
+    observed = ~np.isnan(values)
     if gaps := int((~observed).sum()):
         message = f"Filled {counted(gaps, 'gap')} by interpolation; none is trained on or scored."
         trimmed.append(Notice("gaps_filled", message))
-    reading = options.model_dump(
-        mode="json", exclude_none=True, include={"frequency", "missing", "sentinels", "date_order"}
-    )
-    schema = Schema((Variable(readings.column),), reading)
-    return Series(bridge(values[:, None], observed), observed, schema, calendar, trailing, (*repairs, *trimmed))
+    return Series(bridge(values, observed), observed, readings.schema, calendar, trailing, (*repairs, *trimmed))
 
 
-def _trimmed(values: Floats) -> tuple[Floats, int, list[Notice]]:
-    """Without the gaps (NaN) at either end, and how many of those were at the end."""
-    real = np.flatnonzero(~np.isnan(values))
+def _row_by_row(table: Table) -> Table:
+    columns = [table.numbers(n) for n, column in enumerate(table.columns) if not column.is_index]
+    lines = np.repeat(table.lines, len(columns)).tolist()
+    return replace(table, columns=[NumberColumn(np.array(columns).T.ravel())], lines=lines)
+
+
+def _trimmed(values: Floats, targets: int) -> tuple[Floats, int, list[Notice]]:
+    """Without the rows at either end that have no target, and how many of those were at the end."""
+    real = np.flatnonzero(~np.isnan(values[:, :targets]).all(axis=1))
     leading, trailing = int(real[0]), int(len(values) - 1 - real[-1])
     if trailing > MAX_HORIZON:
         raise InputError(
@@ -106,29 +111,3 @@ def _trimmed(values: Floats) -> tuple[Floats, int, list[Notice]]:
         message = f"Dropped {counted(trailing, 'gap')} at the end; step 1 follows the last position sent."
         repairs.append(Notice("trailing_gaps_dropped", message))
     return values[leading : real[-1] + 1], trailing, repairs
-
-
-def _stamps(labels: Any, options: ReadOptions) -> Stamps | None:
-    """None if the labels are not times."""
-    if getattr(getattr(labels, "dtype", None), "kind", None) == "M":
-        index = pd.DatetimeIndex(labels).as_unit("us")
-        wall, instants = (one.to_numpy("datetime64[us]").astype(np.int64) for one in (index.tz_localize(None), index))
-        zone = index.tz.key if isinstance(index.tz, ZoneInfo) else None
-        return Stamps(wall, None if index.tz is None else wall - instants, zone)
-    kinds = set(map(type, labels)) - {type(None)}
-    if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
-        numbers = numbers_of(list(labels))
-        if (
-            not np.isfinite(numbers).any()
-            or np.nanmax(np.abs(numbers)) > 9e18
-            or np.nanmin(numbers) == np.nanmax(numbers)
-        ):
-            return None
-        stamps = numeric_stamps(numbers, str(getattr(labels, "name", None) or "").lower())
-        # An index that restarts, as after joining two Series, only numbers the rows.
-        return stamps if stamps.dated or len(distinct(numbers)) == len(numbers) else None
-    texts = [str(label) if isinstance(label, str | datetime.date | np.datetime64) else "" for label in labels]
-    sample = texts[:: len(texts) // 50 + 1]
-    if 2 * sum(map(is_date, sample)) <= len(sample):
-        return None
-    return parse_dates(texts, options.date_order, lambda position: f"timestamp {position + 1}")

@@ -1,9 +1,7 @@
-"""The two things that a Python caller can hand over: a data file, or values with their labels."""
+"""What a Python caller can hand over: a data file, a table, or values with their times."""
 
-import math
-from decimal import Decimal
+import sys
 from io import IOBase
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Floats
 from rbfcast.errors import InputError, quoted
 
+Tabular = bytes | pd.DataFrame | np.ndarray[Any, Any]
 
-def file_bytes(source: Any, timestamps: Any) -> bytes | None:
-    """The content of a path, bytes, an open file or a DataFrame; None if the source is values."""
+
+def tabular(source: Any, timestamps: Any) -> Tabular | None:
+    """A file's content, a pandas frame or an array of several columns; None if the source is flat values."""
+    source = as_pandas(source)
     if isinstance(source, str | PathLike):
         try:
             source = Path(source).read_bytes()
@@ -26,47 +26,30 @@ def file_bytes(source: Any, timestamps: Any) -> bytes | None:
             ) from None
     elif isinstance(source, IOBase):
         source = content.encode() if isinstance(content := source.read(), str) else content
-    elif isinstance(source, pd.DataFrame):
-        source = source.to_csv(index=not isinstance(source.index, pd.RangeIndex)).encode()
-    if not isinstance(source, bytes):
+    elif isinstance(source, pd.Series) and source.index.nlevels > 1 and timestamps is None:
+        source = source.to_frame("" if source.name is None else source.name)
+    several = isinstance(source, np.ndarray) and (source.dtype.names or flat(source).ndim != 1)
+    if not (several or isinstance(source, bytes | pd.DataFrame)):
         return None
     if timestamps is not None:
-        raise InputError("a file brings its own times; leave out timestamps", "conflicting_options")
-    return source
+        raise InputError("a file or a table brings its own times; leave out timestamps", "conflicting_options")
+    found: Tabular = source
+    return found
 
 
-def numbers_of(values: Any) -> Floats:
-    """None and NaN are gaps."""
-    if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or getattr(values, "ndim", 1) != 1:
-        raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
-    if isinstance(values, np.ndarray | pd.Series) and values.dtype.kind in "fiu":
-        return pd.Series(values).to_numpy(float, na_value=np.nan)
-    odd = {kind for kind in set(map(type, values)) if kind is bool or not issubclass(kind, Real | Decimal | None)}
-    if odd:
-        position, value = next(pair for pair in enumerate(values, 1) if type(pair[1]) in odd)
-        raise InputError(
-            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap", "invalid_value"
-        )
-    try:
-        return np.array(values, dtype=float)
-    except OverflowError:
-        raise InputError("the series holds a number above 1e308; rescale it", "invalid_value") from None
+def flat(values: Any) -> Any:
+    """An array of one row or one column is a list."""
+    if isinstance(values, np.ndarray) and values.ndim == 2 and 1 in values.shape:
+        return (np.asarray(values) if isinstance(values, np.matrix) else values).ravel()
+    return as_pandas(values)
 
 
-def labels_of(values: Any, timestamps: Any) -> Any:
-    """The timestamps, or else a pandas Series' index unless that only counts from 0."""
-    if timestamps is None and isinstance(values, pd.Series) and not values.index.equals(pd.RangeIndex(len(values))):
-        timestamps = values.index
-    if isinstance(timestamps, pd.TimedeltaIndex):
-        return pd.Index(timestamps / pd.Timedelta(days=1e4))  # numbers too small to pass for years or epoch times
-    return timestamps.to_timestamp() if isinstance(timestamps, pd.PeriodIndex) else timestamps
+def as_pandas(source: Any) -> Any:
+    """The frames and series of polars, Arrow and the like. Anything else stays as it is."""
+    if type(source).__module__.partition(".")[0] in {*sys.builtin_module_names, "numpy", "pandas", "pathlib"}:
+        return source
+    import narwhals
 
-
-def plain_values(values: Any, timestamps: Any) -> dict[str, Any]:
-    """`series` and `timestamps`, ready for JSON."""
-    plain: dict[str, Any] = {"series": [None if math.isnan(value) else value for value in numbers_of(values).tolist()]}
-    if (labels := labels_of(values, timestamps)) is not None:
-        plain["timestamps"] = [
-            float(label) if isinstance(label, Real) and math.isfinite(label) else str(label) for label in labels
-        ]
-    return plain
+    wrapped = narwhals.from_native(source, pass_through=True, allow_series=True)
+    wrapped = wrapped.collect() if isinstance(wrapped, narwhals.LazyFrame) else wrapped
+    return wrapped.to_pandas() if hasattr(wrapped, "to_pandas") else source

@@ -1,84 +1,80 @@
 """Which of a table's columns tell the time, and what time they tell."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.arrays import Floats, Integers, distinct
+from rbfcast.arrays import Floats, distinct
 from rbfcast.errors import InputError
-from rbfcast.reading.dates import MONTHS, from_parts, is_clock, parse_clocks, parse_dates
-from rbfcast.reading.grid import Stamps
+from rbfcast.notices import Notice
+from rbfcast.reading.dates import parse_clocks
 from rbfcast.reading.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME, numeric_stamps
+from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.table import Table
+from rbfcast.reading.time_parts import Axis, with_parts
 from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_numbers, month_starts
-
-_PARTS = {  # the header, and the range
-    "month": (r"month|period|mon?|mm|mn|monat|月份?", 1, 12),
-    "quarter": (r"quarter|qtr|q", 1, 4),
-    "day": (r"day|dy|dd?|tag|日", 1, 31),
-    "day of year": (r"doy|day.?of.?year|day", 1, 366),
-    "hour": (r"hour|hr|hh?|时", 0, 24),
-    "minute": (r"minute|min|mi|mm", 0, 59),
-    "second": (r"second|sec|ss", 0, 60),
-}
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
-    columns: tuple[int, ...]
-    stamps: Stamps
+class Timing:
+    axis: Axis | None  # None where the rows are taken in order
+    columns: set[int]  # all that only tell time or count rows
 
 
-def find_time(table: Table, value: int | None) -> tuple[Axis | None, set[int]]:
-    """The table's time, and all the columns that only tell time or count rows. `value` is none of them."""
+def find_time(table: Table, values: set[int]) -> Timing:
+    """`values` are the columns that are known to be no time."""
     wanted = table.options.time_column
-    chosen = None if wanted in (None, "none") else table.find("time_column", wanted or "")
-    if chosen is not None and chosen == value:
+    chosen = None if wanted is None or wanted == "none" else table.find("time_column", wanted)
+    if chosen is not None and chosen in values:
         raise InputError(
             f"column and time_column are both {table.label(chosen)}; give two different ones", "conflicting_options"
         )
-    used, axes = set[int](), list[Axis]()
-    numeric = [column for column in table.of_kind("number") if len(set(table.sample(column))) > 1]
-    # Dates and years first, as they claim the columns that hold their other parts.
-    order = sorted(
-        table.of_kind("date", "clock", "number"),
-        key=lambda c: (table.kinds[c] != "date", not YEAR_NAME.search(_name(table, c))),
-    )
-    for column in ([] if chosen is None else [chosen]) + order:
-        # The last column of numbers is the values, even if it counts evenly.
-        last = value is None and set(numeric) - used == {column} and len(set(table.of_kind("number")) - used) == 1
-        if column == value or column in used or (last and column != chosen):
-            continue
-        if (
-            axis := _axis(table, column, used | ({value} if value is not None else set()), column == chosen)
-        ) is not None:
-            if (
-                column != chosen
-                and len(table.rows) > 1
-                and len(distinct(axis.stamps.wall[axis.stamps.wall != NO_TIME])) < 2
-            ):
-                continue
-            dated = [one for one in axes if one.stamps.dated]
-            # Beside another time, evenly rising numbers are a time too only if they count the rows or agree.
-            rival = dated if axis.stamps.dated else axes
-            if table.kinds[column] == "number" and rival and not (_counts_rows(axis) or _agree(rival[0], axis)):
-                continue
-            axes.append(axis)
-            used.update(axis.columns)
+    axes = _axes(table, values, chosen)
+    used = {column for axis in axes for column in axis.columns}
     if wanted == "none":
-        return None, used
+        return Timing(None, used)
     if chosen is not None:
-        return next((axis for axis in axes if chosen in axis.columns), None), used | {chosen}
+        return Timing(next((axis for axis in axes if chosen in axis.columns), None), used | {chosen})
     dated = [axis for axis in axes if axis.stamps.dated]
     if not all(_agree(dated[0], other) for other in dated[1:]):
         choices = table.listing([axis.columns[0] for axis in dated])
         raise InputError(
             f"the columns {choices} give different times; name one with time_column", "ambiguous_time_column"
         )
-    finest = max(dated or axes, key=lambda axis: len(distinct(axis.stamps.wall)), default=None)
-    return finest, used
+    if not dated and (titled := _in_titled_year(table, values)) is not None:
+        return Timing(titled, used | set(titled.columns))
+    rivals = dated or axes
+    finest = max(rivals, key=lambda axis: len(distinct(axis.stamps.wall))) if rivals[1:] else next(iter(rivals), None)
+    return Timing(finest, used)
+
+
+def _axes(table: Table, values: set[int], chosen: int | None) -> list[Axis]:
+    """Every time and every count of rows that the table has."""
+
+    def rank(column: int) -> tuple[bool, ...]:  # dates and years claim the columns that hold their other parts
+        return column != chosen, table.columns[column].kind != "date", not YEAR_NAME.search(table.columns[column].title)
+
+    axes, taken = list[Axis](), set(values)
+    for column in sorted(table.of_kind("date", "clock", "number"), key=rank):
+        # The last column of numbers is the values, even if it counts evenly.
+        last = not values and set(table.measured()) - taken == {column} and column != chosen
+        axis = None if column in taken or last else _axis(table, column, taken, column == chosen)
+        if axis is not None and (column == chosen or _is_credible(table, axis, axes)):
+            axes.append(axis)
+            taken.update(axis.columns)
+    return axes
+
+
+def _is_credible(table: Table, axis: Axis, earlier: list[Axis]) -> bool:
+    known = axis.stamps.wall[axis.stamps.known]
+    if not len(known) or (len(table) > 1 and np.ptp(known) == 0):
+        return False
+    # Beside another time, evenly rising numbers are a time too only if they count the rows or agree.
+    rivals = [one for one in earlier if one.stamps.dated or not axis.stamps.dated]
+    return (
+        table.columns[axis.columns[0]].kind != "number" or not rivals or _counts_rows(axis) or _agree(rivals[0], axis)
+    )
 
 
 def _counts_rows(axis: Axis) -> bool:
@@ -87,7 +83,7 @@ def _counts_rows(axis: Axis) -> bool:
 
 def _agree(one: Axis, other: Axis) -> bool:
     """To within the coarser one's step."""
-    both = (one.stamps.wall != NO_TIME) & (other.stamps.wall != NO_TIME)
+    both = one.stamps.known & other.stamps.known
     if not other.stamps.dated or both.sum() < 2:
         return False
     times = [axis.stamps.instants[both] for axis in (one, other)]
@@ -95,126 +91,62 @@ def _agree(one: Axis, other: Axis) -> bool:
     return bool(np.quantile(np.abs(times[0] - times[1]), 0.9) < step)
 
 
-def _name(table: Table, column: int) -> str:
-    return (table.name(column) or "").lower()
-
-
 def _axis(table: Table, column: int, taken: set[int], insist: bool) -> Axis | None:
-    def place(position: int) -> str:
-        return f"the time in row {table.lines[position]}"
-
-    if table.kinds[column] == "clock":
-        clocks, _ = parse_clocks(table.cells(column))
+    source = table.columns[column]
+    if source.kind == "clock":
+        clocks, _ = parse_clocks(source.cells())
         midnights = np.cumsum(np.diff(clocks, prepend=clocks[0]) < -DAY // 2)
         return Axis((column,), Stamps(np.where(clocks == NO_TIME, NO_TIME, clocks + midnights * DAY), dated=False))
-    if table.kinds[column] == "date":
-        axis = _with_clock(table, column, taken, place)
-        return (
-            _with_parts(table, axis, taken, ["hour", "minute", "second"])
-            if (axis.stamps.wall != NO_TIME).any()
-            else None
-        )
-    if table.kinds[column] != "number" or (numbers := _time_like_numbers(table, column, insist)) is None:
+    if source.kind == "date":
+        return _refined(table, Axis((column,), table.dates(column)), taken)
+    if (numbers := _time_like_numbers(table, column, insist or source.is_index)) is None:
         return None
-    stamps = numeric_stamps(numbers, _name(table, column))
-    if not stamps.dated:
-        axis, name = Axis((column,), stamps), _name(table, column)
-        if insist or INDEX_NAME.search(name) or DATE_NAME.search(name):
-            return axis
-        # With no name to go by, falling numbers may be any setting, and must not turn the series around.
-        orders = (np.diff(numbers) >= 0).all() or (column == 0 and _counts_rows(axis))
-        return axis if orders and len(distinct(numbers)) > 0.5 * len(numbers) else None
-    if np.nanmax(numbers) < 1e4 and not np.nansum(numbers % 1):
-        return _with_parts(table, Axis((column,), stamps), taken, list(_PARTS))
-    if 1e7 < np.nanmax(numbers) < 1e8:
-        return _with_parts(table, _with_clock(table, column, taken, place), taken, ["hour", "minute", "second"])
-    return Axis((column,), stamps)
+    axis = Axis((column,), numeric_stamps(numbers, source.title))
+    if axis.stamps.dated:
+        return _refined(table, axis, taken)
+    if source.is_index and not insist:  # one that restarts, as after joining two Series, only numbers the rows
+        return axis if len(distinct(numbers)) == len(numbers) else None
+    if insist or INDEX_NAME.search(source.title) or DATE_NAME.search(source.title):
+        return axis if insist or len(distinct(numbers)) > 0.5 * len(numbers) else None
+    # With no name to go by, falling numbers may be any setting, and must not turn the series around.
+    orders = (np.diff(numbers) >= 0).all() or (column == 0 and _counts_rows(axis))
+    return axis if orders and len(distinct(numbers)) > 0.5 * len(numbers) else None
 
 
-def _with_clock(table: Table, column: int, taken: set[int], place: Callable[[int], str]) -> Axis:
-    """Dates, joined with a column of times of day if they have none of their own."""
-    cells, columns = table.cells(column), [column]
-    for other in sorted(
-        set(table.of_kind("clock", "date", "number")) - taken - {column}, key=lambda c: abs(c - column)
-    ):
-        sample = table.sample(other)
-        dotted = all(re.fullmatch(r"[012]?\d\.[0-5]\d\.[0-5]\d", cell) for cell in sample) and any(
-            cell.endswith(".00") for cell in sample
-        )
-        if (dotted or is_clock(sample[0] if sample else "")) and not any(":" in cell for cell in table.sample(column)):
-            clocks = [clock.strip().replace(".", ":") if dotted else clock.strip() for clock in table.cells(other)]
-            cells, columns = [f"{date} {clock}" for date, clock in zip(cells, clocks, strict=True)], [column, other]
-            break
-    return Axis(tuple(columns), parse_dates(cells, table.options.date_order, place))
+def _refined(table: Table, axis: Axis, taken: set[int]) -> Axis:
+    """Years, months and dates may have their finer parts in other columns."""
+    wall = axis.stamps.wall[axis.stamps.known]
+    if not axis.stamps.dated or not len(wall) or (wall % DAY).any():
+        return axis
+    months, periods = month_numbers(wall), ["day"]
+    if (wall == month_starts(months)).all():
+        yearly = not (months % 12).any() and table.columns[axis.columns[0]].kind == "number"
+        periods = ["year"] if yearly else ["month", "day"]
+    readings = (with_parts(table, axis, period, taken) for period in periods)
+    return next((finer for finer in readings if finer is not axis), axis)
 
 
-def _with_parts(table: Table, axis: Axis, taken: set[int], parts: list[str]) -> Axis:
-    """Add month, day, hour and so on from other columns: by their names or, with no header, from the next one."""
-    columns, wall, done = list(axis.columns), axis.stamps.wall, set[str]()
-    for part in parts:
-        pattern, low, high = _PARTS[part]
-        needs = {
-            "quarter": "month" not in done,
-            "day": "month" in done,
-            "day of year": not done,
-            "minute": "hour" in done,
-        }
-        if not needs.get(part, True) or (part == "second" and "minute" not in done):
-            continue
-        repeats = len(distinct(wall)) < 0.7 * len(wall)
-        named = [c for c in table.of_kind("number", "text") if re.fullmatch(pattern, _name(table, c))]
-        following = (
-            [columns[-1] + 1] if not table.headers and columns[-1] + 1 < len(table.kinds) and part != "quarter" else []
-        )
-        # Once the times are distinct, a column named min is a measurement.
-        free = [
-            c
-            for c in named + following
-            if c not in taken and c not in columns and (repeats or (part in ("month", "day") and c in named))
-        ]
-        if not free:
-            continue
-        cells = [re.sub(r"^[qm](?=\d)", "", cell.strip().lower()) for cell in table.cells(free[0])]
-        lookup = {
-            cell: MONTHS.index(cell[:3]) + 1
-            if cell[:3] in MONTHS
-            else int(cell.split(".")[0])
-            if re.fullmatch(r"\d{1,3}(\.0*)?", cell)
-            else -1
-            for cell in set(cells)
-        }
-        numbers = np.array([lookup[cell] for cell in cells])
-        if np.mean(inside := (numbers >= low) & (numbers <= high)) < 0.98:
-            continue
-        wall = np.where(
-            inside & (wall != NO_TIME), _advanced(np.where(wall == NO_TIME, 0, wall), part, numbers), NO_TIME
-        )
-        columns.append(free[0])
-        done.add(part)
-    return Axis(tuple(columns), replace(axis.stamps, wall=wall))
-
-
-def _advanced(wall: Integers, part: str, numbers: Integers) -> Integers:
-    months = month_numbers(wall)
-    if part in ("month", "quarter"):
-        return month_starts(months + (numbers - 1) * (3 if part == "quarter" else 1))
-    if part == "day":
-        return from_parts(months // 12 + 1970, months % 12 + 1, numbers)
-    size = {"day of year": DAY, "hour": 3600 * SECOND, "minute": 60 * SECOND, "second": SECOND}[part]
-    return wall + (numbers - (part == "day of year")) * size
+def _in_titled_year(table: Table, values: set[int]) -> Axis | None:
+    """Rows that give the day and the time, below a header block that gives their one year."""
+    years = set(re.findall(r"(?<![\w.:/-])(?:19|20)\d\d(?![\w.:/-])", table.preamble))
+    if len(years) != 1:
+        return None
+    year = int(years.pop())
+    start = Stamps(month_starts(np.full(len(table), (year - 1970) * 12)))
+    axis = with_parts(table, Axis((), start), "year", values)
+    steps = np.diff(axis.stamps.wall)
+    if len(axis.columns) < 2 or (steps <= 0).any() or np.mean(steps == np.median(steps)) < 0.7:
+        return None
+    notice = Notice("year_assumed", f"Took the year, {year}, from the lines above the table.")
+    return replace(axis, stamps=replace(axis.stamps, repairs=(notice,)))
 
 
 def _time_like_numbers(table: Table, column: int, insist: bool) -> Floats | None:
-    """The column's numbers, if they run in order and are even or named as a time, or are a shuffled even count."""
-    name = _name(table, column)
+    """The column's numbers, if they could be times."""
+    name = table.columns[column].title
     named = bool(DATE_NAME.search(name) or YEAR_NAME.search(name) or INDEX_NAME.search(name))
-    if not (insist or named or column == 0):  # spare the others a full reading
-        try:
-            signs = np.sign(np.diff([float(cell.replace(",", ".")) for cell in table.sample(column)]))
-        except ValueError:
-            return None
-        if abs(signs.sum()) <= 0.8 * np.abs(signs).sum():
-            return None
+    if not (insist or named or column == 0 or _may_be_ordered(table.columns[column].sample)):
+        return None
     try:
         numbers = table.numbers(column)
     except InputError:
@@ -222,16 +154,34 @@ def _time_like_numbers(table: Table, column: int, insist: bool) -> Floats | None
             raise
         return None
     known = numbers[~np.isnan(numbers)]
-    if len(known) < max(0.9 * len(numbers), 2) or np.abs(known).max() > 9e18:
+    if len(known) < 2 or np.abs(known).max() > 9e18:
         return None
     if insist or (YEAR_NAME.search(name) and known.min() >= 1000 and known.max() < 3000):
         return numbers
-    if column == 0 and not table.headers and 1500 <= known.min() == known.max() < 2200:  # one year, if months follow
+    unnamed = not name or name.isdigit()
+    if unnamed and column < 3 and 1500 <= known.min() == known.max() < 2200:  # one year, if its parts follow
         return numbers
+    merged = column == 0 and known.min() >= 1500 and known.max() < 2200 and (np.abs(np.diff(known)) == 1).all()
+    return numbers if merged or (len(known) >= 0.9 * len(numbers) and _runs_like_time(known, name, named)) else None
+
+
+def _may_be_ordered(sample: list[str]) -> bool:
+    """Judged on a sample, to spare most columns a full reading."""
+    try:
+        signs = np.sign(np.diff([float(cell.replace(",", ".")) for cell in sample]))
+    except ValueError:
+        return False
+    return bool(abs(signs.sum()) >= 0.8 * np.abs(signs).sum())
+
+
+def _runs_like_time(known: Floats, name: str, named: bool) -> bool:
+    """In order, and even or named as a time; or else a shuffled even count."""
     steps, gaps = np.diff(known), np.diff(distinct(known))
-    ordered = len(gaps) > 0 and abs(np.sign(steps).sum()) > 0.8 * np.count_nonzero(steps)
-    even = len(gaps) > 0 and np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.6
+    if not len(gaps):
+        return False
+    ordered = abs(np.sign(steps).sum()) > 0.8 * np.count_nonzero(steps)
+    even = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.6
     dated = numeric_stamps(known, name).dated
-    once = len(gaps) > 0.9 * len(known)
     long_dated = dated and known.min() > 1e7 and (known % 1 == 0).all()
-    return numbers if (ordered and (even or named or long_dated)) or (once and (even or (named and dated))) else None
+    once = len(gaps) > 0.9 * len(known)
+    return bool((ordered and (even or named or long_dated)) or (once and (even or (named and dated))))

@@ -1,6 +1,7 @@
 """A series' place in time: its step, and how to continue it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from rbfcast.arrays import Integers
 
 SECOND = 1_000_000  # times are whole microseconds since 1970, which reach far beyond pandas' nanoseconds
 DAY = 86_400 * SECOND
+WEEK = 7 * DAY
+MONDAY = 4 * DAY  # the first one of 1970
+WEEKDAYS = (0, 1, 2, 3, 4)
 NO_TIME = int(np.iinfo(np.int64).min)
 
 _UNITS = (("D", DAY), ("h", 3600 * SECOND), ("min", 60 * SECOND), ("s", SECOND), ("ms", 1000), ("us", 1))
-_MONDAY = np.datetime64("1970-01-05")
 _LAST = 2_932_896 * DAY  # 9999-12-31
 
 
@@ -23,37 +26,61 @@ def month_starts(months: Integers) -> Integers:
     return months.astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
 
 
-def business_day_numbers(times: Integers) -> Integers:
-    return np.asarray(np.busday_count(_MONDAY, (times // DAY).astype("datetime64[D]")), np.int64)
-
-
 @dataclass(frozen=True)
 class Calendar:
-    unit: str  # microsecond, business_day or month
+    """Times are counted in units since 1970, and closed times are not counted.
+
+    A unit is a `microsecond`, a `business_day`, a `month`, a `part_of_month`, or one of a week's `open` times.
+    """
+
+    unit: str
     step: int
-    last: int  # the last value's time, as a count of units since 1970
+    last: int  # the last value's time, as a count of units
     day: int = 1  # of the month; 31 is its last, however long it is
-    clock: int = 0  # the time of day, for business days and months
+    clock: int = 0  # the time of day, for business days, months and their parts
     offset: int | None = None  # from UTC, at the last value
     zone: str | None = None  # whose rules give later offsets
+    weekdays: tuple[int, ...] = ()  # month: the day moves on to the next of these, or from the 31st back; Monday is 0
+    days: tuple[int, ...] = ()  # part_of_month: the day of each part
+    sessions: tuple[tuple[int, int], ...] = ()  # open: each one's first time, from Monday's start, and how many it has
+    pace: int = 0  # open: from one time of a session to the next
+
+    @cached_property
+    def slots(self) -> Integers:
+        """The open times of a week, from Monday's start."""
+        if self.unit == "business_day":
+            return np.array([day * DAY + self.clock for day in WEEKDAYS])
+        return np.concatenate([start + np.arange(count) * self.pace for start, count in self.sessions])
 
     @property
     def frequency(self) -> str:
-        """As a pandas alias."""
+        """As a pandas alias. For open times it is the step within a session, or C for some days of the week."""
         count, name = self.step, "B"
         if self.unit == "month":
             size, letter = next(pair for pair in ((12, "Y"), (3, "Q"), (1, "M")) if self.step % pair[0] == 0)
-            count, name = self.step // size, letter + ("E" if self.day == 31 else "S")
-        elif self.unit == "microsecond":
-            name, size = next(pair for pair in (("W", 7 * DAY), *_UNITS) if self.step % pair[1] == 0)
-            count = self.step // size
+            count, name = self.step // size, "B" * (self.weekdays == WEEKDAYS) + letter + "SE"[self.day == 31]
+        elif self.unit == "part_of_month":
+            count, name = (1, "SM" + "SE"[self.days[1] > 27]) if len(self.days) == 2 else (30 // len(self.days), "D")
+        elif self.unit == "open" and self.pace == DAY:
+            name = "C"
+        elif self.unit != "business_day":
+            length = int(np.quantile(np.diff(self.slots), 0.5, method="lower")) if self.unit == "open" else self.step
+            name, size = next(pair for pair in (("W", WEEK), *_UNITS) if length % pair[1] == 0)
+            count = length // size
         return f"{count if count > 1 else ''}{name}"
 
     @property
     def cycles(self) -> list[float]:
         """The lengths of a day, a week and a year in steps, where they are at least two."""
-        by_unit: dict[str, list[float]] = {"month": [12], "business_day": [5, 365.25 * 5 / 7]}
-        lengths = by_unit.get(self.unit, [DAY, 7 * DAY, 365.25 * DAY])
+        lengths = [DAY, WEEK, 365.25 * DAY]
+        if self.unit in ("month", "part_of_month"):
+            lengths = [len(self.days), 12 * max(len(self.days), 1)]
+        elif self.unit != "microsecond":
+            # A day is a cycle only if every open one is as long; a session may run past midnight.
+            nights = np.flatnonzero(np.diff(self.slots, append=self.slots[0] + WEEK) > max(self.pace, DAY // 4))
+            counts = (np.bincount(self.slots // DAY), np.diff(nights, append=nights[:1] + len(self.slots)))
+            days = [int(one.max()) for one in counts if len(set(one[one > 0])) == 1 and one.max() < len(self.slots)]
+            lengths = [*days[:1], len(self.slots), 365.25 * len(self.slots) / 7]
         return [length / self.step for length in lengths if length >= 2 * self.step]
 
     @property
@@ -72,15 +99,15 @@ class Calendar:
 
     def timestamps(self, steps: Integers) -> list[str] | None:
         """ISO 8601 for these steps after the last value; None if they pass the year 9999."""
-        if abs(self.last + int(steps.max()) * self.step) > {"microsecond": _LAST, "month": 96_359}.get(
-            self.unit, 2_000_000
-        ):
+        if abs(self.last + int(steps.max()) * self.step) > self._last_count:
             return None
-        times = self._times(self.last + steps * self.step)
-        fine = self.clock or (self.unit == "microsecond" and int(np.gcd(self.step, self.last)) % DAY)
-        unit = next(
-            name for name, size in _UNITS[3:] if np.gcd(fine, self.step * (self.unit == "microsecond")) % size == 0
-        )
+        times = self.times(self.last + steps * self.step)
+        if self.unit == "microsecond":
+            grain = int(np.gcd(self.step, self.last))
+        else:
+            grain = int(np.gcd.reduce(self.slots)) if self.unit == "open" else self.clock
+        fine = grain % DAY
+        unit = next(name for name, size in _UNITS[3:] if grain % size == 0)
         if self.offset is None:
             return _iso(times, unit if fine else "D")
         offsets = np.full(len(times), self.offset) if self.zone is None else self._zone_offsets(times)
@@ -91,12 +118,37 @@ class Calendar:
         texts = _iso(times + offsets * self.absolute, unit)
         return [text + suffixes[offset] for text, offset in zip(texts, offsets.tolist(), strict=True)]
 
-    def _times(self, counts: Integers) -> Integers:
-        if self.unit == "month":
-            return np.minimum(month_starts(counts) + (self.day - 1) * DAY, month_starts(counts + 1) - DAY) + self.clock
-        if self.unit == "business_day":
-            return np.asarray(np.busday_offset(_MONDAY, counts).astype(np.int64) * DAY + self.clock)
-        return counts
+    def times(self, counts: Integers) -> Integers:
+        """Of these counts of units."""
+        if self.unit == "microsecond":
+            return counts
+        if self.unit in ("business_day", "open"):
+            weeks, slots = np.divmod(counts, len(self.slots))
+            return np.asarray(MONDAY + weeks * WEEK + self.slots[slots])
+        days = np.array(self.days or [self.day])
+        months, parts = np.divmod(counts, len(days))
+        dates = np.minimum(month_starts(months) + (days[parts] - 1) * DAY, month_starts(months + 1) - DAY)
+        if self.weekdays:
+            mask, whole = [day in self.weekdays for day in range(7)], (dates // DAY).astype("datetime64[D]")
+            moved = np.busday_offset(whole, 0, "backward" if self.day == 31 else "modifiedfollowing", mask)
+            dates = moved.astype(np.int64) * DAY
+        return np.asarray(dates + self.clock)
+
+    def counts(self, times: Integers) -> Integers:
+        """The units that lie nearest to these times."""
+        if self.unit == "microsecond":
+            return times
+        if self.unit in ("business_day", "open"):
+            weeks, within = np.divmod(times - MONDAY, WEEK)
+            first = weeks * len(self.slots) + np.searchsorted(self.slots, within) - 1
+        else:
+            first = month_numbers(times) * max(len(self.days), 1) - 1
+        near = first[:, None] + np.arange(len(self.days) + 2)
+        return np.asarray(first + np.abs(self.times(near) - times[:, None]).argmin(axis=1))
+
+    @cached_property
+    def _last_count(self) -> int:
+        return int(self.counts(np.array([_LAST]))[0]) - (self.unit != "microsecond")
 
     def _zone_offsets(self, times: Integers) -> Integers:
         import pandas as pd

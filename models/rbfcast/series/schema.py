@@ -20,7 +20,7 @@ class Schema:
     """The variables in the order of a series' columns: targets, then covariates, then inputs."""
 
     variables: tuple[Variable, ...] = (Variable(),)
-    reading: Mapping[str, Any] = field(default_factory=dict)  # the options that new history is read with too
+    reading: Mapping[str, Any] = field(default_factory=dict)  # how it was read; see `InputReport.reading`
 
     def __post_init__(self) -> None:
         ranks = [get_args(Role).index(variable.role) for variable in self.variables]

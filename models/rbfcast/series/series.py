@@ -94,4 +94,5 @@ class Series:
             end=ends[1] if ends else None,
             fingerprint=hashlib.sha256(self.values.tobytes() + self.observed.tobytes()).hexdigest()[:16],
             repairs=[asdict(repair) for repair in self.repairs],
+            reading=dict(self.schema.reading),
         )

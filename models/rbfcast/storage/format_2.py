@@ -42,7 +42,7 @@ SCHEMA = {
     "series": _kind(Series, "values observed schema calendar trailing repairs start"),
     "schema": _kind(Schema, "variables reading"),
     "variable": _kind(Variable, "name role"),
-    "calendar": _kind(Calendar, "unit step last day clock offset zone"),
+    "calendar": _kind(Calendar, "unit step last day clock offset zone weekdays days sessions pace"),
     "notice": _kind(Notice, "code message"),
     # Forecasters
     "bounds": _kind(Bounded, "of=inner minimum maximum"),

@@ -9,8 +9,8 @@ _BYTES_PER_ROW_READ = 330
 _BYTES_PER_COMMA_READ = 80
 _SAMPLE_BYTES = 64 * 2**10
 _BYTES_PER_VALUE_WRITTEN = 200
-_WORKBOOK_PACKING = 10
-_ZIP_MARK = b"PK\x03\x04"
+_PACKING = 10
+_PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
 _LIGHT_BODY_BYTES = 128 * 2**10
 _LIGHT_VALUES = 10_000
@@ -20,7 +20,7 @@ _LONGEST_CHOSEN_HORIZON = 100
 
 def of_reading(body: bytes) -> int:
     sample = body[:_SAMPLE_BYTES]
-    size = len(body) * (_WORKBOOK_PACKING if _ZIP_MARK in sample else 1)
+    size = len(body) * (_PACKING if any(mark in sample for mark in _PACKED_MARKS) else 1)
     if size <= _LIGHT_BODY_BYTES:
         return LIGHT
     objects = sample.count(b"\n") * _BYTES_PER_ROW_READ + sample.count(b",") * _BYTES_PER_COMMA_READ

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from rbfcast.errors import InputError, quoted
-from rbfcast.options import FitOptions, ReadOptions, checked_levels, parse_options
+from rbfcast.options import FitOptions, ReadOptions, checked_chart_path, checked_levels, parse_options
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
 _REPEATABLE = ("season", "missing")
@@ -20,7 +20,7 @@ def forecast(
         list[float] | None, typer.Option(metavar="PERCENT", help="Add a prediction interval. Repeatable.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="Write the table here instead of to standard output.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Write a self-contained HTML chart here.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Write a chart here: .png, .svg, .pdf or .html.")] = None,
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Fit on this server, with the key in RBFCAST_API_KEY.")
     ] = None,
@@ -33,7 +33,7 @@ def forecast(
     levels = checked_levels(level)
     if name and not server:
         raise InputError("--name labels a model on a server; add --server, or leave it out")
-    _check_targets(file, [path for path in (output, plot) if path is not None])
+    _check_targets(file, [path for path in (output, plot and checked_chart_path(plot)) if path is not None])
 
     source = sys.stdin.buffer.read() if file == "-" else file
     with progress_bar() as progress:
@@ -48,7 +48,7 @@ def forecast(
     result = model.predict(level=levels)
     say_topics([*model.summary(), *(("Warning", caution.message) for caution in result.warnings)])
     if plot is not None:
-        result.plot().write_html(plot, config={"displaylogo": False})
+        result.save_plot(plot)
     if output is not None:
         output.write_text(result.to_csv())
     else:

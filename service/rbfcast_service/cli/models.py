@@ -41,7 +41,7 @@ def list_models(
     width = len(records[0].id)
     print(f"{'id':{width}}  {'created (UTC)':16}  {'status':9}  {'method':11}  {'points':>9}  name")
     for record in records:
-        about = f"{record.status:9}  {record.options['method']:11}  {record.input['points']:9}"
+        about = f"{record.status:9}  {record.options.get('method', '-'):11}  {record.input['points']:9}"
         print(f"{record.id}  {record.created_at:%Y-%m-%d %H:%M}  {about}  {printable(record.name or '')}")
     return None
 

@@ -7,7 +7,7 @@ from rbfcast.networks.centers import ioc_gb, kmeans, kohonen_ols, ols, ran
 from rbfcast.networks.centers.placement import Place, Placement
 from rbfcast.networks.centers.refinement import refine
 from rbfcast.networks.network import Network, Units, solve_weights
-from rbfcast.options import FitOptions
+from rbfcast.options import MAX_CENTERS, FitOptions
 
 METHODS: dict[str, Place] = {
     "ioc_gb": ioc_gb.place,
@@ -17,7 +17,7 @@ METHODS: dict[str, Place] = {
     "ran": ran.place,
 }
 
-MOST_UNITS = 2000  # the solves cost the cube of this, and Gaussians this many are numerically dependent
+MOST_UNITS = MAX_CENTERS
 
 _GRID = 2.0**26
 _WIDTHS = np.array([0.25, 0.5, 1, 2, 4])  # typical widths to try, in radii of gyration of the inputs

@@ -1,0 +1,92 @@
+"""A table's columns. Typed data keeps its type, and text is parsed only once it is known to be needed."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from rbfcast.arrays import Floats, spread_evenly
+from rbfcast.reading.dates import is_clock, is_date
+from rbfcast.reading.numbers import is_number
+from rbfcast.reading.stamps import Stamps
+
+Kind = Literal["number", "date", "clock", "text", "empty"]
+
+SAMPLE = 400  # rows that a column is judged by
+# A number with a unit or a bound: its column may be the values, and must then be refused, not passed over.
+_QUALIFIED = re.compile(
+    r"\s*(?:[<>~≤≥] ?[-+]?\d[\d.,]*|[-+]?\d+[.,]\d+ ?[a-zµ°/]{1,5}|[-+]?\d+ [a-zµ°/]{1,5})\s*", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Named:
+    names: tuple[str, ...] = ()  # one for each row of the header, the likeliest first
+    is_index: bool = False  # it labels the rows, and is never the values
+
+    @property
+    def name(self) -> str | None:
+        return (self.names[0] or None) if self.names else None
+
+    @property
+    def title(self) -> str:
+        """The name as patterns are matched against it."""
+        return (self.name or "").lower()
+
+
+@dataclass(frozen=True, eq=False)
+class TextColumn(_Named):
+    cells: Callable[[], list[str]]
+    sample: list[str]  # some of the filled cells, in order
+    kind: Kind
+
+
+@dataclass(frozen=True, eq=False)
+class NumberColumn(_Named):
+    values: Floats  # NaN where missing
+    kind: ClassVar[Kind] = "number"
+
+    def cells(self) -> list[str]:
+        return _spelled(self.values)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        known = self.values[~np.isnan(self.values)]
+        return _spelled(known[spread_evenly(len(known), SAMPLE)])
+
+
+@dataclass(frozen=True, eq=False)
+class TimeColumn(_Named):
+    stamps: Stamps
+    kind: ClassVar[Kind] = "date"
+
+    def cells(self) -> list[str]:
+        return self.stamps.texts()
+
+    @cached_property
+    def sample(self) -> list[str]:
+        return [text for text in self.stamps.take(spread_evenly(len(self.stamps.wall), SAMPLE)).texts() if text]
+
+
+Column = TextColumn | NumberColumn | TimeColumn
+
+
+def cell_kind(cell: str) -> Kind:
+    if is_number(cell):
+        return "number"
+    if is_date(cell):
+        return "date"
+    return "clock" if is_clock(cell) else "number" if _QUALIFIED.fullmatch(cell) else "text"
+
+
+def usual_kind(filled: Iterable[str]) -> Kind:
+    votes = Counter(map(cell_kind, filled))
+    return max(votes, key=lambda kind: (votes[kind], kind != "text")) if votes else "empty"
+
+
+def _spelled(values: Floats) -> list[str]:
+    return ["" if np.isnan(value) else repr(value) for value in values.tolist()]

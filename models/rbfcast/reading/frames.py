@@ -1,0 +1,118 @@
+"""Tables from typed data: DataFrames, arrays and lists."""
+
+import datetime
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.arrays import Floats, spread_evenly
+from rbfcast.errors import InputError, quoted
+from rbfcast.options import Limits, ReadOptions
+from rbfcast.reading.checks import check_size
+from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
+from rbfcast.reading.numbers import is_missing
+from rbfcast.reading.stamps import Stamps, zone_name
+from rbfcast.reading.table import Table
+
+_LONGEST_CELL = 200  # characters that are looked at
+
+
+def frame_table(frame: pd.DataFrame, options: ReadOptions, limits: Limits) -> Table:
+    """The index comes first, unless it only numbers the rows."""
+    check_size(*frame.shape, limits)
+    columns = [_column(frame.iloc[:, n], options, names_of(label)) for n, label in enumerate(frame.columns)]
+    index, dated = frame.index, any(column.kind == "date" for column in columns)
+    leftover = index.name is None and index.dtype.kind in "iu" and dated  # of filtering or sorting the rows
+    if not (leftover or (isinstance(index, pd.RangeIndex) and index.name is None)):
+        levels = [index.get_level_values(n) for n in range(index.nlevels)]
+        columns = [_column(level, options, names_of(level.name), is_index=True) for level in levels] + columns
+    return Table(columns, range(1, len(frame) + 1), options)
+
+
+def array_table(array: Any, options: ReadOptions, limits: Limits) -> Table:
+    """Time by variable, or records."""
+    if array.dtype.names:
+        return frame_table(pd.DataFrame(array.ravel()), options, limits)
+    if array.ndim not in (1, 2):
+        raise InputError(f"the array has the shape {array.shape}; send one of time by variable", "invalid_value")
+    array = array.reshape(-1, 1) if array.ndim == 1 or len(array) == 1 else array
+    check_size(len(array), array.shape[1], limits)
+    return Table([NumberColumn(numbers_of(column)) for column in array.T], range(1, len(array) + 1), options)
+
+
+def values_table(values: Any, timestamps: Any, options: ReadOptions) -> Table:
+    """A flat list, with its timestamps or, if it is a pandas Series, with its index."""
+    numbers, names = numbers_of(values), names_of(values.name if isinstance(values, pd.Series) else None)
+    columns: list[Column] = [NumberColumn(numbers, names=names)]
+    if timestamps is None and isinstance(values, pd.Series) and not values.index.equals(pd.RangeIndex(len(values))):
+        timestamps = values.index
+    if timestamps is not None:
+        if not hasattr(timestamps, "__len__") or isinstance(timestamps, str | dict) or len(timestamps) != len(numbers):
+            raise InputError(
+                f"timestamps is {quoted(timestamps)}; send a list of {len(numbers):,}, one for each value",
+                "invalid_time",
+            )
+        columns.insert(0, _column(timestamps, options, names_of(getattr(timestamps, "name", None)), is_index=True))
+    return Table(columns, range(1, len(numbers) + 1), options, row_word="value")
+
+
+def numbers_of(values: Any) -> Floats:
+    """None and NaN are gaps."""
+    if not isinstance(values, list | tuple | range | np.ndarray | pd.Series | pd.Index):
+        raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
+    if getattr(getattr(values, "dtype", None), "kind", "O") in "fiu":
+        return pd.Series(values).to_numpy(float, na_value=np.nan)
+    kinds = set(map(type, values))
+    if odd := {kind for kind in kinds if not _is_numeric(kind)}:
+        position, value = next(pair for pair in enumerate(values, 1) if type(pair[1]) in odd)
+        raise InputError(
+            f"value {position} of the series is {quoted(value)}; send numbers, and null for a gap", "invalid_value"
+        )
+    try:
+        return np.array([None if one is pd.NA else one for one in values] if type(pd.NA) in kinds else values, float)
+    except OverflowError:
+        raise InputError("the series holds a number above 1e308; rescale it", "invalid_value") from None
+
+
+def names_of(label: object) -> tuple[str, ...]:
+    """A column with several levels answers to all of them together, and to each."""
+    if not isinstance(label, tuple):
+        return () if label is None else (str(label).strip(),)
+    parts = [text for part in label if (text := str(part).strip())]
+    return (" ".join(parts), *parts)
+
+
+def _is_numeric(kind: type) -> bool:
+    return kind is type(pd.NA) or (kind is not bool and issubclass(kind, Real | Decimal | None))
+
+
+def _column(data: Any, options: ReadOptions, names: tuple[str, ...], *, is_index: bool = False) -> Column:
+    dtype = getattr(data, "dtype", None)
+    kind = getattr(dtype, "kind", "O")
+    if isinstance(dtype, pd.PeriodDtype):
+        data, kind = pd.PeriodIndex(data).to_timestamp(), "M"
+    if kind == "M":
+        return TimeColumn(Stamps.of(data), names=names, is_index=is_index)
+    if kind == "m":
+        elapsed = np.asarray(data, "timedelta64[us]").astype(np.int64)
+        return TimeColumn(Stamps(elapsed, dated=False), names=names, is_index=is_index)
+    items = data if kind in "fiu" else data.tolist() if hasattr(data, "tolist") else list(data)
+    if kind in "fiu" or all(map(_is_numeric, set(map(type, items)))):
+        return NumberColumn(numbers_of(items), names=names, is_index=is_index)
+    cells = _texts(items)
+    spread = (cells[row].strip() for row in spread_evenly(len(cells), SAMPLE))
+    sample = [cell for cell in spread if not is_missing(cell, options.missing or ())]
+    return TextColumn(lambda: cells, sample, usual_kind(sample), names=names, is_index=is_index)
+
+
+def _texts(items: Iterable[object]) -> list[str]:
+    def text(item: object) -> str:
+        if isinstance(item, datetime.datetime) and (zone := zone_name(item.tzinfo)):
+            return f"{item}[{zone}]"
+        return "" if item is None else "…" if isinstance(item, list | dict | bytes) else str(item)
+
+    return [item[:_LONGEST_CELL] if isinstance(item, str) else text(item) for item in items]

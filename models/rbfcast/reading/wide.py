@@ -1,0 +1,147 @@
+"""Tables whose time runs along the rows, wholly or in part."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+
+from rbfcast.arrays import Floats, Integers
+from rbfcast.errors import InputError
+from rbfcast.notices import Notice
+from rbfcast.reading.checks import MOST_COLUMNS
+from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
+from rbfcast.reading.dates import is_clock, is_date, parse_clocks
+from rbfcast.reading.months import MONTHS, month_number
+from rbfcast.reading.numbers import is_missing, is_number
+from rbfcast.reading.rows import Row, filled_width
+from rbfcast.reading.stamps import Stamps
+from rbfcast.reading.table import Table
+from rbfcast.reading.time_columns import find_time
+from rbfcast.reading.time_parts import PARTS
+from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_numbers, month_starts
+
+_LONG = 16  # cells in a row that could be a series
+
+
+def transposed(every: Sequence[Row], lines: list[int]) -> list[Row] | None:
+    """Where the header is a row of times, or the file is one long row of values, perhaps below one of labels."""
+    if not 0 < len(lines) <= MOST_COLUMNS:
+        return None
+    rows = [every[n] for n in lines]
+    widest = max(map(filled_width, rows))
+    long = [row for row in rows if 2 * filled_width(row) > widest]
+    if widest < _LONG:
+        return None
+    if not (len(long) > 1 and _is_times(long[0])):
+        if len(long) > 4 or len(rows) > len(long) + 10:
+            return None
+        _check_one_row([row for row in rows if 2 * sum(map(is_number, row[:50])) > len(row[:50])])
+    return list(zip_longest(*long, fillvalue=""))
+
+
+def _is_times(row: Row) -> bool:
+    """Dates, or years one after another, behind a few labels."""
+    cells = [cell.strip() for cell in row[: filled_width(row)]][-_LONG + 1 : -1]
+    if all(re.fullmatch(r"(1[6-9]|20)\d\d", cell) for cell in cells):
+        return set(np.diff(list(map(int, cells))).tolist()) in ({1}, {-1})
+    return all(is_date(cell) and not is_number(cell) for cell in cells)
+
+
+def _check_one_row(numeric: list[Row]) -> None:
+    if len(numeric) == 2 and len(numeric[0]) == len(numeric[1]):
+        times = [
+            float(cell.replace(",", ".")) for cell in numeric[0][1:] if re.fullmatch(r"\s*-?\d+([.,]\d+)?\s*", cell)
+        ]
+        if times and (np.diff(times) > 0).all():
+            return
+    if len(numeric) > 1:
+        raise InputError(
+            f"the numbers stand in {len(numeric)} long rows; give layout=rows to read them in turn, or send "
+            "only one row",
+            "ambiguous_layout",
+        )
+
+
+def unfolded(table: Table) -> Table | None:
+    """A row for each period and a column for each of its parts, as one column of times and one of values."""
+    if (years := _year_by_month(table)) is not None:
+        return years
+    if (found := _parts_in_header(table)) is None:
+        return None
+    part, numbers = found
+    axis = find_time(table, set(numbers)).axis
+    if axis is None or not axis.stamps.dated or not axis.stamps.known.all():
+        return None
+    starts = axis.stamps.wall
+    months = month_numbers(starts)
+    whole = (
+        starts % DAY == 0
+        if part == "second"
+        else starts == month_starts(months if part == "day" else months // 12 * 12)
+    )
+    if not whole.all():
+        return None
+    wall = np.column_stack([PARTS[part].advance(starts, np.full(len(table), number)) for number in numbers.values()])
+    values = np.column_stack([table.numbers(column) for column in numbers])
+    values[wall == NO_TIME] = np.nan  # whatever pads a short month
+    named = {"second": "time of day"}.get(part, part)
+    notice = Notice("columns_unfolded", f"Read a column for each {named}, row by row.")
+    return _long_table(table, wall, values, table.lines, notice)
+
+
+def _long_table(table: Table, wall: Integers, values: Floats, lines: Sequence[int], notice: Notice) -> Table:
+    columns: list[Column] = [TimeColumn(Stamps(wall.ravel()), is_index=True), NumberColumn(values.ravel())]
+    repeated = np.repeat(lines, wall.shape[1]).tolist()
+    return replace(table, columns=columns, lines=repeated, repairs=(*table.repairs, notice))
+
+
+def _parts_in_header(table: Table) -> tuple[str, dict[int, float]] | None:
+    """The part of the time that the columns' names give, and its number for each column."""
+    titles = {n: table.columns[n].title for n in table.of_kind("number", "empty")}
+    if len(titles) < 4:
+        return None
+
+    def numbered(pattern: str) -> dict[int, float]:
+        return {n: int(found[1]) for n, title in titles.items() if (found := re.fullmatch(pattern, title))}
+
+    clocks = {n: parse_clocks([title])[0][0] / SECOND for n, title in titles.items() if is_clock(title)}
+    candidates = [
+        ("quarter", numbered(r"(?:q|qtr|quarter) ?(\d)"), [4]),
+        ("day", numbered(r"(?:d|day)?[ _]?(\d\d?)"), [31]),
+        ("second", {n: 3600 * hour for n, hour in numbered(r"(?:he?|hr|hour)[ _]?(\d\d?)").items()}, [24]),
+        ("second", clocks, range(4, MOST_COLUMNS)),
+    ]
+    if len(titles) >= 12:
+        candidates.append(("month", {n: month for n, one in titles.items() if (month := month_number(one))}, [12]))
+    for part, numbers, counts in candidates:
+        if len(set(numbers.values())) == len(numbers) in counts and min(numbers.values()) >= 0:
+            return part, numbers
+    return None
+
+
+def _year_by_month(table: Table) -> Table | None:
+    """Years, then twelve columns, as climate indices come: perhaps with no header, and with odds and ends below."""
+    if len(table.columns) < 13 or table.columns[0].kind != "number" or len(table) > 10_000:
+        return None
+    cells = table.columns[0].cells()
+    rows = [n for n, cell in enumerate(cells) if re.fullmatch(r"\s*[12]\d{3}(\.0)?\s*", cell)]
+    years = np.array([int(float(cells[n])) for n in rows], np.int64)
+    strays = sum(bool(cell.strip()) for cell in table.columns[3].cells()) > len(rows)
+    if strays or not len(years) or len(set(years)) < len(years) or np.ptp(years) >= 2 * len(years):
+        return None
+    headers = list(zip(*(column.names for column in table.columns[1:13]), strict=False))
+    unnamed = len(table.columns) == 13 and all(is_number(name) or is_missing(name) for row in headers for name in row)
+    if not (unnamed or any(map(_names_months, headers))):
+        return None
+    values = np.column_stack([table.numbers(column)[rows] for column in range(1, 13)])
+    wall = month_starts(np.add.outer((years - 1970) * 12, np.arange(12)))
+    notice = Notice("year_by_month", "Read a row for each year and a column for each month.")
+    return _long_table(table, wall, values, [table.lines[n] for n in rows], notice)
+
+
+def _names_months(names: Sequence[str]) -> bool:
+    pairs = enumerate(zip(names, MONTHS, strict=True), 1)
+    alike = sum(name.lower()[:1] == month[0] or re.findall(r"[1-9]\d?", name) == [str(n)] for n, (name, month) in pairs)
+    return alike >= 10
