@@ -102,6 +102,8 @@ def test_jitter_around_an_odd_phase_is_on_its_grid():
         (every("h", 250), "D", slice(-1)),
         (every("h", 2500, tz="Europe/Berlin"), "D", slice(-1)),
         (every("MS", 40), "QS", slice(1, -1)),
+        (every("MS", 41), "2MS", slice(-1)),
+        (every("D", 41), "3D", slice(-1)),
         (every("MS", 40), "MS", slice(None)),
         (every("D", 40), "D", slice(None)),
         (sessions("30min", MARKET), "B", slice(None)),

@@ -90,6 +90,11 @@ def test_an_index_of_ids_and_dates_is_several_series(ids, dates, way):
         way(pd.Series(VALUES, pd.MultiIndex.from_arrays([np.repeat(ids, 20), dates])))
 
 
+def test_the_only_values_are_no_part_of_the_time_whatever_their_name():
+    series = read(pd.Series([3, 9, 4, 7], pd.date_range("2024", periods=4, freq="MS"), name="day"))
+    assert (series.values[:, 0].tolist(), series.timestamps()[-1]) == ([3, 9, 4, 7], "2024-04-01")
+
+
 def test_unused_columns_are_named():
     (notice,) = read(TWO.assign(note="x", month=DAYS.month), None, parse_options({"column": "load"})[1]).repairs
     assert (notice.code, notice.message) == ("unused_columns", "Did not use the columns 2 ('y'), 4 ('note').")

@@ -116,6 +116,34 @@ DATED = {
         folded(["site,year", *MONTHS[:12].strftime("%b")], [f"A,{y}" for y in range(2017, 2025)]),
     ),
 }
+HOUR, YEARS = pd.Timedelta("1h"), pd.date_range("1920", periods=96, freq="YS")
+DATED |= {
+    "short years": (HOURS, lines("YY MM DD hh level", HOURS.strftime("%y %m %d %H"), "{} {}")),
+    "unnamed, day first": (DAYS, lines("", DAYS.strftime("%d,%m,%Y"))),
+    "unnamed, month first": (DAYS, lines("", DAYS.strftime("%m,%d,%Y"))),
+    "from and to": (HOURS, lines("when,level", [f"{t:%d.%m.%Y %H:%M} - {t + HOUR:%d.%m.%Y %H:%M}" for t in HOURS])),
+    "weekly periods": (WEEKS, lines("when,level", WEEKS.to_period("W"))),
+    "start and end": (HOURS, lines("start,end,level", [f"{t},{t + HOUR}" for t in HOURS])),
+    "split years": (YEARS, lines("season,level", [f"{y}/{(y + 1) % 100:02}" for y in YEARS.year])),
+    "split years in full": (YEARS, lines("season,level", [f"{y}-{y + 1}" for y in YEARS.year])),
+    "a french weekday": (DAYS, lines("when,level", [format_date(t, "full", "fr") for t in DAYS])),
+    "numbered periods": (
+        pd.date_range("2017", periods=96, freq="30min"),
+        lines("date,period,level", [f"{day},{n}" for day in ISO[:2] for n in range(1, 49)]),
+    ),
+    "yymmdd": (DAYS, lines("date,level", DAYS.strftime("%y%m%d"))),
+    "spreadsheet hours": (HOURS, lines("time,level", (42_736 + np.arange(96) / 24).round(4))),
+    "decimal days": (HOURS, lines("year,doy,level", [f"2017,{1 + n / 24:.4f}" for n in range(96)])),
+    "javascript": (HOURS, lines("when,level", HOURS.strftime("%a %b %d %Y %H:%M:%S GMT+0000 (UTC)"))),
+    "bare hours": (HOURS, lines("date,time,level", HOURS.strftime("%F,%I %p"))),
+    "month by year": (
+        MONTHS,
+        pd.DataFrame(np.reshape(VALUES, (8, 12)).T, MONTHS[:12].strftime("%b"), range(2017, 2025)).to_csv(),
+    ),
+}
+for total in ("", "6000"):
+    labels = [f"{t.year},{total}\n" * (t.month == 1) + f"{t:%b}" for t in MONTHS]
+    DATED[f"pivot table {total}"] = (MONTHS, lines("Row Labels,Sum of level", labels))
 for form in ("%y-%b", "%m/%y", "%y/%m", "%b'%y"):
     DATED[form] = (MONTHS, lines("month,level", MONTHS.strftime(form)[::-1], values=VALUES[::-1]))
 for language in ("fr", "de", "es", "pt", "it", "nl", "pl", "ru", "tr"):
@@ -166,6 +194,13 @@ FEVER = (37 + np.sin(np.arange(96) / 9)).round(1)
 )
 def test_each_file_gives_its_values(content, options, values):
     assert read(content, **options).values[:, 0].tolist() == list(values)
+
+
+@pytest.mark.parametrize("form", ["{0}:00:00", "{0:02}:30", "{1:02}:00"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_stopwatch_or_a_clock_orders_the_rows(form, order):
+    labels = [form.format(n, n % 24) for n in range(96)]
+    assert read(lines("t,level", labels[::order], values=VALUES[::order])).values[:, 0].tolist() == VALUES
 
 
 def test_names_are_told_from_the_rows_around_them():

@@ -9,7 +9,7 @@ import numpy as np
 from rbfcast.presentation.chart import BLUE, INK, RUST, Scene
 
 _INCHES, _DOTS_PER_INCH = (8, 4), 200  # the width of a page's text
-_MOST_MARKED = 24  # steps that are few enough to mark each
+_MOST_MARKED = 12  # steps that are few enough to mark each
 # For names in scripts that matplotlib's own font lacks, where the machine has one of these.
 _OTHER_FONTS = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
 _STYLE: dict[Any, Any] = {

@@ -10,7 +10,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from rbfcast.arrays import Floats, spread_evenly
-from rbfcast.reading.dates import is_clock, is_date
+from rbfcast.reading.clocks import is_clock
+from rbfcast.reading.dates import is_date
 from rbfcast.reading.numbers import is_number
 from rbfcast.reading.stamps import Stamps
 

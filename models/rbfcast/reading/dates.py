@@ -12,29 +12,29 @@ import pandas as pd
 from rbfcast.arrays import Integers, distinct
 from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
+from rbfcast.reading.clocks import CLOCK, is_clock, parse_clocks
 from rbfcast.reading.months import month_number
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.steps import regularity
 from rbfcast.series.calendar import DAY, NO_TIME, SECOND
 
-_SPLIT = re.compile(r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d(?:\.\d\d)?$|\d{6}$)|(?<=\d{4}):(?=\d\d:)")
+_SPLIT = re.compile(
+    r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d(?:\.\d\d)?$|\d{6}$|\d\d? ?[aApP][mM]$)|(?<=\d{4}):(?=\d\d:)"
+)
 _HYPHENED_CLOCK = re.compile(r"(?<=\d[ _T]\d\d)-(\d\d)-(\d\d)$")
 _YEAR_LAST = re.compile(r"( \d\d?:\d\d:\d\d(?: [A-Z]{3,4})?)( \d{4})$")  # as C's ctime has it
-_CLOCK = re.compile(
-    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?"
-    r"\s*(?:(?:(z|utc|gmt)|[a-z]{2,3}t)?\s*(?:([-+]) ?(\d\d):?(\d\d)?)?)",
-    re.IGNORECASE,
-)
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _NOISE = re.compile(
     r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|er)\b|\b(de|of)\b|^fy ?(?=\d{4})|(?<=.)\[\w*\]$"
 )
 _SEPARATOR = re.compile(r"[-/.,:']|(?<![^\W\d])[^\x00-\x7f]{1,2}(?![^\W\d])|(?<=\d{4})(?=m)")
+_RANGE = re.compile(r"(.{6,}?)(?: (?:[-\u2013]|to|bis) |(?<=-\d\d)/)(?=.*\d{4}|\d\d?[./]\d\d?[./]\d\d).*")
+_YEARS = re.compile(r"(\d{4}) (\d\d|\d{4})")
+_WEEKDAY = re.compile(r"^[^\W\d]+(-feira)?\.?,? (?=\d+\W+(\d+|[^\W\d]+)\W+\d+\D*$)")  # any word before a whole date
 _ZONE = re.compile(r"\[([\w+/-]{1,40})\]$")  # as RFC 9557 appends it
 _QUARTER = re.compile(r"(\d{4}) ?[qt]([1-4])|[qt]([1-4]) ?(\d{4}|\d\d)|([1-4])[qt] ?(\d{4}|\d\d)")
 _HALF = re.compile(r"(\d{4}) ?[hs]([12])|[hs]([12]) ?(\d{4})")
 _WEEK = re.compile(r"(?:week|wk|[ck]?w) ?(\d\d?) (\d{4})|(\d{4}) ?(?:week|wk|[ck]?w) ?(\d\d?)")
-_MOST_OFFSETS = 4  # from UTC in one column
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ _FORMS = [
 
 def _plain(date: str) -> str:
     """Numbers between single spaces, with a named month as m1 to m12. Signs such as 年 only separate."""
-    date = _NOISE.sub("", date.lower())
+    date = _WEEKDAY.sub("", _NOISE.sub("", date.lower()))
     if len(_WORD.findall(date)) == 1 and re.fullmatch(r"[\W\d]*[^\W\d]+[\W\d]*[^\x00-\x7f]?\.?", date):
         date = _WORD.sub(lambda word: f" m{month} " if (month := month_number(word[0])) else f"{word[0]}", date)
     date = " ".join(_SEPARATOR.sub(" ", date).split())
@@ -84,8 +84,19 @@ def _plain(date: str) -> str:
     return date
 
 
+def _start(cell: str) -> str:
+    """A period from one date to another is known by the first."""
+    return found[1] if (found := _RANGE.fullmatch(cell[:100])) and re.search(r"\d{4}|\d\W\d+\W\d", found[1]) else cell
+
+
+def _is_split_year(date: str) -> bool:
+    """As a season or a fiscal year is written: 1998/99."""
+    return bool((found := _YEARS.fullmatch(date)) and str(int(found[1]) + 1).endswith(found[2]))
+
+
 def _date_and_clock(cell: str) -> list[str]:
-    cell = _ZONE.sub("", cell.strip()[:100])
+    cell = re.sub(r"(?<=\d) \([a-zA-Z /]+\)$", "", _ZONE.sub("", cell.strip()[:100]))
+    cell = _start(cell) if len(cell) > 16 else cell
     return _SPLIT.split(_YEAR_LAST.sub(r"\2\1", _HYPHENED_CLOCK.sub(r":\1:\2", cell)), 1)
 
 
@@ -96,11 +107,8 @@ def is_date(cell: str) -> bool:
     plain = _plain(date)
     if not clock and is_clock(date):
         return False
-    return any(form.pattern.fullmatch(plain) for form in _FORMS) and all(_CLOCK.fullmatch(part) for part in clock)
-
-
-def is_clock(cell: str) -> bool:
-    return bool(re.match(r"\s*\d\d?:\d\d", cell) and _CLOCK.fullmatch(cell.strip()))
+    known = _is_split_year(plain) or any(form.pattern.fullmatch(plain) for form in _FORMS)
+    return known and all(CLOCK.fullmatch(part) for part in clock)
 
 
 def from_parts(year: Integers, month: Integers, day: Integers) -> Integers:
@@ -121,31 +129,6 @@ def from_weeks(year: Integers, week: Integers) -> Integers:
     return max(readings, key=lambda days: int((np.diff(distinct(days[real])) == 7 * DAY).sum()))
 
 
-def parse_clocks(cells: Sequence[str]) -> tuple[Integers, Integers]:
-    """Microseconds since midnight and the offset from UTC, each NO_TIME where there is none. Empty is midnight."""
-
-    def parse(cell: str) -> tuple[int, int]:
-        if not (found := _CLOCK.fullmatch(cell.strip() or "0")):
-            return NO_TIME, NO_TIME
-        hour, minute, second, half, utc, sign, hours, minutes = found.groups()
-        seconds = float((second or "0").replace(",", "."))
-        if int(hour) > 24 or int(minute or 0) > 59 or seconds > 60.999 or int(hours or 0) > 24:
-            return NO_TIME, NO_TIME
-        hour = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-        offset = (
-            int(f"{sign}1") * (int(hours) * 60 + int(minutes or 0)) * 60 * SECOND if sign else 0 if utc else NO_TIME
-        )
-        return round((hour * 3600 + int(minute or 0) * 60 + seconds) * SECOND), offset
-
-    codes, texts = pd.factorize(np.array(cells, object))
-    clocks, offsets = np.array([parse(cell) for cell in texts], np.int64).reshape(-1, 2).T
-    if len(distinct(offsets)) > _MOST_OFFSETS and ((offsets <= 0) & (offsets != NO_TIME)).sum() > _MOST_OFFSETS:
-        spans = (-offsets[offsets != NO_TIME] - clocks[offsets != NO_TIME]) % DAY
-        if np.mean(spans == np.median(spans)) > 0.9:  # 10:00-10:15 is a period, which is known by its start
-            offsets = np.full(len(texts), NO_TIME)
-    return clocks[codes], offsets[codes]
-
-
 def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], str]) -> Stamps:
     """NO_TIME where a cell is no date. Where day and month could be swapped, the more regular reading wins."""
     if (zone := _ZONE.search(next(filter(None, cells), ""))) and ":" in zone.string:
@@ -161,6 +144,8 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
             "invalid_time",
         )
     plain, readings = [_plain(date) for date in dates], []
+    if all(map(_is_split_year, filter(None, plain))):
+        plain = [date[:4] for date in plain]
     sample = plain[:: len(plain) // 20 + 1]
     numeric = not any("m" in date for date in sample)  # a named month settles the order
     for form in _FORMS:
@@ -179,7 +164,7 @@ def _dates_and_clocks(cells: Sequence[str]) -> tuple[list[str], list[str]]:
     dates, clocks, shared = [], [], dict[str, str]().setdefault
     for cell in cells:
         # Most columns have a date of ten characters, and slicing those is five times quicker.
-        if cell[13:14] == ":" and cell[10] in " T" and cell[0].isdigit():
+        if cell[13:14] == ":" and cell[10] in " T" and cell[0].isdigit() and len(cell) < 33 and cell[-1] != ")":
             date, clock = cell[:10], cell[11:]
         else:
             date, clock, *_ = *_date_and_clock(cell), ""

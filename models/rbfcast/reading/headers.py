@@ -38,7 +38,10 @@ def block_length(rows: Sequence[Row], markers: Collection[str]) -> int:
 
 
 def _numbers_as_names(row: Row, below: Sequence[Row]) -> bool:
-    """Whole numbers that are unlike those below them, as pandas' 0, 1, 2 or a logger's channel codes are."""
+    """Whole numbers that are unlike those below them, as years, pandas' 0, 1, 2 or a logger's channel codes are."""
+    years = [int(cell) for cell in row[1:] if re.fullmatch(r"\s*(19|20)\d\d\s*", cell)]
+    if len(years) > 2 and not is_number(row[0]) and years == list(range(years[0], years[0] + len(years))):
+        return True
     if len(row) < 2 or len(below) < 10 or not all(re.fullmatch(r"\s*\d{1,9}\s*", cell) for cell in row):
         return False
     sample = [*below[:5], *(below[n] for n in spread_evenly(len(below), 200))]

@@ -31,7 +31,7 @@ def numeric_stamps(numbers: Floats, name: str) -> Stamps:
             repairs.append(Notice("time_unit_assumed", f"Read the numbers from {low:g} to {high:g} as years."))
     elif whole and (compact := _compact_times(numbers, name)) is not None:
         wall = compact
-    elif low >= 10_000 and high < 80_000 and re.search(r"date|datum|stamp|^ds$|month|日期", name):
+    elif low >= 10_000 and high < 80_000 and _counts_days(numbers, name):
         wall = np.rint((numbers - 25_569) * 86_400).astype(np.int64) * SECOND
         repairs.append(Notice("time_unit_assumed", "Read the times as spreadsheet day numbers."))
     elif unit := _epoch_unit(low, high, name):
@@ -40,6 +40,14 @@ def numeric_stamps(numbers: Floats, name: str) -> Stamps:
     else:
         wall, dated = _plain_axis(numbers - low), False
     return Stamps(np.where(known, wall, NO_TIME), dated=dated, repairs=tuple(repairs))
+
+
+def _counts_days(numbers: Floats, name: str) -> bool:
+    """As a spreadsheet does. Under `time` they could be seconds, unless their step is such as 1/24 or 1/96."""
+    if name in ("time", "zeit") and len(gaps := np.diff(distinct(numbers))) and 30_000 < numbers.min() < 55_000:
+        daily = 1 / np.median(gaps)
+        return any(abs(daily / steps - 1) < 0.01 for steps in (24, 48, 96, 144, 288, 1440))
+    return bool(re.search(r"date|datum|stamp|^ds$|month|日期", name))
 
 
 def _epoch_unit(low: float, high: float, name: str) -> str | None:
@@ -83,6 +91,10 @@ def _compact_times(numbers: Floats, name: str) -> Integers | None:
     dates = _compact_dates(numbers, named)
     if dates is not None and not (weekly and high < 1e6):
         return dates
+    if named and not weekly and 1e5 <= low <= high < 1e6:  # YYMMDD
+        full = _compact_dates(numbers + np.where(numbers < 5e5, 2e7, 1.9e7), named)
+        if full is not None and full.min() != NO_TIME:
+            return full
     for size, most in ((100, 53), (1000, 366)):
         if 1900 * size < low and high < 2100 * size:
             years, parts = np.divmod(numbers.astype(np.int64), size)

@@ -1,6 +1,6 @@
 """`frequency`: from readings at any times to one value for each whole step."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,30 @@ from rbfcast.series.calendar import DAY
 
 _OLD_ALIASES = {"H": "h", "T": "min", "S": "s", "d": "D", "w": "W", "M": "ME", "Q": "QE", "Y": "YE", "A": "YE"}
 _OLD_ALIASES |= {"BM": "BME", "BQ": "BQE", "SM": "SME"}
+
+
+@dataclass(frozen=True)
+class _Bins:
+    step: pd.offsets.BaseOffset
+    first: int  # steps of a fixed length count from this time's midnight
+
+    def of(self, values: Floats, times: Integers) -> Any:
+        frame = pd.DataFrame(values, pd.DatetimeIndex(times.astype("datetime64[us]")))
+        if isinstance(self.step, pd.offsets.Tick):
+            return frame.resample(self.step, origin=pd.Timestamp(np.datetime64(self.first // DAY * DAY, "us")))
+        return frame.resample(self.step)
+
+    def join(self, one: int, other: int) -> bool:
+        """Whether two times fall into the same step."""
+        times = np.sort([one, other])
+        if isinstance(self.step, pd.offsets.Tick | pd.offsets.Day):
+            size = self.step.nanos // 1000
+            return not np.ptp((times - self.first // DAY * DAY) // size)
+        # Steps such as 2MS count from the first time, so a time before it is judged by single ones.
+        if times[0] < self.first:
+            return bool(_Bins(self.step.base, self.first).of(np.ones(2), times).count().to_numpy().max() == 2)
+        counts = self.of(np.array([0.0, 1, 1]), np.r_[self.first, times]).sum()
+        return bool(counts.to_numpy().max() == 2)
 
 
 def needs_dates() -> InputError:
@@ -38,34 +62,17 @@ def resampled(
     offset = None if stamps.offsets is None else stamps.offsets[-1]
     even = stamps.instants + offset if offset is not None else stamps.wall
     times = even if length < DAY else stamps.wall
-    start = pd.Timestamp(np.datetime64(int(times.min()), "us")).normalize()
-
-    def binned(data: Floats, at: Integers) -> Any:
-        frame = pd.DataFrame(data, pd.DatetimeIndex(at.astype("datetime64[us]")))
-        return frame.resample(step, origin=start) if isinstance(step, pd.offsets.Tick) else frame.resample(step)
-
-    bins = binned(values, times)
-    result = bins.mean()
-    source = _source_grid(times)
+    bins, source = _Bins(step, int(times.min())), _source_grid(times)
     verb = "Summed" if aggregate == "sum" else "Averaged"
     repairs = [Notice("resampled", f"{verb} {counted(len(values), 'value')} into steps of {frequency}.")]
-    if aggregate == "sum":
-        result = bins.sum()
-        if source is not None and _is_metered(source):
-            steady = _source_grid(even) or source
-            due = steady.calendar.times(steady.calendar.last - np.arange(steady.size)[::-1] * steady.calendar.step)
-            if steady.calendar.step < DAY and steady.calendar.unit == "microsecond":  # from the even clock to the bins'
-                due = due + (times - even)[np.minimum(np.searchsorted(even, due), len(even) - 1)]
-            expected = binned(np.ones(len(due)), due).sum().reindex(result.index).to_numpy()
-            short = bins.count().to_numpy() < expected
-            result = result.mask(short, bins.mean() * expected).mask(bins.count() == 0)
-            if count := int((short & result.notna().to_numpy()).any(axis=1).sum()):
-                message = f"In {counted(count, 'step')}, took the missing readings to be like the others of that step."
-                repairs.append(Notice("totals_completed", message))
-
+    readings = bins.of(values, times)
+    result = readings.sum() if aggregate == "sum" else readings.mean()
+    if aggregate == "sum" and source is not None and _is_metered(source):
+        due = _due(source, times, even)
+        result, notices = _completed(readings, bins.of(np.ones(len(due)), due).sum())
+        repairs += notices
     for end, beyond, name in zip((0, -1), _neighbors(times, source), ("first", "last"), strict=True):
-        pair = np.sort([times[end], beyond])
-        if len(result) and binned(np.ones(2), pair).count().to_numpy().max() == 2 and not _is_whole(source, length):
+        if len(result) and bins.join(int(times[end]), beyond) and not _is_whole(source, length):
             label = str(result.index[end]).removesuffix(" 00:00:00")
             repairs.append(Notice("unfinished_step_dropped", f"Left out the {name} step, {label}: it is not whole."))
             result = result.iloc[1:] if end == 0 else result.iloc[:-1]
@@ -113,6 +120,24 @@ def _source_grid(times: Integers) -> Grid | None:
 def _is_metered(source: Grid) -> bool:
     """One reading a step, so that an absent one is unknown. Among events, such as sales, it is none."""
     return len(distinct(source.positions)) > (1 - FEW) * len(source.positions)
+
+
+def _due(source: Grid, times: Integers, even: Integers) -> Integers:
+    """When a reading should have come, on the clock of `times`. `even` are those times with no summer time."""
+    short = source.calendar.unit == "microsecond" and source.calendar.step < DAY
+    grid = (_source_grid(even) or source) if short else source
+    due = grid.calendar.times(grid.calendar.last - np.arange(grid.size)[::-1] * grid.calendar.step)
+    return due + (times - even)[np.minimum(np.searchsorted(even, due), len(even) - 1)] if short else due
+
+
+def _completed(readings: Any, due: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
+    """Sums in which an absent reading counts as the mean of its step. A step with none is a gap."""
+    counts = readings.count()
+    expected = due.reindex(counts.index).to_numpy()
+    short = (counts < expected) & (counts > 0)
+    sums = readings.sum().mask(short, readings.mean() * expected).mask(counts == 0)
+    message = f"In {counted(int(short.any(axis=1).sum()), 'step')}, took the missing readings to be like the others."
+    return sums, [Notice("totals_completed", message)] if short.any(axis=None) else []
 
 
 def _is_whole(source: Grid | None, length: int) -> bool:

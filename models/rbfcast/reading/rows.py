@@ -38,7 +38,7 @@ class Rows:
 
 def text_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
     encoding = options.encoding or chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
-    text = data.decode(encoding or "utf-8", "replace")
+    text = data.decode(encoding or "utf-8", "replace").rstrip("\0")  # loggers pad their files
     if "\0" in text:
         raise InputError("the file is not text or another known format; save it as CSV", "unreadable_file")
     text = text.lstrip("\ufeff")
@@ -116,7 +116,7 @@ def _separator(lines: list[str], options: ReadOptions) -> str:
     above = next((a for a, b in pairwise(lines[:100]) if not _NUMERIC_START.match(a) and _NUMERIC_START.match(b)), None)
     if re.search(r"\S,\S", above or "") or usual(r",(\d\d?|\d{4,})\.\d"):
         return ","
-    if not usual(r"[^\d],|,[^\d]|,$|[-/:][^ ,]*\d,|,[^ ]*[:/]|,\d+-") and usual(r"\d +[-+]?\d"):
+    if not usual(r"[^\d],|,[^\d]|,$|[-+/:][^ ,]*\d,|,[^ ]*[:/]|,\d+-") and usual(r"\d +[-+]?\d"):
         return WHITESPACE
     titled = above is not None and bool(re.search(r"\w", above)) and "," not in above and above.lstrip()[0] != "#"
     if len(sample) > 1 and all(map(is_number, unquoted)) and _one_column(lines, unquoted, titled, options):

@@ -83,7 +83,9 @@ def _mode(values: Integers) -> int:
 
 def _step(gaps: Integers) -> int:
     step, typical = _mode(gaps), float(np.quantile(gaps, 0.4, method="lower"))
-    if np.mean(gaps == step) >= 0.3 and step <= 1.5 * typical:
+    # Times written as fractions of a day to a few places have an odd usual gap, and others very near it.
+    odd = step % (60 * SECOND) and np.mean((gaps != step) & (np.abs(gaps - step) < 0.01 * step)) > FEW
+    if np.mean(gaps == step) >= 0.3 and step <= 1.5 * typical and not odd:
         return step
     # A clock that jitters: take the mean of the single steps, and round it if a round step is that close.
     mean = float(gaps[np.abs(gaps / typical - 1) < 0.5].mean())

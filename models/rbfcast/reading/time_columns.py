@@ -8,12 +8,12 @@ import numpy as np
 from rbfcast.arrays import Floats, distinct
 from rbfcast.errors import InputError
 from rbfcast.notices import Notice
-from rbfcast.reading.dates import parse_clocks
+from rbfcast.reading.clocks import parse_elapsed
 from rbfcast.reading.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME, numeric_stamps
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.table import Table
-from rbfcast.reading.time_parts import Axis, with_parts
-from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_numbers, month_starts
+from rbfcast.reading.time_parts import PARTS, Axis, with_parts
+from rbfcast.series.calendar import DAY, SECOND, month_numbers, month_starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +87,8 @@ def _agree(one: Axis, other: Axis) -> bool:
     if not other.stamps.dated or both.sum() < 2:
         return False
     times = [axis.stamps.instants[both] for axis in (one, other)]
+    if np.mean(times[0][1:] == times[1][:-1]) > 0.9 or np.mean(times[1][1:] == times[0][:-1]) > 0.9:
+        return True  # the start and the end of each period
     step = max(float(np.median(np.diff(distinct(t)))) if np.ptp(t) else 366.0 * DAY for t in times)
     return bool(np.quantile(np.abs(times[0] - times[1]), 0.9) < step)
 
@@ -94,9 +96,7 @@ def _agree(one: Axis, other: Axis) -> bool:
 def _axis(table: Table, column: int, taken: set[int], insist: bool) -> Axis | None:
     source = table.columns[column]
     if source.kind == "clock":
-        clocks, _ = parse_clocks(source.cells())
-        midnights = np.cumsum(np.diff(clocks, prepend=clocks[0]) < -DAY // 2)
-        return Axis((column,), Stamps(np.where(clocks == NO_TIME, NO_TIME, clocks + midnights * DAY), dated=False))
+        return Axis((column,), Stamps(parse_elapsed(source.cells()), dated=False))
     if source.kind == "date":
         return _refined(table, Axis((column,), table.dates(column)), taken)
     if (numbers := _time_like_numbers(table, column, insist or source.is_index)) is None:
@@ -156,6 +156,9 @@ def _time_like_numbers(table: Table, column: int, insist: bool) -> Floats | None
     known = numbers[~np.isnan(numbers)]
     if len(known) < 2 or np.abs(known).max() > 9e18:
         return None
+    monthly = any(re.fullmatch(PARTS["month"].header, other.title) for other in table.columns)
+    if name in ("yy", "yr", "year") and monthly and known.max() + 50 * (name == "yy") > 49 and known.max() < 100:
+        return np.asarray(numbers + np.where(numbers < 50, 2000, 1900))
     if insist or (YEAR_NAME.search(name) and known.min() >= 1000 and known.max() < 3000):
         return numbers
     unnamed = not name or name.isdigit()

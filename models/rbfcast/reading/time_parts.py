@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Flags, Floats, Integers, distinct, spread_evenly
+from rbfcast.reading.clocks import is_clock, parse_clocks
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn
-from rbfcast.reading.dates import from_parts, from_weeks, is_clock, parse_clocks
+from rbfcast.reading.dates import from_parts, from_weeks
 from rbfcast.reading.months import month_number
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.table import Table
@@ -27,7 +28,7 @@ class Part:
     low: int
     high: int
     advance: Callable[[Integers, Floats], Integers]  # from the period's start
-    whole: bool = True
+    whole: bool = True  # if not, a column of this name may hold fractions
 
 
 def _months(size: int) -> Callable[[Integers, Floats], Integers]:
@@ -43,6 +44,10 @@ def _days(wall: Integers, numbers: Floats) -> Integers:
     return from_parts(months // 12 + 1970, months % 12 + 1, numbers.astype(np.int64))
 
 
+def _days_of_year(wall: Integers, numbers: Floats) -> Integers:
+    return wall + np.rint((numbers - 1) * 1440).astype(np.int64) * _MINUTE
+
+
 def _weeks(wall: Integers, numbers: Floats) -> Integers:
     return from_weeks(month_numbers(wall) // 12 + 1970, numbers.astype(np.int64))
 
@@ -56,18 +61,25 @@ def _packed_clocks(scale: int) -> Callable[[Integers, Floats], Integers]:
     return advance
 
 
+def _periods(wall: Integers, numbers: Floats) -> Integers:
+    """Numbered from 1 through the day. One that changes to or from summer time has a few more or fewer."""
+    count = next((count for count in (24, 48, 96, 144, 288) if count <= numbers.max() <= count * 25 / 24), None)
+    return _steps(DAY // count, 1)(wall, numbers) if count else np.full(len(wall), NO_TIME)
+
+
 _CLOCK_NAME = r"hh?:?mm(:?ss)?|h(ou)?r?.?min\w*|time|hour|hr|[a-z]{2}t|utc|zeit|uhrzeit|hora|heure"
 PARTS = {  # where a column could be either of two, the earlier
     "month": Part(
         "year", "month", r"month|period|mon?|mm|mn|m|monat|mois|m[eê]se?|maand|месяц|月份?", 1, 12, _months(1)
     ),
     "quarter": Part("year", "quarter", r"quarter|qtr|q|period|quartal|trimestre|季度", 1, 4, _months(3)),
-    "day of year": Part("year", "day", r"doy|day.?of.?year|day|j(ulian)?.?day|yday|jd", 1, 366, _steps(DAY, 1)),
+    "day of year": Part("year", "day", r"doy|day.?of.?year|day|j(ulian)?.?day|yday|jd", 1, 366, _days_of_year, False),
     "week": Part("year", "week", r"\w*.?week(.?n\w*\.?|.?of.?year)?|wk|kw|woche|semaine|semana|周", 0, 53, _weeks),
     "day": Part("month", "day", r"day|dy|da|dd?|tag|jour|d[ií]a|giorno|dag|день|日", 1, 31, _days),
     "hour": Part("day", "hour", r"hour.*|hr|hh?|he|time|stunde|heure|h?ora|uur|час|时", 0, 24, _steps(_HOUR), False),
     "hhmm": Part("day", "minute", _CLOCK_NAME, 0, 2400, _packed_clocks(100)),
     "hhmmss": Part("day", "second", _CLOCK_NAME, 0, 240_000, _packed_clocks(1)),
+    "period": Part("day", "period", r"(\w+.?)?period|interval|slot", 1, 300, _periods),
     "minute": Part("hour", "minute", r"minut[eo]s?|min|mi|mm|mn|分", 0, 59, _steps(_MINUTE)),
     "second": Part("minute", "second", r"seconds?|sec|ss|秒", 0, 60, _steps(SECOND), False),
 }
@@ -105,38 +117,49 @@ class _Search:
 
     def chains(self, chain: _Chain) -> Iterator[_Chain]:
         """This one, and every way to go on from it."""
-        following = self._unnamed_neighbor(chain)
-        if following is not None and chain.period != "year" and echoes(self.table, following, chain.wall):
-            yield from self.chains(replace(chain, columns=(*chain.columns, following), echoes=chain.echoes + 1))
-            if not _repeats(chain.wall):
-                return
+        neighbors = self._unnamed_neighbors(chain)
+        for column in neighbors[:1]:
+            if chain.period != "year" and echoes(self.table, column, chain.wall):
+                yield from self.chains(replace(chain, columns=(*chain.columns, column), echoes=chain.echoes + 1))
+                if not _repeats(chain.wall):
+                    return
         yield chain
         for name, part in PARTS.items():
-            if part.refines != chain.period:
-                continue
-            named = [c for c in self._free(chain) if _is_part(self.table.columns[c], name)]
+            named = [
+                c for c in self._free(chain) if part.refines == chain.period and _is_part(self.table.columns[c], name)
+            ]
+            columns = named[:2] or neighbors * (part.refines == chain.period and name != "period")
             # Once the times are distinct, a column named min is a measurement.
-            if (named and name in ("month", "day")) or ((named or following is not None) and _repeats(chain.wall)):
-                for column in named[:2] or [following or 0]:
-                    if (wall := self._advanced(chain.wall, part, column)) is not None:
-                        columns, vouched = (*chain.columns, column), chain.named + bool(named)
-                        yield from self.chains(_Chain(columns, wall, part.gives, vouched, chain.echoes))
+            if columns and ((named and name in ("month", "day")) or _repeats(chain.wall)):
+                for column in columns:
+                    if (wall := self._advanced(chain.wall, part, column, bool(named))) is not None:
+                        vouched = chain.named + bool(named)
+                        yield from self.chains(
+                            _Chain((*chain.columns, column), wall, part.gives, vouched, chain.echoes)
+                        )
 
     def _free(self, chain: _Chain) -> list[int]:
-        return [c for c in self.table.of_kind("number", "text") if c not in self.taken and c not in chain.columns]
+        """A column must be left for the values."""
+        left = set(self.table.measured()) - set(chain.columns)
+        return [
+            c for c in self.table.of_kind("number", "text") if c not in {*self.taken, *chain.columns} and left - {c}
+        ]
 
-    def _unnamed_neighbor(self, chain: _Chain) -> int | None:
-        """With no header, a time's parts stand side by side, and leave a column for the values."""
-        column = max(chain.columns, default=-1) + 1
-        if column not in self._free(chain) or not set(self.table.measured()) - {*chain.columns, column}:
-            return None
-        return column if self.table.columns[column].title.isdigit() or not self.table.columns[column].name else None
+    def _unnamed_neighbors(self, chain: _Chain) -> list[int]:
+        """With no header, a time's parts stand side by side."""
+        beside = [max(chain.columns, default=-1) + 1]
+        if chain.columns[:1] == (2,) and chain.period in ("year", "month"):  # the day and the month may come first
+            beside += [0, 1]
+        unnamed = [c for c in self._free(chain) if (self.table.columns[c].name or "0").isdigit()]
+        return [c for c in beside if c in unnamed]
 
-    def _advanced(self, wall: Integers, part: Part, column: int) -> Integers | None:
+    def _advanced(self, wall: Integers, part: Part, column: int, named: bool) -> Integers | None:
         if column not in self.parsed:
             self.parsed[column] = _part_numbers(self.table.columns[column])
         numbers, known = self.parsed[column], wall != NO_TIME
-        inside = known & (numbers >= part.low) & (numbers <= part.high) & ((numbers % 1 == 0) | (not part.whole))
+        inside = (
+            known & (numbers >= part.low) & (numbers <= part.high) & ((numbers % 1 == 0) | (named and not part.whole))
+        )
         if inside.sum() < 0.98 * known.sum() or not inside.any():
             return None
         finer = np.full(len(wall), NO_TIME)
@@ -195,10 +218,10 @@ def _repeats(wall: Integers) -> bool:
 def _is_part(column: Column, name: str) -> bool:
     """By its header or, for months and quarters, by its words."""
     if column.kind == "text" and column.sample:
-        if name == "month":
-            return all(month_number(cell) or re.fullmatch(r"[mM]\d\d?|\d\d?月", cell) for cell in column.sample[:24])
-        return (name == "quarter" and all(re.fullmatch(r"[qQ][1-4]", cell) for cell in column.sample[:24])) or (
-            name == "week" and all(re.fullmatch(r"(?i)(w|wk|kw|week) ?\d\d?", cell) for cell in column.sample[:24])
+        words = {"month": r"m\d\d?|\d\d?月", "quarter": r"q[1-4]", "week": r"(w|wk|kw|week) ?\d\d?"}
+        cells = [cell.lower() for cell in column.sample[:24]]
+        return name in words and all(
+            re.fullmatch(words[name], c) or (name == "month" and month_number(c)) for c in cells
         )
     return bool(re.fullmatch(PARTS[name].header, re.sub(r"\s*[(\[].*", "", column.title)))
 

@@ -11,8 +11,9 @@ from rbfcast.arrays import Floats, Integers
 from rbfcast.errors import InputError
 from rbfcast.notices import Notice
 from rbfcast.reading.checks import MOST_COLUMNS
+from rbfcast.reading.clocks import is_clock, parse_clocks
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
-from rbfcast.reading.dates import is_clock, is_date, parse_clocks
+from rbfcast.reading.dates import is_date
 from rbfcast.reading.months import MONTHS, month_number
 from rbfcast.reading.numbers import is_missing, is_number
 from rbfcast.reading.rows import Row, filled_width
@@ -22,6 +23,7 @@ from rbfcast.reading.time_columns import find_time
 from rbfcast.reading.time_parts import PARTS
 from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_numbers, month_starts
 
+_YEAR = r"(?:1[6-9]|20)\d\d"
 _LONG = 16  # cells in a row that could be a series
 
 
@@ -44,7 +46,7 @@ def transposed(every: Sequence[Row], lines: list[int]) -> list[Row] | None:
 def _is_times(row: Row) -> bool:
     """Dates, or years one after another, behind a few labels."""
     cells = [cell.strip() for cell in row[: filled_width(row)]][-_LONG + 1 : -1]
-    if all(re.fullmatch(r"(1[6-9]|20)\d\d", cell) for cell in cells):
+    if all(re.fullmatch(_YEAR, cell) for cell in cells):
         return set(np.diff(list(map(int, cells))).tolist()) in ({1}, {-1})
     return all(is_date(cell) and not is_number(cell) for cell in cells)
 
@@ -66,8 +68,42 @@ def _check_one_row(numeric: list[Row]) -> None:
 
 def unfolded(table: Table) -> Table | None:
     """A row for each period and a column for each of its parts, as one column of times and one of values."""
-    if (years := _year_by_month(table)) is not None:
-        return years
+    for reading in (_year_by_month, _month_by_year, _months_under_years, _period_by_part):
+        if (long := reading(table)) is not None:
+            return long
+    return None
+
+
+def _month_by_year(table: Table) -> Table | None:
+    years = {n: int(one.title) for n, one in enumerate(table.columns) if re.fullmatch(_YEAR, one.title)}
+    if len(years) < 2 or len(table) != 12 or [*map(month_number, table.columns[0].cells())] != [*range(1, 13)]:
+        return None
+    wall = month_starts(np.add.outer(np.arange(12), (np.array([*years.values()]) - 1970) * 12))
+    notice = Notice("columns_unfolded", "Read a row for each month and a column for each year.")
+    return _long_table(table, wall, np.column_stack([table.numbers(n) for n in years]), table.lines, notice)
+
+
+def _months_under_years(table: Table) -> Table | None:
+    """As a pivot table has them: each year, perhaps with its total, in a row above its months."""
+    first = table.columns[0]
+    if first.kind != "text" or table.measured() != [1] or not any(re.fullmatch(_YEAR, c) for c in first.sample):
+        return None
+    cells, months, year = [cell.strip() for cell in first.cells()], {}, None
+    if not re.fullmatch(_YEAR, cells[0]):  # with no total, it was taken for a line above the table
+        year = next((int(found) for found in re.findall(rf"(?m)^({_YEAR})\s*\Z", table.preamble)), None)
+    for row, cell in enumerate(cells):
+        if re.fullmatch(_YEAR, cell):
+            year = int(cell)
+        elif year and (month := month_number(cell)):
+            months[row] = (year - 1970) * 12 + month - 1
+        else:
+            return None
+    wall, values = month_starts(np.array([*months.values()]))[:, None], table.numbers(1)[[*months]]
+    notice = Notice("rows_skipped", "Read each year's row as the heading of its months.")
+    return _long_table(table, wall, values, [table.lines[row] for row in months], notice)
+
+
+def _period_by_part(table: Table) -> Table | None:
     if (found := _parts_in_header(table)) is None:
         return None
     part, numbers = found
