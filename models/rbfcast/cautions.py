@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rbfcast.cleaning.accounts import named, set_aside
 from rbfcast.errors import counted
 from rbfcast.fitted import Fitted
 from rbfcast.notices import Notice
@@ -11,7 +12,8 @@ from rbfcast.series.series import Series
 _OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
 
 
-def cautions(fitted: Fitted, history: Series, horizon: int) -> tuple[Notice, ...]:
+def cautions(fitted: Fitted, history: Series, believed: Series, horizon: int) -> tuple[Notice, ...]:
+    """`believed` is the end of the history as the model takes it."""
     found, report = [], fitted.report
     if horizon + history.trailing > (useful := report["useful_steps"]):
         reason = (
@@ -25,8 +27,12 @@ def cautions(fitted: Fitted, history: Series, horizon: int) -> tuple[Notice, ...
     if beats_naive(report) is False:
         reason = "In the backtest the model did not clearly do better than repeating the last value or season."
         found.append(Notice("no_better_than_naive", reason))
+    if (aside := set_aside(history.tail(len(believed)), believed))["count"]:
+        last = aside["readings"][-1]["position"] == history.end - 1
+        doubt = " If the last begins a new level, this forecast is wrong, and the next readings will show it." * last
+        found.append(Notice("set_aside", f"The forecast ignores {named(aside)}.{doubt}"))
     if history is not fitted.history:
-        found += [*history.repairs, *_unfamiliar(fitted, history)]
+        found += [*history.repairs, *_unfamiliar(fitted, believed)]
     return tuple(found)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfcast.errors import InputError, counted
 from rbfcast.fitted import Fitted
+from rbfcast.forecasters.wary import Wary, screened
 from rbfcast.options import Limits
 from rbfcast.reading.history import read_like
 from rbfcast.series.calendar import Calendar
@@ -40,6 +41,15 @@ def scenario_for(fitted: Fitted, history: Series, steps: int) -> Scenario:
     return replace(scenario, phases=forecaster.find_phases(replace(longer, origins=scenario.origins)))
 
 
+def believed(fitted: Fitted, history: Series) -> Series:
+    """The rows of a history that a forecast reads, as the model takes them."""
+    recent, wary = history.tail(fitted.forecaster.memory), fitted.forecaster.inner.inner
+    if not isinstance(wary, Wary):
+        return recent
+    (values,), (observed,) = screened(wary.sentries, recent.values[None], recent.observed[None])
+    return replace(recent, values=values, observed=observed)
+
+
 def _check(fitted: Fitted, history: Series) -> None:
     forecaster = fitted.forecaster
     if len(history) < (least := forecaster.least_history):
@@ -48,7 +58,7 @@ def _check(fitted: Fitted, history: Series) -> None:
             "series_too_short",
         )
     for recent, low, high in zip(
-        history.values[-forecaster.memory :].T, forecaster.inner.low, forecaster.inner.high, strict=True
+        believed(fitted, history).values.T, forecaster.inner.low, forecaster.inner.high, strict=True
     ):
         if high > low and (distance := np.abs(recent - low)).max() / _FARTHEST > high - low:
             raise InputError(

@@ -17,6 +17,7 @@ class Fitted:
     bands: tuple[Bands, ...]  # of each target
     history: Series  # the end of the training series
     input: InputReport  # of the whole of it
+    set_aside: Integers  # the position and the column of each reading that was taken for a fault
     window_starts: Integers  # a few of the backtest's windows, to draw
     window_forecasts: Floats  # (windows, steps, targets)
     horizon: int

@@ -2,27 +2,30 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import asdict
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from rbfcast.blas import one_thread
+from rbfcast.cleaning.accounts import set_aside, set_aside_notices
+from rbfcast.cleaning.start import without_idle_start
 from rbfcast.evaluation.accuracy import accuracy, explains
-from rbfcast.evaluation.backtest import backtest
 from rbfcast.evaluation.lyapunov import largest_exponent
-from rbfcast.evaluation.splits import Splits
 from rbfcast.fitted import Fitted
 from rbfcast.forecast import Forecast
 from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.committee import Committee, cores
 from rbfcast.forecasters.dynamics import Dynamics
 from rbfcast.learners.base import Learner
+from rbfcast.learners.damped_trend import DampedTrend
+from rbfcast.learners.ground import Ground
 from rbfcast.learners.kernel_network import DenoisingNetwork
 from rbfcast.learners.paper_network import PaperNetwork
 from rbfcast.model import Model
 from rbfcast.networks.centers.training import METHODS
-from rbfcast.options import FitOptions, parse_options
+from rbfcast.options import MIN_POINTS, FitOptions, parse_options
 from rbfcast.presentation.chart import DRAWN_HISTORY
 from rbfcast.reading.reader import read
 from rbfcast.report import Lyapunov, Report
@@ -83,41 +86,47 @@ def fit_series(series: Series, options: FitOptions, progress: Progress | None = 
         return Model(_fit(series, options, progress or (lambda fraction, stage: None)))
 
 
-def _fit(series: Series, options: FitOptions, progress: Progress) -> Fitted:
-    started = time.perf_counter()
-    horizon = options.horizon or max(min(len(series) // 10, _DEFAULT_HORIZON), options.lead or 1)
-    splits = Splits.plan(series.scored, horizon, least_rows(options) + 2)
-    trials = Trials.of(series, options, splits)
+def _fit(sent: Series, options: FitOptions, progress: Progress) -> Fitted:
+    started, series = time.perf_counter(), sent
+    if options.outliers != "keep":
+        series = without_idle_start(sent, int(max(MIN_POINTS, 2 * max([least_rows(options), *(options.season or ())]))))
+    horizon = options.horizon or max(min(len(sent) // 10, _DEFAULT_HORIZON), options.lead or 1)
+    trials = Trials.planned(series, options, horizon, least_rows(options) + 2)
+    splits = trials.splits
     choice = (
         choose_committee(trials, progress) if options.method == "auto" else choose_network(trials, options, progress)
     )
 
     progress(0.85, "training")
     learner, ground = trials.served(*choice.candidates), trials.workshop.ground(len(series))
-    forecaster = learner.learn(series)
+    forecaster, believed = learner.learn(series), ground.believed
 
     progress(0.95, "measuring how far it sees")
     steps = min(splits.held * 2 // 3, _DYNAMIC_STEPS if learner.dynamic else _MEASURED_STEPS)
-    tested = backtest(learner, series, splits.resized(max(splits.horizon, steps)))
-    trust = accuracy(tested, series, 0, horizon, ground.series.periods)
+    tested = trials.resized(max(splits.horizon, steps)).backtest(*choice.candidates)
+    trust = accuracy(tested, believed, 0, horizon, ground.series.periods)
     deviation = ground.rescale.scale[0] * float(ground.series.values[:, 0].std())
     deterministic = learner.dynamic and explains(trust["backtest"], deviation)
     length = min(horizon, tested.splits.horizon, _DRAWN_STEPS)
     drawn, networks = tested.splits.separate_windows(length), forecaster.describe()
+    read, aside = sent.summary(), set_aside(series, believed, ground.sentries)
+    read["repairs"] += [asdict(notice) for notice in set_aside_notices(aside)]
     return Fitted(
         forecaster=forecaster,
-        bands=tuple(calibrate(tested, series, target, deterministic) for target in range(series.schema.targets)),
-        history=series.tail(max(forecaster.memory, DRAWN_HISTORY)).copy(),
-        input=series.summary(),
-        window_starts=tested.splits.origins[drawn],
+        bands=tuple(calibrate(tested, believed, target, deterministic) for target in range(series.schema.targets)),
+        history=sent.tail(max(forecaster.memory, DRAWN_HISTORY)).copy(),
+        input=read,
+        set_aside=np.argwhere(series.observed & ~believed.observed) + np.array([series.start, 0]),
+        window_starts=tested.splits.origins[drawn] + series.start,
         window_forecasts=tested.forecasts[drawn, :length],
         horizon=horizon,
         report=Report(
             networks=networks,
             **trust,
             seasons=sorted({period for network in networks for period in network.get("seasons", ())}),
-            lyapunov=_exponent(forecaster, series) if deterministic else None,
+            lyapunov=_exponent(forecaster, believed) if deterministic else None,
             selection=choice.evidence,
+            set_aside=aside,
             fit_seconds=round(time.perf_counter() - started, 3),
         ),
     )
@@ -137,5 +146,7 @@ def warm_up() -> None:
     small = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
     learners: list[Learner] = [PaperNetwork(small).varied(method=method) for method in METHODS]
     learners.append(DenoisingNetwork(Embedding(2), 5, 40, ridge=1e-3))
+    learners.append(DampedTrend(1))
+    Ground.of(series, small)
     committee = Committee(tuple(learner.learn(series) for learner in learners))
     committee.roll(Scenario.at(series, np.array([40]), committee.memory, 2))

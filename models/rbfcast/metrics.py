@@ -33,6 +33,11 @@ def mean_error(errors: Floats) -> float:
     return float(np.average(np.abs(np.nan_to_num(errors)), weights=weights))
 
 
+def root_mean_square(errors: Floats) -> float:
+    """With recent windows counting more. The expected value does best by this, as the median does by `mean_error`."""
+    return float(np.sqrt(mean_error(errors**2)))
+
+
 def advantage(errors: Floats, rival: Floats) -> float:
     """The least ratio of typical errors over a few neighboring steps, among the steps that the rival can foresee."""
     counts = (~np.isnan(errors)).sum(axis=0)

@@ -1,7 +1,6 @@
 """The fitted model that users hold."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,20 +8,18 @@ from uuid import uuid4
 
 import numpy as np
 
-from rbfcast.arrays import Floats
 from rbfcast.cautions import cautions
-from rbfcast.continuation import read_history, scenario_for
+from rbfcast.continuation import read_history
 from rbfcast.fitted import Fitted
 from rbfcast.forecast import Forecast, Interval
 from rbfcast.options import Limits, checked_horizon, checked_levels
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop
 from rbfcast.presentation.summary import Described, summarize
 from rbfcast.report import InputReport, Report
-from rbfcast.series.scenario import Scenario
+from rbfcast.run import Run
 from rbfcast.series.series import Series
 from rbfcast.storage.files import dump, load_fitted
 
-_INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
 _REPORT_BYTES = 200_000  # with a kept forecast
 
 
@@ -38,7 +35,7 @@ class Model(Described):
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self._kept: tuple[Scenario, Floats] | None = None  # the longest run from the end of the training series
+        self._kept: Run | None = None  # the longest from the end of the training series
 
     @property
     def input(self) -> InputReport:
@@ -93,20 +90,14 @@ class Model(Described):
         """
         fitted, levels = self.fitted, checked_levels(level)
         horizon = self.horizon if horizon is None else checked_horizon(horizon)
-        if series is None and timestamps is None:
-            history, kept = fitted.history, self._kept
-            if kept is None or kept[0].steps < history.trailing + horizon:
-                kept = self._kept = self._run(history, horizon)
-        else:
+        if series is not None or timestamps is not None:
             history = series if isinstance(series, Series) else self.read_history(series, timestamps)
-            kept = self._run(history, horizon)
-        steps = history.trailing + horizon
-        scenario, free = replace(kept[0], future=kept[0].future[:, :steps]), kept[1][:, :steps]
-
-        def shown(paths: Floats) -> Floats:
-            return fitted.forecaster.leave(paths, scenario)[0, history.trailing :, 0]
-
-        intervals = [Interval(one, *map(shown, self._sides(free, scenario, one))) for one in levels]
+            run = Run.of(fitted, history, horizon)
+        else:
+            kept = self._kept
+            run = self._kept = kept if kept and kept.horizon >= horizon else Run.of(fitted, fitted.history, horizon)
+        history = run.history
+        intervals = [Interval(one, *(side[:horizon, 0] for side in run.sides(one))) for one in levels]
         stamps = history.calendar.timestamps(np.arange(1, horizon + 1)) if history.calendar else None
 
         def backdrop() -> Backdrop:
@@ -115,7 +106,8 @@ class Model(Described):
                 past.values[:, 0].tolist(), past.timestamps(), past.trailing, name, self.report["useful_steps"]
             )
 
-        return Forecast(shown(free), stamps, tuple(intervals), cautions(fitted, history, horizon), backdrop)
+        doubts = cautions(fitted, history, run.believed, horizon)
+        return Forecast(run.forecast[:horizon, 0], stamps, tuple(intervals), doubts, backdrop)
 
     def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:
         """Read new history as the training series was read, and check that the model can continue it."""
@@ -133,17 +125,6 @@ class Model(Described):
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-
-    def _run(self, history: Series, horizon: int) -> tuple[Scenario, Floats]:
-        """The forecast short of its bounds, since an interval lies around that and is then bounded too."""
-        scenario = scenario_for(self.fitted, history, history.trailing + horizon)
-        return scenario, self.fitted.forecaster.inner.roll(scenario)
-
-    def _sides(self, free: Floats, scenario: Scenario, level: float) -> list[Floats]:
-        lower, upper, steps = free.copy(), free.copy(), np.arange(1, scenario.steps + 1)
-        for target, bands in enumerate(self.fitted.bands):
-            lower[0, :, target], upper[0, :, target] = bands.around(free[0, :, target], steps, level)
-        return [self.fitted.forecaster.inner.leave(side, scenario, _INTERVAL_ROOM) for side in (lower, upper)]
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:

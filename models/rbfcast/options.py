@@ -149,6 +149,9 @@ class FitOptions(_Options):
     maximum: Number = Field(
         None, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE, description="Upper bound for forecasts and intervals."
     )
+    outliers: Literal["set_aside", "keep"] | None = Field(
+        None, description="`keep` believes every value; by default wild ones and an idle start are set aside."
+    )
     seed: Whole = Field(None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0.")
 
     radius: Number = Field(

@@ -13,7 +13,7 @@ from rbfcast.networks.centers.training import METHODS, train_network
 from rbfcast.networks.network import Network
 from rbfcast.options import MAX_MAGNITUDE, ReadOptions, parse_options
 
-_FOR_SERIES = {"horizon", "dimension", "delay", "lead", "minimum", "maximum", *ReadOptions.model_fields}
+_FOR_SERIES = {"horizon", "dimension", "delay", "lead", "minimum", "maximum", "outliers", *ReadOptions.model_fields}
 
 
 @dataclass(frozen=True, eq=False)

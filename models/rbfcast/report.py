@@ -9,6 +9,7 @@ from rbfcast.notices import Notice
 
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
 
+Score = Literal["divergence", "mean_error", "root_mean_square"]
 NoticeFields = Annotated[dict[str, str], WithJsonSchema(TypeAdapter(Notice).json_schema())]
 
 
@@ -52,6 +53,26 @@ class NetworkReport(TypedDict):
     """The periods that were taken out before it saw the series."""
     denoised: NotRequired[bool]
     """Whether each history is filtered through it before a forecast."""
+    sharpness: NotRequired[float]
+    """Kernel networks: how narrow the units are beside the spread of the states."""
+    ridge: NotRequired[float]
+    symmetric: NotRequired[bool]
+    level_free: NotRequired[bool]
+    """Whether it sees only the shape of a state, so that a drifting level does not matter."""
+    degree: NotRequired[int]
+    """Of a flat basis."""
+    width: NotRequired[float]
+    """The papers' networks: the median sigma, in units of the series' range."""
+    width_scale: NotRequired[int | float]
+    outputs: NotRequired[int]
+    """Measured series: the steps that one state predicts."""
+    anchor: NotRequired[str]
+    """What an autoregression measures from: the `median` or the `last` value."""
+    smoothing: NotRequired[int | float]
+    drift: NotRequired[int | float]
+    """The share of the overall slope that continues."""
+    damping: NotRequired[float]
+    """The factor on the recent slope from one step to the next."""
 
 
 @with_config(_DESCRIBED)
@@ -98,6 +119,7 @@ class RankedCandidate(TypedDict):
     score: float
     """Lower is better."""
     chosen: bool
+    """Whether it went on to be trained on the whole series."""
 
 
 @with_config(_DESCRIBED)
@@ -117,12 +139,54 @@ class Selection(TypedDict):
     treated_as: Literal["deterministic", "measured"]
     screen: Screen | None
     """Null where the options or a short series left nothing to screen."""
-    score: Literal["divergence", "mean_error"]
+    score: Score
     """What the candidates were ranked by, with errors in units of the series' range."""
     tried: int
     """How many candidates were ranked."""
     ranking: list[RankedCandidate]
-    """The chosen ones and the closest of the others, best first."""
+    """The chosen ones, the best of each method and the closest of the others, best first."""
+
+
+@with_config(_DESCRIBED)
+class Reading(TypedDict):
+    variable: str | None
+    position: int
+    """From 0, as in `/series`."""
+    timestamp: str | None
+    value: float
+    expected: float
+    """What stood in for it."""
+
+
+@with_config(_DESCRIBED)
+class SetAside(TypedDict):
+    """What was not learnt from. `outliers=keep` believes it all."""
+
+    start: int
+    """Rows at the start, before the series got going or settled."""
+    count: int
+    """Readings after those that were taken for faults."""
+    readings: list[Reading]
+    """The last 50 of them."""
+    shifts: list[int]
+    """The positions at which the level changed for good. Earlier rows were moved to the new level."""
+
+
+@with_config(_DESCRIBED)
+class TargetReport(Accuracy):
+    name: str | None
+
+
+@with_config(_DESCRIBED)
+class Contribution(TypedDict):
+    """What an input or a covariate gave."""
+
+    name: str | None
+    role: Literal["input", "covariate"]
+    used: bool
+    """False if the model leaves it out."""
+    gain: float
+    """The share of the backtest's error that knowing it removes, beside holding it at its mean."""
 
 
 @with_config(_DESCRIBED)
@@ -136,4 +200,10 @@ class Report(Accuracy):
     """Null unless the model explains the series as deterministic."""
     selection: NotRequired[Selection]
     """Absent from models that were stored in format 1."""
+    set_aside: NotRequired[SetAside]
+    """Absent from those too."""
+    variables: NotRequired[list[TargetReport]]
+    """Each target's accuracy, where there are several. The fields beside this are the first's."""
+    contributions: NotRequired[list[Contribution]]
+    """Where there are inputs or covariates."""
     fit_seconds: float

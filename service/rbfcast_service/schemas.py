@@ -62,6 +62,7 @@ class SeriesData(BaseModel):
 class StoredSeries(SeriesData):
     positions: list[int] | None = Field(description="Of each value, from 0. `null` where all are given.")
     filled: list[int] = Field(description="The positions among those that were gaps.")
+    set_aside: list[int] = Field(description="The positions among those that the fit took for faults.")
     trailing_gaps: int = Field(description="Gaps after the last value, which a forecast rolls through.")
 
 

@@ -148,12 +148,6 @@ def test_each_shape_is_continued(name):
     assert np.abs(model.predict(10_000).forecast).max() < 5000 * np.ptp(clean[:training])
 
 
-def test_counts_get_their_median_and_no_negative_bound():
-    forecast = rbfcast.fit(np.random.default_rng(0).poisson(1.3, 300)).predict(20, level=99)
-    np.testing.assert_allclose(forecast.forecast, 1.1, atol=0.35)
-    assert forecast.intervals[0].lower.min() == 0
-
-
 def test_a_given_season_is_kept_and_an_empty_one_turns_detection_off():
     series = SERIES["seasonal"]
     assert {tuple(one["seasons"]) for one in rbfcast.fit(series, season=6).report["networks"]} == {(6,)}

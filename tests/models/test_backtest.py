@@ -76,7 +76,7 @@ def test_the_scores_on_worked_cases():
 def test_what_the_backtest_scores_is_what_is_served():
     values = np.maximum(2 + 3 * np.sin(np.pi * np.arange(120) / 6) + noise(120), 0)
     series, options = series_of(values), FitOptions(horizon=6, maximum=4.5)
-    trials = Trials.of(series, options, Splits.plan(series.scored, 6, 4))
+    trials = Trials.planned(series, options, 6, 4)
     learner = trials.served(*choose_committee(trials, lambda *_: None).candidates)
     (scored,) = backtest(learner, series, Splits(np.array([120]), 24, 120)).forecasts
     served = rbfcast.fit(values, horizon=6, maximum=4.5).predict(24).forecast

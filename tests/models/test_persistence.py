@@ -63,12 +63,17 @@ def test_a_file_names_no_class_and_the_schema_holds_every_field(model):
     manifest = joblib.load(io.BytesIO(dump(model.fitted)))["manifest"]
     for made_by, stored in SCHEMA.values():
         assert f'"{made_by.__name__}"' not in manifest
-        assert {field.name for field in fields(made_by)} - set(stored.values()) <= {"zero", "periods"}  # found anew
+        assert {field.name for field in fields(made_by)} - set(stored.values()) <= {
+            "zero",
+            "periods",
+            "monthly",
+            "counts",
+        }  # found anew
 
 
 def test_a_file_whose_parts_do_not_fit_is_refused_before_the_compiled_code_sees_it(model):
     version, manifest, arrays = unpack(dump(model.fitted), 2)
-    taps = manifest["forecaster"]["of"]["of"]["of"]["of"][0]["of"]["taps"]
+    taps = manifest["forecaster"]["of"]["of"]["of"]["of"]["of"][0]["of"]["taps"]
     taps["columns"] = arrays.add(np.array([0, 5]))
     with pytest.raises(rbfcast.ModelFileError, match="damaged"):
         load_fitted(pack(version, manifest, arrays))

@@ -39,3 +39,18 @@ def test_other_requests_are_answered_while_a_million_rows_are_read(service):
             answered += service.http.get("/openapi.json").is_success
     assert "row 1000001" in upload.result().json()["detail"]
     assert answered > 10
+
+
+def test_a_reading_that_is_set_aside_stays_in_the_series_and_is_named(service):
+    values = [10 + step % 4 + step * 7 % 5 / 10 for step in range(80)]
+    values[50] = 4000
+    record = service.fit({"series": values})
+    stored = service.http.get(f"/models/{record['id']}/series").json()
+    assert (record["input"]["observed"], stored["series"], stored["set_aside"], stored["filled"]) == (
+        80,
+        values,
+        [50],
+        [],
+    )
+    assert [repair["code"] for repair in record["input"]["repairs"]] == ["set_aside"]
+    assert "4000 at position 50" in record["input"]["repairs"][0]["message"]

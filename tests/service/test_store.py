@@ -75,7 +75,7 @@ def test_the_newest_migration_is_the_one_that_a_start_looks_for():
 def test_a_name_is_found_without_going_through_the_other_models(tmp_path):
     store, steps = ModelStore(open_database(Settings(data_dir=tmp_path, database_url=None))), []
     wanted = add(store)
-    store.publish(wanted, b"", MODEL.report, 1)
+    store.publish(wanted, b"", MODEL.input, MODEL.report, 1)
     with store.engine.begin() as connection:
         row = connection.execute(sa.select(models)).one()._asdict() | {"number": None, "name": "other"}
         connection.execute(models.insert(), [row | {"id": str(number)} for number in range(2000)])
@@ -111,9 +111,9 @@ def test_a_model_and_its_job_are_stored_together_or_not_at_all(store, database):
 
 def test_only_the_first_result_counts(store):
     model_id = add(store)
-    assert store.publish(model_id, b"first", MODEL.report | {"useful_steps": 1}, 1)
+    assert store.publish(model_id, b"first", MODEL.input, MODEL.report | {"useful_steps": 1}, 1)
     published = store.find(model_id)
-    assert not store.publish(model_id, b"second", MODEL.report | {"useful_steps": 2}, 1)
+    assert not store.publish(model_id, b"second", MODEL.input, MODEL.report | {"useful_steps": 2}, 1)
     assert not store.fail(model_id, Notice(code="late", message="late"))
     assert not store.advance(model_id, Progress(fraction=0.5, stage="late"))
     assert not store.requeue(model_id)
@@ -123,7 +123,7 @@ def test_only_the_first_result_counts(store):
 def test_a_late_result_does_not_revive_a_deleted_model(store):
     model_id = add(store)
     store.delete(model_id)
-    assert not store.publish(model_id, b"late", MODEL.report, 1)
+    assert not store.publish(model_id, b"late", MODEL.input, MODEL.report, 1)
     for kind in ("series", "model"):
         with pytest.raises(ModelNotFoundError):
             store.read(model_id, kind)
@@ -137,7 +137,7 @@ def test_a_database_from_a_later_version_is_refused(store, settings, database):
 
 def test_of_simultaneous_results_one_is_published(store):
     model_id = add(store)
-    assert sum(at_once(lambda: store.publish(model_id, b"model", MODEL.report, 1))) == 1
+    assert sum(at_once(lambda: store.publish(model_id, b"model", MODEL.input, MODEL.report, 1))) == 1
     assert read_statistics(store.engine).succeeded == 1
 
 
@@ -173,8 +173,8 @@ def test_the_queue_limit_holds_in_a_rush(store):
 
 def test_totals_outlive_their_models(store):
     ids = [add(store) for _ in range(5)]
-    store.publish(ids[0], b"", MODEL.report, 0.5)
-    store.publish(ids[1], b"", MODEL.report, 0.375)
+    store.publish(ids[0], b"", MODEL.input, MODEL.report, 0.5)
+    store.publish(ids[1], b"", MODEL.input, MODEL.report, 0.375)
     store.fail(ids[2], Notice(code="fit_timeout", message=""), 1000)
     store.advance(ids[3], Progress(fraction=0, stage="starting"))
     for model_id in ids[:3]:
@@ -202,7 +202,7 @@ def test_a_deleted_model_leaves_nothing_behind(store, settings, database):
 def test_damage_stays_with_its_model(store, database):
     flipped, garbled, sound = ids = [add(store) for _ in range(3)]
     for model_id in ids:
-        store.publish(model_id, b"model", MODEL.report, 1)
+        store.publish(model_id, b"model", MODEL.input, MODEL.report, 1)
     database.sql("UPDATE blobs SET data = :data WHERE model_id = :id", data=b"modem", id=flipped)
     garbage = "[]" if database.cluster else '{"cut'  # PostgreSQL would not store the latter.
     database.sql(f"UPDATE models SET report = '{garbage}' WHERE id = :id", id=garbled)
@@ -221,7 +221,7 @@ def test_a_reference_that_cannot_be_stored_is_not_found(store):
 def test_the_cache_keeps_to_its_bytes(store):
     first, second = add(store), add(store)
     for model_id in (first, second):
-        store.publish(model_id, bytes(100), MODEL.report, 1)
+        store.publish(model_id, bytes(100), MODEL.input, MODEL.report, 1)
 
     async def is_kept(max_bytes):
         kept = cache.ModelCache(store, max_bytes)
@@ -259,7 +259,7 @@ def test_a_stalled_client_loses_its_locks(store, database, until):
     model_id = add(store)
     with ThreadPoolExecutor() as threads, closing(psycopg.connect(database.url, application_name="rbfcast")) as frozen:
         frozen.execute("UPDATE rbfcast_data.models SET status = 'running'")
-        publishing = threads.submit(store.publish, model_id, b"model", MODEL.report, 1)
+        publishing = threads.submit(store.publish, model_id, b"model", MODEL.input, MODEL.report, 1)
         until(lambda: end_stalled_sessions(store.engine, seconds=0.5) or publishing.done())
     assert publishing.result()
 

@@ -8,14 +8,14 @@ from rbfcast.arrays import Floats, Integers
 from rbfcast.forecasters.base import Wrapper
 from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Phases, Scenario
-from rbfcast.series.seasons import Season
+from rbfcast.series.seasons import Cycle
 
 _CYCLES, _LEAST_ROWS = 4, 100  # of a past, to match a season's shape against
 
 
 @dataclass(frozen=True, eq=False)
 class Seasonal(Wrapper):
-    seasons: tuple[tuple[Season, ...], ...]  # of each predicted variable, longest first
+    seasons: tuple[tuple[Cycle, ...], ...]  # of each predicted variable, longest first
 
     def enter(self, scenario: Scenario) -> Scenario:
         return replace(scenario, past=scenario.past - self._at(scenario, np.arange(-scenario.known, 0)))

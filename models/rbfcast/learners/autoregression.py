@@ -1,12 +1,14 @@
 """Robust autoregressions: a linear part on a window of the past, and Gaussian units for what that leaves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise, product
 from typing import Literal
 
 import numpy as np
 
-from rbfcast.arrays import Flags, Floats, spread_evenly
+from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor, Recursion
@@ -18,6 +20,7 @@ from rbfcast.series.series import Series
 
 _SAMPLES = 6000  # the latest ones
 _SPANS = 40, 600  # the least and most rows of a window, which otherwise spans four horizons
+_REACH = 1.5  # mean residuals, beyond which a residual's size no longer counts
 _SHORT_SPAN = 16
 _CENTERS, _CENTERS_SPAN, _ROOM_FOR_CENTERS = 60, 32, 80
 _SEASONAL_SPAN = 1500  # rows, at most
@@ -72,11 +75,12 @@ class Autoregression(Learner):
 
         size = float(np.sqrt((features**2).mean())) or 1.0
         design = np.column_stack([features, np.full(len(times), size * (3 if self.anchor == "median" else 0.5))])
-        solution = robust_ridge(design, targets, known, recency)
+        solve = partial(robust_ridge, known=known, weights=recency, reach=np.inf if series.counts else _REACH)
+        solution = solve(design, targets)
         linear = np.vstack([basis @ solution[:-1] + np.tile(anchors, self.rows), design[0, -1] * solution[-1]])
         linear[-1] += np.outer(np.arange(self.rows), drift[:predicted]).ravel()
         linear[-1] += (drift[taps.columns] * taps.ages) @ linear[:-1]
-        network = self._network(features, (targets - design @ solution) * known, known, recency)
+        network = self._network(features, (targets - design @ solution) * known, solve)
         predictor = Predictor.of(
             "kernel" if network else "linear",
             series.schema,
@@ -91,14 +95,14 @@ class Autoregression(Learner):
         )
         return Recursion(predictor, Corridor.for_trends(series))
 
-    def _network(self, features: Floats, left: Floats, known: Flags, recency: Floats) -> Network | None:
+    def _network(self, features: Floats, left: Floats, solve: Callable[[Floats, Floats], Floats]) -> Network | None:
         if not self.centers:
             return None
         centers = features[spread_evenly(len(features), self.centers)]
         units = Units(centers, np.full(len(centers), np.sqrt(features.var(axis=0).sum()) + 1e-9))
         variances, axes = np.linalg.eigh(units.activations(centers))
         whitening = axes / np.sqrt(variances.clip(1e-8))  # makes the ridge that of kernel regression
-        return Network(units, whitening @ robust_ridge(units.activations(features) @ whitening, left, known, recency))
+        return Network(units, whitening @ solve(units.activations(features) @ whitening, left))
 
     def _basis(self) -> Floats:
         """Columns that each average some lags of one variable."""

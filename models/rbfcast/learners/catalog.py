@@ -7,6 +7,7 @@ from rbfcast.learners.base import Brief, Learner
 # Modules of this package, each with a function `offers(brief: Brief) -> list[Learner]`.
 FAMILIES = (
     "autoregression",
+    "damped_trend",
     "smoother",
 )
 

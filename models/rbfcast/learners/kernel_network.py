@@ -18,7 +18,7 @@ from rbfcast.networks.kernels import farthest_first
 from rbfcast.networks.network import Network, Units
 from rbfcast.networks.ridge import solve_positive, solve_restricted
 from rbfcast.options import FitOptions
-from rbfcast.series.lags import Embedding, Taps
+from rbfcast.series.lags import Embedding
 from rbfcast.series.series import Series
 
 _POOL = 8  # times as many samples as centers are looked at on a long series
@@ -45,6 +45,7 @@ class KernelNetwork(Learner):
     ridge: float = 1e-13
     exponent: float = 1  # of the power scale
     pivot: Literal["zero", "middle"] | None = None  # the value about which the dynamics are symmetric
+    level_free: bool = False  # whether states and targets are measured from the mean of the state
     placed_by: str | None = None  # a paper's method; by default the centers are samples
     seed: int = 0
 
@@ -56,7 +57,7 @@ class KernelNetwork(Learner):
         return on_power_scale(self.exponent, series, self._dynamics)
 
     def _dynamics(self, series: Series) -> Forecaster:
-        return Dynamics((Law(self._predictor(series)),), Corridor.around(series))
+        return Dynamics((Law(self._predictor(series)),), self._corridor(series))
 
     def _predictor(self, series: Series) -> Predictor:
         taps, predicted, scale = self.embedding.taps(series.schema), series.schema.predicted, series.deviations
@@ -66,8 +67,11 @@ class KernelNetwork(Learner):
             offset = series.zeros if self.pivot == "zero" else middle_of(series)[0]
         values = (series.values - offset) / scale
         times = taps.training_times(series.observed, predicted, self.samples * (_POOL if self._exact else 1))
-        projection = self._projection(taps.states(values, times[spread_evenly(len(times), _AXIS_SAMPLES)]))
-        inputs, targets = taps.states(values, times) @ projection, values[times, :predicted]
+        own = (taps.columns[:, None] == np.arange(predicted)) * self.level_free
+        states, levels = taps.states(values, times), own / self.embedding.dimension
+        shapes = np.eye(len(taps)) - levels @ own.T
+        projection = shapes @ self._projection(states[spread_evenly(len(times), _AXIS_SAMPLES)] @ shapes)
+        inputs, targets = states @ projection, values[times, :predicted] - states @ levels
         if self._exact:
             network = self._interpolating(inputs, targets)
         else:
@@ -79,12 +83,17 @@ class KernelNetwork(Learner):
             self.embedding,
             network=network,
             projection=projection,
+            linear=np.vstack([levels, np.zeros(predicted)]),
             offset=offset,
             scale=scale,
             sharpness=self.sharpness,
             ridge=self.ridge,
             symmetric=self.pivot is not None,
+            level_free=self.level_free,
         )
+
+    def _corridor(self, series: Series) -> Corridor:
+        return Corridor.for_trends(series) if self.level_free else Corridor.around(series)
 
     @property
     def _exact(self) -> bool:
@@ -129,28 +138,26 @@ class DenoisingNetwork(KernelNetwork):
         series = series.tail(self.samples + self.embedding.span)
         plain = self._predictor(series)
         noisy = (series.values - plain.offset) / plain.scale
-        network = self._through_noise(plain.network, plain.projection, plain.taps, noisy, series.observed)
-        return Dynamics((FilteringLaw(replace(plain, network=network), _NOISE_RATIO),), Corridor.around(series))
+        network = self._through_noise(plain, noisy, series.observed)
+        return Dynamics((FilteringLaw(replace(plain, network=network), _NOISE_RATIO),), self._corridor(series))
 
     @property
     def _exact(self) -> bool:
         return False
 
-    def _through_noise(
-        self, network: Network, projection: Floats, taps: Taps, noisy: Floats, observed: Flags
-    ) -> Network:
+    def _through_noise(self, plain: Predictor, noisy: Floats, observed: Flags) -> Network:
         """Gauss-Newton on the weights and the noise together."""
-        units, predicted, times = network.units, network.weights.shape[1], np.arange(taps.reach, len(noisy))
+        network, projection, taps, predicted = plain.network, plain.projection, plain.taps, plain.predicted
+        units, times = network.units, np.arange(taps.reach, len(noisy))
         usable = np.isin(times, taps.training_times(observed, predicted, len(times)))
         ratios = np.where(usable, _NOISE_RATIO, 1e12)  # the steps must be consecutive, so the others weigh nothing
-        noise = np.zeros(noisy.shape)
+        noise, left = np.zeros(noisy.shape), noisy[times, :predicted] - taps.states(noisy, times) @ plain.linear[:-1]
         for _ in range(_ROUNDS):
             inputs = taps.states(noisy - noise, times) @ projection
-            slopes = (network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T).reshape(
-                len(times), -1, len(taps)
-            )
-            model, design = NoiseModel(taps, slopes, ratios), units.activations(inputs)
-            targets = noisy[times, :predicted] - (slopes * taps.states(noise, times)[:, None]).sum(axis=2)
+            slopes = network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T
+            slopes = slopes.reshape(len(times), predicted, len(taps))
+            model, design = NoiseModel(taps, slopes + plain.linear[:-1].T, ratios), units.activations(inputs)
+            targets = left - (slopes * taps.states(noise, times)[:, None]).sum(axis=2)
             # Whitening mixes the variables, so their weights are solved together.
             joint = design if predicted == 1 else np.kron(design, np.eye(predicted))
             white = model.whiten(np.column_stack([joint, targets.ravel()]))

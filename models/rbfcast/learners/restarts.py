@@ -25,12 +25,13 @@ class Restarts(Learner):
     """Small networks vary much from one training to the next, and one that fits each step may still run away.
 
     So each is trained on a first stretch and then further on the rows after it, and also afresh on them all. The
-    one with the least training error over many steps is kept. A backtest scores this whole procedure.
+    one with the least training error over many steps is kept. A backtest scores this whole procedure, on values that
+    it has not seen.
     """
 
     networks: tuple[PaperNetwork, ...]
-    start: int  # the first stretch's positions
-    end: int
+    rows: int  # the recent ones, which place the units
+    share: float  # of those that are the first stretch
     horizon: int
 
     @property
@@ -38,18 +39,18 @@ class Restarts(Learner):
         return True
 
     def learn(self, series: Series) -> Forecaster:
-        recent = series.tail(series.end - self.start)
-        stretch, trained = recent.head(self.end - recent.start), list[tuple[PaperNetwork, Network, float]]()
+        reach = max(one.embedding.span + one.embedding.lead for one in self.networks)
+        recent = series.tail(self.rows)
+        stretch, trained = (
+            recent.head(max(round(self.share * len(recent)), reach + 2)),
+            list[tuple[PaperNetwork, Network, float]](),
+        )
         for one in self.networks:
-            if len(stretch) == len(recent):
-                trained.append((one, *one.train(stretch)))
-                continue
             trained.append((one, *replace(one, samples=_SAMPLES).train(recent)))
-            if one.options.refine is not False:  # or else the units could not move
+            if one.options.refine is not False and stretch.scored[reach:].any():  # or else the units could not move
                 network, factor = one.train(stretch)
                 units = _moved(one, network.units, stretch, recent)
                 trained.append((one, train_further(units, *one.pairs(recent, _SAMPLES), one.options), factor))
-        reach = max(one.embedding.span + one.embedding.lead for one in self.networks)
         one, network, factor = trained[0]
         if len(trained) > 1:
             one, network, factor = min(trained, key=lambda t: self._error(t[0].finish(recent, *t[1:]), recent, reach))

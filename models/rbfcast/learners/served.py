@@ -1,44 +1,15 @@
 """Candidates as they are served: together, in the user's units and within bounds."""
 
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from rbfcast.forecasters.base import Forecaster
-from rbfcast.forecasters.bounded import Bounded, Restrained
+from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.committee import together
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.learners.base import Learner
+from rbfcast.learners.ground import Ground
 from rbfcast.options import FitOptions
-from rbfcast.series.periods import detect_periods
 from rbfcast.series.series import Series
-from rbfcast.series.transforms import Rescale
-
-
-@dataclass(frozen=True, eq=False)
-class Ground:
-    """A training series as candidates see it: from 0 to 1, and with its periods found."""
-
-    series: Series
-    rescale: Rescale
-
-    @classmethod
-    def of(cls, series: Series, options: FitOptions) -> "Ground":
-        rescale = Rescale.to_unit_range(series.values)
-        scaled, periods = series.mapped(rescale.forward), tuple(sorted(set(options.season or ())))
-        if options.season is None and options.method == "auto":
-            periods = detect_periods(scaled.values[:, 0], series.calendar.cycles if series.calendar else ())
-        return cls(replace(scaled, periods=periods), rescale)
-
-    def bounded(self, forecaster: Forecaster, options: FitOptions) -> Bounded:
-        """A target that has never been negative is taken to have a floor at 0, unless the user sets bounds."""
-        low, targets = np.array(self.rescale.offset), slice(self.series.schema.targets)
-        minimum, maximum = np.full(len(low), -np.inf), np.full(len(low), np.inf)
-        if options.maximum is not None:
-            maximum[targets] = options.maximum
-        floor = np.where((low >= 0) & (maximum >= 0), 0, -np.inf)
-        minimum[targets] = floor[targets] if options.minimum is None else options.minimum
-        return Bounded(Restrained(forecaster, low, low + self.rescale.scale, len(self.series)), minimum, maximum)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +47,11 @@ class Served(Learner):
     workshop: Workshop
 
     def learn(self, series: Series) -> Bounded:
+        first, own = int(series.scored.argmax()), self.workshop.whole
+        if series.start != own.start or series.values[first, 0] != own.values[first, 0]:
+            raise ValueError("this is not the workshop's series")
         members = [self.workshop.member(candidate, len(series)) for candidate in self.candidates]
-        return self.workshop.ground(len(series)).bounded(together(members), self.workshop.options)
+        return self.workshop.ground(len(series)).around(together(members), self.workshop.options)
 
     @property
     def dynamic(self) -> bool:

@@ -37,9 +37,10 @@ def solve_restricted(units: Units, design: Floats, targets: Floats, ridge: float
     return weights.reshape(len(units), -1)
 
 
-def robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats) -> Floats:
+def robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats, reach: float) -> Floats:
     """Huber regression of each column of targets, ignoring those not `known`; shape (features, outputs).
 
+    A residual counts as at most `reach` times the mean one; infinity gives least squares.
     Each output has its own ridge, by generalized cross-validation. Errors k steps ahead overlap from one
     row to the next, so a parameter is charged for as many rows as the errors stay correlated.
     """
@@ -63,6 +64,6 @@ def robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats)
         solution = inverse * moments
         fitted = rotated @ solution
         residual = (targets - fitted) * known
-        limit = 1.5 * np.abs(residual).sum(axis=0) / known.sum(axis=0).clip(1)
-        work = fitted + residual.clip(-limit, limit) * (1.25 if turn else 1)
+        limit = reach * (np.abs(residual).sum(axis=0) + 1e-300) / known.sum(axis=0).clip(1)
+        work = fitted + residual.clip(-limit, limit) * (1.25 if turn and reach < np.inf else 1)
     return np.asarray(axes @ solution)

@@ -16,17 +16,21 @@ from rbfcast.series.transforms import Rescale
 _MOST_CENTERS = 400
 
 
-def series_view(series: Series, start: int = 0, end: int | None = None, points: int | None = None) -> dict[str, Any]:
+def series_view(
+    series: Series, fitted: Fitted | None, start: int = 0, end: int | None = None, points: int | None = None
+) -> dict[str, Any]:
     """The values from `start` up to `end`. Where they are more than `points`, the extremes of each stretch."""
     positions = np.arange(len(series))[start:end]
     if points is not None and len(positions) > points:
         positions = positions[0] + _extremes(series.values[start:end, 0], points)
+    aside = fitted.set_aside if fitted else np.empty((0, 2), np.int64)
     steps = positions + 1 - len(series)
     return {
         "series": series.values[positions, 0].tolist(),
         "timestamps": (series.calendar.timestamps(steps) if len(steps) else []) if series.calendar else None,
         "positions": None if len(positions) == len(series) else positions.tolist(),
         "filled": positions[~series.observed[positions, 0]].tolist(),
+        "set_aside": np.intersect1d(aside[aside[:, 1] == 0, 0], positions).tolist(),
         "trailing_gaps": series.trailing,
     }
 

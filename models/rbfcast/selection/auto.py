@@ -1,11 +1,11 @@
 """`auto`: screen the series, backtest the candidates that suit it, and keep the best few as a committee."""
 
 from rbfcast.learners.base import Learner
-from rbfcast.metrics import advantage, divergence, mean_error
+from rbfcast.metrics import advantage, divergence, root_mean_square
 from rbfcast.report import Screen
 from rbfcast.selection import policy
 from rbfcast.selection.dynamics import DynamicsSearch
-from rbfcast.selection.measured import best_forms
+from rbfcast.selection.measured import best_forms, metric_for, since_break
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.trials import Choice, Progress, Trials
 
@@ -17,6 +17,7 @@ def choose_committee(trials: Trials, progress: Progress) -> Choice:
     progress(0.02, "screening")
     forms, screen = best_forms(trials), None
     candidates = [candidate for form in forms for candidate in form.candidates(trials)]
+    candidates += since_break(trials, forms[0])
     # A given season is kept, and the dynamic networks have none.
     if trials.training.scored.sum() >= policy.LEAST_FOR_DYNAMICS and not options.season:
         progress(0.08, "screening")
@@ -41,12 +42,14 @@ def choose_committee(trials: Trials, progress: Progress) -> Choice:
 
 def _best_measured(trials: Trials, candidates: list[Learner], screen: Screen | None, progress: Progress) -> Choice:
     scores, start = {}, 0.75 if candidates[-1].dynamic else 0.15
+    metric = metric_for(trials)
     for done, candidate in enumerate(candidates):
         progress(start + (0.85 - start) * done / len(candidates), "backtesting the candidates")
-        scores[candidate] = mean_error(trials.errors(candidate))
+        scores[candidate] = metric(trials.errors(candidate))
     ranked = sorted(scores, key=scores.__getitem__)[: policy.MEASURED.size]
-    close = [one for one in ranked if scores[one] <= policy.MEASURED.margin * scores[ranked[0]]]
-    return trials.choice(close, scores, "mean_error", screen)
+    margin = min(policy.MEASURED.margin, 1 + policy.LUCK * (trials.splits.horizon / trials.splits.held) ** 0.5)
+    close = [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
+    return trials.choice(close, scores, "root_mean_square" if metric is root_mean_square else "mean_error", screen)
 
 
 def _better_paper_network(trials: Trials, progress: Progress) -> Choice:

@@ -16,6 +16,7 @@ from rbfcast.metrics import divergence
 from rbfcast.selection import policy
 from rbfcast.selection.trials import Progress, Trials
 from rbfcast.series.lags import Embedding, decorrelation_time
+from rbfcast.series.traits import drifts
 
 
 class DynamicsSearch:
@@ -48,6 +49,8 @@ class DynamicsSearch:
         ladder = self._ladder(self._start)
         embeddings = ladder[1::2] or ladder
         grid = [[replace(self._start, embedding=e, ridge=ridge) for e in embeddings] for ridge in policy.PILOT_RIDGES]
+        if drifts(self._series.values[:, 0]):
+            grid = [row + [replace(one, level_free=True) for one in row if one.embedding.dimension > 2] for row in grid]
         return sorted((min(trials, key=self._score) for trials in grid), key=self._score)
 
     def committee(self, pilot: KernelNetwork, progress: Progress) -> list[Learner]:
@@ -81,9 +84,10 @@ class DynamicsSearch:
             replace(plain.embedding, dimension=dimension),
             self._most(policy.NOISY_CENTERS),
             policy.NOISY_SAMPLES,
-            sharpness=1,
+            sharpness=policy.NOISY_SHARPNESS,
             rank=policy.NOISY_RANK,
             ridge=max(plain.ridge, policy.NOISY_RIDGE),
+            level_free=plain.level_free,
             seed=plain.seed,
         )
         for done, move in enumerate((self._pivot, self._dimension, self._ridge, self._power, self._delay)):
@@ -94,10 +98,11 @@ class DynamicsSearch:
         shorter, longer, longest = (ladder[min(max(at + step, 0), len(ladder) - 1)] for step in (-1, 1, 2))
         ridge = max(lower, min(plain.ridge, policy.PLAIN_RIDGE))
         plain = replace(plain, pivot=best.pivot, exponent=best.exponent, ridge=ridge)
+        blunt, sharp, sharper = policy.NOISY_VARIED
         trials = [
-            replace(best, shape="multiquadric", sharpness=2 * best.sharpness),
-            replace(best, sharpness=4 * best.sharpness, embedding=longer),
-            replace(best, sharpness=best.sharpness / 2, ridge=lower),
+            replace(best, shape="multiquadric", sharpness=sharp),
+            replace(best, sharpness=sharper, embedding=longer),
+            replace(best, sharpness=blunt, ridge=lower),
             replace(best, rank=policy.NOISY_LOW_RANK, embedding=shorter),
             replace(plain, embedding=best.embedding),
             replace(plain, embedding=longest, shape="multiquadric"),
@@ -128,6 +133,8 @@ class DynamicsSearch:
         return best if best.pivot else self._best_of(best, "exponent", list(suitable_powers(self._series)))
 
     def _pivot(self, best: KernelNetwork) -> KernelNetwork:
+        if best.level_free:
+            return best
         middle, extent = middle_of(self._series)
         if (np.abs(self._series.zeros - middle) < policy.NEAR_ZERO * extent).all():
             symmetric = replace(best, pivot="zero", exponent=1)
@@ -214,8 +221,9 @@ class DynamicsSearch:
 
 def _own_time(values: Floats) -> float:
     """The decorrelation time. A trend inflates it, so it is checked against the time that a typical change takes."""
-    change = np.abs(values[4:] - values[:-4])[-20_000:].mean() / 4 if len(values) > 4 else 1
-    return float(min(decorrelation_time(values), 4 * values.std() / (change + 1e-12)))
+    lag = policy.CHANGE_LAG
+    change = np.abs(values[lag:] - values[:-lag]).mean() / lag
+    return float(min(decorrelation_time(values), policy.CHANGES_PER_TURN * values.std() / (change + 1e-12)))
 
 
 def _noisy(network: KernelNetwork) -> bool:

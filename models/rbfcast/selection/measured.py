@@ -1,13 +1,18 @@
 """The candidates for a measured series: each family's offers, in the forms that suit the series best."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from rbfcast.arrays import Floats
 from rbfcast.learners import autoregression, catalog, smoother
-from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, suitable_powers
+from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceBreak, break_in, suitable_powers
 from rbfcast.learners.base import Brief, Learner
-from rbfcast.metrics import mean_error
+from rbfcast.metrics import mean_error, root_mean_square
 from rbfcast.selection import policy
 from rbfcast.selection.trials import Trials
+from rbfcast.series.series import Series
 
 
 @dataclass(frozen=True)
@@ -19,35 +24,61 @@ class Form:
 
     def pilots(self, trials: Trials) -> list[Learner]:
         """Two quick and unlike linear candidates, which stand for the form."""
-        brief = self._brief(trials)
+        brief = self.brief(trials)
         first, second, *_ = autoregression.offers(brief)
-        return [self._around(one) for one in (first, next(iter(smoother.offers(brief)), second))]
+        return [self.around(one) for one in (first, next(iter(smoother.offers(brief)), second))]
 
     def candidates(self, trials: Trials) -> list[Learner]:
-        return [self._around(one) for one in catalog.offers(self._brief(trials))]
+        return [self.around(one) for one in catalog.offers(self.brief(trials))]
 
-    def _brief(self, trials: Trials) -> Brief:
+    def brief(self, trials: Trials) -> Brief:
         options, splits = trials.options, trials.splits
         room = min(splits.cut - (options.lead or 1), policy.MOST_ROOM)
         periods = trials.training.periods if self.season_memory else ()
         return Brief(options, options.horizon or splits.horizon, room, periods)
 
-    def _around(self, learner: Learner) -> Learner:
+    def around(self, learner: Learner) -> Learner:
         learner = Deseasonalized(learner, self.season_memory) if self.season_memory else learner
         return Recent(Powered(learner, self.exponent))
 
 
+def metric_for(trials: Trials) -> Callable[[Floats], float]:
+    return root_mean_square if trials.training.counts else mean_error
+
+
 def best_forms(trials: Trials) -> list[Form]:
     """The best of the scales with and without the seasons, and the best seasonal one again with a shorter memory."""
-    # Each training series finds its own periods. Where none has any, the seasonal forms would only repeat the others.
-    lengths = [trials.splits.length, *(int(origins[0]) for origins in trials.splits.by_fold())]
+    # Each training series finds its own seasons. Where only the later ones are long enough for that, the backtest
+    # cannot judge the seasons, and the test that found them stands.
+    *folds, whole = (bool(series.periods or series.monthly) for series in _trainings(trials))
     memories: list[float | None] = [None]
-    if any(trials.workshop.ground(rows).series.periods for rows in lengths):
-        memories = [policy.SEASON_MEMORY] if trials.options.season else [policy.SEASON_MEMORY, None]
+    if trials.options.season or (whole and np.mean(folds) < policy.SEASONAL_FOLDS):
+        memories = [policy.SEASON_MEMORY]
+    elif whole or any(folds):
+        memories = [policy.SEASON_MEMORY, None]
 
     def error(form: Form) -> float:
-        return sum(mean_error(trials.errors(pilot)) for pilot in form.pilots(trials))
+        errors = [metric_for(trials)(trials.errors(pilot)) for pilot in form.pilots(trials)]
+        return sum(errors)
 
     every = [Form(exponent, memory) for exponent in suitable_powers(trials.training) for memory in memories]
     best = sorted(every, key=error)[: policy.FORMS]
     return best + [replace(one, season_memory=policy.SHORT_SEASON_MEMORY) for one in best if one.season_memory][:1]
+
+
+def since_break(trials: Trials, form: Form) -> list[Learner]:
+    """Small candidates that forget what came before a break. Where no training series has one, they add nothing."""
+    given = trials.options.dimension or trials.options.delay or trials.options.lead
+    if given or not any(map(break_in, _trainings(trials))):
+        return []
+    least = int(max(policy.LEAST_SINCE_BREAK, policy.CYCLES_SINCE_BREAK * min(form.brief(trials).periods, default=0)))
+    brief = replace(form.brief(trials), room=min(least, trials.splits.cut - 1), periods=())
+    return [
+        SinceBreak(form.around(one), least) for one in [*autoregression.offers(brief)[:1], *smoother.offers(brief)[1:2]]
+    ]
+
+
+def _trainings(trials: Trials) -> list[Series]:
+    """Of each fold, and last the whole series."""
+    lengths = [*(int(origins[0]) for origins in trials.splits.by_fold()), trials.splits.length]
+    return [trials.workshop.ground(rows).series for rows in lengths]

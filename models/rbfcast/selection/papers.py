@@ -39,7 +39,8 @@ def choose_network(trials: Trials, options: FitOptions, progress: Progress) -> C
         factors = [described["width_scale"] * change for change in policy.PAPER_WIDTH_CHANGES]
         networks += [networks[0].varied(width_scale=factor) for factor in factors]
     finalists = ranked(networks, 0.75, 0.8, "choosing the width")[: policy.PAPER_FINALISTS]
-    served = Restarts(tuple(finalists), trials.training.start, trials.training.end, trials.splits.horizon)
+    splits = trials.splits
+    served = Restarts(tuple(finalists), splits.length, splits.cut / splits.length, splits.horizon)
     return replace(trials.choice([*finalists], scores, "divergence"), candidates=(served,))
 
 

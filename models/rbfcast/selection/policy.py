@@ -1,4 +1,4 @@
-"""Every constant by which candidates are chosen, with its reason. Errors are in units of the series' range."""
+"""The constants by which candidates are chosen, with their reasons. Errors are in units of the series' range."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,9 @@ class Shortlist(NamedTuple):
     size: int  # members, at most
     margin: float  # how far behind the best a member may be
 
+
+# The backtest.
+TRAINING_CYCLES, MOST_TRAINING = 2.2, 0.75  # cycles that a season needs to show, up to this share of the series
 
 # The screen: the error of RBF networks over that of the best linear model.
 PROMISING = 0.85  # below this, tuning them is worth its seconds
@@ -19,9 +22,12 @@ GUESTS = 3  # tuned networks that join the measured candidates when they fall sh
 
 # Measured series.
 MEASURED = Shortlist(10, 1.5)  # as a ratio of errors. Averaging beats picking when a backtest is short
+LUCK = 0.7  # the share by which errors in one window differ by chance; with more windows the margin narrows
 FORMS = 2  # combinations of a scale and seasons that go on; a third adds time and no accuracy
 SEASON_MEMORY = 8.0  # cycles
 SHORT_SEASON_MEMORY = 3.0  # for a season whose shape is changing
+SEASONAL_FOLDS = 0.5  # the share of folds that must see a season for the backtest to judge it
+LEAST_SINCE_BREAK, CYCLES_SINCE_BREAK = 30, 3  # rows and cycles to learn from, however recent the break
 MOST_ROOM = 8000  # rows that size a window; learners see little more of a long series
 
 # Deterministic series: the ladders that the search climbs.
@@ -32,6 +38,7 @@ FADINGS = (1.5, 8)  # either side of a kernel network's own
 SHAPES = ("gaussian", "multiquadric")  # the same
 LAGS_PER_TURN = (40, 12, 4)  # in a decorrelation time; they set the delays, as finely sampled series need a stride
 FINELY_SAMPLED = 24  # steps in a decorrelation time, above which the search starts from the middle delay
+CHANGE_LAG, CHANGES_PER_TURN = 4, 4  # a change over four steps stands above noise; four deviations make a turn
 WIDEST_STATE = 3  # a state spans at most one part in this many of the training series
 
 # Its backtest.
@@ -57,7 +64,9 @@ GROWN = 3  # finalists that get more samples
 # Under noise.
 NOISY_CENTERS, NOISY_SAMPLES = 400, 3000  # more gain nothing
 NOISY_DIMENSION, NOISY_RANK, NOISY_RIDGE = 32, 10, 2e-3  # to start from: the weaker axes hold only noise
-NOISY_LOW_RANK = 6
+NOISY_SHARPNESS = 1.0  # wider units than without noise
+NOISY_VARIED = (0.5, 2.0, 4.0)  # other sharpnesses and
+NOISY_LOW_RANK = 6  # a rank that make the survey's networks unlike
 PLAIN_RIDGE = 2e-4  # of the networks beside the denoising ones, at most
 WIDEST_DENOISED = 400  # steps that a state spans; denoising costs their square
 

@@ -1,19 +1,19 @@
 """Candidates on trial, and the choice that comes of it."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.evaluation.backtest import backtest
+from rbfcast.evaluation.backtest import Backtest, backtest
 from rbfcast.evaluation.splits import Splits
 from rbfcast.learners.base import Learner
 from rbfcast.learners.served import Served, Workshop
 from rbfcast.metrics import magnitudes
 from rbfcast.options import FitOptions
-from rbfcast.report import NetworkReport, RankedCandidate, Screen, Selection
+from rbfcast.report import NetworkReport, RankedCandidate, Score, Screen, Selection
 from rbfcast.selection import policy
 from rbfcast.series.series import Series
 
@@ -38,6 +38,15 @@ class Trials:
     @classmethod
     def of(cls, series: Series, options: FitOptions, splits: Splits) -> "Trials":
         return cls(Workshop(series, options, splits.cut), splits)
+
+    @classmethod
+    def planned(cls, series: Series, options: FitOptions, horizon: int, least_training: int) -> "Trials":
+        """A short seasonal series keeps enough rows for training that the season can be seen in them."""
+        workshop = Workshop(series, options, len(series))
+        whole = workshop.ground(len(series)).series
+        wanted = min(policy.TRAINING_CYCLES * min(whole.periods, default=0), policy.MOST_TRAINING * len(series))
+        splits = Splits.plan(whole.scored, horizon, max(least_training, math.ceil(wanted)))
+        return cls(replace(workshop, settled=splits.cut), splits)
 
     @property
     def options(self) -> FitOptions:
@@ -70,11 +79,18 @@ class Trials:
     def served(self, *candidates: Learner) -> Served:
         return Served(candidates, self.workshop)
 
+    def backtest(self, *candidates: Learner) -> Backtest:
+        """Readings that the whole series shows to be faults are not scored."""
+        whole = self.workshop.whole
+        tested = backtest(self.served(*candidates), whole, self.splits)
+        truth = self.workshop.ground(len(whole)).believed.truth(self.splits.origins, self.splits.horizon)
+        return tested if np.isnan(truth).all() else replace(tested, truth=truth)
+
     def errors(self, *candidates: Learner) -> Floats:
         """Of their committee, in units of the series' range; shape (windows, steps)."""
         if candidates not in self._errors:
             whole = self.workshop.whole
-            errors = backtest(self.served(*candidates), whole, self.splits).errors
+            errors = self.backtest(*candidates).errors
             ranges = self.workshop.ground(len(whole)).rescale.divisor
             self._errors[candidates] = magnitudes(errors / ranges[: errors.shape[2]])
         return self._errors[candidates]
@@ -87,11 +103,12 @@ class Trials:
         self,
         chosen: list[Learner],
         scores: Mapping[Learner, float],
-        score: Literal["divergence", "mean_error"],
+        score: Score,
         screen: Screen | None = None,
     ) -> Choice:
         ranked = sorted(scores, key=scores.__getitem__)
         others = [one for one in ranked if one not in chosen][: max(policy.RANKING - len(chosen), 0)]
+        others += {self.describe(one)["method"]: one for one in ranked[::-1]}.values()
         evidence = Selection(
             treated_as="deterministic" if score == "divergence" else "measured",
             screen=screen,

@@ -97,6 +97,10 @@ class Calendar:
 
         return round((wall(self) - wall(other)) / self.step)
 
+    def walls(self, steps: Integers) -> Integers:
+        """The times of these steps after the last value, on its own clock."""
+        return self.times(self.last + steps * self.step) + (self.offset or 0) * self.absolute
+
     def timestamps(self, steps: Integers) -> list[str] | None:
         """ISO 8601 for these steps after the last value; None if they pass the year 9999."""
         if abs(self.last + int(steps.max()) * self.step) > self._last_count:

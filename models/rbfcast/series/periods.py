@@ -1,12 +1,15 @@
 """Finding the periods at which a variable repeats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import median_filter
 from scipy.signal.windows import tukey
 
 from rbfcast.arrays import Floats
+from rbfcast.series.months import estimate_month_season
+from rbfcast.series.series import Series
 
 _RECENT = 30_000  # values that detection looks at
 _DAYS = (24, 48, 96, 144, 288, 1440)  # in steps of an hour, down to a minute
@@ -15,14 +18,28 @@ _PADDING = 8
 _LONGEST_UNEXPECTED = 2000  # steps in a period that no calendar suggests
 _HARMONICS = 200  # of a period, at most
 _LEAST_CYCLES = 2.2  # of a calendar's period; any other needs four
+_LONGEST_PROPOSED = 53  # steps; one cycle says too little of a longer season
 _APART = 2.5  # the least ratio of two periods: closer ones are a line and its sidebands
 
 
-def detect_periods(values: Floats, expected: Sequence[float] = ()) -> tuple[float, ...]:
+def find_periods(series: Series) -> Series:
+    """With the periods of its first target, and whether the day of the month matters.
+
+    Where there are too few cycles to test one of the calendar's periods, it is proposed, and a backtest decides.
+    """
+    recent, month = series.tail(_RECENT), None
+    values, expected = recent.values[:, 0], recent.calendar.cycles if recent.calendar else None
+    if recent.calendar and (month := estimate_month_season(values, recent.observed[:, 0], recent.calendar, recent.end)):
+        values = values - month.at(np.arange(recent.start, recent.end))
+    untested = [one for one in expected or () if one < len(values) < _LEAST_CYCLES * one and one <= _LONGEST_PROPOSED]
+    return replace(series, periods=detect_periods(values, expected) or tuple(untested[:1]), monthly=month is not None)
+
+
+def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> tuple[float, ...]:
     """Up to two periods whose harmonics stand out as lines in the spectrum, shortest first.
 
-    The calendar's periods are likely beforehand, so they need less evidence and fewer cycles than others. Those
-    `expected` from the series' own dates need less still: a season that is not there shrinks to nearly nothing.
+    Those `expected` from the series' own dates need little evidence and few cycles: a season that is not there
+    shrinks to nearly nothing. Without dates, any calendar's periods are likelier than others.
     """
     values = values[-_RECENT:]
     by_period = _hurdles(len(values), expected)
@@ -55,17 +72,19 @@ def detect_periods(values: Floats, expected: Sequence[float] = ()) -> tuple[floa
         taken[np.add.outer(places[owners == best], np.arange(-_PADDING, _PADDING + 1)).clip(0, size // 2)] = True
         support[taken[places]] = 0
         # Beside a line lie its sidebands, which must not pass for a season: a second one has a higher hurdle.
-        hurdles = hurdles + np.where(np.isin(periods, _CALENDAR), 3, 3 * np.sqrt(periods))
+        hurdles = hurdles + np.where(np.isin(periods, [*_CALENDAR, *(expected or ())]), 3, 3 * np.sqrt(periods))
         hurdles[np.maximum(periods / periods[best], periods[best] / periods) <= _APART] = np.inf
     return tuple(sorted(found))
 
 
-def _hurdles(count: int, expected: Sequence[float]) -> dict[float, float]:
+def _hurdles(count: int, expected: Sequence[float] | None) -> dict[float, float]:
     """The periods that `count` values can show, and the evidence that each needs."""
     whole = np.arange(2, min(count // 4, _LONGEST_UNEXPECTED) + 1)
     hurdles: dict[float, float] = dict(zip(whole.tolist(), (5 + 1.5 * np.log(whole)).tolist(), strict=True))
-    hurdles |= {period: 0.4 * np.log(period) for period in _CALENDAR if _LEAST_CYCLES * period <= count}
-    return hurdles | {period: -0.5 for period in expected if _LEAST_CYCLES * period <= count}
+    likely = (
+        {period: 0.4 * np.log(period) for period in _CALENDAR} if expected is None else dict.fromkeys(expected, -0.5)
+    )
+    return hurdles | {period: hurdle for period, hurdle in likely.items() if _LEAST_CYCLES * period <= count}
 
 
 def _whitened_spectrum(values: Floats) -> Floats:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rbfcast.arrays import Flags, Floats, Integers
-from rbfcast.series.gaps import hold_last_real
 from rbfcast.series.series import Series
 
 Phases = Mapping[float, int]
@@ -29,12 +28,12 @@ class Scenario:
     def at(cls, series: Series, origins: Integers, memory: int, steps: int) -> "Scenario":
         """The `memory` rows before each origin, and the inputs of the `steps` from it, whose last ones are held."""
         rows, predicted = origins[:, None] + np.arange(-memory, 0), series.schema.predicted
-        past, observed = series.values.take(rows, axis=0, mode="clip"), series.observed.take(rows, axis=0, mode="clip")
+        past, observed = series.before(origins, memory), series.observed.take(rows, axis=0, mode="clip")
         future = np.full((len(origins), steps, series.values.shape[1]), np.nan)
         if predicted < future.shape[2]:
             ahead = np.minimum(origins[:, None] + np.arange(steps), len(series) - 1)
             future[..., predicted:] = series.values[ahead, predicted:]
-        return cls(hold_last_real(past, observed), observed, (memory - origins).clip(0), future, origins + series.start)
+        return cls(past, observed, (memory - origins).clip(0), future, origins + series.start)
 
     @property
     def known(self) -> int:

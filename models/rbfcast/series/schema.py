@@ -13,6 +13,7 @@ Role = Literal["target", "covariate", "input"]
 class Variable:
     name: str | None = None
     role: Role = "target"
+    source: str | None = None  # what the user calls it, if it is one of several columns made from one, as of a text
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The shape of a season, and its estimate from one variable's values."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,26 @@ from rbfcast.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
-class Season:
-    period: float
+class Cycle(ABC):
+    """Something that a variable does over and over."""
+
+    period: float  # in steps
+
+    @abstractmethod
+    def at(self, times: Integers) -> Floats: ...
+
+    def best_phase(self, values: Floats) -> int:
+        """The time of the first of `values` at which this cycle fits them best, beside a straight line."""
+        count, positions = len(values), np.arange(len(values))
+        line = np.linalg.qr(np.column_stack([np.ones(count), positions]))[0]
+        cycles = self.at(np.arange(count + int(np.ceil(self.period)) - 1))
+        overlap = correlate(cycles, values - line @ (values @ line), "valid")
+        energy = correlate(cycles**2, np.ones(count), "valid") - sum(correlate(cycles, a, "valid") ** 2 for a in line.T)
+        return int(np.argmin(energy - 2 * overlap))
+
+
+@dataclass(frozen=True, eq=False)
+class Season(Cycle):
     profile: Floats  # one cycle, evenly sampled
     start: float  # a time at which a cycle begins
 
@@ -19,15 +38,6 @@ class Season:
         size = len(self.profile)
         places = (times - self.start) * (size / self.period) % size
         return np.asarray(np.interp(places, np.arange(size + 1), np.append(self.profile, self.profile[0])))
-
-    def best_phase(self, values: Floats) -> int:
-        """The time of the first of `values` at which this profile fits them best, beside a straight line."""
-        count, positions = len(values), np.arange(len(values))
-        line = np.linalg.qr(np.column_stack([np.ones(count), positions]))[0]
-        cycles = self.at(np.arange(count + int(np.ceil(self.period)) - 1))
-        overlap = correlate(cycles, values - line @ (values @ line), "valid")
-        energy = correlate(cycles**2, np.ones(count), "valid") - sum(correlate(cycles, a, "valid") ** 2 for a in line.T)
-        return int(np.argmin(energy - 2 * overlap))
 
 
 def estimate_season(values: Floats, observed: Flags, period: float, memory: float) -> Season:

@@ -1,8 +1,10 @@
 """A series as the rest of the library sees it: evenly spaced, oldest first, with its gaps filled."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from rbfcast.arrays import Flags, Floats, Integers
 from rbfcast.notices import Notice
 from rbfcast.report import InputReport
 from rbfcast.series.calendar import Calendar
-from rbfcast.series.gaps import hold_last_real
 from rbfcast.series.schema import Schema
+
+_Made = TypeVar("_Made")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class Series:
     start: int = 0  # the first row's position in the series that this was cut from
     zero: Floats | None = None  # where each variable's true zero lies, once the values have been rescaled
     periods: tuple[float, ...] = ()  # of its seasons, once they have been looked for
+    monthly: bool = False  # whether the day of the month was found to matter
+    counts: bool = False  # whether the targets were found to be small counts, whose mean is wanted
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):
@@ -54,6 +59,16 @@ class Series:
         """Each variable's standard deviation, or 1 if it is constant."""
         return np.array([column.std() or 1.0 for column in self.values.T])
 
+    def remembered(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
+        """Something that follows from this series and the key alone, made once for all the learners that want it."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(_Made, self._made[key])
+
+    @cached_property
+    def _made(self) -> dict[Hashable, object]:
+        return {}
+
     def mapped(self, function: Callable[[Floats], Floats]) -> "Series":
         """On another scale."""
         return replace(self, values=function(self.values), zero=function(self.zeros))
@@ -67,12 +82,26 @@ class Series:
     def timestamps(self) -> list[str] | None:
         return self.calendar.timestamps(np.arange(1 - len(self), 1)) if self.calendar else None
 
+    def before(self, origins: Integers, count: int) -> Floats:
+        """The `count` rows before each origin as they stood then; shape (origins, count, variables).
+
+        A stand-in leans toward the next real value, so those after the last real one are level with it instead.
+        """
+        rows = origins[:, None] + np.arange(-count, 0)
+        values = self.values.take(rows, axis=0, mode="clip")
+        for column in np.flatnonzero(~self.observed[origins - 1].all(axis=0)):
+            real = np.append(-1, np.flatnonzero(self.observed[:, column]))
+            last = real[np.searchsorted(real, origins) - 1, None]
+            held = np.where(last < 0, self.zeros[column], self.values[last, column])
+            values[..., column] = np.where((rows > last) | (last < 0), held, values[..., column])
+        return values
+
     def head(self, count: int) -> "Series":
         """The series as it stood after `count` rows. Nothing in it tells of the later ones."""
         if count >= len(self):
             return self
         observed, calendar = self.observed[:count], self.calendar and self.calendar.moved(count - len(self))
-        values = hold_last_real(self.values[:count], observed)
+        values = self.values[:count] if observed[-1].all() else self.before(np.array([count]), count)[0]
         return replace(self, values=values, observed=observed, calendar=calendar, trailing=0)
 
     def tail(self, count: int) -> "Series":

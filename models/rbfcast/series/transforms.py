@@ -74,7 +74,7 @@ class Power:
 def powers(values: Floats, zero: Floats) -> dict[float, Power]:
     """By exponent, the scales that suit values of (time, variables) whose true zeros lie at `zero`."""
     low = values.min(axis=0)
-    if (low < zero).any() or (values.max(axis=0) - zero < _NARROW * (low - zero)).any():
+    if (low < zero).any() or (values.max(axis=0) - zero <= _NARROW * (low - zero)).any():
         return {1: Power()}
     lowered = np.minimum(zero, low - _HEADROOM * (values.mean(axis=0) - zero))
     return {1: Power(), 0.5: Power(0.5, tuple(zero.tolist())), 0: Power(0, tuple(lowered.tolist()))}

@@ -76,6 +76,7 @@ def _model(model: Record) -> Fitted:
         bands=(Bands(rescale, _power(bands.power), bands.knots, bands.reaches, bands.floor, bands.ceiling),),
         history=_series(model.history, points - len(model.history.values)),
         input=model.input,
+        set_aside=np.empty((0, 2), np.int64),
         window_starts=model.backtest_starts,
         window_forecasts=model.backtest_forecasts[..., None],
         horizon=model.horizon,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rbfcast.cleaning.sentry import Sentry
 from rbfcast.fitted import Fitted
 from rbfcast.forecasters.bounded import Bounded, Restrained
 from rbfcast.forecasters.committee import Committee
@@ -18,10 +19,12 @@ from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor, Recursion
 from rbfcast.forecasters.seasonal import Seasonal
 from rbfcast.forecasters.transformed import Transformed
+from rbfcast.forecasters.wary import Bridged, Wary
 from rbfcast.networks.network import Network, Units
 from rbfcast.notices import Notice
 from rbfcast.series.calendar import Calendar
 from rbfcast.series.lags import Taps
+from rbfcast.series.months import MonthSeason
 from rbfcast.series.schema import Schema, Variable
 from rbfcast.series.seasons import Season
 from rbfcast.series.series import Series
@@ -36,12 +39,12 @@ def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
 
 
 SCHEMA = {
-    "model": _kind(Fitted, "forecaster bands history input window_starts window_forecasts horizon report"),
+    "model": _kind(Fitted, "forecaster bands history input set_aside window_starts window_forecasts horizon report"),
     "bands": _kind(Bands, "scaling=rescale power knots reaches floor ceiling"),
     # Series
     "series": _kind(Series, "values observed schema calendar trailing repairs start"),
     "schema": _kind(Schema, "variables reading"),
-    "variable": _kind(Variable, "name role"),
+    "variable": _kind(Variable, "name role source"),
     "calendar": _kind(Calendar, "unit step last day clock offset zone weekdays days sessions pace"),
     "notice": _kind(Notice, "code message"),
     # Forecasters
@@ -50,6 +53,8 @@ SCHEMA = {
     "vote": _kind(Committee, "of=members"),
     "change_of_scale": _kind(Transformed, "of=inner by=transform"),
     "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
+    "screening": _kind(Wary, "of=inner by_variable=sentries"),
+    "bridging": _kind(Bridged, "of=inner"),
     "padding": _kind(Padded, "of=inner least"),
     "recursion": _kind(Recursion, "of=predictor limits=corridor"),
     "lockstep": _kind(Dynamics, "of=laws limits=corridor"),
@@ -62,6 +67,10 @@ SCHEMA = {
     "units": _kind(Units, "centers widths basis=shape odd"),
     "limits": _kind(Corridor, "low high growth"),
     "season": _kind(Season, "period profile start"),
+    "month": _kind(MonthSeason, "period calendar anchor effects"),
+    "sentry": _kind(
+        Sentry, "scaling=rescale power center noise weights drive spread limit longest longest_stuck follows_shifts"
+    ),
     "affine": _kind(Rescale, "offset scale"),
     "power": _kind(Power, "exponent zero"),
 }

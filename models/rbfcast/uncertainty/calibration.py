@@ -11,7 +11,7 @@ from rbfcast.series.series import Series
 from rbfcast.series.transforms import Power, Rescale, powers
 from rbfcast.uncertainty.bands import SCORES, Bands
 
-_PRIOR = -stdtrit(6, ndtr(-SCORES)) / stdtrit(6, 0.9)  # Student's t, scaled so that its 80% interval is ±1
+_PRIOR = -stdtrit(5, ndtr(-SCORES)) / stdtrit(5, 0.9)  # Student's t, scaled so that its 80% interval is ±1
 _TRUSTED = 6  # index of the highest score, 95%, that a backtest has errors enough to measure
 _DOUBT = 8.0  # independent errors at which their own quantiles count as much as the prior's shape
 _SMALL_SAMPLE = 0.6  # widening for one independent error

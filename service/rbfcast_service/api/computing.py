@@ -64,7 +64,9 @@ class Computing:
     async def series(self, reference: str, query: SeriesQuery) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
             async def work(turn: Turn) -> bytes:  # Read only now, so that no request holds a series while it waits.
-                return await turn.call(answers.series, await self._backend.read(record.id, "series"), query)
+                aside = record.report.get("set_aside") if record.report else None
+                model = await self._backend.model_file(record.id) if aside and aside["count"] else None
+                return await turn.call(answers.series, await self._backend.read(record.id, "series"), model, query)
 
             return await self._pool.perform(costs.of_series(record, query), work)
 

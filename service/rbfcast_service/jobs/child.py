@@ -9,7 +9,7 @@ from typing import Any
 
 from rbfcast.errors import RbfcastError
 from rbfcast.options import FitOptions, parse_options
-from rbfcast.report import Report
+from rbfcast.report import InputReport, Report
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.schemas import Notice, Progress
 
@@ -17,6 +17,7 @@ from rbfcast_service.schemas import Notice, Progress
 @dataclass(frozen=True)
 class Fitted:
     file: bytes
+    input: InputReport  # with what the fit set aside
     report: Report
 
 
@@ -40,7 +41,7 @@ def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress
         # The options for reading have done their work, perhaps under an earlier version's limits.
         fit_options, _ = parse_options({name: options[name] for name in options if name in FitOptions.model_fields})
         model = fit_series(load_series(series), fit_options, tell)
-        return Fitted(dump(model.fitted), model.report)
+        return Fitted(dump(model.fitted), model.input, model.report)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))
     except MemoryError:

@@ -79,7 +79,7 @@ class Runner:
     def _end(self, model_id: str, outcome: Fitted | Notice, seconds: float) -> bool:
         if isinstance(outcome, Fitted):
             ended = self._persist(
-                model_id, lambda: self._store.publish(model_id, outcome.file, outcome.report, seconds)
+                model_id, lambda: self._store.publish(model_id, outcome.file, outcome.input, outcome.report, seconds)
             )
             if ended:
                 logger.info("Model %s: fit succeeded in %.2f s", model_id, seconds)

@@ -175,11 +175,12 @@ class ModelStore:
         values = {"status": "failed", "finished_at": datetime.now(UTC), "error": asdict(error)}
         return self._change(model_id, values, lambda connection: count_fit(connection, error.code, seconds))
 
-    def publish(self, model_id: str, file: bytes, report: Report, seconds: float) -> bool:
+    def publish(self, model_id: str, file: bytes, read: InputReport, report: Report, seconds: float) -> bool:
         values = {
             "status": "succeeded",
             "finished_at": datetime.now(UTC),
             "progress": {"fraction": 1.0, "stage": "done"},
+            "input": read,
             "report": report,
         }
         blob = _blob(model_id, "model", file)

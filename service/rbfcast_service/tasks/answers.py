@@ -63,8 +63,11 @@ def diagnostics(stored: Stored, delay: int | None) -> bytes:
     return to_json(Diagnostics.model_validate(encodable(model_view(stored.open().fitted, delay))), inf_nan_mode="null")
 
 
-def series(file: bytes, query: SeriesQuery) -> bytes:
+def series(file: bytes, model: bytes | None, query: SeriesQuery) -> bytes:
+    """The model's file is needed only where its fit set readings aside."""
     from rbfcast.presentation.views import series_view
-    from rbfcast.storage.files import load_series
+    from rbfcast.storage.files import load_fitted, load_series
 
-    return to_json(series_view(load_series(file), query.start, query.end, query.points))
+    return to_json(
+        series_view(load_series(file), load_fitted(model) if model else None, query.start, query.end, query.points)
+    )

@@ -1,0 +1,1 @@
+"""Telling faults of the measurement from the series itself."""

@@ -1,0 +1,77 @@
+"""Forecasters that do not take a past as it comes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import is_
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats
+from rbfcast.cleaning.levels import releveled
+from rbfcast.cleaning.sentry import Sentry
+from rbfcast.forecasters.base import Wrapper
+from rbfcast.series.gaps import bridge
+from rbfcast.series.scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Wary(Wrapper):
+    """Wild readings become gaps, gaps get the sentries' estimates, and rows before a shift are moved by it."""
+
+    sentries: tuple[Sentry | None, ...]  # of each predicted variable
+
+    def enter(self, scenario: Scenario) -> Scenario:
+        recent = scenario.recent(self.memory)
+        watched = ((sentry, recent.past[..., column]) for column, sentry in enumerate(self.sentries) if sentry)
+        if recent.observed.all() and all(sentry.content(values) for sentry, values in watched):
+            return scenario
+        exists = (np.arange(recent.known) >= recent.absent[:, None])[..., None]
+        past, believed = screened(self.sentries, recent.past, recent.observed & exists)
+        if (past := on_last_level(self.sentries, past)) is recent.past:
+            return scenario
+        # The rows before the series repeat its first, which may have changed.
+        rows = np.maximum(np.arange(recent.known), recent.absent[:, None])[..., None]
+        older = slice(scenario.known - recent.known)
+        return replace(
+            scenario,
+            past=np.concatenate([scenario.past[:, older], np.take_along_axis(past, rows, axis=1)], axis=1),
+            observed=np.concatenate([scenario.observed[:, older], believed | ~exists], axis=1),
+        )
+
+    @cached_property
+    def memory(self) -> int:
+        return self.inner.memory + max((sentry.memory for sentry in self.sentries if sentry), default=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Bridged(Wrapper):
+    """Gaps are straight lines on this scale. Inside `Seasonal`, that fills them with the season."""
+
+    def enter(self, scenario: Scenario) -> Scenario:
+        if scenario.observed.all():
+            return scenario
+        return replace(scenario, past=np.array([*map(bridge, scenario.past, scenario.observed)]))
+
+
+def screened(sentries: Sequence[Sentry | None], values: Floats, observed: Flags) -> tuple[Floats, Flags]:
+    """For (batch, time, variables). The same array comes back if every value is real and believed."""
+    changed, believed = values, observed.copy()
+    for column, sentry in enumerate(sentries):
+        if sentry is None:
+            continue
+        own, believed[..., column] = sentry.screen(values[..., column], observed[..., column])
+        if not believed[..., column].all():
+            changed = values.copy() if changed is values else changed
+            for row in np.flatnonzero(np.isnan(own).any(axis=1)):  # long gaps
+                known = ~np.isnan(own[row, :, None])
+                own[row] = bridge(own[row, :, None], known)[:, 0] if known.any() else values[row, :, column]
+            changed[..., column] = own
+    return changed, believed
+
+
+def on_last_level(sentries: Sequence[Sentry | None], values: Floats) -> Floats:
+    """For (batch, time, variables). The same array comes back if nothing has shifted."""
+    columns = [values[..., column] for column in range(values.shape[2])]
+    moved = [*map(releveled, sentries, columns), *columns[len(sentries) :]]
+    return values if all(map(is_, moved, columns)) else np.stack(moved, axis=-1)
