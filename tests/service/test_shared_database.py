@@ -15,7 +15,9 @@ from rbfcast_service.errors import StartupError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import open_database
+from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.postgres import end_stalled_sessions
+from stored import add
 
 pytestmark = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
@@ -28,6 +30,11 @@ FOREIGN_JOBS = """
 def contents(database, schemas="'public', 'dbos'"):
     tables = database.sql(f"SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ({schemas})")
     return {table: database.sql(f"SELECT * FROM {table}") for (table,) in tables}
+
+
+def run_first_release(database):
+    with psycopg.connect(database.url) as connection:
+        connection.execute(gzip.decompress(Path(__file__).with_name("postgresql-0.1.0.sql.gz").read_bytes()))
 
 
 def test_other_programs_tables_and_rows_are_left_alone(deploy, database, quick, until):
@@ -45,8 +52,7 @@ def test_other_programs_tables_and_rows_are_left_alone(deploy, database, quick, 
 
 
 def test_a_database_of_the_first_release_opens_whole_and_gives_up_the_shared_tables(deploy, database):
-    with psycopg.connect(database.url) as connection:
-        connection.execute(gzip.decompress(Path(__file__).with_name("postgresql-0.1.0.sql.gz").read_bytes()))
+    run_first_release(database)
     database.sql(FOREIGN_JOBS)
     server = deploy("serve").ready()
     assert server.predict("done")["forecast"] == pytest.approx([0.934956, 0.231723, 0.675986, 0.831927, 0.530844], 1e-4)
@@ -58,6 +64,13 @@ def test_a_database_of_the_first_release_opens_whole_and_gives_up_the_shared_tab
     assert database.sql("SELECT workflow_uuid FROM dbos.workflow_status ORDER BY 1") == [("ended",), ("held",)]
     assert database.sql("SELECT * FROM dbos.workflow_input") == []
     assert database.sql("SELECT count(*) FROM public.models") == [(3,)]  # where that release's processes look
+
+
+def test_tables_that_the_first_release_adds_later_hide_nothing(database):
+    settings = Settings(database_url=database.url)
+    model_id = add(ModelStore(open_database(settings)))
+    run_first_release(database)
+    assert [model.id for model in ModelStore(open_database(settings)).page(10, None).items] == [model_id]
 
 
 def test_a_missing_privilege_is_named_and_granting_it_is_enough(database):

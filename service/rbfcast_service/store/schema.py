@@ -18,7 +18,10 @@ _FIRST_HOME = sa.text("""
 
 def home(connection: sa.Connection) -> str | None:
     """The schema of the tables. Version 0.1.0 made them on the search path, where its processes may still use them."""
-    return connection.scalar(_FIRST_HOME) or SCHEMA if connection.dialect.name == "postgresql" else None
+    if connection.dialect.name != "postgresql":
+        return None
+    # Ours first: 0.1.0, started by mistake on a later version's database, makes empty tables of its own.
+    return SCHEMA if sa.inspect(connection).has_table("models", SCHEMA) else connection.scalar(_FIRST_HOME) or SCHEMA
 
 
 def migrate(connection: sa.Connection, wanted: str) -> None:
