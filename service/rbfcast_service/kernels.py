@@ -38,7 +38,7 @@ def _settings(level: str) -> dict[str, str]:
 
 def _build() -> None:
     for level in levels():
-        command = [sys.executable, "-c", f"import {__package__}.processes.preload"]
+        command = [sys.executable, "-c", f"from {__package__}.processes.warming import load; load()"]
         subprocess.run(command, env=os.environ | _settings(level), check=True)
 
 

@@ -33,7 +33,6 @@ class Helper:
         if (child := nursery.start(_answer_calls)) is None:
             raise HelperLostError
         self._child = child
-        self.forked = child.forked
         try:
             child.pipe.recv()
             self._process = psutil.Process(child.pid)

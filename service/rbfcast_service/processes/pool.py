@@ -109,8 +109,7 @@ class Pool:
 
     def _rest(self, helper: Helper) -> None:
         """One helper stays, to spare the next request a start, unless it is large and a fork would be quick."""
-        is_large = not helper.forked or helper.growth > _MOST_IDLE_GROWTH
-        if len(self._idle) > 1 or (is_large and self._nursery.forks):
+        if len(self._idle) > 1 or (self._nursery.forks and helper.growth > _MOST_IDLE_GROWTH):
             del self._idle[helper]
             self._threads.submit(helper.end)
 

@@ -1,0 +1,44 @@
+"""Getting the numerical kernels ready: from numba's cache in a moment, or the first time by compiling them.
+
+The fork server leaves compiling to a child. So it can start helpers meanwhile, and keeps none of the compiler's memory.
+"""
+
+import gc
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+
+class _NotCachedError(Exception):
+    pass
+
+
+def load_if_cached() -> None:
+    def give_up() -> None:
+        raise _NotCachedError
+
+    with suppress(_NotCachedError):
+        load(give_up)
+    gc.freeze()
+
+
+def fill_cache(parent: Connection) -> None:
+    """Tell the parent of each kernel that has to be compiled."""
+    load(lambda: parent.send(None))
+
+
+def load(before_compiling: Callable[[], None] = lambda: None) -> None:
+    from numba.core import event
+
+    from rbfcast.fitting import warm_up
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            before_compiling()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        warm_up()
+    gc.freeze()  # A child that swept these objects would have to copy their pages.
