@@ -91,6 +91,11 @@ def test_accept_chooses_the_format(service, model, accept, expected):
     assert response.headers["Content-Type"].startswith(expected)
 
 
+def test_a_forecast_answers_head_and_refuses_other_methods(service, model):
+    head, put = (service.http.request(method, "/predict", params={"model": model["id"]}) for method in ("HEAD", "PUT"))
+    assert (head.status_code, head.content, put.status_code) == (200, b"", 405)
+
+
 def test_the_table_holds_the_same_forecast(service, model):
     response = service.http.get("/predict", params={"model": model["id"]}, headers={"Accept": "text/csv"})
     column = [float(row["forecast"]) for row in csv.DictReader(io.StringIO(response.text))]

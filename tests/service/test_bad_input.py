@@ -112,6 +112,8 @@ def test_a_refused_query_names_the_cause(service, named, path, status, word):
         ('"series": [0.5]', "1"),
         ('"series": [0.5, NaN, 0.5]', "NaN"),
         ('"timestamps": ["2020-01-01"]', "series is required"),
+        ('"series": ' + "[" * 20 + "]" * 20, "nested"),
+        pytest.param('"series": ' + "[" * 5000 + "]" * 5000, "nested", id="too deep for Python"),
         ('"horizon": true', "horizon"),
         ('"level": [1e999]', "level"),
         ('"centers": 3', "centers"),

@@ -34,7 +34,10 @@ class Computing:
         return await self._pool.call(costs.of_reading(posted.body), intake.read_fit, posted, self._limits)
 
     async def read_predict(self, posted: Posted) -> tuple[PredictQuery, bool]:
-        return await self._pool.call(costs.of_reading(posted.body), intake.read_predict, posted, self._limits)
+        cost = costs.of_reading(posted.body)
+        if cost == LIGHT and (query := intake.glance_at_predict(posted)):  # A trip to a helper would take longer.
+            return query, True
+        return await self._pool.call(cost, intake.read_predict, posted, self._limits)
 
     async def forecast(self, query: PredictQuery, history: bytes | None, as_table: bool) -> tuple[str, bytes]:
         """The id of the model that answered, and its answer."""

@@ -1,11 +1,11 @@
 """`/predict`, the one route that is asked thousands of times a second."""
 
 from functools import lru_cache
-from typing import Any
 
 import mimeparse
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from rbfcast_service.api import openapi
@@ -50,13 +50,16 @@ async def predict_from_history(request: Request) -> Response:
 
 
 class _PlainRoute(APIRoute):
-    """For an endpoint that takes only the request. Solving for parameters would take as long as all the rest."""
+    """For a fixed path whose endpoint takes only the request. FastAPI's general way takes as long as all the rest."""
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self.app = self._respond
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if scope["path"] == self.path and scope.get("method") in (self.methods or ()):
+            return Match.FULL, {"route": self}
+        return super().matches(scope)
 
-    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] not in (self.methods or ()):  # HEAD, or one to refuse
+            return await super().handle(scope, receive, send)
         response = await self.endpoint(Request(scope, receive))
         await response(scope, receive, send)
 

@@ -1,12 +1,12 @@
 """The commands of whoever runs the service: `serve`, `worker`, `key`, `backup` and `restore`."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rbfcast.errors import counted
+from rbfcast_service.cli.log import start_log
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.errors import StartupError
 
@@ -75,11 +75,7 @@ def _settings(**flags: object) -> "Settings":
 
     from rbfcast_service.settings import Settings
 
-    # The format shows none of these, and finding them is a good part of a warm request.
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-    logging._srcfile = None
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("rbfcast_service").setLevel(logging.INFO)
+    start_log()
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
     except ValidationError as error:

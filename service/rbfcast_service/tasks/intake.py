@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -108,13 +109,28 @@ def read_fit(posted: Posted, limits: Limits) -> FitRequest:
 
 def read_predict(posted: Posted, limits: Limits) -> tuple[PredictQuery, bool]:
     """What to forecast, and whether the body holds new history."""
-    values, body = read_json(posted.body, limits)
-    query = validated(PredictQuery, merged(of_query(posted.query), body))
-    return query, values.series is not None or values.timestamps is not None
+    return _asked(posted.query, _parse_object(posted.body, limits))
+
+
+def glance_at_predict(posted: Posted) -> PredictQuery | None:
+    """What a small, sound body with history asks for. The helper that forecasts will check the body in full."""
+    with suppress(InputError, RecursionError):
+        query, has_history = _asked(posted.query, _decode_object(posted.body))
+        return query if has_history else None
+    return None
 
 
 def read_json(body: bytes, limits: Limits) -> tuple[Values, dict[str, Any]]:
-    fields = _parse_object(body, limits)
+    return _split(_parse_object(body, limits))
+
+
+def _asked(query: bytes, document: dict[str, Any]) -> tuple[PredictQuery, bool]:
+    values, fields = _split(document)
+    has_history = values.series is not None or values.timestamps is not None
+    return validated(PredictQuery, merged(of_query(query), fields)), has_history
+
+
+def _split(fields: dict[str, Any]) -> tuple[Values, dict[str, Any]]:
     return Values(fields.pop("series", None), fields.pop("timestamps", None)), fields
 
 
@@ -147,6 +163,10 @@ def _parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
     if (items := body.count(b",")) > 2 * limits.points + 1000:  # values and their timestamps
         raise too_long(items, limits, "the body's items")
     check_json(body, limits)
+    return _decode_object(body)
+
+
+def _decode_object(body: bytes) -> dict[str, Any]:
     try:
         document = json.loads(body, parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
     except InputError:
