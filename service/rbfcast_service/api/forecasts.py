@@ -58,10 +58,11 @@ class _PlainRoute(APIRoute):
         return super().matches(scope)
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] not in (self.methods or ()):  # HEAD, or one to refuse
-            return await super().handle(scope, receive, send)
-        response = await self.endpoint(Request(scope, receive))
-        await response(scope, receive, send)
+        if scope["method"] in (self.methods or ()):
+            response = await self.endpoint(Request(scope, receive))
+            await response(scope, receive, send)
+        else:  # HEAD, or one to refuse
+            await super().handle(scope, receive, send)
 
 
 async def _answer(request: Request, query: PredictQuery, history: bytes | None) -> Response:

@@ -84,6 +84,7 @@ class Nursery:
                 _signal(server, "SIGKILL")
             for process in multiprocessing.active_children():
                 process.kill()
+                process.join()  # Left to the interpreter's exit, this would race with the thread that ends the child.
             _family_lock.release()
 
     def wait_until_loaded(self, seconds: float) -> bool:
