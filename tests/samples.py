@@ -1,15 +1,28 @@
 """Series for the tests of the library's parts."""
 
 import numpy as np
+import pandas as pd
 
 from rbfcast.series.gaps import bridge
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.schema import Schema, Variable
 from rbfcast.series.series import Series
 
+QUICK = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 10, "refine": False}
+
 
 def noise(shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
+
+
+def plant(rows):
+    """Daily: a level that follows a valve, and a heat that follows the level and a mode."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"valve": random.uniform(size=rows)}, pd.date_range("2024-01-01", periods=rows, name="date"))
+    frame["mode"] = random.choice(["low", "high", "off"], rows, p=[0.6, 0.3, 0.1])
+    frame["level"] = frame["valve"].ewm(alpha=0.4).mean()
+    frame["heat"] = 1000 * frame["level"] + 100 * (frame["mode"] == "high")
+    return frame[["level", "heat", "valve", "mode"]]
 
 
 def schema_of(*roles):

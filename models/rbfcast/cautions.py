@@ -2,48 +2,80 @@
 
 import numpy as np
 
+from rbfcast.arrays import Floats
 from rbfcast.cleaning.accounts import named, set_aside
-from rbfcast.errors import counted
+from rbfcast.continuation import used_columns
+from rbfcast.errors import counted, listed, quoted
 from rbfcast.fitted import Fitted
 from rbfcast.notices import Notice
 from rbfcast.presentation.summary import beats_naive
+from rbfcast.report import Accuracy
 from rbfcast.series.series import Series
 
 _OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
 
 
-def cautions(fitted: Fitted, history: Series, believed: Series, horizon: int) -> tuple[Notice, ...]:
-    """`believed` is the end of the history as the model takes it."""
+def cautions(fitted: Fitted, history: Series, believed: Series, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
+    """`believed` is the end of the history as the model takes it, and `inputs` are those of the steps after it."""
     found, report = [], fitted.report
-    if horizon + history.trailing > (useful := report["useful_steps"]):
+    targets = report.get("variables", [])
+    weakest: Accuracy = min(targets, key=lambda target: target["useful_steps"]) if targets else report
+    if horizon + history.trailing > (useful := weakest["useful_steps"]):
         reason = (
             f"The backtest could check only {counted(useful, 'step')} ahead; later ones are untested."
-            if report["useful_steps_is_lower_bound"]
+            if weakest["useful_steps_is_lower_bound"]
             else f"In the backtest, beyond {counted(useful, 'step')} ahead the mean or naive did about as well."
         )
+        if 0 < len(names := [one["name"] for one in targets if one["useful_steps"] == useful]) < len(targets):
+            reason += f" That is for {listed(names)}; the report has each target's."
         found.append(Notice("beyond_useful_steps", reason))
-    if history.calendar and history.calendar.timestamps(np.array([horizon])) is None:
+    if history.calendar and history.calendar.timestamps(np.array([history.trailing + horizon])) is None:
         found.append(Notice("no_timestamps", "The forecast runs past the year 9999, so it has no timestamps."))
-    if beats_naive(report) is False:
-        reason = "In the backtest the model did not clearly do better than repeating the last value or season."
+    if (names := [one["name"] for one in targets if beats_naive(one) is False]) or beats_naive(report) is False:
+        which = f", for {listed(names)}" * bool(names)
+        reason = f"In the backtest the model did not clearly do better than repeating the last value or season{which}."
         found.append(Notice("no_better_than_naive", reason))
     if (aside := set_aside(history.tail(len(believed)), believed))["count"]:
         last = aside["readings"][-1]["position"] == history.end - 1
         doubt = " If the last begins a new level, this forecast is wrong, and the next readings will show it." * last
         found.append(Notice("set_aside", f"The forecast ignores {named(aside)}.{doubt}"))
     if history is not fitted.history:
-        found += [*history.repairs, *_unfamiliar(fitted, believed)]
-    return tuple(found)
+        found += [*history.repairs, *_short(fitted, history), *_unfamiliar(fitted, believed)]
+    return (*found, *_untried(fitted, inputs))
+
+
+def _short(fitted: Fitted, history: Series) -> list[Notice]:
+    if len(history) >= (least := fitted.forecaster.least_history):
+        return []
+    reason = (
+        f"The history has {counted(len(history), 'row')} and the model reads {least:,}, so the earlier ones were "
+        "assumed. The first steps may be off."
+    )
+    return [Notice("short_history", reason)]
 
 
 def _unfamiliar(fitted: Fitted, history: Series) -> list[Notice]:
-    seen, found = fitted.forecaster.inner, []
-    for recent, low, high in zip(history.values[-seen.least_history :].T, seen.low, seen.high, strict=True):
-        margin = _OUTSIDE * (high - low)
-        if recent.min() < low - margin or recent.max() > high + margin:
-            reason = (
-                f"The history's last values span {recent.min():g} to {recent.max():g}, and the model was trained "
-                f"on {low:g} to {high:g}. Fit it again."
-            )
-            found.append(Notice("history_outside_training", reason))
+    found, recent = [], history.values[-fitted.forecaster.inner.least_history :]
+    for column in used_columns(fitted):
+        if spans := _outside(fitted, column, recent[:, column]):
+            name = f" of {quoted(history.schema.variables[column].name)}" * (recent.shape[1] > 1)
+            found.append(Notice("history_outside_training", f"The history's last values{name} {spans}. Fit it again."))
     return found
+
+
+def _untried(fitted: Fitted, inputs: Floats) -> list[Notice]:
+    schema, found = fitted.history.schema, []
+    for column in (column for column in used_columns(fitted) if column >= schema.predicted):
+        if spans := _outside(fitted, column, inputs[:, column - schema.predicted]):
+            reason = f"The future values of {quoted(schema.variables[column].name)} {spans}. Beyond that it guesses."
+            found.append(Notice("future_outside_training", reason))
+    return found
+
+
+def _outside(fitted: Fitted, column: int, values: Floats) -> str | None:
+    """The two ranges in words, if these values leave the one that the model has seen."""
+    low, high = fitted.forecaster.inner.low[column], fitted.forecaster.inner.high[column]
+    margin = _OUTSIDE * (high - low)
+    if low - margin <= values.min() and values.max() <= high + margin:
+        return None
+    return f"span {values.min():g} to {values.max():g}, and the model was trained on {low:g} to {high:g}"

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.errors import InputError, counted
+from rbfcast.arrays import Floats
+from rbfcast.errors import InputError, counted, quoted
 from rbfcast.fitted import Fitted
 from rbfcast.forecasters.wary import Wary, screened
 from rbfcast.options import Limits
@@ -50,22 +51,37 @@ def believed(fitted: Fitted, history: Series) -> Series:
     return replace(recent, values=values, observed=observed)
 
 
+def used_columns(fitted: Fitted) -> list[int]:
+    """All but those of the inputs and covariates that the model leaves out."""
+    idle = {one["name"] for one in fitted.report.get("contributions", ()) if not one["used"]}
+    variables = enumerate(fitted.history.schema.variables)
+    return [n for n, one in variables if one.role == "target" or (one.source or one.name) not in idle]
+
+
+def check_units(fitted: Fitted, values: Floats, field: str) -> None:
+    """`values` are the last of a series' columns, or all of them."""
+    seen, variables = fitted.forecaster.inner, fitted.history.schema.variables
+    first = len(variables) - values.shape[1]
+    for column in (column for column in used_columns(fitted) if column >= first):
+        own, low, high = values[:, column - first], seen.low[column], seen.high[column]
+        if high > low and (distance := np.abs(own - low)).max() / _FARTHEST > high - low:
+            where = f" in {quoted(variables[column].name)}" * (len(variables) > 1)
+            raise InputError(
+                f"{field} holds {own[distance.argmax()]:g}{where}, and the model was trained on {low:g} to {high:g}; "
+                "send it in the same units, or fit it anew",
+                "history_out_of_range" if field == "series" else "future_out_of_range",
+            )
+
+
 def _check(fitted: Fitted, history: Series) -> None:
-    forecaster = fitted.forecaster
-    if len(history) < (least := forecaster.least_history):
+    # What is driven by inputs forgets how it began, so it may start from any history.
+    driven = history.schema.predicted < len(history.schema.variables)
+    if len(history) < (least := fitted.forecaster.least_history) and not driven:
         raise InputError(
             f"series has {counted(len(history), 'value')}; this model needs at least the last {least}",
             "series_too_short",
         )
-    for recent, low, high in zip(
-        believed(fitted, history).values.T, forecaster.inner.low, forecaster.inner.high, strict=True
-    ):
-        if high > low and (distance := np.abs(recent - low)).max() / _FARTHEST > high - low:
-            raise InputError(
-                f"series holds {recent[distance.argmax()]:g}, and the model was trained on {low:g} to {high:g}; "
-                "send it in the same units, or fit it anew",
-                "history_out_of_range",
-            )
+    check_units(fitted, believed(fitted, history).values, "series")
 
 
 def _same_step(calendar: Calendar, trained: Calendar) -> Calendar:

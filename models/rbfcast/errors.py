@@ -1,5 +1,7 @@
 """The library's errors. Each has a stable `code`, and a message with the value, the limit and the remedy."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
 
@@ -53,6 +55,21 @@ def quoted(value: object, limit: int = 40) -> str:
         return f"a {'mapping' if isinstance(value, dict) else 'list'} of {len(value)}"
     text = repr(value[: limit + 1] if isinstance(value, str) else value)
     return text if len(text) <= limit + 2 else text[:limit] + "…"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Users' names as they appear in a message."""
+    texts = [quoted(name) for name in names]
+    if len(texts) > most:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def nearest(wanted: str, names: Iterable[str | None]) -> str | None:
+    """The name that `wanted` may be a misspelling of."""
+    folded = {name[:100].casefold(): name for name in names if name}
+    close = get_close_matches(wanted[:100].casefold(), folded, n=1)
+    return folded[close[0]] if close else None
 
 
 def counted(count: int, noun: str) -> str:

@@ -29,7 +29,7 @@ from rbfcast.options import MIN_POINTS, FitOptions, parse_options
 from rbfcast.presentation.chart import DRAWN_HISTORY
 from rbfcast.reading.reader import read
 from rbfcast.report import Lyapunov, Report
-from rbfcast.requirements import check, least_rows
+from rbfcast.requirements import check, least_rows, option_notices
 from rbfcast.selection.auto import choose_committee
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.trials import Progress, Trials
@@ -49,10 +49,10 @@ def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None
 
     Args:
         series: Values, oldest first, as a list, an array or a pandas Series; None and NaN are gaps. Or a DataFrame,
-            or a data file as a path, bytes or an open file.
+            `{name: list}`, an array of time by variable, or a data file as a path, bytes or an open file.
         timestamps: One for each value, where the series does not bring its own.
         progress: Called with the fraction done and the stage.
-        **options: Those of `POST /fit`, such as `horizon`, `method` or `column`. What is left out is chosen.
+        **options: Those of `POST /fit`, such as `horizon`, `column` or `inputs`. What is left out is chosen.
 
     Raises:
         InputError: The series or an option cannot be used. The message gives the cause and the remedy.
@@ -64,11 +64,17 @@ def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None
         [1.0, 5.0, 2.0, 8.0]
     """
     fit_options, read_options = parse_options(options)
-    return fit_series(read(series, timestamps, read_options), fit_options, progress)
+    return fit_series(read(series, timestamps, read_options, horizon=fit_options.horizon), fit_options, progress)
 
 
 def predict(
-    model: Model, horizon: int | None = None, level: Iterable[float] = (), *, series: Any = None, timestamps: Any = None
+    model: Model,
+    horizon: int | None = None,
+    level: Iterable[float] = (),
+    *,
+    series: Any = None,
+    timestamps: Any = None,
+    future: Any = None,
 ) -> Forecast:
     """The same as `Model.predict`, which describes the arguments.
 
@@ -77,7 +83,7 @@ def predict(
         >>> rbfcast.predict(rbfcast.fit([3.5] * 30), horizon=2).forecast.tolist()
         [3.5, 3.5]
     """
-    return model.predict(horizon, level, series=series, timestamps=timestamps)
+    return model.predict(horizon, level, series=series, timestamps=timestamps, future=future)
 
 
 def fit_series(series: Series, options: FitOptions, progress: Progress | None = None) -> Model:
@@ -90,7 +96,7 @@ def _fit(sent: Series, options: FitOptions, progress: Progress) -> Fitted:
     started, series = time.perf_counter(), sent
     if options.outliers != "keep":
         series = without_idle_start(sent, int(max(MIN_POINTS, 2 * max([least_rows(options), *(options.season or ())]))))
-    horizon = options.horizon or max(min(len(sent) // 10, _DEFAULT_HORIZON), options.lead or 1)
+    horizon = options.horizon or sent.planned or max(min(len(sent) // 10, _DEFAULT_HORIZON), options.lead or 1)
     trials = Trials.planned(series, options, horizon, least_rows(options) + 2)
     splits = trials.splits
     choice = (
@@ -110,7 +116,7 @@ def _fit(sent: Series, options: FitOptions, progress: Progress) -> Fitted:
     length = min(horizon, tested.splits.horizon, _DRAWN_STEPS)
     drawn, networks = tested.splits.separate_windows(length), forecaster.describe()
     read, aside = sent.summary(), set_aside(series, believed, ground.sentries)
-    read["repairs"] += [asdict(notice) for notice in set_aside_notices(aside)]
+    read["repairs"] += [asdict(notice) for notice in (*set_aside_notices(aside), *option_notices(options))]
     return Fitted(
         forecaster=forecaster,
         bands=tuple(calibrate(tested, believed, target, deterministic) for target in range(series.schema.targets)),

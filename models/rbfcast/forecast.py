@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from html import escape
 from os import PathLike
@@ -17,6 +18,9 @@ from rbfcast.options import checked_chart_path
 from rbfcast.presentation.chart import Backdrop, Scene, draw
 from rbfcast.presentation.picture import write_picture
 
+# A name never begins a cell, but a spreadsheet that splits at another mark would start one within it.
+_FORMULA = re.compile(r"""([,;|\s]["']*)(?=[-+=@])""")
+
 
 @dataclass(frozen=True, eq=False)
 class Interval:
@@ -25,6 +29,26 @@ class Interval:
     level: float
     lower: Floats
     upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The steps ahead of one variable."""
+
+    name: str | None
+    forecast: Floats
+    intervals: tuple[Interval, ...] = ()
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Target":
+        bands = [Interval(one["level"], np.array(one["lower"]), np.array(one["upper"])) for one in fields["intervals"]]
+        return cls(fields.get("name"), np.array(fields["forecast"]), tuple(bands))
+
+    def to_dict(self) -> dict[str, Any]:
+        bands = [
+            {"level": one.level, "lower": one.lower.tolist(), "upper": one.upper.tolist()} for one in self.intervals
+        ]
+        return {"name": self.name, "forecast": self.forecast.tolist(), "intervals": bands}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +60,8 @@ class Forecast:
         timestamps: Their times in ISO 8601, if the history had dates.
         intervals: One for each level that was asked, narrowest first.
         warnings: Reasons for doubt, each with a `code` and a `message`.
+        variables: Where there are several targets, each one's `name`, `forecast` and `intervals`. The fields above
+            are then the first's.
 
     Example:
         >>> import rbfcast
@@ -49,13 +75,14 @@ class Forecast:
     timestamps: list[str] | None = None
     intervals: tuple[Interval, ...] = ()
     warnings: tuple[Notice, ...] = ()
-    backdrop: Callable[[], Backdrop] | None = None  # called only to plot
+    backdrops: Callable[[], Sequence[Backdrop]] | None = None  # of each target; called only to plot
+    variables: tuple[Target, ...] = ()
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any], backdrop: Callable[[], Backdrop] | None = None) -> "Forecast":
-        bands = [Interval(one["level"], np.array(one["lower"]), np.array(one["upper"])) for one in fields["intervals"]]
-        cautions = [Notice(one["code"], one["message"]) for one in fields["warnings"]]
-        return cls(np.array(fields["forecast"]), fields["timestamps"], tuple(bands), tuple(cautions), backdrop)
+    def from_dict(cls, fields: dict[str, Any], backdrops: Callable[[], Sequence[Backdrop]] | None = None) -> "Forecast":
+        first, variables = Target.from_dict(fields), tuple(map(Target.from_dict, fields.get("variables", ())))
+        cautions = tuple(Notice(one["code"], one["message"]) for one in fields["warnings"])
+        return cls(first.forecast, fields["timestamps"], first.intervals, cautions, backdrops, variables)
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -63,7 +90,7 @@ class Forecast:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_dict, (self.to_dict(),)  # the backdrop is a closure, which cannot be pickled
+        return self.from_dict, (self.to_dict(),)  # the backdrops are a closure, which cannot be pickled
 
     def _repr_html_(self) -> str:
         cautions = "".join(f"<p>Warning: {escape(caution.message)}</p>" for caution in self.warnings)
@@ -75,21 +102,20 @@ class Forecast:
 
     def to_dict(self) -> dict[str, Any]:
         """As `/predict` answers in JSON."""
+        targets = [target.to_dict() for target in self._targets]
         return {
             "horizon": self.horizon,
-            "forecast": self.forecast.tolist(),
+            "forecast": targets[0]["forecast"][:],
             "timestamps": self.timestamps,
-            "intervals": [
-                {"level": band.level, "lower": band.lower.tolist(), "upper": band.upper.tolist()}
-                for band in self.intervals
-            ],
+            "intervals": targets[0]["intervals"][:],
             "warnings": [asdict(caution) for caution in self.warnings],
-        }
+        } | ({"variables": targets} if self.variables else {})
 
     def to_csv(self) -> str:
-        """A row for each step."""
+        """A row for each step. With several targets each column ends in its name: `forecast_x`, `lower_80_x`."""
         columns, text = self._columns(), io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
+        header = [_FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", name)) for name in columns]
+        csv.writer(text, lineterminator="\n").writerows([header, *zip(*columns.values(), strict=True)])
         return text.getvalue()
 
     def to_frame(self) -> pd.DataFrame:
@@ -102,8 +128,8 @@ class Forecast:
         return frame.set_index("timestamp")
 
     def plot(self) -> Any:
-        """A plotly figure of the recent history, the forecast and its intervals."""
-        return draw(self._scene())
+        """A plotly figure of the recent history, the forecast and its intervals, with a panel for each target."""
+        return draw(self._scenes())
 
     def save_plot(self, path: str | PathLike[str]) -> None:
         """Write that chart as PNG, SVG, PDF or a self-contained HTML page, going by the name's suffix."""
@@ -111,19 +137,28 @@ class Forecast:
         if target.suffix.lower().startswith(".htm"):
             self.plot().write_html(target, config={"displaylogo": False})
         else:
-            write_picture(self._scene(), target)
+            write_picture(self._scenes(), target)
 
-    def _scene(self) -> Scene:
-        bands = [(band.level, band.lower, band.upper) for band in self.intervals]
-        scene = Scene(self.forecast, self.timestamps or [*range(1, self.horizon + 1)], bands)
-        return scene.before(self.backdrop()) if self.backdrop else scene
+    @property
+    def _targets(self) -> tuple[Target, ...]:
+        return self.variables or (Target(None, self.forecast, self.intervals),)
+
+    def _scenes(self) -> list[Scene]:
+        ahead: Sequence[str | int] = self.timestamps or [*range(1, self.horizon + 1)]
+        scenes = [
+            Scene(one.forecast, ahead, [(band.level, band.lower, band.upper) for band in one.intervals], name=one.name)
+            for one in self._targets
+        ]
+        return list(map(Scene.before, scenes, self.backdrops())) if self.backdrops else scenes
 
     def _columns(self) -> dict[str, list[Any]]:
         columns: dict[str, list[Any]] = {"step": list(range(1, self.horizon + 1))}
         if self.timestamps is not None:
             columns["timestamp"] = self.timestamps
-        columns["forecast"] = self.forecast.tolist()
-        for band in self.intervals:
-            columns[f"lower_{band.level}"] = band.lower.tolist()
-            columns[f"upper_{band.level}"] = band.upper.tolist()
+        for target in self._targets:
+            suffix = f"_{target.name}" if self.variables else ""
+            columns[f"forecast{suffix}"] = target.forecast.tolist()
+            for band in target.intervals:
+                columns[f"lower_{band.level}{suffix}"] = band.lower.tolist()
+                columns[f"upper_{band.level}{suffix}"] = band.upper.tolist()
         return columns

@@ -9,18 +9,21 @@ from uuid import uuid4
 import numpy as np
 
 from rbfcast.cautions import cautions
-from rbfcast.continuation import read_history
+from rbfcast.continuation import check_units, read_history
 from rbfcast.fitted import Fitted
-from rbfcast.forecast import Forecast, Interval
-from rbfcast.options import Limits, checked_horizon, checked_levels
-from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop
+from rbfcast.forecast import Forecast, Interval, Target
+from rbfcast.options import Limits, check_answer_size, checked_horizon, checked_levels
+from rbfcast.planning import Outlook
+from rbfcast.presentation.chart import backdrops
 from rbfcast.presentation.summary import Described, summarize
+from rbfcast.reading.plans import read_plan
 from rbfcast.report import InputReport, Report
 from rbfcast.run import Run
 from rbfcast.series.series import Series
 from rbfcast.storage.files import dump, load_fitted
 
 _REPORT_BYTES = 200_000  # with a kept forecast
+_MOST_KEPT = 10_000  # values in that
 
 
 class Model(Described):
@@ -57,6 +60,7 @@ class Model(Described):
         """About how much memory the model holds."""
         fitted = self.fitted
         arrays = [fitted.history.values, fitted.window_forecasts, *(bands.reaches for bands in fitted.bands)]
+        arrays += [] if fitted.history.future is None else [fitted.history.future]
         return fitted.forecaster.nbytes + sum(array.nbytes for array in arrays) + _REPORT_BYTES
 
     def summary(self) -> list[tuple[str, str]]:
@@ -70,17 +74,22 @@ class Model(Described):
         *,
         series: Any = None,
         timestamps: Any = None,
+        future: Any = None,
     ) -> Forecast:
         """Forecast from the end of the training series, or from the end of new history without refitting.
 
         Args:
-            horizon: How many steps. A step is the same whatever the horizon.
+            horizon: How many steps: by default as many as are planned, or else the fit's. A step is the same
+                whatever the horizon.
             level: The coverage of each prediction interval, in percent.
             series: New history, in any form that `fit` takes. It is read as the training series was.
             timestamps: Its times, which must have the model's step.
+            future: The inputs of the steps ahead, as `{input: list}`, a DataFrame or a data file. By default, the
+                rows at the end of the series that have inputs and no target.
 
         Raises:
-            InputError: The history is too short or in other units, or an argument is out of range.
+            InputError: The history or the future is too short, lacks a variable or is in other units, or an argument
+                is out of range.
 
         Example:
             >>> import rbfcast
@@ -88,26 +97,56 @@ class Model(Described):
             >>> model.predict(3, series=[2, 8, 1, 5] * 20).forecast.round(3).tolist()
             [2.0, 8.0, 1.0]
         """
-        fitted, levels = self.fitted, checked_levels(level)
-        horizon = self.horizon if horizon is None else checked_horizon(horizon)
-        if series is not None or timestamps is not None:
-            history = series if isinstance(series, Series) else self.read_history(series, timestamps)
-            run = Run.of(fitted, history, horizon)
+        return self.predict_within(Limits(), horizon, level, series, timestamps, future)
+
+    def predict_within(
+        self,
+        limits: Limits,
+        horizon: int | None,
+        level: float | Iterable[float] | None,
+        series: Any,
+        timestamps: Any,
+        future: Any,
+    ) -> Forecast:
+        """`predict` for a server, whose limits are its own."""
+        fitted, levels, schema = self.fitted, checked_levels(level), self.fitted.history.schema
+        is_new = series is not None or timestamps is not None
+        history = fitted.history
+        if is_new:
+            history = series if isinstance(series, Series) else read_history(fitted, series, timestamps, limits)
+        outlook = Outlook.of(history, None if future is None else read_plan(schema, future, limits), is_new)
+        is_usual = not is_new and future is None
+        if horizon is None:
+            horizon = self.horizon if is_usual else min(outlook.planned, limits.horizon) or self.horizon
         else:
-            kept = self._kept
-            run = self._kept = kept if kept and kept.horizon >= horizon else Run.of(fitted, fitted.history, horizon)
-        history = run.history
-        intervals = [Interval(one, *(side[:horizon, 0] for side in run.sides(one))) for one in levels]
-        stamps = history.calendar.timestamps(np.arange(1, horizon + 1)) if history.calendar else None
+            horizon = checked_horizon(horizon, limits.horizon)
+        check_answer_size(horizon, schema.targets, len(levels))
+        inputs, notices = outlook.inputs(horizon)
+        check_units(fitted, inputs, "future")
+        history, run = outlook.history, self._kept
+        if not (is_usual and run and run.horizon >= horizon):
+            run = Run.of(fitted, history, inputs)
+            if is_usual and run.free.size <= _MOST_KEPT:
+                self._kept = run
 
-        def backdrop() -> Backdrop:
-            past, name = history.tail(DRAWN_HISTORY), self.input["column"]
-            return Backdrop(
-                past.values[:, 0].tolist(), past.timestamps(), past.trailing, name, self.report["useful_steps"]
+        paths, sides = run.forecast[:horizon], {one: run.sides(one) for one in levels}
+        targets = tuple(
+            Target(
+                variable.name,
+                paths[:, n],
+                tuple(Interval(one, lower[:horizon, n], upper[:horizon, n]) for one, (lower, upper) in sides.items()),
             )
-
-        doubts = cautions(fitted, history, run.believed, horizon)
-        return Forecast(run.forecast[:horizon, 0], stamps, tuple(intervals), doubts, backdrop)
+            for n, variable in enumerate(schema.variables[: schema.targets])
+        )
+        steps = np.arange(1, horizon + 1) + history.trailing
+        return Forecast(
+            targets[0].forecast,
+            history.calendar.timestamps(steps) if history.calendar else None,
+            targets[0].intervals,
+            (*cautions(fitted, history, run.believed, horizon, inputs), *notices),
+            lambda: backdrops(history, self.report),
+            targets if len(targets) > 1 else (),
+        )
 
     def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:
         """Read new history as the training series was read, and check that the model can continue it."""

@@ -11,20 +11,20 @@ from rbfcast.blas import one_thread
 from rbfcast.errors import InputError
 from rbfcast.networks.centers.training import METHODS, train_network
 from rbfcast.networks.network import Network
-from rbfcast.options import MAX_MAGNITUDE, ReadOptions, parse_options
+from rbfcast.options import MAX_MAGNITUDE, MAX_VARIABLES, ReadOptions, parse_options
 
 _FOR_SERIES = {"horizon", "dimension", "delay", "lead", "minimum", "maximum", "outliers", *ReadOptions.model_fields}
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A network that works on each input and the target scaled to [0, 1], and is called in the user's units."""
+    """A network that works on each input and each target scaled to [0, 1], and is called in the user's units."""
 
     network: Network
     input_offsets: Floats
     input_scales: Floats
-    offset: float
-    scale: float
+    offset: Floats  # of the shape of one sample's target
+    scale: Floats
 
     @property
     def centers(self) -> Floats:
@@ -34,7 +34,8 @@ class Regression:
         table = _table(inputs, "inputs")
         if table.shape[1] != len(self.input_scales):
             raise InputError(f"inputs have {table.shape[1]} columns; send {len(self.input_scales)}, as in training")
-        return self.network((table - self.input_offsets) / self.input_scales)[:, 0] * self.scale + self.offset
+        outputs = self.network((table - self.input_offsets) / self.input_scales)
+        return np.asarray(outputs.reshape(len(table), *np.shape(self.offset)) * self.scale + self.offset)
 
 
 def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen_ols", **options: Any) -> Regression:
@@ -42,7 +43,8 @@ def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen
 
     Args:
         inputs: Of shape (samples,) or (samples, columns). Each column is scaled by its own range.
-        targets: Of shape (samples,).
+        targets: Of shape (samples,) or (samples, outputs). The outputs share the hidden units, and each is scaled by
+            its own range. With several, `predict` gives a column for each.
         method: `ioc_gb`, `kohonen_ols`, `kmeans`, `ols` or `ran`.
         **options: Those of `fit` that do not concern time, such as `centers`, `width` or `refine`.
 
@@ -60,14 +62,20 @@ def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen
         raise InputError(f"method {method} needs a series; use one of {', '.join(METHODS)}", "invalid_option")
     if unused := sorted(_FOR_SERIES & options.keys()):
         raise InputError(f"{unused[0]} applies only to a series; leave it out", "invalid_option")
-    table, column = _table(inputs, "inputs"), _table(targets, "targets")
-    if column.shape != (len(table), 1):
-        raise InputError(f"there are {len(table)} inputs and {column.size} targets; send one target per input")
+    table, outputs = _table(inputs, "inputs"), _table(targets, "targets")
+    if len(outputs) != len(table):
+        raise InputError(f"there are {len(table)} inputs and {len(outputs)} targets; send one target per input")
+    if outputs.shape[1] > MAX_VARIABLES:
+        raise InputError(
+            f"targets have {outputs.shape[1]:,} columns; the limit is {MAX_VARIABLES}", "too_many_variables"
+        )
     offsets, scales = table.min(axis=0), np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
-    offset, scale = float(column.min()), float(np.ptp(column))
+    offset, scale = outputs.min(axis=0), np.ptp(outputs, axis=0)
     with one_thread():
-        network, _factor = train_network((table - offsets) / scales, (column - offset) / (scale or 1), settings)
-    return Regression(network, offsets, scales, offset, scale)
+        network, _factor = train_network(
+            (table - offsets) / scales, (outputs - offset) / np.where(scale > 0, scale, 1), settings
+        )
+    return Regression(network, offsets, scales, offset.squeeze(), scale.squeeze())
 
 
 def _table(values: ArrayLike, name: str) -> Floats:

@@ -14,6 +14,18 @@ NoticeFields = Annotated[dict[str, str], WithJsonSchema(TypeAdapter(Notice).json
 
 
 @with_config(_DESCRIBED)
+class VariableReport(TypedDict):
+    """One of several variables that were read."""
+
+    name: str | None
+    role: Literal["target", "covariate", "input"]
+    observed: int
+    """Real values."""
+    categories: NotRequired[list[str]]
+    """Of a text input, the commonest first."""
+
+
+@with_config(_DESCRIBED)
 class InputReport(TypedDict):
     """What was read, and how it was repaired."""
 
@@ -31,6 +43,10 @@ class InputReport(TypedDict):
     repairs: list[NoticeFields]
     reading: NotRequired[dict[str, Any]]
     """The reading options, given or decided, and the `unused` columns. New history is read by them."""
+    variables: NotRequired[list[VariableReport]]
+    """Where there are several. `observed` and `column` are the first's."""
+    future: NotRequired[int]
+    """Beside `variables`: the steps after the last target for which every input was sent."""
 
 
 @with_config(_DESCRIBED | ConfigDict(extra="allow"))

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from rbfcast.errors import InputError
+from rbfcast.errors import InputError, quoted
 from rbfcast.networks.centers.kohonen_ols import EPOCHS
 from rbfcast.networks.centers.training import MOST_UNITS
+from rbfcast.notices import Notice
 from rbfcast.options import MIN_POINTS, FitOptions, Limits, checked_horizon
 from rbfcast.series.lags import Embedding
 from rbfcast.series.series import Series
@@ -17,12 +18,14 @@ def least_rows(options: FitOptions) -> int:
 
 def check(series: Series, options: FitOptions) -> None:
     """Refuse whatever can be refused without fitting."""
-    need, have = max(MIN_POINTS, 2 * least_rows(options)), int(series.observed[:, 0].sum())
+    counts = series.observed[:, : series.schema.targets].sum(axis=0)
+    need, have = max(MIN_POINTS, 2 * least_rows(options)), int(counts.min())
+    subject = quoted(series.schema.variables[counts.argmin()].name) if len(series.schema.sources) > 1 else "series"
     if have < need:
         given = [f"{name} {value}" for name in ("dimension", "delay", "lead") if (value := getattr(options, name))]
         cause, remedy = (" with ".join(given), " or lower those") if need > MIN_POINTS else ("a fit", "")
         raise InputError(
-            f"series has {have} values; {cause} needs at least {need}, so send more{remedy}",
+            f"{subject} has {have} values; {cause} needs at least {need}, so send more{remedy}",
             "series_too_short",
         )
     if options.season and len(series) < 2 * (period := max(options.season)):
@@ -33,10 +36,18 @@ def check(series: Series, options: FitOptions) -> None:
         )
 
 
+def option_notices(options: FitOptions) -> list[Notice]:
+    if (options.centers or 0) <= MOST_UNITS:
+        return []
+    message = f"centers is {options.centers:,}, but a paper's network has at most {MOST_UNITS:,} units."
+    return [Notice("centers_limited", message)]
+
+
 def check_cost(series: Series, options: FitOptions, limits: Limits) -> None:
     """Refuse options that would hold a shared machine for too long. The estimate is good to a factor of ten."""
-    checked_horizon(options.horizon or 1, limits.horizon)
+    checked_horizon(options.horizon or series.planned or 1, limits.horizon)
     rows, dimension = min(len(series), 20_000), options.dimension or 24
+    dimension *= series.values.shape[1] if options.dimension else 1  # a given one holds for every variable
     centers, prototypes = min(options.centers or 120, MOST_UNITS, rows), 0
     if options.method == "kohonen_ols":
         prototypes = min(options.prototypes or 2 * centers, rows)

@@ -23,8 +23,10 @@ class Run:
     free: Floats  # the path short of its bounds, since an interval lies around that and is then bounded too
 
     @classmethod
-    def of(cls, fitted: Fitted, history: Series, horizon: int) -> "Run":
-        scenario = scenario_for(fitted, history, history.trailing + horizon)
+    def of(cls, fitted: Fitted, history: Series, inputs: Floats) -> "Run":
+        """`inputs` has a row for each trailing gap and each step, even where it has no columns."""
+        scenario = scenario_for(fitted, history, len(inputs))
+        scenario.future[0, :, history.schema.predicted :] = inputs
         return cls(fitted, history, believed(fitted, history), scenario, fitted.forecaster.inner.roll(scenario))
 
     @property
@@ -33,14 +35,14 @@ class Run:
 
     @property
     def forecast(self) -> Floats:
-        """Shape (horizon, variables), as are the sides of an interval."""
+        """Shape (horizon, targets), as are the sides of an interval."""
         return self._shown(self.free)
 
     def sides(self, level: float) -> list[Floats]:
         sides, steps = [self.free.copy(), self.free.copy()], np.arange(1, self.scenario.steps + 1)
         for target, bands in enumerate(self.fitted.bands):
             real, path = self.believed.observed[:, target], self.free[0, :, target]
-            unread = int(real[::-1].argmax())  # the forecast starts from this much further back
+            unread = int(np.append(real[::-1], True).argmax())  # the forecast starts this much further back
             surprise = self.history.values[-1, target] - self.believed.values[-1, target]
             for side, bound, sign in zip(sides, bands.around(path, steps + unread, level), (-1, 1), strict=True):
                 side[0, :, target] = bound
@@ -50,4 +52,6 @@ class Run:
         return [self._shown(self.fitted.forecaster.inner.leave(side, self.scenario, _INTERVAL_ROOM)) for side in sides]
 
     def _shown(self, paths: Floats) -> Floats:
-        return self.fitted.forecaster.leave(paths, self.scenario)[0, self.history.trailing :]
+        return self.fitted.forecaster.leave(paths, self.scenario)[
+            0, self.history.trailing :, : len(self.fitted.bands)
+        ].copy()

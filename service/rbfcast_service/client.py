@@ -17,13 +17,14 @@ from rbfcast.errors import FitError, InputError, RbfcastError
 from rbfcast.forecast import Forecast
 from rbfcast.notices import Notice
 from rbfcast.options import Limits, checked_horizon, checked_levels, parse_options
-from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop
+from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop, backdrops, useful_steps
 from rbfcast.presentation.summary import Described, summarize
 from rbfcast.reading.history import read_like, readings_like
-from rbfcast.reading.sources import tabular
-from rbfcast.reading.transport import as_file, plain_readings, plain_values
+from rbfcast.reading.plans import read_plan
+from rbfcast.reading.sources import Lists, Tabular, tabular
+from rbfcast.reading.transport import as_file, plain_lists, plain_plan, plain_readings, plain_values
 from rbfcast.report import InputReport, Report
-from rbfcast.series.schema import Schema, Variable
+from rbfcast.series.schema import Schema, Source
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord
 
 Progress = Callable[[float, str], None]
@@ -92,6 +93,8 @@ class Client:
         headers = {"Idempotency-Key": idempotency_key or uuid4().hex}
         if (table := tabular(series, timestamps)) is None:
             response = self._send_json("/fit", plain_values(series, timestamps) | fields, headers)
+        elif isinstance(table, Lists):
+            response = self._send_json("/fit", plain_lists(table) | fields, headers)
         else:
             query = {key: "[]" if value == [] else value for key, value in fields.items()}
             response = self.request("POST", "/fit", content=as_file(table), params=query, headers=headers)
@@ -121,22 +124,21 @@ class Client:
         *,
         series: Any = None,
         timestamps: Any = None,
+        future: Any = None,
     ) -> Forecast:
         """Like `Model.predict`, for the model with this id or name."""
         fields: dict[str, Any] = {"model": model, "level": checked_levels(level)}
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
         notices: tuple[Notice, ...] = ()
-        if (table := tabular(series, timestamps)) is not None:
-            # `POST /predict` takes no table, so its values and times are picked here, as at the model's fit.
-            stored = self.model(model)
-            readings = readings_like(stored.schema, table, Limits())
-            fields |= {"model": stored.id, **plain_readings(readings.values[:, 0], readings.stamps)}
-            notices = (*readings.repairs, *(readings.stamps.repairs if readings.stamps else ()))
-        elif series is not None or timestamps is not None:
+        if (table := tabular(series, timestamps)) is None and (series is not None or timestamps is not None):
             fields |= plain_values(series, timestamps)
+        if table is not None or future is not None:
+            stored = self.model(model)
+            picked, notices = _picked(stored.schema, table, future)
+            fields |= {"model": stored.id, **picked}
         answer = self._send_json("/predict", fields, {}).json()
-        forecast = Forecast.from_dict(answer, lambda: self._backdrop(self.model(answer["model"]), fields))
+        forecast = Forecast.from_dict(answer, lambda: self._backdrops(self.model(answer["model"]), fields))
         return replace(forecast, warnings=(*forecast.warnings, *notices))
 
     def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
@@ -169,15 +171,33 @@ class Client:
             "POST", path, content=json.dumps(body), headers=headers | {"Content-Type": "application/json"}
         )
 
-    def _backdrop(self, model: "RemoteModel", sent: dict[str, Any]) -> Backdrop:
-        name, useful = model.input["column"], model.report["useful_steps"]
+    def _backdrops(self, model: "RemoteModel", sent: dict[str, Any]) -> list[Backdrop]:
+        schema = model.schema
         if "series" in sent:
-            history = read_like(model.schema, None, sent["series"], sent.get("timestamps"), Limits())
-            recent = history.tail(DRAWN_HISTORY)
-            return Backdrop(recent.values[:, 0].tolist(), recent.timestamps(), recent.trailing, name, useful)
+            return backdrops(read_like(schema, None, sent["series"], sent.get("timestamps"), Limits()), model.report)
         start = max(model.input["points"] - DRAWN_HISTORY, 0)
         past = self.request("GET", f"/models/{model.id}/series", params={"start": start}).json()
-        return Backdrop(past["series"], past["timestamps"], past["trailing_gaps"], name, useful)
+        shown = zip(
+            past.get("variables", [past]), schema.sources, useful_steps(model.report, schema.targets), strict=False
+        )
+        return [
+            Backdrop(one["series"], past["timestamps"], past["trailing_gaps"], source.name, useful)
+            for one, source, useful in shown
+        ]
+
+
+def _picked(schema: Schema, table: Tabular | None, future: Any) -> tuple[dict[str, Any], tuple[Notice, ...]]:
+    """`POST /predict` takes no tables, so their values and times are picked here, as at the model's fit."""
+    fields, notices = dict[str, Any](), list[Notice]()
+    if table is not None:
+        readings = readings_like(schema, table, Limits())
+        fields |= plain_readings(readings, schema)
+        notices += [*readings.repairs, *(readings.stamps.repairs if readings.stamps else ())]
+    if future is not None:
+        plan = read_plan(schema, future, Limits())
+        fields["future"] = plain_plan(plan, schema)
+        notices += plan.repairs
+    return fields, tuple(notices)
 
 
 def _is_transient(error: BaseException) -> bool:
@@ -228,7 +248,10 @@ class RemoteModel(Described):
     @property
     def schema(self) -> Schema:
         """How its series was read. A model of the first release recorded only the options that it was given."""
-        return Schema((Variable(self.input["column"]),), self.input.get("reading", self.record.options))
+        reading = self.input.get("reading", self.record.options)
+        sent = self.input.get("variables", [])[: -1 if reading.get("holidays") else None]
+        sources = [Source(one["name"], one["role"], tuple(one.get("categories", ()))) for one in sent]
+        return Schema.of(sources or [Source(self.input["column"])], reading)
 
     def summary(self) -> list[tuple[str, str]]:
         record = self.record
@@ -254,8 +277,9 @@ class RemoteModel(Described):
         *,
         series: Any = None,
         timestamps: Any = None,
+        future: Any = None,
     ) -> Forecast:
-        return self.client.predict(self.id, horizon, level, series=series, timestamps=timestamps)
+        return self.client.predict(self.id, horizon, level, series=series, timestamps=timestamps, future=future)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Download the joblib file, which `rbfcast.load` opens."""

@@ -23,6 +23,14 @@ Level = Annotated[float, Field(ge=1, lt=100), NOT_BOOLEAN]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), NOT_BOOLEAN]
 
 
+Lists = dict[str, list[float | str | bool | None]]
+
+
+def _where_several(description: str) -> Any:
+    """A field that answers about one variable do not have."""
+    return Field(default=[], description=description, exclude_if=lambda items: not items)
+
+
 class Fields(BaseModel):
     """A request's fields. An unknown one is refused, since it is most likely a misspelt one."""
 
@@ -43,7 +51,7 @@ class FitControls(Waiting):
 
 class PredictQuery(Waiting):
     model: Label = Field(description="A model's id or name.", examples=["demo"])
-    horizon: Horizon | None = Field(default=None, description="Steps to forecast. Default: the fit's horizon.")
+    horizon: Horizon | None = Field(default=None, description="Steps to forecast. Default: as planned, or the fit's.")
     level: Annotated[list[Level], Field(max_length=MAX_LEVELS), BeforeValidator(_listed)] = Field(
         default=[], description="Coverage of each prediction interval, in percent."
     )
@@ -55,15 +63,34 @@ class PageQuery(Fields):
 
 
 class SeriesData(BaseModel):
-    series: list[float | None] = Field(description="Numbers, oldest first. In a request, `null` is a gap.")
+    series: list[float | None] | Lists = Field(
+        description="Numbers, oldest first, or equally long lists by name. `null` is a gap."
+    )
     timestamps: list[str] | None = Field(default=None, description="ISO 8601, one for each value.")
 
 
-class StoredSeries(SeriesData):
+class FutureData(BaseModel):
+    future: Lists | None = Field(default=None, description="Each input's values, for at least `horizon` steps.")
+
+
+class Repaired(BaseModel):
+    filled: list[int] = Field(description="The positions among those given that were gaps.")
+    set_aside: list[int] = Field(description="The positions among those given that the fit took for faults.")
+
+
+class StoredVariable(Repaired):
+    name: str | None
+    role: Literal["target", "covariate", "input"]
+    series: list[float] | list[str] = Field(description="Oldest first; a text input's are its categories.")
+    future: list[float | str | None] | None = Field(description="An input's values after the last target, if sent.")
+
+
+class StoredSeries(Repaired):
+    series: list[float] = Field(description="Oldest first.")
+    timestamps: list[str] | None = Field(description="ISO 8601, one for each value.")
     positions: list[int] | None = Field(description="Of each value, from 0. `null` where all are given.")
-    filled: list[int] = Field(description="The positions among those that were gaps.")
-    set_aside: list[int] = Field(description="The positions among those that the fit took for faults.")
     trailing_gaps: int = Field(description="Gaps after the last value, which a forecast rolls through.")
+    variables: list[StoredVariable] = _where_several("Where there are several. The fields beside it are the first's.")
 
 
 class SeriesQuery(Fields):
@@ -93,10 +120,17 @@ class Attractor(BaseModel):
     centers: list[tuple[float, float]] = Field(description="Of the first dynamic network, as (x(t - delay), x(t)).")
 
 
+class TargetDiagnostics(BaseModel):
+    name: str
+    windows: list[Window]
+    attractor: Attractor
+
+
 class Diagnostics(BaseModel):
     summary: list[Topic] = Field(description="The input and the report in plain words.")
     windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
     attractor: Attractor
+    variables: list[TargetDiagnostics] = _where_several("Each target's, where there are several.")
 
 
 class Progress(BaseModel):
@@ -130,6 +164,12 @@ class Interval(BaseModel):
     upper: list[float]
 
 
+class TargetPrediction(BaseModel):
+    name: str
+    forecast: list[float]
+    intervals: list[Interval]
+
+
 class Prediction(BaseModel):
     model: str = Field(description="The id of the model that answered.")
     horizon: int
@@ -137,6 +177,7 @@ class Prediction(BaseModel):
     timestamps: list[str] | None
     intervals: list[Interval]
     warnings: list[Notice]
+    variables: list[TargetPrediction] = _where_several("Each target's, where there are several.")
 
 
 class Health(BaseModel):

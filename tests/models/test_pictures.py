@@ -15,7 +15,7 @@ NAME = "<b>$ per $unit_</b>"
 def forecast(times):
     backdrop = Backdrop([1.0, 3.0], times and times[:2], 0, NAME, 1)
     band = Interval(80, np.array([1.0, 0]), np.array([3.0, 4]))
-    return Forecast(np.array([2.0, 2]), times and times[2:], (band,), backdrop=lambda: backdrop)
+    return Forecast(np.array([2.0, 2]), times and times[2:], (band,), backdrops=lambda: [backdrop])
 
 
 @pytest.mark.parametrize(("name", "mark"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF")])

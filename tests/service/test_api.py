@@ -201,7 +201,7 @@ def test_openapi_examples_run(service):
                 body = {"json" if media_type == "application/json" else "content": example["value"]}
                 response = service.http.post(f"{path}?wait=60", headers={"Content-Type": media_type}, **body)
                 statuses.append(response.status_code)
-    assert statuses == [201, 201, 201, 200]
+    assert statuses == [201, 201, 201, 201, 200, 200]
 
 
 def test_openapi_describes_every_option(service):

@@ -91,7 +91,7 @@ def named(service, quick):
         ("/predict?model=nobody", 404, "nobody"),
         ("/predict?model=%00", 422, "control"),
         ("/predict?model=m&horizon=0", 422, "horizon"),
-        ("/predict?model=m&horizon=10001", 422, "10000"),
+        ("/predict?model=m&horizon=100001", 422, "100000"),
         ("/predict?model=m&level=nan", 422, "level"),
         ("/predict?model=m&level=0.95", 422, "level"),
         ("/predict?model=m&steps=3", 422, "steps"),

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from rbfcast.arrays import Floats
+from rbfcast.report import Report
+from rbfcast.series.series import Series
 
 DRAWN_HISTORY = 2000  # values behind a forecast, at most
 
 INK, BLUE, RUST = "#39424e", "#1f66c1", "#b4451f"
+_PANEL_PIXELS = 220
 _BAND = "rgba(31, 102, 193, 0.16)"
 
 
@@ -24,6 +27,20 @@ class Backdrop:
     trailing: int  # gaps between them and step 1
     name: str | None
     useful_steps: int
+
+
+def backdrops(history: Series, report: Report) -> list[Backdrop]:
+    """Of each target."""
+    past, schema = history.tail(DRAWN_HISTORY), history.schema
+    stamps, steps = past.timestamps(), useful_steps(report, schema.targets)
+    return [
+        Backdrop(past.values[:, n].tolist(), stamps, past.trailing, schema.variables[n].name, steps[n])
+        for n in range(schema.targets)
+    ]
+
+
+def useful_steps(report: Report, targets: int) -> list[int]:
+    return [one["useful_steps"] for one in report.get("variables", ())] or [report["useful_steps"]] * targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +68,36 @@ class Scene:
         )
 
 
-def draw(scene: Scene) -> Any:
+def draw(scenes: Sequence[Scene]) -> Any:
+    """A panel for each, one above the other, on one axis of time."""
     from plotly import graph_objects as go  # slow to import, and only this needs it
 
-    figure, ahead = go.Figure(), scene.ahead
-    if len(scene.past):
-        line = {"color": INK, "width": 1}
-        figure.add_scatter(x=scene.past, y=list(scene.history), name="history", mode="lines", line=line)
-    if scene.trusted is not None:
-        end = ahead[scene.trusted]
-        figure.add_shape(type="line", x0=end, x1=end, y0=0, y1=1, yref="paper", line={"dash": "dot", "color": RUST})
-        figure.add_annotation(x=end, y=1, yref="paper", yanchor="bottom", text="trust ends", showarrow=False)
-    for level, lower, upper in scene.bands[::-1]:
-        outline = {"x": [*ahead, *ahead[::-1]], "y": [*upper.tolist(), *lower[::-1].tolist()]}
-        figure.add_scatter(**outline, name=f"{level:g}%", mode="none", fill="toself", fillcolor=_BAND, hoverinfo="skip")
-    figure.add_scatter(x=ahead, y=scene.forecast.tolist(), name="forecast", line={"color": BLUE})
+    figure, count = go.Figure(), len(scenes)
+    for rank, scene in enumerate(scenes):
+        number, top = str(rank + 1) if rank else "", 1 - rank / count
+        _draw_panel(figure, scene, f"y{number}")
+        name = scene.name and escape(scene.name, quote=False)  # plotly reads markup in its labels
+        domain = [max(top - 1 / count, 0), top - 0.12 / count * (count > 1)]
+        figure.update_layout({f"yaxis{number}": {"title": name, "domain": domain, "anchor": "x"}})
     return figure.update_layout(
         template="plotly_white",
-        xaxis_title=None if isinstance(ahead[0], str) else "steps ahead",
-        yaxis_title=scene.name and escape(scene.name, quote=False),  # plotly reads markup in its labels
+        xaxis={"title": None if isinstance(scenes[0].ahead[0], str) else "steps ahead", "anchor": f"y{number}"},
+        height=150 + _PANEL_PIXELS * count if count > 1 else None,
     )
+
+
+def _draw_panel(figure: Any, scene: Scene, axis: str) -> None:
+    def trace(name: str, **style: Any) -> None:
+        figure.add_scatter(name=name, yaxis=axis, legendgroup=name, showlegend=axis == "y", **style)
+
+    ahead = scene.ahead
+    if len(scene.past):
+        trace("history", x=scene.past, y=list(scene.history), mode="lines", line={"color": INK, "width": 1})
+    if scene.trusted is not None:
+        end, height = ahead[scene.trusted], f"{axis} domain"
+        figure.add_shape(type="line", x0=end, x1=end, y0=0, y1=1, yref=height, line={"dash": "dot", "color": RUST})
+        figure.add_annotation(x=end, y=1, yref=height, yanchor="bottom", text="trust ends", showarrow=False)
+    for level, lower, upper in scene.bands[::-1]:
+        outline = {"x": [*ahead, *ahead[::-1]], "y": [*upper.tolist(), *lower[::-1].tolist()]}
+        trace(f"{level:g}%", **outline, mode="none", fill="toself", fillcolor=_BAND, hoverinfo="skip")
+    trace("forecast", x=ahead, y=scene.forecast.tolist(), line={"color": BLUE})

@@ -1,6 +1,7 @@
 """A forecast as a picture for a report: PNG, SVG or PDF."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from rbfcast.presentation.chart import BLUE, INK, RUST, Scene
 
 _INCHES, _DOTS_PER_INCH = (8, 4), 200  # the width of a page's text
+_PANEL_INCHES = 1.8  # the height of each of several
 _MOST_MARKED = 12  # steps that are few enough to mark each
 # For names in scripts that matplotlib's own font lacks, where the machine has one of these.
 _OTHER_FONTS = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
@@ -27,7 +29,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def write_picture(scene: Scene, path: Path) -> None:
+def write_picture(scenes: Sequence[Scene], path: Path) -> None:
     """In the format of the path's suffix. It needs no screen, and leaves pyplot's figures and settings alone."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -36,8 +38,14 @@ def write_picture(scene: Scene, path: Path) -> None:
     fonts = ["DejaVu Sans", *sorted({font.name for font in fontManager.ttflist} & set(_OTHER_FONTS)), "sans-serif"]
     with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(_INCHES, layout="constrained")
-        _draw(figure.subplots(), scene)
+        figure = Figure((_INCHES[0], max(_INCHES[1], _PANEL_INCHES * len(scenes))), layout="constrained")
+        panels = figure.subplots(len(scenes), sharex=True, squeeze=False)[:, 0]
+        for axes, scene in zip(panels, scenes, strict=True):
+            _draw(axes, scene)
+            axes.label_outer()
+        marks = {name: mark for axes in panels for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+        place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
+        panels[0].legend(marks.values(), marks, ncols=6, frameon=False, **place)
         figure.savefig(path, format=path.suffix[1:].lower(), dpi=_DOTS_PER_INCH, facecolor="white")
 
 
@@ -65,7 +73,6 @@ def _draw(axes: Any, scene: Scene) -> None:
     axes.grid(axis="y", color="#e4e7eb", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.margins(x=0.01)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=6, frameon=False, borderaxespad=0.2)
 
 
 def _places(scene: Scene) -> tuple[Any, Any]:

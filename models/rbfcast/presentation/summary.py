@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from html import escape
 
-from rbfcast.errors import counted, quoted
-from rbfcast.report import InputReport, Report
+from rbfcast.errors import counted, listed, quoted
+from rbfcast.report import Accuracy, Contribution, InputReport, Report
 
 _NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
 
@@ -45,7 +45,7 @@ class Described(ABC):
         return f"<table>{''.join(row.format(topic, escape(text)) for topic, text in self.summary())}</table>"
 
 
-def beats_naive(report: Report) -> bool | None:
+def beats_naive(report: Accuracy) -> bool | None:
     """None where naive makes no error."""
     backtest = report["backtest"]
     if backtest["versus_naive"] is None:
@@ -59,10 +59,15 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
     column = f" from the column {quoted(read['column'], 80)}" if read["column"] else ""
     dates = f", {read['start']} to {read['end']}, every {_step(read['frequency'])}" if read["frequency"] else ""
     lines = [("Read", f"{counted(read['observed'], 'value')}{column}{dates}.")]
+    lines += _roles(read)
     lines += [("Repaired", repair["message"]) for repair in read["repairs"]]
     if report is None:
         return lines
-    lines += [("Chose", _chosen(report)), ("Backtest", _versus_naive(report)), ("Trust", _trust(report))]
+    lines.append(("Chose", _chosen(report)))
+    named: list[tuple[str, Accuracy]] = [(f"{quoted(one['name'])}: ", one) for one in report.get("variables", ())]
+    for topic, describe in (("Backtest", _versus_naive), ("Trust", _trust)):
+        lines += [(topic, name + describe(accuracy)) for name, accuracy in named or [("", report)]]
+    lines += _contributions(report.get("contributions", []))
     if (exponent := report["lyapunov"]) is not None:
         rate = exponent["per_step"]
         meaning = (
@@ -76,6 +81,25 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
                 f"Deterministic, with a Lyapunov exponent of {rate:.3g} ± {exponent['spread']:.1g} a step: {meaning}.",
             )
         )
+    return lines
+
+
+def _roles(read: InputReport) -> list[tuple[str, str]]:
+    parts, variables = [], read.get("variables", [])
+    for role, verb in (("target", "Forecasts"), ("covariate", "watches"), ("input", "is given")):
+        if names := [variable["name"] for variable in variables if variable["role"] == role]:
+            parts.append(f"{verb} {listed(names, len(names))}")
+    future = f", with {counted(steps, 'step')} of the future" if (steps := read.get("future")) else ""
+    return [("Variables", f"{'; '.join(parts)}{future}.")] if parts else []
+
+
+def _contributions(contributions: list[Contribution]) -> list[tuple[str, str]]:
+    lines = []
+    for one in sorted((one for one in contributions if one["used"]), key=lambda one: -one["gain"]):
+        gain = f"removes {one['gain']:.0%}" if one["gain"] >= 0.005 else "removes next to none"
+        lines.append(("Helped", f"Knowing the {one['role']} {quoted(one['name'])} {gain} of the backtest's error."))
+    if idle := [one["name"] for one in contributions if not one["used"]]:
+        lines.append(("Left out", f"{listed(idle, len(idle))} did not help in the backtest."))
     return lines
 
 
@@ -98,7 +122,7 @@ def _chosen(report: Report) -> str:
     return f"{kinds}. {'The best' if len(networks) > 1 else 'It'} {size}{reads}.{seasons}"
 
 
-def _versus_naive(report: Report) -> str:
+def _versus_naive(report: Accuracy) -> str:
     backtest = report["backtest"]
     error = f"Mean error {backtest['mae']:.3g} over {counted(backtest['horizon'], 'step')}"
     naive = "repeating the last " + ("value" if backtest["naive_period"] == 1 else "season")
@@ -109,7 +133,7 @@ def _versus_naive(report: Report) -> str:
     )
 
 
-def _trust(report: Report) -> str:
+def _trust(report: Accuracy) -> str:
     steps = counted(report["useful_steps"], "step")
     if report["useful_steps_is_lower_bound"]:
         return f"Useful for at least {steps} ahead, as far as the backtest could check."

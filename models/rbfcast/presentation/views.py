@@ -9,7 +9,9 @@ from rbfcast.fitted import Fitted
 from rbfcast.forecasters.committee import cores
 from rbfcast.forecasters.dynamics import Dynamics
 from rbfcast.presentation.summary import summarize
+from rbfcast.reading.categories import decoded
 from rbfcast.series.lags import decorrelation_time
+from rbfcast.series.schema import HOLIDAYS, Source, spans
 from rbfcast.series.series import Series
 from rbfcast.series.transforms import Rescale
 
@@ -20,19 +22,36 @@ def series_view(
     series: Series, fitted: Fitted | None, start: int = 0, end: int | None = None, points: int | None = None
 ) -> dict[str, Any]:
     """The values from `start` up to `end`. Where they are more than `points`, the extremes of each stretch."""
-    positions = np.arange(len(series))[start:end]
+    positions, schema = np.arange(len(series))[start:end], series.schema
     if points is not None and len(positions) > points:
-        positions = positions[0] + _extremes(series.values[start:end, 0], points)
+        shown = series.values[start:end, : schema.targets].T
+        positions = positions[0] + distinct(np.concatenate([_extremes(one, points // len(shown)) for one in shown]))
     aside = fitted.set_aside if fitted else np.empty((0, 2), np.int64)
     steps = positions + 1 - len(series)
-    return {
+
+    def repaired(column: int) -> dict[str, Any]:
+        return {
+            "filled": positions[~series.observed[positions, column]].tolist(),
+            "set_aside": np.intersect1d(aside[aside[:, 1] == column, 0], positions).tolist(),
+        }
+
+    view = {
         "series": series.values[positions, 0].tolist(),
         "timestamps": (series.calendar.timestamps(steps) if len(steps) else []) if series.calendar else None,
         "positions": None if len(positions) == len(series) else positions.tolist(),
-        "filled": positions[~series.observed[positions, 0]].tolist(),
-        "set_aside": np.intersect1d(aside[aside[:, 1] == 0, 0], positions).tolist(),
+        **repaired(0),
         "trailing_gaps": series.trailing,
     }
+    if len(schema.variables) > 1:
+        sources = [*schema.sources, *[Source(HOLIDAYS.name, HOLIDAYS.role)] * bool(schema.holidays)]
+        values = decoded(sources, series.values[positions])
+        future = {} if series.future is None else decoded(schema.inputs, series.future)
+        view["variables"] = [
+            {"name": one.name, "role": one.role, "series": values[str(one.name)], "future": future.get(str(one.name))}
+            | repaired(columns.start)
+            for one, columns in spans(sources)
+        ]
+    return view
 
 
 def _extremes(values: Floats, points: int) -> Integers:
@@ -46,38 +65,47 @@ def _extremes(values: Floats, points: int) -> Integers:
 
 def model_view(fitted: Fitted, delay: int | None = None) -> dict[str, Any]:
     """The summary, some of the backtest's forecasts, and the attractor as pairs (x(t - delay), x(t))."""
+    schema = fitted.history.schema
+    targets = [_target_view(fitted, target, delay) for target in range(schema.targets)]
+    named = [{"name": variable.name, **view} for variable, view in zip(schema.variables, targets, strict=False)]
+    return {
+        "summary": [{"topic": topic, "text": text} for topic, text in summarize(fitted.input, fitted.report)],
+        **targets[0],
+    } | ({"variables": named} if len(named) > 1 else {})
+
+
+def _target_view(fitted: Fitted, target: int, delay: int | None) -> dict[str, Any]:
     history, windows = fitted.history, []
     for start, forecast in zip(fitted.window_starts.tolist(), fitted.window_forecasts, strict=True):
         steps = np.arange(start + 1 - history.end, 1)[: len(forecast)]
         stamps = history.calendar.timestamps(steps) if history.calendar else None
-        windows.append({"start": start, "forecast": forecast[: len(steps), 0].tolist(), "timestamps": stamps})
-    delay, centers = _centers(fitted, delay)
+        windows.append({"start": start, "forecast": forecast[: len(steps), target].tolist(), "timestamps": stamps})
+    delay, centers = _centers(fitted, target, delay)
     return {
-        "summary": [{"topic": topic, "text": text} for topic, text in summarize(fitted.input, fitted.report)],
         "windows": windows,
-        "attractor": {"delay": delay, "values": history.values[:, 0].tolist(), "centers": centers.tolist()},
+        "attractor": {"delay": delay, "values": history.values[:, target].tolist(), "centers": centers.tolist()},
     }
 
 
-def _centers(fitted: Fitted, delay: int | None) -> tuple[int, Floats]:
+def _centers(fitted: Fitted, target: int, delay: int | None) -> tuple[int, Floats]:
     """The delay, by default one that unfolds the attractor, and the first dynamic network's centers as seen at it."""
-    values, seen = fitted.history.values, fitted.forecaster.inner
+    values, seen = fitted.history.values[:, [target]], fitted.forecaster.inner
     wanted = delay or min(max(decorrelation_time(Rescale.to_unit_range(values).forward(values)[:, 0]) // 2, 1), 25)
     radial = [
         (law.predictor, transforms)
         for core, transforms in cores(fitted.forecaster)
         if isinstance(core, Dynamics)
         for law in core.laws
-        if law.predictor.network.units.shape != "flat"
+        if law.predictor.network.units.shape != "flat" and target in law.predictor.taps.columns
     ]
     if not radial:
         return wanted, np.empty((0, 2))
     predictor, transforms = radial[0]
-    network, own = predictor.network, predictor.taps.columns == 0
+    network, own = predictor.network, predictor.taps.columns == target
     centers = network.units.centers[spread_evenly(len(network.units), _MOST_CENTERS)]
     # A center is a stretch of a path: its state, and the value that the network gives it next.
     states = centers @ np.linalg.pinv(predictor.projection)
-    paths, ages = np.column_stack([network(centers)[:, 0], states[:, own]]), np.append(0, predictor.taps.ages[own])
+    paths, ages = np.column_stack([network(centers)[:, target], states[:, own]]), np.append(0, predictor.taps.ages[own])
     delay = delay or min(wanted, int(ages[-1]))
     newest = ages[1] if ages[1] + delay <= ages[-1] else 0
     pairs = np.array([np.interp([newest + delay, newest], ages, path, right=np.nan) for path in paths])
@@ -85,5 +113,6 @@ def _centers(fitted: Fitted, delay: int | None) -> tuple[int, Floats]:
     for transform in transforms[::-1]:
         pairs = transform.inverse(pairs)
     # Refinement may move a wide unit far away, which would leave the attractor a dot in the picture.
-    near = np.abs(pairs[..., 0] - (seen.low[0] + seen.high[0]) / 2) <= seen.high[0] - seen.low[0]
-    return delay, pairs[near.all(axis=1), :, 0]
+    low, high = seen.low[target], seen.high[target]
+    near = np.abs(pairs[..., target] - (low + high) / 2) <= high - low
+    return delay, pairs[near.all(axis=1), :, target]

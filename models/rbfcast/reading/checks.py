@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.errors import InputError
+from rbfcast.errors import InputError, quoted
 from rbfcast.options import MAX_MAGNITUDE, Limits
 
 MOST_COLUMNS = 1000
@@ -17,12 +17,19 @@ def too_long(count: int, limits: Limits, what: str) -> InputError:
     )
 
 
-def check_values(values: Floats) -> None:
+def check_values(values: Floats, name: str | None = None) -> None:
+    """`name` is given for one of several variables."""
     if np.isnan(values).all():
-        raise InputError("the series has no values; send at least one number", "empty_series")
+        subject = quoted(name) if name else "the series"
+        raise InputError(f"{subject} has no values; send at least one number", "empty_series")
+    check_magnitude(values, name)
+
+
+def check_magnitude(values: Floats, name: str | None) -> None:
     if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+        where = f" of {quoted(name)}" if name else ""
         raise InputError(
-            f"value {huge.argmax() + 1} is {values[huge.argmax()]:g}; values must be finite and within "
+            f"value {huge.argmax() + 1}{where} is {values[huge.argmax()]:g}; values must be finite and within "
             f"±{MAX_MAGNITUDE:g}, so rescale the series or send null for a gap",
             "invalid_value",
         )

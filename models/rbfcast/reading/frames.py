@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Floats, spread_evenly
-from rbfcast.errors import InputError, quoted
+from rbfcast.errors import InputError, counted, quoted
 from rbfcast.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_size
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
 from rbfcast.reading.numbers import is_missing
+from rbfcast.reading.sources import Lists, flat
 from rbfcast.reading.stamps import Stamps, zone_name
 from rbfcast.reading.table import Table
 
 _LONGEST_CELL = 200  # characters that are looked at
+_SEQUENCES = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
 def frame_table(frame: pd.DataFrame, options: ReadOptions, limits: Limits) -> Table:
@@ -41,7 +43,43 @@ def array_table(array: Any, options: ReadOptions, limits: Limits) -> Table:
         raise InputError(f"the array has the shape {array.shape}; send one of time by variable", "invalid_value")
     array = array.reshape(-1, 1) if array.ndim == 1 or len(array) == 1 else array
     check_size(len(array), array.shape[1], limits)
-    return Table([NumberColumn(numbers_of(column)) for column in array.T], range(1, len(array) + 1), options)
+    columns = [NumberColumn(numbers_of(column)) for column in array.T]
+    return Table(columns, range(1, len(array) + 1), options, form="array")
+
+
+def lists_table(lists: Lists, options: ReadOptions, limits: Limits) -> Table:
+    """The timestamps come last, so that a variable's position is the same with them and without."""
+    check_size(0, len(lists.columns), limits)
+    given = {name: checked_list(name, values) for name, values in lists.columns.items()}
+    if not given:
+        raise InputError("the series has no variables; send at least one list of numbers", "empty_series")
+    indexes = [values.index for values in given.values() if isinstance(values, pd.Series)]
+    (first, rows), *others = ((name, len(values)) for name, values in given.items())
+    for name, count in others:
+        if count != rows:
+            raise InputError(
+                f"{quoted(name)} has {counted(count, 'value')} and {quoted(first)} has {rows:,}; send equally long "
+                "lists, with null for a gap",
+                "unequal_lengths",
+            )
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError("the variables' indexes differ; join them in one DataFrame", "invalid_time")
+    check_size(rows, len(given), limits)
+    timestamps = flat(lists.timestamps)
+    if timestamps is None and indexes and not indexes[0].equals(pd.RangeIndex(rows)):
+        timestamps = indexes[0]
+    columns = [_column(values, options, names_of(name)) for name, values in given.items()]
+    columns += _times(timestamps, rows, options)
+    return Table(columns, range(1, rows + 1), options, row_word="value", form="object")
+
+
+def checked_list(name: object, values: Any) -> Any:
+    values = flat(values)
+    if not isinstance(values, _SEQUENCES) or getattr(values, "ndim", 1) != 1:
+        raise InputError(f"{quoted(name)} is {quoted(values)}; it should be a list, oldest first", "invalid_value")
+    if isinstance(values, list | tuple) and {list, dict, tuple} & set(map(type, values)):
+        raise InputError(f"{quoted(name)} holds lists or objects; it should be a flat list", "invalid_value")
+    return values
 
 
 def values_table(values: Any, timestamps: Any, options: ReadOptions) -> Table:
@@ -50,19 +88,24 @@ def values_table(values: Any, timestamps: Any, options: ReadOptions) -> Table:
     columns: list[Column] = [NumberColumn(numbers, names=names)]
     if timestamps is None and isinstance(values, pd.Series) and not values.index.equals(pd.RangeIndex(len(values))):
         timestamps = values.index
-    if timestamps is not None:
-        if not hasattr(timestamps, "__len__") or isinstance(timestamps, str | dict) or len(timestamps) != len(numbers):
-            raise InputError(
-                f"timestamps is {quoted(timestamps)}; send a list of {len(numbers):,}, one for each value",
-                "invalid_time",
-            )
-        columns.insert(0, _column(timestamps, options, names_of(getattr(timestamps, "name", None)), is_index=True))
-    return Table(columns, range(1, len(numbers) + 1), options, row_word="value")
+    return Table(
+        _times(timestamps, len(numbers), options) + columns, range(1, len(numbers) + 1), options, row_word="value"
+    )
+
+
+def _times(timestamps: Any, rows: int, options: ReadOptions) -> list[Column]:
+    if timestamps is None:
+        return []
+    if not hasattr(timestamps, "__len__") or isinstance(timestamps, str | dict) or len(timestamps) != rows:
+        raise InputError(
+            f"timestamps is {quoted(timestamps)}; send a list of {rows:,}, one for each value", "invalid_time"
+        )
+    return [_column(timestamps, options, names_of(getattr(timestamps, "name", None)), is_index=True)]
 
 
 def numbers_of(values: Any) -> Floats:
     """None and NaN are gaps."""
-    if not isinstance(values, list | tuple | range | np.ndarray | pd.Series | pd.Index):
+    if not isinstance(values, _SEQUENCES):
         raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
     if getattr(getattr(values, "dtype", None), "kind", "O") in "fiu":
         return pd.Series(values).to_numpy(float, na_value=np.nan)

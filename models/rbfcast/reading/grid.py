@@ -8,8 +8,8 @@ from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.errors import InputError, counted
 from rbfcast.notices import Notice
 from rbfcast.options import Limits, ReadOptions
-from rbfcast.reading.checks import too_long
-from rbfcast.reading.resampling import resampled
+from rbfcast.reading.checks import check_cells, too_long
+from rbfcast.reading.resampling import business_days, resampled
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.steps import FEW, Grid, placed, plain_grid, with_open_times
 from rbfcast.series.calendar import DAY, NO_TIME, Calendar
@@ -18,25 +18,30 @@ _MOST_FILLED, _MOST_FILLED_IF_ASKED = 0.3, 0.7
 
 
 def on_grid(
-    values: Floats, stamps: Stamps, options: ReadOptions, limits: Limits, expected: Calendar | None = None
+    values: Floats, stamps: Stamps, targets: int, options: ReadOptions, limits: Limits, expected: Calendar | None
 ) -> tuple[Floats, Calendar | None, list[Notice]]:
     """The rows at every step from the first that has a value to the last, NaN where there is none."""
+    if expected is not None and len(real := np.flatnonzero(~np.isnan(values).all(axis=1))) == 1 and stamps.dated:
+        return values[real], _ending_at(expected, stamps.take(real)), []
     real, repairs = _in_order(values, stamps)
     values, stamps = values[real], stamps.take(real)
     if options.frequency is not None:
-        values, stamps, notices = resampled(values, stamps, options.frequency, options.aggregate, limits)
+        summed = targets * (options.aggregate == "sum")  # a price or a temperature beside them is still averaged
+        values, stamps, notices = resampled(values, stamps, options.frequency, summed, limits)
         repairs += notices
         if np.diff(stamps.wall).min() < DAY:  # nights and weekends may be closed; a day that was asked for is kept
             real = np.flatnonzero(~np.isnan(values).all(axis=1))
             values, stamps = values[real], stamps.take(real)
 
-    grid = _grid(stamps, expected)
+    days = business_days(options.frequency)
+    grid = _business_grid(stamps, days) if days > 1 else _grid(stamps, expected)
     kept = (grid.positions >= 0) & ~np.isnan(values).all(axis=1)
     positions, values = grid.positions[kept], values[kept]
     taken = len(distinct(positions))
     _check_even(grid, len(values), taken, stamps.dated, options.frequency)
     if grid.size > limits.points:
         raise too_long(grid.size, limits, "the steps from the first time to the last")
+    check_cells(grid.size * values.shape[1], limits)
     if grid.calendar.unit == "open" and expected is None:
         message = f"The series is closed at the same times each week; it has {len(grid.calendar.slots):,} steps a week."
         repairs.append(Notice("open_times", message))
@@ -48,7 +53,7 @@ def on_grid(
         repairs.append(Notice("times_rounded", f"Moved {counted(moved, 'time')} to the nearest step."))
     offset = None if stamps.offsets is None else int(stamps.offsets[-1])
     calendar = replace(grid.calendar, offset=offset, zone=stamps.zone) if stamps.dated else None
-    return np.column_stack([_means(column, positions, grid.size) for column in values.T]), calendar, repairs
+    return np.column_stack([step_means(column, positions, grid.size) for column in values.T]), calendar, repairs
 
 
 def _in_order(values: Floats, stamps: Stamps) -> tuple[Integers, list[Notice]]:
@@ -91,7 +96,19 @@ def _grid(stamps: Stamps, expected: Calendar | None) -> Grid:
     return grid if short else local
 
 
-def _means(column: Floats, positions: Integers, size: int) -> Floats:
+def _business_grid(stamps: Stamps, days: int) -> Grid:
+    """Steps of several business days have uneven lengths, which no rule would find in the times."""
+    single = placed(stamps.wall, Calendar("business_day", 1, 0))
+    return Grid(replace(single.calendar, step=days), single.positions // days, single.misses)
+
+
+def _ending_at(calendar: Calendar, stamps: Stamps) -> Calendar:
+    """A single reading shows no step, so it takes the one that is expected."""
+    moved = replace(calendar, offset=None if stamps.offsets is None else int(stamps.offsets[0]), zone=stamps.zone)
+    return replace(moved, last=int(moved.counts(stamps.instants if moved.absolute else stamps.wall)[0]))
+
+
+def step_means(column: Floats, positions: Integers, size: int) -> Floats:
     known = ~np.isnan(column)
     counts = np.bincount(positions, known, size)
     return np.bincount(positions, np.where(known, column, 0), size) / np.where(counts, counts, np.nan)

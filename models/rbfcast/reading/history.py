@@ -1,51 +1,81 @@
 """Reading new history as the training series was read, going by the schema that it left."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
-from rbfcast.errors import InputError, quoted
+from rbfcast.errors import InputError, listed, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import FILE_OPTIONS, Limits, ReadOptions
-from rbfcast.reading.picking import Readings
-from rbfcast.reading.reader import even_series, list_readings, table_readings
-from rbfcast.reading.sources import Tabular, tabular
+from rbfcast.reading.picking import Readings, pick, pick_again
+from rbfcast.reading.reader import even_series, list_readings, table_of
+from rbfcast.reading.sources import Lists, Tabular, tabular
+from rbfcast.reading.table import Table
 from rbfcast.series.calendar import Calendar
 from rbfcast.series.schema import Schema
 from rbfcast.series.series import Series
 
+_Picked = TypeVar("_Picked")
+
+_TOO_LARGE = ("series_too_long", "file_too_large", "workbook_too_large")
+
 
 def read_like(schema: Schema, calendar: Calendar | None, source: Any, timestamps: Any, limits: Limits) -> Series:
     options, found = _options(schema, *FILE_OPTIONS), tabular(source, timestamps)
-    readings = list_readings(source, timestamps, options) if found is None else readings_like(schema, found, limits)
-    if readings.stamps is None and found is None:  # nothing to resample by
+    if found is None and len(schema.sources) > 1:
+        names = listed(one.name for one in schema.sources)
+        raise InputError(f"series is one list; send one for each of {names}, by name", "missing_variable")
+    readings = (
+        list_readings(source, timestamps, options, limits) if found is None else readings_like(schema, found, limits)
+    )
+    if readings.stamps is None and (found is None or isinstance(found, Lists)):  # nothing to resample by
         options = _options(schema, *FILE_OPTIONS, "frequency")
     return even_series(replace(readings, schema=schema), options, limits, calendar)
 
 
 def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
-    """A table need not be saved as the first one was, but its values must be the same variable."""
+    """A table need not be saved as the first one was, but its values must be the same variables."""
+    if len(schema.sources) > 1:
+        return as_first_read(schema, source, limits, lambda table: pick_again(table, schema, limits))
+
+    def alone(options: ReadOptions, column: str | None) -> Readings:
+        options = options.model_copy(update={"column": column and (column,), "inputs": (), "holidays": None})
+        table = table_of(source, options, limits)
+        return pick(replace(table, form="table"), options, limits)
+
     name = schema.variables[0].name
-    column = {"column": schema.reading.get("column", name)}
-    alike = _options(schema).model_copy(update={} if schema.reading.get("layout") == "rows" else column)
+    column = schema.reading.get("column", name)
     try:
-        return _without_notice(table_readings(source, alike, limits))
+        return _without_notice(alone(_options(schema), None if schema.reading.get("layout") == "rows" else column))
     except InputError as error:
-        if error.code in ("series_too_long", "file_too_large", "workbook_too_large"):
+        if error.code in _TOO_LARGE:
             raise
         refusal = error
     afresh = _options(schema, *FILE_OPTIONS, "date_order")
     with suppress(InputError):
-        return _without_notice(table_readings(source, afresh.model_copy(update=column), limits))
+        return _without_notice(alone(afresh, column))
     with suppress(InputError):
-        readings = table_readings(source, afresh, limits)
+        readings = alone(afresh, None)
         other = readings.schema.variables[0].name
-        alone = all(repair.code != "unused_columns" for repair in readings.repairs)
-        if alone and other not in schema.reading.get("unused", ()):
+        only = all(repair.code != "unused_columns" for repair in readings.repairs)
+        if only and other not in schema.reading.get("unused", ()):
             message = f"The history has no column {quoted(name)}, so its only values, {quoted(other)}, were read."
             notices = [Notice("other_column", message)] if name and other else []
             return replace(readings, repairs=(*readings.repairs, *notices))
     raise refusal
+
+
+def as_first_read(schema: Schema, source: Tabular, limits: Limits, picking: Callable[[Table], _Picked]) -> _Picked:
+    """Pick from a table with the options of the first one or, if it was saved another way, with none."""
+    try:
+        return picking(table_of(source, _options(schema), limits))
+    except InputError as error:
+        if error.code in (*_TOO_LARGE, "unknown_category"):
+            raise
+    return picking(
+        table_of(source, _options(schema, "time_column", "decimal", "sheet", "encoding", "date_order"), limits)
+    )
 
 
 def _options(schema: Schema, *left_out: str) -> ReadOptions:

@@ -1,34 +1,36 @@
 """From a table to its readings: which columns are the variables, and which tell the time."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Floats
-from rbfcast.errors import InputError, quoted
+from rbfcast.arrays import Flags, Floats
+from rbfcast.errors import InputError, listed, nearest, quoted
 from rbfcast.notices import Notice
-from rbfcast.options import ReadOptions
+from rbfcast.options import MAX_COLUMNS, ROLE_OPTIONS, Limits, ReadOptions
+from rbfcast.reading.categories import encoded
+from rbfcast.reading.checks import check_cells
 from rbfcast.reading.columns import TimeColumn
+from rbfcast.reading.roles import Roles, completed, given_roles, repeats_time, sources_of
 from rbfcast.reading.stamps import Stamps
-from rbfcast.reading.table import Table, varies
+from rbfcast.reading.table import Table
 from rbfcast.reading.time_columns import Timing, find_time
-from rbfcast.reading.time_parts import Axis, echoes
+from rbfcast.reading.time_parts import Axis
 from rbfcast.reading.wide import unfolded
-from rbfcast.series.schema import Role, Schema, Variable
+from rbfcast.series.schema import Schema, Source
 
 _ID_NAME = re.compile(r"(unique|series|item|ts|sensor|station)[ _]?(id|name)?|id|variable|symbol|ticker")
 _MOST_NAMED = 12  # unused columns, in a notice
 _MOST_KEPT, _LONGEST_KEPT = 50, 100  # names of unused columns, and their characters
 
-Roles = dict[int, Role]  # of the columns that are variables, in the schema's order
-
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """The variables' values in the order sent, as (rows, variables), with NaN where one is missing."""
+    """The values of the schema's sources in the order sent, as (rows, columns), with NaN where one is missing."""
 
     values: Floats
     stamps: Stamps | None
@@ -36,64 +38,99 @@ class Readings:
     repairs: tuple[Notice, ...] = ()
 
 
-def pick(table: Table, options: ReadOptions) -> Readings:
-    if not len(table):
-        raise InputError("the series has no values; send at least one number", "empty_series")
-    if not options.column and not options.time_column:
+def pick(table: Table, options: ReadOptions, limits: Limits, horizon: int | None = None) -> Readings:
+    """`horizon` tells rows at the end that hold the future from a mere gap."""
+    _refuse_empty(table)
+    if not any(getattr(options, name) for name in (*ROLE_OPTIONS, "time_column")) and table.form != "object":
         table = unfolded(table) or table
-    roles = _given_roles(table, options)
-    timing = find_time(table, set(roles))
-    _refuse_long_form(table, timing, roles)
-    roles = roles or {_only_values(table, timing): "target"}
-    values = np.column_stack([table.numbers(column) for column in roles])
-    axis = timing.axis
+    given = given_roles(table, options)
+    timing = timing_of(table, set(given))
+    _refuse_long_form(table, timing, given)
+    roles, found = completed(table, timing, given, horizon)
+    axis, past = timing.axis, np.ones(len(table), bool)
+    if "input" in roles.values():
+        targets = [encoded(table, column, Source(None)) for column, role in roles.items() if role == "target"]
+        past = ~rows_ahead(np.hstack(targets), timing.stamps)
+    sources = sources_of(table, roles, past)
+    values = values_of(table, list(roles), sources, axis, limits)
+    unused = _unused(table, timing, roles)
+    schema = Schema.of(sources, _decided(table, options, roles, sources, axis, unused))
+    repairs = (*table.repairs, *_order_notice(table, axis), *found, *_unused_notice(table, unused))
+    return Readings(values, timing.stamps, schema, repairs)
+
+
+def pick_again(table: Table, schema: Schema, limits: Limits) -> Readings:
+    """The several variables of an earlier table, from another."""
+    _refuse_empty(table)
+    columns = located(table, schema.sources, "series")
+    timing = timing_of(table, set(columns))
+    _refuse_long_form(table, timing, {one: source.role for one, source in zip(columns, schema.sources, strict=True)})
+    axis, repairs = timing.axis, (*table.repairs, *_order_notice(table, timing.axis))
+    return Readings(values_of(table, columns, schema.sources, axis, limits), timing.stamps, schema, repairs)
+
+
+def located(table: Table, sources: Sequence[Source], field: str) -> list[int]:
+    """The column of each. A position stands only for a column that has no name of its own."""
+    headers, names, columns = [column.name for column in table.columns], [str(one.name) for one in sources], []
+    for name in names:
+        found = [one for one in table.named(name) if headers[one] == name or headers[one] not in names]
+        if not found and name.isdecimal() and len(name) < 5 and 0 <= (position := int(name) - 1) < len(headers):
+            nameless = headers[position] is None or headers.count(headers[position]) > 1
+            found = [position] * (nameless and not table.columns[position].is_index)
+        if len(found) > 1:
+            raise InputError(f"{field} has several columns named {quoted(name)}; keep one", "ambiguous_column")
+        if not found:
+            near = nearest(name, set(headers) - set(names))
+            hint = f"; is {quoted(near)} a misspelling of it?" if near else ""
+            raise InputError(
+                f"{field} has no {quoted(name)}; the model needs {listed(names)}{hint}", "missing_variable"
+            )
+        columns += found
+    return columns
+
+
+def timing_of(table: Table, variables: set[int]) -> Timing:
+    """Among named lists, numbers are a time only where `time_column` says so."""
+    if table.form == "object":
+        wanted = table.options.time_column
+        chosen = set() if wanted is None or wanted == "none" else {table.find("time_column", wanted)}
+        variables = variables | (set(table.measured()) - chosen)
+    return find_time(table, variables)
+
+
+def values_of(table: Table, columns: list[int], sources: Sequence[Source], axis: Axis | None, limits: Limits) -> Floats:
+    if (count := sum(len(source.variables) for source in sources)) > MAX_COLUMNS:
+        raise InputError(
+            f"the variables and the categories of {listed(one.name for one in sources if one.categories)} make {count} "
+            f"columns; the limit is {MAX_COLUMNS}, so group categories or leave some out",
+            "too_many_categories",
+        )
+    if count > 1:
+        check_cells(count * len(table), limits)
+    values = np.hstack([encoded(table, column, source) for column, source in zip(columns, sources, strict=True)])
     if axis is not None:
         _refuse_lost_times(table, axis, values)
-    unused = _unused(table, timing, roles)
-    variables = tuple(Variable(table.columns[column].name, role) for column, role in roles.items())
-    schema = Schema(variables, _decided(table, options, roles, axis, unused))
-    repairs = (*table.repairs, *_order_notice(table, axis), *_unused_notice(table, unused))
-    return Readings(values, axis.stamps if axis else None, schema, repairs)
+    return values
 
 
-def _given_roles(table: Table, options: ReadOptions) -> Roles:
-    if options.column:
-        return {table.find("column", options.column): "target"}
-    named = [column for column in table.measured() if table.columns[column].title == "y"]
-    return {named[0]: "target"} if len(named) == 1 else {}
+def rows_ahead(targets: Floats, stamps: Stamps | None) -> Flags:
+    """Those that come after the last row with a target."""
+    times, real = np.arange(len(targets)) if stamps is None else stamps.instants, ~np.isnan(targets).all(axis=1)
+    return np.asarray(times > times[real].max() if real.any() else real)
 
 
-def _only_values(table: Table, timing: Timing) -> int:
-    """The one column of numbers that is not a time, a part of one or a constant."""
-    candidates = [column for column in table.measured() if column not in timing.columns]
-    if len(candidates) > 1:
-        candidates = [column for column in candidates if varies(table.columns[column])] or candidates
-    if len(candidates) > 1:
-        candidates = [column for column in candidates if not _repeats_time(table, column, timing)] or candidates
-    if len(candidates) == 1:
-        return candidates[0]
-    if not candidates:
-        choices = table.listing(range(len(table.columns)))
-        raise InputError(f"no column holds values to forecast; the columns are {choices}", "empty_series")
-    remedy = "name one with column"
-    if not timing.columns and table.separator is not None:
-        remedy += ", or give layout=rows to read every number, row by row"
-    raise InputError(
-        f"the columns {table.listing(candidates)} could each be the values; {remedy}",
-        "ambiguous_column",
-        choices=[{"column": column + 1, "name": table.columns[column].name} for column in candidates],
-    )
-
-
-def _repeats_time(table: Table, column: int, timing: Timing) -> bool:
-    return timing.axis is not None and timing.axis.stamps.dated and echoes(table, column, timing.axis.stamps.wall)
+def _refuse_empty(table: Table) -> None:
+    if not len(table):
+        raise InputError("the series has no values; send at least one number", "empty_series")
 
 
 def _refuse_long_form(table: Table, timing: Timing, roles: Roles) -> None:
     """Several series in one table would otherwise be averaged, or joined end to end."""
     others = [c for c in table.of_kind("text", "number") if c not in timing.columns and c not in roles]
     spare = [column for column in others if column in table.measured()]
-    others = [column for column in others if roles or spare != [column]]
+    others = [column for column in others if "target" in roles.values() or spare != [column]]
+    if table.form == "object":  # its numbers are variables, whatever they are called
+        others = [column for column in others if column not in spare]
     if not others:
         return
     times = None if timing.axis is None else pd.Series(timing.axis.stamps.instants)[timing.axis.stamps.known]
@@ -129,7 +166,7 @@ def _refuse_lost_times(table: Table, axis: Axis, values: Floats) -> None:
 
 def _unused(table: Table, timing: Timing, roles: Roles) -> list[int]:
     spare = [n for n, column in enumerate(table.columns) if column.sample and not column.is_index]
-    return [n for n in spare if n not in roles and n not in timing.columns and not _repeats_time(table, n, timing)]
+    return [n for n in spare if n not in roles and n not in timing.columns and not repeats_time(table, n, timing)]
 
 
 def _unused_notice(table: Table, unused: list[int]) -> list[Notice]:
@@ -146,6 +183,8 @@ def _unused_notice(table: Table, unused: list[int]) -> list[Notice]:
 
 def _order_notice(table: Table, axis: Axis | None) -> list[Notice]:
     first = table.columns[axis.columns[0]] if axis else None
+    if axis is None and table.form != "table" and not any(column.is_index for column in table.columns):
+        return []
     if len(table.columns) == 1 or (axis and axis.stamps.dated) or isinstance(first, TimeColumn):
         return []
     if first and first.is_index and first.kind == "number":
@@ -154,18 +193,22 @@ def _order_notice(table: Table, axis: Axis | None) -> list[Notice]:
     return [Notice("row_order", f"No column was read as dates, so the {table.row_word}s are taken in {source}.")]
 
 
-def _decided(table: Table, options: ReadOptions, roles: Roles, axis: Axis | None, unused: list[int]) -> dict[str, Any]:
+def _decided(
+    table: Table, options: ReadOptions, roles: Roles, sources: list[Source], axis: Axis | None, unused: list[int]
+) -> dict[str, Any]:
     """The options that were given, and those that would settle everything as it was settled here."""
-    (target,) = roles
-    names = [column.name for column in table.columns]
+    target, names = next(iter(roles)), [column.name for column in table.columns]
     by_name = names[target] is not None and names.count(names[target]) == 1
     position = str(target + 1) if unused else None
     left = [name for n in unused if (name := names[n]) and name.isprintable() and len(name) <= _LONGEST_KEPT]
-    found = {
+    found: dict[str, Any] = {
         "column": names[target] if by_name else position,
-        "decimal": table.marks.get(target),
+        "decimal": next((table.marks[column] for column in roles if column in table.marks), None),
         "date_order": axis and axis.stamps.order,
         "unused": left[:_MOST_KEPT] or None,
     }
-    given = options.model_dump(mode="json", exclude_none=True, exclude={"column"})
+    if len(sources) > 1:
+        for option, role in zip(ROLE_OPTIONS, ("target", "input", "covariate"), strict=True):
+            found[option] = [source.name for source in sources if source.role == role] or None
+    given = options.model_dump(mode="json", exclude_none=True, exclude=set(ROLE_OPTIONS))
     return {name: value for name, value in found.items() if value is not None} | given

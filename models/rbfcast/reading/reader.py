@@ -3,6 +3,7 @@
 Every source becomes a `Table`. `pick` finds its variables and its time, and `on_grid` spaces them evenly.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,82 +11,152 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Floats
-from rbfcast.errors import InputError, counted
+from rbfcast.errors import InputError, counted, quoted
 from rbfcast.notices import Notice
-from rbfcast.options import FILE_OPTIONS, MAX_HORIZON, Limits, ReadOptions
+from rbfcast.options import FILE_OPTIONS, Limits, ReadOptions
+from rbfcast.reading.ahead import holidays_at, in_order, on_steps
 from rbfcast.reading.checks import check_values, too_long
 from rbfcast.reading.columns import NumberColumn
 from rbfcast.reading.files import file_table
-from rbfcast.reading.frames import array_table, frame_table, values_table
+from rbfcast.reading.frames import array_table, frame_table, lists_table, values_table
 from rbfcast.reading.grid import on_grid
 from rbfcast.reading.numbers import drop_markers
-from rbfcast.reading.picking import Readings, pick
+from rbfcast.reading.picking import Readings, pick, rows_ahead
 from rbfcast.reading.resampling import needs_dates
-from rbfcast.reading.sources import Tabular, flat, tabular
+from rbfcast.reading.sources import Lists, Tabular, flat, tabular
 from rbfcast.reading.table import Table
 from rbfcast.series.calendar import Calendar
-from rbfcast.series.gaps import bridge
+from rbfcast.series.gaps import bridge, reaches
+from rbfcast.series.schema import Schema, Source, spans
 from rbfcast.series.series import Series
 
 _NO_OPTIONS, _LIMITS = ReadOptions(), Limits()
+_MOST_TRAILING = 10_000
 
 
-def read(source: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
-    """Values, a DataFrame or an array, or a data file given by its path, its bytes or an open file."""
-    found = tabular(source, timestamps)
-    return read_values(source, timestamps, options, limits) if found is None else read_file(found, options, limits)
+def read(
+    source: Any,
+    timestamps: Any = None,
+    options: ReadOptions = _NO_OPTIONS,
+    limits: Limits = _LIMITS,
+    horizon: int | None = None,
+) -> Series:
+    """Values, named lists, a DataFrame or an array, or a data file given by its path, its bytes or an open file."""
+    if (found := tabular(source, timestamps)) is None:
+        return read_values(source, timestamps, options, limits)
+    if isinstance(found, Lists):
+        _refuse_options(options, ("layout", "sheet", "encoding"), "files, and these are named lists")
+    return read_file(found, options, limits, horizon)
 
 
-def read_file(data: Tabular, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS) -> Series:
+def read_file(
+    data: Tabular, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS, horizon: int | None = None
+) -> Series:
     """A file's content in any known format, or a table that is already in memory."""
-    return even_series(table_readings(data, options, limits), options, limits)
+    return even_series(pick(table_of(data, options, limits), options, limits, horizon), options, limits)
 
 
 def read_values(
     values: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS
 ) -> Series:
     """A list, an array or a pandas Series, which brings its index. None and NaN are gaps."""
-    if unused := [name for name in FILE_OPTIONS if getattr(options, name) is not None]:
-        raise InputError(f"{unused[0]} applies to tables, and this is a list of values; leave it out", "invalid_option")
-    return even_series(list_readings(values, timestamps, options), options, limits)
+    _refuse_options(options, FILE_OPTIONS, "tables, and this is a list of values")
+    return even_series(list_readings(values, timestamps, options, limits), options, limits)
 
 
-def list_readings(values: Any, timestamps: Any, options: ReadOptions) -> Readings:
-    return pick(values_table(flat(values), flat(timestamps), options), options)
+def list_readings(values: Any, timestamps: Any, options: ReadOptions, limits: Limits) -> Readings:
+    return pick(values_table(flat(values), flat(timestamps), options), options, limits)
 
 
-def table_readings(source: Tabular, options: ReadOptions, limits: Limits) -> Readings:
-    if options.layout == "rows" and (options.column or options.time_column):
-        raise InputError("layout=rows reads every number, so leave out column and time_column", "conflicting_options")
+def table_of(source: Tabular, options: ReadOptions, limits: Limits) -> Table:
+    if options.layout == "rows" and (options.column or options.inputs or options.covariates or options.time_column):
+        raise InputError(
+            "layout=rows reads every number, so leave out column, inputs, covariates and time_column",
+            "conflicting_options",
+        )
     if isinstance(source, bytes):
         table = file_table(source, options, limits)
     elif isinstance(source, pd.DataFrame):
         table = frame_table(source, options, limits)
+    elif isinstance(source, Lists):
+        table = lists_table(source, options, limits)
     else:
         table = array_table(source, options, limits)
-    return pick(_row_by_row(table) if options.layout == "rows" and len(table.columns) > 1 else table, options)
+    return _row_by_row(table) if options.layout == "rows" and len(table.columns) > 1 else table
 
 
 def even_series(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None = None) -> Series:
     """`expected` is a calendar that the times are likely to keep, though they may be too few to show it."""
     if len(readings.values) > limits.points:
         raise too_long(len(readings.values), limits, "the series' values")
-    values, calendar, repairs = readings.values.copy(), None, list(readings.repairs)
-    for column in values.T:
-        column[:], marked = drop_markers(column, options.missing or (), options.sentinels is not False)
-        check_values(column)
-        repairs += marked
+    schema, stamps = readings.schema, readings.stamps
+    values, marked = without_markers(readings.values, schema.sources, options)
+    _check_sources(values, schema)
+    readings = replace(readings, values=values, repairs=(*readings.repairs, *marked))
+    if values.shape[1] == schema.targets:
+        return _past(readings, options, limits, expected)
+    ahead, inputs = rows_ahead(values[:, : schema.targets], stamps), values[:, schema.predicted :]
+    if np.isnan(inputs[ahead]).all():
+        ended = replace(readings, values=np.where(ahead[:, None], np.nan, values))
+        return _past(ended, options, limits, expected)
+    before, after = np.flatnonzero(~ahead), np.flatnonzero(ahead)
+    past = replace(readings, values=values[before], stamps=stamps and stamps.take(before))
+    series = _past(past, options, limits, expected)
+    if series.calendar and stamps:  # every row, as the step that is under way has some on either side
+        future = on_steps(inputs, stamps, series.calendar, options.frequency)
+    else:
+        future = in_order(inputs[after], stamps and stamps.take(after))
+    future = future[: reaches(future).max()]
+    return replace(series, trailing=0, future=future if len(future) else None)
+
+
+def without_markers(values: Floats, sources: Sequence[Source], options: ReadOptions) -> tuple[Floats, list[Notice]]:
+    values, repairs = values.copy(), []
+    for source, columns in spans(sources):
+        if not source.categories:
+            column = values[:, columns.start]
+            column[:], marked = drop_markers(column, options.missing or (), options.sentinels is not False)
+            where = f"{quoted(source.name)}: " * (len(sources) > 1)
+            repairs += [replace(notice, message=where + notice.message) for notice in marked]
+    return values, repairs
+
+
+def _refuse_options(options: ReadOptions, names: Sequence[str], reason: str) -> None:
+    if unused := [name for name in names if getattr(options, name) not in (None, ())]:
+        raise InputError(f"{unused[0]} applies to {reason}; leave it out", "invalid_option")
+
+
+def _check_sources(values: Floats, schema: Schema) -> None:
+    for source, columns in spans(schema.sources):
+        check_values(values[:, columns.start], source.name if len(schema.sources) > 1 else None)
+
+
+def _past(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None) -> Series:
+    """From the first target to the last."""
+    values, schema, calendar, repairs = readings.values, readings.schema, None, list(readings.repairs)
     if readings.stamps is not None:
-        values, calendar, moved = on_grid(values, readings.stamps, options, limits, expected)
+        values, calendar, moved = on_grid(values, readings.stamps, schema.targets, options, limits, expected)
         repairs += moved
     elif options.frequency:
         raise needs_dates()
-    values, trailing, trimmed = _trimmed(values, readings.schema.targets)
+    values, trailing, trimmed = _trimmed(values, schema.targets)
+    if calendar and trailing:  # the last target fell into a step that was left out
+        calendar, trailing = calendar.moved(-trailing), 0
     observed = ~np.isnan(values)
-    if gaps := int((~observed).sum()):
+    for source, columns in spans(schema.sources):
+        if not observed[:, columns].any():
+            raise InputError(
+                f"{quoted(source.name)} has no values from the first target to the last; send some, or leave it out",
+                "empty_series",
+            )
+    if gaps := sum(int((~observed[:, columns.start]).sum()) for _, columns in spans(schema.sources)):
         message = f"Filled {counted(gaps, 'gap')} by interpolation; none is trained on or scored."
         trimmed.append(Notice("gaps_filled", message))
-    return Series(bridge(values, observed), observed, readings.schema, calendar, trailing, (*repairs, *trimmed))
+    if schema.holidays:
+        holidays, doubts = holidays_at(schema, calendar, np.arange(1 - len(values), 1))
+        values = np.column_stack([values, holidays])
+        observed, trimmed = ~np.isnan(values), trimmed + doubts
+    return Series(bridge(values, observed), observed, schema, calendar, trailing, (*repairs, *trimmed))
 
 
 def _row_by_row(table: Table) -> Table:
@@ -97,10 +168,12 @@ def _row_by_row(table: Table) -> Table:
 def _trimmed(values: Floats, targets: int) -> tuple[Floats, int, list[Notice]]:
     """Without the rows at either end that have no target, and how many of those were at the end."""
     real = np.flatnonzero(~np.isnan(values[:, :targets]).all(axis=1))
+    if not len(real):
+        raise InputError("no whole step has a value to forecast; send more", "empty_series")
     leading, trailing = int(real[0]), int(len(values) - 1 - real[-1])
-    if trailing > MAX_HORIZON:
+    if trailing > _MOST_TRAILING:
         raise InputError(
-            f"the series ends in {trailing:,} gaps; a forecast rolls through at most {MAX_HORIZON:,}, "
+            f"the series ends in {trailing:,} gaps; a forecast rolls through at most {_MOST_TRAILING:,}, "
             "so leave them out",
             "too_many_gaps",
         )

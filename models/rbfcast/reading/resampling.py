@@ -10,13 +10,14 @@ from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.errors import InputError, counted, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import Limits
-from rbfcast.reading.checks import too_long
+from rbfcast.reading.checks import check_cells, too_long
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.steps import FEW, Grid, plain_grid, with_open_times
 from rbfcast.series.calendar import DAY
 
 _OLD_ALIASES = {"H": "h", "T": "min", "S": "s", "d": "D", "w": "W", "M": "ME", "Q": "QE", "Y": "YE", "A": "YE"}
 _OLD_ALIASES |= {"BM": "BME", "BQ": "BQE", "SM": "SME"}
+_NAMED_BY_END = ("W", "ME", "QE", "YE", "BME", "BQE", "BYE")
 
 
 @dataclass(frozen=True)
@@ -50,27 +51,33 @@ def needs_dates() -> InputError:
 
 
 def resampled(
-    values: Floats, stamps: Stamps, frequency: str, aggregate: str | None, limits: Limits
+    values: Floats, stamps: Stamps, frequency: str, summed: int, limits: Limits
 ) -> tuple[Floats, Stamps, list[Notice]]:
-    """For times in rising order. A step with no reading is NaN, or 0 in a sum of events."""
+    """For times in rising order. A step with no reading is NaN, or 0 in a sum of events.
+
+    The first `summed` columns are added up, and the others averaged.
+    """
     if not stamps.dated:
         raise needs_dates()
     step, length = _parsed(frequency)
     if (size := int(np.ptp(stamps.instants)) // length) > limits.points:
         raise too_long(size, limits, f"the steps of {frequency}")
+    check_cells(size * values.shape[1], limits)
     # Short steps are cut on the last offset's clock throughout, so that summer time neither adds nor drops one.
     offset = None if stamps.offsets is None else stamps.offsets[-1]
     even = stamps.instants + offset if offset is not None else stamps.wall
     times = even if length < DAY else stamps.wall
     bins, source = _Bins(step, int(times.min())), _source_grid(times)
-    verb = "Summed" if aggregate == "sum" else "Averaged"
+    verb = "Summed" if summed else "Averaged"
     repairs = [Notice("resampled", f"{verb} {counted(len(values), 'value')} into steps of {frequency}.")]
-    readings = bins.of(values, times)
-    result = readings.sum() if aggregate == "sum" else readings.mean()
-    if aggregate == "sum" and source is not None and _is_metered(source):
+    readings = bins.of(values[:, : summed or None], times)
+    result = readings.sum() if summed else readings.mean()
+    if summed and source is not None and _is_metered(source):
         due = _due(source, times, even)
         result, notices = _completed(readings, bins.of(np.ones(len(due)), due).sum())
         repairs += notices
+    if 0 < summed < values.shape[1]:
+        result = pd.concat([result, bins.of(values[:, summed:], times).mean()], axis=1, ignore_index=True)
     for end, beyond, name in zip((0, -1), _neighbors(times, source), ("first", "last"), strict=True):
         if len(result) and bins.join(int(times[end]), beyond) and not _is_whole(source, length):
             label = str(result.index[end]).removesuffix(" 00:00:00")
@@ -83,6 +90,17 @@ def resampled(
     wall = result.index.to_numpy("datetime64[us]").astype(np.int64)
     offsets = None if offset is None else np.full(len(wall), offset)
     return result.to_numpy(np.float64), replace(stamps, wall=wall, offsets=offsets), repairs
+
+
+def business_days(frequency: str | None) -> int:
+    """How many of them make a step; 0 if the step is of another kind."""
+    step = frequency and _parsed(frequency)[0]
+    return step.n if isinstance(step, pd.offsets.BusinessDay) else 0
+
+
+def is_named_by_end(frequency: str | None) -> bool:
+    """Whether a step carries the date of its last day, as pandas' weeks and month ends do."""
+    return frequency is not None and _parsed(frequency)[0].rule_code.partition("-")[0] in _NAMED_BY_END
 
 
 def _parsed(frequency: str) -> tuple[pd.offsets.BaseOffset, int]:

@@ -136,7 +136,14 @@ def _one_column(lines: list[str], sample: list[str], titled: bool, options: Read
     thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})*(\.\d+)?", bare(line)) for line in sample)
     if titled or not all("," in line for line in sample) or options.decimal == "," or (options.decimal and thousands):
         return True
-    if options.decimal or options.column or options.time_column or options.layout:
+    if (
+        options.decimal
+        or options.column
+        or options.inputs
+        or options.covariates
+        or options.time_column
+        or options.layout
+    ):
         return False
     if len(steps) > 10 and ((steps > 0).all() or (steps < 0).all()) and not thousands:  # uneven times
         return False

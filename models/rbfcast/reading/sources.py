@@ -1,6 +1,8 @@
 """What a Python caller can hand over: a data file, a table, or values with their times."""
 
 import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
 from io import IOBase
 from os import PathLike
 from pathlib import Path
@@ -11,11 +13,22 @@ import pandas as pd
 
 from rbfcast.errors import InputError, quoted
 
-Tabular = bytes | pd.DataFrame | np.ndarray[Any, Any]
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """Variables by name, not yet checked."""
+
+    columns: Mapping[Any, Any]
+    timestamps: Any = None
+
+
+Tabular = bytes | pd.DataFrame | np.ndarray[Any, Any] | Lists
 
 
 def tabular(source: Any, timestamps: Any) -> Tabular | None:
-    """A file's content, a pandas frame or an array of several columns; None if the source is flat values."""
+    """A file's content, a pandas frame, named lists or an array of several columns; None for flat values."""
+    if isinstance(source, Mapping):
+        return Lists(source, timestamps)
     source = as_pandas(source)
     if isinstance(source, str | PathLike):
         try:
@@ -31,6 +44,8 @@ def tabular(source: Any, timestamps: Any) -> Tabular | None:
     several = isinstance(source, np.ndarray) and (source.dtype.names or flat(source).ndim != 1)
     if not (several or isinstance(source, bytes | pd.DataFrame)):
         return None
+    if timestamps is not None and isinstance(source, np.ndarray) and source.ndim == 2 and not source.dtype.names:
+        return Lists(dict(enumerate(np.asarray(source).T, 1)), timestamps)
     if timestamps is not None:
         raise InputError("a file or a table brings its own times; leave out timestamps", "conflicting_options")
     found: Tabular = source

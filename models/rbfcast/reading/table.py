@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.errors import InputError, quoted
+from rbfcast.errors import InputError, nearest, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import ReadOptions
 from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TimeColumn
@@ -30,6 +31,7 @@ class Table:
     separator: str | None = None  # None where the format has cells of its own
     preamble: str = ""  # the text above the table
     row_word: str = "row"
+    form: Literal["table", "array", "object"] = "table"  # in the last two, every column is meant as a variable
     marks: dict[int, str] = field(default_factory=dict, init=False)  # the decimal mark of each column parsed so far
 
     def __len__(self) -> int:
@@ -52,22 +54,30 @@ class Table:
         """The columns that could hold values."""
         return [column for column in self.of_kind("number") if not self.columns[column].is_index]
 
-    def find(self, option: str, wanted: str) -> int:
-        """The column that an option names, by header or by position from 1."""
-        positions = range(len(self.columns))
+    def named(self, wanted: str) -> list[int]:
+        """The columns with this header, spelt exactly or else nearly so."""
         spellings: list[Callable[[str], str]] = [str.strip, _folded, _unaccented]
         for spelled in spellings:
-            named = [c for c in positions if spelled(wanted) in map(spelled, self.columns[c].names)]
-            if len(named) == 1:
-                return named[0]
-            if named:
-                choices = " or ".join(str(column + 1) for column in named)
-                raise InputError(
-                    f"several columns are named {quoted(wanted)}; give {option} as {choices}", "ambiguous_column"
-                )
+            name = spelled(wanted)
+            if found := [n for n, column in enumerate(self.columns) if name in map(spelled, column.names)]:
+                return found
+        return []
+
+    def find(self, option: str, wanted: str) -> int:
+        """The column that an option names, by header or by position from 1."""
+        positions, named = range(len(self.columns)), self.named(wanted)
+        if len(named) == 1:
+            return named[0]
+        if named:
+            choices = " or ".join(str(column + 1) for column in named)
+            raise InputError(
+                f"several columns are named {quoted(wanted)}; give {option} as {choices}", "ambiguous_column"
+            )
         if re.fullmatch(r"[0-9]{1,4}", wanted) and int(wanted) - 1 in positions:
             return int(wanted) - 1
         hint = "; if those are garbled, give encoding" * (self.separator is not None and not wanted.isascii())
+        if near := nearest(wanted, (column.name for column in self.columns)):
+            hint += f"; did you mean {quoted(near)}?"
         raise InputError(
             f"{option} is {quoted(wanted)}; the columns are {self.listing(positions)}{hint}", "unknown_column"
         )

@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from rbfcast.arrays import Floats, distinct
+from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.errors import InputError
 from rbfcast.notices import Notice
 from rbfcast.reading.clocks import parse_elapsed
@@ -20,6 +21,18 @@ from rbfcast.series.calendar import DAY, SECOND, month_numbers, month_starts
 class Timing:
     axis: Axis | None  # None where the rows are taken in order
     columns: set[int]  # all that only tell time or count rows
+
+    @property
+    def stamps(self) -> Stamps | None:
+        return self.axis.stamps if self.axis else None
+
+    @cached_property
+    def order(self) -> Integers | None:
+        """The rows that have a time, oldest first."""
+        if self.axis is None:
+            return None
+        order = np.argsort(self.axis.stamps.instants, kind="stable")
+        return order[self.axis.stamps.known[order]]
 
 
 def find_time(table: Table, values: set[int]) -> Timing:

@@ -9,15 +9,19 @@ import pandas as pd
 
 from rbfcast.arrays import Floats
 from rbfcast.options import Limits, ReadOptions
+from rbfcast.reading.categories import decoded
 from rbfcast.reading.columns import Column, NumberColumn, TextColumn, TimeColumn
-from rbfcast.reading.frames import array_table, frame_table, values_table
-from rbfcast.reading.sources import Tabular, flat
+from rbfcast.reading.frames import array_table, frame_table, lists_table, values_table
+from rbfcast.reading.picking import Readings
+from rbfcast.reading.plans import Plan
+from rbfcast.reading.sources import Lists, flat
 from rbfcast.reading.stamps import Stamps
+from rbfcast.series.schema import Schema
 
 _NO_OPTIONS, _LIMITS = ReadOptions(), Limits()
 
 
-def as_file(source: Tabular) -> bytes:
+def as_file(source: bytes | pd.DataFrame | np.ndarray[Any, Any]) -> bytes:
     """A file that reads as the source does: an array as npy, and a frame as Parquet."""
     if isinstance(source, bytes):
         return source
@@ -45,21 +49,46 @@ def plain_values(values: Any, timestamps: Any) -> dict[str, Any]:
     """`series` and `timestamps`, ready for JSON."""
     table = values_table(flat(values), flat(timestamps), _NO_OPTIONS)
     *index, _ = table.columns
-    numbers = table.numbers(len(index))
-    if not index or isinstance(index[0], TimeColumn):
-        return plain_readings(numbers, table.dates(0) if index else None)
-    labels = _listed(index[0].values) if isinstance(index[0], NumberColumn) else index[0].cells()
-    return {"series": _listed(numbers), "timestamps": labels}
+    return {"series": _listed(table.numbers(len(index))), **(_plain_index(index[0]) if index else {})}
 
 
-def plain_readings(values: Floats, stamps: Stamps | None) -> dict[str, Any]:
+def plain_lists(lists: Lists) -> dict[str, Any]:
+    """The same for several variables."""
+    columns = lists_table(lists, _NO_OPTIONS, _LIMITS).columns
+    named = {column.name or "": _plain(column) for column in columns if not column.is_index}
+    return {"series": named, **(_plain_index(columns[-1]) if columns[-1].is_index else {})}
+
+
+def plain_readings(readings: Readings, schema: Schema) -> dict[str, Any]:
+    """The same for what was picked from a table."""
+    several = len(schema.sources) > 1
+    series = decoded(schema.sources, readings.values) if several else _listed(readings.values[:, 0])
+    return {"series": series, **_plain_stamps(readings.stamps)}
+
+
+def plain_plan(plan: Plan, schema: Schema) -> dict[str, Any]:
+    """`future`, in which the times go by any name that no input has."""
+    lists = decoded(schema.inputs, plan.values)
+    name = "timestamps" + "_" * max(map(len, lists)) * ("timestamps" in map(str.lower, lists))
+    return lists | ({name: plan.stamps.texts()} if plan.stamps else {})
+
+
+def _plain(column: Column) -> list[Any]:
+    return _listed(column.values) if isinstance(column, NumberColumn) else column.cells()
+
+
+def _plain_index(column: Column) -> dict[str, Any]:
+    return _plain_stamps(column.stamps) if isinstance(column, TimeColumn) else {"timestamps": _plain(column)}
+
+
+def _plain_stamps(stamps: Stamps | None) -> dict[str, Any]:
     if stamps is None:
-        return {"series": _listed(values)}
+        return {}
     if stamps.dated:
-        return {"series": _listed(values), "timestamps": stamps.texts()}
+        return {"timestamps": stamps.texts()}
     elapsed = np.where(stamps.known, stamps.wall, np.nan)
     # Numbers too small to pass for years or epoch times.
-    return {"series": _listed(values), "timestamps": _listed(elapsed / (np.nanmax(np.abs(elapsed), initial=1)))}
+    return {"timestamps": _listed(elapsed / (np.nanmax(np.abs(elapsed), initial=1)))}
 
 
 def _listed(values: Floats) -> list[float | None]:

@@ -101,6 +101,13 @@ class Calendar:
         """The times of these steps after the last value, on its own clock."""
         return self.times(self.last + steps * self.step) + (self.offset or 0) * self.absolute
 
+    def days_of(self, steps: Integers) -> Integers:
+        """The dates of these steps where they happen, in days since 1970."""
+        if self.zone is None or not self.absolute:
+            return self.walls(steps) // DAY
+        times = self.times(self.last + steps * self.step)
+        return (times + self._zone_offsets(times)) // DAY
+
     def timestamps(self, steps: Integers) -> list[str] | None:
         """ISO 8601 for these steps after the last value; None if they pass the year 9999."""
         if abs(self.last + int(steps.max()) * self.step) > self._last_count:

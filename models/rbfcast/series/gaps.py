@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbfcast.arrays import Flags, Floats
+from rbfcast.arrays import Flags, Floats, Integers
 
 
 def bridge(values: Floats, observed: Flags) -> Floats:
@@ -12,3 +12,8 @@ def bridge(values: Floats, observed: Flags) -> Floats:
         if real.any() and not real.all():
             column[~real] = np.interp(np.flatnonzero(~real), np.flatnonzero(real), column[real])
     return bridged
+
+
+def reaches(values: Floats) -> Integers:
+    """For each column, the number of rows up to its last real value."""
+    return np.asarray((~np.isnan(values) * np.arange(1, len(values) + 1)[:, None]).max(axis=0, initial=0))

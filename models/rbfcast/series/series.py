@@ -10,9 +10,10 @@ import numpy as np
 
 from rbfcast.arrays import Flags, Floats, Integers
 from rbfcast.notices import Notice
-from rbfcast.report import InputReport
+from rbfcast.report import InputReport, VariableReport
 from rbfcast.series.calendar import Calendar
-from rbfcast.series.schema import Schema
+from rbfcast.series.gaps import reaches
+from rbfcast.series.schema import HOLIDAYS, Schema, spans
 
 _Made = TypeVar("_Made")
 
@@ -32,6 +33,7 @@ class Series:
     periods: tuple[float, ...] = ()  # of its seasons, once they have been looked for
     monthly: bool = False  # whether the day of the month was found to matter
     counts: bool = False  # whether the targets were found to be small counts, whose mean is wanted
+    future: Floats | None = None  # the inputs that were sent for the steps after the last row, with NaN for gaps
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):
@@ -44,6 +46,11 @@ class Series:
     def end(self) -> int:
         """The position after the last row."""
         return self.start + len(self)
+
+    @property
+    def planned(self) -> int:
+        """How many steps of the future every input reaches."""
+        return 0 if self.future is None else int(reaches(self.future).min())
 
     @property
     def scored(self) -> Flags:
@@ -102,7 +109,7 @@ class Series:
             return self
         observed, calendar = self.observed[:count], self.calendar and self.calendar.moved(count - len(self))
         values = self.values[:count] if observed[-1].all() else self.before(np.array([count]), count)[0]
-        return replace(self, values=values, observed=observed, calendar=calendar, trailing=0)
+        return replace(self, values=values, observed=observed, calendar=calendar, trailing=0, future=None)
 
     def tail(self, count: int) -> "Series":
         skipped = max(len(self) - count, 0)
@@ -114,7 +121,7 @@ class Series:
 
     def summary(self) -> InputReport:
         ends = self.calendar.timestamps(np.array([1 - len(self), 0])) if self.calendar else None
-        return InputReport(
+        report = InputReport(
             points=len(self),
             observed=int(self.observed[:, 0].sum()),
             column=self.schema.variables[0].name,
@@ -125,3 +132,17 @@ class Series:
             repairs=[asdict(repair) for repair in self.repairs],
             reading=dict(self.schema.reading),
         )
+        if len(self.schema.variables) > 1:
+            report["variables"], report["future"] = self._variables(), self.planned
+        return report
+
+    def _variables(self) -> list[VariableReport]:
+        found = []
+        for source, columns in spans(self.schema.sources):
+            observed = int(self.observed[:, columns.start].sum())
+            found.append(VariableReport(name=source.name, role=source.role, observed=observed))
+            if source.categories:
+                found[-1]["categories"] = list(source.categories)
+        if self.schema.holidays:
+            found.append(VariableReport(name=HOLIDAYS.name, role="input", observed=len(self)))
+        return found

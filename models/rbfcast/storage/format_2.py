@@ -42,8 +42,8 @@ SCHEMA = {
     "model": _kind(Fitted, "forecaster bands history input set_aside window_starts window_forecasts horizon report"),
     "bands": _kind(Bands, "scaling=rescale power knots reaches floor ceiling"),
     # Series
-    "series": _kind(Series, "values observed schema calendar trailing repairs start"),
-    "schema": _kind(Schema, "variables reading"),
+    "series": _kind(Series, "values observed schema calendar trailing repairs start future"),
+    "schema": _kind(Schema, "variables reading categories"),
     "variable": _kind(Variable, "name role source"),
     "calendar": _kind(Calendar, "unit step last day clock offset zone weekdays days sessions pace"),
     "notice": _kind(Notice, "code message"),

@@ -1,5 +1,6 @@
 """Guesses at the memory that a request's work will take. They choose its lane, and the pool corrects a low one."""
 
+from rbfcast.options import MAX_HORIZON
 from rbfcast_service.processes.pool import LIGHT
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
 
@@ -9,6 +10,7 @@ _BYTES_PER_ROW_READ = 330
 _BYTES_PER_COMMA_READ = 80
 _SAMPLE_BYTES = 64 * 2**10
 _BYTES_PER_VALUE_WRITTEN = 200
+_COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the memory of one that is written
 _PACKING = 10
 _PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
@@ -28,15 +30,26 @@ def of_reading(body: bytes) -> int:
 
 
 def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None) -> int:
-    steps: int = query.horizon or record.options.get("horizon") or _LONGEST_CHOSEN_HORIZON
-    values = steps * (3 + 2 * len(query.level))
+    targets, columns = _widths(record)
+    steps: int = query.horizon or record.options.get("horizon") or record.input.get("future") or _LONGEST_CHOSEN_HORIZON
+    if query.horizon is None and history and columns > targets:  # as many as the body plans
+        steps = max(steps, min(history.count(b","), MAX_HORIZON))
+    paths = 1 + 2 * len(query.level)
+    # The first of several targets is written twice, and every path is computed for all the columns.
+    values = steps * (2 + paths * (targets + (targets > 1)) + paths * (columns - 1) // _COMPUTED_PER_WRITTEN)
     writing = LIGHT if steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN
     return writing + of_reading(history or b"")
 
 
 def of_series(record: ModelRecord, query: SeriesQuery) -> int:
     stored: int = record.input.get("points", 0)
-    shown = min(stored, query.points or stored)
-    # Unpacking a stored value takes about a tenth of what writing one does.
-    values = shown + stored // 10
+    shown, columns = min(stored, query.points or stored) + record.input.get("future", 0), _widths(record)[1]
+    values = (shown + stored // _COMPUTED_PER_WRITTEN) * columns
     return LIGHT if values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN
+
+
+def _widths(record: ModelRecord) -> tuple[int, int]:
+    """The model's targets, and about how many columns its series has."""
+    variables = record.input.get("variables", [])
+    columns = sum(len(variable.get("categories", ())) or 1 for variable in variables)
+    return sum(variable["role"] == "target" for variable in variables) or 1, columns or 1

@@ -42,7 +42,7 @@ async def predict(request: Request) -> Response:
 
 
 async def predict_from_history(request: Request) -> Response:
-    """Forecast from the end of `series`, with no refit."""
+    """Forecast from the end of `series`, or under the inputs in `future`, or both, with no refit."""
     parts = parts_of(request)
     async with parts.transfers.received(request) as body:
         query, has_history = await parts.computing.read_predict(posted(request, body))

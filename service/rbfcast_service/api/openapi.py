@@ -4,13 +4,14 @@ They are derived from the models that check the input, so a new option appears h
 """
 
 import math
+from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel
 
 from rbfcast.options import FitOptions, ReadOptions
 from rbfcast_service.api.problems import MEDIA_TYPE
-from rbfcast_service.schemas import FitControls, ModelRecord, PredictQuery, Problem, SeriesData
+from rbfcast_service.schemas import FitControls, FutureData, ModelRecord, PredictQuery, Problem, SeriesData
 
 Schema = dict[str, Any]
 Responses = dict[int | str, Schema]
@@ -27,6 +28,7 @@ _MEANINGS = {
     503: "The database is unavailable, the queue is full, or the service is busy.",
 }
 _BINARY = {"type": "string", "format": "binary"}
+_QUICK = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 10}
 
 
 def problems(*statuses: int) -> Responses:
@@ -75,6 +77,10 @@ def fit_request() -> Schema:
                 "series": [*series[:50], None, *series[51:]],
             },
         },
+        "plant": {
+            "summary": "A level that follows a valve",
+            "value": {"name": "plant", "wait": 60, "inputs": ["valve"], "series": _plant(series), **_QUICK},
+        },
     }
     table = "".join(f"{value}\n" for value in ["x", *series])
     return {
@@ -104,8 +110,12 @@ def predict_request() -> Schema:
         "summary": "New history for the model that the first example of /fit makes",
         "value": {"model": "demo", "horizon": 5, "level": [80], "series": _waves(300, 100)},
     }
-    schema = _object(_properties(PredictQuery, SeriesData), required="model")
-    content = {"application/json": {"schema": schema, "examples": {"history": example}}}
+    plan = {
+        "summary": "What if the valve opens? For the model that the last example of /fit makes",
+        "value": {"model": "plant", "horizon": 5, "level": [80], "future": {"valve": [0, 0.5, 1, 1, 1]}},
+    }
+    schema = _object(_properties(PredictQuery, SeriesData, FutureData), required="model")
+    content = {"application/json": {"schema": schema, "examples": {"history": example, "plan": plan}}}
     return {"requestBody": {"required": True, "content": content}}
 
 
@@ -130,6 +140,11 @@ def _query_parameter(name: str, schema: Schema) -> Schema:
         "description": schema.get("description", ""),
         "schema": {key: value for key, value in plain.items() if key not in ("default", "description")},
     }
+
+
+def _plant(valve: list[float]) -> dict[str, list[float]]:
+    levels = accumulate(valve, lambda level, opening: round(0.8 * level + 0.2 * opening, 5))
+    return {"level": list(levels), "valve": valve}
 
 
 def _waves(start: int, length: int) -> list[float]:

@@ -8,16 +8,19 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from rbfcast.errors import InputError, quoted
-from rbfcast.options import FitOptions, ReadOptions, checked_chart_path, checked_levels, parse_options
+from rbfcast.options import ROLE_OPTIONS, FitOptions, ReadOptions, checked_chart_path, checked_levels, parse_options
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
-_REPEATABLE = ("season", "missing")
+_REPEATABLE = ("season", "missing", *ROLE_OPTIONS)
 
 
 def forecast(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A data file; - reads standard input.")],
     level: Annotated[
         list[float] | None, typer.Option(metavar="PERCENT", help="Add a prediction interval. Repeatable.")
+    ] = None,
+    future: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A data file with the inputs of the steps ahead.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="Write the table here instead of to standard output.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Write a chart here: .png, .svg, .pdf or .html.")] = None,
@@ -29,11 +32,16 @@ def forecast(
 ) -> None:
     """Fit a data file and print its forecast as CSV. The summary goes to standard error."""
     options = {option: value for option, value in options.items() if value is not None}
-    parse_options(options)
+    horizon = parse_options(options)[0].horizon
     levels = checked_levels(level)
     if name and not server:
         raise InputError("--name labels a model on a server; add --server, or leave it out")
-    _check_targets(file, [path for path in (output, plot and checked_chart_path(plot)) if path is not None])
+    if future is not None and (not future.exists() or future.is_dir()):
+        raise InputError(f"cannot read the future from {quoted(str(future), 200)}; name a file", "unreadable_file")
+    _check_targets(
+        [Path(file), *filter(None, [future])],
+        [path for path in (output, plot and checked_chart_path(plot)) if path is not None],
+    )
 
     source = sys.stdin.buffer.read() if file == "-" else file
     with progress_bar() as progress:
@@ -45,7 +53,7 @@ def forecast(
             from rbfcast.fitting import fit
 
             model = fit(source, progress=progress, **options)
-    result = model.predict(level=levels)
+    result = model.predict(horizon, levels, future=future)
     say_topics([*model.summary(), *(("Warning", caution.message) for caution in result.warnings)])
     if plot is not None:
         result.save_plot(plot)
@@ -55,9 +63,9 @@ def forecast(
         print(result.to_csv(), end="", flush=True)
 
 
-def _check_targets(file: str, targets: list[Path]) -> None:
+def _check_targets(sources: list[Path], targets: list[Path]) -> None:
     """Before the fit, so that a slip costs neither the wait nor the data."""
-    taken = {Path(file).resolve()}
+    taken = {source.resolve() for source in sources}
     for target in targets:
         if target.resolve() in taken:
             raise InputError(f"{quoted(str(target), 200)} would be overwritten; write to another file")

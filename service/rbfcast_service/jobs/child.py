@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from rbfcast.errors import RbfcastError
-from rbfcast.options import FitOptions, parse_options
+from rbfcast.options import stored_options
 from rbfcast.report import InputReport, Report
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.schemas import Notice, Progress
@@ -38,9 +38,7 @@ def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress
         send(Progress(fraction=round(fraction, 3), stage=stage))
 
     try:
-        # The options for reading have done their work, perhaps under an earlier version's limits.
-        fit_options, _ = parse_options({name: options[name] for name in options if name in FitOptions.model_fields})
-        model = fit_series(load_series(series), fit_options, tell)
+        model = fit_series(load_series(series), stored_options(options), tell)
         return Fitted(dump(model.fitted), model.input, model.report)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))

@@ -12,7 +12,7 @@ from rbfcast.options import Limits
 from rbfcast_service.errors import ModelDamagedError, ServiceError
 from rbfcast_service.schemas import Diagnostics, PredictQuery, SeriesQuery
 from rbfcast_service.settings import MEGABYTE
-from rbfcast_service.tasks.intake import read_json
+from rbfcast_service.tasks.intake import checked_future, read_json
 from rbfcast_service.text import encodable
 
 if TYPE_CHECKING:
@@ -50,10 +50,14 @@ class Stored:
 
 
 def forecast(stored: Stored, query: PredictQuery, history: bytes | None, as_table: bool, limits: Limits) -> bytes:
-    """`history` is a JSON body that holds some."""
-    model = stored.open()
-    series = None if history is None else model.read_history(*read_json(history, limits)[0].lists(), limits)
-    result = model.predict(query.horizon, query.level, series=series)
+    """`history` is a JSON body that holds some, or a future."""
+    model, series, timestamps, future = stored.open(), None, None, None
+    if history is not None:
+        values, fields = read_json(history, limits)
+        future = checked_future(fields.get("future"))
+        if values.series is not None or values.timestamps is not None:
+            series, timestamps = values.lists()
+    result = model.predict_within(limits, query.horizon, query.level, series, timestamps, future)
     return result.to_csv().encode() if as_table else to_json({"model": stored.id, **result.to_dict()})
 
 

@@ -47,17 +47,21 @@ class Values:
     series: Any
     timestamps: Any
 
-    def read(self, options: ReadOptions, limits: Limits) -> "Series":
-        from rbfcast.reading.reader import read_values
+    def read(self, options: ReadOptions, limits: Limits, horizon: int | None) -> "Series":
+        from rbfcast.reading.reader import read
 
-        return read_values(*self.lists(), options, limits)
+        return read(*self.lists(), options, limits, horizon)
 
-    def lists(self) -> tuple[list[Any], list[Any] | None]:
+    def lists(self) -> tuple[list[Any] | dict[str, Any], list[Any] | None]:
+        """Never text, which the library would take for a file's path."""
         if self.series is None:
             raise InputError('series is required: send {"series": [1.5, 2.0, ...]}, oldest first')
-        for name, value in (("series", self.series), ("timestamps", self.timestamps)):
-            if value is not None and not isinstance(value, list):
-                raise InputError(f"{name} is {quoted(value)}; it should be a list, oldest first")
+        if not isinstance(self.series, list | dict):
+            raise InputError(
+                f"series is {quoted(self.series)}; it should be a list, oldest first, or an object of lists"
+            )
+        if not isinstance(self.timestamps, list | None):
+            raise InputError(f"timestamps is {quoted(self.timestamps)}; it should be a list, oldest first")
         return self.series, self.timestamps
 
 
@@ -66,13 +70,13 @@ class File:
     data: bytes
     media_type: str = ""
 
-    def read(self, options: ReadOptions, limits: Limits) -> "Series":
+    def read(self, options: ReadOptions, limits: Limits, horizon: int | None) -> "Series":
         from rbfcast.reading.reader import read_file
 
         if not self.data:
             raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
         try:
-            return read_file(self.data, options, limits)
+            return read_file(self.data, options, limits, horizon)
         except InputError as error:
             if self.media_type == "application/x-www-form-urlencoded" and not re.search(rb"\n|^\s*\{", self.data):
                 raise InputError(f"{error} (curl's -d drops line ends; use --data-binary @FILE)") from error
@@ -94,7 +98,7 @@ def read_fit(posted: Posted, limits: Limits) -> FitRequest:
     fields = merged(of_query(posted.query), body)
     controls = validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
     fit_options, read_options = parse_options(fields)
-    series = source.read(read_options, limits)
+    series = source.read(read_options, limits, fit_options.horizon)
     check(series, fit_options)
     check_cost(series, fit_options, limits)
     summary = series.summary()
@@ -108,7 +112,7 @@ def read_fit(posted: Posted, limits: Limits) -> FitRequest:
 
 
 def read_predict(posted: Posted, limits: Limits) -> tuple[PredictQuery, bool]:
-    """What to forecast, and whether the body holds new history."""
+    """What to forecast, and whether the body holds new history or a future."""
     return _asked(posted.query, _parse_object(posted.body, limits))
 
 
@@ -120,13 +124,20 @@ def glance_at_predict(posted: Posted) -> PredictQuery | None:
     return None
 
 
+def checked_future(future: object) -> dict[str, Any] | None:
+    """Never text, which the library would take for a file's path."""
+    if future is None or isinstance(future, dict):
+        return future
+    raise InputError(f'future is {quoted(future)}; it should be an object of lists, as in {{"valve": [0.2, 0.4]}}')
+
+
 def read_json(body: bytes, limits: Limits) -> tuple[Values, dict[str, Any]]:
     return _split(_parse_object(body, limits))
 
 
 def _asked(query: bytes, document: dict[str, Any]) -> tuple[PredictQuery, bool]:
     values, fields = _split(document)
-    has_history = values.series is not None or values.timestamps is not None
+    has_history = any(data is not None for data in (fields.pop("future", None), values.series, values.timestamps))
     return validated(PredictQuery, merged(of_query(query), fields)), has_history
 
 
@@ -157,10 +168,13 @@ async def _read_form(posted: Posted) -> tuple[File, dict[str, Any]]:
 
 
 def _parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
-    from rbfcast.reading.checks import too_long
+    from rbfcast.reading.checks import check_cells, too_long
     from rbfcast.reading.json_limits import check_json
 
-    if (items := body.count(b",")) > 2 * limits.points + 1000:  # values and their timestamps
+    items = body.count(b",")
+    if re.search(rb'"(series|future)"\s*:\s*\{', body):
+        check_cells(items, limits)
+    elif items > 2 * limits.points + 1000:  # values and their timestamps
         raise too_long(items, limits, "the body's items")
     check_json(body, limits)
     return _decode_object(body)

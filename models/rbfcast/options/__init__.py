@@ -1,0 +1,48 @@
+"""Every option, defined once for the library, the API and the command line."""
+
+from rbfcast.options.arguments import check_answer_size, checked_chart_path, checked_horizon, checked_levels
+from rbfcast.options.fields import NOT_BOOLEAN
+from rbfcast.options.fitting import FitOptions, Method
+from rbfcast.options.limits import (
+    MAX_CATEGORIES,
+    MAX_CENTERS,
+    MAX_COLUMNS,
+    MAX_HORIZON,
+    MAX_LEVELS,
+    MAX_MAGNITUDE,
+    MAX_NAME,
+    MAX_POINTS,
+    MAX_VARIABLES,
+    MIN_POINTS,
+    Limits,
+)
+from rbfcast.options.parsing import GivenOptions, check_text, parse_options, stored_options
+from rbfcast.options.reading import FILE_OPTIONS, ROLE_OPTIONS, ReadOptions
+
+__all__ = [
+    "FILE_OPTIONS",
+    "MAX_CATEGORIES",
+    "MAX_CENTERS",
+    "MAX_COLUMNS",
+    "MAX_HORIZON",
+    "MAX_LEVELS",
+    "MAX_MAGNITUDE",
+    "MAX_NAME",
+    "MAX_POINTS",
+    "MAX_VARIABLES",
+    "MIN_POINTS",
+    "NOT_BOOLEAN",
+    "ROLE_OPTIONS",
+    "FitOptions",
+    "GivenOptions",
+    "Limits",
+    "Method",
+    "ReadOptions",
+    "check_answer_size",
+    "check_text",
+    "checked_chart_path",
+    "checked_horizon",
+    "checked_levels",
+    "parse_options",
+    "stored_options",
+]

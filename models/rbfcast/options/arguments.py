@@ -1,0 +1,47 @@
+"""The checks of what a forecast is asked with."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+
+from rbfcast.errors import InputError, counted, quoted
+from rbfcast.options.limits import MAX_ANSWER, MAX_HORIZON, MAX_LEVELS
+
+
+def checked_horizon(horizon: object, most: int = MAX_HORIZON) -> int:
+    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or not 1 <= int(horizon) <= most:
+        raise InputError(f"horizon is {quoted(horizon)}; give a whole number from 1 to {most}", "invalid_option")
+    return int(horizon)
+
+
+def checked_chart_path(path: str | PathLike[str]) -> Path:
+    if (target := Path(path)).suffix.lower() not in (".png", ".svg", ".pdf", ".html", ".htm"):
+        raise InputError(
+            f"cannot draw a chart as {quoted(target.name, 200)}; end the name in .png, .svg, .pdf or .html",
+            "invalid_option",
+        )
+    return target
+
+
+def checked_levels(level: float | Iterable[float] | None) -> list[float]:
+    """Distinct interval levels in percent, in rising order."""
+    levels = [] if level is None else list(level) if isinstance(level, Iterable) else [level]
+    if len(levels) > MAX_LEVELS:
+        raise InputError(f"{len(levels)} levels were asked; ask for at most {MAX_LEVELS}", "invalid_option")
+    for value in levels:
+        if isinstance(value, bool) or not isinstance(value, Real) or not 1 <= value < 100:
+            raise InputError(
+                f"level is {quoted(value)}; give a percentage from 1 to below 100, such as 80",
+                "invalid_option",
+            )
+    return sorted({int(value) if value == int(value) else float(value) for value in levels})
+
+
+def check_answer_size(horizon: int, targets: int, levels: int) -> None:
+    if (size := horizon * targets * (1 + 2 * levels)) > MAX_ANSWER:
+        raise InputError(
+            f"horizon {horizon} with {counted(targets, 'target')} and {counted(levels, 'level')} makes {size:,} "
+            f"numbers; the limit is {MAX_ANSWER:,}, so ask for fewer steps or levels",
+            "forecast_too_large",
+        )

@@ -1,0 +1,27 @@
+"""How much is accepted."""
+
+from dataclasses import dataclass
+
+MIN_POINTS = 20
+MAX_POINTS = 2_000_000
+MAX_HORIZON = 100_000
+MAX_LEVELS = 20
+MAX_CENTERS = 2000  # the solves cost the cube of this, and Gaussians this many are numerically dependent
+MAX_TEXT = 1000  # characters in one option, all of its items together
+MAX_MAGNITUDE = 1e290  # leaves room for forecasts and bounds beyond the data to stay finite
+MAX_VARIABLES = 50
+MAX_NAME = 200  # characters in the name of one of several variables
+MAX_CATEGORIES = 30  # of one text input
+MAX_COLUMNS = 100  # of a series, once each text input has become a column for each category but one
+MAX_ANSWER = 5_000_000  # numbers in one forecast, its bounds included
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What is refused before any work is done on it."""
+
+    points: int = MAX_POINTS
+    unpacked_bytes: int = 256 * 2**20  # of a workbook or a compressed file
+    json_depth: int = 16
+    horizon: int = MAX_HORIZON
+    work: float = 2e11  # multiplications in training one network, as estimated from the options

@@ -1,0 +1,69 @@
+"""Putting the inputs of the future on the steps that follow a series."""
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats, Integers, distinct
+from rbfcast.errors import InputError, quoted
+from rbfcast.notices import Notice
+from rbfcast.options import MAX_HORIZON
+from rbfcast.reading.grid import step_means
+from rbfcast.reading.resampling import is_named_by_end
+from rbfcast.reading.stamps import Stamps
+from rbfcast.reading.steps import FEW
+from rbfcast.series.calendar import DAY, Calendar, month_numbers
+from rbfcast.series.public_holidays import holiday_counts, is_known, known_years
+from rbfcast.series.schema import Schema
+
+
+def in_order(values: Floats, stamps: Stamps | None) -> Floats:
+    """Where there is no calendar to go by, each row is a step."""
+    if stamps is not None:
+        values = values[stamps.known][np.argsort(stamps.instants[stamps.known], kind="stable")]
+    return values[:MAX_HORIZON]
+
+
+def on_steps(values: Floats, stamps: Stamps, calendar: Calendar, frequency: str | None) -> Floats:
+    """A row for each step after the calendar's last, NaN where there is none. Earlier times are left out."""
+    real = np.flatnonzero(stamps.known & ~np.isnan(values).all(axis=1))
+    values, stamps = values[real], stamps.take(real)
+    on_its_clock = calendar.absolute and stamps.offsets is not None
+    times = stamps.instants + (calendar.offset or 0) if on_its_clock else stamps.wall
+    steps, within = _steps(times, calendar, frequency)
+    kept = within & (steps >= 1) & (steps <= MAX_HORIZON)
+    values, steps = values[kept], steps[kept] - 1
+    if frequency is None and len(steps) - len(distinct(steps)) > max(FEW * len(steps), 2):
+        raise InputError(
+            f"the future has several rows for one step; send one for each step of {calendar.frequency}", "step_mismatch"
+        )
+    size = int(steps.max(initial=-1)) + 1
+    return np.column_stack([step_means(column, steps, size) for column in values.T])
+
+
+def holidays_at(schema: Schema, calendar: Calendar | None, steps: Integers) -> tuple[Floats, list[Notice]]:
+    """The column of holidays for these steps after the calendar's last."""
+    code = str(schema.holidays)
+    if calendar is None:
+        raise InputError("holidays go by the date, and this series has none; send timestamps", "invalid_option")
+    counts = holiday_counts(code, calendar, steps, is_named_by_end(schema.reading.get("frequency")))
+    if is_known(code, calendar, steps):
+        return counts, []
+    years = known_years(code)
+    message = f"The holidays of {quoted(code)} are known from {years[0]} to {years[-1]}; other years have none."
+    return counts, [Notice("holidays_unknown", message)]
+
+
+def _steps(times: Integers, calendar: Calendar, frequency: str | None) -> tuple[Integers, Flags]:
+    """The step of each time, and whether the calendar is open then."""
+    if calendar.unit == "month" and frequency is None:  # whatever day stands for the month
+        steps = np.rint((month_numbers(times) - calendar.last) / calendar.step).astype(np.int64)
+        return steps, np.ones(len(times), bool)
+    counts = calendar.counts(times - (calendar.offset or 0) * calendar.absolute)
+    steps = np.rint((counts - calendar.last) / calendar.step).astype(np.int64)
+    shortest = int(np.diff(calendar.walls(np.arange(200))).min())
+    if frequency is None:
+        return steps, np.abs(calendar.walls(steps) - times) <= shortest / 2
+    if is_named_by_end(frequency):
+        steps += calendar.walls(steps) < times // DAY * DAY
+    else:
+        steps -= calendar.walls(steps) > times
+    return steps, (times - calendar.walls(steps) < shortest) | (calendar.unit != "open")

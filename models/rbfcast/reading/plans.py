@@ -1,0 +1,85 @@
+"""Reading `future`: the inputs that a user plans or expects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rbfcast.arrays import Floats
+from rbfcast.errors import InputError, listed, nearest, quoted
+from rbfcast.notices import Notice
+from rbfcast.options import Limits
+from rbfcast.reading.checks import check_magnitude, check_size
+from rbfcast.reading.frames import checked_list
+from rbfcast.reading.history import as_first_read
+from rbfcast.reading.picking import located, timing_of, values_of
+from rbfcast.reading.reader import without_markers
+from rbfcast.reading.sources import Lists, Tabular, flat, tabular
+from rbfcast.reading.stamps import Stamps
+from rbfcast.reading.table import Table
+from rbfcast.series.schema import Schema, spans
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    values: Floats  # (rows, the inputs' columns) in the order sent, with NaN for a gap
+    stamps: Stamps | None = None
+    repairs: tuple[Notice, ...] = ()
+
+
+def read_plan(schema: Schema, source: Any, limits: Limits) -> Plan:
+    """Named lists, a table or a file. The values of a lone input need no name."""
+    if not schema.inputs:
+        aside = ", and its holidays follow from the dates" * bool(schema.holidays)
+        raise InputError(f"the model has no inputs to plan{aside}; leave out future, or fit with inputs", "no_inputs")
+    return as_first_read(schema, _tabular(schema, source, limits), limits, lambda table: _plan(table, schema, limits))
+
+
+def _tabular(schema: Schema, source: Any, limits: Limits) -> Tabular:
+    if isinstance(source, Mapping):
+        lists = {name: checked_list(name, values) for name, values in source.items()}
+        rows = max(map(len, lists.values()), default=0)
+        check_size(rows, len(lists), limits)
+        if not rows:
+            raise InputError(f"future is empty; send the values of {_names(schema)}", "future_too_short")
+        # Each needs only to reach the horizon.
+        return Lists(
+            {name: one if len(one) == rows else [*one, *[None] * (rows - len(one))] for name, one in lists.items()}
+        )
+    if (found := tabular(source, None)) is not None:
+        return found
+    if len(schema.inputs) > 1:
+        raise InputError(f"future is one list; send one for each of {_names(schema)}, by name", "missing_variable")
+    return _tabular(schema, {schema.inputs[0].name: flat(source)}, limits)
+
+
+def _plan(table: Table, schema: Schema, limits: Limits) -> Plan:
+    inputs, data = schema.inputs, [n for n, column in enumerate(table.columns) if not column.is_index]
+    nameless = len(data) == len(inputs) and not any(table.columns[column].name for column in data)
+    columns = data if nameless else located(table, inputs, "future")
+    timing = timing_of(table, set(columns))
+    if table.form == "object":
+        _refuse_strangers(table, schema, set(data) - set(columns) - timing.columns)
+    values, repairs = values_of(table, columns, inputs, timing.axis, limits), list(table.repairs)
+    if table.form != "object":  # a value that is typed in is meant, however far off
+        values, marked = without_markers(values, inputs, table.options)
+        repairs += marked
+    for source, own in spans(inputs):
+        check_magnitude(values[:, own.start], source.name)
+    stamps = timing.stamps
+    return Plan(values, stamps if stamps and stamps.dated else None, tuple(repairs))
+
+
+def _refuse_strangers(table: Table, schema: Schema, others: set[int]) -> None:
+    """A plan for something that is no input would be ignored without a word."""
+    if others:
+        name = table.columns[min(others)].name or ""
+        near = nearest(name, (source.name for source in schema.inputs))
+        raise InputError(
+            f"future has {quoted(name)}, which is not an input; the model's are {_names(schema)}"
+            + f"; did you mean {quoted(near)}?" * bool(near),
+            "unknown_column",
+        )
+
+
+def _names(schema: Schema) -> str:
+    return listed(source.name for source in schema.inputs)

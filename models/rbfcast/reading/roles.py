@@ -1,0 +1,149 @@
+"""Which of a table's columns are its targets, its covariates and its inputs."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from rbfcast.arrays import Flags
+from rbfcast.errors import InputError, counted, quoted
+from rbfcast.notices import Notice
+from rbfcast.options import MAX_NAME, MAX_VARIABLES, ReadOptions
+from rbfcast.reading.categories import encoded, filled_rows, find_categories
+from rbfcast.reading.table import Table, varies
+from rbfcast.reading.time_columns import Timing
+from rbfcast.reading.time_parts import echoes
+from rbfcast.series.schema import HOLIDAYS, Role, Source
+
+Roles = dict[int, Role]  # of the columns that are variables
+
+_OPTIONS: dict[Role, str] = {"target": "column", "covariate": "covariates", "input": "inputs"}
+_LEAST_FUTURE = 3  # rows; fewer are more likely readings that have not come in yet
+
+
+def given_roles(table: Table, options: ReadOptions) -> Roles:
+    roles: Roles = {}
+    for role, option in _OPTIONS.items():
+        for name in getattr(options, option) or ():
+            for part in [name] if table.named(name) else name.split(","):
+                if roles.setdefault(column := table.find(option, part.strip()), role) != role:
+                    raise InputError(
+                        f"{table.label(column)} is in both {_OPTIONS[roles[column]]} and {option}; give it one role",
+                        "conflicting_options",
+                    )
+    named = [column for column in table.measured() if table.columns[column].title == "y" and column not in roles]
+    if not options.column and table.form == "table" and len(named) == 1:
+        roles[named[0]] = "target"
+    return roles
+
+
+def completed(table: Table, timing: Timing, given: Roles, horizon: int | None) -> tuple[Roles, list[Notice]]:
+    """With the targets and the inputs that the table itself shows, in the order of a schema."""
+    options, notices = table.options, []
+    targets = [column for column, role in given.items() if role == "target"]
+    candidates = targets or _candidates(table, timing, given)
+    if options.inputs is None and options.covariates is None and len(table.columns) > len(timing.columns) + 1:
+        early = targets or _ending_early(table, timing, candidates)
+        if early and (targets or len(early) == 1 or table.form != "table"):
+            inputs, rows = _future_inputs(table, timing, early, None if options.frequency else horizon)
+            if inputs:
+                candidates, given = early, given | dict.fromkeys(inputs, "input")
+                message = (
+                    f"The last {counted(rows, 'row')} give {table.listing(inputs[:12])}{', …' * (len(inputs) > 12)} "
+                    "and no target, so they were taken as inputs and their future; inputs=[] turns that off."
+                )
+                notices.append(Notice("inputs_found", message))
+    if not targets and len(candidates) > 1 and table.form == "table":
+        raise _ambiguous(table, timing, candidates)
+    roles: Roles = {**given, **dict.fromkeys(candidates, "target")}
+    if len(roles) > MAX_VARIABLES:
+        raise InputError(
+            f"the series has {len(roles):,} variables; the limit is {MAX_VARIABLES}, and time runs down the rows; "
+            "name fewer with column, inputs and covariates",
+            "too_many_variables",
+        )
+    return dict(sorted(roles.items(), key=lambda pair: list(_OPTIONS).index(pair[1]))), notices
+
+
+def sources_of(table: Table, roles: Roles, past: Flags) -> list[Source]:
+    """One of several variables goes by its position, if it has no name of its own."""
+    headers = [column.name for column in table.columns]
+    if len(roles) == 1 and not (table.options.holidays and headers[next(iter(roles))] == HOLIDAYS.name):
+        return [Source(headers[column]) for column in roles]
+    sources: list[Source] = []
+    for column, role in roles.items():
+        name = header if (header := headers[column]) and headers.count(header) == 1 else str(column + 1)
+        if len(name) > MAX_NAME:
+            raise InputError(f"the name {quoted(name)} has {len(name):,} characters; the limit is {MAX_NAME}")
+        if name in [source.name for source in sources] or (table.options.holidays and name == HOLIDAYS.name):
+            raise InputError(f"two variables would be called {quoted(name)}; rename column {column + 1}")
+        sources.append(Source(name, role, find_categories(table, column, past) if role == "input" else ()))
+    return sources
+
+
+def repeats_time(table: Table, column: int, timing: Timing) -> bool:
+    return timing.axis is not None and timing.axis.stamps.dated and echoes(table, column, timing.axis.stamps.wall)
+
+
+def _candidates(table: Table, timing: Timing, given: Roles) -> list[int]:
+    """The columns of numbers that have no role. In a table, not a part of the time or a constant."""
+    found = [column for column in table.measured() if column not in timing.columns and column not in given]
+    if len(found) > 1 and table.form == "table":
+        found = [column for column in found if varies(table.columns[column])] or found
+    if len(found) > 1 and table.form == "table":
+        found = [column for column in found if not repeats_time(table, column, timing)] or found
+    if not found:
+        choices = table.listing(range(len(table.columns)))
+        raise InputError(f"no column holds values to forecast; the columns are {choices}", "empty_series")
+    return found
+
+
+def _ambiguous(table: Table, timing: Timing, candidates: list[int]) -> InputError:
+    remedy = "name one with column, or repeat it to forecast several"
+    if not timing.columns and table.separator is not None:
+        remedy += ", or give layout=rows to read every number, row by row"
+    return InputError(
+        f"the columns {table.listing(candidates)} could each be the values; {remedy}",
+        "ambiguous_column",
+        choices=[{"column": column + 1, "name": table.columns[column].name} for column in candidates],
+    )
+
+
+def _in_time(table: Table, timing: Timing, column: int) -> Flags:
+    """Which of the column's rows are filled, oldest first."""
+    filled = filled_rows(table, column)
+    return filled if timing.order is None else filled[timing.order]
+
+
+def _ending_early(table: Table, timing: Timing, candidates: list[int]) -> list[int]:
+    """Those of the candidates that stop while others go on. A lone one may stop beside a text."""
+    if not 1 < len(candidates) <= MAX_VARIABLES:
+        return candidates[:1] * (len(candidates) == 1)
+    with suppress(InputError):  # a column that cannot be read is refused only if it is chosen
+        ends = {one: len(np.trim_zeros(_in_time(table, timing, one), "b")) for one in candidates}
+        early = [column for column, end in ends.items() if end < max(ends.values())]
+        return early or candidates
+    return []
+
+
+def _future_inputs(table: Table, timing: Timing, targets: list[int], horizon: int | None) -> tuple[list[int], int]:
+    """The columns that are filled in the rows after the last target, if those look like a plan; and their number."""
+    real = np.any([_in_time(table, timing, column) for column in targets], axis=0)
+    seen = np.flatnonzero(real)
+    if not len(seen) or real[-1]:
+        return [], 0
+    end, past, reaches = int(seen[-1]) + 1, np.zeros(len(table), bool), {}
+    past[slice(end) if timing.order is None else timing.order[:end]] = True
+    for column in table.of_kind("number", "text"):
+        source = table.columns[column]
+        if column in targets or column in timing.columns or source.is_index or not varies(source):
+            continue
+        with suppress(InputError):  # remarks, or a flag that marks the missing values
+            filled = _in_time(table, timing, column)
+            if filled[end:].any() and filled[:end].any() and not repeats_time(table, column, timing):
+                encoded(table, column, Source(source.name, "input", find_categories(table, column, past)))
+                reaches[column] = len(np.trim_zeros(filled[end:], "b"))
+    rows = max(reaches.values(), default=0)
+    longest_gap = int(np.diff(seen).max(initial=1)) - 1
+    if not (rows == horizon if horizon else rows >= _LEAST_FUTURE and rows > longest_gap):
+        return [], 0
+    return [column for column, reach in reaches.items() if reach == rows], rows
