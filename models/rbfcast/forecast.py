@@ -149,7 +149,8 @@ class Forecast:
             Scene(one.forecast, ahead, [(band.level, band.lower, band.upper) for band in one.intervals], name=one.name)
             for one in self._targets
         ]
-        return list(map(Scene.before, scenes, self.backdrops())) if self.backdrops else scenes
+        behind = self.backdrops() if self.backdrops else ()
+        return list(map(Scene.before, scenes, behind)) if behind else scenes
 
     def _columns(self) -> dict[str, list[Any]]:
         columns: dict[str, list[Any]] = {"step": list(range(1, self.horizon + 1))}

@@ -17,6 +17,7 @@ from rbfcast.errors import FitError, InputError, RbfcastError
 from rbfcast.forecast import Forecast
 from rbfcast.notices import Notice
 from rbfcast.options import Limits, checked_horizon, checked_levels, parse_options
+from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop, backdrops, useful_steps
 from rbfcast.presentation.summary import Described, summarize
 from rbfcast.reading.history import read_like, readings_like
@@ -174,7 +175,12 @@ class Client:
     def _backdrops(self, model: "RemoteModel", sent: dict[str, Any]) -> list[Backdrop]:
         schema = model.schema
         if "series" in sent:
-            return backdrops(read_like(schema, None, sent["series"], sent.get("timestamps"), Limits()), model.report)
+            try:
+                history = read_like(schema, None, sent["series"], sent.get("timestamps"), Limits())
+            except InputError:  # A row or two may be readable only by the model's calendar, which the server has.
+                return []
+            plan = read_plan(schema, sent["future"], Limits()) if "future" in sent else None
+            return backdrops(Outlook.of(history, plan, is_new=True).history, model.report)
         start = max(model.input["points"] - DRAWN_HISTORY, 0)
         past = self.request("GET", f"/models/{model.id}/series", params={"start": start}).json()
         shown = zip(

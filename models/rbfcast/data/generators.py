@@ -51,6 +51,21 @@ def lorenz(
     return integrate(velocity, start, step, count)
 
 
+def tank(count: int = 800, *, seed: int = 0) -> Floats:
+    """Columns of a valve's opening, which jumps every 5 to 30 steps, and the level of the lower of two tanks.
+
+    upper' = 0.3 valve - 0.2 sqrt(upper) and level' = 0.2 sqrt(upper) - 0.15 sqrt(level), in Euler steps of 1.
+    """
+    random = np.random.default_rng(seed)
+    valve = np.repeat(random.uniform(0.1, 0.9, count).round(2), random.integers(5, 31, count))[:count]
+    upper, level, levels = 0.5, 1.0, []
+    for opening in valve:
+        between = 0.2 * np.sqrt(upper)
+        upper, level = upper + 0.3 * opening - between, level + between - 0.15 * np.sqrt(level)
+        levels.append(level)
+    return np.column_stack([valve, levels])
+
+
 def integrate(velocity: Callable[[Floats], Floats], start: Sequence[float], step: float, count: int) -> Floats:
     """`count` states of a flow by fourth-order Runge-Kutta, the first being `start`."""
     states, state = np.empty((count, len(start))), np.array(start, dtype=float)

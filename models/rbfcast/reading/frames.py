@@ -75,9 +75,10 @@ def lists_table(lists: Lists, options: ReadOptions, limits: Limits) -> Table:
 
 def checked_list(name: object, values: Any) -> Any:
     values = flat(values)
-    if not isinstance(values, _SEQUENCES) or getattr(values, "ndim", 1) != 1:
+    if not isinstance(values, _SEQUENCES):
         raise InputError(f"{quoted(name)} is {quoted(values)}; it should be a list, oldest first", "invalid_value")
-    if isinstance(values, list | tuple) and {list, dict, tuple} & set(map(type, values)):
+    nested = isinstance(values, list | tuple) and {list, dict, tuple} & set(map(type, values))
+    if nested or getattr(values, "ndim", 1) != 1:
         raise InputError(f"{quoted(name)} holds lists or objects; it should be a flat list", "invalid_value")
     return values
 

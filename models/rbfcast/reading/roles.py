@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from rbfcast.arrays import Flags
-from rbfcast.errors import InputError, counted, quoted
+from rbfcast.errors import InputError, counted, listed, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import MAX_NAME, MAX_VARIABLES, ReadOptions
 from rbfcast.reading.categories import encoded, filled_rows, find_categories
@@ -47,11 +47,7 @@ def completed(table: Table, timing: Timing, given: Roles, horizon: int | None) -
             inputs, rows = _future_inputs(table, timing, early, None if options.frequency else horizon)
             if inputs:
                 candidates, given = early, given | dict.fromkeys(inputs, "input")
-                message = (
-                    f"The last {counted(rows, 'row')} give {table.listing(inputs[:12])}{', …' * (len(inputs) > 12)} "
-                    "and no target, so they were taken as inputs and their future; inputs=[] turns that off."
-                )
-                notices.append(Notice("inputs_found", message))
+                notices.append(_inputs_notice(table, inputs, rows))
     if not targets and len(candidates) > 1 and table.form == "table":
         raise _ambiguous(table, timing, candidates)
     roles: Roles = {**given, **dict.fromkeys(candidates, "target")}
@@ -106,6 +102,15 @@ def _ambiguous(table: Table, timing: Timing, candidates: list[int]) -> InputErro
         "ambiguous_column",
         choices=[{"column": column + 1, "name": table.columns[column].name} for column in candidates],
     )
+
+
+def _inputs_notice(table: Table, inputs: list[int], rows: int) -> Notice:
+    names = listed(table.columns[column].name or column + 1 for column in inputs)
+    message = (
+        f"Took {names} for {'inputs' if len(inputs) > 1 else 'an input'}, and the last {counted(rows, 'row')}, "
+        "with no target, for the future; inputs=[] turns that off."
+    )
+    return Notice("inputs_found", message)
 
 
 def _in_time(table: Table, timing: Timing, column: int) -> Flags:

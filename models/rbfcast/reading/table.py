@@ -33,6 +33,7 @@ class Table:
     row_word: str = "row"
     form: Literal["table", "array", "object"] = "table"  # in the last two, every column is meant as a variable
     marks: dict[int, str] = field(default_factory=dict, init=False)  # the decimal mark of each column parsed so far
+    _parsed: dict[int, Floats] = field(default_factory=dict, init=False)  # finding the roles may ask for one again
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -85,11 +86,14 @@ class Table:
     def numbers(self, column: int) -> Floats:
         if isinstance(source := self.columns[column], NumberColumn):
             return source.values
+        if column in self._parsed:
+            return self._parsed[column]
         cells, where = source.cells(), f" of column {self.label(column)}" * (len(self.columns) > 1)
         mark = self._decimal(cells)
         if any("." in cell or "," in cell for cell in source.sample):
             self.marks[column] = mark
-        return parse_numbers(cells, mark, self.options.missing or (), lambda row: self.place(row) + where)
+        numbers = parse_numbers(cells, mark, self.options.missing or (), lambda row: self.place(row) + where)
+        return self._parsed.setdefault(column, numbers)
 
     def dates(self, column: int) -> Stamps:
         if isinstance(source := self.columns[column], TimeColumn):

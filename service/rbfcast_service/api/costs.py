@@ -11,6 +11,7 @@ _BYTES_PER_COMMA_READ = 80
 _SAMPLE_BYTES = 64 * 2**10
 _BYTES_PER_VALUE_WRITTEN = 200
 _COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the memory of one that is written
+_ROLLED_COPIES = 5  # of every column's steps, as a forecast passes through the model's parts
 _PACKING = 10
 _PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
@@ -34,9 +35,8 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
     steps: int = query.horizon or record.options.get("horizon") or record.input.get("future") or _LONGEST_CHOSEN_HORIZON
     if query.horizon is None and history and columns > targets:  # as many as the body plans
         steps = max(steps, min(history.count(b","), MAX_HORIZON))
-    paths = 1 + 2 * len(query.level)
-    # The first of several targets is written twice, and every path is computed for all the columns.
-    values = steps * (2 + paths * (targets + (targets > 1)) + paths * (columns - 1) // _COMPUTED_PER_WRITTEN)
+    paths = (1 + 2 * len(query.level)) * (targets + (targets > 1))  # the first of several targets is written twice
+    values = steps * (2 + paths + (columns - 1) * _ROLLED_COPIES // _COMPUTED_PER_WRITTEN)
     writing = LIGHT if steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN
     return writing + of_reading(history or b"")
 
