@@ -79,6 +79,7 @@ def test_gaps_are_each_variables_own():
         (["a", None, "b", "a", "a"], ("a", "b"), [0, 0.5, 1, 0, 0]),
         ([True, False, True, True, True], (), [1, 0, 1, 1, 1]),
         (["yes", "No", "no", "no", "no"], (), [1, 0, 0, 0, 0]),
+        (["Été", "e\u0301te\u0301", "\uff42", "B.", "été"], ("Été", "\uff42"), [0, 0, 1, 1, 0]),
         (["a"] * 5, ("a",), [1] * 5),
     ],
 )

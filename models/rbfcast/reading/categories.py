@@ -12,7 +12,7 @@ from rbfcast.errors import InputError, listed, nearest, quoted
 from rbfcast.options import MAX_CATEGORIES
 from rbfcast.reading.columns import SAMPLE, NumberColumn, TextColumn, usual_kind
 from rbfcast.reading.numbers import is_missing
-from rbfcast.reading.table import Table
+from rbfcast.reading.table import Table, folded
 from rbfcast.series.schema import Source, spans
 
 # Fewer than among numbers: "none" and "-" are what people call the absence of a promotion or a fault.
@@ -45,7 +45,7 @@ def find_categories(table: Table, column: int, rows: Flags) -> tuple[str, ...]:
     counts, spellings = Counter[str](), dict[str, str]()
     for label, count in zip(labels, np.bincount(codes[rows], minlength=len(labels)).tolist(), strict=True):
         if count:
-            counts[spellings.setdefault(label.casefold(), label)] += count
+            counts[spellings.setdefault(_key(label), label)] += count
     if counts[""] <= _MOST_GAPS * counts.total() and len(counts.keys() - {""}) > 1:
         del counts[""]
     if spellings.keys() - {""} <= _FLAGS.keys() and not counts[""]:
@@ -64,9 +64,9 @@ def encoded(table: Table, column: int, source: Source) -> Floats:
     if not source.categories:
         return _numbers(table, column)[:, None]
     codes, labels = _labels(table, column)
-    known = {category.casefold(): rank for rank, category in enumerate(source.categories)}
+    known = {_key(category): rank for rank, category in enumerate(source.categories)}
     for code, label in enumerate(labels):
-        if label and label.casefold() not in known:
+        if label and _key(label) not in known:
             near = nearest(label, source.categories)
             raise InputError(
                 f"{table.place(int((codes == code).argmax()))} of {quoted(source.name)} is {quoted(label)}, which the "
@@ -77,7 +77,7 @@ def encoded(table: Table, column: int, source: Source) -> Floats:
             )
     marks = np.eye(len(known))[:, -len(source.variables) :]
     rows = np.vstack([marks, np.full(marks.shape[1], np.nan)])
-    return rows[np.array([known.get(label.casefold(), -1) for label in labels], np.int64)[codes]]
+    return rows[np.array([known.get(_key(label), -1) for label in labels], np.int64)[codes]]
 
 
 def decoded(sources: Sequence[Source], values: Floats) -> dict[str, list[Any]]:
@@ -97,9 +97,14 @@ def decoded(sources: Sequence[Source], values: Floats) -> dict[str, list[Any]]:
 def _numbers(table: Table, column: int) -> Floats:
     if is_text(table, column):
         codes, labels = _labels(table, column)
-        if all(label.casefold() in _FLAGS for label in labels if label):
-            return np.array([_FLAGS.get(label.casefold(), np.nan) for label in labels])[codes]
+        if all(_key(label) in _FLAGS for label in labels if label):
+            return np.array([_FLAGS.get(_key(label), np.nan) for label in labels])[codes]
     return table.numbers(column)
+
+
+def _key(label: str) -> str:
+    """The same for all the ways in which one category gets typed."""
+    return folded(label).rstrip(".") or label
 
 
 def _labels(table: Table, column: int) -> tuple[Integers, list[str]]:

@@ -57,7 +57,7 @@ class Table:
 
     def named(self, wanted: str) -> list[int]:
         """The columns with this header, spelt exactly or else nearly so."""
-        spellings: list[Callable[[str], str]] = [str.strip, _folded, _unaccented]
+        spellings: list[Callable[[str], str]] = [str.strip, folded, _unaccented]
         for spelled in spellings:
             name = spelled(wanted)
             if found := [n for n, column in enumerate(self.columns) if name in map(spelled, column.names)]:
@@ -135,7 +135,7 @@ def varies(column: Column) -> bool:
     return len({cell.strip() for cell in column.cells()} - {""}) > 1
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
