@@ -106,12 +106,7 @@ def idle(process):
     before = sum(sum(one.cpu_times()[:2]) for one in family)
     time.sleep(10)
     share = (sum(sum(one.cpu_times()[:2]) for one in family) - before) / 10
-    row(
-        "Idle, all processes",
-        f"{share:.1%} of a core, {sum(one.memory_full_info().pss for one in family) / 1e6:.0f} MB",
-        "",
-        "",
-    )
+    row("Idle, all processes", f"{share:.1%} of a core", "", "")
 
 
 def listing(http, folder):
