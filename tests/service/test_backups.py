@@ -48,10 +48,10 @@ def test_a_backup_ends_among_writers_and_restores_to_the_other_kind_of_database(
 ):
     store = ModelStore(open_database(settings_of(database)))
     key, (first, deleted, late) = ensure_key(store.engine), (add(store) for _ in range(3))
-    store.publish(first, b"model", MODEL.report, 1)
+    store.publish(first, b"model", MODEL.input, MODEL.report, 1)
     insert, writes = (
         backups._insert,
-        iter([lambda: store.delete(deleted), lambda: store.publish(late, b"late", MODEL.report, 1)]),
+        iter([lambda: store.delete(deleted), lambda: store.publish(late, b"late", MODEL.input, MODEL.report, 1)]),
     )
 
     def insert_beside_a_writer(*arguments):
