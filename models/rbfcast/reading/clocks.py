@@ -14,11 +14,13 @@ CLOCK = re.compile(
     r"\s*(?:(?:(z|utc|gmt)|[a-z]{2,3}t)?\s*(?:([-+]) ?(\d\d):?(\d\d)?)?)",
     re.IGNORECASE,
 )
+_MINUTES = re.compile(r"\s*\d{1,6}:[0-5]\d[.,]\d+\s*")  # and seconds with a fraction: a spreadsheet's mm:ss.0
 _MOST_OFFSETS = 4  # from UTC in one column
 
 
 def is_clock(cell: str) -> bool:
-    return bool(re.match(r"\s*\d\d?(:\d\d| ?[aApP][mM])", cell) and CLOCK.fullmatch(cell.strip()))
+    timed = re.match(r"\s*\d\d?(:\d\d| ?[aApP][mM])", cell) and CLOCK.fullmatch(cell.strip())
+    return bool(timed or _MINUTES.fullmatch(cell))
 
 
 def parse_clocks(cells: Sequence[str]) -> tuple[Integers, Integers]:
@@ -50,13 +52,15 @@ def parse_elapsed(cells: Sequence[str]) -> Integers:
     """Clocks with no date, which run on past midnight, or a stopwatch's hours or minutes, which may pass 24."""
     clocks, period = parse_clocks(cells)[0], DAY
     if (clocks == NO_TIME).any():
-        fields = [re.fullmatch(r"\s*(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)\s*", cell) for cell in cells]
-        seconds = [3600 * int(one[1] or 0) + 60 * int(one[2]) + float(one[3]) if one else None for one in fields]
+        fields = [re.fullmatch(r"\s*(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:[.,]\d+)?)\s*", cell) for cell in cells]
+        seconds = [
+            one and 3600 * int(one[1] or 0) + 60 * int(one[2]) + float(one[3].replace(",", ".")) for one in fields
+        ]
         counted = np.array([NO_TIME if one is None else round(one * SECOND) for one in seconds])
         if (counted == NO_TIME).sum() < (clocks == NO_TIME).sum():
             clocks, period = counted, 3600 * SECOND if counted.max() < 3600 * SECOND else 0
     known = clocks != NO_TIME
     steps = np.diff(clocks[known], prepend=clocks[known][:1])
-    rising = np.sign(steps).sum() >= 0
-    clocks[known] += period * np.cumsum(steps < -period // 2 if rising else -1 * (steps > period // 2))
+    rising = np.sign(steps[2 * np.abs(steps) != period]).sum() >= 0  # half a turn could be either way
+    clocks[known] += period * np.cumsum(steps <= -period // 2 if rising else -1 * (steps >= period // 2))
     return clocks

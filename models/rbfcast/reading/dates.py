@@ -13,6 +13,7 @@ from rbfcast.arrays import Integers, distinct
 from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
 from rbfcast.reading.clocks import CLOCK, is_clock, parse_clocks
+from rbfcast.reading.fiscal import fiscal_label, label_notices, week_years
 from rbfcast.reading.months import month_number
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.steps import regularity
@@ -70,7 +71,10 @@ _FORMS = [
 
 def _plain(date: str) -> str:
     """Numbers between single spaces, with a named month as m1 to m12. Signs such as 年 only separate."""
-    date = _WEEKDAY.sub("", _NOISE.sub("", date.lower()))
+    date = date.lower()
+    if "y" in date or "q" in date or "h" in date:
+        date = fiscal_label(date) or date
+    date = _WEEKDAY.sub("", _NOISE.sub("", date))
     if len(_WORD.findall(date)) == 1 and re.fullmatch(r"[\W\d]*[^\W\d]+[\W\d]*[^\x00-\x7f]?\.?", date):
         date = _WORD.sub(lambda word: f" m{month} " if (month := month_number(word[0])) else f"{word[0]}", date)
     date = " ".join(_SEPARATOR.sub(" ", date).split())
@@ -121,6 +125,7 @@ def from_parts(year: Integers, month: Integers, day: Integers) -> Integers:
 
 def from_weeks(year: Integers, week: Integers) -> Integers:
     """Each week's first day. Week 1 holds 4 January; weeks begin on Monday, or on Sunday if only that is even."""
+    year = week_years(year, week)
     fourth = from_parts(year, np.ones_like(year), np.full_like(year, 4))
     real = (fourth != NO_TIME) & (week >= 0) & (week <= 53)
     readings = [
@@ -152,8 +157,10 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
         swappable = numeric and len(form.order) == 3 and not form.pattern.pattern.startswith(_Y)
         if (swappable and order not in (None, form.order)) or not any(map(form.pattern.fullmatch, sample)):
             continue
-        days, repairs = _read_form(form, plain)
-        wall = np.where((days[codes] == NO_TIME) | (clocks == NO_TIME), NO_TIME, days[codes] + clocks)
+        by_row = form.order == "yw" and not form.rare  # at a year's turn, one label may stand for two weeks
+        days, repairs = _read_form(form, [plain[code] for code in codes] if by_row else plain)
+        days, repairs = days if by_row else days[codes], repairs + label_notices(dates[0])
+        wall = np.where((days == NO_TIME) | (clocks == NO_TIME), NO_TIME, days + clocks)
         stamps = Stamps(wall, None if (offsets == NO_TIME).all() else offsets, repairs=repairs)
         readings.append((form, replace(stamps, order=form.order if swappable else None)))
     return _likeliest(readings, cells) if readings else Stamps(np.full(len(cells), NO_TIME))

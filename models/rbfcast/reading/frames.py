@@ -15,6 +15,7 @@ from rbfcast.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_size
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
 from rbfcast.reading.numbers import is_missing
+from rbfcast.reading.numeric_times import is_reordered
 from rbfcast.reading.sources import Lists, flat
 from rbfcast.reading.stamps import Stamps, zone_name
 from rbfcast.reading.table import Table
@@ -29,7 +30,9 @@ def frame_table(frame: pd.DataFrame, options: ReadOptions, limits: Limits) -> Ta
     columns = [_column(frame.iloc[:, n], options, names_of(label)) for n, label in enumerate(frame.columns)]
     index, dated = frame.index, any(column.kind == "date" for column in columns)
     leftover = index.name is None and index.dtype.kind in "iu" and dated  # of filtering or sorting the rows
-    if not (leftover or (isinstance(index, pd.RangeIndex) and index.name is None)):
+    if not (
+        leftover or is_reordered(index) or (isinstance(index, pd.RangeIndex) and index.name is None and index.step > 0)
+    ):
         levels = [index.get_level_values(n) for n in range(index.nlevels)]
         columns = [_column(level, options, names_of(level.name), is_index=True) for level in levels] + columns
     return Table(columns, range(1, len(frame) + 1), options)
@@ -67,7 +70,7 @@ def lists_table(lists: Lists, options: ReadOptions, limits: Limits) -> Table:
     check_size(rows, len(given), limits)
     timestamps = flat(lists.timestamps)
     if timestamps is None and indexes and not indexes[0].equals(pd.RangeIndex(rows)):
-        timestamps = indexes[0]
+        timestamps = None if is_reordered(indexes[0]) else indexes[0]
     columns = [_column(values, options, names_of(name)) for name, values in given.items()]
     columns += _times(timestamps, rows, options)
     return Table(columns, range(1, rows + 1), options, row_word="value", form="object")
@@ -88,7 +91,7 @@ def values_table(values: Any, timestamps: Any, options: ReadOptions) -> Table:
     numbers, names = numbers_of(values), names_of(values.name if isinstance(values, pd.Series) else None)
     columns: list[Column] = [NumberColumn(numbers, names=names)]
     if timestamps is None and isinstance(values, pd.Series) and not values.index.equals(pd.RangeIndex(len(values))):
-        timestamps = values.index
+        timestamps = None if is_reordered(values.index) else values.index
     return Table(
         _times(timestamps, len(numbers), options) + columns, range(1, len(numbers) + 1), options, row_word="value"
     )

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from rbfcast.arrays import spread_evenly
+from rbfcast.errors import InputError, quoted
 from rbfcast.reading.columns import cell_kind, usual_kind
 from rbfcast.reading.numbers import bare, is_missing, is_number
-from rbfcast.reading.numeric_times import DATE_NAME, YEAR_NAME
+from rbfcast.reading.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME
 from rbfcast.reading.rows import WHITESPACE, Row, cell_at, filled_width, split
 
 HEADER_ROWS = 5  # the names may stand above rows of units, types and the like
@@ -71,6 +72,37 @@ def find_headers(above: list[Row], width: int, separator: str | None) -> list[Ro
 
     found = [header for row in above[-HEADER_ROWS:] if (header := _as_header(row, width, separator))]
     return sorted(found, key=merit)[::-1]
+
+
+def check_row_names(above: list[Row], header: Row, rows: Sequence[Row], separator: str | None) -> None:
+    """Rows with a cell more than the header begin with R's row names, or else a number was split at its comma."""
+    if header[0] or separator is None or len(header) < 3:
+        return
+    if not any(row[: filled_width(row)] == header[1:] for row in above[-HEADER_ROWS:]):
+        return
+    rows = [row for row in rows if filled_width(row) == len(header)]
+    name = header[1].strip().lower()
+    timed = any(pattern.search(name) for pattern in (DATE_NAME, YEAR_NAME, INDEX_NAME))
+    if not rows or _are_numbered(rows, timed):
+        return
+    pairs = ([f"{cell_at(row, n)},{row[n + 1]}" for row in rows] for n in range(len(header) - 1))
+    joined = next((pair[0] for pair in pairs if separator == "," and all(map(is_number, pair))), None)
+    kinds = [usual_kind(cell_at(row, n) for row in rows) for n in range(2)]
+    if joined or (timed and kinds == ["date", "number"]):
+        cause = f"if {quoted(joined)} is one number, put such numbers in quotes, and if not, " if joined else ""
+        raise InputError(
+            f"the row {quoted(separator.join(rows[0]))} has {len(header)} cells and the header names "
+            f"{len(header) - 1}; {cause}give every column a name",
+            "ragged_table",
+        )
+
+
+def _are_numbered(rows: Sequence[Row], timed: bool) -> bool:
+    """From 1 on, before a second column that can be the time, if the header begins with that."""
+    first, second = ([int(cell) for row in rows if re.fullmatch(r"\d{1,18}", cell := cell_at(row, n))] for n in (0, 1))
+    if len(first) < len(rows) or first[0] > 1 or first != sorted(set(first)):
+        return False
+    return not timed or not second or min(second) > 1000 or second == sorted(set(second))
 
 
 def _as_header(row: Row, width: int, separator: str | None) -> Row | None:

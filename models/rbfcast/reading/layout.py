@@ -13,10 +13,11 @@ from rbfcast.options import ReadOptions
 from rbfcast.reading.blanks import with_blank_lines
 from rbfcast.reading.checks import MOST_COLUMNS
 from rbfcast.reading.columns import SAMPLE, Kind, TextColumn, cell_kind, usual_kind
-from rbfcast.reading.headers import HEADER_ROWS, block_length, find_headers, is_comment
+from rbfcast.reading.headers import HEADER_ROWS, block_length, check_row_names, find_headers, is_comment
 from rbfcast.reading.numbers import is_missing, is_number
 from rbfcast.reading.rows import WHITESPACE, Row, Rows, cell_at, filled_width
 from rbfcast.reading.table import Table
+from rbfcast.reading.totals import summary_rows
 from rbfcast.reading.wide import transposed
 
 _TOTAL = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|gesamt|mean|average|итого|всего|合计|总计|小计)"
@@ -106,6 +107,14 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     lines = _without_interruptions(every, lines[first : last + 1], above, shape)
     if options.layout == "rows":
         return _every_number(source, lines, options, repairs)
+    if headers:
+        check_row_names(
+            above, headers[0], [every[lines[n]] for n in spread_evenly(len(lines), SAMPLE)], source.separator
+        )
+    if shape.kinds[shape.typed[0]] == "number" and (count := summary_rows(every, lines, shape.typed[:3], markers)):
+        message = f"Skipped the end from row {lines[-count] + 1} on, which holds the total of the values above."
+        repairs.append(Notice("lines_skipped", message))
+        del lines[-count:]
     if source.separator is not None:
         most = max([shape.width, *map(filled_width, headers)])
         _check_widths(every, lines, most, shape.usual if source.separator == WHITESPACE else 0)

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 
 import numpy as np
 
-from rbfcast.arrays import Floats, distinct
-from rbfcast.errors import InputError, counted, quoted
+from rbfcast.arrays import Floats
+from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
+from rbfcast.reading.sentinels import is_code
 
 _MISSING = re.compile(
     r"|n/?a|n\.a\.?|-?nan|null|none|nil|nat|<na>|missing|n/?d|\*+|\?+|[-\u2013\u2014]+|\.+|#(n/a|div/0!|value!|ref!|num!|name\?|null!)",
@@ -20,6 +22,9 @@ _CURRENCY = (
     r"|kr\.?|zł|Kč|Ft|Rs\.?|Rp|Fr\.|lei|\u0440\u0443\u0431\.?|[元円￥])"
 )
 _DRESSING = re.compile(rf"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{{3}}(?!\d))|\s?{_CURRENCY}\s*|\s?%(?=\)?$)")
+_UNIT = re.compile(rf"{_CURRENCY}|%")
+_SAME_UNIT = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$", "JPY": "¥", "￥": "¥"}
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 _LEDGER_ZERO = re.compile(rf"{_CURRENCY}\s*-\??\??|-\s*{_CURRENCY}")
 _TYPESET = {0x2212: "-"} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}  # a minus; full-width digits
 _LEDGER_MINUS = re.compile(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$")
@@ -69,6 +74,15 @@ def decimal_mark(cells: Sequence[str]) -> str | None:
     return None
 
 
+def comma_assumed(example: str) -> Notice:
+    reading = bare(example).replace(".", "").replace(",", ".")
+    return Notice(
+        "decimal_assumed",
+        f"Read {quoted(example.strip())} as {reading}, since files with semicolons mostly have decimal commas; "
+        "if that is wrong, give decimal as '.'.",
+    )
+
+
 def parse_numbers(cells: Sequence[str], decimal: str, markers: Collection[str], place: Callable[[int], str]) -> Floats:
     """NaN where a value is missing. `place` says where the cell at a position is, for a refusal."""
     group = "," if decimal == "." else "."
@@ -93,55 +107,30 @@ def parse_numbers(cells: Sequence[str], decimal: str, markers: Collection[str], 
             return math.nan
 
     values = np.array([plainly(cell) for cell in cells], dtype=float)
-    for position in np.flatnonzero(~np.isfinite(values)).tolist():
+    dressed = np.flatnonzero(~np.isfinite(values)).tolist()
+    for position in dressed:
         values[position] = parse(position, cells[position])
+    _check_units(cells, values, dressed, markers, place)
     return values
 
 
-def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> tuple[Floats, list[Notice]]:
-    """Turn into gaps the user's numeric markers, and the usual sentinels where they cannot be measurements."""
-    values, repairs = values.copy(), []
-
-    def drop(marker: float, code: str, reason: str) -> None:
-        if count := int((found := np.isin(values, [marker, _in_single_precision(marker)])).sum()):
-            values[found] = np.nan
-            repairs.append(Notice(code, f"Read {marker:g} as missing ({counted(count, 'value')}){reason}."))
-
-    for marker in markers:
-        if re.fullmatch(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?", marker.strip()):
-            drop(float(marker.replace(",", ".")), "missing_marker", "")
-    while sentinels and (found := _sentinel(values[np.isfinite(values)])) is not None:
-        drop(found, "sentinel", ", as it lies far outside the others; sentinels=false keeps it")
-    return values, repairs
-
-
-def _in_single_precision(value: float) -> float:
-    return float(np.float32(value)) if value % 1 and abs(value) < 1e38 else value
-
-
-def _is_code(value: float) -> bool:
-    """Whether a number looks like what programs and instruments write for a missing value."""
-    digits = f"{abs(value):.6e}".split("e")[0].replace(".", "").rstrip("0")
-    nines = set(digits) == {"9"} and len(digits) >= 3 and abs(value) > 9
-    overflow = abs(value) >= 1e20 and digits in ("1", "99", "991", "996921", "3402823")
-    return nines or overflow or value in (-32768, -32767, -8888, -7777)
-
-
-def _sentinel(values: Floats) -> float | None:
-    if not len(values) or np.abs(values).max() > 1e40:
-        return None
-    levels = distinct(values)
-    codes = [value for value in (*levels[:3], *levels[-3:]) if _is_code(value)]  # two must not hide each other
-    for extreme in sorted({float(levels[0]), float(levels[-1])}, key=abs, reverse=True):
-        if not (strong := extreme in codes) and extreme not in (-1, -9, -9.9, -99, -200, -1000):
-            continue
-        others = values[~np.isin(values, [extreme, *codes])]
-        if len(np.unique(others[:10_000])) < (1 if strong else 5):
-            continue
-        low, quarter, high = np.quantile(others, [0, 0.25, 1])
-        gap, spread = max(low - extreme, extreme - high), high - low
-        # Below zero, where no measurement is, a smaller gap is enough.
-        wrong_sign = extreme <= -9 and low >= 0 and gap > quarter - low
-        if wrong_sign or gap > (0.5 if strong and extreme < 0 else 2) * spread:
-            return extreme
-    return None
+def _check_units(
+    cells: Sequence[str], values: Floats, dressed: list[int], markers: Collection[str], place: Callable[[int], str]
+) -> None:
+    """Signs are dropped, so they must all mean the same. A ledger gives its currency in some rows only."""
+    signs = {cells[n].translate(_NO_DIGITS): n for n in reversed(dressed) if abs(values[n]) > 0}
+    units: dict[str, int] = {}
+    for sign, position in sorted(signs.items(), key=lambda pair: pair[1]):
+        if found := _UNIT.search(sign):
+            units.setdefault(_SAME_UNIT.get(found[0], found[0]).rstrip("."), position)
+    rows = list(units.values())
+    if list(units) == ["%"]:
+        plain = (n for n, cell in enumerate(cells) if "%" not in cell and cell.strip() not in markers)
+        rows += islice((n for n in plain if abs(values[n]) > 0 and not is_code(values[n])), 1)
+    if len(rows) > 1:
+        one, other = sorted(rows[:2])
+        raise InputError(
+            f"{place(other)} holds {quoted(cells[other].strip())}, and {place(one)} holds "
+            f"{quoted(cells[one].strip())}; write all the values in one unit",
+            "invalid_value",
+        )

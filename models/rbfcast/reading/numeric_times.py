@@ -1,8 +1,10 @@
 """Times written as numbers."""
 
 import re
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.notices import Notice
@@ -15,6 +17,15 @@ YEAR_NAME = re.compile(r"year|^(yr|yy|yyyy|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|
 INDEX_NAME = re.compile(
     r"^(t|i|n|k|no\.?|#|id|idx|index|row|step|sample|obs|period|unnamed: 0)$|^(t|time|zeit|sec\w*)[\s_(\[]"
 )
+_COUNTER_NAME = re.compile(
+    r"^\d*$|(?<![a-z])(id|idx|index|no|nr|row|rows|line|record|seq\w*|step|sample|obs\w*|period|day|hour|trend)(?![a-z])"
+    r"|^(num|number|rownames?|rownum\w*|recno|x|序号|№)$"
+)
+
+
+def names_a_counter(name: str) -> bool:
+    """Under any other name, a count that rises by one may be what was measured."""
+    return any(pattern.search(name) for pattern in (_COUNTER_NAME, INDEX_NAME, DATE_NAME, YEAR_NAME))
 
 
 def numeric_stamps(numbers: Floats, name: str) -> Stamps:
@@ -40,6 +51,13 @@ def numeric_stamps(numbers: Floats, name: str) -> Stamps:
     else:
         wall, dated = _plain_axis(numbers - low), False
     return Stamps(np.where(known, wall, NO_TIME), dated=dated, repairs=tuple(repairs))
+
+
+def is_reordered(index: "pd.Index[Any]") -> bool:
+    """Whether these are the row numbers from before a sort or a reversal, which must not undo it."""
+    if index.name is not None or index.dtype.kind not in "iu" or index.hasnans or index.is_monotonic_increasing:
+        return False
+    return not numeric_stamps(index.to_numpy(float), "").dated
 
 
 def _counts_days(numbers: Floats, name: str) -> bool:

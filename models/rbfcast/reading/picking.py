@@ -55,7 +55,7 @@ def pick(table: Table, options: ReadOptions, limits: Limits, horizon: int | None
     values = values_of(table, list(roles), sources, axis, limits)
     unused = _unused(table, timing, roles)
     schema = Schema.of(sources, _decided(table, options, roles, sources, axis, unused))
-    repairs = (*table.repairs, *_order_notice(table, axis), *found, *_unused_notice(table, unused))
+    repairs = (*table.repairs, *table.guesses, *_order_notice(table, axis), *found, *_unused_notice(table, unused))
     return Readings(values, timing.stamps, schema, repairs)
 
 

@@ -20,9 +20,9 @@ from rbfcast.reading.columns import NumberColumn
 from rbfcast.reading.files import file_table
 from rbfcast.reading.frames import array_table, frame_table, lists_table, values_table
 from rbfcast.reading.grid import on_grid
-from rbfcast.reading.numbers import drop_markers
 from rbfcast.reading.picking import Readings, pick, rows_ahead
 from rbfcast.reading.resampling import needs_dates
+from rbfcast.reading.sentinels import drop_markers
 from rbfcast.reading.sources import Lists, Tabular, flat, tabular
 from rbfcast.reading.table import Table
 from rbfcast.series.calendar import Calendar

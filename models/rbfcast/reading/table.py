@@ -14,7 +14,7 @@ from rbfcast.notices import Notice
 from rbfcast.options import ReadOptions
 from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TimeColumn
 from rbfcast.reading.dates import parse_dates
-from rbfcast.reading.numbers import decimal_mark, is_number, parse_numbers
+from rbfcast.reading.numbers import comma_assumed, decimal_mark, is_number, parse_numbers
 from rbfcast.reading.stamps import Stamps
 
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
@@ -34,6 +34,7 @@ class Table:
     form: Literal["table", "array", "object"] = "table"  # in the last two, every column is meant as a variable
     marks: dict[int, str] = field(default_factory=dict, init=False)  # the decimal mark of each column parsed so far
     _parsed: dict[int, Floats] = field(default_factory=dict, init=False)  # finding the roles may ask for one again
+    guesses: list[Notice] = field(default_factory=list, init=False)  # of those marks that no number proved
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -118,6 +119,7 @@ class Table:
         semicolons = self.separator == ";" and len(self.columns) > 1
         dotted = any(_DOTTED_DATE.match(self.columns[column].sample[0]) for column in self.of_kind("date"))
         if semicolons and (commas or dotted):
+            self.guesses[:] = [comma_assumed(example)]
             return ","
         if not (commas or semicolons or dotted):
             return "."

@@ -10,11 +10,13 @@ from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.errors import InputError
 from rbfcast.notices import Notice
 from rbfcast.reading.clocks import parse_elapsed
-from rbfcast.reading.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME, numeric_stamps
+from rbfcast.reading.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME, names_a_counter, numeric_stamps
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.table import Table
 from rbfcast.reading.time_parts import PARTS, Axis, with_parts
 from rbfcast.series.calendar import DAY, SECOND, month_numbers, month_starts
+
+_YEAR_LABEL = re.compile(r"fy.*|\d{4}[-/](?!01$)(\d\d|\d{4})", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +87,10 @@ def _is_credible(table: Table, axis: Axis, earlier: list[Axis]) -> bool:
         return False
     # Beside another time, evenly rising numbers are a time too only if they count the rows or agree.
     rivals = [one for one in earlier if one.stamps.dated or not axis.stamps.dated]
-    return (
-        table.columns[axis.columns[0]].kind != "number" or not rivals or _counts_rows(axis) or _agree(rivals[0], axis)
-    )
+    source = table.columns[axis.columns[0]]
+    if source.kind != "number" or not rivals:
+        return True
+    return ((source.is_index or names_a_counter(source.title)) and _counts_rows(axis)) or _agree(rivals[0], axis)
 
 
 def _counts_rows(axis: Axis) -> bool:
@@ -133,8 +136,9 @@ def _refined(table: Table, axis: Axis, taken: set[int]) -> Axis:
         return axis
     months, periods = month_numbers(wall), ["day"]
     if (wall == month_starts(months)).all():
-        yearly = not (months % 12).any() and table.columns[axis.columns[0]].kind == "number"
-        periods = ["year"] if yearly else ["month", "day"]
+        source = table.columns[axis.columns[0]]
+        labels = all(_YEAR_LABEL.fullmatch(cell) for cell in source.sample)
+        periods = ["year"] if not (months % 12).any() and (source.kind == "number" or labels) else ["month", "day"]
     readings = (with_parts(table, axis, period, taken) for period in periods)
     return next((finer for finer in readings if finer is not axis), axis)
 
@@ -151,7 +155,7 @@ def _in_titled_year(table: Table, values: set[int]) -> Axis | None:
     if len(axis.columns) < 2 or (steps <= 0).any() or np.mean(steps == np.median(steps)) < 0.7:
         return None
     notice = Notice("year_assumed", f"Took the year, {year}, from the lines above the table.")
-    return replace(axis, stamps=replace(axis.stamps, repairs=(notice,)))
+    return replace(axis, stamps=replace(axis.stamps, repairs=(notice, *axis.stamps.repairs)))
 
 
 def _time_like_numbers(table: Table, column: int, insist: bool) -> Floats | None:

@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Flags, Floats, Integers, distinct, spread_evenly
+from rbfcast.notices import Notice
 from rbfcast.reading.clocks import is_clock, parse_clocks
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn
 from rbfcast.reading.dates import from_parts, from_weeks
+from rbfcast.reading.fiscal import calendar_years, spans_two_years, week_years
 from rbfcast.reading.months import month_number
+from rbfcast.reading.numeric_times import names_a_counter
 from rbfcast.reading.stamps import Stamps
 from rbfcast.reading.table import Table
 from rbfcast.series.calendar import DAY, NO_TIME, SECOND, month_numbers, month_starts
@@ -100,6 +103,7 @@ class _Chain:
     period: str  # that it is exact to
     named: int = 0  # parts that a header vouches for
     echoes: int = 0  # columns that say again what it says, and so confirm it
+    repairs: tuple[Notice, ...] = ()
 
     @property
     def merit(self) -> tuple[float, ...]:
@@ -132,11 +136,8 @@ class _Search:
             # Once the times are distinct, a column named min is a measurement.
             if columns and ((named and name in ("month", "day")) or _repeats(chain.wall)):
                 for column in columns:
-                    if (wall := self._advanced(chain.wall, part, column, bool(named))) is not None:
-                        vouched = chain.named + bool(named)
-                        yield from self.chains(
-                            _Chain((*chain.columns, column), wall, part.gives, vouched, chain.echoes)
-                        )
+                    if (finer := self._advanced(chain, part, column, bool(named))) is not None:
+                        yield from self.chains(finer)
 
     def _free(self, chain: _Chain) -> list[int]:
         """A column must be left for the values."""
@@ -153,18 +154,26 @@ class _Search:
         unnamed = [c for c in self._free(chain) if (self.table.columns[c].name or "0").isdigit()]
         return [c for c in beside if c in unnamed]
 
-    def _advanced(self, wall: Integers, part: Part, column: int, named: bool) -> Integers | None:
+    def _advanced(self, chain: _Chain, part: Part, column: int, named: bool) -> _Chain | None:
         if column not in self.parsed:
             self.parsed[column] = _part_numbers(self.table.columns[column])
-        numbers, known = self.parsed[column], wall != NO_TIME
+        numbers, known = self.parsed[column], chain.wall != NO_TIME
         inside = (
             known & (numbers >= part.low) & (numbers <= part.high) & ((numbers % 1 == 0) | (named and not part.whole))
         )
         if inside.sum() < 0.98 * known.sum() or not inside.any():
             return None
-        finer = np.full(len(wall), NO_TIME)
-        finer[inside] = part.advance(wall[inside], numbers[inside])
-        return finer if (finer != NO_TIME).sum() >= 0.95 * known.sum() else None
+        starts, finer, repairs = chain.wall[inside], np.full(len(known), NO_TIME), chain.repairs
+        if part.refines == "year" and part.whole:
+            years, parts = month_numbers(starts) // 12, numbers[inside].astype(np.int64)
+            first = any(spans_two_years(self.table.columns[one].sample) for one in chain.columns[:1])
+            years = week_years(years, parts) if part.gives == "week" else years
+            years, repairs = calendar_years(years, parts, part.high, first)
+            starts = month_starts(years * 12)
+        finer[inside] = part.advance(starts, numbers[inside])
+        if (finer != NO_TIME).sum() < 0.95 * known.sum():
+            return None
+        return _Chain((*chain.columns, column), finer, part.gives, chain.named + named, chain.echoes, repairs)
 
 
 def with_parts(table: Table, axis: Axis, period: str, taken: set[int]) -> Axis:
@@ -176,7 +185,7 @@ def with_parts(table: Table, axis: Axis, period: str, taken: set[int]) -> Axis:
         )
     chains = list(_Search(table, taken).chains(_Chain(axis.columns, stamps.wall, period)))
     best = max(chains, key=lambda chain: chain.merit) if len(chains) > 1 else chains[0]
-    finer = Axis(best.columns, replace(stamps, wall=best.wall))
+    finer = Axis(best.columns, replace(stamps, wall=best.wall, repairs=best.repairs or stamps.repairs))
     if best.period == "day":
         finer = _with_clock(table, finer, taken)
     return finer if finer.columns != axis.columns else axis
@@ -189,6 +198,10 @@ def echoes(table: Table, column: int, wall: Integers) -> bool:
     if not len(rows) or not all(re.fullmatch(r"\d{1,4}([.,]\d+)?", cell) for cell in table.columns[column].sample):
         return False
     numbers, times = _part_numbers(table.columns[column])[rows], pd.DatetimeIndex(wall[rows].astype("datetime64[us]"))
+    source = table.columns[column]
+    timed = names_a_counter(source.title) or any(_is_part(source, name) for name in PARTS)
+    if not timed and numbers.max() < 1000 and (np.diff(np.sort(numbers)) > 0).all():
+        return False  # any count from 1 January on equals the day of the year
     fields: list[Any] = [times.year, times.quarter, times.month, times.day, times.day_of_year, times.hour, times.minute]
     fields += [times.hour + times.minute / 60, times.day_of_week, times.day_of_week + 1]
     return any((np.abs(numbers - np.asarray(one)) < 0.006).all() for one in [*fields, times.isocalendar()["week"]])

@@ -14,6 +14,7 @@ from rbfcast.reading.checks import MOST_COLUMNS
 from rbfcast.reading.clocks import is_clock, parse_clocks
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
 from rbfcast.reading.dates import is_date
+from rbfcast.reading.fiscal import calendar_months, spans_two_years
 from rbfcast.reading.months import MONTHS, month_number
 from rbfcast.reading.numbers import is_missing, is_number
 from rbfcast.reading.rows import Row, filled_width
@@ -76,11 +77,14 @@ def unfolded(table: Table) -> Table | None:
 
 def _month_by_year(table: Table) -> Table | None:
     years = {n: int(one.title) for n, one in enumerate(table.columns) if re.fullmatch(_YEAR, one.title)}
-    if len(years) < 2 or len(table) != 12 or [*map(month_number, table.columns[0].cells())] != [*range(1, 13)]:
+    if len(years) < 2 or len(table) != 12:
         return None
-    wall = month_starts(np.add.outer(np.arange(12), (np.array([*years.values()]) - 1970) * 12))
+    months = np.array([month_number(cell) or 0 for cell in table.columns[0].cells()])
+    if not months.all() or (np.diff(months) % 12 != 1).any():
+        return None
+    wall, fiscal = calendar_months(month_starts(np.add.outer((np.array([*years.values()]) - 1970) * 12, months - 1)))
     notice = Notice("columns_unfolded", "Read a row for each month and a column for each year.")
-    return _long_table(table, wall, np.column_stack([table.numbers(n) for n in years]), table.lines, notice)
+    return _long_table(table, wall.T, np.column_stack([table.numbers(n) for n in years]), table.lines, notice, *fiscal)
 
 
 def _months_under_years(table: Table) -> Table | None:
@@ -98,9 +102,9 @@ def _months_under_years(table: Table) -> Table | None:
             months[row] = (year - 1970) * 12 + month - 1
         else:
             return None
-    wall, values = month_starts(np.array([*months.values()]))[:, None], table.numbers(1)[[*months]]
+    wall, fiscal = calendar_months(month_starts(np.array([*months.values()], np.int64))[:, None])
     notice = Notice("rows_skipped", "Read each year's row as the heading of its months.")
-    return _long_table(table, wall, values, [table.lines[row] for row in months], notice)
+    return _long_table(table, wall, table.numbers(1)[[*months]], [table.lines[row] for row in months], notice, *fiscal)
 
 
 def _period_by_part(table: Table) -> Table | None:
@@ -122,15 +126,18 @@ def _period_by_part(table: Table) -> Table | None:
     wall = np.column_stack([PARTS[part].advance(starts, np.full(len(table), number)) for number in numbers.values()])
     values = np.column_stack([table.numbers(column) for column in numbers])
     values[wall == NO_TIME] = np.nan  # whatever pads a short month
+    fiscal: tuple[Notice, ...] = ()
+    if part in ("month", "quarter") and (wall != NO_TIME).all():
+        wall, fiscal = calendar_months(wall, spans_two_years(table.columns[axis.columns[0]].sample))
     named = {"second": "time of day"}.get(part, part)
     notice = Notice("columns_unfolded", f"Read a column for each {named}, row by row.")
-    return _long_table(table, wall, values, table.lines, notice)
+    return _long_table(table, wall, values, table.lines, notice, *fiscal)
 
 
-def _long_table(table: Table, wall: Integers, values: Floats, lines: Sequence[int], notice: Notice) -> Table:
+def _long_table(table: Table, wall: Integers, values: Floats, lines: Sequence[int], *notices: Notice) -> Table:
     columns: list[Column] = [TimeColumn(Stamps(wall.ravel()), is_index=True), NumberColumn(values.ravel())]
     repeated = np.repeat(lines, wall.shape[1]).tolist()
-    return replace(table, columns=columns, lines=repeated, repairs=(*table.repairs, notice))
+    return replace(table, columns=columns, lines=repeated, repairs=(*table.repairs, *table.guesses, *notices))
 
 
 def _parts_in_header(table: Table) -> tuple[str, dict[int, float]] | None:
