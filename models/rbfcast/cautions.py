@@ -7,17 +7,20 @@ from rbfcast.cleaning.accounts import named, set_aside
 from rbfcast.continuation import used_columns
 from rbfcast.errors import counted, listed, quoted
 from rbfcast.fitted import Fitted
+from rbfcast.forecasters.wary import Wary
 from rbfcast.notices import Notice
 from rbfcast.presentation.summary import beats_naive
 from rbfcast.report import Accuracy
+from rbfcast.run import Run
 from rbfcast.series.series import Series
 
 _OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
 
 
-def cautions(fitted: Fitted, history: Series, believed: Series, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
-    """`believed` is the end of the history as the model takes it, and `inputs` are those of the steps after it."""
-    found, report = [], fitted.report
+def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
+    """For the first `horizon` steps of a run, whose inputs these are."""
+    fitted, history, believed = run.fitted, run.history, run.believed
+    found, report = _below_zero(run, horizon), fitted.report
     targets = report.get("variables", [])
     weakest: Accuracy = min(targets, key=lambda target: target["useful_steps"]) if targets else report
     if horizon + history.trailing > (useful := weakest["useful_steps"]):
@@ -40,8 +43,30 @@ def cautions(fitted: Fitted, history: Series, believed: Series, horizon: int, in
         doubt = " If the last begins a new level, this forecast is wrong, and the next readings will show it." * last
         found.append(Notice("set_aside", f"The forecast ignores {named(aside)}.{doubt}"))
     if history is not fitted.history:
-        found += [*history.repairs, *_short(fitted, history), *_unfamiliar(fitted, believed)]
+        found += [
+            *history.repairs,
+            *_short(fitted, history),
+            *_unfamiliar(fitted, believed),
+            *_shifted(fitted, believed),
+        ]
     return (*found, *_untried(fitted, inputs))
+
+
+def _below_zero(run: Run, horizon: int) -> list[Notice]:
+    own = slice(run.history.schema.targets)
+    if not ((run.fitted.forecaster.inner.low[own] >= 0) & (run.forecast[:horizon, own].min(axis=0) < 0)).any():
+        return []
+    reason = (
+        "The series has never been negative, but was falling straight toward zero. If it must stop, fit with minimum=0."
+    )
+    return [Notice("below_zero", reason)] * bool((run.fitted.forecaster.minimum[own] == -np.inf).any())
+
+
+def _shifted(fitted: Fitted, believed: Series) -> list[Notice]:
+    wary = fitted.forecaster.inner.inner
+    shifts = set_aside(believed, believed, wary.sentries)["shifts"] if isinstance(wary, Wary) else []
+    reason = "The history's level jumped at position {:,}, and the forecast goes on from the new level."
+    return [Notice("level_shift", reason.format(position)) for position in shifts[-1:]]
 
 
 def _short(fitted: Fitted, history: Series) -> list[Notice]:

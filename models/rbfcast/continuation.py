@@ -47,7 +47,7 @@ def believed(fitted: Fitted, history: Series) -> Series:
     recent, wary = history.tail(fitted.forecaster.memory), fitted.forecaster.inner.inner
     if not isinstance(wary, Wary):
         return recent
-    (values,), (observed,) = screened(wary.sentries, recent.values[None], recent.observed[None])
+    (values,), (observed,) = screened(wary.sentries, wary.events, recent.values[None], recent.observed[None])
     return replace(recent, values=values, observed=observed)
 
 

@@ -143,7 +143,7 @@ class Model(Described):
             targets[0].forecast,
             history.calendar.timestamps(steps) if history.calendar else None,
             targets[0].intervals,
-            (*cautions(fitted, history, run.believed, horizon, inputs), *notices),
+            (*cautions(run, horizon, inputs), *notices),
             lambda: backdrops(history, self.report),
             targets if len(targets) > 1 else (),
         )

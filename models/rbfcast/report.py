@@ -77,9 +77,16 @@ class NetworkReport(TypedDict):
     """Whether it sees only the shape of a state, so that a drifting level does not matter."""
     degree: NotRequired[int]
     """Of a flat basis."""
+    flow_degree: NotRequired[int]
+    """Of the equations of motion from which a flat network learnt its map."""
     width: NotRequired[float]
     """The papers' networks: the median sigma, in units of the series' range."""
     width_scale: NotRequired[int | float]
+    input_lags: NotRequired[int]
+    """Plants: the values of each input in a state, from its dead time on."""
+    integrating: NotRequired[bool]
+    response_centers: NotRequired[int]
+    """The units of the network that takes the inputs' effect out before this one sees the series."""
     outputs: NotRequired[int]
     """Measured series: the steps that one state predicts."""
     anchor: NotRequired[str]

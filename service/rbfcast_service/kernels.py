@@ -38,7 +38,7 @@ def _settings(level: str) -> dict[str, str]:
 
 def _build() -> None:
     for level in levels():
-        command = [sys.executable, "-c", f"from {__package__}.processes.warming import load; load()"]
+        command = [sys.executable, "-c", "from rbfcast import fitting; fitting.warm_up(); fitting.warm_up_rare()"]
         subprocess.run(command, env=os.environ | _settings(level), check=True)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from rbfcast.notices import Notice as Notice
+from rbfcast.notices import Notice
 from rbfcast.options import MAX_HORIZON, MAX_LEVELS, NOT_BOOLEAN, GivenOptions
 from rbfcast.report import InputReport, Report
 

@@ -6,6 +6,7 @@ import pkgutil
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
+from itertools import product
 
 import numpy as np
 import pytest
@@ -13,14 +14,19 @@ import pytest
 import rbfcast.learners
 from rbfcast.evaluation.backtest import backtest
 from rbfcast.evaluation.splits import Splits
+from rbfcast.forecasters.explained import Echo
 from rbfcast.learners import catalog
 from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceBreak
 from rbfcast.learners.base import Brief, Learner
-from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.flat_network import DenoisingFlatNetwork, FlatNetwork
+from rbfcast.learners.flow_network import FlowNetwork
 from rbfcast.learners.kernel_network import DenoisingNetwork, KernelNetwork
 from rbfcast.learners.paper_network import PaperNetwork
+from rbfcast.learners.plant import Plant
+from rbfcast.learners.response import Effect, Explaining
 from rbfcast.learners.restarts import Restarts
 from rbfcast.learners.served import Served, Workshop
+from rbfcast.learners.subsets import Apart, Together, Using
 from rbfcast.networks.centers.training import METHODS
 from rbfcast.options import FitOptions
 from rbfcast.series.lags import Embedding
@@ -45,7 +51,18 @@ LEARNERS = [
     KernelNetwork(Embedding(4), 30, 300, ridge=1e-3, pivot="middle", placed_by="ioc_gb"),
     DenoisingNetwork(Embedding(4), 30, 300, ridge=1e-2),
     FlatNetwork(Embedding(3), 30),
+    DenoisingFlatNetwork(Embedding(2), 12, 1e-2),
+    FlowNetwork(1, 10),
+    Together((OFFERED[0], OFFERED[-1])),
 ]
+EFFECT = Effect(((Echo(1), 0.4), (Echo(1, 2, 3.0), 0)), (0.4, 0.4, 0), 2, 20)
+FOR_INPUTS = [
+    Plant(2, 3, 6),
+    Plant(3, 2, 6, 4, 2),
+    Plant(3, 2, 6, 4, 1, integrating=True),
+    Explaining(OFFERED[0], EFFECT),
+]
+APART = [Apart((Using(one, (0, 3)), Using(OFFERED[1], (1, 0, 2))), FitOptions()) for one in FOR_INPUTS]
 
 TIME = np.arange(300)
 WAVE, PUSH = 3 + np.sin(np.pi * TIME / 6), np.sin(TIME / 3.3)
@@ -59,8 +76,11 @@ TABLES = {
 TABLES = {name: (values + 0.02 * noise(values.shape), roles) for name, (values, roles) in TABLES.items()}
 SPLITS = Splits(np.array([200, 203, 230, 241, 270]), 6, 300, folds=3)
 
-pytestmark = pytest.mark.parametrize("shape", TABLES)
-every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: type(learner).__name__)
+every_learner = pytest.mark.parametrize(
+    ("learner", "shape"),
+    [*product(LEARNERS, TABLES), *product(APART, ["several"])],
+    ids=lambda one: one if isinstance(one, str) else type(one).__name__,
+)
 
 
 def served(learner, series):
@@ -74,10 +94,11 @@ def trained(learner, shape):
     return served(learner, series).learn(series.head(260)), series
 
 
-def test_no_learner_is_left_out(shape):
+def test_no_learner_is_left_out():
+    tested = [*LEARNERS, *FOR_INPUTS, *APART, *APART[0].parts]
     modules = [import_module(f"rbfcast.learners.{one.name}") for one in pkgutil.iter_modules(rbfcast.learners.__path__)]
     kinds = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
-    assert {kind for kind in kinds if issubclass(kind, Learner)} - {Learner, Served} == set(map(type, LEARNERS))
+    assert {kind for kind in kinds if issubclass(kind, Learner)} - {Learner, Served} == set(map(type, tested))
 
 
 @every_learner
@@ -104,7 +125,7 @@ def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(learner,
 def test_it_stays_near_the_values_and_passes_inputs_through(learner, shape):
     forecaster, series = trained(learner, shape)
     found, truth, predicted = forecast(forecaster, series, 260, 12), series.values[260:272], series.schema.predicted
-    assert (np.abs(found - truth).mean(axis=0) < 2.5 * series.values.std(axis=0)).all()
+    assert (np.abs(found - truth).mean(axis=0) < 2.5 * series.values.std(axis=0))[: series.schema.targets].all()
     np.testing.assert_allclose(found[:, predicted:], truth[:, predicted:])
 
 
@@ -119,7 +140,7 @@ def test_a_step_is_the_same_whatever_the_horizon_and_the_other_origins(learner, 
 def test_its_least_history_is_enough(learner, shape):
     forecaster, series = trained(learner, shape)
     found = forecast(forecaster, series.tail(40 + forecaster.least_history), forecaster.least_history, 500)
-    assert np.abs(found).max() < 100
+    assert np.abs(found[:, : series.schema.targets]).max() < 100
 
 
 @every_learner
@@ -143,4 +164,4 @@ def test_it_is_stored_whole_and_describes_itself(learner, shape):
 def test_constant_values_are_continued(learner, shape):
     values, roles = TABLES[shape]
     series = series_of(np.full(values.shape, -2.5), *roles)
-    assert (forecast(served(learner, series).learn(series), series, 300, 5) == -2.5).all()
+    assert (forecast(served(learner, series).learn(series), series, 300, 5)[:, : series.schema.targets] == -2.5).all()

@@ -21,6 +21,7 @@ DAY = 100 + 20 * np.sin(np.pi * TIME / 12) + 6 * np.sin(np.pi * TIME / 6 + 1)
 WEEK = 100 + np.array([5, 0, -3, -1, 4, 20, -25])[TIME.astype(int) % 7]
 YEAR = 1500 + 200 * np.sin(np.pi * TIME / 6) + 60 * np.cos(np.pi * TIME / 3)
 DAYS, WORKDAYS, MONTHS = (pd.date_range("2021-01-01", periods=1200, freq=step) for step in ("D", "B", "MS"))
+CLOSING = WEEK * ((TIME < 175) | (TIME % 7 != 6))
 GLASS = generators.mackey_glass(1200)
 
 
@@ -42,6 +43,9 @@ CASES = {
     "new level": (spoiled(WEEK + 40 * (TIME >= 145), 150, 2), None, WEEK[150:164] + 40, 2, {"level_shift"}),
     "launch": (spoiled(WEEK, 300, 2, slice(240)), None, WEEK[300:314], 2, {"start_set_aside"}),
     "warm-up": (spoiled(DAY * (1 - np.exp(-TIME / 12)), 300, 2), None, DAY[300:324], 1.5, {"start_set_aside"}),
+    "error code at the end": (spoiled(DAY, 200, 2, slice(196, 200), 65535), None, DAY[200:224], 1.5, {"set_aside"}),
+    "full at the end": (np.minimum(spoiled(TIME, 115, 0.5), 100), None, np.full(12, 100), 0.5, set()),
+    "new day of closing": (spoiled(CLOSING, 210, 2), DAYS, CLOSING[210:224], 5, set()),
     "26 months": (spoiled(YEAR, 26, 25), MONTHS, YEAR[26:38], 30, set()),
     "no season in 22 months": (spoiled(0 * YEAR, 22, 25), MONTHS, 0 * YEAR[:12], 15, set()),
     "line": (TIME[:100], None, TIME[100:300], 1e-3, set()),
@@ -86,6 +90,12 @@ def test_keep_believes_every_value():
     model = rbfcast.fit(spoiled(0 * DAY + 100, 60, 2, 59, 5000), outliers="keep")
     assert model.report["set_aside"] == {"start": 0, "count": 0, "readings": [], "shifts": []}
     assert model.predict(level=95).intervals[0].upper.max() > 300
+
+
+def test_a_new_level_in_new_history_and_a_fall_below_zero_are_pointed_out():
+    assert "level_shift" in codes(daily().predict(series=spoiled(DAY + 60 * (TIME > 310), 320, 2)).warnings)
+    falling = rbfcast.fit(CASES["through zero"][0])
+    assert ["below_zero" in codes(falling.predict(steps).warnings) for steps in (2, 20)] == [False, True]
 
 
 def test_a_floor_holds_where_the_series_has_kept_to_it():

@@ -67,7 +67,7 @@ def test_a_file_names_no_class_and_the_schema_holds_every_field(model):
             "zero",
             "periods",
             "monthly",
-            "counts",
+            "counted",
         }  # found anew
 
 

@@ -16,10 +16,11 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from rbfcast.errors import InputError
+from rbfcast.notices import Notice
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError, StartupError
 from rbfcast_service.jobs.queue import FitQueue
-from rbfcast_service.schemas import Notice, Progress
+from rbfcast_service.schemas import Progress
 from rbfcast_service.settings import Settings
 from rbfcast_service.store import cache, schema
 from rbfcast_service.store.database import UNAVAILABLE, open_database
@@ -274,3 +275,11 @@ def test_a_transaction_ended_for_idling_counts_as_an_outage(store, database, unt
         with pytest.raises(UNAVAILABLE):
             connection.execute(sa.text("SELECT 1"))
     add(store)
+
+
+def test_a_retry_finds_a_fit_that_was_submitted_before_the_upgrade(store):
+    then = {field: value for field, value in SUBMISSION.input.items() if field != "reading"}
+    model_id = add(store, replace(SUBMISSION, input=then), idempotency=("key", "of format 1's bytes"))
+    assert add(store, idempotency=("key", "of today's bytes")) == model_id
+    with pytest.raises(InputError, match="another request"):
+        add(store, replace(SUBMISSION, name="other"), idempotency=("key", "of other bytes"))

@@ -91,7 +91,7 @@ def sift(values: Floats, weights: Floats, drives: Floats, prior: float, limit: f
     size, estimates = len(weights), np.empty(values.shape)
     state, spread, trial, trial_spread = np.empty(size), np.empty((size, size)), np.empty(size), np.empty((size, size))
     for row in range(len(values)):
-        readings, missing, typical = values[row], _LONGEST_FILLED, 1.0
+        readings, missing, typical, moved = values[row], _LONGEST_FILLED, 1.0, -WITNESSES
         for time in range(len(readings)):
             if missing >= _LONGEST_FILLED:
                 if readings[time] != readings[time]:
@@ -107,15 +107,16 @@ def sift(values: Floats, weights: Floats, drives: Floats, prior: float, limit: f
             expected, bar = drives[row, time], limit * max(typical, 1.0)
             for lag in range(size):
                 expected += weights[lag] * state[lag]
-            if abs(readings[time] - expected) > bar:  # its variance is at least 1, so no other can be suspect
+            # Its variance is at least 1, so no other can be suspect. Those right after a true jump share its verdict.
+            if abs(readings[time] - expected) > bar and time >= moved + WITNESSES:
                 for lag in range(size):
                     trial[lag] = state[lag]
                     for other in range(size):
                         trial_spread[lag, other] = spread[lag, other]
                 if abs(_advance(trial, trial_spread, weights, drives[row, time], readings[time])) > bar:
-                    for ahead in range(
-                        _wild_run(state, spread, weights, drives[row, time:], readings[time:], bar, longest)
-                    ):
+                    wild = _wild_run(state, spread, weights, drives[row, time:], readings[time:], bar, longest)
+                    moved = moved if wild else time
+                    for ahead in range(wild):
                         readings[time + ahead] = np.nan
             error = _advance(state, spread, weights, drives[row, time], readings[time])
             missing = (missing + 1) * (readings[time] != readings[time])

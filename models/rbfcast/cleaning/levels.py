@@ -45,7 +45,8 @@ def _lasts(sentry: Sentry, values: Floats, row: int, size: float) -> bool:
     """Whether a jump is large beside the variable's own swings, and still shows in the level some time after."""
     before, after = (sentry.standardized(part) for part in (values[:row][-_AROUND:], values[row:][:_AROUND]))
     young = len(after) < 2 * len(sentry.weights)
-    return bool(abs(size) > before.std() and (young or (np.median(after) - np.median(before)) / size > 0.6))
+    shown = np.median(after) - np.median(before)
+    return bool(abs(size) > before.std() and shown / size > (0.3 if young else 0.6))
 
 
 def releveled(sentry: Sentry | None, values: Floats) -> Floats:

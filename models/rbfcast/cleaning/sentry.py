@@ -10,6 +10,7 @@ from rbfcast.cleaning.filtering import NORMAL, sift
 from rbfcast.series.transforms import Power, Rescale
 
 STUCK = 5  # equal readings in a row that, in a series with no repeats, mean a sensor has frozen
+_ABSURD = 20  # standard deviations beyond all other values, at which even two equal readings are an error code
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,7 +37,8 @@ class Sentry:
     def screen(self, values: Floats, observed: Flags) -> tuple[Floats, Flags]:
         """For (batch, time): the values with better stand-ins, and which of them are real and believed."""
         seen = self.standardized(values)
-        working = observed & ~_stuck(values, observed, self.longest_stuck)
+        zero = float(np.abs(self.standardized(np.zeros(1))[0]))  # a fall to zero is never absurd
+        working = observed & ~_stuck(seen, observed, self.longest_stuck, max(_ABSURD * self.spread, zero))
         readings = np.where(working, seen, np.nan)
         # The first readings have no past to judge them by, so they are judged from the other side.
         order = len(self.weights)
@@ -68,6 +70,10 @@ class Sentry:
         repeats = self.longest_stuck and (values[:, STUCK - 1 :] == values[:, : 1 - STUCK]).any()
         return bool(errors.shape[1] > self.longest and np.abs(errors).max() <= self.limit and not repeats)
 
+    def lenient(self) -> "Sentry":
+        """For a variable that inputs drive, of which a sentry knows nothing. It may rest, and it may jump."""
+        return replace(self, limit=2 * self.limit, longest=min(self.longest, 3), longest_stuck=0)
+
     def trusting(self) -> "Sentry":
         """One that only fills gaps."""
         return replace(self, limit=1e300, longest=0, longest_stuck=0)
@@ -83,13 +89,19 @@ class Sentry:
         return sift(readings, self.weights, drives, self.spread**2, self.limit, self.longest)
 
 
-def _stuck(values: Floats, observed: Flags, longest: int) -> Flags:
-    """The repeats in runs of STUCK to `longest` equal readings. Zeros at the end may mean that a thing has stopped."""
-    stuck = np.zeros(values.shape, bool)
-    if longest and (repeats := (values[:, 1:] == values[:, :-1]) & observed[:, 1:]).sum() >= STUCK - 1:
-        edges = np.diff(repeats, prepend=False, append=False)
-        for (row, first), (_, last) in np.argwhere(edges).reshape(-1, 2, 2):
-            zeros = values[row, first] == 0
-            if STUCK <= last - first + 1 <= longest and not (zeros and last == repeats.shape[1]):
-                stuck[row, first + (not zeros) : last + 1] = True
+def _stuck(seen: Floats, observed: Flags, longest: int, far: float) -> Flags:
+    """The repeats in runs of STUCK to `longest` equal readings.
+
+    A run at the end may be a new setting, a limit or a stop, if it lies beyond the other values but not `far` beyond.
+    """
+    stuck = np.zeros(seen.shape, bool)
+    if longest and (repeats := (seen[:, 1:] == seen[:, :-1]) & observed[:, 1:]).any():
+        for (row, first), (_, last) in np.argwhere(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2, 2):
+            level, length, earlier = seen[row, first], last - first + 1, seen[row, max(first - 500, 0) : first or 1]
+            beyond = max(level - earlier.max(), earlier.min() - level)
+            low, high = np.quantile(earlier, [0.1, 0.9])
+            if length <= longest and max(level - high, low - level) > far:
+                stuck[row, first : last + 1] = True
+            elif STUCK <= length <= longest and (last < repeats.shape[1] or beyond < 0):
+                stuck[row, first + 1 : last + 1] = True
     return stuck

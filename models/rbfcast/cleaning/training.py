@@ -19,7 +19,7 @@ _FINEST = 1e-3  # of the standard deviation: the least noise, so that exact seri
 _LEAST_LIMIT = 6.0  # standard deviations
 _TAIL = 2.8  # puts the limit at 6.4 deviations for normal errors, 12 for Laplace's, and out of reach for rainfall
 _STEPS = 5  # typical changes that a value which mostly stays put may make
-_LONGEST_RUN, _RUN_SHARE, _STUCK_SHARE = 30, 0.05, 0.15  # rows, and shares of the series
+_LONGEST_RUN, _RUN_SHARE, _STUCK_SHARE = 30, 0.1, 0.15  # rows, and shares of the series
 _CALENDAR = (4, 7, 12, 24, 52, 53, 168, 364, 365, 366)  # the periods that one interval between pulses can show
 _EVENNESS = 0.03  # the gain in log-likelihood a value that a power must bring
 
@@ -170,6 +170,7 @@ def _pulse_size(sizes: Floats) -> float:
     even = np.abs(gaps - np.rint(gaps / period).clip(1, 2) * period) <= min(0.012 * (len(gaps) - 1) ** 2, 0.15) * period
     height = float(np.median(heights))
     alike = np.abs(np.log2(heights / height)) < 1
-    if len(starts) < 5 and not (alike.all() and (len(starts) + 1) * period >= len(sizes)):
+    exact = len(starts) > 2 and not np.ptp(gaps)  # a new habit, such as a day of closing
+    if len(starts) < 5 and not (alike.all() and (exact or (len(starts) + 1) * period >= len(sizes))):
         return 0.0
     return height * bool(period in _CALENDAR if len(starts) == 2 else min(even.mean(), alike.mean()) >= 0.75)

@@ -24,10 +24,15 @@ class Backtest:
         return self.forecasts - self.truth
 
 
-def backtest(learner: Learner, series: Series, splits: Splits) -> Backtest:
-    """The learner sees only rows before a window, and its forecaster only those and the window's inputs."""
+def backtest(learner: Learner, series: Series, splits: Splits, shown: Series | None = None) -> Backtest:
+    """The learner sees only rows before a window, and its forecaster only those and the window's inputs.
+
+    To ask what the forecasts would have been under other values, give those as `shown`.
+    """
     targets, parts = series.schema.targets, []
     for origins in (replace(splits, folds=1) if learner.dynamic else splits).by_fold():
         forecaster = learner.learn(series.head(int(origins[0])))
-        parts.append(forecaster.roll(Scenario.at(series, origins, forecaster.memory, splits.horizon))[..., :targets])
+        parts.append(
+            forecaster.roll(Scenario.at(shown or series, origins, forecaster.memory, splits.horizon))[..., :targets]
+        )
     return Backtest(splits, np.concatenate(parts), series.truth(splits.origins, splits.horizon))

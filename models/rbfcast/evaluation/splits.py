@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfcast.arrays import Flags, Integers, spread_evenly
 
-_WINDOWS = 48
+WINDOWS = 48
 _FOLDS = 8
 _MOST_HELD = 2000  # rows, unless the horizon needs more: beyond this, errors are known well enough
 _WANTED_HELD = 120  # rows; up to here, four horizons are held out even if that is over a quarter
@@ -33,7 +33,7 @@ class Splits:
         horizon = min(horizon, length - int(starts[0]))
         starts = starts[: max(np.searchsorted(starts, length - horizon // 3), 1)]
         starts = starts[scored[starts]] if scored[starts].any() else starts
-        return cls(starts[spread_evenly(len(starts), _WINDOWS)], horizon, length)
+        return cls(starts[spread_evenly(len(starts), WINDOWS)], horizon, length)
 
     @property
     def cut(self) -> int:
@@ -44,7 +44,7 @@ class Splits:
     def held(self) -> int:
         return self.length - self.cut
 
-    def resized(self, horizon: int, windows: int = _WINDOWS) -> "Splits":
+    def resized(self, horizon: int, windows: int = WINDOWS) -> "Splits":
         origins = self.origins[np.unique(np.linspace(0, len(self.origins) - 1, windows).astype(int))]
         return replace(self, origins=origins, horizon=min(horizon, self.held))
 

@@ -34,6 +34,11 @@ class Forecaster(ABC):
     def nbytes(self) -> int:
         """About how much memory it holds."""
 
+    @property
+    @abstractmethod
+    def reads(self) -> frozenset[int]:
+        """The variables that a forecast may depend on."""
+
     def find_phases(self, scenario: Scenario) -> Phases:
         """Where one past with no dates stands in each season, by its shape."""
         return {}
@@ -68,6 +73,10 @@ class Wrapper(Forecaster):
     @property
     def nbytes(self) -> int:
         return self.inner.nbytes
+
+    @property
+    def reads(self) -> frozenset[int]:
+        return self.inner.reads
 
     def find_phases(self, scenario: Scenario) -> Phases:
         return self.inner.find_phases(self.enter(scenario))

@@ -1,19 +1,18 @@
 """Several forecasters as one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.forecasters.base import Forecaster, Wrapper
+from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.dynamics import Dynamics
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.networks.kernels import middles
 from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Phases, Scenario
-from rbfcast.series.transforms import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +40,10 @@ class Committee(Forecaster):
     def nbytes(self) -> int:
         return sum(member.nbytes for member in self.members)
 
+    @property
+    def reads(self) -> frozenset[int]:
+        return frozenset().union(*(member.reads for member in self.members))
+
     def find_phases(self, scenario: Scenario) -> Phases:
         return next((phases for member in self.members if (phases := member.find_phases(scenario))), {})
 
@@ -56,18 +59,3 @@ def together(members: Sequence[Forecaster]) -> Forecaster:
     if len(dynamics) == len(members):
         return Dynamics(tuple(law for member in dynamics for law in member.laws), dynamics[0].corridor)
     return Committee(tuple(members))
-
-
-def cores(
-    forecaster: Forecaster, transforms: tuple[Transform, ...] = ()
-) -> Iterator[tuple[Forecaster, tuple[Transform, ...]]]:
-    """The innermost forecasters, each with the transforms around it, outermost first."""
-    if isinstance(forecaster, Committee):
-        for member in forecaster.members:
-            yield from cores(member, transforms)
-    elif isinstance(forecaster, Transformed):
-        yield from cores(forecaster.inner, (*transforms, forecaster.transform))
-    elif isinstance(forecaster, Wrapper):
-        yield from cores(forecaster.inner, transforms)
-    else:
-        yield forecaster, transforms

@@ -14,6 +14,7 @@ from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Scenario
 
 _SETTLING = 100  # rows before the state that are filtered and mended; older ones say next to nothing under chaos
+_UNKNOWN = 100  # standard deviations out, where a network has nothing to say of noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +40,23 @@ class FilteringLaw(Law):
     """A law that first takes the likeliest observation noise out of the past (see `networks.denoising`)."""
 
     noise_ratio: float
+    passes: int = 1  # each after the first looks at the network where the last one put the path
 
     def view(self, past: Floats) -> Floats:
         predictor, reach, own = self.predictor, self.predictor.taps.reach, slice(self.predictor.predicted)
         recent = past[-reach - _SETTLING :]
-        if len(recent) <= reach:
+        if len(recent) <= reach or (np.abs(recent - predictor.offset) > _UNKNOWN * predictor.scale).any():
             return past
-        sizes = predictor.scale[own] / predictor.scale[0]
-        residuals = (recent[reach:, own] - predictor.one_step(recent)) / sizes
-        filtered = past.copy()
-        model = NoiseModel(predictor.taps, predictor.slopes(recent), self.noise_ratio)
-        filtered[-len(recent) :, own] -= model.noise(residuals) * sizes
+        sizes, times = predictor.scale[own] / predictor.scale[0], np.arange(reach, len(recent))
+        filtered, noise = past.copy(), np.zeros(recent.shape)
+        path = filtered[-len(recent) :]
+        for _ in range(self.passes):
+            slopes, known = predictor.slopes(path), predictor.taps.states(noise, times)[:, None]
+            residuals = (recent[reach:, own] - predictor.one_step(path)) / sizes - (slopes * known).sum(axis=2)
+            noise[:, own] = NoiseModel(predictor.taps, slopes, self.noise_ratio).noise(residuals)
+            if not np.abs(noise).max() < _UNKNOWN * predictor.scale[0]:  # the network is lost here
+                return past
+            path[:, own] = recent[:, own] - noise[:, own] * sizes
         return filtered
 
     def describe(self) -> NetworkReport:
@@ -92,6 +99,10 @@ class Dynamics(Forecaster):
     @property
     def nbytes(self) -> int:
         return 2 * sum(law.predictor.nbytes for law in self.laws)  # they are held packed too
+
+    @property
+    def reads(self) -> frozenset[int]:
+        return frozenset().union(*(law.predictor.reads for law in self.laws))
 
     @cached_property
     def _team(self) -> Team:

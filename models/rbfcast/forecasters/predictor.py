@@ -53,6 +53,7 @@ class Predictor:
         schema: Schema,
         embedding: Embedding,
         *,
+        taps: Taps | None = None,
         linear: Floats | None = None,
         network: Network | None = None,
         projection: Floats | None = None,
@@ -60,8 +61,9 @@ class Predictor:
         scale: Floats | None = None,
         **settings: Setting,
     ) -> "Predictor":
-        """From a linear part, a network or both. What is left out does nothing; `settings` go into the report."""
-        taps, variables = embedding.taps(schema), len(schema.variables)
+        """From a linear part, a network or both. What is left out does nothing, and `taps` are the embedding's;
+        `settings` go into the report."""
+        taps, variables = taps or embedding.taps(schema), len(schema.variables)
         if network is None:
             assert linear is not None
             network = Network(Units(np.empty((0, 0)), np.empty(0)), np.empty((0, linear.shape[1])))
@@ -96,6 +98,11 @@ class Predictor:
     def nbytes(self) -> int:
         parts = self.projection, self.network.units.centers, self.network.weights, self.linear
         return sum(part.nbytes for part in parts)
+
+    @property
+    def reads(self) -> frozenset[int]:
+        weighted = self.linear[:-1].any(axis=1) | self.projection.any(axis=1)
+        return frozenset(self.taps.columns[weighted].tolist())
 
     def packed(self) -> tuple[Integers, Integers, Floats]:
         """The sizes, the taps and the numbers, in the order in which `kernels.roll` reads them."""

@@ -104,6 +104,10 @@ class Recursion(Forecaster):
     def nbytes(self) -> int:
         return 2 * self.predictor.nbytes  # it is held packed too
 
+    @property
+    def reads(self) -> frozenset[int]:
+        return self.predictor.reads
+
     @cached_property
     def _team(self) -> Team:
         return Team([self.predictor], self.corridor)

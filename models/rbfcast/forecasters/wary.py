@@ -8,11 +8,14 @@ from operator import is_
 import numpy as np
 
 from rbfcast.arrays import Flags, Floats
+from rbfcast.cleaning.events import Events
 from rbfcast.cleaning.levels import releveled
 from rbfcast.cleaning.sentry import Sentry
 from rbfcast.forecasters.base import Wrapper
 from rbfcast.series.gaps import bridge
 from rbfcast.series.scenario import Scenario
+
+_EXCUSABLE = 100  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,7 @@ class Wary(Wrapper):
     """Wild readings become gaps, gaps get the sentries' estimates, and rows before a shift are moved by it."""
 
     sentries: tuple[Sentry | None, ...]  # of each predicted variable
+    events: Events | None = None  # of the inputs
 
     def enter(self, scenario: Scenario) -> Scenario:
         recent = scenario.recent(self.memory)
@@ -27,7 +31,7 @@ class Wary(Wrapper):
         if recent.observed.all() and all(sentry.content(values) for sentry, values in watched):
             return scenario
         exists = (np.arange(recent.known) >= recent.absent[:, None])[..., None]
-        past, believed = screened(self.sentries, recent.past, recent.observed & exists)
+        past, believed = screened(self.sentries, self.events, recent.past, recent.observed & exists)
         if (past := on_last_level(self.sentries, past)) is recent.past:
             return scenario
         # The rows before the series repeat its first, which may have changed.
@@ -54,13 +58,20 @@ class Bridged(Wrapper):
         return replace(scenario, past=np.array([*map(bridge, scenario.past, scenario.observed)]))
 
 
-def screened(sentries: Sequence[Sentry | None], values: Floats, observed: Flags) -> tuple[Floats, Flags]:
+def screened(
+    sentries: Sequence[Sentry | None], events: Events | None, values: Floats, observed: Flags
+) -> tuple[Floats, Flags]:
     """For (batch, time, variables). The same array comes back if every value is real and believed."""
     changed, believed = values, observed.copy()
     for column, sentry in enumerate(sentries):
         if sentry is None:
             continue
         own, believed[..., column] = sentry.screen(values[..., column], observed[..., column])
+        if events and (doubted := observed[..., column] & ~believed[..., column]).any():
+            # No event explains a reading that is many times further out than any other.
+            sizes = np.abs(sentry.standardized(values[..., column]))
+            excused = doubted & events.explain(values) & (sizes < _EXCUSABLE * sentry.spread)
+            own, believed[..., column] = np.where(excused, values[..., column], own), believed[..., column] | excused
         if not believed[..., column].all():
             changed = values.copy() if changed is values else changed
             for row in np.flatnonzero(np.isnan(own).any(axis=1)):  # long gaps

@@ -36,6 +36,9 @@ def offers(brief: Brief) -> list[Learner]:
     if room >= _ROOM_FOR_CENTERS:
         centers = min(options.centers or _CENTERS, _CENTERS)
         offered.append(replace(direct, embedding=brief.window(min(span, _CENTERS_SPAN)), centers=centers))
+    if 0 < brief.foresight < room // 4:
+        leading = replace(recursive, embedding=brief.window(brief.foresight + 3), sharp=brief.foresight + 3)
+        offered += [leading, replace(leading, anchor="last")]
     longest = max(brief.periods, default=np.inf)
     if recursive.embedding.delay == 1 and longest + 2 < min(room // 2, _SEASONAL_SPAN):
         cycles = brief.window(max(min(room // 2.5, 3 * longest, _SEASONAL_SPAN), longest) + 2)

@@ -36,6 +36,7 @@ class Brief:
     horizon: int  # steps that matter
     room: int  # rows that every training series has at least, less the lead
     periods: tuple[float, ...]  # the seasons that are taken out before the learner sees the series
+    foresight: int = 0  # the most steps by which a covariate leads the target
 
     def window(self, span: float) -> Embedding:
         """A state over about `span` rows, unless the user has set it."""

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rbfcast.cleaning.events import Events
 from rbfcast.cleaning.levels import following_rare_shifts
 from rbfcast.cleaning.sentry import Sentry
 from rbfcast.cleaning.training import train_sentry
@@ -24,6 +25,7 @@ class Ground:
     series: Series  # as candidates see it: also on its last level, from 0 to 1, and with its traits found
     rescale: Rescale
     sentries: tuple[Sentry | None, ...]
+    events: Events | None
     floored: tuple[bool, ...]  # whether each target seems unable to go below zero
 
     @classmethod
@@ -32,8 +34,11 @@ class Ground:
         sentries = tuple(train_sentry(*column) for column in columns)
         if options.outliers == "keep":
             sentries = tuple(sentry and sentry.trusting() for sentry in sentries)
-        (values,), (believed,) = screened(sentries, series.values[None], series.observed[None])
-        if options.outliers != "keep":
+        events = Events.of(series.values[:, series.schema.predicted :])
+        if events:
+            sentries = tuple(sentry and sentry.lenient() for sentry in sentries)
+        (values,), (believed,) = screened(sentries, events, series.values[None], series.observed[None])
+        if options.outliers != "keep" and not events:
             sentries = tuple(
                 one and following_rare_shifts(one, own) for one, own in zip(sentries, values.T, strict=False)
             )
@@ -41,12 +46,8 @@ class Ground:
         rescale, series = Rescale.to_unit_range(leveled), replace(cleaned, values=leveled)
         real = [values[believed[:, at] | ~believed[:, at].any(), at] for at in range(series.schema.targets)]
         floored = tuple(bool(one.min() >= 0) and not falls_through_zero(one) for one in real)
-        series = replace(series.mapped(rescale.forward), counts=all(map(small_counts, real)))
-        if options.season is not None:
-            series = replace(series, periods=tuple(sorted(set(options.season))))
-        elif options.method == "auto":
-            series = find_periods(series)
-        return cls(cleaned, series, rescale, sentries, floored)
+        series = with_periods(replace(series.mapped(rescale.forward), counted=tuple(map(small_counts, real))), options)
+        return cls(cleaned, series, rescale, sentries, events, floored)
 
     @cached_property
     def _range(self) -> Rescale:
@@ -60,5 +61,13 @@ class Ground:
             maximum[targets] = options.maximum
         floor = np.where(np.array(self.floored) & (maximum[targets] >= 0), 0, -np.inf)
         minimum[targets] = floor if options.minimum is None else options.minimum
-        restrained = Restrained(Wary(forecaster, self.sentries), low, low + self._range.scale, len(self.series))
+        restrained = Restrained(
+            Wary(forecaster, self.sentries, self.events), low, low + self._range.scale, len(self.series)
+        )
         return Bounded(restrained, minimum, maximum)
+
+
+def with_periods(series: Series, options: FitOptions) -> Series:
+    if options.season is not None:
+        return replace(series, periods=tuple(sorted(set(options.season))))
+    return find_periods(series) if options.method == "auto" else series

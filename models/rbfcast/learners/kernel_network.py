@@ -1,30 +1,30 @@
 """Large networks of one width, for deterministic series."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from rbfcast.arrays import Flags, Floats, spread_evenly
+from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor
 from rbfcast.learners.adjustments import on_power_scale
 from rbfcast.learners.base import Learner
+from rbfcast.learners.through_noise import through_noise
 from rbfcast.networks.centers.training import METHODS
-from rbfcast.networks.denoising import NoiseModel
 from rbfcast.networks.kernels import farthest_first
 from rbfcast.networks.network import Network, Units
 from rbfcast.networks.ridge import solve_positive, solve_restricted
 from rbfcast.options import FitOptions
-from rbfcast.series.lags import Embedding
+from rbfcast.series.lags import Embedding, Taps
+from rbfcast.series.links import dead_times
 from rbfcast.series.series import Series
 
 _POOL = 8  # times as many samples as centers are looked at on a long series
 _AXIS_SAMPLES = 2000  # states that set the projection
-_NOISE_RATIO = 0.002  # the variance of a network's own error over that of the noise
-_ROUNDS = 3  # of Gauss-Newton; more gain nothing
 
 
 def middle_of(series: Series) -> tuple[Floats, Floats]:
@@ -61,6 +61,8 @@ class KernelNetwork(Learner):
 
     def _predictor(self, series: Series) -> Predictor:
         taps, predicted, scale = self.embedding.taps(series.schema), series.schema.predicted, series.deviations
+        if predicted < len(scale):
+            taps = Taps(taps.columns, taps.ages + dead_times(series)[taps.columns])
         if self.pivot is None:
             offset = series.values.mean(axis=0)
         else:
@@ -81,6 +83,7 @@ class KernelNetwork(Learner):
             self.placed_by or "kernel",
             series.schema,
             self.embedding,
+            taps=taps,
             network=network,
             projection=projection,
             linear=np.vstack([levels, np.zeros(predicted)]),
@@ -132,35 +135,18 @@ class KernelNetwork(Learner):
 
 @dataclass(frozen=True)
 class DenoisingNetwork(KernelNetwork):
-    """Fitted together with the noise-free series. It needs consecutive steps, and a lead of 1."""
+    """Fitted together with the noise-free series, and each history is filtered through it."""
+
+    noise_ratio: float = 0.002  # the variance of its own error over that of the noise
+    passes: int = 1  # of the filter
 
     def _dynamics(self, series: Series) -> Forecaster:
         series = series.tail(self.samples + self.embedding.span)
         plain = self._predictor(series)
-        noisy = (series.values - plain.offset) / plain.scale
-        network = self._through_noise(plain, noisy, series.observed)
-        return Dynamics((FilteringLaw(replace(plain, network=network), _NOISE_RATIO),), self._corridor(series))
+        solve = partial(solve_restricted, plain.network.units, ridge=self.ridge)
+        law = FilteringLaw(through_noise(plain, series, self.noise_ratio, solve), self.noise_ratio, self.passes)
+        return Dynamics((law,), self._corridor(series))
 
     @property
     def _exact(self) -> bool:
         return False
-
-    def _through_noise(self, plain: Predictor, noisy: Floats, observed: Flags) -> Network:
-        """Gauss-Newton on the weights and the noise together."""
-        network, projection, taps, predicted = plain.network, plain.projection, plain.taps, plain.predicted
-        units, times = network.units, np.arange(taps.reach, len(noisy))
-        usable = np.isin(times, taps.training_times(observed, predicted, len(times)))
-        ratios = np.where(usable, _NOISE_RATIO, 1e12)  # the steps must be consecutive, so the others weigh nothing
-        noise, left = np.zeros(noisy.shape), noisy[times, :predicted] - taps.states(noisy, times) @ plain.linear[:-1]
-        for _ in range(_ROUNDS):
-            inputs = taps.states(noisy - noise, times) @ projection
-            slopes = network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T
-            slopes = slopes.reshape(len(times), predicted, len(taps))
-            model, design = NoiseModel(taps, slopes + plain.linear[:-1].T, ratios), units.activations(inputs)
-            targets = left - (slopes * taps.states(noise, times)[:, None]).sum(axis=2)
-            # Whitening mixes the variables, so their weights are solved together.
-            joint = design if predicted == 1 else np.kron(design, np.eye(predicted))
-            white = model.whiten(np.column_stack([joint, targets.ravel()]))
-            network = Network(units, solve_restricted(units, white[:, :-1], white[:, -1:], self.ridge))
-            noise[:, :predicted] = model.noise(targets - design @ network.weights)
-        return network

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.signal import lfilter
 
 from rbfcast.arrays import Flags, Floats
 from rbfcast.forecasters.base import Forecaster
@@ -12,6 +11,7 @@ from rbfcast.forecasters.padded import Padded
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor, Recursion
 from rbfcast.learners.base import MOST_ROWS, Brief, Learner
+from rbfcast.series.filters import smoothed
 from rbfcast.series.lags import Embedding
 from rbfcast.series.series import Series
 
@@ -75,7 +75,7 @@ class Smoother(Learner):
         leads = {1, min(2, self.horizon), max(min(self.horizon // 2, len(values) // 8), 1)}
 
         def error(gain: float) -> float:
-            level = lfilter([gain], [1, gain - 1], steady)
+            level = smoothed(steady, gain)
             return float(sum(np.log(np.abs(steady[k:] - level[:-k]) ** power @ real[k:] + 1e-12) for k in leads))
 
         return min(_GAINS, key=error), float(slope)

@@ -39,7 +39,8 @@ def decay(exponent: float) -> float:
 @compiled
 def squared_distances(point: Floats, columns: Floats, out: Floats) -> None:
     """From `point` to each column of `columns`. Differences, not dot products, which cancel for near points."""
-    out[:] = 0.0
+    for unit in range(len(out)):
+        out[unit] = 0.0
     paired = len(point) // 2 * 2
     for axis in range(0, paired, 2):
         first, second = point[axis], point[axis + 1]
@@ -55,8 +56,10 @@ def squared_distances(point: Floats, columns: Floats, out: Floats) -> None:
 def activate(point: Floats, columns: Floats, rates: Floats, shape: int, out: Floats) -> None:
     """Each unit's response to one point. `rates` is -1 / (2 width²); the shapes are those of `SHAPES`."""
     if shape == FLAT:
-        powers = np.ones(MOST_DEGREE + 1)
-        out[:] = 1.0
+        powers = np.empty(MOST_DEGREE + 1)
+        powers[0] = 1.0
+        for unit in range(len(out)):
+            out[unit] = 1.0
         for axis in range(len(point)):
             for degree in range(1, len(powers)):
                 powers[degree] = powers[degree - 1] * point[axis]
@@ -80,7 +83,10 @@ def respond(point: Floats, columns: Floats, rates: Floats, shape: int, odd: bool
     """`activate`, less the response to -point if the units are odd."""
     activate(point, columns, rates, shape, out)
     if odd:
-        activate(-point, columns, rates, shape, spare[: len(out)])
+        mirrored = np.empty(len(point))
+        for axis in range(len(point)):
+            mirrored[axis] = -point[axis]
+        activate(mirrored, columns, rates, shape, spare[: len(out)])
         for unit in range(len(out)):
             out[unit] -= spare[unit]
 
@@ -111,13 +117,17 @@ def nearest(points: Floats, columns: Floats, penalties: Floats) -> Integers:
 @compiled
 def farthest_first(columns: Floats, count: int) -> Integers:
     """Up to `count` columns, each the farthest from those before it, so rare states are covered too."""
-    gaps, squares = np.full(columns.shape[1], np.inf), np.empty(columns.shape[1])
+    gaps, squares, point = np.empty(columns.shape[1]), np.empty(columns.shape[1]), np.empty(len(columns))
     chosen = np.zeros(count, np.int64)
     for turn in range(1, count):
-        squared_distances(columns[:, chosen[turn - 1]].copy(), columns, squares)
+        for axis in range(len(point)):
+            point[axis] = columns[axis, chosen[turn - 1]]
+        squared_distances(point, columns, squares)
+        widest = -1.0
         for column in range(len(gaps)):
-            gaps[column] = min(gaps[column], squares[column])
-        chosen[turn] = gaps.argmax()
+            gaps[column] = min(gaps[column], squares[column]) if turn > 1 else squares[column]
+            if gaps[column] > widest:
+                chosen[turn], widest = column, gaps[column]
         if gaps[chosen[turn]] < 1e-20:
             return chosen[:turn]
     return chosen
@@ -160,7 +170,10 @@ def middle(votes: Floats) -> float:
             votes[done], votes[done - 1] = votes[done - 1], votes[done]
             done -= 1
     dropped = (len(votes) + 1) // 4
-    return float(votes[dropped : len(votes) - dropped].mean())
+    total = 0.0
+    for kept in range(dropped, len(votes) - dropped):
+        total += votes[kept]
+    return total / (len(votes) - 2 * dropped)
 
 
 @compiled
@@ -182,8 +195,10 @@ def roll(
     rows. `shocks` (origin, step, predicted) are added to as many of those steps as they have.
     """
     origins, voters, length, variables = paths.shape
-    predicted, outputs, most = limits.shape[2], layouts[0, 5], layouts[:, 2].max()
-    state, point = np.empty(layouts[:, 0].max()), np.empty(layouts[:, 1].max())
+    predicted, outputs, most = limits.shape[2], layouts[0, 5], 0
+    for voter in range(voters):
+        most = max(most, layouts[voter, 0], layouts[voter, 1], layouts[voter, 2])
+    state, point = np.empty(most), np.empty(most)
     hidden, spare, votes = np.empty(most), np.empty(most), np.empty((outputs, voters))
     cells = paths.reshape(origins, voters, length * variables)
     for origin in range(origins):
@@ -217,4 +232,5 @@ def roll(
                         value += shocks[origin, row - known, column]
                     if not value >= limits[origin, 0, column] - slack:  # NaN too
                         value = limits[origin, 0, column] - slack
-                    paths[origin, :, row, column] = min(value, limits[origin, 1, column] + slack)
+                    for voter in range(voters):
+                        paths[origin, voter, row, column] = min(value, limits[origin, 1, column] + slack)

@@ -26,6 +26,12 @@ def solve_positive(make: Callable[[], Floats], ridge: float, right: Floats) -> F
             ridge = max(8 * ridge, 1e-15)
 
 
+def least_squares(design: Floats, targets: Floats) -> Floats:
+    """With no more ridge than rounding needs."""
+    gram = design.T @ design
+    return solve_positive(lambda: gram + np.diag(1e-13 * gram.diagonal()), 0, design.T @ targets)
+
+
 def solve_restricted(units: Units, design: Floats, targets: Floats, ridge: float) -> Floats:
     """Kernel ridge regression restricted to these centers (Nyström); shape (units, outputs).
 

@@ -12,6 +12,7 @@ _NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smalle
 _MEMBERS = {
     "kernel": "kernel RBF network",
     "linear": "linear model",
+    "plant": "plant model",
     "ioc_gb": "IOC-GB network",
     "kohonen_ols": "Kohonen + OLS network",
     "kmeans": "k-means network",

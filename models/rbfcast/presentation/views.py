@@ -1,19 +1,24 @@
 """What there is to draw of a series and a model, thinned and ready for JSON."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rbfcast.arrays import Floats, Integers, distinct, spread_evenly
 from rbfcast.fitted import Fitted
-from rbfcast.forecasters.committee import cores
+from rbfcast.forecasters.base import Forecaster, Wrapper
+from rbfcast.forecasters.committee import Committee
 from rbfcast.forecasters.dynamics import Dynamics
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.selected import Selected
+from rbfcast.forecasters.transformed import Transformed
 from rbfcast.presentation.summary import summarize
 from rbfcast.reading.categories import decoded
 from rbfcast.series.lags import decorrelation_time
 from rbfcast.series.schema import HOLIDAYS, Source, spans
 from rbfcast.series.series import Series
-from rbfcast.series.transforms import Rescale
+from rbfcast.series.transforms import Rescale, Transform
 
 _MOST_CENTERS = 400
 
@@ -91,13 +96,7 @@ def _centers(fitted: Fitted, target: int, delay: int | None) -> tuple[int, Float
     """The delay, by default one that unfolds the attractor, and the first dynamic network's centers as seen at it."""
     values, seen = fitted.history.values[:, [target]], fitted.forecaster.inner
     wanted = delay or min(max(decorrelation_time(Rescale.to_unit_range(values).forward(values)[:, 0]) // 2, 1), 25)
-    radial = [
-        (law.predictor, transforms)
-        for core, transforms in cores(fitted.forecaster)
-        if isinstance(core, Dynamics)
-        for law in core.laws
-        if law.predictor.network.units.shape != "flat" and target in law.predictor.taps.columns
-    ]
+    radial = [pair for pair in _laws(fitted.forecaster, ()) if pair[0].network.units.shape != "flat"]
     if not radial:
         return wanted, np.empty((0, 2))
     predictor, transforms = radial[0]
@@ -116,3 +115,18 @@ def _centers(fitted: Fitted, target: int, delay: int | None) -> tuple[int, Float
     low, high = seen.low[target], seen.high[target]
     near = np.abs(pairs[..., target] - (low + high) / 2) <= high - low
     return delay, pairs[near.all(axis=1), :, target]
+
+
+def _laws(
+    forecaster: Forecaster, transforms: tuple[Transform, ...]
+) -> Iterator[tuple[Predictor, tuple[Transform, ...]]]:
+    """The dynamic networks that see every variable, each with the transforms around it, outermost first."""
+    if isinstance(forecaster, Dynamics):
+        yield from ((law.predictor, transforms) for law in forecaster.laws)
+    elif isinstance(forecaster, Committee):
+        for member in forecaster.members:
+            yield from _laws(member, transforms)
+    elif isinstance(forecaster, Transformed):
+        yield from _laws(forecaster.inner, (*transforms, forecaster.transform))
+    elif isinstance(forecaster, Wrapper) and not isinstance(forecaster, Selected):
+        yield from _laws(forecaster.inner, transforms)

@@ -1,61 +1,125 @@
-"""`auto`: screen the series, backtest the candidates that suit it, and keep the best few as a committee."""
+"""`auto`: one backtest tells what a series is, and which candidates form its committee.
+
+Several targets are first tried as one system. Failing that, each has its own choice, with the covariates that
+foretell it. A target with inputs is tried as a plant, as a measured series that they act on, and without them.
+"""
+
+from dataclasses import replace
 
 from rbfcast.learners.base import Learner
-from rbfcast.metrics import advantage, divergence, root_mean_square
+from rbfcast.learners.subsets import Apart, Together, Using
+from rbfcast.metrics import advantage, divergence
 from rbfcast.report import Screen
 from rbfcast.selection import policy
 from rbfcast.selection.dynamics import DynamicsSearch
-from rbfcast.selection.measured import best_forms, metric_for, since_break
+from rbfcast.selection.effects import explaining_candidates, explaining_forms
+from rbfcast.selection.measured import Form, best_forms, best_measured, metric_for, since_break
 from rbfcast.selection.papers import choose_network
-from rbfcast.selection.trials import Choice, Progress, Trials
+from rbfcast.selection.plants import PlantSearch
+from rbfcast.selection.trials import Choice, Progress, Trials, within
+from rbfcast.series.links import links
 
 
 def choose_committee(trials: Trials, progress: Progress) -> Choice:
-    options = trials.options
+    options, schema = trials.options, trials.training.schema
     if options.width or options.width_scale:  # only the papers' networks have widths in the user's sense
         return _better_paper_network(trials, progress)
     progress(0.02, "screening")
-    forms, screen = best_forms(trials), None
-    candidates = [candidate for form in forms for candidate in form.candidates(trials)]
-    candidates += since_break(trials, forms[0])
+    if schema.predicted > 1 and schema.predicted == len(schema.variables):
+        as_one = _as_dynamics(trials, Form(1, None).pilots(trials), within(progress, 0, 0.4))[0]
+        if as_one.evidence["treated_as"] == "deterministic":
+            return as_one
+        progress = within(progress, 0.34, 0.94)
+    parts, choices = [], []
+    for target in range(schema.targets):
+        columns = _helpers(trials, target)
+        share = within(progress, 0.85 * target / schema.targets, (0.85 * target + 1) / schema.targets)
+        choices.append(_for_one_target(trials.select(columns), share))
+        if schema.targets == 1 and len(columns) == len(schema.variables):
+            return choices[0]
+        parts.append(Using(Together(choices[-1].candidates), columns))
+    return Choice((Apart(tuple(parts), options),), choices[0].evidence)
+
+
+def _helpers(trials: Trials, target: int) -> tuple[int, ...]:
+    """The target, the few other predicted variables that foretell it best, and the inputs."""
+    schema = trials.training.schema
+    others = [column for column in range(schema.predicted) if column != target]
+    found = links(trials.training.select((target, *others))) if others else []
+    ranked = sorted(zip(found, others, strict=True), key=lambda pair: -pair[0].strength)[: policy.COVARIATES]
+    covariates = sorted(column for link, column in ranked if link.strength > 1)
+    return (target, *covariates, *range(schema.predicted, len(schema.variables)))
+
+
+def _for_one_target(trials: Trials, progress: Progress) -> Choice:
+    schema = trials.training.schema
+    if schema.predicted < len(schema.variables):
+        return _with_inputs(trials, progress)
+    forms = best_forms(trials)
+    candidates = [candidate for form in forms for candidate in form.candidates(trials)] + since_break(trials, forms[0])
+    dynamics, guests = _as_dynamics(trials, forms[0].pilots(trials), progress)
+    if dynamics.evidence["treated_as"] == "deterministic":
+        return dynamics
+    progress = within(progress, 0.75 if guests else 0.15, 0.85)
+    return best_measured(trials, candidates + guests, progress, dynamics.evidence["screen"])
+
+
+def _with_inputs(trials: Trials, progress: Progress) -> Choice:
+    """Each way is worked out in full only if its pilots come close to the best."""
+    own, metric, plants = tuple(range(trials.training.schema.predicted)), metric_for(trials), PlantSearch(trials)
+    forms, alone = explaining_forms(trials), trials.select(own)
+    progress(0.15, "screening")
+    explained = min((metric(trials.errors(one)) for form in forms[:1] for one in form.pilots(trials)), default=None)
+    ignored = min(metric(alone.errors(one)) for one in best_forms(alone)[0].pilots(alone))
+    simulated = plants.pilot() if not trials.options.season else None
+    best = min(error for error in (explained, ignored, simulated) if error is not None)
+
+    candidates: list[Learner] = []
+    if simulated is not None and simulated <= policy.WORTH_SIMULATING * best:
+        plants.search(progress)
+        candidates, best = [*plants.scores], min(best, *plants.scores.values())
+    if explained is not None and explained <= policy.WORTH_EXPLAINING * best:
+        candidates += explaining_candidates(trials, forms)
+    if ignored <= policy.WORTH_IGNORING * best or not candidates:
+        without = _for_one_target(alone, within(progress, 0.75, 0.8))
+        # Inputs must earn their place, as among many some will seem to help by chance.
+        helped = best < policy.INPUTS_GAIN * metric(alone.errors(*without.candidates))
+        if not candidates or not (helped or (forms and without.evidence["treated_as"] == "measured")):
+            return replace(without, candidates=(Using(Together(without.candidates), own),))
+        candidates += [Using(candidate, own) for candidate in without.candidates[: policy.PER_EFFECT]]
+    return best_measured(trials, candidates, within(progress, 0.8, 0.85))
+
+
+def _as_dynamics(trials: Trials, linear: list[Learner], progress: Progress) -> tuple[Choice, list[Learner]]:
+    """The screen's verdict and, where the networks came close but fell short, the best of them."""
+    options, nothing = trials.options, trials.choice([], {}, "mean_error")
     # A given season is kept, and the dynamic networks have none.
-    if trials.training.scored.sum() >= policy.LEAST_FOR_DYNAMICS and not options.season:
-        progress(0.08, "screening")
-        search = DynamicsSearch(trials)
-        steps = max(trials.splits.held // policy.SCREEN_WINDOWS, options.lead or 1, policy.SCREEN_LEAST_STEPS)
-        near, linear = trials.resized(min(search.horizon, steps)), forms[0].pilots(trials)
+    if trials.training.scored.sum() < policy.LEAST_FOR_DYNAMICS or options.season:
+        return nothing, []
+    progress(0.08, "screening")
+    search = DynamicsSearch(trials)
+    steps = max(trials.splits.held // policy.SCREEN_WINDOWS, options.lead or 1, policy.SCREEN_LEAST_STEPS)
+    near = trials.resized(min(search.horizon, steps))
 
-        def over_linear(*networks: Learner) -> float:
-            return max(advantage(near.errors(*networks), near.errors(rival)) for rival in linear)
+    def over_linear(*networks: Learner) -> float:
+        return max(advantage(near.errors(*networks), near.errors(rival)) for rival in linear)
 
-        pilots = search.pilots()
-        screen = Screen(pilots=min(map(over_linear, pilots)), tuned=None)
-        if screen["pilots"] < policy.PROMISING:
-            leaders = search.committee(pilots[0], progress)
-            if screen["pilots"] >= policy.DETERMINISTIC:
-                screen["tuned"] = over_linear(*leaders)
-            if screen["tuned"] is None or screen["tuned"] < policy.DETERMINISTIC_WHEN_TUNED:
-                return trials.choice(leaders, search.scores, "divergence", screen)
-            candidates += leaders[: policy.GUESTS]
-    return _best_measured(trials, candidates, screen, progress)
-
-
-def _best_measured(trials: Trials, candidates: list[Learner], screen: Screen | None, progress: Progress) -> Choice:
-    scores, start = {}, 0.75 if candidates[-1].dynamic else 0.15
-    metric = metric_for(trials)
-    for done, candidate in enumerate(candidates):
-        progress(start + (0.85 - start) * done / len(candidates), "backtesting the candidates")
-        scores[candidate] = metric(trials.errors(candidate))
-    ranked = sorted(scores, key=scores.__getitem__)[: policy.MEASURED.size]
-    margin = min(policy.MEASURED.margin, 1 + policy.LUCK * (trials.splits.horizon / trials.splits.held) ** 0.5)
-    close = [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
-    return trials.choice(close, scores, "root_mean_square" if metric is root_mean_square else "mean_error", screen)
+    pilots = search.pilots()
+    screen = nothing.evidence["screen"] = Screen(pilots=min(map(over_linear, pilots)), tuned=None)
+    if screen["pilots"] >= policy.PROMISING:
+        return nothing, []
+    leaders = search.committee(pilots[0], progress)
+    if screen["pilots"] >= policy.DETERMINISTIC:
+        screen["tuned"] = over_linear(*leaders)
+    if screen["tuned"] is None or screen["tuned"] < policy.DETERMINISTIC_WHEN_TUNED:
+        return trials.choice(leaders, search.scores, "divergence", screen), []
+    return nothing, leaders[: policy.GUESTS]
 
 
 def _better_paper_network(trials: Trials, progress: Progress) -> Choice:
     def choose(method: str, start: float) -> Choice:
         named = trials.options.model_copy(update={"method": method})
-        return choose_network(trials, named, lambda fraction, stage: progress(start + fraction / 2, stage))
+        return choose_network(trials, named, within(progress, start, start + 0.5))
 
     choices = [choose("ioc_gb", 0), choose("kohonen_ols", 0.42)]
     return min(choices, key=lambda choice: divergence(trials.errors(*choice.candidates)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from rbfcast.arrays import Floats
 from rbfcast.learners.adjustments import suitable_powers
 from rbfcast.learners.base import Learner
-from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.flat_network import DenoisingFlatNetwork, FlatNetwork
+from rbfcast.learners.flow_network import FlowNetwork
 from rbfcast.learners.kernel_network import DenoisingNetwork, KernelNetwork, middle_of
 from rbfcast.learners.paper_network import PaperNetwork
 from rbfcast.metrics import divergence
@@ -31,8 +33,13 @@ class DynamicsSearch:
         delay = self._delays[len(self._delays) // 2 if time > policy.FINELY_SAMPLED else 0]
         self._room = max((len(series) - lead) // policy.WIDEST_STATE, 1)
         self._dimensions = [options.dimension] if options.dimension else list(policy.DIMENSIONS)
+        self._variables = series.values.shape[1]
+        if self._variables > 1 and not options.dimension:  # each variable stands in for some lags
+            widest = max(min(policy.WIDEST_SYSTEM // self._variables, policy.SYSTEM_DIMENSION), 2)
+            self._dimensions = [dimension for dimension in self._dimensions if dimension <= widest]
+        rank = max(policy.RANK, 2 * self._variables)
         self._start = self._sized(
-            KernelNetwork(Embedding(self._dimensions[0], delay, lead), 1, 1, seed=options.seed or 0),
+            KernelNetwork(Embedding(self._dimensions[0], delay, lead), 1, 1, rank=rank, seed=options.seed or 0),
             policy.PILOT_SAMPLES,
         )
         steps = max(int(np.clip(policy.SEARCH_TURNS * time, *policy.SEARCH_STEPS)), lead)
@@ -47,7 +54,7 @@ class DynamicsSearch:
     def pilots(self) -> list[KernelNetwork]:
         """The best small network for each level of noise, best first: enough to tell if there are dynamics to learn."""
         ladder = self._ladder(self._start)
-        embeddings = ladder[1::2] or ladder
+        embeddings = ladder[self._variables == 1 :: 2] or ladder
         grid = [[replace(self._start, embedding=e, ridge=ridge) for e in embeddings] for ridge in policy.PILOT_RIDGES]
         if drifts(self._series.values[:, 0]):
             grid = [row + [replace(one, level_free=True) for one in row if one.embedding.dimension > 2] for row in grid]
@@ -57,10 +64,11 @@ class DynamicsSearch:
         long, cheap = len(self._series) > policy.LONG, len(self._series) < policy.CHEAP
         best = self._sized(pilot, policy.LONG_SEARCH_SAMPLES if long else policy.EXACT_SAMPLES)
         progress(0.15, "tuning the networks")
-        if _noisy(pilot) and pilot.embedding.lead == 1 and pilot.embedding.span <= policy.WIDEST_DENOISED:
+        narrow = pilot.embedding.span <= policy.WIDEST_DENOISED and self._variables <= policy.MOST_DENOISED
+        if _noisy(pilot) and pilot.embedding.lead == 1 and narrow:
             self._trials = self._trials.resized(max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS)
             self.scores = {}
-            best = self._survey_noisy(best, progress)
+            best = (self._survey_noisy if self._variables == 1 else self._survey_noisy_system)(best, progress)
         if not isinstance(best, DenoisingNetwork):
             moves = [self._dimension, self._pivot, self._ridge, self._sharpness, self._power, self._shape]
             moves = [*moves, self._fading, self._delay, self._dimension, self._pivot] * (1 + cheap)
@@ -70,7 +78,7 @@ class DynamicsSearch:
         progress(0.7, "trying other networks")
         for rival in self._rivals(best):
             self._score(rival)
-        shortlist = policy.NOISY if _noisy(best) else policy.CLEAN
+        shortlist = (policy.NOISY if self._variables == 1 else policy.NOISY_SYSTEM) if _noisy(best) else policy.CLEAN
         leaders = self._leaders(self.scores, shortlist)
         if long:
             progress(0.75, "growing the networks")
@@ -108,6 +116,30 @@ class DynamicsSearch:
             replace(plain, embedding=longest, shape="multiquadric"),
         ]
         return min([best, *trials], key=self._score)
+
+    def _survey_noisy_system(self, plain: KernelNetwork, progress: Progress) -> KernelNetwork:
+        """With several variables a state needs few lags, so small and smooth networks come close to the law."""
+        best: KernelNetwork = DenoisingNetwork(
+            replace(plain.embedding, dimension=self._dimensions[0]),
+            self._most(policy.SYSTEM_WEIGHTS // self._variables),
+            policy.NOISY_SAMPLES,
+            sharpness=policy.SYSTEM_SHARPNESS,
+            rank=policy.NOISY_RANK,
+            ridge=policy.SYSTEM_RIDGE,
+            level_free=plain.level_free,
+            seed=plain.seed,
+            noise_ratio=policy.NOISE_RATIOS[0],
+            passes=policy.SYSTEM_PASSES,
+        )
+        if plain.level_free:
+            best = replace(best, embedding=plain.embedding)
+        for done, move in enumerate((self._dimension, self._ridge, self._noise_ratio, self._sharpness, self._pivot)):
+            progress(0.15 + 0.05 * done, "tuning the networks")
+            best = move(best)
+        return min(best, plain, key=self._score)
+
+    def _noise_ratio(self, best: KernelNetwork) -> KernelNetwork:
+        return self._best_of(best, "noise_ratio", policy.NOISE_RATIOS)
 
     def _dimension(self, best: KernelNetwork) -> KernelNetwork:
         return self._climb(best, "embedding", self._ladder(best))
@@ -163,12 +195,24 @@ class DynamicsSearch:
             centers=self._most(min(policy.RIVAL_CENTERS, max(len(self._series) // policy.SAMPLES_PER_RIVAL_CENTER, 2))),
         )
         rivals: list[Learner] = [paper.varied(method=method) for method in ("ioc_gb", "kohonen_ols")]
+        if self._variables > 1:
+            states = [Embedding(size, delay, lead) for size in self._dimensions[:2]]
+            if _noisy(best) and lead == 1 and self._variables <= policy.MOST_DENOISED:
+                terms = dict.fromkeys(map(self._most, policy.NOISY_FLAT_TERMS))
+                if states[0].dimension == 1:
+                    rivals += [FlowNetwork(degree, self._most(policy.FLAT_TERMS)) for degree in self._flow_degrees()]
+                return rivals + [DenoisingFlatNetwork(states[0], one) for one in terms]
+            return rivals + [FlatNetwork(one, self._most(policy.FLAT_TERMS)) for one in states if not _noisy(best)]
         if not _noisy(best):
             for size in sorted({options.dimension or min(dimension, m) for m in policy.FLAT_DIMENSIONS}):
                 embedding = Embedding(size, options.delay or delay * (1 + (size < dimension)), lead)
                 if size <= policy.FLAT_MOST_DIMENSION and embedding.span <= self._room:
                     rivals.append(FlatNetwork(embedding, self._most(policy.FLAT_TERMS)))
         return rivals
+
+    def _flow_degrees(self) -> list[int]:
+        weights = {degree: comb(self._variables + degree, degree) * self._variables for degree in policy.FLOW_DEGREES}
+        return [degree for degree, count in weights.items() if count <= policy.SYSTEM_WEIGHTS]
 
     def _grown(self, leaders: list[Learner]) -> list[Learner]:
         """For a long series: the leaders on more of it, with centers from the papers' methods or from the samples."""

@@ -9,9 +9,12 @@ from rbfcast.arrays import Floats
 from rbfcast.learners import autoregression, catalog, smoother
 from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceBreak, break_in, suitable_powers
 from rbfcast.learners.base import Brief, Learner
+from rbfcast.learners.response import Explaining, Fitting
 from rbfcast.metrics import mean_error, root_mean_square
+from rbfcast.report import Screen
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Trials
+from rbfcast.selection.trials import Choice, Progress, Trials
+from rbfcast.series.links import links
 from rbfcast.series.series import Series
 
 
@@ -21,12 +24,16 @@ class Form:
 
     exponent: float
     season_memory: float | None  # None leaves the seasons in
+    effect: Fitting | None = None  # of the inputs, which is taken out first
 
     def pilots(self, trials: Trials) -> list[Learner]:
         """Two quick and unlike linear candidates, which stand for the form."""
         brief = self.brief(trials)
         first, second, *_ = autoregression.offers(brief)
         return [self.around(one) for one in (first, next(iter(smoother.offers(brief)), second))]
+
+    def error(self, trials: Trials) -> float:
+        return sum(metric_for(trials)(trials.errors(pilot)) for pilot in self.pilots(trials))
 
     def candidates(self, trials: Trials) -> list[Learner]:
         return [self.around(one) for one in catalog.offers(self.brief(trials))]
@@ -35,10 +42,13 @@ class Form:
         options, splits = trials.options, trials.splits
         room = min(splits.cut - (options.lead or 1), policy.MOST_ROOM)
         periods = trials.training.periods if self.season_memory else ()
-        return Brief(options, options.horizon or splits.horizon, room, periods)
+        covariates = links(trials.training)[: trials.training.schema.predicted - 1]
+        leads = max((link.peak for link in covariates if link.strength > 1), default=0)
+        return Brief(options, min(options.horizon or splits.horizon, policy.LONGEST_WINDOW), room, periods, leads)
 
     def around(self, learner: Learner) -> Learner:
         learner = Deseasonalized(learner, self.season_memory) if self.season_memory else learner
+        learner = Explaining(learner, self.effect) if self.effect else learner
         return Recent(Powered(learner, self.exponent))
 
 
@@ -46,8 +56,7 @@ def metric_for(trials: Trials) -> Callable[[Floats], float]:
     return root_mean_square if trials.training.counts else mean_error
 
 
-def best_forms(trials: Trials) -> list[Form]:
-    """The best of the scales with and without the seasons, and the best seasonal one again with a shorter memory."""
+def every_form(trials: Trials) -> list[Form]:
     # Each training series finds its own seasons. Where only the later ones are long enough for that, the backtest
     # cannot judge the seasons, and the test that found them stands.
     *folds, whole = (bool(series.periods or series.monthly) for series in _trainings(trials))
@@ -56,14 +65,26 @@ def best_forms(trials: Trials) -> list[Form]:
         memories = [policy.SEASON_MEMORY]
     elif whole or any(folds):
         memories = [policy.SEASON_MEMORY, None]
+    return [Form(exponent, memory) for exponent in suitable_powers(trials.training) for memory in memories]
 
-    def error(form: Form) -> float:
-        errors = [metric_for(trials)(trials.errors(pilot)) for pilot in form.pilots(trials)]
-        return sum(errors)
 
-    every = [Form(exponent, memory) for exponent in suitable_powers(trials.training) for memory in memories]
-    best = sorted(every, key=error)[: policy.FORMS]
+def best_forms(trials: Trials) -> list[Form]:
+    """The best of the scales with and without the seasons, and the best seasonal one again with a shorter memory."""
+    best = sorted(every_form(trials), key=lambda form: form.error(trials))[: policy.FORMS]
     return best + [replace(one, season_memory=policy.SHORT_SEASON_MEMORY) for one in best if one.season_memory][:1]
+
+
+def best_measured(
+    trials: Trials, candidates: list[Learner], progress: Progress, screen: Screen | None = None
+) -> Choice:
+    metric, scores = metric_for(trials), dict[Learner, float]()
+    for done, candidate in enumerate(candidates):
+        progress(done / len(candidates), "backtesting the candidates")
+        scores[candidate] = metric(trials.errors(candidate))
+    ranked = sorted(scores, key=scores.__getitem__)[: policy.MEASURED.size]
+    margin = min(policy.MEASURED.margin, 1 + policy.LUCK * (trials.splits.horizon / trials.splits.held) ** 0.5)
+    close = [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
+    return trials.choice(close, scores, "root_mean_square" if metric is root_mean_square else "mean_error", screen)
 
 
 def since_break(trials: Trials, form: Form) -> list[Learner]:

@@ -10,6 +10,10 @@ class Shortlist(NamedTuple):
 
 # The backtest.
 TRAINING_CYCLES, MOST_TRAINING = 2.2, 0.75  # cycles that a season needs to show, up to this share of the series
+LONGEST_WINDOW, MOST_STEPS = 10_000, 480_000  # steps in one window and in all; more would only cost time
+# With inputs the horizon may pass the series' length, and errors settle long before it.
+SIMULATED_SHARE, SHORT_WINDOW = 6, 20  # a window spans at most a sixth of the series, so a third is held out
+MOST_SIMULATED_STEPS, LEAST_WINDOWS = 12_000, 4
 
 # The screen: the error of RBF networks over that of the best linear model.
 PROMISING = 0.85  # below this, tuning them is worth its seconds
@@ -34,6 +38,7 @@ MOST_ROOM = 8000  # rows that size a window; learners see little more of a long 
 DIMENSIONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 RIDGES = (1e-14, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 2e-4, 2e-3, 2e-2, 0.2, 2)
 SHARPNESS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
+RANK = 24  # axes of a state that units see; the weaker ones hold next to nothing
 FADINGS = (1.5, 8)  # either side of a kernel network's own
 SHAPES = ("gaussian", "multiquadric")  # the same
 LAGS_PER_TURN = (40, 12, 4)  # in a decorrelation time; they set the delays, as finely sampled series need a stride
@@ -94,6 +99,43 @@ PAPER_WIDTH_CHANGES = (0.6, 1.6)  # around the factor that leave-one-out picks, 
 PAPER_STEPS = 300  # ahead, at most; a small network has lost the path by then
 PAPER_ROWS, PAPER_ROW_TURNS, PAPER_ROW_STATES = 50_000, 3000, 20  # the recent part of a long series is plenty
 PAPER_FINALISTS = 2  # that are trained on the whole series; more gained nothing
+
+# Several variables.
+COVARIATES = 3  # for one target, at most: each adds as many weights as the target's own past
+WIDEST_SYSTEM, SYSTEM_DIMENSION = 48, 12  # values in a state, of all variables together and of each
+SYSTEM_WEIGHTS, SYSTEM_SHARPNESS, SYSTEM_RIDGE = 400, 0.25, 1e-5  # of the denoising network that a search starts from
+NOISE_RATIOS = (1e-4, 2e-3)  # its own error's variance over the noise's: a whole state makes the first possible
+SYSTEM_PASSES = 2  # of its filter; with so small a ratio, the network's curvature between noisy points matters
+NOISY_FLAT_TERMS = (35, 70)  # degrees 4 and 5 in three variables
+FLOW_DEGREES = (2, 3, 4)
+NOISY_SYSTEM = Shortlist(4, 0.1)  # a network that has found the law is only diluted by others
+MOST_DENOISED = 6  # variables; denoising costs the cube of their number
+# A way to use inputs is worked out in full if its pilots' error is within this ratio of the best.
+WORTH_SIMULATING, WORTH_EXPLAINING, WORTH_IGNORING = 1.15, 1.3, 1.25
+INPUTS_GAIN = 0.9  # of the error without them
+
+# Plants. A shape is the lags of the output and of each input, the units, and the axes that those see.
+LINEAR_PLANTS = [(2, 3, 0, 0), (4, 6, 0, 0), (8, 12, 0, 0)]
+PLANTS = [(2, 3, 8, 2), (3, 5, 10, 3), (3, 2, 12, 4), (6, 10, 10, 2), (6, 18, 10, 2)]
+INTEGRATING_PLANTS = [
+    (3, 3, 0, 0),
+    (3, 3, 8, 1),
+    (2, 2, 8, 2),
+]  # such as a position under a force, or a tank with no outlet
+PLANT_INPUTS, PLANT_TAPS = 8, 40  # the most telling inputs, and their lags in all
+PLANT_DOUBTFUL_GAIN = 0.95  # of the error, that inputs with no clear link must reach to stay
+PLANT_ROWS_PER_LAG = 6
+PLANT_LEADERS, PLANT_CLOSE = 2, 1.5  # shapes that get other starts, if their error is within this ratio of the best
+LONG_PLANT, LONG_PLANT_ROWS, LONG_PLANT_STEPS, PLANT_GROWTH = 8000, 15_000, 50, 1.6  # a long record carries more units
+# Their kernel networks are wide and see long windows, as a plant is close to linear and its noise must be averaged.
+PLANT_DIMENSIONS = (2, 3, 5, 8, 14, 24)
+PLANT_RIDGES, PLANT_SHARPNESS = (1e-7, 1e-5, 1e-3, 3e-2), (0.05, 0.4)
+PLANT_CENTERS, PLANT_SAMPLES, PLANT_RANK = 300, 4000, 32
+
+# The effect of inputs on a measured series.
+EFFECT_LEVELS = (0.0, 1.0, 12.0)  # multiples of the steps that its search looks past; 0 is one step
+EFFECT_CLOSE = 1.25  # an effect whose pilots are within this ratio of the best gets every candidate
+PER_EFFECT = 5  # members, at most: unlike effects err unlike, so a mixture beats the best one
 
 # The report.
 RANKING = 12  # candidates that it lists

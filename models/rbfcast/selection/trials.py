@@ -8,7 +8,7 @@ import numpy as np
 
 from rbfcast.arrays import Floats
 from rbfcast.evaluation.backtest import Backtest, backtest
-from rbfcast.evaluation.splits import Splits
+from rbfcast.evaluation.splits import WINDOWS, Splits
 from rbfcast.learners.base import Learner
 from rbfcast.learners.served import Served, Workshop
 from rbfcast.metrics import magnitudes
@@ -19,6 +19,11 @@ from rbfcast.series.series import Series
 
 Progress = Callable[[float, str], None]
 """Told the fraction done and the stage."""
+
+
+def within(progress: Progress, start: float, end: float) -> Progress:
+    """For a part of the work, which counts its own progress from 0 to 1."""
+    return lambda fraction, stage: progress(start + fraction * (end - start), stage)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,12 @@ class Trials:
         workshop = Workshop(series, options, len(series))
         whole = workshop.ground(len(series)).series
         wanted = min(policy.TRAINING_CYCLES * min(whole.periods, default=0), policy.MOST_TRAINING * len(series))
+        horizon, most = min(horizon, policy.LONGEST_WINDOW), policy.MOST_STEPS
+        if series.schema.predicted < series.values.shape[1]:
+            longest = max(len(series) // policy.SIMULATED_SHARE, policy.SHORT_WINDOW)
+            horizon, most = min(horizon, longest), policy.MOST_SIMULATED_STEPS
         splits = Splits.plan(whole.scored, horizon, max(least_training, math.ceil(wanted)))
+        splits = splits.resized(splits.horizon, min(max(most // splits.horizon, policy.LEAST_WINDOWS), WINDOWS))
         return cls(replace(workshop, settled=splits.cut), splits)
 
     @property
@@ -68,6 +78,13 @@ class Trials:
         """Trials of another size, which share this one's trained candidates."""
         return Trials(self.workshop, self.splits.resized(horizon, *windows))
 
+    def select(self, columns: tuple[int, ...]) -> "Trials":
+        """The same windows for the first of these variables alone."""
+        whole = self.workshop.whole
+        if columns == tuple(range(whole.values.shape[1])) and whole.schema.targets == 1:
+            return self
+        return Trials.of(whole.select(columns), self.options, self.splits)
+
     def recent(self, count: int) -> "Trials":
         """The same windows, with at most `count` scored rows before them."""
         whole, splits = self.workshop.whole, self.splits
@@ -79,12 +96,12 @@ class Trials:
     def served(self, *candidates: Learner) -> Served:
         return Served(candidates, self.workshop)
 
-    def backtest(self, *candidates: Learner) -> Backtest:
+    def backtest(self, *candidates: Learner, shown: Series | None = None) -> Backtest:
         """Readings that the whole series shows to be faults are not scored."""
         whole = self.workshop.whole
-        tested = backtest(self.served(*candidates), whole, self.splits)
+        tested = backtest(self.served(*candidates), whole, self.splits, shown)
         truth = self.workshop.ground(len(whole)).believed.truth(self.splits.origins, self.splits.horizon)
-        return tested if np.isnan(truth).all() else replace(tested, truth=truth)
+        return tested if np.isnan(truth).all(axis=(0, 1)).any() else replace(tested, truth=truth)
 
     def errors(self, *candidates: Learner) -> Floats:
         """Of their committee, in units of the series' range; shape (windows, steps)."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import median_filter
-from scipy.signal.windows import tukey
 
 from rbfcast.arrays import Floats
 from rbfcast.series.months import estimate_month_season
@@ -19,6 +18,7 @@ _LONGEST_UNEXPECTED = 2000  # steps in a period that no calendar suggests
 _HARMONICS = 200  # of a period, at most
 _LEAST_CYCLES = 2.2  # of a calendar's period; any other needs four
 _LONGEST_PROPOSED = 53  # steps; one cycle says too little of a longer season
+_WEEKS = 4
 _APART = 2.5  # the least ratio of two periods: closer ones are a line and its sidebands
 
 
@@ -32,7 +32,10 @@ def find_periods(series: Series) -> Series:
     if recent.calendar and (month := estimate_month_season(values, recent.observed[:, 0], recent.calendar, recent.end)):
         values = values - month.at(np.arange(recent.start, recent.end))
     untested = [one for one in expected or () if one < len(values) < _LEAST_CYCLES * one and one <= _LONGEST_PROPOSED]
-    return replace(series, periods=detect_periods(values, expected) or tuple(untested[:1]), monthly=month is not None)
+    periods = detect_periods(values, expected) or tuple(untested[:1])
+    if expected and len(expected) == 3 and periods == (expected[0],) and _WEEKS * expected[1] <= len(values):
+        periods = (expected[0], expected[1])  # what follows the clock often follows the week, too faintly to show
+    return replace(series, periods=periods, monthly=month is not None)
 
 
 def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> tuple[float, ...]:
@@ -92,7 +95,9 @@ def _whitened_spectrum(values: Floats) -> Floats:
     times = np.arange(len(values))
     rest = values - np.polyval(np.polyfit(times, values, 1), times)
     rest = rest[1:] - rest[:-1] * (rest[1:] @ rest[:-1]) / (rest @ rest + 1e-300)  # flatten the steepest part
-    power = np.abs(np.fft.rfft(rest * tukey(len(rest), 0.2), _PADDING * len(values))) ** 2
+    edges = np.minimum(times[:-1], times[-2::-1]) / (0.1 * (len(rest) - 1))
+    taper = np.sin(np.pi / 2 * edges.clip(max=1)) ** 2  # Tukey's, over a tenth at each end
+    power = np.abs(np.fft.rfft(rest * taper, _PADDING * len(values))) ** 2
     coarse = power[::_PADDING]
     near, wide = (median_filter(coarse, size, mode="mirror") for size in (13, 41))
     background = np.maximum(near, wide) / np.log(2) + 1e-12 * len(values)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import correlate
 
 from rbfcast.arrays import Flags, Floats, Integers
+from rbfcast.series.filters import overlaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +24,8 @@ class Cycle(ABC):
         count, positions = len(values), np.arange(len(values))
         line = np.linalg.qr(np.column_stack([np.ones(count), positions]))[0]
         cycles = self.at(np.arange(count + int(np.ceil(self.period)) - 1))
-        overlap = correlate(cycles, values - line @ (values @ line), "valid")
-        energy = correlate(cycles**2, np.ones(count), "valid") - sum(correlate(cycles, a, "valid") ** 2 for a in line.T)
+        overlap = overlaps(cycles, values - line @ (values @ line))
+        energy = overlaps(cycles**2, np.ones(count)) - sum(overlaps(cycles, a) ** 2 for a in line.T)
         return int(np.argmin(energy - 2 * overlap))
 
 

@@ -32,8 +32,8 @@ class Series:
     zero: Floats | None = None  # where each variable's true zero lies, once the values have been rescaled
     periods: tuple[float, ...] = ()  # of its seasons, once they have been looked for
     monthly: bool = False  # whether the day of the month was found to matter
-    counts: bool = False  # whether the targets were found to be small counts, whose mean is wanted
     future: Floats | None = None  # the inputs that were sent for the steps after the last row, with NaN for gaps
+    counted: tuple[bool, ...] = ()  # whether each target was found to be a small count, whose mean is wanted
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):
@@ -65,6 +65,24 @@ class Series:
     def deviations(self) -> Floats:
         """Each variable's standard deviation, or 1 if it is constant."""
         return np.array([column.std() or 1.0 for column in self.values.T])
+
+    @property
+    def counts(self) -> bool:
+        return bool(self.counted) and all(self.counted)
+
+    def select(self, columns: tuple[int, ...]) -> "Series":
+        """The first of these variables as the one target. Any other target becomes a covariate."""
+        own, (first, *others) = list(columns), (self.schema.variables[column] for column in columns)
+        variables = (first, *(replace(one, role="covariate") if one.role == "target" else one for one in others))
+        return replace(
+            self,
+            values=self.values.take(own, axis=1),
+            observed=self.observed.take(own, axis=1),
+            schema=Schema(variables),
+            future=None,
+            zero=self.zeros[own],
+            counted=self.counted[columns[0] : columns[0] + 1],
+        )
 
     def remembered(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
         """Something that follows from this series and the key alone, made once for all the learners that want it."""

@@ -21,7 +21,7 @@ def falls_through_zero(values: Floats) -> bool:
 
     A quantity that cannot be negative slows as it nears zero, or has been there before and has stayed above.
     """
-    if values.min() <= 0 or len(values) < 12:
+    if values.min() <= 0 or len(values) < 12 or not (values % 1).any():  # whole numbers count something
         return False
     values = values / values.max()
     # The longest fall first, as its pace is known best.

@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from rbfcast.cleaning.events import Events
 from rbfcast.cleaning.sentry import Sentry
 from rbfcast.fitted import Fitted
 from rbfcast.forecasters.bounded import Bounded, Restrained
 from rbfcast.forecasters.committee import Committee
 from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.explained import Circumstances, Echo, Explained, Response
 from rbfcast.forecasters.padded import Padded
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor, Recursion
 from rbfcast.forecasters.seasonal import Seasonal
+from rbfcast.forecasters.selected import Joined, Selected
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.forecasters.wary import Bridged, Wary
 from rbfcast.networks.network import Network, Units
@@ -53,14 +56,17 @@ SCHEMA = {
     "vote": _kind(Committee, "of=members"),
     "change_of_scale": _kind(Transformed, "of=inner by=transform"),
     "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
-    "screening": _kind(Wary, "of=inner by_variable=sentries"),
+    "screening": _kind(Wary, "of=inner by_variable=sentries events"),
     "bridging": _kind(Bridged, "of=inner"),
+    "some_variables": _kind(Selected, "of=inner columns"),
+    "by_target": _kind(Joined, "of=members"),
+    "explanation": _kind(Explained, "of=inner by=response"),
     "padding": _kind(Padded, "of=inner least"),
     "recursion": _kind(Recursion, "of=predictor limits=corridor"),
     "lockstep": _kind(Dynamics, "of=laws limits=corridor"),
     # Their parts
     "law": _kind(Law, "of=predictor"),
-    "filter": _kind(FilteringLaw, "of=predictor noise_ratio"),
+    "filter": _kind(FilteringLaw, "of=predictor noise_ratio passes"),
     "map": _kind(Predictor, "taps predicted offset scale projection network linear about"),
     "taps": _kind(Taps, "columns ages"),
     "network": _kind(Network, "units weights"),
@@ -71,6 +77,10 @@ SCHEMA = {
     "sentry": _kind(
         Sentry, "scaling=rescale power center noise weights drive spread limit longest longest_stuck follows_shifts"
     ),
+    "response": _kind(Response, "of=circumstances center scales network linear"),
+    "circumstances": _kind(Circumstances, "echoes usual periods"),
+    "echo": _kind(Echo, "column delay smoothing"),
+    "events": _kind(Events, "center far sudden"),
     "affine": _kind(Rescale, "offset scale"),
     "power": _kind(Power, "exponent zero"),
 }

@@ -8,10 +8,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from rbfcast.errors import RbfcastError
+from rbfcast.notices import Notice
 from rbfcast.options import stored_options
 from rbfcast.report import InputReport, Report
 from rbfcast_service.processes.faults import Fault
-from rbfcast_service.schemas import Notice, Progress
+from rbfcast_service.schemas import Progress
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from rbfcast.notices import Notice
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
 from rbfcast_service.jobs.child import Fitted, fit_and_tell
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.processes.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
-from rbfcast_service.schemas import Notice, Progress
+from rbfcast_service.schemas import Progress
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore

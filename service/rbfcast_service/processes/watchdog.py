@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from rbfcast_service.schemas import Notice
+from rbfcast.notices import Notice
 from rbfcast_service.settings import MEGABYTE
 
 _TICK_SECONDS = 0.05

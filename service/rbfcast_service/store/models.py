@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from rbfcast.errors import InputError
+from rbfcast.notices import Notice
 from rbfcast.report import InputReport, Report
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
-from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Notice, Progress
+from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Progress
 from rbfcast_service.store import reserve
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_fit
@@ -68,7 +69,7 @@ class ModelStore:
         insert = insert.on_conflict_do_update(index_elements=["idempotency_key"], set_={"idempotency_key": key})
         with self.engine.begin() as connection:
             row = connection.execute(insert.returning(models)).one()
-            if row.fingerprint != fingerprint:
+            if row.fingerprint != fingerprint and not _same_as_in_format_1(row, submission):
                 raise InputError(
                     f"this Idempotency-Key was used for another request, which made model {row.id}; "
                     "repeat that request exactly, or use a new key",
@@ -201,6 +202,13 @@ class ModelStore:
             if changed and along_with is not None:
                 along_with(connection)
         return changed
+
+
+def _same_as_in_format_1(row: sa.Row[*tuple[Any, ...]], submission: Submission) -> bool:
+    """Release 0.1 made a request's fingerprint from bytes in a format that is no longer written."""
+    read: dict[str, Any] = dict(submission.input)
+    alike = all(row.input.get(field) == read[field] for field in ("fingerprint", "start", "end"))
+    return "reading" not in row.input and alike and (row.name, row.options) == (submission.name, submission.options)
 
 
 def _queue_full(max_queue: int) -> QueueFullError:

@@ -23,7 +23,8 @@ def cluster(points: Floats, centers: Floats, penalize: Penalize | None = None) -
     penalties, settled = np.ones(len(centers)), 1e-4 * points.var(axis=0).mean()
     for _ in range(_ROUNDS):
         before, owners = centers, nearest(points, np.ascontiguousarray(centers.T), penalties)
-        centers, scatter = _recenter(points, owners, len(centers))
+        sizes = np.bincount(owners, minlength=len(centers))
+        centers, scatter = (part[sizes > 0] for part in _recenter(points, owners, sizes))
         penalties = np.ones(len(centers)) if penalize is None else penalize(centers, scatter)
         if len(centers) == len(before) and np.sum((centers - before) ** 2) <= settled:
             break
@@ -31,17 +32,18 @@ def cluster(points: Floats, centers: Floats, penalize: Penalize | None = None) -
 
 
 @compiled
-def _recenter(points: Floats, owners: Integers, count: int) -> tuple[Floats, Floats]:
-    """The mean of each cluster that has points, and their mean distance from it."""
-    centers, sizes, scatter = np.zeros((count, points.shape[1])), np.zeros(count), np.zeros(count)
-    for row, owner in enumerate(owners):
-        sizes[owner] += 1
+def _recenter(points: Floats, owners: Integers, sizes: Integers) -> tuple[Floats, Floats]:
+    """The mean of each cluster, and its points' mean distance from it."""
+    centers, scatter = np.zeros((len(sizes), points.shape[1])), np.zeros(len(sizes))
+    for row in range(len(owners)):
         for axis in range(points.shape[1]):
-            centers[owner, axis] += points[row, axis]
-    centers /= np.maximum(sizes, 1.0).reshape(count, 1)
-    for row, owner in enumerate(owners):
-        square = 0.0
+            centers[owners[row], axis] += points[row, axis]
+    for owner in range(len(sizes)):
+        for axis in range(points.shape[1]):
+            centers[owner, axis] /= max(sizes[owner], 1)
+    for row in range(len(owners)):
+        square, owner = 0.0, owners[row]
         for axis in range(points.shape[1]):
             square += (points[row, axis] - centers[owner, axis]) ** 2
         scatter[owner] += np.sqrt(square) / sizes[owner]
-    return centers[sizes > 0], scatter[sizes > 0]
+    return centers, scatter

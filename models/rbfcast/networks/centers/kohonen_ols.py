@@ -21,7 +21,10 @@ def compete(points: Floats, columns: Floats, order: Integers, rates: Floats) -> 
     for turn in range(len(order)):
         point = points[order[turn]]
         squared_distances(point, columns, squares)
-        winner = squares.argmin()
+        winner, least = 0, squares[0]
+        for column in range(len(squares)):
+            if squares[column] < least:
+                winner, least = column, squares[column]
         for axis in range(len(point)):
             columns[axis, winner] += rates[turn] * (point[axis] - columns[axis, winner])
 
