@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Any
 from rbfcast.errors import FitError, InputError, ModelFileError, RbfcastError
 
 if TYPE_CHECKING:
+    from rbfcast.backtest_result import Backtest
+    from rbfcast.backtesting.replay import backtest
     from rbfcast.fitting import fit, predict
     from rbfcast.forecast import Forecast
     from rbfcast.model import Model, load, save
     from rbfcast.regression import fit_network
 
 __all__ = [
+    "Backtest",
     "FitError",
     "Forecast",
     "InputError",
     "Model",
     "ModelFileError",
     "RbfcastError",
+    "backtest",
     "fit",
     "fit_network",
     "load",
@@ -27,6 +31,8 @@ __all__ = [
 
 # Imported on first use: the numerics take a second to load, and `rbfcast --help` needs none of them.
 _HOMES = {
+    "backtest": "backtesting.replay",
+    "Backtest": "backtest_result",
     "fit": "fitting",
     "predict": "fitting",
     "fit_network": "regression",

@@ -21,7 +21,7 @@ from rbfcast.learners.plant import Plant
 from rbfcast.model import Model
 from rbfcast.options import MIN_POINTS, FitOptions, parse_options
 from rbfcast.reading.reader import read
-from rbfcast.requirements import check, least_rows
+from rbfcast.requirements import check, default_horizon, least_rows
 from rbfcast.selection.auto import choose_committee
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.trials import Progress, Trials
@@ -29,7 +29,6 @@ from rbfcast.series.lags import Embedding
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
 
-_DEFAULT_HORIZON = 100  # steps, or a tenth of the series
 _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 
 
@@ -85,7 +84,7 @@ def _fit(sent: Series, options: FitOptions, progress: Progress) -> Fitted:
     started, series = time.perf_counter(), sent
     if options.outliers != "keep":
         series = without_idle_start(sent, int(max(MIN_POINTS, 2 * max([least_rows(options), *(options.season or ())]))))
-    horizon = options.horizon or sent.planned or max(min(len(sent) // 10, _DEFAULT_HORIZON), options.lead or 1)
+    horizon = default_horizon(sent, options)
     trials = Trials.planned(series, options, horizon, least_rows(options) + 2)
     auto = options.method == "auto"
     choice = choose_committee(trials, progress) if auto else choose_network(trials, options, progress)

@@ -12,9 +12,11 @@ from rbfcast.cautions import cautions
 from rbfcast.continuation import check_units, read_history
 from rbfcast.fitted import Fitted
 from rbfcast.forecast import Forecast, Interval, Target
+from rbfcast.network_export import ExportedNetwork
 from rbfcast.options import Limits, check_answer_size, checked_horizon, checked_levels
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import backdrops
+from rbfcast.presentation.networks import exported_networks
 from rbfcast.presentation.summary import Described, summarize
 from rbfcast.reading.plans import read_plan
 from rbfcast.report import InputReport, Report
@@ -54,6 +56,18 @@ class Model(Described):
     def horizon(self) -> int:
         """How many steps `predict` gives unless it is told."""
         return self.fitted.horizon
+
+    @property
+    def networks(self) -> list[ExportedNetwork]:
+        """Each network's centers, widths, weights, state and scaling as plain lists, with the formula of its output.
+
+        Example:
+            >>> import rbfcast
+            >>> (network,) = rbfcast.fit([1, 5, 2, 8] * 20, method="kmeans", dimension=2, delay=1, centers=4).networks
+            >>> network["basis"], [entry["lag"] for entry in network["state"]]
+            ('gaussian', [1, 2])
+        """
+        return exported_networks(self.fitted.forecaster, self.fitted.history.schema)
 
     @property
     def nbytes(self) -> int:

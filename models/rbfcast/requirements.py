@@ -10,6 +10,13 @@ from rbfcast.options import MIN_POINTS, FitOptions, Limits, checked_horizon
 from rbfcast.series.lags import Embedding
 from rbfcast.series.series import Series
 
+_DEFAULT_HORIZON = 100  # steps, or a tenth of the series
+
+
+def default_horizon(series: Series, options: FitOptions) -> int:
+    """Unless the options give one."""
+    return options.horizon or series.planned or max(min(len(series) // 10, _DEFAULT_HORIZON), options.lead or 1)
+
 
 def least_rows(options: FitOptions) -> int:
     """That one sample of the given embedding stretches over."""

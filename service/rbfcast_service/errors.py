@@ -25,6 +25,18 @@ class ModelDamagedError(ServiceError):
     code = "damaged_model"
 
 
+class BacktestNotFoundError(ServiceError):
+    code = "backtest_not_found"
+
+
+class BacktestNotReadyError(ServiceError):
+    code = "backtest_not_ready"
+
+
+class BacktestFailedError(ServiceError):
+    code = "backtest_failed"
+
+
 class QueueFullError(ServiceError):
     code = "queue_full"
 

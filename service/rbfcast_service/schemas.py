@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from rbfcast.network_export import ExportedNetwork
 from rbfcast.notices import Notice
 from rbfcast.options import MAX_HORIZON, MAX_LEVELS, NOT_BOOLEAN, GivenOptions
 from rbfcast.report import InputReport, Report
@@ -131,6 +132,11 @@ class Diagnostics(BaseModel):
     windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
     attractor: Attractor
     variables: list[TargetDiagnostics] = _where_several("Each target's, where there are several.")
+
+
+class Networks(BaseModel):
+    model: str = Field(description="The id of the model that answered.")
+    networks: list[ExportedNetwork] = Field(description="The predictors, as in `report.networks`, then any responses.")
 
 
 class Progress(BaseModel):

@@ -1,16 +1,19 @@
 """What the API hands to the store."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from rbfcast.report import InputReport
+
+Kind = Literal["fit", "backtest"]
 
 
 @dataclass(frozen=True)
 class Submission:
-    """A checked request for a fit."""
+    """A checked request for a job."""
 
     name: str | None
     options: dict[str, Any]
     input: InputReport
     series: bytes
+    kind: Kind = "fit"

@@ -14,7 +14,7 @@ from rbfcast.options.limits import MAX_TEXT
 from rbfcast.options.reading import ROLE_OPTIONS, ReadOptions
 
 
-def _given_schema() -> dict[str, Any]:
+def given_schema(*kinds: type[Options]) -> dict[str, Any]:
     """Each option's types alone: a stored option may lie outside the limits of a later release."""
 
     def types(schema: dict[str, Any]) -> dict[str, Any]:
@@ -23,12 +23,12 @@ def _given_schema() -> dict[str, Any]:
             return kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
         return {"type": schema["type"]} | ({"items": types(schema["items"])} if "items" in schema else {})
 
-    fields = FitOptions.model_json_schema()["properties"] | ReadOptions.model_json_schema()["properties"]
+    fields = {name: field for kind in kinds for name, field in kind.model_json_schema()["properties"].items()}
     described = {name: types(field) | {"description": field["description"]} for name, field in fields.items()}
     return {"type": "object", "properties": described}
 
 
-GivenOptions = Annotated[dict[str, Any], WithJsonSchema(_given_schema())]
+GivenOptions = Annotated[dict[str, Any], WithJsonSchema(given_schema(FitOptions, ReadOptions))]
 
 _Kind = TypeVar("_Kind", bound=Options)
 
@@ -42,7 +42,7 @@ def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
             remedy = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
             raise InputError(f"unknown option {quoted(name)}; {remedy}", "unknown_option")
         _check_option_text(name, given[name])
-    fit_options, read_options = _validated(FitOptions, given), _validated(ReadOptions, given)
+    fit_options, read_options = validated(FitOptions, given), validated(ReadOptions, given)
     for name, value in read_options:  # Numbers may have become text.
         _check_option_text(name, value)
     if fit_options.season and (fit_options.width or fit_options.width_scale):
@@ -56,7 +56,7 @@ def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
 
 def stored_options(stored: Mapping[str, Any]) -> FitOptions:
     """Those of a fit that was accepted, perhaps by a release that refused less. Reading has done its work by then."""
-    return _validated(FitOptions, stored)
+    return validated(FitOptions, stored)
 
 
 def _check_option_text(name: str, value: object) -> None:
@@ -74,7 +74,7 @@ def check_text(name: str, value: object, code: str = "invalid_option") -> None:
         raise InputError(f"{name} holds {half[0]!r}, which is half of a character; send valid Unicode", code)
 
 
-def _validated(kind: type[_Kind], given: Mapping[str, Any]) -> _Kind:
+def validated(kind: type[_Kind], given: Mapping[str, Any]) -> _Kind:
     own = {name: value for name, value in given.items() if name in kind.model_fields and value is not None}
     try:
         return kind.model_validate(own)

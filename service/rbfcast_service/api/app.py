@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from rbfcast_service import __version__
-from rbfcast_service.api import forecasts, openapi, page, problems
+from rbfcast_service.api import backtests, forecasts, openapi, page, problems
 from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.addresses import KeepEscapedSlashes
 from rbfcast_service.api.backend import Backend
@@ -56,6 +56,7 @@ def create_app(
     app.add_middleware(Monitoring, metrics=metrics)
     forecasts.install(app)
     app.include_router(router)
+    app.include_router(backtests.router)
     app.include_router(page.router)
     if key is not None:
         openapi.describe_key(app.openapi())

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from rbfcast_service import __version__
 from rbfcast_service.api.waiting import FitWatcher
-from rbfcast_service.errors import ModelNotFoundError
+from rbfcast_service.errors import BacktestNotFoundError, ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord
 from rbfcast_service.settings import Settings
@@ -15,7 +15,7 @@ from rbfcast_service.store.cache import ModelCache, require_succeeded
 from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.store.models import BlobKind, ModelStore
 from rbfcast_service.store.statistics import Statistics, read_statistics
-from rbfcast_service.submission import Submission
+from rbfcast_service.submission import Kind, Submission
 
 _SCRAPE_SECONDS = 2  # Prometheus gives up after 10, and would then learn nothing.
 
@@ -46,8 +46,18 @@ class Backend:
         self._cache.notice(record)
         return record
 
-    async def page(self, limit: int, after: int | None) -> ModelPage:
-        page = await ask(self._store.page, limit, after)
+    async def backtest(self, job_id: str, wait: float = 0) -> ModelRecord:
+        await self._watcher.wait(job_id, wait, "backtest")
+        with suppress(ModelNotFoundError):
+            kind, record = await ask(self._store.job, job_id)
+            if kind == "backtest":
+                return record
+        raise BacktestNotFoundError(
+            f"there is no backtest with the id {job_id!r}; GET /backtests lists the stored ones"
+        )
+
+    async def page(self, limit: int, after: int | None, kind: Kind = "fit") -> ModelPage:
+        page = await ask(self._store.page, limit, after, kind)
         for record in page.items:
             self._cache.notice(record)
         return page
@@ -87,12 +97,16 @@ class Backend:
         if record.id != model_id:
             # A name moves on to the fit before, so a repeated request would delete that one too.
             raise ModelNotFoundError(f"{model_id!r} is a name, and deleting takes an id; it now means {record.id}")
-        await ask(self._store.delete, model_id)
-        self._cache.forget(model_id)
+        await self.remove(record)
+
+    async def remove(self, record: ModelRecord) -> None:
+        """A job of either kind."""
+        await ask(self._store.delete, record.id)
+        self._cache.forget(record.id)
         # A worker drops the job of a model that has ended or is gone, but there may be no worker for a while.
         if record.status in UNFINISHED:
             with suppress(*UNAVAILABLE):
-                await ask(self._queue.remove, [model_id])
+                await ask(self._queue.remove, [record.id])
 
     async def statistics(self) -> Statistics:
         return await ask(read_statistics, self._store.engine)

@@ -12,6 +12,7 @@ from rbfcast_service.api.backend import Backend
 from rbfcast_service.processes.pool import LIGHT, Pool, Turn
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
 from rbfcast_service.settings import MEGABYTE
+from rbfcast_service.submission import Kind
 from rbfcast_service.tasks import answers, intake
 from rbfcast_service.tasks.answers import FileNeededError, Stored
 from rbfcast_service.tasks.intake import FitRequest, Posted
@@ -19,6 +20,7 @@ from rbfcast_service.tasks.intake import FitRequest, Posted
 _KEPT_BYTES = 16 * MEGABYTE
 _LARGEST_KEPT_BYTES = _KEPT_BYTES // 16  # so that no one answer pushes out all the others
 _ENTRY_BYTES = 500  # what keeping an answer costs beside its text
+_READERS = {"fit": intake.read_fit, "backtest": intake.read_backtest}
 
 Arguments = TypeVarTuple("Arguments")
 
@@ -30,8 +32,8 @@ class Computing:
         self._limits = backend.settings.limits
         self._kept = LRUCache[tuple[object, ...], bytes](_KEPT_BYTES, lambda body: len(body) + _ENTRY_BYTES)
 
-    async def read_fit(self, posted: Posted) -> FitRequest:
-        return await self._pool.call(costs.of_reading(posted.body), intake.read_fit, posted, self._limits)
+    async def read_job(self, posted: Posted, kind: Kind) -> FitRequest:
+        return await self._pool.call(costs.of_reading(posted.body), _READERS[kind], posted, self._limits)
 
     async def read_predict(self, posted: Posted) -> tuple[PredictQuery, bool]:
         cost = costs.of_reading(posted.body)
@@ -63,6 +65,18 @@ class Computing:
         return await self._backend.use(
             reference, found, lambda record: self._of_model(LIGHT, answers.diagnostics, record, delay)
         )
+
+    async def networks(self, reference: str) -> bytes:
+        found = await self._backend.succeeded(reference)
+        return await self._backend.use(
+            reference, found, lambda record: self._of_model(costs.of_networks(record), answers.networks, record)
+        )
+
+    async def backtest_table(self, record: ModelRecord) -> bytes:
+        async def work(turn: Turn) -> bytes:
+            return await turn.call(answers.backtest_table, await self._backend.read(record.id, "result"))
+
+        return await self._pool.perform(costs.of_backtest_table(record), work)
 
     async def series(self, reference: str, query: SeriesQuery) -> bytes:
         async def answer(record: ModelRecord) -> bytes:

@@ -1,6 +1,7 @@
 """Guesses at the memory that a request's work will take. They choose its lane, and the pool corrects a low one."""
 
 from rbfcast.options import MAX_HORIZON
+from rbfcast.options.backtesting import USUAL_WINDOWS
 from rbfcast_service.processes.pool import LIGHT
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
 
@@ -44,7 +45,23 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
 def of_series(record: ModelRecord, query: SeriesQuery) -> int:
     stored: int = record.input.get("points", 0)
     shown, columns = min(stored, query.points or stored) + record.input.get("future", 0), _widths(record)[1]
-    values = (shown + stored // _COMPUTED_PER_WRITTEN) * columns
+    return _of_writing((shown + stored // _COMPUTED_PER_WRITTEN) * columns)
+
+
+def of_networks(record: ModelRecord) -> int:
+    columns, networks = _widths(record)[1], record.report["networks"] if record.report else []
+    sizes = ((one["centers"], one["dimension"] * columns, one.get("outputs", 1) * columns) for one in networks)
+    return _of_writing(sum((units + state) * (state + outputs) for units, state, outputs in sizes))
+
+
+def of_backtest_table(record: ModelRecord) -> int:
+    options = record.options
+    steps: int = options.get("horizon") or record.input.get("future") or _LONGEST_CHOSEN_HORIZON
+    rows = options.get("windows", USUAL_WINDOWS) * steps * _widths(record)[0]
+    return _of_writing(rows * (5 + 2 * len(options.get("level", ()))))
+
+
+def _of_writing(values: int) -> int:
     return LIGHT if values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN
 
 

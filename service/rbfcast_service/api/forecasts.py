@@ -66,9 +66,13 @@ class _PlainRoute(APIRoute):
 
 
 async def _answer(request: Request, query: PredictQuery, history: bytes | None) -> Response:
-    parts, as_table = parts_of(request), _prefers_csv(request.headers.get("accept", "")[:_LONGEST_REMEMBERED])
+    parts, as_table = parts_of(request), wants_table(request)
     request.scope["model"], body = await parts.computing.forecast(query, history, as_table)
     return parts.transfers.response(body, "text/csv" if as_table else "application/json", _VARY)
+
+
+def wants_table(request: Request) -> bool:
+    return _prefers_csv(request.headers.get("accept", "")[:_LONGEST_REMEMBERED])
 
 
 @lru_cache(maxsize=256)

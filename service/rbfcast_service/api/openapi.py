@@ -10,7 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from rbfcast.options import FitOptions, ReadOptions
+from rbfcast.options.backtesting import BacktestOptions
 from rbfcast_service.api.problems import MEDIA_TYPE
+from rbfcast_service.backtest_schemas import BacktestRecord
 from rbfcast_service.schemas import FitControls, FutureData, ModelRecord, PredictQuery, Problem, SeriesData
 
 Schema = dict[str, Any]
@@ -20,9 +22,9 @@ _MEANINGS = {
     400: "The form is malformed.",
     401: "The API key is missing or wrong.",
     403: "With no key set, the request came by a foreign host name or from another site's page.",
-    404: "There is no such model.",
+    404: "There is no such model or backtest.",
     408: "The body stalled.",
-    409: "The model is unfinished, failed or damaged.",
+    409: "The model or backtest is unfinished, failed or damaged.",
     413: "The body is too large.",
     422: "The input is refused, and nothing is stored.",
     503: "The database is unavailable, the queue is full, or the service is busy.",
@@ -36,14 +38,21 @@ def problems(*statuses: int) -> Responses:
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
-_LOCATION = {"Location": {"description": "The model's address.", "schema": {"type": "string"}}}
+_LOCATION = {"Location": {"description": "Where to ask for it.", "schema": {"type": "string"}}}
 FIT_RESPONSES: Responses = {
     201: {"model": ModelRecord, "description": "The fit succeeded within `wait`.", "headers": _LOCATION},
     202: {"description": "The fit is accepted; `status` says where it stands.", "headers": _LOCATION},
     **problems(400, 408, 413, 422),
 }
+_TABLE = {"content": {"text/csv": {"schema": {"type": "string"}}}}
+BACKTEST_POSTED: Responses = {
+    201: {"model": BacktestRecord, "description": "It succeeded within `wait`.", "headers": _LOCATION, **_TABLE},
+    202: {"description": "The backtest is accepted; `status` says where it stands.", "headers": _LOCATION},
+    **problems(400, 404, 408, 409, 413),
+}
+BACKTEST_RESPONSES: Responses = {200: {"description": "The backtest.", **_TABLE}, **problems(404, 409)}
 PREDICT_RESPONSES: Responses = {
-    200: {"description": "The forecast.", "content": {"text/csv": {"schema": {"type": "string"}}}},
+    200: {"description": "The forecast.", **_TABLE},
     **problems(404, 409, 422),
 }
 FILE_RESPONSES: Responses = {
@@ -82,7 +91,18 @@ def fit_request() -> Schema:
             "value": {"name": "plant", "wait": 60, "inputs": ["valve"], "series": _plant(series), **_QUICK},
         },
     }
-    table = "".join(f"{value}\n" for value in ["x", *series])
+    return _job_request(options, examples)
+
+
+def backtest_request() -> Schema:
+    value = {"wait": 60, "horizon": 5, "windows": 3, "level": [80], "series": _waves(0, 200), **_QUICK}
+    options = _properties(FitControls, BacktestOptions, FitOptions, ReadOptions)
+    options["name"] = options["name"] | {"description": "Only a label: a backtest is asked for by its id."}
+    return _job_request(options, {"windows": {"summary": "Three windows of five steps", "value": value}})
+
+
+def _job_request(options: dict[str, Schema], examples: Schema) -> Schema:
+    table = "".join(f"{value}\n" for value in ["x", *_waves(0, 200)])
     return {
         "parameters": [_query_parameter(name, schema) for name, schema in options.items()],
         "requestBody": {

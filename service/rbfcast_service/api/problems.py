@@ -27,6 +27,7 @@ MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
     errors.MalformedBodyError: 400,
     errors.ModelNotFoundError: 404,
+    errors.BacktestNotFoundError: 404,
     errors.BodyStalledError: 408,
     errors.BodyTooLargeError: 413,
     errors.BusyError: 503,

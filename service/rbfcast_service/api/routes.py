@@ -16,21 +16,23 @@ from rbfcast_service.schemas import (
     Label,
     ModelPage,
     ModelRecord,
+    Networks,
     PageQuery,
     SeriesQuery,
     StoredSeries,
     Waiting,
 )
 from rbfcast_service.store.database import UNAVAILABLE
+from rbfcast_service.submission import Kind
 
 router = APIRouter(responses=openapi.problems(401, 403, 503))
 
-_SHORT_PAGE = 50
+SHORT_PAGE = 50
 
 Reference = Annotated[Label, Path(description="A model's id or name.", examples=["demo"])]
 IdempotencyKey = Annotated[
     str | None,
-    Header(min_length=1, max_length=200, description="Any unique text. A retry with it returns the same model."),
+    Header(min_length=1, max_length=200, description="Any unique text. A retry with it makes nothing new."),
 ]
 
 
@@ -47,7 +49,7 @@ async def fit(request: Request, response: Response, idempotency_key: Idempotency
     Send JSON with the options beside the data, or a data file (as the form field `file`, or as the body)
     with the options in the query.
     """
-    record, wait = await _submit(request, idempotency_key)
+    record, wait = await submit(request, idempotency_key, "fit")
     if wait:
         with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
             record = await parts_of(request).backend.record(record.id, wait)
@@ -58,13 +60,13 @@ async def fit(request: Request, response: Response, idempotency_key: Idempotency
     return record
 
 
-async def _submit(request: Request, key: str | None) -> tuple[ModelRecord, float]:
+async def submit(request: Request, key: str | None, kind: Kind) -> tuple[ModelRecord, float]:
     """Apart from the waiting, so that a request holds none of its data by then."""
     parts = parts_of(request)
     if key is None:  # a retry may find its model even when the queue is full
         await parts.backend.require_room()
     async with parts.transfers.received(request) as body:
-        asked = await parts.computing.read_fit(posted(request, body))
+        asked = await parts.computing.read_job(posted(request, body), kind)
         return await parts.backend.submit(asked.submission, (key, asked.fingerprint) if key else None), asked.wait
 
 
@@ -73,7 +75,7 @@ async def list_models(request: Request, query: Annotated[PageQuery, Query()]) ->
     """The stored models, newest first."""
     parts = parts_of(request)
     # Long pages take turns: each one at work makes every other request wait for the GIL.
-    async with parts.long_pages.turn(0) if query.limit > _SHORT_PAGE else nullcontext():
+    async with parts.long_pages.turn(0) if query.limit > SHORT_PAGE else nullcontext():
         page = await parts.backend.page(query.limit, query.after)
         return parts.transfers.response(page.model_dump_json().encode(), "application/json")
 
@@ -100,6 +102,18 @@ async def get_diagnostics(request: Request, id: Reference, query: Annotated[Diag
     """The fit in plain words, forecasts from its backtest, and its attractor."""
     parts = parts_of(request)
     return parts.transfers.response(await parts.computing.diagnostics(id, query.delay), "application/json")
+
+
+@router.get(
+    "/models/{id:reference}/networks",
+    tags=["Models"],
+    response_model=Networks,
+    responses=openapi.problems(404, 409, 422),
+)
+async def get_networks(request: Request, id: Reference) -> Response:
+    """Each network's centers, widths, weights, state and scaling, with the formula that reproduces its output."""
+    parts = parts_of(request)
+    return parts.transfers.response(await parts.computing.networks(id), "application/json")
 
 
 @router.get("/models/{id:reference}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.store.models import ModelStore
+from rbfcast_service.submission import Kind
 
 _POLL_SECONDS = 0.03
 
@@ -19,9 +20,9 @@ class FitWatcher:
         self._waiters: dict[asyncio.Event, str] = {}
         self._polling: asyncio.Task[None] | None = None
 
-    async def wait(self, reference: str, seconds: float) -> None:
+    async def wait(self, reference: str, seconds: float, kind: Kind = "fit") -> None:
         """Return when the newest fit with this id or name has ended, time is up, or the service stops."""
-        if not seconds or not (model_id := await ask(self._store.awaited, reference)):
+        if not seconds or not (model_id := await ask(self._store.awaited, reference, kind)):
             return
         ended = asyncio.Event()
         self._waiters[ended] = model_id

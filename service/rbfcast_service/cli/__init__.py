@@ -8,7 +8,7 @@ import typer
 
 from rbfcast.errors import RbfcastError
 from rbfcast_service import __version__, kernels
-from rbfcast_service.cli import forecasting, models, serving
+from rbfcast_service.cli import backtesting, forecasting, models, serving
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.errors import StartupError
 
@@ -19,7 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (forecasting.forecast, serving.serve, serving.worker, serving.key, serving.backup, serving.restore):
+for command in (
+    forecasting.forecast,
+    backtesting.backtest,
+    serving.serve,
+    serving.worker,
+    serving.key,
+    serving.backup,
+    serving.restore,
+):
     app.command()(command)
 app.add_typer(models.app, name="models")
 

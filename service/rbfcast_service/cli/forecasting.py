@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -38,7 +39,7 @@ def forecast(
         raise InputError("--name labels a model on a server; add --server, or leave it out")
     if future is not None and (not future.exists() or future.is_dir()):
         raise InputError(f"cannot read the future from {quoted(str(future), 200)}; name a file", "unreadable_file")
-    _check_targets(
+    check_targets(
         [Path(file), *filter(None, [future])],
         [path for path in (output, plot and checked_chart_path(plot)) if path is not None],
     )
@@ -63,7 +64,7 @@ def forecast(
         print(result.to_csv(), end="", flush=True)
 
 
-def _check_targets(sources: list[Path], targets: list[Path]) -> None:
+def check_targets(sources: list[Path], targets: list[Path]) -> None:
     """Before the fit, so that a slip costs neither the wait nor the data."""
     taken = {source.resolve() for source in sources}
     for target in targets:
@@ -88,5 +89,11 @@ def _option_parameters() -> list[inspect.Parameter]:
     return parameters
 
 
-_own = list(inspect.signature(forecast).parameters.values())[:-1]
-forecast.__signature__ = inspect.Signature([*_own, *_option_parameters()])  # type: ignore[attr-defined]
+def with_fit_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those flags in place of the command's last parameter, which receives them."""
+    own = list(inspect.signature(command).parameters.values())[:-1]
+    command.__signature__ = inspect.Signature([*own, *_option_parameters()])  # type: ignore[attr-defined]
+    return command
+
+
+with_fit_options(forecast)

@@ -1,4 +1,4 @@
-"""What runs inside a fit's own process. It touches no database: all it learns and tells goes by pipe."""
+"""What runs inside a job's own process. It touches no database: all it learns and tells goes by pipe."""
 
 import os
 import sys
@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+from pydantic_core import to_json
+
 from rbfcast.errors import RbfcastError
 from rbfcast.notices import Notice
 from rbfcast.options import stored_options
+from rbfcast.options.backtesting import BacktestOptions
+from rbfcast.options.parsing import validated
 from rbfcast.report import InputReport, Report
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.schemas import Progress
+from rbfcast_service.submission import Kind
+from rbfcast_service.text import encodable
 
 
 @dataclass(frozen=True)
@@ -22,28 +28,54 @@ class Fitted:
     report: Report
 
 
+@dataclass(frozen=True)
+class Backtested:
+    result: bytes  # JSON, as it is answered
+
+
+Done = Fitted | Backtested
+Tell = Callable[[float, str], None]
+
+
 def fit_and_tell(parent: Connection) -> None:
-    """Receive what to fit. Send any number of `Progress`, then a `Fitted`, a `Notice` or a `Fault`."""
-    series, options, niceness = parent.recv()
+    """Receive a job. Send any number of `Progress`, then what is `Done`, a `Notice` or a `Fault`."""
+    kind, series, options, niceness = parent.recv()
     if sys.platform != "win32":
         os.nice(niceness)
-    parent.send(attempt_fit(series, options, parent.send))
+    parent.send(attempt_fit(series, options, parent.send, kind))
 
 
-def attempt_fit(series: bytes, options: dict[str, Any], send: Callable[[Progress], None]) -> Fitted | Notice | Fault:
-    # Imported here, since the worker imports this module too, and has no use for the numerics.
-    from rbfcast.fitting import fit_series
-    from rbfcast.storage.files import dump, load_series
-
+def attempt_fit(
+    series: bytes, options: dict[str, Any], send: Callable[[Progress], None], kind: Kind = "fit"
+) -> Done | Notice | Fault:
     def tell(fraction: float, stage: str) -> None:
         send(Progress(fraction=round(fraction, 3), stage=stage))
 
     try:
-        model = fit_series(load_series(series), stored_options(options), tell)
-        return Fitted(dump(model.fitted), model.input, model.report)
+        return _WORK[kind](series, options, tell)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))
     except MemoryError:
         return Notice(code="out_of_memory", message="the fit ran out of memory; use fewer points or centers")
     except Exception as error:
         return Fault.of(error)
+
+
+def _fit(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
+    # Imported here, since the worker imports this module too, and has no use for the numerics.
+    from rbfcast.fitting import fit_series
+    from rbfcast.storage.files import dump, load_series
+
+    model = fit_series(load_series(series), stored_options(options), tell)
+    return Fitted(dump(model.fitted), model.input, model.report)
+
+
+def _backtest(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
+    from rbfcast.backtesting.replay import backtest_series
+    from rbfcast.storage.files import load_series
+
+    result = backtest_series(load_series(series), stored_options(options), validated(BacktestOptions, options), tell)
+    return Backtested(to_json(encodable(result), inf_nan_mode="null"))
+
+
+_WORK = {"fit": _fit, "backtest": _backtest}

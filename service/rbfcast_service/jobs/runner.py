@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from rbfcast.notices import Notice
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
-from rbfcast_service.jobs.child import Fitted, fit_and_tell
+from rbfcast_service.jobs.child import Done, Fitted, fit_and_tell
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.processes.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
@@ -19,6 +19,7 @@ from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.outages import StoppingError, outlast
+from rbfcast_service.submission import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ _CHECK_SECONDS = 0.25
 _LOWEST_PRIORITY, _FAIR_PRIORITY = 19, 1  # as steps of niceness
 
 Result = TypeVar("Result")
-Outcome = Fitted | Notice | Fault | None  # None for a fit that was called off
+Outcome = Done | Notice | Fault | None  # None for a fit that was called off
 
 
 class Runner:
@@ -50,7 +51,7 @@ class Runner:
         self._stopping = stopping
 
     def run(self, model_id: str) -> bool:
-        """Fit the model, and say whether this run is the one that ended it."""
+        """Do the fit or the backtest, and say whether this run is the one that ended it."""
         with suppress(StoppingError, ModelNotFoundError):
             attempts = self._persist(model_id, lambda: self._store.attempts(model_id))
             if attempts >= _MAX_ATTEMPTS:
@@ -67,7 +68,7 @@ class Runner:
         logger.info("Model %s: fit started (attempt %d)", model_id, number)
         started = time.monotonic()
         outcome = self._fit(model_id)
-        if self._stopping.is_set() and not isinstance(outcome, Fitted):
+        if self._stopping.is_set() and not isinstance(outcome, Done):
             raise StoppingError
         if outcome is None:
             logger.info("Model %s: fit stopped, as it is no longer wanted", model_id)
@@ -77,20 +78,22 @@ class Runner:
             outcome = BROKEN
         return self._end(model_id, outcome, time.monotonic() - started)
 
-    def _end(self, model_id: str, outcome: Fitted | Notice, seconds: float) -> bool:
-        if isinstance(outcome, Fitted):
-            ended = self._persist(
-                model_id, lambda: self._store.publish(model_id, outcome.file, outcome.input, outcome.report, seconds)
-            )
-            if ended:
+    def _end(self, model_id: str, outcome: Done | Notice, seconds: float) -> bool:
+        if not isinstance(outcome, Notice):
+            if ended := self._persist(model_id, lambda: self._publish(model_id, outcome, seconds)):
                 logger.info("Model %s: fit succeeded in %.2f s", model_id, seconds)
         elif ended := self._persist(model_id, lambda: self._store.fail(model_id, outcome, seconds)):
             # The code alone: the message may quote the series.
             logger.warning("Model %s: fit failed (%s)", model_id, outcome.code)
         return ended
 
+    def _publish(self, model_id: str, done: Done, seconds: float) -> bool:
+        if isinstance(done, Fitted):
+            return self._store.publish(model_id, done.file, done.input, done.report, seconds)
+        return self._store.publish_backtest(model_id, done.result, seconds)
+
     def _fit(self, model_id: str) -> Outcome:
-        record = self._persist(model_id, lambda: self._store.find(model_id))
+        kind, record = self._persist(model_id, lambda: self._store.job(model_id))
         if record.error is not None:
             return record.error
         try:
@@ -116,15 +119,15 @@ class Runner:
                 return None
         # Forecasts are waited for, so a fit takes what is left. If other programs leave nothing, it has to start
         # again, since only a privileged process may raise a priority.
-        outcome = self._fit_in_process((series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
+        outcome = self._fit_in_process((kind, series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
         if isinstance(outcome, Starved):
             logger.info("Model %s: the machine is busy, so the fit starts again at a higher priority", model_id)
-            outcome = self._fit_in_process((series, record.options, _FAIR_PRIORITY), [], carry_on)
+            outcome = self._fit_in_process((kind, series, record.options, _FAIR_PRIORITY), [], carry_on)
         assert not isinstance(outcome, Starved)
         return outcome
 
     def _fit_in_process(
-        self, order: tuple[bytes, dict[str, Any], int], rules: list[Rule], carry_on: Callable[[Progress], bool]
+        self, order: tuple[Kind, bytes, dict[str, Any], int], rules: list[Rule], carry_on: Callable[[Progress], bool]
     ) -> Outcome | Starved:
         """A thread could not be stopped, and its crash would take other fits along."""
         if (child := self._nursery.start(fit_and_tell)) is None:

@@ -1,4 +1,4 @@
-"""Stored models, and their one state machine: queued <-> running -> succeeded | failed."""
+"""Stored models and backtests, and their one state machine: queued <-> running -> succeeded | failed."""
 
 import hashlib
 import uuid
@@ -19,16 +19,19 @@ from rbfcast_service.store import reserve
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_fit
 from rbfcast_service.store.tables import blobs, in_utc, models
-from rbfcast_service.submission import Submission
+from rbfcast_service.submission import Kind, Submission
 from rbfcast_service.text import encodable
 
-BlobKind = Literal["series", "model"]
+BlobKind = Literal["series", "model", "result"]
 
 _QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
 _NO_INPUT = InputReport(
     points=0, observed=0, column=None, frequency=None, start=None, end=None, fingerprint="", repairs=[]
 )
 _NEWEST_FIRST = sa.select(models).order_by(models.c.number.desc())
+# As an expression, which no index serves: SQLite would go through all fits by their kind to find one by its name.
+_KIND = models.c.kind + ""
+_IS_FIT = _KIND == "fit"
 _COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
 _IS_UNFINISHED = models.c.status.in_(UNFINISHED)
 
@@ -56,6 +59,7 @@ class ModelStore:
         series = _blob(model_id, "series", submission.series)
         insert = upsert(self.engine, models).values(
             id=model_id,
+            kind=submission.kind,
             name=submission.name,
             created_at=datetime.now(UTC),
             options=submission.options,
@@ -70,8 +74,9 @@ class ModelStore:
         with self.engine.begin() as connection:
             row = connection.execute(insert.returning(models)).one()
             if row.fingerprint != fingerprint and not _same_as_in_format_1(row, submission):
+                made = "model" if row.kind == "fit" else row.kind
                 raise InputError(
-                    f"this Idempotency-Key was used for another request, which made model {row.id}; "
+                    f"this Idempotency-Key was used for another request, which made {made} {row.id}; "
                     "repeat that request exactly, or use a new key",
                     code="idempotency_conflict",
                 )
@@ -93,21 +98,29 @@ class ModelStore:
         """The model with this id, else the newest succeeded fit of this name, else the name's newest fit."""
         if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
             raise _not_found(reference)
-        named = _NEWEST_FIRST.where(models.c.name == reference).limit(1)
-        by_id = sa.select(models).where(models.c.id == reference)
+        named = _NEWEST_FIRST.where(models.c.name == reference, _IS_FIT).limit(1)
+        by_id = sa.select(models).where(models.c.id == reference, _IS_FIT)
         with self.engine.connect() as connection:
             for query in (by_id, named.where(models.c.status == "succeeded"), named):
                 if row := connection.execute(query).first():
                     return _record(row)
         raise _not_found(reference)
 
-    def awaited(self, reference: str) -> str | None:
-        """The id of the newest fit with this id or name, if that fit has yet to end."""
+    def job(self, job_id: str) -> tuple[Kind, ModelRecord]:
+        """Of either kind, by its id alone. A backtest's record has no report."""
+        with self.engine.connect() as connection:
+            if row := connection.execute(sa.select(models).where(models.c.id == job_id)).first():
+                return row.kind, _record(row)
+        raise _not_found(job_id)
+
+    def awaited(self, reference: str, kind: Kind = "fit") -> str | None:
+        """The id of the newest job with this id, or fit with this name, if it has yet to end."""
         if "\0" in reference:
             return None
         query = _NEWEST_FIRST.with_only_columns(models.c.id, models.c.status).limit(1)
+        meant = (models.c.id == reference) | (models.c.name == reference) if kind == "fit" else models.c.id == reference
         with self.engine.connect() as connection:
-            row = connection.execute(query.where((models.c.id == reference) | (models.c.name == reference))).first()
+            row = connection.execute(query.where(meant, _KIND.in_([kind]))).first()
         return row.id if row and row.status in UNFINISHED else None
 
     def unfinished(self, model_ids: Collection[str]) -> set[str]:
@@ -124,10 +137,10 @@ class ModelStore:
         with self.engine.connect() as connection:
             return connection.scalar(sa.select(models.c.attempts).where(models.c.id == model_id)) or 0
 
-    def page(self, limit: int, after: int | None) -> ModelPage:
+    def page(self, limit: int, after: int | None, kind: Kind = "fit") -> ModelPage:
         query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
         with self.engine.connect() as connection:
-            rows = connection.execute(query.limit(limit + 1)).all()
+            rows = connection.execute(query.where(models.c.kind == kind).limit(limit + 1)).all()
         return ModelPage(
             items=[_record(row) for row in rows[:limit]],
             next=rows[limit - 1].number if rows[limit:] else None,
@@ -177,14 +190,14 @@ class ModelStore:
         return self._change(model_id, values, lambda connection: count_fit(connection, error.code, seconds))
 
     def publish(self, model_id: str, file: bytes, read: InputReport, report: Report, seconds: float) -> bool:
-        values = {
-            "status": "succeeded",
-            "finished_at": datetime.now(UTC),
-            "progress": {"fraction": 1.0, "stage": "done"},
-            "input": read,
-            "report": report,
-        }
-        blob = _blob(model_id, "model", file)
+        return self._succeed(model_id, _blob(model_id, "model", file), {"input": read, "report": report}, seconds)
+
+    def publish_backtest(self, job_id: str, result: bytes, seconds: float) -> bool:
+        return self._succeed(job_id, _blob(job_id, "result", result), {}, seconds)
+
+    def _succeed(self, model_id: str, blob: sa.Insert, found: dict[str, Any], seconds: float) -> bool:
+        done = {"fraction": 1.0, "stage": "done"}
+        values = {"status": "succeeded", "finished_at": datetime.now(UTC), "progress": done, **found}
 
         def keep(connection: sa.Connection) -> None:
             connection.execute(blob)
@@ -208,7 +221,8 @@ def _same_as_in_format_1(row: sa.Row[*tuple[Any, ...]], submission: Submission) 
     """Release 0.1 made a request's fingerprint from bytes in a format that is no longer written."""
     read: dict[str, Any] = dict(submission.input)
     alike = all(row.input.get(field) == read[field] for field in ("fingerprint", "start", "end"))
-    return "reading" not in row.input and alike and (row.name, row.options) == (submission.name, submission.options)
+    asked = (row.kind, row.name, row.options) == (submission.kind, submission.name, submission.options)
+    return "reading" not in row.input and alike and asked
 
 
 def _queue_full(max_queue: int) -> QueueFullError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from rbfcast.errors import ModelFileError
 from rbfcast.options import Limits
@@ -65,6 +65,16 @@ def diagnostics(stored: Stored, delay: int | None) -> bytes:
     from rbfcast.presentation.views import model_view
 
     return to_json(Diagnostics.model_validate(encodable(model_view(stored.open().fitted, delay))), inf_nan_mode="null")
+
+
+def networks(stored: Stored) -> bytes:
+    return to_json({"model": stored.id, "networks": encodable(stored.open().networks)})
+
+
+def backtest_table(result: bytes) -> bytes:
+    from rbfcast.backtest_result import Backtest
+
+    return Backtest(from_json(result)).to_csv().encode()
 
 
 def series(file: bytes, model: bytes | None, query: SeriesQuery) -> bytes:

@@ -14,9 +14,10 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from rbfcast.errors import InputError, quoted
 from rbfcast.options import Limits, ReadOptions, check_text, parse_options
+from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast_service.errors import MalformedBodyError
 from rbfcast_service.schemas import FitControls, PredictQuery
-from rbfcast_service.submission import Submission
+from rbfcast_service.submission import Kind, Submission
 from rbfcast_service.tasks.fields import grouped, merged, of_query, validated
 from rbfcast_service.text import texts
 
@@ -85,8 +86,27 @@ class File:
 
 def read_fit(posted: Posted, limits: Limits) -> FitRequest:
     from rbfcast.requirements import check, check_cost
-    from rbfcast.storage.files import dump
 
+    source, controls, fields = _opened(posted, limits)
+    fit_options, read_options = parse_options(fields)
+    series = source.read(read_options, limits, fit_options.horizon)
+    check(series, fit_options)
+    check_cost(series, fit_options, limits)
+    return _request("fit", series, controls, fit_options.given(), read_options)
+
+
+def read_backtest(posted: Posted, limits: Limits) -> FitRequest:
+    from rbfcast.backtesting.schedule import Schedule
+
+    source, controls, fields = _opened(posted, limits)
+    own, fit_options, read_options = parse_backtest_options(fields)
+    series = source.read(read_options, limits, fit_options.horizon)
+    Schedule.of(series, fit_options, own).check_cost(series, fit_options, limits)
+    return _request("backtest", series, controls, fit_options.given() | own.given(), read_options)
+
+
+def _opened(posted: Posted, limits: Limits) -> tuple[Values | File, FitControls, dict[str, Any]]:
+    """A job's data, and its options apart from the controls."""
     media_type = posted.content_type.partition(";")[0].strip().lower()
     source: Values | File
     if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", posted.body):  # records are a file
@@ -97,17 +117,22 @@ def read_fit(posted: Posted, limits: Limits) -> FitRequest:
         source, body = File(posted.body, media_type), {}
     fields = merged(of_query(posted.query), body)
     controls = validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
-    fit_options, read_options = parse_options(fields)
-    series = source.read(read_options, limits, fit_options.horizon)
-    check(series, fit_options)
-    check_cost(series, fit_options, limits)
+    return source, controls, fields
+
+
+def _request(
+    kind: Kind, series: "Series", controls: FitControls, given: dict[str, Any], read_options: ReadOptions
+) -> FitRequest:
+    from rbfcast.storage.files import dump
+
     summary = series.summary()
     for name, part in summary.items():  # It is listed with the model, and may quote a file's header.
         for text in texts(part):
             check_text(f"the {name}", text, "invalid_input")
-    options = fit_options.given() | read_options.model_dump(mode="json", exclude_defaults=True)
-    submission = Submission(controls.name, options, summary, dump(series))
-    asked = json.dumps([submission.name, submission.options], sort_keys=True).encode()
+    options = given | read_options.model_dump(mode="json", exclude_defaults=True)
+    submission = Submission(controls.name, options, summary, dump(series), kind)
+    # A fit's has no kind in it, so that those already stored still match.
+    asked = json.dumps([submission.name, submission.options, *[kind] * (kind != "fit")], sort_keys=True).encode()
     return FitRequest(submission, controls.wait, hashlib.sha256(asked + submission.series).hexdigest())
 
 

@@ -1,77 +1,40 @@
 """A client for the HTTP API, whose models and forecasts work like the library's."""
 
-import json
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, cast
 from urllib.parse import quote
-from uuid import uuid4
 
-import httpx
-import tenacity
-
-from rbfcast.errors import FitError, InputError, RbfcastError
+from rbfcast.errors import FitError, InputError
 from rbfcast.forecast import Forecast
+from rbfcast.network_export import ExportedNetwork
 from rbfcast.notices import Notice
-from rbfcast.options import Limits, checked_horizon, checked_levels, parse_options
+from rbfcast.options import FitOptions, Limits, ReadOptions, checked_horizon, checked_levels, parse_options
+from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop, backdrops, useful_steps
 from rbfcast.presentation.summary import Described, summarize
 from rbfcast.reading.history import read_like, readings_like
 from rbfcast.reading.plans import read_plan
-from rbfcast.reading.sources import Lists, Tabular, tabular
-from rbfcast.reading.transport import as_file, plain_lists, plain_plan, plain_readings, plain_values
+from rbfcast.reading.sources import Tabular, tabular
+from rbfcast.reading.transport import plain_plan, plain_readings, plain_values
 from rbfcast.report import InputReport, Report
 from rbfcast.series.schema import Schema, Source
-from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord
+from rbfcast_service.backtest_schemas import BacktestJob, BacktestRecord
+from rbfcast_service.client.backtests import RemoteBacktest
+from rbfcast_service.client.connection import Connection, Progress, ServerError
+from rbfcast_service.schemas import UNFINISHED, ModelRecord
 
-Progress = Callable[[float, str], None]
-
-_TRANSIENT = (502, 503, 504)
-
-
-class ServerError(RbfcastError):
-    """The server could not be reached, or refused for a reason other than the input."""
-
-    def __init__(self, message: str, code: str, status: int | None = None) -> None:
-        super().__init__(message, code)
-        self.status = status
+__all__ = ["Client", "RemoteBacktest", "RemoteModel", "ServerError"]
 
 
-class Client:
+class Client(Connection):
     """`url` and `key` default to RBFCAST_SERVER and RBFCAST_API_KEY.
 
     A request that meets an outage or a full queue is sent again for up to `patience` seconds.
     """
-
-    def __init__(self, url: str | None = None, key: str | None = None, *, patience: float = 60) -> None:
-        url = url or os.environ.get("RBFCAST_SERVER") or "http://127.0.0.1:8000"
-        key = key or os.environ.get("RBFCAST_API_KEY")
-        try:
-            headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
-            self._http = httpx.Client(
-                base_url=url if "://" in url else f"http://{url}",
-                headers=headers,
-                timeout=httpx.Timeout(120, connect=10),
-            )
-        except httpx.InvalidURL as error:
-            raise InputError(f"the server's URL is not valid: {error}", "invalid_option") from None
-        self._patience = patience
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"Client({self._address!r})"
-
-    def close(self) -> None:
-        self._http.close()
 
     def fit(
         self,
@@ -86,21 +49,35 @@ class Client:
     ) -> "RemoteModel":
         """Like `rbfcast.fit`. With `wait=False` it returns as soon as the fit is queued."""
         fit_options, read_options = parse_options(options)
-        fields = (
-            fit_options.given()
-            | read_options.model_dump(mode="json", exclude_none=True)
-            | ({"name": name} if name else {})
-        )
-        headers = {"Idempotency-Key": idempotency_key or uuid4().hex}
-        if (table := tabular(series, timestamps)) is None:
-            response = self._send_json("/fit", plain_values(series, timestamps) | fields, headers)
-        elif isinstance(table, Lists):
-            response = self._send_json("/fit", plain_lists(table) | fields, headers)
-        else:
-            query = {key: "[]" if value == [] else value for key, value in fields.items()}
-            response = self.request("POST", "/fit", content=as_file(table), params=query, headers=headers)
+        response = self._submit("/fit", series, timestamps, _fields(fit_options, read_options, name), idempotency_key)
         model = RemoteModel(self, ModelRecord.model_validate_json(response.content))
         return model.wait(progress) if wait else model
+
+    def backtest(
+        self,
+        series: Any,
+        *,
+        timestamps: Any = None,
+        name: str | None = None,
+        wait: bool = True,
+        progress: Progress | None = None,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> RemoteBacktest:
+        """Like `rbfcast.backtest`. With `wait=False` it returns as soon as the backtest is queued."""
+        own, fit_options, read_options = parse_backtest_options(options)
+        fields = _fields(fit_options, read_options, name) | own.given()
+        response = self._submit("/backtests", series, timestamps, fields, idempotency_key)
+        found = RemoteBacktest(self, BacktestRecord.model_validate_json(response.content))
+        return found.wait(progress) if wait else found
+
+    def stored_backtest(self, backtest_id: str, wait: float = 0) -> RemoteBacktest:
+        """By its id."""
+        return RemoteBacktest.fetched(self, backtest_id, wait)
+
+    def backtests(self) -> Iterator[RemoteBacktest]:
+        """Newest first. Each result is fetched when it is first used."""
+        return (RemoteBacktest(self, BacktestJob.model_validate(item)) for item in self._listed("/backtests"))
 
     def model(self, reference: str, wait: float = 0) -> "RemoteModel":
         """By id, or by name for its newest succeeded fit."""
@@ -109,13 +86,7 @@ class Client:
 
     def models(self) -> Iterator["RemoteModel"]:
         """Newest first."""
-        query: dict[str, int] = {"limit": 100}
-        while True:
-            page = ModelPage.model_validate_json(self.request("GET", "/models", params=query).content)
-            yield from (RemoteModel(self, record) for record in page.items)
-            if page.next is None:
-                return
-            query["after"] = page.next
+        return (RemoteModel(self, ModelRecord.model_validate(item)) for item in self._listed("/models"))
 
     def predict(
         self,
@@ -142,35 +113,14 @@ class Client:
         forecast = Forecast.from_dict(answer, lambda: self._backdrops(self.model(answer["model"]), fields))
         return replace(forecast, warnings=(*forecast.warnings, *notices))
 
-    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        """Every request may be repeated: the only one that creates anything carries an idempotency key."""
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_is_transient),
-            wait=_pause,
-            stop=tenacity.stop_before_delay(self._patience),
-            reraise=True,
-        )
-
-        def send() -> httpx.Response:
-            response = self._http.request(method, path, **arguments)
-            gone = method == "DELETE" and response.status_code == 404 and retrying.statistics["attempt_number"] > 1
-            return response if gone else response.raise_for_status()
-
-        try:
-            return retrying(send)
-        except httpx.HTTPStatusError as error:
-            raise _refusal(error.response) from None
-        except httpx.TransportError as error:
-            raise ServerError(f"cannot reach {self._address}: {error or type(error).__name__}", "unreachable") from None
-
-    @property
-    def _address(self) -> str:
-        return str(self._http.base_url.copy_with(username=None, password=None)).rstrip("/")
-
-    def _send_json(self, path: str, body: dict[str, Any], headers: dict[str, str]) -> httpx.Response:
-        return self.request(
-            "POST", path, content=json.dumps(body), headers=headers | {"Content-Type": "application/json"}
-        )
+    def _listed(self, path: str) -> Iterator[dict[str, Any]]:
+        query: dict[str, int] = {"limit": 100}
+        while True:
+            page = self.request("GET", path, params=query).json()
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["after"] = page["next"]
 
     def _backdrops(self, model: "RemoteModel", sent: dict[str, Any]) -> list[Backdrop]:
         schema = model.schema
@@ -192,6 +142,11 @@ class Client:
         ]
 
 
+def _fields(fit_options: FitOptions, read_options: ReadOptions, name: str | None) -> dict[str, Any]:
+    reading = read_options.model_dump(mode="json", exclude_none=True)
+    return fit_options.given() | reading | ({"name": name} if name else {})
+
+
 def _picked(schema: Schema, table: Tabular | None, future: Any) -> tuple[dict[str, Any], tuple[Notice, ...]]:
     """`POST /predict` takes no tables, so their values and times are picked here, as at the model's fit."""
     fields, notices = dict[str, Any](), list[Notice]()
@@ -204,31 +159,6 @@ def _picked(schema: Schema, table: Tabular | None, future: Any) -> tuple[dict[st
         fields["future"] = plain_plan(plan, schema)
         notices += plan.repairs
     return fields, tuple(notices)
-
-
-def _is_transient(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return error.response.status_code in _TRANSIENT
-    hopeless = isinstance(error, httpx.UnsupportedProtocol | httpx.LocalProtocolError)
-    return isinstance(error, httpx.TransportError) and not hopeless
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    """Longer each time, and at least what the server asks for."""
-    error = state.outcome and state.outcome.exception()
-    asked = error.response.headers.get("Retry-After", "") if isinstance(error, httpx.HTTPStatusError) else ""
-    return max(tenacity.wait_exponential(0.25, 5)(state), int(asked) if asked.isdecimal() else 0)
-
-
-def _refusal(response: httpx.Response) -> RbfcastError:
-    if not response.headers.get("Content-Type", "").startswith("application/problem+json"):
-        return ServerError(
-            f"the server answered {response.status_code} {response.reason_phrase}", "http_error", response.status_code
-        )
-    problem = response.json()
-    if response.status_code == 422:
-        return InputError(problem["detail"], problem["code"], problem.get("choices"))
-    return ServerError(problem["detail"], problem["code"], response.status_code)
 
 
 @dataclass(frozen=True, repr=False)
@@ -250,6 +180,12 @@ class RemoteModel(Described):
     def report(self) -> Report:
         """Empty until the fit has succeeded."""
         return self.record.report or cast(Report, {})
+
+    @property
+    def networks(self) -> list[ExportedNetwork]:
+        """Like `Model.networks`; fetched each time."""
+        answer = self.client.request("GET", f"/models/{self.id}/networks").json()
+        return cast(list[ExportedNetwork], answer["networks"])
 
     @property
     def schema(self) -> Schema:

@@ -1,0 +1,1 @@
+"""Backtests of the user's own: ordinary fits and forecasts at past cutoffs. A fit's own is in `evaluation`."""

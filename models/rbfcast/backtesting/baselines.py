@@ -1,0 +1,34 @@
+"""The forecasts that a model has to beat, from the past alone."""
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.options import FitOptions
+from rbfcast.series.periods import find_periods
+from rbfcast.series.series import Series
+from rbfcast.series.transforms import Rescale
+
+
+def seasonal_period(past: Series, target: int, options: FitOptions) -> float:
+    """Of the periods given or found, the one after which the past repeats best; 1 if there is none."""
+    own = past.select((target,))
+    own = own.mapped(Rescale.to_unit_range(own.values).forward)
+    values, periods = own.values[:, 0], options.season
+    if periods is None:
+        periods = find_periods(own).periods if values.any() else ()
+    lags = {period: round(period) for period in periods if round(period) < len(values)}
+    best = min(lags, key=lambda one: float(np.abs(values[lags[one] :] - values[: -lags[one]]).mean()), default=1)
+    return int(best) if best % 1 == 0 else float(best)
+
+
+def baselines(past: Series, target: int, period: float, horizon: int) -> Floats:
+    """Naive, seasonal naive and the seasonal mean, of shape (3, horizon). Only real values count."""
+    times = np.flatnonzero(past.observed[:, target])
+    values, size = past.values[times, target], int(np.ceil(period))
+    places = (times % period).astype(np.int64)
+    ahead = ((len(past) + past.trailing + np.arange(horizon)) % period).astype(np.int64)
+    latest = np.full(size, -1)  # A place that has had no value yet takes the last of all, and the mean of all.
+    np.maximum.at(latest, places, np.arange(len(times)))
+    counts = np.bincount(places, minlength=size)
+    means = np.where(counts > 0, np.bincount(places, values, size) / counts.clip(1), values.mean())
+    return np.array([np.full(horizon, values[-1]), values[latest[ahead]], means[ahead]])

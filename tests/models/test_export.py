@@ -1,0 +1,193 @@
+"""Every kind of network, rebuilt from its export with NumPy alone."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import TypeAdapter
+
+import rbfcast
+from rbfcast.forecasters.base import Wrapper
+from rbfcast.forecasters.explained import Echo
+from rbfcast.forecasters.transformed import Transformed
+from rbfcast.learners.adjustments import Deseasonalized, Powered
+from rbfcast.learners.autoregression import Autoregression
+from rbfcast.learners.damped_trend import DampedTrend
+from rbfcast.learners.flat_network import FlatNetwork
+from rbfcast.learners.ground import Ground
+from rbfcast.learners.kernel_network import KernelNetwork
+from rbfcast.learners.plant import Plant
+from rbfcast.learners.response import Effect, Explaining
+from rbfcast.learners.subsets import Using
+from rbfcast.network_export import ExportedNetwork
+from rbfcast.options import FitOptions, ReadOptions
+from rbfcast.presentation.networks import exported_networks
+from rbfcast.reading.reader import read
+from rbfcast.series.lags import Embedding
+from rbfcast.series.scenario import Scenario
+
+DAYS = pd.date_range("2024-01-01", periods=301)
+TIMES, NOISE = np.arange(301), np.random.default_rng(0).normal(size=(2, 301))
+WAVE = 5 + 2 * np.sin(0.31 * TIMES) + np.sin(2 * np.pi * TIMES / 7) + 0.05 * NOISE[0]
+TABLE = pd.DataFrame({"y": WAVE + 0.4 * np.tanh(NOISE[1]), "z": np.cos(0.31 * TIMES), "u": NOISE[1]}, DAYS)
+LAGS = Embedding(3, 2)
+KERNEL, LINEAR = KernelNetwork(LAGS, 20, 200, ridge=1e-6), Autoregression(Embedding(3), 1, "last")
+
+
+def cycle(term, t):
+    if term["kind"] == "month":
+        return np.take(term["from_start"], DAYS[t].day - 1) + np.take(
+            term["from_end"], DAYS[t].days_in_month - DAYS[t].day
+        )
+    size, period = len(term["profile"]), term["period"]
+    return np.interp(t - term["start"], np.arange(size) * period / size, term["profile"], period=period)
+
+
+def taken_out(networks, term, values, t):
+    return output(networks, networks[term["network"]], values, t)[:, 0] if "network" in term else cycle(term, t)
+
+
+def scaled(networks, variable, values):
+    x = values[:, variable["column"]]
+    for term in variable["scaling"]:
+        if term["kind"] == "affine":
+            x = (x - term["offset"]) / (term["scale"] or 1)
+        elif term["kind"] in ("sqrt", "log"):
+            x = getattr(np, term["kind"])(np.maximum(x - term["offset"], 1e-9))
+        else:
+            x = x - taken_out(networks, term, values, np.arange(len(x)))
+    return x
+
+
+def entry(term, variables, t):
+    if term["kind"] in ("cos", "sin"):
+        return getattr(np, term["kind"])(2 * np.pi * t / term["period"])
+    if term["kind"] == "season":
+        return cycle(term, t)
+    x = variables[term["variable"]].copy()
+    for row in range(1, len(x)) if term["kind"] == "smoothed" else ():
+        x[row] = x[row - 1] + (x[row] - x[row - 1]) / term["smoothing"]
+    return x[np.maximum(t - term["lag"], 0)]
+
+
+def output(networks, network, values, t):
+    variables = [scaled(networks, one, values) for one in network["variables"]]
+    s = np.column_stack([entry(term, variables, t) for term in network["state"]]) - network["state_center"]
+    total = s @ network["linear"] + network["bias"]
+    z = s @ network["projection"]
+    unit = network["formula"].partition("k_j(z) = ")[2].split(", where q = ")  # as it is written
+    for j, weights in enumerate(network["weights"]):
+        names = {"exp": np.exp, "sum": lambda a: a.sum(axis=1), "prod": lambda a: a.prod(axis=1), "j": j}
+        names |= {"centers": network["centers"], "widths": network["widths"]}
+        for sign in (1, -1)[: 1 + network["odd"]]:
+            names["z"] = sign * z
+            names["q"] = eval(unit[-1], names)
+            total += sign * np.outer(eval(unit[0], names), weights)
+    return total
+
+
+def rebuilt(networks, network, values, origin):
+    """By step and column, in the user's units. The predicted columns are hidden from the origin on."""
+    values, found = values.copy(), {}
+    values[origin:, [network["variables"][one["variable"]]["column"] for one in network["outputs"]]] = np.nan
+    for y, one in zip(output(networks, network, values, np.array([origin]))[0], network["outputs"], strict=True):
+        variable = network["variables"][one["variable"]]
+        for term in reversed(variable["scaling"]):
+            if term["kind"] == "affine":
+                y = y * term["scale"] + term["offset"]
+            elif term["kind"] in ("sqrt", "log"):
+                y = (np.exp(y) if term["kind"] == "log" else max(y, 0) ** 2) + term["offset"]
+            else:
+                y = y + taken_out(networks, term, values, np.array([origin + one["step"]]))[0]
+        found[one["step"], variable["column"]] = y
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown(Wrapper):
+    pass
+
+
+ALONE, SYSTEM, DRIVEN = {"column": "y"}, {"column": ["y", "z"]}, {"column": "y", "inputs": "u", "covariates": "z"}
+EFFECT = Effect(((Echo(2), 1.0), (Echo(2, 1, 2.0), 0.5)), (0.5, 0.5, 0.5), 50, 8)
+KINDS = {
+    **{shape: (replace(KERNEL, shape=shape), ALONE) for shape in ("gaussian", "rational", "multiquadric")},
+    "symmetric": (replace(KERNEL, pivot="middle"), ALONE),
+    "level free": (replace(KERNEL, level_free=True), ALONE),
+    "flat": (FlatNetwork(LAGS, 20), ALONE),
+    "linear": (DampedTrend(3), ALONE),
+    "direct, on logarithms": (Powered(Autoregression(Embedding(8), 3, "median", 5), 0), ALONE),
+    "seasonal, on roots": (Powered(Deseasonalized(LINEAR, 5), 0.5), ALONE),
+    "several": (KERNEL, SYSTEM),
+    "some of several": (Using(KERNEL, (1, 0)), SYSTEM),
+    "plant": (Using(Plant(2, 2, 3, units=3, steps=1), (0, 2)), DRIVEN),
+    "response": (Explaining(LINEAR, EFFECT), DRIVEN),
+}
+
+
+def assert_rebuilt(learner, whole):
+    """Gives the export."""
+    ground = Ground.of(whole.head(290), FitOptions(season=(7,), outliers="keep"))
+    monthly = replace(ground.series, monthly=True)
+    forecaster = Unknown(Transformed(learner.learn(monthly), ground.rescale))
+    networks = json.loads(json.dumps(exported_networks(forecaster, whole.schema)))
+    assert TypeAdapter(list[ExportedNetwork]).validate_python(networks) == networks
+    (path,) = forecaster.roll(Scenario.at(whole, np.array([290]), forecaster.memory, 3))
+    found = rebuilt(networks, networks[0], whole.values, 290)
+    # A forecast smooths an input only as far back as matters.
+    np.testing.assert_allclose(
+        list(found.values()), [path[place] for place in found], rtol=1e-3 if networks[1:] else 1e-7
+    )
+    return networks
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_network_is_rebuilt(kind):
+    learner, roles = KINDS[kind]
+    networks = assert_rebuilt(learner, read(TABLE, None, ReadOptions(**roles)))
+    assert [one["role"] for one in networks] == ["predictor", *["response"] * (kind == "response")]
+    assert networks[0]["odd"] == (kind == "symmetric")
+
+
+def test_the_day_of_the_month_is_rebuilt():
+    (network,) = assert_rebuilt(Deseasonalized(LINEAR, 5), read(pd.Series(WAVE + 30 * (DAYS.day == 17), DAYS)))
+    assert "month" in [term["kind"] for term in network["variables"][0]["scaling"]]
+
+
+def test_a_papers_network_gives_the_models_forecast_and_cannot_be_changed_through_its_export():
+    model = rbfcast.fit(WAVE[:300], method="kmeans", dimension=2, centers=5, refine=False)
+    (network,) = networks = model.networks
+    assert rebuilt(networks, network, WAVE[:, None], 300)[0, 0] == pytest.approx(model.predict(1).forecast[0])
+    assert network["about"] == model.report["networks"][0]
+    network["about"]["seasons"].append(7)
+    assert model.networks[0]["about"]["seasons"] == []
+
+
+def test_every_kind_of_model_in_format_1_is_exported(tmp_path):
+    stored = Path(__file__).parent.parent / "service/formats/1/kinds.sqlite.gz"
+    (tmp_path / "db").write_bytes(gzip.decompress(stored.read_bytes()))
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        files = database.execute("SELECT data FROM blobs WHERE kind = 'model'").fetchall()
+    compared = 0
+    for (file,) in files:
+        (tmp_path / "model").write_bytes(file)
+        model = rbfcast.load(tmp_path / "model")
+        networks, history = model.networks, model.fitted.history
+        assert [len(one["centers"]) for one in networks] == [one["centers"] for one in model.report["networks"]]
+        if not any(one.get("denoised") for one in model.report["networks"]):
+            history = replace(history, observed=np.ones_like(history.observed))  # A forecast would mend a gap first.
+            values = np.pad(history.values, ((history.start, 1), (0, 0)), mode="edge")
+            votes = sorted(rebuilt(networks, one, values, history.end)[0, 0] for one in networks)
+            slack = 1e-6 * (np.ptp(values) or 1)
+            (path,) = model.fitted.forecaster.inner.roll(
+                Scenario.at(history, np.array([len(history)]), model.fitted.forecaster.memory, 1)
+            )
+            assert votes[0] - slack <= path[0, 0] <= votes[-1] + slack
+            compared += 1
+    assert compared >= 5
