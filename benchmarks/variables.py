@@ -87,7 +87,7 @@ def frols(output, push):
 
 
 def boosted(table, lags):
-    """A recursive LightGBM on the last values of every column, and on the inputs now. The first column is the target."""
+    """A recursive LightGBM for the first column, on the last values of every column and on the inputs now."""
     from lightgbm import Dataset, train
 
     def features(values, times):
@@ -99,8 +99,8 @@ def boosted(table, lags):
 
     def simulate(values, start, count):
         values = values.copy()
-        for time in range(start, start + count):
-            values[time, 0] = model.predict(features(values, np.array([time])), num_threads=1)[0]
+        for now in range(start, start + count):
+            values[now, 0] = model.predict(features(values, np.array([now])), num_threads=1)[0]
         return values[start : start + count, 0]
 
     return simulate
