@@ -1,14 +1,16 @@
 """Several variables, on generated data. Prints the tables of that name in docs/accuracy.md and docs/performance.md.
 
-python benchmarks/variables.py [plants] [measured] [cost]
+python benchmarks/variables.py plants PYTHON    # a Python that has SysIdentPy
+python benchmarks/variables.py measured
+python benchmarks/variables.py cost
 """
 
+import json
 import resource
 import subprocess
 import sys
 import time
-import warnings
-from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -58,32 +60,9 @@ PLANTS = {  # the law, and the steps for which the input is held
 }
 
 
-def frols(output, push):
-    """SysIdentPy's polynomial NARX, with its lags and degree chosen by simulating the last third."""
-    from sysidentpy.basis_function import Polynomial
-    from sysidentpy.model_structure_selection import FROLS
-    from sysidentpy.parameter_estimation import LeastSquares
-
-    def trained(rows, lags, input_lags, degree):
-        shape = {"ylag": lags, "xlag": input_lags, "basis_function": Polynomial(degree=degree)}
-        model = FROLS(order_selection=True, n_info_values=15, estimator=LeastSquares(), **shape)
-        # It has no lag 0, so it sees the input one step early.
-        model.fit(X=np.roll(push, -1)[:rows, None], y=output[:rows, None])
-
-        def simulate(history, plan):
-            early = np.roll(plan, -1)[START - model.max_lag :, None]
-            return model.predict(X=early, y=history[START - model.max_lag : START, None])[model.max_lag :, 0]
-
-        return simulate
-
-    cut = len(output) * 2 // 3
-
-    def error(shape):
-        return np.nan_to_num(
-            np.abs(trained(cut, *shape)(output[cut:], push[cut:]) - output[cut + START :]).mean(), nan=np.inf
-        )
-
-    return trained(len(output), *min([*product((2, 5), (2, 5), (1, 2, 3)), (2, 18, 1), (2, 18, 2)], key=error))
+def frols(python, *records):
+    command, request = [python, Path(__file__).with_name("sysidentpy_peer.py")], json.dumps([*map(list, records)])
+    return np.array(json.loads(subprocess.check_output(command, input=request, text=True)))
 
 
 def boosted(table, lags):
@@ -116,7 +95,7 @@ def table_of(title, rows, *peers):
     row("rbfcast over each, geometric mean", "", *(f"{ratio:.2f}" for ratio in ratios))
 
 
-def plants():
+def plants(python):
     def errors(law, hold):
         random = np.random.default_rng(0)
         push, plan = steps(random, 1500, hold), steps(random, 1500, hold)
@@ -125,7 +104,7 @@ def plants():
         model = rbfcast.fit({"y": output, "u": push}, inputs="u", horizon=1500 - START)
         found = [
             model.predict(series={"y": history[:START], "u": plan[:START]}, future={"u": plan[START:]}).forecast,
-            frols(output, push)(history, plan),
+            frols(python, output, push, history[:START], plan),
             boosted(np.column_stack([output, push]), range(1, 19))(
                 np.column_stack([history, plan]), START, 1500 - START
             ),
@@ -145,10 +124,10 @@ def measured_series():
 
     hours, days = (pd.date_range("2024-01-01", periods=len(times), freq=step) for step in "hD")
     warmth, wind, sun = 16 + 4 * np.sin(np.pi * (times - 9) / 12) + 6 * wandering(0.99), wandering(0.95), wandering(0.9)
-    awake = (1 + 0.3 * np.sin(np.pi * (times - 8) / 12)) * np.where(hours.dayofweek < 5, 1, 0.85)
+    awake = (1 + 0.3 * np.sin(np.pi * (times - 8) / 12)) * np.where(hours.day_of_week < 5, 1, 0.85)
     felt = lfilter([0.25], [1, -0.75], warmth - 17)
     price, offer = 10 + np.round(wandering(0.8)), random.random(len(times)) < 0.08
-    week = np.array([1, 0.9, 0.9, 1, 1.2, 1.6, 0.6])[days.dayofweek]
+    week = np.array([1, 0.9, 0.9, 1, 1.2, 1.6, 0.6])[days.day_of_week]
     return {
         "Hourly load and temperature": (hours, [awake * (100 + 0.4 * felt**2) + 3 * wandering(0.95), warmth], 24, 48),
         "Hourly pollution, wind and sun": (
@@ -171,7 +150,7 @@ def measured():
         values = np.column_stack(columns)
         table, first = pd.DataFrame(values, dates).add_prefix("v"), len(values) - 10 * horizon
         model = rbfcast.fit(table[:first], column="v0", inputs=list(table)[1:], horizon=horizon)
-        alone, clock = rbfcast.fit(table.v0[:first], horizon=horizon), np.column_stack([dates.hour, dates.dayofweek])
+        alone, clock = rbfcast.fit(table.v0[:first], horizon=horizon), np.column_stack([dates.hour, dates.day_of_week])
         peer, misses = boosted(np.hstack([values, clock])[:first], (1, 2, 3, period, 7 * period)), []
         for origin in range(first, len(values), horizon):
             found = [
@@ -229,10 +208,5 @@ def cost():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # a peer's simulation may overflow
     with threadpool_limits(1):
-        if sys.argv[1:2] == ["one_fit"]:
-            one_fit(*sys.argv[2:])
-        else:
-            for part in sys.argv[1:] or ("plants", "measured", "cost"):
-                {"plants": plants, "measured": measured, "cost": cost}[part]()
+        {"plants": plants, "measured": measured, "cost": cost, "one_fit": one_fit}[sys.argv[1]](*sys.argv[2:])
