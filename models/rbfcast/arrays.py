@@ -21,7 +21,8 @@ def compiled(function: _Function) -> _Function:
     """Compile with numba on first use, keep the result on disk, and run without the GIL."""
     from numba import njit  # reading a file or showing a forecast should not pay for this import
 
-    kernel: Any = njit(nogil=True, fastmath={"contract"}, error_model="numpy", no_cfunc_wrapper=True)(function)
+    lean: dict[str, Any] = {"no_cfunc_wrapper": True}  # compiles faster; numba's type stubs do not list it
+    kernel: Any = njit(nogil=True, fastmath={"contract"}, error_model="numpy", **lean)(function)
     with suppress(RuntimeError):  # No folder can be read or written, so every process compiles for itself.
         kernel._cache = _forgiving_cache()(function)
     return cast(_Function, kernel)

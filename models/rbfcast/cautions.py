@@ -49,7 +49,7 @@ def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
             *_unfamiliar(fitted, believed),
             *_shifted(fitted, believed),
         ]
-    return (*found, *_untried(fitted, inputs))
+    return (*found, *_stale(run), *_untried(fitted, inputs))
 
 
 def _below_zero(run: Run, horizon: int) -> list[Notice]:
@@ -67,6 +67,15 @@ def _shifted(fitted: Fitted, believed: Series) -> list[Notice]:
     shifts = set_aside(believed, believed, wary.sentries)["shifts"] if isinstance(wary, Wary) else []
     reason = "The history's level jumped at position {:,}, and the forecast goes on from the new level."
     return [Notice("level_shift", reason.format(position)) for position in shifts[-1:]]
+
+
+def _stale(run: Run) -> list[Notice]:
+    schema, late = run.history.schema, dict[str | None, int]()
+    for column in used_columns(run.fitted):
+        if column >= schema.targets and not run.history.observed[-1, column]:
+            late[schema.variables[column].source or schema.variables[column].name] = int(run.unread[column])
+    reason = "{} has no value in the last {}, so the forecast starts from a guess at it."
+    return [Notice("stale_variable", reason.format(quoted(name), counted(rows, "row"))) for name, rows in late.items()]
 
 
 def _short(fitted: Fitted, history: Series) -> list[Notice]:

@@ -18,7 +18,7 @@ from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import backdrops
 from rbfcast.presentation.networks import exported_networks
 from rbfcast.presentation.summary import Described, summarize
-from rbfcast.reading.plans import read_plan
+from rbfcast.reading.plans import check_equal_lengths, read_plan
 from rbfcast.report import InputReport, Report
 from rbfcast.run import Run
 from rbfcast.series.series import Series
@@ -131,6 +131,7 @@ class Model(Described):
         outlook = Outlook.of(history, None if future is None else read_plan(schema, future, limits), is_new)
         is_usual = not is_new and future is None
         if horizon is None:
+            check_equal_lengths(future)
             horizon = self.horizon if is_usual else min(outlook.planned, limits.horizon) or self.horizon
         else:
             horizon = checked_horizon(horizon, limits.horizon)

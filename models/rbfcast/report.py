@@ -209,7 +209,7 @@ class Contribution(TypedDict):
     used: bool
     """False if the model leaves it out."""
     gain: float
-    """The share of the backtest's error that knowing it removes, beside holding it at its mean."""
+    """The share of the backtest's error that its true values remove, beside its mean, in the same model."""
 
 
 @with_config(_DESCRIBED)

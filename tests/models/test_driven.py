@@ -158,3 +158,23 @@ def test_unrelated_targets_each_get_their_own_season_and_progress_rises():
     assert error(first, BASE[300:320]) < 2 and error(second, other[300:]) < 1.3e5
     assert model.report["seasons"] == [7, 12]
     assert fractions == sorted(fractions) and fractions[-1] <= 1
+
+
+def test_an_input_that_ends_in_gaps_leaves_no_false_level_and_is_named():
+    push = np.random.default_rng(0).random(200)
+    table = {"y": 10 + 3 * push + 0.05 * noise(200), "u": np.where(np.arange(200) < 188, push, np.nan)}
+    forecast = rbfcast.fit(table, inputs="u", horizon=5).predict(future={"u": [0] * 5})
+    np.testing.assert_allclose(forecast.forecast, 10, atol=0.15)
+    assert "'u' has no value in the last 12 rows" in " ".join(one.message for one in forecast.warnings)
+
+
+def test_a_linear_plant_goes_on_straight_beyond_its_inputs_range_with_wider_intervals():
+    push, idle = np.random.default_rng(0).random(200), np.ones(200)
+    table = {"y": lfilter([2], [1, -0.8], push) + 0.05 * noise(200), "u": push, "idle": idle}
+    model = rbfcast.fit(table, inputs=["u", "idle"], horizon=30)
+    near, far = (model.predict(level=80, future={"u": [size] * 30, "idle": [1] * 30}) for size in (0.5, 10))
+    assert (near.forecast[-1], far.forecast[-1]) == pytest.approx((5, 100), rel=0.03)
+    assert near.intervals[0].upper[-1] - near.forecast[-1] < 0.2 < 5 < far.intervals[0].upper[-1] - far.forecast[-1]
+    assert gains(model)["idle"] is None
+    with pytest.raises(rbfcast.InputError, match="3 values of 'idle' and 10 of 'u'"):
+        model.predict(future={"u": [1] * 10, "idle": [1] * 3})

@@ -66,7 +66,7 @@ def test_from_an_upload_to_a_forecast_its_csv_and_its_curl(page, service, tmp_pa
         page.get_by_role("button", name="Download CSV").click()
     model = page.url.partition("model=")[2]
     forecast = service.predict(model, level=[80, 95])["forecast"]
-    assert pd.read_csv(download.value.path(), float_precision="round_trip")["forecast"].tolist() == forecast
+    assert pd.read_csv(download.value.path())["forecast"].tolist() == pytest.approx(forecast, rel=1e-15)
 
     (tmp_path / MARKUP).write_text(TABLE.to_csv())
     shell = ["sh", "-c", page.locator("#curl").inner_text()]

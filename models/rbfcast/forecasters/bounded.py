@@ -9,6 +9,7 @@ from rbfcast.forecasters.base import Wrapper
 from rbfcast.series.scenario import Scenario
 
 _STEEP = 8  # ranges that a trend may cross in the training time
+_GAIN = 3  # ranges that a target may follow for each range that an input goes beyond its own
 _LONGEST = 10_000  # steps; a longer training time does not slow a trend further
 
 
@@ -20,13 +21,19 @@ class Restrained(Wrapper):
     high: Floats
     points: int  # the training time
 
+    def beyond(self, scenario: Scenario) -> Floats:
+        """How many ranges each input has been outside its training range, at most, up to each step."""
+        outside = np.maximum(scenario.future - self.high, self.low - scenario.future)
+        shares = np.fmax(outside / np.where(self.high > self.low, self.high - self.low, np.inf), 0)
+        return np.maximum.accumulate(shares, axis=1)
+
     def leave(self, paths: Floats, scenario: Scenario, room: float = 1) -> Floats:
         """`room` is how many ranges beyond the values seen the first step may lie."""
         past = scenario.recent(self.memory).past
         low = np.minimum(past.min(axis=1, keepdims=True), self.low)
         high = np.maximum(past.max(axis=1, keepdims=True), self.high)
         opening = 1 + _STEEP * np.arange(1, scenario.steps + 1)[:, None] / min(self.points, _LONGEST)
-        slack = room * (high - low) * opening
+        slack = room * (high - low) * opening * (1 + _GAIN * self.beyond(scenario).max(axis=2, keepdims=True))
         return np.asarray(np.minimum(np.maximum(paths, low - slack), high + slack))
 
 

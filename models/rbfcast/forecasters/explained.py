@@ -10,6 +10,7 @@ from rbfcast.forecasters.base import Wrapper
 from rbfcast.networks.network import Network
 from rbfcast.report import NetworkReport
 from rbfcast.series.filters import smoothed
+from rbfcast.series.gaps import bridge
 from rbfcast.series.scenario import Phases, Scenario
 from rbfcast.series.seasons import Season
 
@@ -62,6 +63,10 @@ class Response:
     network: Network
     linear: Floats
 
+    @property
+    def columns(self) -> list[int]:
+        return sorted({echo.column for echo in self.circumstances.echoes})
+
     def at(self, values: Floats, positions: Integers, phases: Phases) -> Floats:
         known = (self.circumstances.at(values, positions, phases) - self.center).reshape(-1, len(self.center))
         bends = self.network((known * self.scales)[:, self.scales > 0])[:, 0]
@@ -80,7 +85,7 @@ class Explained(Wrapper):
         positions = scenario.origins[:, None] + np.arange(-scenario.known, scenario.steps)
         effect, past = self.response.at(values, positions, scenario.phases), scenario.past.copy()
         past[..., 0] -= effect[:, : scenario.known]
-        paths = self.inner.roll(replace(scenario, past=past))
+        paths = self.inner.roll(_where_known(replace(scenario, past=past), self.response.columns))
         paths[..., 0] += effect[:, scenario.known :]
         return paths
 
@@ -110,7 +115,7 @@ class Explained(Wrapper):
 
     @property
     def reads(self) -> frozenset[int]:
-        return self.inner.reads | {echo.column for echo in self.response.circumstances.echoes}
+        return self.inner.reads | set(self.response.columns)
 
     def find_phases(self, scenario: Scenario) -> Phases:
         if (usual := self.response.circumstances.usual) is None:
@@ -118,3 +123,13 @@ class Explained(Wrapper):
         recent = scenario.past[0, scenario.absent[0] :, 0]
         shift = usual.best_phase(recent) + len(recent) - int(scenario.origins[0])
         return dict.fromkeys((usual.period, *self.response.circumstances.periods), shift)
+
+
+def _where_known(scenario: Scenario, inputs: list[int]) -> Scenario:
+    """What is left of the target is unknown where an input was: a stand-in's effect would pass for a new level."""
+    if (known := scenario.observed[..., inputs].all(axis=2)).all():
+        return scenario
+    observed, past = scenario.observed.copy(), scenario.past.copy()
+    observed[..., 0] &= known
+    past[..., :1] = [*map(bridge, past[..., :1], observed[..., :1])]
+    return replace(scenario, past=past, observed=observed)

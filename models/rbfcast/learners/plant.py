@@ -20,7 +20,7 @@ _RUNS = (1, 6, 30, 150, 600)  # steps simulated from each start. Short runs find
 _LEAST_RUNS = 3  # with fewer, the model could lean on the one start that it knows
 _SMALL = 2.0  # the stiffness of a linear weight: large ones that nearly cancel make a simulation ring
 _STRETCH = 3000  # rows, at most, in each of the pieces of a long record
-_ROOM = 2.0  # ranges beyond the training range that a plan may drive the output
+_ROOM, _SERVED_ROOM = 2.0, 1000.0  # ranges beyond the training range that the output may go, in training and after
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Plant(Learner):
         whitening = basis @ axes / np.sqrt(variances.clip(1e-10))
         records = Records(
             values[starts[:, None] + np.arange(-self.lags, times.shape[1]), 0],
-            series.observed[times, 0],
+            series.informed([*range(values.shape[1])])[times],
             (states[:, self.lags :] @ whitening[self.lags :]).reshape(*times.shape, -1),
             np.ascontiguousarray(whitening[: self.lags]),
             float(self.integrating),
@@ -87,7 +87,7 @@ class Plant(Learner):
             integrating=self.integrating,
         )
         usual = Corridor.around(series)
-        room = _ROOM * (usual.high - usual.low)
+        room = _SERVED_ROOM * (usual.high - usual.low)
         return Recursion(predictor, Corridor(usual.low - room, usual.high + room))
 
     def _taps(self, series: Series) -> Taps:

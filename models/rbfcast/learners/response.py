@@ -98,7 +98,9 @@ class Explaining(Learner):
     def _split(self, series: Series) -> tuple[Response, Series]:
         response, rest = self.effect.fit(series)[0], series.values.copy()
         rest[:, 0] -= response.at(rest, np.arange(series.start, series.end), {})
-        return response, replace(series, values=bridge(rest, series.observed))
+        observed = series.observed.copy()
+        observed[:, 0] = series.informed(response.columns)
+        return response, replace(series, values=bridge(rest, observed), observed=observed)
 
 
 def _usual(series: Series, period: float) -> Season:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rbfcast.arrays import Floats
-from rbfcast.errors import InputError, listed, nearest, quoted
+from rbfcast.errors import InputError, counted, listed, nearest, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import Limits
 from rbfcast.reading.checks import check_magnitude, check_size
@@ -32,6 +32,18 @@ def read_plan(schema: Schema, source: Any, limits: Limits) -> Plan:
         aside = ", and its holidays follow from the dates" * bool(schema.holidays)
         raise InputError(f"the model has no inputs to plan{aside}; leave out future, or fit with inputs", "no_inputs")
     return as_first_read(schema, _tabular(schema, source, limits), limits, lambda table: _plan(table, schema, limits))
+
+
+def check_equal_lengths(source: Any) -> None:
+    """Of a plan that has been read, and that is to set the horizon."""
+    lengths = {name: len(values) for name, values in source.items()} if isinstance(source, Mapping) else {}
+    if len(set(lengths.values())) > 1:
+        short, long = (extreme(lengths, key=lengths.__getitem__) for extreme in (min, max))
+        raise InputError(
+            f"future has {counted(lengths[short], 'value')} of {quoted(short)} and {lengths[long]:,} of "
+            f"{quoted(long)}; send as many of each, or give horizon",
+            "unequal_lengths",
+        )
 
 
 def _tabular(schema: Schema, source: Any, limits: Limits) -> Tabular:

@@ -77,7 +77,7 @@ def _with_inputs(trials: Trials, progress: Progress) -> Choice:
     candidates: list[Learner] = []
     if simulated is not None and simulated <= policy.WORTH_SIMULATING * best:
         plants.search(progress)
-        candidates, best = [*plants.scores], min(best, *plants.scores.values())
+        candidates, best = plants.finalists(), min(best, *plants.scores.values())
     if explained is not None and explained <= policy.WORTH_EXPLAINING * best:
         candidates += explaining_candidates(trials, forms)
     if ignored <= policy.WORTH_IGNORING * best or not candidates:

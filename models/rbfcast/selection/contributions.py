@@ -27,11 +27,11 @@ def contributions(trials: Trials, candidates: tuple[Learner, ...]) -> list[Contr
     found, known = [], error(whole)
     means = ground.rescale.inverse(ground.series.values.mean(axis=0))
     for name, columns in groups.items():
-        gain, used = 0.0, bool(read & set(columns))
+        gain, used = 0.0, any(ground.rescale.scale[column] for column in read & set(columns))
         if used:
             values = np.where(np.isin(np.arange(len(means)), columns), means, whole.values)
             without = error(replace(whole, values=values))
             gain = 1 - known / without if without else 0.0
         role: Literal["input", "covariate"] = "covariate" if columns[0] < whole.schema.predicted else "input"
-        found.append(Contribution(name=name, role=role, used=used, gain=round(gain, 4)))
+        found.append(Contribution(name=name, role=role, used=used, gain=round(gain, 4) + 0.0))
     return found

@@ -1,5 +1,6 @@
 """The search for models that simulate a target from its inputs."""
 
+import math
 from dataclasses import replace
 from itertools import product
 
@@ -38,7 +39,7 @@ class PlantSearch:
             ridge=policy.PLANT_RIDGES[2],
         )
         self._free = not (options.dimension or options.delay or options.lead)
-        self.scores: dict[Learner, float] = {}
+        self.scores: dict[Using, float] = {}
 
     def pilot(self) -> float:
         """The error of the best of a few quick models, which also settle whether the doubtful inputs stay."""
@@ -68,6 +69,13 @@ class PlantSearch:
             if self._score(plant) < policy.PLANT_CLOSE * min(self.scores.values()):
                 progress(0.65 + 0.03 * seed, "simulating")
                 self._score(self._grown(replace(plant, seed=plant.seed + seed)))
+
+    def finalists(self) -> list[Learner]:
+        """Where a linear model does as well as any, the linear ones alone: they hold beyond the inputs' range too."""
+        linear = [one for one in self.scores if isinstance(one.inner, Plant) and not one.inner.units]
+        least = min((self.scores[one] for one in linear), default=math.inf)
+        plain = least <= policy.LINEAR_ENOUGH * min(self.scores.values())
+        return [one for one in self.scores if one in linear or not plain]
 
     def _plants(self, shapes: list[tuple[int, int, int, int]]) -> list[Plant]:
         options, inputs = self._trials.options, len(self._columns) - 1

@@ -124,6 +124,7 @@ INTEGRATING_PLANTS = [
 ]  # such as a position under a force, or a tank with no outlet
 PLANT_INPUTS, PLANT_TAPS = 8, 40  # the most telling inputs, and their lags in all
 PLANT_DOUBTFUL_GAIN = 0.95  # of the error, that inputs with no clear link must reach to stay
+LINEAR_ENOUGH = 1.05  # of the best error
 PLANT_ROWS_PER_LAG = 6
 PLANT_LEADERS, PLANT_CLOSE = 2, 1.5  # shapes that get other starts, if their error is within this ratio of the best
 LONG_PLANT, LONG_PLANT_ROWS, LONG_PLANT_STEPS, PLANT_GROWTH = 8000, 15_000, 50, 1.6  # a long record carries more units

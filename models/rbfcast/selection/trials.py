@@ -97,10 +97,14 @@ class Trials:
         return Served(candidates, self.workshop)
 
     def backtest(self, *candidates: Learner, shown: Series | None = None) -> Backtest:
-        """Readings that the whole series shows to be faults are not scored."""
+        """Readings that the whole series shows to be faults are not scored, nor rows whose inputs are guesses."""
         whole = self.workshop.whole
         tested = backtest(self.served(*candidates), whole, self.splits, shown)
         truth = self.workshop.ground(len(whole)).believed.truth(self.splits.origins, self.splits.horizon)
+        rows = self.splits.origins[:, None] + np.arange(self.splits.horizon)
+        given = whole.observed[:, whole.schema.predicted :].all(axis=1).take(rows, mode="clip")
+        if given.mean(axis=0).min() >= 0.5:
+            truth = np.where(given[..., None], truth, np.nan)
         return tested if np.isnan(truth).all(axis=(0, 1)).any() else replace(tested, truth=truth)
 
     def errors(self, *candidates: Learner) -> Floats:

@@ -57,6 +57,11 @@ class Series:
         """The rows in which some target is real."""
         return np.asarray(self.observed[:, : self.schema.targets].any(axis=1))
 
+    def informed(self, inputs: list[int]) -> Flags:
+        """The rows in which the first target and these inputs are real. If those are few, stand-ins must do."""
+        real, known = self.observed[:, 0], self.observed[:, [0, *inputs]].all(axis=1)
+        return np.asarray(known if 2 * known.sum() >= real.sum() else real)
+
     @property
     def zeros(self) -> Floats:
         return np.zeros(self.values.shape[1]) if self.zero is None else self.zero
