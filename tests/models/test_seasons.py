@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from rbfcast.series.periods import detect_periods
+from rbfcast.reading.reader import read_values
+from rbfcast.series.periods import detect_periods, find_periods
 from rbfcast.series.seasons import estimate_season
 from samples import noise
 
@@ -20,6 +22,14 @@ SHAPE = np.array([3, 1, 0, -1, -4, 2, 0, 1, -2, 1, -1, 0])
 )
 def test_seasons_are_detected(clean, expected):
     assert detect_periods(clean + 0.3 * noise(2000, 5)) == expected
+
+
+@pytest.mark.parametrize(("step", "count", "period"), [("MS", 26, 12), ("h", 50, 24), ("W", 110, 365.25 / 7)])
+def test_a_harmonic_does_not_take_the_place_of_a_season_with_two_cycles(step, count, period):
+    angles, dates = 2 * np.pi * np.arange(count) / period, pd.date_range("2020-03-01", periods=count, freq=step)
+    for seed in range(10):
+        values = np.sin(angles + seed) + np.sin(2 * angles) + 0.1 * noise(count, seed)
+        assert find_periods(read_values(pd.Series(values, dates))).periods == pytest.approx((period,))
 
 
 def test_noise_seldom_passes_for_a_season():

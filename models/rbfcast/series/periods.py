@@ -26,13 +26,16 @@ def find_periods(series: Series) -> Series:
     """With the periods of its first target, and whether the day of the month matters.
 
     Where there are too few cycles to test one of the calendar's periods, it is proposed, and a backtest decides.
+    Its harmonics have more cycles, so they may show where it cannot, and must not take its place.
     """
     recent, month = series.tail(_RECENT), None
     values, expected = recent.values[:, 0], recent.calendar.cycles if recent.calendar else None
     if recent.calendar and (month := estimate_month_season(values, recent.observed[:, 0], recent.calendar, recent.end)):
         values = values - month.at(np.arange(recent.start, recent.end))
     untested = [one for one in expected or () if one < len(values) < _LEAST_CYCLES * one and one <= _LONGEST_PROPOSED]
-    periods = detect_periods(values, expected) or tuple(untested[:1])
+    periods = detect_periods(values, expected)
+    if untested and all(_is_harmonic(period, untested[0], len(values)) for period in periods):
+        periods = (untested[0],)
     if expected and len(expected) == 3 and periods == (expected[0],) and _WEEKS * expected[1] <= len(values):
         periods = (expected[0], expected[1])  # what follows the clock often follows the week, too faintly to show
     return replace(series, periods=periods, monthly=month is not None)
@@ -78,6 +81,11 @@ def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> t
         hurdles = hurdles + np.where(np.isin(periods, [*_CALENDAR, *(expected or ())]), 3, 3 * np.sqrt(periods))
         hurdles[np.maximum(periods / periods[best], periods[best] / periods) <= _APART] = np.inf
     return tuple(sorted(found))
+
+
+def _is_harmonic(period: float, cycle: float, count: int) -> bool:
+    """As far as the spectrum of `count` values can tell."""
+    return abs(1 / period - round(cycle / period) / cycle) < 0.5 / count
 
 
 def _hurdles(count: int, expected: Sequence[float] | None) -> dict[float, float]:
