@@ -69,12 +69,13 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     database = Database(folder, stack.enter_context(closing(Cluster())) if kind == "postgresql" else None)
     deployment = Deployment(stack, folder, database, timeout)
     http = stack.enter_context(httpx.Client(timeout=PATIENCE, trust_env=False))
-    clients = stack.enter_context(ThreadPoolExecutor(2))
+    clients = ThreadPoolExecutor(2)
+    stack.callback(clients.shutdown, cancel_futures=True)
     chance, started = random.Random(seed), time.monotonic()
     submissions, results = [], set()
 
     def note_results() -> None:
-        query = "SELECT id, finished_at, sha256 FROM models JOIN blobs ON id = model_id WHERE kind = 'model'"
+        query = "SELECT id, finished_at, sha256 FROM models JOIN blobs ON id = model_id WHERE blobs.kind = 'model'"
         results.update(database.sql(query))
 
     def unfinished() -> int:
