@@ -51,7 +51,7 @@ def test_the_tables_future_is_the_default_and_is_saved(model, tmp_path):
         {"future": AHEAD[2:]},
         {"future": AHEAD.to_csv(sep=";", decimal=",").encode()},
         {"future": PLAN | {"day": AHEAD.index.astype(str).tolist()}},
-        {"future": PLAN | {"valve": [*PLAN["valve"], 0.5]}},
+        {"future": PLAN | {"valve": [*PLAN["valve"], 0.5]}, "horizon": 6},
         {"series": PLANNED},
         {"series": PAST[PAST.columns[::-1]].assign(other=1.0), "future": PLAN},
         {"series": PAST.to_dict("list"), "timestamps": PAST.index, "future": PLAN},
@@ -85,8 +85,8 @@ def test_a_model_with_inputs_starts_from_one_row(model):
 
 
 def test_a_gap_in_a_plan_is_filled_and_said(model):
-    gappy = model.predict(future=PLAN | {"valve": [0.2, None, 0.6]})
-    assert np.allclose(gappy.forecast, model.predict(future=PLAN | {"valve": [0.2, 0.4, 0.6]}).forecast)
+    gappy = model.predict(3, future=PLAN | {"valve": [0.2, None, 0.6]})
+    assert np.allclose(gappy.forecast, model.predict(3, future=PLAN | {"valve": [0.2, 0.4, 0.6]}).forecast)
     assert "future_gaps_filled" in codes(gappy)
 
 
