@@ -81,7 +81,10 @@ def _check(fitted: Fitted, history: Series) -> None:
             f"series has {counted(len(history), 'value')}; this model needs at least the last {least}",
             "series_too_short",
         )
-    check_units(fitted, believed(fitted, history).values, "series")
+    try:
+        check_units(fitted, history.values[-fitted.forecaster.memory :], "series")
+    except InputError:  # unless it was a wild reading, which the forecast ignores
+        check_units(fitted, believed(fitted, history).values, "series")
 
 
 def _same_step(calendar: Calendar, trained: Calendar) -> Calendar:

@@ -17,11 +17,10 @@ _DECISIVE = 25.0  # squared errors that a shift must save beside a shock that ru
 
 def find_shifts(sentry: Sentry, values: Floats) -> dict[int, float]:
     """By first row, the size of each shift in the sentry's units, for one variable with no gap or wild reading."""
-    errors, order, shifts = (
-        np.pad(sentry.errors(values), (len(sentry.weights), 0)),
-        len(sentry.weights),
-        dict[int, float](),
-    )
+    errors, order, shifts = sentry.errors(values), len(sentry.weights), dict[int, float]()
+    if not (np.abs(errors) > sentry.limit).any():
+        return shifts
+    errors = np.pad(errors, (order, 0))
     echo = np.pad(np.cumsum(np.append(1, -sentry.weights)), (0, len(values)), mode="edge")  # of a unit step
     row = order - 1
     for _ in range(_SUSPECTS):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rbfcast.arrays import Flags, Floats
 from rbfcast.cleaning.filtering import NORMAL, sift
@@ -60,9 +59,8 @@ class Sentry:
         seen, order = self.standardized(values), len(self.weights)
         if seen.shape[-1] <= order:
             return seen[..., :0]
-        return np.asarray(
-            seen[..., order:] - sliding_window_view(seen[..., :-1], order, -1) @ self.weights[::-1] - self.drive
-        )
+        misses = np.convolve(seen.ravel(), np.append(1, -self.weights))[: seen.size]  # all rows in one pass
+        return np.asarray(misses.reshape(seen.shape)[..., order:] - self.drive)
 
     def content(self, values: Floats) -> bool:
         """A quick look at (batch, time), which nearly always shows that there is nothing to screen."""

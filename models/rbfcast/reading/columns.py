@@ -1,5 +1,6 @@
 """A table's columns. Typed data keeps its type, and text is parsed only once it is known to be needed."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -90,4 +91,4 @@ def usual_kind(filled: Iterable[str]) -> Kind:
 
 
 def _spelled(values: Floats) -> list[str]:
-    return ["" if np.isnan(value) else repr(value) for value in values.tolist()]
+    return ["" if math.isnan(value) else repr(value) for value in values.tolist()]

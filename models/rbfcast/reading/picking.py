@@ -165,8 +165,8 @@ def _refuse_lost_times(table: Table, axis: Axis, values: Floats) -> None:
 
 
 def _unused(table: Table, timing: Timing, roles: Roles) -> list[int]:
-    spare = [n for n, column in enumerate(table.columns) if column.sample and not column.is_index]
-    return [n for n in spare if n not in roles and n not in timing.columns and not repeats_time(table, n, timing)]
+    spare = [(n, column) for n, column in enumerate(table.columns) if n not in roles and n not in timing.columns]
+    return [n for n, column in spare if column.sample and not column.is_index and not repeats_time(table, n, timing)]
 
 
 def _unused_notice(table: Table, unused: list[int]) -> list[Notice]:

@@ -49,6 +49,8 @@ def _digits(value: float) -> str:
 def _sentinel(values: Floats) -> float | None:
     if not len(values) or np.abs(values).max() > 1e40:
         return None
+    if not any(is_code(end) or end <= -100 or end in _SHORT_CODES for end in (values.min(), values.max())):
+        return None
     levels = distinct(values)
     codes = [value for value in (*levels[:3], *levels[-3:]) if is_code(value)]  # two must not hide each other
     for extreme in sorted({float(levels[0]), float(levels[-1])}, key=abs, reverse=True):
