@@ -197,6 +197,7 @@ def test_processes_start_together_share_work_and_take_over(deploy, database, run
 
     # While the large worker is full, the small one is given more fits than it can run.
     until(lambda: api.http.get("/health").json()["workers"] == 4)
+    thawed = len(small.log)  # Frozen while it was connecting, it logs that timeout and tries again.
     ids = [api.submit(endless) for _ in range(6)]
     until(lambda: database.sql("SELECT count(*) FROM workflow_status WHERE status = 'PENDING'") == [(6,)])
     until(lambda: (len(small.fit_processes()), len(large.fit_processes())) == (1, 3))
@@ -205,7 +206,7 @@ def test_processes_start_together_share_work_and_take_over(deploy, database, run
     until(lambda: api.http.get("/health").json()["queued"] == 0)
     assert api.http.get("/health").json()["running"] == 4
     assert (small.stop(), large.stop()) == (0, 0)
-    assert "Traceback" not in small.log + large.log
+    assert "Traceback" not in small.log[thawed:] + large.log
 
 
 @contextmanager
