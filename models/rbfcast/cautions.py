@@ -13,8 +13,7 @@ from rbfcast.presentation.summary import beats_naive
 from rbfcast.report import Accuracy
 from rbfcast.run import Run
 from rbfcast.series.series import Series
-
-_OUTSIDE = 0.1  # ranges beyond the training range at which a history is unfamiliar
+from rbfcast.uncertainty.start import OUTSIDE
 
 
 def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
@@ -47,9 +46,15 @@ def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
             *history.repairs,
             *_short(fitted, history),
             *_unfamiliar(fitted, believed),
-            *_shifted(fitted, believed),
+            *_shifted(run),
+            *_misfit(run),
         ]
     return (*found, *_stale(run), *_untried(fitted, inputs))
+
+
+def missing_paths(asked: int, given: Floats | None) -> list[Notice]:
+    reason = "This model was stored by release 0.1, and gives only its free run as a path. Fit it again for more."
+    return [Notice("paths_need_refit", reason)] * (given is not None and len(given) < asked)
 
 
 def _below_zero(run: Run, horizon: int) -> list[Notice]:
@@ -62,9 +67,30 @@ def _below_zero(run: Run, horizon: int) -> list[Notice]:
     return [Notice("below_zero", reason)] * bool((run.fitted.forecaster.minimum[own] == -np.inf).any())
 
 
-def _shifted(fitted: Fitted, believed: Series) -> list[Notice]:
-    wary = fitted.forecaster.inner.inner
-    shifts = set_aside(believed, believed, wary.sentries)["shifts"] if isinstance(wary, Wary) else []
+def _misfit(run: Run) -> list[Notice]:
+    found, variables = [], run.history.schema.variables
+    for variable, fit in zip(variables, run.distribution.fits, strict=False):
+        of = f" of {quoted(variable.name)}" * (len(variables) > 1)
+        if fit.frozen:
+            reason = (
+                f"The last {fit.frozen + 1:,} readings{of} are equal, which the training series never was for so long. "
+                "If the sensor is stuck the forecast is wrong, so the intervals are widened."
+            )
+            found.append(Notice("history_stuck", reason))
+        elif fit.alarming:
+            reason = (
+                f"The model's errors on the last readings{of} are {fit.ratio:.2g} times those of its backtest, so the "
+                "intervals are widened. Check that the history is in order; if the system has changed, fit it again."
+            )
+            found.append(Notice("history_unlike_training", reason))
+    return found
+
+
+def _shifted(run: Run) -> list[Notice]:
+    wary, believed = run.fitted.forecaster.inner.inner, run.believed
+    if not (isinstance(wary, Wary) and run.distribution.start.shifted):
+        return []
+    shifts = set_aside(believed, believed, wary.sentries)["shifts"]
     reason = "The history's level jumped at position {:,}, and the forecast goes on from the new level."
     return [Notice("level_shift", reason.format(position)) for position in shifts[-1:]]
 
@@ -73,7 +99,9 @@ def _stale(run: Run) -> list[Notice]:
     schema, late = run.history.schema, dict[str | None, int]()
     for column in used_columns(run.fitted):
         if column >= schema.targets and not run.history.observed[-1, column]:
-            late[schema.variables[column].source or schema.variables[column].name] = int(run.unread[column])
+            late[schema.variables[column].source or schema.variables[column].name] = int(
+                run.distribution.start.unread[column]
+            )
     reason = "{} has no value in the last {}, so the forecast starts from a guess at it."
     return [Notice("stale_variable", reason.format(quoted(name), counted(rows, "row"))) for name, rows in late.items()]
 
@@ -109,7 +137,7 @@ def _untried(fitted: Fitted, inputs: Floats) -> list[Notice]:
 def _outside(fitted: Fitted, column: int, values: Floats) -> str | None:
     """The two ranges in words, if these values leave the one that the model has seen."""
     low, high = fitted.forecaster.inner.low[column], fitted.forecaster.inner.high[column]
-    margin = _OUTSIDE * (high - low)
+    margin = OUTSIDE * (high - low)
     if low - margin <= values.min() and values.max() <= high + margin:
         return None
     return f"span {values.min():g} to {values.max():g}, and the model was trained on {low:g} to {high:g}"

@@ -8,12 +8,12 @@ import numpy as np
 from rbfcast.arrays import Floats
 from rbfcast.errors import InputError, counted, quoted
 from rbfcast.fitted import Fitted
-from rbfcast.forecasters.wary import Wary, screened
 from rbfcast.options import Limits
 from rbfcast.reading.history import read_like
 from rbfcast.series.calendar import Calendar
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
+from rbfcast.uncertainty.start import Start
 
 _FARTHEST = 1e6  # ranges beyond the training range at which a history must be in other units
 
@@ -40,15 +40,6 @@ def scenario_for(fitted: Fitted, history: Series, steps: int) -> Scenario:
         return scenario
     longer = Scenario.at(history, origin, min(len(history), len(trained) + forecaster.memory), 0)
     return replace(scenario, phases=forecaster.find_phases(replace(longer, origins=scenario.origins)))
-
-
-def believed(fitted: Fitted, history: Series) -> Series:
-    """The rows of a history that a forecast reads, as the model takes them."""
-    recent, wary = history.tail(fitted.forecaster.memory), fitted.forecaster.inner.inner
-    if not isinstance(wary, Wary):
-        return recent
-    (values,), (observed,) = screened(wary.sentries, wary.events, recent.values[None], recent.observed[None])
-    return replace(recent, values=values, observed=observed)
 
 
 def used_columns(fitted: Fitted) -> list[int]:
@@ -84,7 +75,7 @@ def _check(fitted: Fitted, history: Series) -> None:
     try:
         check_units(fitted, history.values[-fitted.forecaster.memory :], "series")
     except InputError:  # unless it was a wild reading, which the forecast ignores
-        check_units(fitted, believed(fitted, history).values, "series")
+        check_units(fitted, Start.of(fitted.forecaster, scenario_for(fitted, history, 0)).believed.past[0], "series")
 
 
 def _same_step(calendar: Calendar, trained: Calendar) -> Calendar:

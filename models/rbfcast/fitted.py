@@ -6,7 +6,7 @@ from rbfcast.arrays import Floats, Integers
 from rbfcast.forecasters.bounded import Bounded
 from rbfcast.report import InputReport, Report
 from rbfcast.series.series import Series
-from rbfcast.uncertainty.bands import Bands
+from rbfcast.uncertainty.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -14,7 +14,7 @@ class Fitted:
     """The data of a model, which is what is stored and what is drawn."""
 
     forecaster: Bounded
-    bands: tuple[Bands, ...]  # of each target
+    uncertainty: Uncertainty
     history: Series  # the end of the training series
     input: InputReport  # of the whole of it
     set_aside: Integers  # the position and the column of each reading that was taken for a fault

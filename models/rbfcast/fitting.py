@@ -63,6 +63,7 @@ def predict(
     series: Any = None,
     timestamps: Any = None,
     future: Any = None,
+    paths: int = 0,
 ) -> Forecast:
     """The same as `Model.predict`, which describes the arguments.
 
@@ -71,7 +72,7 @@ def predict(
         >>> rbfcast.predict(rbfcast.fit([3.5] * 30), horizon=2).forecast.tolist()
         [3.5, 3.5]
     """
-    return model.predict(horizon, level, series=series, timestamps=timestamps, future=future)
+    return model.predict(horizon, level, series=series, timestamps=timestamps, future=future, paths=paths)
 
 
 def fit_series(series: Series, options: FitOptions, progress: Progress | None = None) -> Model:

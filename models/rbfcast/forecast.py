@@ -15,7 +15,7 @@ import pandas as pd
 from rbfcast.arrays import Floats
 from rbfcast.notices import Notice
 from rbfcast.options import checked_chart_path
-from rbfcast.presentation.chart import Backdrop, Scene, draw
+from rbfcast.presentation.chart import DRAWN_PATHS, Backdrop, Scene, draw
 from rbfcast.presentation.picture import write_picture
 
 # A name never begins a cell, but a spreadsheet that splits at another mark would start one within it.
@@ -38,17 +38,20 @@ class Target:
     name: str | None
     forecast: Floats
     intervals: tuple[Interval, ...] = ()
+    paths: Floats | None = None
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Target":
         bands = [Interval(one["level"], np.array(one["lower"]), np.array(one["upper"])) for one in fields["intervals"]]
-        return cls(fields.get("name"), np.array(fields["forecast"]), tuple(bands))
+        paths = np.array(fields["paths"]) if fields.get("paths") else None
+        return cls(fields.get("name"), np.array(fields["forecast"]), tuple(bands), paths)
 
     def to_dict(self) -> dict[str, Any]:
         bands = [
             {"level": one.level, "lower": one.lower.tolist(), "upper": one.upper.tolist()} for one in self.intervals
         ]
-        return {"name": self.name, "forecast": self.forecast.tolist(), "intervals": bands}
+        paths = {} if self.paths is None else {"paths": self.paths.tolist()}
+        return {"name": self.name, "forecast": self.forecast.tolist(), "intervals": bands, **paths}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,8 +63,9 @@ class Forecast:
         timestamps: Their times in ISO 8601, if the history had dates.
         intervals: One for each level that was asked, narrowest first.
         warnings: Reasons for doubt, each with a `code` and a `message`.
-        variables: Where there are several targets, each one's `name`, `forecast` and `intervals`. The fields above
-            are then the first's.
+        variables: Where there are several targets, each one's `name`, `forecast`, `intervals` and `paths`. The other
+            fields are then the first's.
+        paths: Sample paths of shape (paths, steps), if any were asked for.
 
     Example:
         >>> import rbfcast
@@ -77,12 +81,13 @@ class Forecast:
     warnings: tuple[Notice, ...] = ()
     backdrops: Callable[[], Sequence[Backdrop]] | None = None  # of each target; called only to plot
     variables: tuple[Target, ...] = ()
+    paths: Floats | None = None
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any], backdrops: Callable[[], Sequence[Backdrop]] | None = None) -> "Forecast":
         first, variables = Target.from_dict(fields), tuple(map(Target.from_dict, fields.get("variables", ())))
         cautions = tuple(Notice(one["code"], one["message"]) for one in fields["warnings"])
-        return cls(first.forecast, fields["timestamps"], first.intervals, cautions, backdrops, variables)
+        return cls(first.forecast, fields["timestamps"], first.intervals, cautions, backdrops, variables, first.paths)
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -109,7 +114,9 @@ class Forecast:
             "timestamps": self.timestamps,
             "intervals": targets[0]["intervals"][:],
             "warnings": [asdict(caution) for caution in self.warnings],
-        } | ({"variables": targets} if self.variables else {})
+            **({} if self.paths is None else {"paths": targets[0]["paths"][:]}),
+            **({"variables": targets} if self.variables else {}),
+        }
 
     def to_csv(self) -> str:
         """A row for each step. With several targets each column ends in its name: `forecast_x`, `lower_80_x`."""
@@ -141,12 +148,18 @@ class Forecast:
 
     @property
     def _targets(self) -> tuple[Target, ...]:
-        return self.variables or (Target(None, self.forecast, self.intervals),)
+        return self.variables or (Target(None, self.forecast, self.intervals, self.paths),)
 
     def _scenes(self) -> list[Scene]:
         ahead: Sequence[str | int] = self.timestamps or [*range(1, self.horizon + 1)]
         scenes = [
-            Scene(one.forecast, ahead, [(band.level, band.lower, band.upper) for band in one.intervals], name=one.name)
+            Scene(
+                one.forecast,
+                ahead,
+                [(band.level, band.lower, band.upper) for band in one.intervals],
+                name=one.name,
+                paths=() if one.paths is None else tuple(one.paths[:DRAWN_PATHS]),
+            )
             for one in self._targets
         ]
         behind = self.backdrops() if self.backdrops else ()
@@ -162,4 +175,6 @@ class Forecast:
             for band in target.intervals:
                 columns[f"lower_{band.level}{suffix}"] = band.lower.tolist()
                 columns[f"upper_{band.level}{suffix}"] = band.upper.tolist()
+            for number, path in enumerate(() if target.paths is None else target.paths, 1):
+                columns[f"path_{number}{suffix}"] = path.tolist()
         return columns

@@ -8,12 +8,12 @@ from uuid import uuid4
 
 import numpy as np
 
-from rbfcast.cautions import cautions
+from rbfcast.cautions import cautions, missing_paths
 from rbfcast.continuation import check_units, read_history
 from rbfcast.fitted import Fitted
 from rbfcast.forecast import Forecast, Interval, Target
 from rbfcast.network_export import ExportedNetwork
-from rbfcast.options import Limits, check_answer_size, checked_horizon, checked_levels
+from rbfcast.options import Limits, check_answer_size, checked_horizon, checked_levels, checked_paths
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import backdrops
 from rbfcast.presentation.networks import exported_networks
@@ -24,8 +24,8 @@ from rbfcast.run import Run
 from rbfcast.series.series import Series
 from rbfcast.storage.files import dump, load_fitted
 
-_REPORT_BYTES = 200_000  # with a kept forecast
-_MOST_KEPT = 10_000  # values in that
+_REPORT_BYTES = 600_000  # with a kept forecast
+_MOST_KEPT = 1000  # values in that, each with its quantiles
 
 
 class Model(Described):
@@ -73,9 +73,10 @@ class Model(Described):
     def nbytes(self) -> int:
         """About how much memory the model holds."""
         fitted = self.fitted
-        arrays = [fitted.history.values, fitted.window_forecasts, *(bands.reaches for bands in fitted.bands)]
+        arrays = [fitted.history.values, fitted.window_forecasts]
         arrays += [] if fitted.history.future is None else [fitted.history.future]
-        return fitted.forecaster.nbytes + sum(array.nbytes for array in arrays) + _REPORT_BYTES
+        held = sum(part.nbytes for part in (fitted.forecaster, fitted.uncertainty)) + sum(one.nbytes for one in arrays)
+        return held + _REPORT_BYTES
 
     def summary(self) -> list[tuple[str, str]]:
         """What was read and chosen, and how far to trust it, as pairs of a topic and a sentence."""
@@ -89,6 +90,7 @@ class Model(Described):
         series: Any = None,
         timestamps: Any = None,
         future: Any = None,
+        paths: int = 0,
     ) -> Forecast:
         """Forecast from the end of the training series, or from the end of new history without refitting.
 
@@ -100,6 +102,7 @@ class Model(Described):
             timestamps: Its times, which must have the model's step.
             future: The inputs of the steps ahead, as `{input: list}`, a DataFrame or a data file. By default, the
                 rows at the end of the series that have inputs and no target.
+            paths: How many sample paths to give beside the forecast. The first is the free run with no shocks.
 
         Raises:
             InputError: The history or the future is too short, lacks a variable or is in other units, or an argument
@@ -111,7 +114,7 @@ class Model(Described):
             >>> model.predict(3, series=[2, 8, 1, 5] * 20).forecast.round(3).tolist()
             [2.0, 8.0, 1.0]
         """
-        return self.predict_within(Limits(), horizon, level, series, timestamps, future)
+        return self.predict_within(Limits(), horizon, level, series, timestamps, future, paths)
 
     def predict_within(
         self,
@@ -121,6 +124,7 @@ class Model(Described):
         series: Any,
         timestamps: Any,
         future: Any,
+        paths: int,
     ) -> Forecast:
         """`predict` for a server, whose limits are its own."""
         fitted, levels, schema = self.fitted, checked_levels(level), self.fitted.history.schema
@@ -135,21 +139,24 @@ class Model(Described):
             horizon = self.horizon if is_usual else min(outlook.planned, limits.horizon) or self.horizon
         else:
             horizon = checked_horizon(horizon, limits.horizon)
-        check_answer_size(horizon, schema.targets, len(levels))
+        count = checked_paths(paths)
+        check_answer_size(horizon, schema.targets, len(levels), count)
         inputs, notices = outlook.inputs(horizon)
         check_units(fitted, inputs, "future")
         history, run = outlook.history, self._kept
-        if not (is_usual and run and run.horizon >= horizon):
+        if not (is_usual and run and (run.horizon == horizon if count else run.horizon >= horizon)):
             run = Run.of(fitted, history, inputs)
-            if is_usual and run.free.size <= _MOST_KEPT:
+            if is_usual and len(inputs) * schema.targets <= _MOST_KEPT:
                 self._kept = run
 
-        paths, sides = run.forecast[:horizon], {one: run.sides(one) for one in levels}
+        sides = list(zip(levels, *run.sides(levels), strict=True)) if levels else []
+        samples = run.paths(count)[:, :horizon] if count else None
         targets = tuple(
             Target(
                 variable.name,
-                paths[:, n],
-                tuple(Interval(one, lower[:horizon, n], upper[:horizon, n]) for one, (lower, upper) in sides.items()),
+                run.forecast[:horizon, n].copy(),
+                tuple(Interval(one, lower[:horizon, n], upper[:horizon, n]) for one, lower, upper in sides),
+                None if samples is None else samples[..., n],
             )
             for n, variable in enumerate(schema.variables[: schema.targets])
         )
@@ -158,9 +165,10 @@ class Model(Described):
             targets[0].forecast,
             history.calendar.timestamps(steps) if history.calendar else None,
             targets[0].intervals,
-            (*cautions(run, horizon, inputs), *notices),
+            (*cautions(run, horizon, inputs), *notices, *missing_paths(count, targets[0].paths)),
             lambda: backdrops(history, self.report),
             targets if len(targets) > 1 else (),
+            targets[0].paths,
         )
 
     def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:

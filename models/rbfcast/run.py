@@ -1,15 +1,17 @@
-"""One roll of a model from one history, from which the forecast and its intervals are read."""
+"""One forecast of a model from one history, from which its values, intervals and paths are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
-from rbfcast.arrays import Floats, Integers
-from rbfcast.continuation import believed, scenario_for, used_columns
+from rbfcast.arrays import Floats
+from rbfcast.continuation import scenario_for, used_columns
 from rbfcast.fitted import Fitted
-from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
+from rbfcast.uncertainty.distribution import Distribution
+from rbfcast.uncertainty.scores import quantiles, score_of
+from rbfcast.uncertainty.start import Start
 
 _INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
 _DOUBT = 2  # times as far as usual that an interval reaches toward a last reading which was not believed
@@ -18,50 +20,57 @@ _GUESS = 0.25  # of a target's range: the deviation that an input adds for each 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """Every array has the steps and the targets as its last axes."""
+
     fitted: Fitted
     history: Series
-    believed: Series  # the end of the history as the model takes it
-    scenario: Scenario
-    free: Floats  # the path short of its bounds, since an interval lies around that and is then bounded too
+    distribution: Distribution  # short of the model's bounds, and from the first trailing gap on
 
     @classmethod
     def of(cls, fitted: Fitted, history: Series, inputs: Floats) -> "Run":
         """`inputs` has a row for each trailing gap and each step, even where it has no columns."""
-        scenario = scenario_for(fitted, history, len(inputs))
-        scenario.future[0, :, history.schema.predicted :] = inputs
-        return cls(fitted, history, believed(fitted, history), scenario, fitted.forecaster.inner.roll(scenario))
+        scenario, schema = scenario_for(fitted, history, len(inputs)), fitted.history.schema
+        scenario.future[0, :, schema.predicted :] = inputs
+        start, helpers = Start.of(fitted.forecaster, scenario), tuple(used_columns(fitted)[schema.targets :])
+        return cls(fitted, history, Distribution(fitted.uncertainty, start, schema, helpers))
 
     @property
     def horizon(self) -> int:
-        return self.scenario.steps - self.history.trailing
+        return self.distribution.steps - self.history.trailing
 
-    @property
+    @cached_property
+    def believed(self) -> Series:
+        """The end of the history as the model takes it."""
+        past = self.distribution.start.believed
+        rows = slice(past.absent[0], None)
+        recent = self.history.tail(past.known)
+        return replace(recent, values=past.past[0, rows], observed=past.observed[0, rows])
+
+    @cached_property
     def forecast(self) -> Floats:
-        """Shape (horizon, targets), as are the sides of an interval."""
-        return self._shown(self.free)
+        return self._shown(self.distribution.forecast)
 
-    @property
-    def unread(self) -> Integers:
-        """The rows since each variable's last real value. A forecast starts that much further back."""
-        observed = self.believed.observed
-        return np.asarray(np.vstack([observed[::-1], np.ones(observed.shape[1], bool)]).argmax(axis=0))
-
-    def sides(self, level: float) -> list[Floats]:
-        sides, steps = [self.free.copy(), self.free.copy()], np.arange(1, self.scenario.steps + 1)
-        used, restrained = used_columns(self.fitted), self.fitted.forecaster.inner
-        guessed = _GUESS * ndtri(0.5 + level / 200) * restrained.beyond(self.scenario)[0][:, used].max(axis=1)
-        helpers = [column for column in used if column >= len(self.fitted.bands)]
-        for target, bands in enumerate(self.fitted.bands):
-            path, late = self.free[0, :, target], int(self.unread[[target, *helpers]].max())
+    def sides(self, levels: list[float]) -> Floats:
+        """The lower and the upper bounds; shape (2, levels, steps, targets)."""
+        start, forecast = self.distribution.start, self.distribution.forecast
+        scores = np.multiply.outer([-1, 1], [*map(score_of, levels)])[..., None]
+        beyond = start.served.inner.beyond(start.scenario)[0][:, used_columns(self.fitted)].max(axis=1)
+        sides = []
+        for target, (doubt, path) in enumerate(zip(self.fitted.uncertainty.doubts, forecast.T, strict=True)):
+            reaches, extent = quantiles(self.distribution.spread(target).table, scores) - path, doubt.bands.scale.extent
+            reaches *= reaches * np.sign(scores) > 0
             surprise = self.history.values[-1, target] - self.believed.values[-1, target]
-            for side, bound, sign in zip(sides, bands.around(path, steps + late, level), (-1, 1), strict=True):
-                if self.history.observed[-1, target] and sign * surprise > 0:
-                    # A series that never varied has no interval to widen.
-                    bound = path + (_DOUBT * (bound - path) if bands.rescale.scale[0] else surprise)
-                side[0, :, target] = bound + sign * guessed * bands.rescale.scale[0]
-        return [self._shown(self.fitted.forecaster.inner.leave(side, self.scenario, _INTERVAL_ROOM)) for side in sides]
+            if self.history.observed[-1, target] and surprise:
+                # A series that never varied has no interval to widen.
+                reaches[int(surprise > 0)] = _DOUBT * reaches[int(surprise > 0)] if extent else surprise
+            sides.append(path + reaches + _GUESS * scores * beyond * extent)
+        return self._shown(start.restrained(np.stack(sides, axis=-1), _INTERVAL_ROOM))
+
+    def paths(self, count: int) -> Floats:
+        paths = self._shown(self.distribution.start.restrained(self.distribution.paths(count), _INTERVAL_ROOM))
+        counts = np.array([doubt.whole for doubt in self.fitted.uncertainty.doubts])
+        paths[1:, :, counts] = self.fitted.forecaster.clip(paths[1:].round())[..., counts]
+        return paths
 
     def _shown(self, paths: Floats) -> Floats:
-        return self.fitted.forecaster.leave(paths, self.scenario)[
-            0, self.history.trailing :, : len(self.fitted.bands)
-        ].copy()
+        return self.fitted.forecaster.clip(paths)[..., self.history.trailing :, :]

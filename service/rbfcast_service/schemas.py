@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from rbfcast.network_export import ExportedNetwork
 from rbfcast.notices import Notice
-from rbfcast.options import MAX_HORIZON, MAX_LEVELS, NOT_BOOLEAN, GivenOptions
+from rbfcast.options import MAX_HORIZON, MAX_LEVELS, MAX_PATHS, NOT_BOOLEAN, GivenOptions
 from rbfcast.report import InputReport, Report
 
 Status = Literal["queued", "running", "succeeded", "failed"]
@@ -27,8 +27,8 @@ Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), NOT_BOOLEAN]
 Lists = dict[str, list[float | str | bool | None]]
 
 
-def _where_several(description: str) -> Any:
-    """A field that answers about one variable do not have."""
+def _where_any(description: str) -> Any:
+    """A list that is left out where it is empty."""
     return Field(default=[], description=description, exclude_if=lambda items: not items)
 
 
@@ -55,6 +55,9 @@ class PredictQuery(Waiting):
     horizon: Horizon | None = Field(default=None, description="Steps to forecast. Default: as planned, or the fit's.")
     level: Annotated[list[Level], Field(max_length=MAX_LEVELS), BeforeValidator(_listed)] = Field(
         default=[], description="Coverage of each prediction interval, in percent."
+    )
+    paths: Annotated[int, Field(ge=0, le=MAX_PATHS), NOT_BOOLEAN] = Field(
+        default=0, description="Also give this many sample paths. The first is the free run with no shocks."
     )
 
 
@@ -91,7 +94,7 @@ class StoredSeries(Repaired):
     timestamps: list[str] | None = Field(description="ISO 8601, one for each value.")
     positions: list[int] | None = Field(description="Of each value, from 0. `null` where all are given.")
     trailing_gaps: int = Field(description="Gaps after the last value, which a forecast rolls through.")
-    variables: list[StoredVariable] = _where_several("Where there are several. The fields beside it are the first's.")
+    variables: list[StoredVariable] = _where_any("Where there are several. The fields beside it are the first's.")
 
 
 class SeriesQuery(Fields):
@@ -131,7 +134,7 @@ class Diagnostics(BaseModel):
     summary: list[Topic] = Field(description="The input and the report in plain words.")
     windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
     attractor: Attractor
-    variables: list[TargetDiagnostics] = _where_several("Each target's, where there are several.")
+    variables: list[TargetDiagnostics] = _where_any("Each target's, where there are several.")
 
 
 class Networks(BaseModel):
@@ -174,6 +177,7 @@ class TargetPrediction(BaseModel):
     name: str
     forecast: list[float]
     intervals: list[Interval]
+    paths: list[list[float]] = _where_any("Sample paths, if any were asked for.")
 
 
 class Prediction(BaseModel):
@@ -183,7 +187,8 @@ class Prediction(BaseModel):
     timestamps: list[str] | None
     intervals: list[Interval]
     warnings: list[Notice]
-    variables: list[TargetPrediction] = _where_several("Each target's, where there are several.")
+    paths: list[list[float]] = _where_any("Sample paths, if any were asked for.")
+    variables: list[TargetPrediction] = _where_any("Each target's, where there are several.")
 
 
 class Health(BaseModel):

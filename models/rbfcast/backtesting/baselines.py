@@ -5,6 +5,7 @@ import numpy as np
 from rbfcast.arrays import Floats
 from rbfcast.options import FitOptions
 from rbfcast.series.periods import find_periods
+from rbfcast.series.seasons import seasonal_means
 from rbfcast.series.series import Series
 from rbfcast.series.transforms import Rescale
 
@@ -24,11 +25,8 @@ def seasonal_period(past: Series, target: int, options: FitOptions) -> float:
 def baselines(past: Series, target: int, period: float, horizon: int) -> Floats:
     """Naive, seasonal naive and the seasonal mean, of shape (3, horizon). Only real values count."""
     times = np.flatnonzero(past.observed[:, target])
-    values, size = past.values[times, target], int(np.ceil(period))
-    places = (times % period).astype(np.int64)
-    ahead = ((len(past) + past.trailing + np.arange(horizon)) % period).astype(np.int64)
-    latest = np.full(size, -1)  # A place that has had no value yet takes the last of all, and the mean of all.
-    np.maximum.at(latest, places, np.arange(len(times)))
-    counts = np.bincount(places, minlength=size)
-    means = np.where(counts > 0, np.bincount(places, values, size) / counts.clip(1), values.mean())
-    return np.array([np.full(horizon, values[-1]), values[latest[ahead]], means[ahead]])
+    values, ahead = past.values[times, target], len(past) + past.trailing + np.arange(horizon)
+    latest = np.full(int(np.ceil(period)), -1)  # A place that has had no value yet takes the last of all.
+    np.maximum.at(latest, (times % period).astype(np.int64), np.arange(len(times)))
+    repeated = values[latest[(ahead % period).astype(np.int64)]]
+    return np.array([np.full(horizon, values[-1]), repeated, seasonal_means(times, values, period, ahead)])

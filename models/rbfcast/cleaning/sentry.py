@@ -94,7 +94,10 @@ def _stuck(seen: Floats, observed: Flags, longest: int, far: float) -> Flags:
     """
     stuck = np.zeros(seen.shape, bool)
     if longest and (repeats := (seen[:, 1:] == seen[:, :-1]) & observed[:, 1:]).any():
-        for (row, first), (_, last) in np.argwhere(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2, 2):
+        runs = np.argwhere(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2, 2)
+        # Rounded readings have many short runs, which matter only among values that lie far apart.
+        runs = runs[(runs[:, 1, 1] - runs[:, 0, 1] + 1 >= STUCK) | (np.ptp(seen, axis=1) > far)[runs[:, 0, 0]]]
+        for (row, first), (_, last) in runs:
             level, length, earlier = seen[row, first], last - first + 1, seen[row, max(first - 500, 0) : first or 1]
             beyond = max(level - earlier.max(), earlier.min() - level)
             low, high = np.quantile(earlier, [0.1, 0.9])

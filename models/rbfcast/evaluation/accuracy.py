@@ -1,18 +1,27 @@
 """How far a model can be trusted, from its backtest beside the baselines."""
 
+from typing import Any
+
 import numpy as np
 
 from rbfcast.arrays import Floats
 from rbfcast.evaluation.backtest import Backtest
 from rbfcast.report import Accuracy, BacktestReport
+from rbfcast.series.seasons import seasonal_means
 from rbfcast.series.series import Series
 
 _USEFUL = 0.9  # of the better baseline's error
+_SEASONAL_ROWS = 30_000  # before an origin, that give its seasonal mean
 _ROUNDING = 1e-12  # an error below this share of the range is none
 
 
-def accuracy(backtest: Backtest, series: Series, target: int, horizon: int, periods: tuple[float, ...]) -> Accuracy:
-    """The totals cover the first `horizon` steps; the errors by step go as far as the backtest does."""
+def accuracy(
+    backtest: Backtest, series: Series, learnt: slice, target: int, horizon: int, periods: tuple[float, ...]
+) -> Accuracy:
+    """The totals cover the first `horizon` steps; the errors by step go as far as the backtest does.
+
+    `learnt` are the rows that were never held out, which give the median.
+    """
     splits, values = backtest.splits, series.values[:, target]
     offset, scale = values.min(), float(np.ptp(values))
     # In ranges, since the squares and sums of the user's units may overflow.
@@ -23,22 +32,26 @@ def accuracy(backtest: Backtest, series: Series, target: int, horizon: int, peri
     horizon, errors = min(horizon, splits.horizon), forecasts - truth
 
     def total(misses: Floats) -> float:
-        return float(np.nanmean(np.abs(misses[:, :horizon])))
+        return float(_by_step(misses)[:horizon].mean())
 
     lags = [1, *(round(period) for period in periods if round(period) <= splits.cut)]
     naives = {lag: values[origins[:, None] - lag + steps % lag] - truth for lag in lags}
     period = min(naives, key=lambda one: total(naives[one]))
-    means = np.cumsum(values)[origins - 1] / origins
-    # The median too: on skewed noise it beats the mean in absolute error, which is no skill.
-    median = np.median(values[: splits.cut])
-    ours, naive, *levels = map(_by_step, (errors, naives[period], means[:, None] - truth, median - truth))
-    useful = _useful_steps(ours, np.min([_smoothed(one) for one in (naive, *levels)], axis=0))
+    pasts = [np.arange(max(origin - _SEASONAL_ROWS, 0), origin) for origin in origins]
+    levels: list[Any] = [
+        (np.cumsum(values)[origins - 1] / origins)[:, None],
+        np.median(values[learnt]),  # on skewed noise it beats the mean in absolute error, which is no skill
+    ]
+    for one in periods:
+        levels.append([seasonal_means(at, values[at], one, rows) for at, rows in zip(pasts, splits.rows, strict=True)])
+    ours, naive, *usual = map(_by_step, (errors, naives[period], *(level - truth for level in levels)))
+    useful = _useful_steps(ours, np.min([_smoothed(one) for one in (naive, *usual)], axis=0))
     return Accuracy(
         backtest=BacktestReport(
             horizon=horizon,
             windows=len(origins),
             mae=total(errors) * scale,
-            rmse=float(np.sqrt(np.nanmean(errors[:, :horizon] ** 2))) * scale,
+            rmse=total(errors**2) ** 0.5 * scale,
             versus_naive=total(errors) / total(naives[period]) if total(naives[period]) > _ROUNDING else None,
             naive_period=period,
             mae_by_step=(ours * scale).tolist(),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.arrays import Floats
+from rbfcast.arrays import Floats, Integers
 from rbfcast.evaluation.splits import Splits
 from rbfcast.learners.base import Learner
 from rbfcast.series.scenario import Scenario
@@ -22,6 +22,16 @@ class Backtest:
     @property
     def errors(self) -> Floats:
         return self.forecasts - self.truth
+
+    def extended(self, windows: Integers, forecasts: Floats, truth: Floats) -> "Backtest":
+        """With these windows going further. The others have neither a forecast nor a truth there."""
+        own, longer = (
+            np.full((2, len(self.truth), *truth.shape[1:]), np.nan),
+            replace(self.splits, horizon=truth.shape[1]),
+        )
+        own[:, :, : self.splits.horizon] = self.forecasts, self.truth
+        own[:, windows] = forecasts, truth
+        return Backtest(longer, *own)
 
 
 def backtest(learner: Learner, series: Series, splits: Splits, shown: Series | None = None) -> Backtest:

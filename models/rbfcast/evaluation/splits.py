@@ -44,6 +44,11 @@ class Splits:
     def held(self) -> int:
         return self.length - self.cut
 
+    @property
+    def rows(self) -> Integers:
+        """The row of each step of each window."""
+        return self.origins[:, None] + np.arange(self.horizon)
+
     def resized(self, horizon: int, windows: int = WINDOWS) -> "Splits":
         origins = self.origins[np.unique(np.linspace(0, len(self.origins) - 1, windows).astype(int))]
         return replace(self, origins=origins, horizon=min(horizon, self.held))

@@ -28,13 +28,14 @@ class Restrained(Wrapper):
         return np.maximum.accumulate(shares, axis=1)
 
     def leave(self, paths: Floats, scenario: Scenario, room: float = 1) -> Floats:
-        """`room` is how many ranges beyond the values seen the first step may lie."""
+        """`room` is how many ranges beyond the values seen the first step may lie. The paths may be of the targets."""
         past = scenario.recent(self.memory).past
         low = np.minimum(past.min(axis=1, keepdims=True), self.low)
         high = np.maximum(past.max(axis=1, keepdims=True), self.high)
         opening = 1 + _STEEP * np.arange(1, scenario.steps + 1)[:, None] / min(self.points, _LONGEST)
         slack = room * (high - low) * opening * (1 + _GAIN * self.beyond(scenario).max(axis=2, keepdims=True))
-        return np.asarray(np.minimum(np.maximum(paths, low - slack), high + slack))
+        own = slice(paths.shape[-1])
+        return np.asarray(np.minimum(np.maximum(paths, (low - slack)[..., own]), (high + slack)[..., own]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,4 +47,9 @@ class Bounded(Wrapper):
     maximum: Floats
 
     def leave(self, paths: Floats, scenario: Scenario) -> Floats:
-        return np.asarray(np.minimum(np.maximum(paths, self.minimum), self.maximum))
+        return self.clip(paths)
+
+    def clip(self, paths: Floats) -> Floats:
+        """Of every variable, or of the targets."""
+        own = slice(paths.shape[-1])
+        return np.asarray(np.minimum(np.maximum(paths, self.minimum[own]), self.maximum[own]))

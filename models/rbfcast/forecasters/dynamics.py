@@ -8,7 +8,7 @@ import numpy as np
 from rbfcast.arrays import Floats
 from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.predictor import Predictor
-from rbfcast.forecasters.recursion import Corridor, Team
+from rbfcast.forecasters.recursion import Corridor, Course, Team
 from rbfcast.networks.denoising import NoiseModel
 from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Scenario
@@ -30,6 +30,10 @@ class Law:
     def view(self, past: Floats) -> Floats:
         """One past, of shape (time, variables), as this law starts from it."""
         return past
+
+    def doubts(self, view: Floats, draws: Floats) -> Floats:
+        """What noise of the sizes `draws`, of shape (draws, 2, time, variables), would leave in the view."""
+        return np.zeros_like(draws[:, 0])
 
     def describe(self) -> NetworkReport:
         return self.predictor.about | {"denoised": False}
@@ -59,6 +63,18 @@ class FilteringLaw(Law):
             path[:, own] = recent[:, own] - noise[:, own] * sizes
         return filtered
 
+    def doubts(self, view: Floats, draws: Floats) -> Floats:
+        """One half of each draw is noise, and the other the network's own error. The filter takes out what it can."""
+        predictor, reach, left = self.predictor, self.predictor.taps.reach, draws[:, 0] / self.predictor.scale
+        if len(view) <= reach:
+            return draws[:, 0]
+        slopes, times = predictor.slopes(view), np.arange(reach, len(view))
+        model = NoiseModel(predictor.taps, slopes, self.noise_ratio)
+        for noise, own in zip(left, draws[:, 1, reach:] / predictor.scale, strict=True):
+            carried = (slopes * predictor.taps.states(noise, times)[:, None]).sum(axis=2)
+            noise -= model.noise(noise[reach:] - carried + np.sqrt(self.noise_ratio) * own)
+        return np.asarray(left * predictor.scale)
+
     def describe(self) -> NetworkReport:
         return self.predictor.about | {"denoised": True}
 
@@ -74,6 +90,9 @@ class Dynamics(Forecaster):
     corridor: Corridor
 
     def roll(self, scenario: Scenario) -> Floats:
+        return self.start(scenario).advance(scenario.future, scenario.shocks)
+
+    def start(self, scenario: Scenario) -> Course:
         scenario, reach = scenario.recent(self.memory), self.least_history
         pasts = np.repeat(scenario.past[:, None], len(self.laws), axis=1)
         for voter, law in enumerate(self.laws):
@@ -83,7 +102,7 @@ class Dynamics(Forecaster):
             gaps = ~scenario.observed & (np.arange(scenario.known) >= reach + scenario.absent[:, None])[..., None]
             gaps[..., self.laws[0].predictor.predicted :] = False
             np.copyto(pasts, np.nan, where=gaps[:, None])
-        return self._team.run(pasts, scenario)[:, scenario.known :]
+        return self.team.start(pasts, scenario)
 
     def describe(self) -> list[NetworkReport]:
         return [law.describe() for law in self.laws]
@@ -105,5 +124,5 @@ class Dynamics(Forecaster):
         return frozenset().union(*(law.predictor.reads for law in self.laws))
 
     @cached_property
-    def _team(self) -> Team:
+    def team(self) -> Team:
         return Team([law.predictor for law in self.laws], self.corridor)

@@ -61,23 +61,39 @@ class Team:
             np.concatenate(numbers),
         )
 
-    def run(self, pasts: Floats, scenario: Scenario) -> Floats:
-        """`pasts` is each predictor's view of the scenario's past: (origins, predictors, time, variables).
-
-        A NaN in it is filled too. Returns the pasts and their futures, as the first predictor sees them.
-        """
-        origins, voters, known, variables = pasts.shape
-        predicted = self._first.predicted
+    def start(self, pasts: Floats, scenario: Scenario) -> "Course":
+        """`pasts` is each predictor's view of the scenario's past: (origins, predictors, time, variables)."""
+        known, variables = pasts.shape[2:]
         if known < self.reach or variables != len(self._first.offset) or np.isnan(pasts[:, 0, : self.reach]).any():
             raise ValueError("the scenario does not fit the forecaster")
-        paths = np.empty((origins, voters, known + scenario.steps, variables))
-        paths[:, :, :known], paths[:, :, known:] = pasts, scenario.future[:, None]
-        shocks = np.empty((origins, 0, predicted))
-        if scenario.shocks is not None:
-            shocks = np.broadcast_to(scenario.shocks, (origins, scenario.steps, predicted))
+        return Course(self, pasts, self._corridor.limits(scenario.past))
+
+    def fill(self, paths: Floats, known: int, limits: Floats, shocks: Floats | None) -> None:
+        origins, predicted = len(paths), self._first.predicted
+        if shocks is None:
+            shocks = np.empty((origins, 0, predicted))
+        else:
+            shocks = np.broadcast_to(shocks, (origins, paths.shape[2] - known, predicted))
             shocks = np.ascontiguousarray(shocks * self._first.scale[:predicted])
-        roll(paths, known, *self._packed, self._corridor.limits(scenario.past), shocks)
-        return paths[:, 0]
+        roll(paths, known, *self._packed, limits, shocks)
+
+
+@dataclass(eq=False)
+class Course:
+    """A recursion under way. A NaN in its pasts is filled as it first advances."""
+
+    team: Team
+    pasts: Floats  # (origins, predictors, time, variables)
+    limits: Floats
+
+    def advance(self, future: Floats, shocks: Floats | None = None) -> Floats:
+        """The next steps, for a future and shocks as a `Scenario` has them."""
+        origins, voters, known, variables = self.pasts.shape
+        paths = np.empty((origins, voters, known + future.shape[1], variables))
+        paths[:, :, :known], paths[:, :, known:] = self.pasts, future[:, None]
+        self.team.fill(paths, known, self.limits, shocks)
+        self.pasts = paths[:, :, -known:]
+        return paths[:, 0, known:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +103,7 @@ class Recursion(Forecaster):
 
     def roll(self, scenario: Scenario) -> Floats:
         scenario = scenario.recent(self.memory)
-        return self._team.run(scenario.past[:, None], scenario)[:, scenario.known :]
+        return self._team.start(scenario.past[:, None], scenario).advance(scenario.future, scenario.shocks)
 
     def describe(self) -> list[NetworkReport]:
         return [self.predictor.about.copy()]

@@ -15,6 +15,7 @@ from rbfcast.forecasters.base import Wrapper
 from rbfcast.series.gaps import bridge
 from rbfcast.series.scenario import Scenario
 
+CHECKED_ROWS = 24  # at the end of a past, which have a whole state before them among those that it reads
 _EXCUSABLE = 100  # standard deviations
 
 
@@ -26,26 +27,26 @@ class Wary(Wrapper):
     events: Events | None = None  # of the inputs
 
     def enter(self, scenario: Scenario) -> Scenario:
+        return self.sift(scenario)[1]
+
+    def sift(self, scenario: Scenario) -> tuple[Scenario, Scenario]:
+        """The rows that it reads as they are believed, and those on their last level; one object if none moved."""
         recent = scenario.recent(self.memory)
         watched = ((sentry, recent.past[..., column]) for column, sentry in enumerate(self.sentries) if sentry)
         if recent.observed.all() and all(sentry.content(values) for sentry, values in watched):
-            return scenario
+            return recent, recent
         exists = (np.arange(recent.known) >= recent.absent[:, None])[..., None]
-        past, believed = screened(self.sentries, self.events, recent.past, recent.observed & exists)
-        if (past := on_last_level(self.sentries, past)) is recent.past:
-            return scenario
+        past, real = screened(self.sentries, self.events, recent.past, recent.observed & exists)
         # The rows before the series repeat its first, which may have changed.
         rows = np.maximum(np.arange(recent.known), recent.absent[:, None])[..., None]
-        older = slice(scenario.known - recent.known)
-        return replace(
-            scenario,
-            past=np.concatenate([scenario.past[:, older], np.take_along_axis(past, rows, axis=1)], axis=1),
-            observed=np.concatenate([scenario.observed[:, older], believed | ~exists], axis=1),
-        )
+        believed = replace(recent, past=np.take_along_axis(past, rows, axis=1), observed=real | ~exists)
+        if (moved := on_last_level(self.sentries, past)) is past:
+            return believed, believed
+        return believed, replace(believed, past=np.take_along_axis(moved, rows, axis=1))
 
     @cached_property
     def memory(self) -> int:
-        return self.inner.memory + max((sentry.memory for sentry in self.sentries if sentry), default=0)
+        return self.inner.memory + max([CHECKED_ROWS, *(sentry.memory for sentry in self.sentries if sentry)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Large networks of one width, for deterministic series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -25,6 +25,7 @@ from rbfcast.series.series import Series
 
 _POOL = 8  # times as many samples as centers are looked at on a long series
 _AXIS_SAMPLES = 2000  # states that set the projection
+_STARTING_RIDGE = 2e-4  # of the network that denoising starts from, which has learnt the noise too
 
 
 def middle_of(series: Series) -> tuple[Floats, Floats]:
@@ -57,9 +58,9 @@ class KernelNetwork(Learner):
         return on_power_scale(self.exponent, series, self._dynamics)
 
     def _dynamics(self, series: Series) -> Forecaster:
-        return Dynamics((Law(self._predictor(series)),), self._corridor(series))
+        return Dynamics((Law(self.predictor(series)),), self._corridor(series))
 
-    def _predictor(self, series: Series) -> Predictor:
+    def predictor(self, series: Series) -> Predictor:
         taps, predicted, scale = self.embedding.taps(series.schema), series.schema.predicted, series.deviations
         if predicted < len(scale):
             taps = Taps(taps.columns, taps.ages + dead_times(series)[taps.columns])
@@ -137,12 +138,13 @@ class KernelNetwork(Learner):
 class DenoisingNetwork(KernelNetwork):
     """Fitted together with the noise-free series, and each history is filtered through it."""
 
-    noise_ratio: float = 0.002  # the variance of its own error over that of the noise
-    passes: int = 1  # of the filter
+    noise_ratio: float = 5e-4  # the variance of its own error over that of the noise
+    passes: int = 2  # of the filter
 
     def _dynamics(self, series: Series) -> Forecaster:
         series = series.tail(self.samples + self.embedding.span)
-        plain = self._predictor(series)
+        plain = replace(self, ridge=max(self.ridge, _STARTING_RIDGE)).predictor(series)
+        plain = replace(plain, about=plain.about | {"ridge": self.ridge})
         solve = partial(solve_restricted, plain.network.units, ridge=self.ridge)
         law = FilteringLaw(through_noise(plain, series, self.noise_ratio, solve), self.noise_ratio, self.passes)
         return Dynamics((law,), self._corridor(series))

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbfcast.arrays import Floats
+from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.networks.denoising import NoiseModel
 from rbfcast.networks.network import Network
 from rbfcast.series.series import Series
 
-_ROUNDS = 3  # more gain nothing
+_LOOSENING = np.geomspace(10, 1, 5)  # of the ratio in each round: a poor first network must not be believed
+_JITTER, _JITTERED = 0.5, 700  # of the noise, and the states at which the network's response to that is charged
 _WILDEST = 10  # standard deviations of noise; an estimate beyond that comes of a network that does not fit
 
 
@@ -22,24 +23,43 @@ def through_noise(
 
     `ratio` is the variance of the network's own error over that of the noise. `solve` gives weights from a design
     with a column for each unit and output, and one column of targets.
+
+    Left to itself the descent bends the network until it passes through the noise, and gets worse with each round.
+    So steep slopes are charged for, as if the states were still a little noisy.
     """
     network, projection, taps, predicted = plain.network, plain.projection, plain.taps, plain.predicted
     noisy, times = (series.values - plain.offset) / plain.scale, np.arange(taps.reach, len(series))
     usable = np.isin(times, taps.training_times(series.observed, predicted, len(times)))
-    ratios = np.where(usable, ratio, 1e12)  # the steps must be consecutive, so the others weigh nothing
     noise, left = np.zeros(noisy.shape), noisy[times, :predicted] - taps.states(noisy, times) @ plain.linear[:-1]
-    for _ in range(_ROUNDS):
+    for loosening in _LOOSENING:
+        ratios = np.where(usable, ratio * loosening, 1e12)  # the steps must be consecutive, so the others weigh nothing
         inputs = taps.states(noisy - noise, times) @ projection
         slopes = network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T
         slopes = slopes.reshape(len(times), predicted, len(taps))
         model, design = NoiseModel(taps, slopes + plain.linear[:-1].T, ratios), network.units.activations(inputs)
         targets = left - (slopes * taps.states(noise, times)[:, None]).sum(axis=2)
-        # Whitening mixes the variables, so their weights are solved together.
-        joint = np.zeros((design.shape[1] * predicted + 1, len(times), predicted))
-        for column in range(predicted):
-            joint[column:-1:predicted, :, column] = design.T
-        joint[-1] = targets
-        white = model.whiten(joint.reshape(len(joint), -1).T)
-        network = Network(network.units, solve(white[:, :-1], white[:, -1:]).reshape(-1, predicted))
+        white = model.whiten(_joint(design, targets))
+        misses = np.abs(white[:, :-1] @ network.weights.ravel() - white[:, -1])[usable.repeat(predicted)]
+        steepness = _steepness(network, inputs[usable], projection, _JITTER * 1.48 * float(np.median(misses)))
+        rows = np.vstack([white, _joint(steepness, np.zeros((len(steepness), predicted)))])
+        network = Network(network.units, solve(rows[:, :-1], rows[:, -1:]).reshape(-1, predicted))
         noise[:, :predicted] = model.noise(targets - design @ network.weights).clip(-_WILDEST, _WILDEST)
     return replace(plain, network=network)
+
+
+def _joint(design: Floats, targets: Floats) -> Floats:
+    """Whitening mixes the variables, so their weights are solved together. The last column holds the targets."""
+    predicted = targets.shape[1]
+    joint = np.zeros((*targets.shape, design.shape[1] * predicted + 1))
+    for column in range(predicted):
+        joint[:, column, column:-1:predicted] = design
+    joint[..., -1] = targets
+    return joint.reshape(targets.size, -1)
+
+
+def _steepness(network: Network, inputs: Floats, projection: Floats, jitter: float) -> Floats:
+    """Rows whose products with the weights are the changes of the output as the states are jittered."""
+    some = inputs[spread_evenly(len(inputs), _JITTERED)]
+    moves = np.random.default_rng(0).normal(scale=jitter, size=(len(some), len(projection))) @ projection
+    changes = network.units.activations(some + moves) - network.units.activations(some)
+    return np.asarray(changes * np.sqrt(len(inputs) / len(some)))

@@ -8,12 +8,13 @@ fits the dynamics rather than the noise, and Aᵀ maps residuals back to the lik
 
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
-from scipy.linalg.lapack import dtbtrs
+from scipy.linalg.blas import dtrsm
 
 from rbfcast.arrays import Floats
 from rbfcast.networks.kernels import banded_gram
 from rbfcast.series.lags import Taps
 
+_BLOCK = 48
 _STEEPEST = 100  # a gradient beyond this is the network's fault, and would spoil the factorization
 
 
@@ -38,8 +39,18 @@ class NoiseModel:
         self._factor = cholesky_banded(bands.T, lower=True, check_finite=False)
 
     def whiten(self, columns: Floats) -> Floats:
-        """For an array of shape (steps * predicted, any)."""
-        return np.asarray(dtbtrs(self._factor, columns, uplo="L")[0])
+        """For an array of shape (steps * predicted, any). LAPACK's banded solve takes one column at a time, so this
+        goes by dense blocks of rows."""
+        (width, count), white = self._factor.shape, np.empty(columns.shape)
+        size = max(width, _BLOCK)
+        for start in range(0, count, size):
+            first, end = max(start - width + 1, 0), min(start + size, count)
+            places = np.arange(first, end)
+            below = places[start - first :, None] - places
+            block = np.where((below >= 0) & (below < width), self._factor[below.clip(0, width - 1), places], 0)
+            left = columns[start:end] - block[:, : start - first] @ white[first:start]
+            white[start:end] = dtrsm(1, block[:, start - first :], left.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+        return white
 
     def noise(self, residuals: Floats) -> Floats:
         """From (steps, predicted), the likeliest noise in every row that is read or predicted: `reach` more."""

@@ -8,6 +8,7 @@ from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.networks.kernels import MOST_DEGREE, SHAPES, activation_matrix
 
 _CHUNK_CELLS = 2_000_000  # of a design matrix held at once
+_CACHED_ROWS = 256  # of one that is passed over several times, so that it stays in the processor's cache
 _RIDGES = 10.0 ** np.arange(-14, -1)  # relative to the Gram matrix's largest eigenvalue
 
 
@@ -76,7 +77,7 @@ class Network:
         places = np.column_stack([units.centers, np.ones(len(units))])
         pulls = (places[:, None] * (weights / units.widths[:, None] ** 2)[:, :, None]).reshape(len(units), -1)
         total, even = np.zeros((len(inputs), weights.shape[1], inputs.shape[1])), replace(units, odd=False)
-        for rows in units.chunks(len(inputs)):
+        for rows in (slice(start, start + _CACHED_ROWS) for start in range(0, len(inputs), _CACHED_ROWS)):
             for points in (inputs[rows], -inputs[rows])[: 1 + units.odd]:
                 fall = even.activations(points)  # becomes -dk/dq
                 if units.shape != "gaussian":

@@ -37,8 +37,10 @@ def solve_restricted(units: Units, design: Floats, targets: Floats, ridge: float
 
     The design has a column for each unit or, where the outputs share one column of targets, for each unit and output.
     """
-    penalty = np.kron(units.activations(units.centers), np.eye(design.shape[1] // len(units)))
-    penalized = design.T @ design + ridge * penalty
+    penalty, outputs = ridge * units.activations(units.centers), design.shape[1] // len(units)
+    penalized = design.T @ design
+    for output in range(outputs):
+        penalized[output::outputs, output::outputs] += penalty
     weights = solve_positive(penalized.copy, 1e-15 * penalized.diagonal().mean(), design.T @ targets)
     return weights.reshape(len(units), -1)
 

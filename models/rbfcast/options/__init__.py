@@ -1,6 +1,12 @@
 """Every option, defined once for the library, the API and the command line."""
 
-from rbfcast.options.arguments import check_answer_size, checked_chart_path, checked_horizon, checked_levels
+from rbfcast.options.arguments import (
+    check_answer_size,
+    checked_chart_path,
+    checked_horizon,
+    checked_levels,
+    checked_paths,
+)
 from rbfcast.options.fields import NOT_BOOLEAN
 from rbfcast.options.fitting import FitOptions, Method
 from rbfcast.options.limits import (
@@ -11,6 +17,7 @@ from rbfcast.options.limits import (
     MAX_LEVELS,
     MAX_MAGNITUDE,
     MAX_NAME,
+    MAX_PATHS,
     MAX_POINTS,
     MAX_VARIABLES,
     MIN_POINTS,
@@ -28,6 +35,7 @@ __all__ = [
     "MAX_LEVELS",
     "MAX_MAGNITUDE",
     "MAX_NAME",
+    "MAX_PATHS",
     "MAX_POINTS",
     "MAX_VARIABLES",
     "MIN_POINTS",
@@ -43,6 +51,7 @@ __all__ = [
     "checked_chart_path",
     "checked_horizon",
     "checked_levels",
+    "checked_paths",
     "parse_options",
     "stored_options",
 ]

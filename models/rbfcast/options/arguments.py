@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from rbfcast.errors import InputError, counted, quoted
-from rbfcast.options.limits import MAX_ANSWER, MAX_HORIZON, MAX_LEVELS
+from rbfcast.options.limits import MAX_ANSWER, MAX_HORIZON, MAX_LEVELS, MAX_PATH_VALUES, MAX_PATHS
 
 
 def checked_horizon(horizon: object, most: int = MAX_HORIZON) -> int:
@@ -38,7 +38,19 @@ def checked_levels(level: float | Iterable[float] | None) -> list[float]:
     return sorted({int(value) if value == int(value) else float(value) for value in levels})
 
 
-def check_answer_size(horizon: int, targets: int, levels: int) -> None:
+def checked_paths(paths: object) -> int:
+    if isinstance(paths, bool) or not isinstance(paths, Integral) or not 0 <= int(paths) <= MAX_PATHS:
+        raise InputError(f"paths is {quoted(paths)}; give a whole number from 0 to {MAX_PATHS}", "invalid_option")
+    return int(paths)
+
+
+def check_answer_size(horizon: int, targets: int, levels: int, paths: int = 0) -> None:
+    if (size := horizon * targets * paths) > MAX_PATH_VALUES:
+        raise InputError(
+            f"{counted(paths, 'path')} of {counted(horizon, 'step')} and {counted(targets, 'target')} make {size:,} "
+            f"numbers; the limit is {MAX_PATH_VALUES:,}, so ask for fewer paths or steps",
+            "forecast_too_large",
+        )
     if (size := horizon * targets * (1 + 2 * levels)) > MAX_ANSWER:
         raise InputError(
             f"horizon {horizon} with {counted(targets, 'target')} and {counted(levels, 'level')} makes {size:,} "

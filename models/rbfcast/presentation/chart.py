@@ -12,6 +12,7 @@ from rbfcast.report import Report
 from rbfcast.series.series import Series
 
 DRAWN_HISTORY = 2000  # values behind a forecast, at most
+DRAWN_PATHS = 20
 
 INK, BLUE, RUST = "#39424e", "#1f66c1", "#b4451f"
 _PANEL_PIXELS = 220
@@ -54,6 +55,7 @@ class Scene:
     past: Sequence[str | int] = ()
     name: str | None = None
     trusted: int | None = None  # steps, if trust ends within the forecast
+    paths: tuple[Floats, ...] = ()
 
     def before(self, backdrop: Backdrop) -> "Scene":
         steps = len(self.forecast)
@@ -100,4 +102,8 @@ def _draw_panel(figure: Any, scene: Scene, axis: str) -> None:
     for level, lower, upper in scene.bands[::-1]:
         outline = {"x": [*ahead, *ahead[::-1]], "y": [*upper.tolist(), *lower[::-1].tolist()]}
         trace(f"{level:g}%", **outline, mode="none", fill="toself", fillcolor=_BAND, hoverinfo="skip")
+    if scene.paths:  # one trace, broken between them
+        heights = [value for path in scene.paths for value in (*path.tolist(), None)]
+        line = {"color": BLUE, "width": 0.6}
+        trace("paths", x=[*ahead, None] * len(scene.paths), y=heights, mode="lines", line=line, opacity=0.4)
     trace("forecast", x=ahead, y=scene.forecast.tolist(), line={"color": BLUE})

@@ -59,6 +59,8 @@ def _draw(axes: Any, scene: Scene) -> None:
     axes.plot(
         ahead, scene.forecast, color=BLUE, linewidth=1.4, marker="." * (len(ahead) <= _MOST_MARKED), label="forecast"
     )
+    for rank, path in enumerate(scene.paths):
+        axes.plot(ahead, path, color=BLUE, linewidth=0.5, alpha=0.4, label=None if rank else "paths")
     for rank, (level, lower, upper) in enumerate(scene.bands):
         # Opaque and widest at the back, so that each band has its color in the legend too.
         strength = 0.3 - 0.2 * rank / max(len(scene.bands) - 1, 1)

@@ -4,7 +4,7 @@ Several targets are first tried as one system. Failing that, each has its own ch
 foretell it. A target with inputs is tried as a plant, as a measured series that they act on, and without them.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 from rbfcast.learners.base import Learner
 from rbfcast.learners.subsets import Apart, Together, Using
@@ -16,8 +16,14 @@ from rbfcast.selection.effects import explaining_candidates, explaining_forms
 from rbfcast.selection.measured import Form, best_forms, best_measured, metric_for, since_break
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.plants import PlantSearch
-from rbfcast.selection.trials import Choice, Progress, Trials, within
+from rbfcast.selection.trials import Choice, Committee, Progress, Trials, within
 from rbfcast.series.links import links
+
+
+class _Verdict(NamedTuple):
+    screen: Screen | None = None
+    choice: Choice | None = None  # if the series is deterministic
+    guests: Committee = ()  # the best networks, if they came close
 
 
 def choose_committee(trials: Trials, progress: Progress) -> Choice:
@@ -26,19 +32,22 @@ def choose_committee(trials: Trials, progress: Progress) -> Choice:
         return _better_paper_network(trials, progress)
     progress(0.02, "screening")
     if schema.predicted > 1 and schema.predicted == len(schema.variables):
-        as_one = _as_dynamics(trials, Form(1, None).pilots(trials), within(progress, 0, 0.4))[0]
-        if as_one.evidence["treated_as"] == "deterministic":
+        if as_one := _as_dynamics(trials, Form(1, None).pilots(trials), within(progress, 0, 0.4)).choice:
             return as_one
         progress = within(progress, 0.34, 0.94)
-    parts, choices = [], []
+    helpers, choices = [], []
     for target in range(schema.targets):
         columns = _helpers(trials, target)
         share = within(progress, 0.85 * target / schema.targets, (0.85 * target + 1) / schema.targets)
         choices.append(_for_one_target(trials.select(columns), share))
         if schema.targets == 1 and len(columns) == len(schema.variables):
             return choices[0]
-        parts.append(Using(Together(choices[-1].candidates), columns))
-    return Choice((Apart(tuple(parts), options),), choices[0].evidence)
+        helpers.append(columns)
+    served, *blind = (
+        (Apart(tuple(map(Using, map(Together, committees), helpers)), options),)
+        for committees in zip(*((one.candidates, *one.blind) for one in choices), strict=True)
+    )
+    return Choice(served, tuple(blind), choices[0].evidence)
 
 
 def _helpers(trials: Trials, target: int) -> tuple[int, ...]:
@@ -57,11 +66,11 @@ def _for_one_target(trials: Trials, progress: Progress) -> Choice:
         return _with_inputs(trials, progress)
     forms = best_forms(trials)
     candidates = [candidate for form in forms for candidate in form.candidates(trials)] + since_break(trials, forms[0])
-    dynamics, guests = _as_dynamics(trials, forms[0].pilots(trials), progress)
-    if dynamics.evidence["treated_as"] == "deterministic":
-        return dynamics
-    progress = within(progress, 0.75 if guests else 0.15, 0.85)
-    return best_measured(trials, candidates + guests, progress, dynamics.evidence["screen"])
+    verdict = _as_dynamics(trials, forms[0].pilots(trials), progress)
+    progress = within(progress, 0.75 if verdict.guests else 0.15, 0.85)
+    choice = verdict.choice or best_measured(trials, [*candidates, *verdict.guests], progress)
+    choice.evidence["screen"] = verdict.screen
+    return choice
 
 
 def _with_inputs(trials: Trials, progress: Progress) -> Choice:
@@ -85,17 +94,16 @@ def _with_inputs(trials: Trials, progress: Progress) -> Choice:
         # Inputs must earn their place, as among many some will seem to help by chance.
         helped = best < policy.INPUTS_GAIN * metric(alone.errors(*without.candidates))
         if not candidates or not (helped or (forms and without.evidence["treated_as"] == "measured")):
-            return replace(without, candidates=(Using(Together(without.candidates), own),))
+            return without.wrapped(lambda committee: Using(Together(committee), own))
         candidates += [Using(candidate, own) for candidate in without.candidates[: policy.PER_EFFECT]]
     return best_measured(trials, candidates, within(progress, 0.8, 0.85))
 
 
-def _as_dynamics(trials: Trials, linear: list[Learner], progress: Progress) -> tuple[Choice, list[Learner]]:
-    """The screen's verdict and, where the networks came close but fell short, the best of them."""
-    options, nothing = trials.options, trials.choice([], {}, "mean_error")
+def _as_dynamics(trials: Trials, linear: list[Learner], progress: Progress) -> _Verdict:
+    options = trials.options
     # A given season is kept, and the dynamic networks have none.
     if trials.training.scored.sum() < policy.LEAST_FOR_DYNAMICS or options.season:
-        return nothing, []
+        return _Verdict()
     progress(0.08, "screening")
     search = DynamicsSearch(trials)
     steps = max(trials.splits.held // policy.SCREEN_WINDOWS, options.lead or 1, policy.SCREEN_LEAST_STEPS)
@@ -105,15 +113,19 @@ def _as_dynamics(trials: Trials, linear: list[Learner], progress: Progress) -> t
         return max(advantage(near.errors(*networks), near.errors(rival)) for rival in linear)
 
     pilots = search.pilots()
-    screen = nothing.evidence["screen"] = Screen(pilots=min(map(over_linear, pilots)), tuned=None)
+    screen = Screen(pilots=min(map(over_linear, pilots)), tuned=None)
     if screen["pilots"] >= policy.PROMISING:
-        return nothing, []
-    leaders = search.committee(pilots[0], progress)
+        return _Verdict(screen)
+    if screen["pilots"] < policy.DETERMINISTIC and (latest := trials.latest()) is not trials:
+        search = DynamicsSearch(latest)
+        pilots = search.pilots()
+    choice = search.choice(pilots[0], progress)
+    choice.evidence["screen"] = screen
     if screen["pilots"] >= policy.DETERMINISTIC:
-        screen["tuned"] = over_linear(*leaders)
+        screen["tuned"] = over_linear(*choice.candidates)
     if screen["tuned"] is None or screen["tuned"] < policy.DETERMINISTIC_WHEN_TUNED:
-        return trials.choice(leaders, search.scores, "divergence", screen), []
-    return nothing, leaders[: policy.GUESTS]
+        return _Verdict(screen, choice)
+    return _Verdict(screen, guests=choice.candidates[: policy.GUESTS])
 
 
 def _better_paper_network(trials: Trials, progress: Progress) -> Choice:

@@ -1,7 +1,8 @@
 """The search for a committee that models a series as a deterministic system."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import comb
 from typing import Any
 
@@ -16,7 +17,7 @@ from rbfcast.learners.kernel_network import DenoisingNetwork, KernelNetwork, mid
 from rbfcast.learners.paper_network import PaperNetwork
 from rbfcast.metrics import divergence
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Progress, Trials
+from rbfcast.selection.trials import Choice, Progress, Scores, Trials
 from rbfcast.series.lags import Embedding, decorrelation_time
 from rbfcast.series.traits import drifts
 
@@ -45,6 +46,7 @@ class DynamicsSearch:
         steps = max(int(np.clip(policy.SEARCH_TURNS * time, *policy.SEARCH_STEPS)), lead)
         self._trials = trials.resized(steps, policy.SEARCH_WINDOWS)
         self._lost = policy.LOST * trials.deviation
+        self._handicap = 0.0
         self.scores: dict[Learner, float] = {}
 
     @property
@@ -60,14 +62,14 @@ class DynamicsSearch:
             grid = [row + [replace(one, level_free=True) for one in row if one.embedding.dimension > 2] for row in grid]
         return sorted((min(trials, key=self._score) for trials in grid), key=self._score)
 
-    def committee(self, pilot: KernelNetwork, progress: Progress) -> list[Learner]:
+    def choice(self, pilot: KernelNetwork, progress: Progress) -> Choice:
         long, cheap = len(self._series) > policy.LONG, len(self._series) < policy.CHEAP
         best = self._sized(pilot, policy.LONG_SEARCH_SAMPLES if long else policy.EXACT_SAMPLES)
         progress(0.15, "tuning the networks")
         narrow = pilot.embedding.span <= policy.WIDEST_DENOISED and self._variables <= policy.MOST_DENOISED
         if _noisy(pilot) and pilot.embedding.lead == 1 and narrow:
             self._trials = self._trials.resized(max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS)
-            self.scores = {}
+            self.scores, self._handicap = {}, policy.PLAIN_HANDICAP * (self._variables == 1)
             best = (self._survey_noisy if self._variables == 1 else self._survey_noisy_system)(best, progress)
         if not isinstance(best, DenoisingNetwork):
             moves = [self._dimension, self._pivot, self._ridge, self._sharpness, self._power, self._shape]
@@ -79,11 +81,11 @@ class DynamicsSearch:
         for rival in self._rivals(best):
             self._score(rival)
         shortlist = (policy.NOISY if self._variables == 1 else policy.NOISY_SYSTEM) if _noisy(best) else policy.CLEAN
-        leaders = self._leaders(self.scores, shortlist)
         if long:
             progress(0.75, "growing the networks")
-            leaders = self._leaders([*leaders, *self._grown(leaders)], shortlist)
-        return leaders
+            for grown in self._grown(_leaders(self.scores, shortlist)):
+                self._score(grown)
+        return self._trials.choice(self.scores, self._judge, partial(_leaders, shortlist=shortlist), "divergence")
 
     def _survey_noisy(self, plain: KernelNetwork, progress: Progress) -> KernelNetwork:
         """Under noise a backtest cannot rank fine differences, so a spread of unlike networks beats a long climb."""
@@ -93,6 +95,7 @@ class DynamicsSearch:
             self._most(policy.NOISY_CENTERS),
             policy.NOISY_SAMPLES,
             sharpness=policy.NOISY_SHARPNESS,
+            fading=policy.NOISY_FADING,
             rank=policy.NOISY_RANK,
             ridge=max(plain.ridge, policy.NOISY_RIDGE),
             level_free=plain.level_free,
@@ -110,7 +113,7 @@ class DynamicsSearch:
         trials = [
             replace(best, shape="multiquadric", sharpness=sharp),
             replace(best, sharpness=sharper, embedding=longer),
-            replace(best, sharpness=blunt, ridge=lower),
+            replace(best, sharpness=blunt, ridge=lower, shape="gaussian"),
             replace(best, rank=policy.NOISY_LOW_RANK, embedding=shorter),
             replace(plain, embedding=best.embedding),
             replace(plain, embedding=longest, shape="multiquadric"),
@@ -129,7 +132,6 @@ class DynamicsSearch:
             level_free=plain.level_free,
             seed=plain.seed,
             noise_ratio=policy.NOISE_RATIOS[0],
-            passes=policy.SYSTEM_PASSES,
         )
         if plain.level_free:
             best = replace(best, embedding=plain.embedding)
@@ -229,16 +231,13 @@ class DynamicsSearch:
                 grown.append(self._sized(leader, policy.EXACT_SAMPLES))
         return grown
 
-    def _leaders(self, trials: Iterable[Learner], shortlist: policy.Shortlist) -> list[Learner]:
-        """Those close to the best and on its scale, so that they can move in lockstep."""
-        ranked = sorted(dict.fromkeys(trials), key=self._score)
-        close = [one for one in ranked if self._score(one) <= self._score(ranked[0]) + shortlist.margin]
-        return [one for one in close if _exponent(one) == _exponent(ranked[0])][: shortlist.size]
-
     def _score(self, trial: Learner) -> float:
         if trial not in self.scores:
-            self.scores[trial] = divergence(self._trials.errors(trial), self._lost)
+            self.scores[trial] = self._judge(trial, self._trials.errors(trial))
         return self.scores[trial]
+
+    def _judge(self, trial: Learner, errors: Floats) -> float:
+        return divergence(errors, self._lost) + self._handicap * (not isinstance(trial, DenoisingNetwork))
 
     def _best_of(self, best: KernelNetwork, name: str, values: Sequence[Any]) -> KernelNetwork:
         return min([best, *(replace(best, **{name: value}) for value in values)], key=self._score)
@@ -261,6 +260,13 @@ class DynamicsSearch:
 
     def _most(self, centers: int) -> int:
         return min(centers, self._options.centers or centers)
+
+
+def _leaders(scores: Scores, shortlist: policy.Shortlist) -> list[Learner]:
+    """Those close to the best and on its scale, so that they can move in lockstep."""
+    ranked = sorted(scores, key=scores.__getitem__)
+    close = [one for one in ranked if scores[one] <= scores[ranked[0]] + shortlist.margin]
+    return [one for one in close if _exponent(one) == _exponent(ranked[0])][: shortlist.size]
 
 
 def _own_time(values: Floats) -> float:

@@ -11,9 +11,9 @@ from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceB
 from rbfcast.learners.base import Brief, Learner
 from rbfcast.learners.response import Explaining, Fitting
 from rbfcast.metrics import mean_error, root_mean_square
-from rbfcast.report import Screen
+from rbfcast.report import Score
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Choice, Progress, Trials
+from rbfcast.selection.trials import Choice, Progress, Scores, Trials
 from rbfcast.series.links import links
 from rbfcast.series.series import Series
 
@@ -74,17 +74,19 @@ def best_forms(trials: Trials) -> list[Form]:
     return best + [replace(one, season_memory=policy.SHORT_SEASON_MEMORY) for one in best if one.season_memory][:1]
 
 
-def best_measured(
-    trials: Trials, candidates: list[Learner], progress: Progress, screen: Screen | None = None
-) -> Choice:
+def best_measured(trials: Trials, candidates: list[Learner], progress: Progress) -> Choice:
     metric, scores = metric_for(trials), dict[Learner, float]()
     for done, candidate in enumerate(candidates):
         progress(done / len(candidates), "backtesting the candidates")
         scores[candidate] = metric(trials.errors(candidate))
-    ranked = sorted(scores, key=scores.__getitem__)[: policy.MEASURED.size]
     margin = min(policy.MEASURED.margin, 1 + policy.LUCK * (trials.splits.horizon / trials.splits.held) ** 0.5)
-    close = [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
-    return trials.choice(close, scores, "root_mean_square" if metric is root_mean_square else "mean_error", screen)
+
+    def close(scores: Scores) -> list[Learner]:
+        ranked = sorted(scores, key=scores.__getitem__)[: policy.MEASURED.size]
+        return [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
+
+    name: Score = "root_mean_square" if metric is root_mean_square else "mean_error"
+    return trials.choice(scores, lambda _, errors: metric(errors), close, name)
 
 
 def since_break(trials: Trials, form: Form) -> list[Learner]:

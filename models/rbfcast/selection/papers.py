@@ -1,7 +1,6 @@
 """Choose what the user left out of a paper's method: embedding, then size, then width."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from rbfcast.learners.base import Learner
@@ -10,7 +9,7 @@ from rbfcast.learners.restarts import Restarts
 from rbfcast.metrics import divergence
 from rbfcast.options import FitOptions
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Choice, Progress, Trials
+from rbfcast.selection.trials import Choice, Committee, Progress, Scores, Trials
 from rbfcast.series.lags import Embedding, decorrelation_time
 
 
@@ -38,10 +37,16 @@ def choose_network(trials: Trials, options: FitOptions, progress: Progress) -> C
         described: Mapping[str, Any] = trials.describe(networks[0])
         factors = [described["width_scale"] * change for change in policy.PAPER_WIDTH_CHANGES]
         networks += [networks[0].varied(width_scale=factor) for factor in factors]
-    finalists = ranked(networks, 0.75, 0.8, "choosing the width")[: policy.PAPER_FINALISTS]
-    splits = trials.splits
-    served = Restarts(tuple(finalists), splits.length, splits.cut / splits.length, splits.horizon)
-    return replace(trials.choice([*finalists], scores, "divergence"), candidates=(served,))
+    networks = ranked(networks, 0.75, 0.8, "choosing the width")
+
+    def finalists(scores: Scores) -> list[Learner]:
+        return [*sorted(networks, key=scores.__getitem__)[: policy.PAPER_FINALISTS]]
+
+    def restarted(chosen: Committee) -> Learner:
+        own, splits = tuple(one for one in chosen if isinstance(one, PaperNetwork)), trials.splits
+        return Restarts(own, splits.length, splits.cut / splits.length, splits.horizon)
+
+    return trials.choice(scores, lambda _, errors: divergence(errors), finalists, "divergence").wrapped(restarted)
 
 
 def _embeddings(options: FitOptions, time: int, room: int) -> list[Embedding]:

@@ -15,6 +15,9 @@ LONGEST_WINDOW, MOST_STEPS = 10_000, 480_000  # steps in one window and in all; 
 SIMULATED_SHARE, SHORT_WINDOW = 6, 20  # a window spans at most a sixth of the series, so a third is held out
 MOST_SIMULATED_STEPS, LEAST_WINDOWS = 12_000, 4
 
+BLOCKS = 3  # of held-out rows. Each is reported on by the committee that the others would choose
+DYNAMIC_SHARE = 4  # dynamics are judged on the last quarter whatever the horizon, as they need every row to learn from
+
 # The screen: the error of RBF networks over that of the best linear model.
 PROMISING = 0.85  # below this, tuning them is worth its seconds
 DETERMINISTIC = 0.55  # below this, linear members would only dilute them
@@ -68,8 +71,9 @@ GROWN = 3  # finalists that get more samples
 
 # Under noise.
 NOISY_CENTERS, NOISY_SAMPLES = 400, 3000  # more gain nothing
-NOISY_DIMENSION, NOISY_RANK, NOISY_RIDGE = 32, 10, 2e-3  # to start from: the weaker axes hold only noise
-NOISY_SHARPNESS = 1.0  # wider units than without noise
+NOISY_DIMENSION, NOISY_RANK, NOISY_RIDGE = 32, 10, 2e-4  # to start from: the weaker axes hold only noise
+NOISY_SHARPNESS, NOISY_FADING = 1.0, 2.5  # wider units than without noise, and old lags count more
+PLAIN_HANDICAP = 0.15  # in divergence: networks that ignore the noise win a short backtest more often than the future
 NOISY_VARIED = (0.5, 2.0, 4.0)  # other sharpnesses and
 NOISY_LOW_RANK = 6  # a rank that make the survey's networks unlike
 PLAIN_RIDGE = 2e-4  # of the networks beside the denoising ones, at most
@@ -105,7 +109,6 @@ COVARIATES = 3  # for one target, at most: each adds as many weights as the targ
 WIDEST_SYSTEM, SYSTEM_DIMENSION = 48, 12  # values in a state, of all variables together and of each
 SYSTEM_WEIGHTS, SYSTEM_SHARPNESS, SYSTEM_RIDGE = 400, 0.25, 1e-5  # of the denoising network that a search starts from
 NOISE_RATIOS = (1e-4, 2e-3)  # its own error's variance over the noise's: a whole state makes the first possible
-SYSTEM_PASSES = 2  # of its filter; with so small a ratio, the network's curvature between noisy points matters
 NOISY_FLAT_TERMS = (35, 70)  # degrees 4 and 5 in three variables
 FLOW_DEGREES = (2, 3, 4)
 NOISY_SYSTEM = Shortlist(4, 0.1)  # a network that has found the law is only diluted by others

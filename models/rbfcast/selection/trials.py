@@ -6,19 +6,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rbfcast.arrays import Floats
+from rbfcast.arrays import Floats, Integers
 from rbfcast.evaluation.backtest import Backtest, backtest
 from rbfcast.evaluation.splits import WINDOWS, Splits
 from rbfcast.learners.base import Learner
 from rbfcast.learners.served import Served, Workshop
 from rbfcast.metrics import magnitudes
 from rbfcast.options import FitOptions
-from rbfcast.report import NetworkReport, RankedCandidate, Score, Screen, Selection
+from rbfcast.report import NetworkReport, RankedCandidate, Score, Selection
 from rbfcast.selection import policy
 from rbfcast.series.series import Series
 
 Progress = Callable[[float, str], None]
 """Told the fraction done and the stage."""
+Committee = tuple[Learner, ...]
+Scores = Mapping[Learner, float]
 
 
 def within(progress: Progress, start: float, end: float) -> Progress:
@@ -28,8 +30,13 @@ def within(progress: Progress, start: float, end: float) -> Progress:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    candidates: tuple[Learner, ...]
+    candidates: Committee
+    blind: tuple[Committee, ...]  # for each of the trials' blocks, what would have been chosen without its errors
     evidence: Selection
+
+    def wrapped(self, wrap: Callable[[Committee], Learner]) -> "Choice":
+        """With one learner made of each committee."""
+        return Choice((wrap(self.candidates),), tuple((wrap(one),) for one in self.blind), self.evidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +45,12 @@ class Trials:
 
     workshop: Workshop
     splits: Splits
-    _errors: dict[tuple[Learner, ...], Floats] = field(default_factory=dict)
+    held: int  # the last rows, which form the blocks. Trials that are derived from these keep them
+    _errors: dict[Committee, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, series: Series, options: FitOptions, splits: Splits) -> "Trials":
-        return cls(Workshop(series, options, splits.cut), splits)
+    def of(cls, series: Series, options: FitOptions, splits: Splits, held: int | None = None) -> "Trials":
+        return cls(Workshop(series, options, splits.cut), splits, held or splits.held)
 
     @classmethod
     def planned(cls, series: Series, options: FitOptions, horizon: int, least_training: int) -> "Trials":
@@ -56,7 +64,7 @@ class Trials:
             horizon, most = min(horizon, longest), policy.MOST_SIMULATED_STEPS
         splits = Splits.plan(whole.scored, horizon, max(least_training, math.ceil(wanted)))
         splits = splits.resized(splits.horizon, min(max(most // splits.horizon, policy.LEAST_WINDOWS), WINDOWS))
-        return cls(replace(workshop, settled=splits.cut), splits)
+        return cls(replace(workshop, settled=splits.cut), splits, splits.held)
 
     @property
     def options(self) -> FitOptions:
@@ -76,14 +84,31 @@ class Trials:
 
     def resized(self, horizon: int, *windows: int) -> "Trials":
         """Trials of another size, which share this one's trained candidates."""
-        return Trials(self.workshop, self.splits.resized(horizon, *windows))
+        return self.on(self.splits.resized(horizon, *windows))
+
+    def on(self, splits: Splits) -> "Trials":
+        return Trials(self.workshop, splits, self.held)
+
+    def latest(self) -> "Trials":
+        """With no more held out than dynamics are judged on."""
+        whole = self.workshop.ground(self.splits.length).series
+        splits = Splits.plan(whole.scored, max(len(whole) // (4 * policy.DYNAMIC_SHARE), 1), self.splits.cut)
+        if splits.cut <= self.splits.cut:
+            return self
+        return Trials(replace(self.workshop, settled=splits.cut), splits.resized(self.splits.horizon), self.held)
+
+    @property
+    def blocks(self) -> Integers:
+        """The block in which each step of each window lies."""
+        places = (self.splits.rows - self.splits.length + self.held).clip(0, self.held - 1)
+        return np.asarray(places * policy.BLOCKS // self.held)
 
     def select(self, columns: tuple[int, ...]) -> "Trials":
         """The same windows for the first of these variables alone."""
         whole = self.workshop.whole
         if columns == tuple(range(whole.values.shape[1])) and whole.schema.targets == 1:
             return self
-        return Trials.of(whole.select(columns), self.options, self.splits)
+        return Trials.of(whole.select(columns), self.options, self.splits, self.held)
 
     def recent(self, count: int) -> "Trials":
         """The same windows, with at most `count` scored rows before them."""
@@ -91,7 +116,7 @@ class Trials:
         if (skipped := int(whole.scored[: splits.cut].nonzero()[0][-count:][0])) == 0:
             return self
         moved = replace(splits, origins=splits.origins - skipped, length=splits.length - skipped)
-        return Trials.of(whole.tail(moved.length), self.options, moved)
+        return Trials.of(whole.tail(moved.length), self.options, moved, self.held)
 
     def served(self, *candidates: Learner) -> Served:
         return Served(candidates, self.workshop)
@@ -101,8 +126,7 @@ class Trials:
         whole = self.workshop.whole
         tested = backtest(self.served(*candidates), whole, self.splits, shown)
         truth = self.workshop.ground(len(whole)).believed.truth(self.splits.origins, self.splits.horizon)
-        rows = self.splits.origins[:, None] + np.arange(self.splits.horizon)
-        given = whole.observed[:, whole.schema.predicted :].all(axis=1).take(rows, mode="clip")
+        given = whole.observed[:, whole.schema.predicted :].all(axis=1).take(self.splits.rows, mode="clip")
         if given.mean(axis=0).min() >= 0.5:
             truth = np.where(given[..., None], truth, np.nan)
         return tested if np.isnan(truth).all(axis=(0, 1)).any() else replace(tested, truth=truth)
@@ -122,17 +146,23 @@ class Trials:
 
     def choice(
         self,
-        chosen: list[Learner],
-        scores: Mapping[Learner, float],
+        scores: Scores,
+        judge: Callable[[Learner, Floats], float],
+        pick: Callable[[Scores], list[Learner]],
         score: Score,
-        screen: Screen | None = None,
     ) -> Choice:
+        """`judge` gave the scores from the errors, and `pick` makes a committee of such scores."""
+        chosen, blind = pick(scores), []
+        for block in range(policy.BLOCKS):
+            left = {one: np.where(self.blocks == block, np.nan, self.errors(one)) for one in scores}
+            seen = not np.isnan(left[chosen[0]]).all()
+            blind.append(tuple(pick({one: judge(one, left[one]) for one in left}) if seen else chosen))
         ranked = sorted(scores, key=scores.__getitem__)
         others = [one for one in ranked if one not in chosen][: max(policy.RANKING - len(chosen), 0)]
         others += {self.describe(one)["method"]: one for one in ranked[::-1]}.values()
         evidence = Selection(
             treated_as="deterministic" if score == "divergence" else "measured",
-            screen=screen,
+            screen=None,
             score=score,
             tried=len(scores),
             ranking=[
@@ -141,4 +171,4 @@ class Trials:
                 if one in chosen or one in others
             ],
         )
-        return Choice(tuple(chosen), evidence)
+        return Choice(tuple(chosen), tuple(blind), evidence)

@@ -40,6 +40,14 @@ class Season(Cycle):
         return np.asarray(np.interp(places, np.arange(size + 1), np.append(self.profile, self.profile[0])))
 
 
+def seasonal_means(times: Integers, values: Floats, period: float, at: Integers) -> Floats:
+    """The plain mean of the values at the same place in the period, or of them all where it has had none."""
+    places, size = (times % period).astype(np.int64), int(np.ceil(period))
+    counts = np.bincount(places, minlength=size)
+    means = np.where(counts > 0, np.bincount(places, values, size) / counts.clip(1), values.mean())
+    return np.asarray(means[(at % period).astype(np.int64)])
+
+
 def estimate_season(values: Floats, observed: Flags, period: float, memory: float) -> Season:
     """The recent cycles' average about the trend; a cycle `memory` cycles old counts 1/e as much as the last.
 

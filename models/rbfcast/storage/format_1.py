@@ -29,7 +29,8 @@ from rbfcast.series.seasons import Season
 from rbfcast.series.series import Series
 from rbfcast.series.transforms import Power, Rescale
 from rbfcast.storage.container import Arrays
-from rbfcast.uncertainty.bands import Bands
+from rbfcast.uncertainty.bands import Bands, Scale
+from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
 
 Record = SimpleNamespace
 
@@ -67,13 +68,14 @@ def _model(model: Record) -> Fitted:
     members = [_member(*pair) for pair in zip(stored, model.report["networks"], strict=True)]
     committee = together(members) if all(member.dynamic for member in stored) else Committee(tuple(members))
     rescale, low = Rescale((model.offset,), (model.scale,)), np.array([model.offset])
+    scale = Scale(rescale, _power(bands.power))
     return Fitted(
         forecaster=Bounded(
             Restrained(Transformed(committee, rescale), low, low + model.scale, points),
             np.array([-np.inf if model.minimum is None else model.minimum], float),
             np.array([np.inf if model.maximum is None else model.maximum], float),
         ),
-        bands=(Bands(rescale, _power(bands.power), bands.knots, bands.reaches, bands.floor, bands.ceiling),),
+        uncertainty=Uncertainty((Doubt(Bands(scale, bands.knots, bands.reaches, bands.floor, bands.ceiling)),)),
         history=_series(model.history, points - len(model.history.values)),
         input=model.input,
         set_aside=np.empty((0, 2), np.int64),

@@ -33,7 +33,14 @@ from rbfcast.series.seasons import Season
 from rbfcast.series.series import Series
 from rbfcast.series.transforms import Power, Rescale
 from rbfcast.storage.container import Arrays
-from rbfcast.uncertainty.bands import Bands
+from rbfcast.uncertainty.bands import Bands, Scale
+from rbfcast.uncertainty.climate import Climate, Settling
+from rbfcast.uncertainty.error_process import ErrorProcess
+from rbfcast.uncertainty.gauge import Gauge
+from rbfcast.uncertainty.scouts import Scout
+from rbfcast.uncertainty.swarm import Swarm
+from rbfcast.uncertainty.tether import Tether
+from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
 
 
 def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
@@ -42,8 +49,21 @@ def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
 
 
 SCHEMA = {
-    "model": _kind(Fitted, "forecaster bands history input set_aside window_starts window_forecasts horizon report"),
-    "bands": _kind(Bands, "scaling=rescale power knots reaches floor ceiling"),
+    "model": _kind(
+        Fitted, "forecaster uncertainty history input set_aside window_starts window_forecasts horizon report"
+    ),
+    # Uncertainty
+    "uncertainty": _kind(Uncertainty, "by_target=doubts errors swarm point"),
+    "doubt": _kind(Doubt, "bands gauge settling whole"),
+    "bands": _kind(Bands, "scale knots reaches floor ceiling"),
+    "error_scale": _kind(Scale, "scaling=rescale power"),
+    "gauge": _kind(Gauge, "typical limit persistence longest_run"),
+    "settling": _kind(Settling, "climate useful outlasted"),
+    "climate": _kind(Climate, "scale seasons rungs center low high"),
+    "error_process": _kind(ErrorProcess, "weights mixing"),
+    "swarm": _kind(Swarm, "scouts tether jolt scatter"),
+    "scout": _kind(Scout, "of=dynamics voter steering"),
+    "tether": _kind(Tether, "values taps radius least_travel"),
     # Series
     "series": _kind(Series, "values observed schema calendar trailing repairs start future"),
     "schema": _kind(Schema, "variables reading categories"),

@@ -3,34 +3,54 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from rbfcast.arrays import Floats, Integers
 from rbfcast.series.transforms import Power, Rescale
+from rbfcast.uncertainty.scores import between
 
-SCORES = np.array([0, 0.3, 0.67, 1, 1.28, 1.64, 1.96, 2.33, 2.8, 3.5, 5, 9])  # levels, as normal quantiles
 _WIDEST = 1e15  # ranges; it keeps a bound finite in any units
 
 
 @dataclass(frozen=True, eq=False)
-class Bands:
-    """For one variable. All but `rescale` is in units of its training range."""
+class Scale:
+    """That on which one variable's errors are about even in size. Its unit is the training range."""
 
     rescale: Rescale
-    power: Power  # the scale on which errors are about even in size
+    power: Power
+
+    @property
+    def extent(self) -> float:
+        return self.rescale.scale[0]
+
+    def forward(self, values: Floats) -> Floats:
+        return self.power.forward(self.rescale.forward(values[..., None]))[..., 0]
+
+    def inverse(self, values: Floats, floor: float = -_WIDEST, ceiling: float = _WIDEST) -> Floats:
+        plain = np.minimum(np.maximum(self.power.inverse(values[..., None]), floor), ceiling)
+        return self.rescale.inverse(plain)[..., 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """For one variable."""
+
+    scale: Scale
     knots: Floats  # steps
     reaches: Floats  # (below and above, SCORES, knots); rising with both
-    floor: float  # a deterministic system stays within its own range
+    floor: float  # in ranges: a deterministic system stays within its own
     ceiling: float
 
-    def around(self, forecast: Floats, steps: Integers, level: float) -> tuple[Floats, Floats]:
-        place = min(float(np.interp(ndtri(0.5 + level / 200), SCORES, np.arange(len(SCORES)))), len(SCORES) - 1.001)
-        row, share = int(place), place % 1
-        reaches = (1 - share) * self.reaches[:, row] + share * self.reaches[:, row + 1]
-        below, above = (np.interp(steps, self.knots, side) for side in reaches)
-        scaled = self.rescale.forward(forecast[:, None])
-        center = self.power.forward(scaled)
-        lower = self.power.inverse(center - below[:, None]).clip(self.floor)
-        upper = self.power.inverse(center + above[:, None]).clip(max=self.ceiling)
-        lower, upper = (self.rescale.inverse(side.clip(-_WIDEST, _WIDEST))[:, 0] for side in (lower, upper))
-        return np.minimum(lower, forecast), np.maximum(upper, forecast)
+    def offsets(self, steps: Integers) -> Floats:
+        """From the forecast to each of the RUNGS, on the scale; shape (rungs, steps)."""
+        return between(np.vstack([-self.reaches[0, :0:-1], self.reaches[1]]).T, self.knots, steps).T
+
+    @property
+    def first_offsets(self) -> Floats:
+        """Those of one step in the user's units, for a plain scale; shape (rungs, 1)."""
+        return self.offsets(np.ones(1, np.int64)) * self.scale.extent
+
+    def around(self, forecast: Floats, offsets: Floats) -> Floats:
+        moved = self.scale.inverse(self.scale.forward(forecast) + offsets, self.floor, self.ceiling)
+        return np.where(
+            offsets < 0, np.minimum(moved, forecast), np.where(offsets, np.maximum(moved, forecast), forecast)
+        )

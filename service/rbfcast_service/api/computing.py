@@ -47,7 +47,7 @@ class Computing:
             checked_horizon(query.horizon, self._limits.horizon)
 
         async def answer(record: ModelRecord) -> tuple[str, bytes]:
-            key = (record.id, query.horizon, as_table, *query.level)
+            key = (record.id, query.horizon, as_table, query.paths, *query.level)
             if history is not None or (body := self._kept.get(key)) is None:
                 cost = costs.of_forecast(record, query, history)
                 body = await self._of_model(cost, answers.forecast, record, query, history, as_table, self._limits)

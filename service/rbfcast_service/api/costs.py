@@ -11,6 +11,7 @@ _BYTES_PER_ROW_READ = 330
 _BYTES_PER_COMMA_READ = 80
 _SAMPLE_BYTES = 64 * 2**10
 _BYTES_PER_VALUE_WRITTEN = 200
+_BYTES_PER_STEP_OF_QUANTILES = 1500
 _COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the memory of one that is written
 _ROLLED_COPIES = 5  # of every column's steps, as a forecast passes through the model's parts
 _PACKING = 10
@@ -36,9 +37,12 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
     steps: int = query.horizon or record.options.get("horizon") or record.input.get("future") or _LONGEST_CHOSEN_HORIZON
     if query.horizon is None and history and columns > targets:  # as many as the body plans
         steps = max(steps, min(history.count(b","), MAX_HORIZON))
-    paths = (1 + 2 * len(query.level)) * (targets + (targets > 1))  # the first of several targets is written twice
+    paths = (1 + 2 * len(query.level) + query.paths) * (
+        targets + (targets > 1)
+    )  # the first of several targets is written twice
     values = steps * (2 + paths + (columns - 1) * _ROLLED_COPIES // _COMPUTED_PER_WRITTEN)
-    writing = LIGHT if steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES else values * _BYTES_PER_VALUE_WRITTEN
+    light = steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES
+    writing = LIGHT if light else values * _BYTES_PER_VALUE_WRITTEN + steps * _BYTES_PER_STEP_OF_QUANTILES
     return writing + of_reading(history or b"")
 
 

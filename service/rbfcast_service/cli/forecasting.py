@@ -9,7 +9,15 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from rbfcast.errors import InputError, quoted
-from rbfcast.options import ROLE_OPTIONS, FitOptions, ReadOptions, checked_chart_path, checked_levels, parse_options
+from rbfcast.options import (
+    ROLE_OPTIONS,
+    FitOptions,
+    ReadOptions,
+    checked_chart_path,
+    checked_levels,
+    checked_paths,
+    parse_options,
+)
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
 _REPEATABLE = ("season", "missing", *ROLE_OPTIONS)
@@ -20,6 +28,7 @@ def forecast(
     level: Annotated[
         list[float] | None, typer.Option(metavar="PERCENT", help="Add a prediction interval. Repeatable.")
     ] = None,
+    paths: Annotated[int, typer.Option(metavar="N", help="Add this many sample paths.")] = 0,
     future: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A data file with the inputs of the steps ahead.")
     ] = None,
@@ -34,7 +43,7 @@ def forecast(
     """Fit a data file and print its forecast as CSV. The summary goes to standard error."""
     options = {option: value for option, value in options.items() if value is not None}
     horizon = parse_options(options)[0].horizon
-    levels = checked_levels(level)
+    levels, paths = checked_levels(level), checked_paths(paths)
     if name and not server:
         raise InputError("--name labels a model on a server; add --server, or leave it out")
     if future is not None and (not future.exists() or future.is_dir()):
@@ -54,7 +63,7 @@ def forecast(
             from rbfcast.fitting import fit
 
             model = fit(source, progress=progress, **options)
-    result = model.predict(horizon, levels, future=future)
+    result = model.predict(horizon, levels, future=future, paths=paths)
     say_topics([*model.summary(), *(("Warning", caution.message) for caution in result.warnings)])
     if plot is not None:
         result.save_plot(plot)

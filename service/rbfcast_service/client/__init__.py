@@ -11,7 +11,15 @@ from rbfcast.errors import FitError, InputError
 from rbfcast.forecast import Forecast
 from rbfcast.network_export import ExportedNetwork
 from rbfcast.notices import Notice
-from rbfcast.options import FitOptions, Limits, ReadOptions, checked_horizon, checked_levels, parse_options
+from rbfcast.options import (
+    FitOptions,
+    Limits,
+    ReadOptions,
+    checked_horizon,
+    checked_levels,
+    checked_paths,
+    parse_options,
+)
 from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop, backdrops, useful_steps
@@ -97,9 +105,10 @@ class Client(Connection):
         series: Any = None,
         timestamps: Any = None,
         future: Any = None,
+        paths: int = 0,
     ) -> Forecast:
         """Like `Model.predict`, for the model with this id or name."""
-        fields: dict[str, Any] = {"model": model, "level": checked_levels(level)}
+        fields: dict[str, Any] = {"model": model, "level": checked_levels(level), "paths": checked_paths(paths)}
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
         notices: tuple[Notice, ...] = ()
@@ -220,8 +229,11 @@ class RemoteModel(Described):
         series: Any = None,
         timestamps: Any = None,
         future: Any = None,
+        paths: int = 0,
     ) -> Forecast:
-        return self.client.predict(self.id, horizon, level, series=series, timestamps=timestamps, future=future)
+        return self.client.predict(
+            self.id, horizon, level, series=series, timestamps=timestamps, future=future, paths=paths
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Download the joblib file, which `rbfcast.load` opens."""

@@ -57,7 +57,7 @@ def forecast(stored: Stored, query: PredictQuery, history: bytes | None, as_tabl
         future = checked_future(fields.get("future"))
         if values.series is not None or values.timestamps is not None:
             series, timestamps = values.lists()
-    result = model.predict_within(limits, query.horizon, query.level, series, timestamps, future)
+    result = model.predict_within(limits, query.horizon, query.level, series, timestamps, future, query.paths)
     return result.to_csv().encode() if as_table else to_json({"model": stored.id, **result.to_dict()})
 
 

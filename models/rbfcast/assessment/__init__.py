@@ -1,0 +1,68 @@
+"""From a choice to all that a fit leaves behind: the trained forecaster, its intervals and its report."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from rbfcast.assessment.blind import blind_evidence
+from rbfcast.assessment.opening import opening_evidence
+from rbfcast.assessment.subject import Subject
+from rbfcast.cleaning.accounts import set_aside, set_aside_notices
+from rbfcast.evaluation.accuracy import explains
+from rbfcast.fitted import Fitted
+from rbfcast.forecasters.anatomy import System, unguarded
+from rbfcast.presentation.chart import DRAWN_HISTORY
+from rbfcast.report import Lyapunov, Report, TargetReport
+from rbfcast.requirements import option_notices
+from rbfcast.selection.contributions import contributions
+from rbfcast.selection.trials import Choice, Progress, Trials
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.lyapunov import largest_exponent
+from rbfcast.uncertainty.tether import Tether
+
+
+def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progress: Progress) -> Fitted:
+    """The trials' series is the one that was `sent`, less any idle start."""
+    progress(0.85, "training")
+    subject, series = Subject(trials, choice, horizon), trials.workshop.whole
+    forecaster, believed, targets = subject.served, subject.ground.believed, subject.targets
+
+    progress(0.9, "measuring how far it sees")
+    system = System.within(unguarded(forecaster))
+    evidence = (system and opening_evidence(subject)) or blind_evidence(subject)
+    trust, networks = evidence.trust, forecaster.describe()
+    read, aside = sent.summary(), set_aside(series, believed, subject.ground.sentries)
+    read["repairs"] += [asdict(notice) for notice in (*set_aside_notices(aside), *option_notices(trials.options))]
+    lawful = explains(trust[0]["backtest"], subject.deviations[0])
+    report: Report = {
+        "networks": networks,
+        "backtest": trust[0]["backtest"],
+        "useful_steps": trust[0]["useful_steps"],
+        "useful_steps_is_lower_bound": trust[0]["useful_steps_is_lower_bound"],
+        "seasons": sorted({period for network in networks for period in network.get("seasons", ())}),
+        "lyapunov": _exponent(system, subject.leveled) if system and lawful else None,
+        "selection": choice.evidence,
+        "set_aside": aside,
+        "fit_seconds": 0,
+    }
+    if len(targets) > 1:
+        report["variables"] = [TargetReport(name=sent.schema.variables[at].name, **trust[at]) for at in targets]
+    if len(targets) < len(sent.schema.variables):
+        report["contributions"] = contributions(trials, choice.candidates)
+    return Fitted(
+        forecaster=forecaster,
+        uncertainty=evidence.uncertainty,
+        history=sent.tail(max(forecaster.memory, DRAWN_HISTORY)).copy(),
+        input=read,
+        set_aside=np.argwhere(series.observed & ~believed.observed) + np.array([series.start, 0]),
+        window_starts=evidence.drawn_origins + series.start,
+        window_forecasts=evidence.drawn,
+        horizon=horizon,
+        report=report,
+    )
+
+
+def _exponent(system: System, series: Series) -> Lyapunov | None:
+    seen = system.view(series)
+    tether = Tether.of(seen.values, system.dynamics.least_history)
+    return largest_exponent(system.dynamics, seen, tether) if tether else None

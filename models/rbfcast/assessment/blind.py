@@ -1,0 +1,90 @@
+"""Assessing a choice on the rows that made it: each block by the committee that the other blocks would choose."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rbfcast.assessment.evidence import Evidence
+from rbfcast.assessment.subject import Subject
+from rbfcast.evaluation.accuracy import explains
+from rbfcast.evaluation.backtest import Backtest
+from rbfcast.forecasters.anatomy import System, unguarded
+from rbfcast.report import Accuracy
+from rbfcast.selection.trials import Choice, Trials
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.bands import Bands
+from rbfcast.uncertainty.calibration import calibrate, even_scale, plain_scale
+from rbfcast.uncertainty.climate import Climate, Settling
+from rbfcast.uncertainty.distribution import settled_centers
+from rbfcast.uncertainty.error_process import ErrorProcess
+from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
+
+_STEPS, _FARTHEST = 200, 1500  # of every window, and of a few more while the model is still useful
+
+
+def blind_evidence(subject: Subject) -> Evidence:
+    trials, believed = subject.trials, subject.ground.believed
+    learnt, reach = slice(trials.splits.cut), trials.splits.held * 2 // 3
+    tested = _backtest(trials.resized(max(trials.splits.horizon, min(reach, _STEPS))), subject.choice)
+    trust = subject.trust(tested, learnt)
+    if tested.splits.horizon < min(reach, _FARTHEST) and any(one["useful_steps_is_lower_bound"] for one in trust):
+        tested = _extended(tested, trials, subject.choice, min(reach, _FARTHEST))
+        trust = subject.trust(tested, learnt)
+
+    autonomous = System.within(unguarded(subject.served)) is not None
+    lawful = [autonomous and explains(trust[at]["backtest"], subject.deviations[at]) for at in subject.targets]
+    scales = [plain_scale(believed, at) if lawful[at] else even_scale(tested, believed, at) for at in subject.targets]
+    gauges, rough = subject.gauges(trials.on(tested.splits), scales)
+    doubts, errors, forecasts = [], [], tested.forecasts.copy()
+    for target, scale, gauge in zip(subject.targets, scales, gauges, strict=True):
+        widening = gauge.widening(rough[target])[:, None] if gauge else np.ones((len(forecasts), 1))
+        errors.append(scale.forward(tested.truth[..., target]) - scale.forward(forecasts[..., target]))
+        attractor = believed.values[:, target] if lawful[target] else None
+        bands = calibrate(errors[-1] / widening, tested.splits.held, scale, attractor)
+        settling = _settling(subject, subject.leveled, target, bands, trust[target])
+        doubts.append(Doubt(bands, gauge, settling, subject.ground.series.counted[target]))
+        earlier = settling and _settling(subject, subject.leveled.head(tested.splits.cut), target, bands, trust[target])
+        if earlier and subject.point == "center":
+            positions = tested.splits.rows + believed.start
+            forecasts[..., target] = settled_centers(
+                forecasts[..., target], positions, widening, Doubt(bands, None, earlier)
+            )
+
+    tested = replace(tested, forecasts=subject.served.clip(forecasts))
+    length = min(subject.drawn_steps, trials.splits.horizon)
+    drawn, process = tested.splits.separate_windows(length), ErrorProcess.of(np.stack(errors, -1), tested.splits.held)
+    return Evidence(
+        [
+            own | {"backtest": served["backtest"]}
+            for own, served in zip(trust, subject.trust(tested, learnt), strict=True)
+        ],
+        Uncertainty(tuple(doubts), process, None, subject.point),
+        tested.splits.origins[drawn],
+        tested.forecasts[drawn, :length],
+    )
+
+
+def _backtest(trials: Trials, choice: Choice) -> Backtest:
+    tests = {committee: trials.backtest(*committee) for committee in dict.fromkeys(choice.blind)}
+    forecasts = np.choose(trials.blocks[..., None], [tests[committee].forecasts for committee in choice.blind])
+    return replace(tests[choice.blind[0]], forecasts=forecasts)
+
+
+def _extended(near: Backtest, trials: Trials, choice: Choice, steps: int) -> Backtest:
+    """The first window of each fold goes on, as the candidates are already trained for those."""
+    splits = replace(near.splits, horizon=steps)
+    firsts = np.array([origins[0] for origins in splits.by_fold()])
+    far = _backtest(trials.on(replace(splits, origins=firsts)), choice)
+    return near.extended(np.searchsorted(splits.origins, firsts), far.forecasts, far.truth)
+
+
+def _settling(subject: Subject, series: Series, target: int, bands: Bands, trust: Accuracy) -> Settling | None:
+    """None where inputs or the calendar's months move the series, which no one distribution then describes."""
+    predicted, ground = series.schema.predicted, subject.ground
+    if ground.series.monthly or any(column >= predicted for column in subject.served.reads):
+        return None
+    periods = tuple({period for network in subject.served.describe() for period in network.get("seasons", ())})
+    counted = ground.series.counted[target]
+    scale = bands.scale if periods and not counted else plain_scale(series, target)
+    climate = Climate.of(series, target, scale, periods, counted)
+    return Settling.after(trust, climate) if climate else None

@@ -1,0 +1,145 @@
+"""Assessing a system whose law does not change: on the opening of the series, by networks that learn from the rest.
+
+No choice has seen an error there, and a window can run on to the end of the series. That it then passes over rows
+which were learnt from helps it little: under chaos, a late error is an early one that has grown.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rbfcast.arrays import Floats, Integers, spread_evenly
+from rbfcast.assessment.evidence import Evidence
+from rbfcast.assessment.rehearsal import Rehearsal
+from rbfcast.assessment.subject import Subject
+from rbfcast.evaluation.accuracy import explains
+from rbfcast.evaluation.backtest import Backtest
+from rbfcast.evaluation.splits import Splits
+from rbfcast.forecasters.anatomy import System, unguarded
+from rbfcast.forecasters.bounded import Bounded
+from rbfcast.learners.served import Served, Workshop
+from rbfcast.report import Accuracy
+from rbfcast.selection.trials import Trials
+from rbfcast.series.series import Series
+from rbfcast.series.traits import drifts
+from rbfcast.uncertainty.calibration import calibrate, plain_scale
+from rbfcast.uncertainty.climate import Climate, Settling
+from rbfcast.uncertainty.distribution import settled_centers
+from rbfcast.uncertainty.error_process import ErrorProcess
+from rbfcast.uncertainty.gauge import Gauge
+from rbfcast.uncertainty.scores import USUAL
+from rbfcast.uncertainty.scouts import scouts_of
+from rbfcast.uncertainty.swarm import Swarm
+from rbfcast.uncertainty.tether import Tether
+from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
+
+_WINDOWS, _NEAR, _FARTHEST = 32, 64, 3000  # all windows go the near steps
+_LEAST_LONG, _LONG_STEPS = 5, 8000  # those that go further, and as many more as these steps allow
+_OUTLASTING = 3  # times the free run's useful steps, within which the forecast's own end
+_CHANGED = 30  # times the first step's error at the end of the series: the opening then had another law
+_GROWN, _ROUNDING = 20, 1e-9  # times the first step's error, and of the deviation: smaller errors need no swarm
+
+
+def opening_evidence(subject: Subject) -> Evidence | None:
+    """None unless the networks explain the opening as they do the end."""
+    trials, series, whole = subject.trials.latest(), subject.leveled, subject.trials.workshop.whole
+    held = trials.splits.held
+    first = min(subject.served.memory, max(held // 3, subject.served.least_history))
+    starts = np.flatnonzero(series.scored[first:held] & series.scored[first - 1 : held - 1]) + first
+    if len(starts) < _WINDOWS // 2 or any(drifts(series.values[:, target]) for target in subject.targets):
+        return None
+    rest, learnt = whole.tail(len(whole) - held), slice(held, None)
+    learner = Served(subject.choice.candidates, Workshop(rest, trials.options, len(rest)))
+    rehearsal = Rehearsal(learner.learn(rest), whole)
+    splits = Splits(starts[spread_evenly(len(starts), _WINDOWS)], min(_NEAR, len(rest)), len(whole))
+    truth = subject.ground.believed.truth(splits.origins, splits.horizon)
+    near = Backtest(splits, rehearsal.free_runs(splits.origins, splits.horizon), truth)
+    gauges, _ = subject.gauges(trials, [plain_scale(series, target) for target in subject.targets])
+    if not _same_law(subject, near, learnt, gauges):
+        return None
+
+    free, long = _further(subject, rehearsal, near, learnt)
+    trust = subject.trust(free, learnt)
+    uncertainty = _uncertainty(subject, free, held, gauges, trust)
+    sizes = np.array(trust[0]["backtest"]["mae_by_step"]) / subject.deviations[0]
+    jolt = max(float(np.nanquantile(np.abs(near.errors[:, 0, 0]), 0.8) / USUAL / subject.deviations[0]), 1e-15)
+    chaotic = sizes.max() > np.clip(_GROWN * sizes[0], _ROUNDING, 0.5)
+    if chaotic and (swarm := _swarm(rehearsal.served, series.tail(len(rest)), jolt, 0)):
+        steps = max(trust[0]["useful_steps"], splits.horizon)
+        swarm = rehearsal.tuned(replace(uncertainty, swarm=swarm), free, long, steps)
+        if subject.point == "center":
+            # The forecast outlasts the free run, so until its own useful steps are known it must not settle.
+            endless = [one | {"useful_steps": free.splits.horizon} for one in trust]
+            unsettled = replace(_settling_by(uncertainty, endless), swarm=swarm)
+            trust = subject.trust(rehearsal.forecasts(unsettled, free, long), learnt)
+        swarm = _swarm(subject.served, series, swarm.jolt, swarm.scatter)
+        uncertainty = replace(_settling_by(uncertainty, trust), swarm=swarm)
+    return Evidence(trust, uncertainty, *_drawn(subject, trials, uncertainty))
+
+
+def _same_law(subject: Subject, near: Backtest, learnt: slice, gauges: list[Gauge | None]) -> bool:
+    for target, trust, gauge in zip(subject.targets, subject.trust(near, learnt), gauges, strict=True):
+        if not (gauge and explains(trust["backtest"], subject.deviations[target])):
+            return False
+        typical = np.nanmedian(np.abs(near.errors[:, 0, target])) / np.ptp(subject.leveled.values[:, target])
+        if not typical <= _CHANGED * max(gauge.typical, _ROUNDING):
+            return False
+    return True
+
+
+def _drawn(subject: Subject, trials: Trials, uncertainty: Uncertainty) -> tuple[Integers, Floats]:
+    """A chart shows the end of the series, so its windows are from there."""
+    whole, recent = trials.workshop.whole, trials.splits.resized(subject.drawn_steps)
+    recent = replace(recent, origins=recent.origins[recent.separate_windows(recent.horizon)])
+    head = trials.served(*subject.choice.candidates).learn(whole.head(trials.splits.cut))
+    drawn = Rehearsal(head, whole).free_runs(recent.origins, recent.horizon)
+    for target, doubt in enumerate(uncertainty.doubts if subject.point == "center" else ()):
+        drawn[..., target] = settled_centers(drawn[..., target], recent.rows, np.ones(len(drawn)), doubt)
+    return recent.origins, drawn
+
+
+def _further(subject: Subject, rehearsal: Rehearsal, near: Backtest, learnt: slice) -> tuple[Backtest, Integers]:
+    """With some windows going on until the forecast is useless or the series ends, and which those are."""
+
+    def lengthened(windows: Integers, steps: int) -> Backtest:
+        origins = near.splits.origins[windows]
+        return near.extended(
+            windows, rehearsal.free_runs(origins, steps), subject.ground.believed.truth(origins, steps)
+        )
+
+    windows, steps = spread_evenly(len(near.forecasts), _LEAST_LONG), near.splits.horizon
+    farthest = max(min(near.splits.length - int(near.splits.origins[windows[1]]), _FARTHEST), steps)
+    tested = lengthened(windows, farthest)
+    useful = max(trust["useful_steps"] for trust in subject.trust(tested, learnt))
+    if (steps := max(_OUTLASTING * useful, min(subject.horizon, farthest), steps)) >= farthest:
+        return tested, windows
+    windows = spread_evenly(len(near.forecasts), max(_LONG_STEPS // steps, _LEAST_LONG))
+    return lengthened(windows, steps), windows
+
+
+def _uncertainty(
+    subject: Subject, free: Backtest, held: int, gauges: list[Gauge | None], trust: list[Accuracy]
+) -> Uncertainty:
+    series, doubts = subject.leveled, []
+    errors = -free.errors / [plain_scale(series, target).extent for target in subject.targets]
+    for target, gauge in enumerate(gauges):
+        scale = plain_scale(series, target)
+        bands = calibrate(errors[..., target], held, scale, series.values[:, target])
+        doubts.append(Doubt(bands, gauge, Settling.after(trust[target], Climate.of_attractor(series, target, scale))))
+    return Uncertainty(tuple(doubts), ErrorProcess.of(errors, held), None, subject.point)
+
+
+def _settling_by(uncertainty: Uncertainty, trust: list[Accuracy]) -> Uncertainty:
+    doubts = (
+        replace(doubt, settling=doubt.settling and Settling.after(own, doubt.settling.climate))
+        for doubt, own in zip(uncertainty.doubts, trust, strict=True)
+    )
+    return replace(uncertainty, doubts=tuple(doubts))
+
+
+def _swarm(served: Bounded, series: Series, jolt: float, scatter: float) -> Swarm | None:
+    system = System.within(unguarded(served))
+    assert system is not None
+    seen = system.view(series)
+    tether = Tether.of(seen.values, system.dynamics.least_history)
+    return Swarm(scouts_of(system.dynamics, seen), tether, jolt, scatter) if tether else None

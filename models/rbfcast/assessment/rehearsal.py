@@ -1,0 +1,79 @@
+"""Forecasts as they would be served, from rows that their networks have not learnt."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from rbfcast.arrays import Floats, Integers
+from rbfcast.evaluation.backtest import Backtest
+from rbfcast.forecasters.bounded import Bounded
+from rbfcast.forecasters.dynamics import FilteringLaw
+from rbfcast.series.scenario import Scenario
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.distribution import Distribution
+from rbfcast.uncertainty.scores import width
+from rbfcast.uncertainty.start import Start
+from rbfcast.uncertainty.swarm import Swarm
+from rbfcast.uncertainty.uncertainty import Uncertainty
+
+_PAIRS = 12  # of paths; the errors of many windows average out theirs
+_LINEAR = 0.3  # of the climate's width, up to which a swarm's width is proportional to its jolt
+_FACTORS = np.geomspace(1e-3, 1e3, 61)
+_CHANCE, _SCATTER = 0.8, (0.3, 2.5)  # the variance of a window's log error by chance; the least and most beyond that
+# The jolt of a first step counts for so many windows. Behind a filter it is the noise itself, and so is nearly right.
+_PRIOR_WINDOWS, _FILTERED_PRIOR_WINDOWS = 2, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    served: Bounded
+    series: Series
+
+    def free_runs(self, origins: Integers, steps: int) -> Floats:
+        scenario = Scenario.at(self.series, origins, self.served.memory, steps)
+        return self.served.roll(scenario)[..., : self.series.schema.targets]
+
+    def forecasts(self, uncertainty: Uncertainty, free: Backtest, windows: Integers) -> Backtest:
+        """With these windows' free runs replaced by the centers of their distributions."""
+        forecasts = free.forecasts.copy()
+        for window in windows:
+            center = self._distribution(uncertainty, free, window, free.splits.horizon).forecast
+            forecasts[window, : len(center)] = self.served.clip(center)
+        return replace(free, forecasts=forecasts)
+
+    def tuned(self, uncertainty: Uncertainty, free: Backtest, windows: Integers, steps: int) -> Swarm:
+        """The swarm with the jolt under which its 80% intervals hold 80% of the first target, while they are narrow."""
+        swarm, (doubt, *_) = uncertainty.swarm, uncertainty.doubts
+        assert swarm is not None and doubt.settling is not None
+        narrow, misses, spreads = _LINEAR * width(doubt.settling.climate.at(np.zeros(1, int), {})[1])[0] / 2, [], []
+        noise = width(doubt.bands.first_offsets)[0] / 2
+        for window in windows:
+            center, table = self._distribution(uncertainty, free, window, steps).spread(0)
+            half, errors = width(table) / 2, np.abs(center - free.truth[window, : len(center), 0])
+            telling = (np.maximum.accumulate(half) < narrow) & (half > 1.1 * noise) & ~np.isnan(errors)
+            if telling.any():
+                misses.append(errors[telling] / noise)
+                spreads.append((half[telling] / noise) ** 2 - 1)
+        if not misses:
+            return swarm
+        ratios = [np.log(np.mean(miss**2 / (1 + own)) + 1e-12) / 2 for miss, own in zip(misses, spreads, strict=True)]
+        filtered = isinstance(swarm.scouts[0].law, FilteringLaw)
+        trust = len(misses) / (len(misses) + (_FILTERED_PRIOR_WINDOWS if filtered else _PRIOR_WINDOWS))
+        scatter = float(np.sqrt(trust * max(np.var(ratios) - _CHANCE, 0)).clip(*_SCATTER))
+        inside = np.concatenate(misses) ** 2 <= 1 + _FACTORS[:, None] ** 2 * np.concatenate(spreads)
+        factor = _FACTORS[np.argmax(np.append(inside.mean(axis=1)[:-1] >= 0.8, True))]
+        return replace(swarm, jolt=float(swarm.jolt * factor**trust / _widened_by(scatter)), scatter=scatter)
+
+    def _distribution(self, uncertainty: Uncertainty, free: Backtest, window: int, steps: int) -> Distribution:
+        """Its free run is given, and need not be rolled again."""
+        origin = free.splits.origins[[window]]
+        scenario = Scenario.at(self.series, origin, self.served.memory, min(steps, len(self.series) - origin[0]))
+        scenario.future[0, :, : self.series.schema.targets] = free.forecasts[window, : scenario.steps]
+        return Distribution(uncertainty, Start.of(self.served, scenario), self.series.schema, pairs=_PAIRS)
+
+
+def _widened_by(scatter: float) -> float:
+    """How much wider an 80% interval is when the sizes of its errors are so scattered."""
+    normal = ndtri(np.arange(0.005, 1, 0.01))
+    return float(np.quantile(np.abs(np.outer(normal, np.exp(scatter * normal))), 0.8) / ndtri(0.9))

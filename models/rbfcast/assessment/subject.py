@@ -1,0 +1,73 @@
+"""A chosen committee, and what every way to assess it needs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.evaluation.accuracy import accuracy
+from rbfcast.evaluation.backtest import Backtest
+from rbfcast.forecasters.anatomy import probe_of
+from rbfcast.forecasters.bounded import Bounded
+from rbfcast.forecasters.wary import CHECKED_ROWS
+from rbfcast.learners.ground import Ground
+from rbfcast.report import Accuracy
+from rbfcast.selection.trials import Choice, Trials
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.bands import Scale
+from rbfcast.uncertainty.gauge import Gauge, recent_errors, roughness
+from rbfcast.uncertainty.uncertainty import Point
+
+_DRAWN_STEPS = 1000
+_GAUGED_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    trials: Trials
+    choice: Choice
+    horizon: int
+
+    @cached_property
+    def ground(self) -> Ground:
+        return self.trials.workshop.ground(self.trials.splits.length)
+
+    @cached_property
+    def served(self) -> Bounded:
+        return self.trials.served(*self.choice.candidates).learn(self.trials.workshop.whole)
+
+    @cached_property
+    def leveled(self) -> Series:
+        """The series as it is believed, on its last level and in the user's units."""
+        return replace(self.ground.believed, values=self.ground.rescale.inverse(self.ground.series.values))
+
+    @cached_property
+    def deviations(self) -> Floats:
+        return np.asarray(self.ground.series.values.std(axis=0) * self.ground.rescale.scale)
+
+    @property
+    def targets(self) -> range:
+        return range(self.ground.series.schema.targets)
+
+    @property
+    def point(self) -> Point:
+        return "center" if self.trials.options.method == "auto" else "free_run"
+
+    @property
+    def drawn_steps(self) -> int:
+        return min(self.horizon, _DRAWN_STEPS)
+
+    def trust(self, tested: Backtest, learnt: slice) -> list[Accuracy]:
+        believed, periods = self.ground.believed, self.ground.series.periods
+        return [accuracy(tested, believed, learnt, target, self.horizon, periods) for target in self.targets]
+
+    def gauges(self, trials: Trials, scales: list[Scale]) -> tuple[list[Gauge | None], Floats]:
+        """From the rows that these trials hold out, with the roughness before each of their windows."""
+        splits, series = trials.splits, self.leveled
+        head = trials.served(*self.choice.candidates).learn(trials.workshop.whole.head(splits.cut))
+        rows = np.arange(max(splits.cut - CHECKED_ROWS, splits.length - _GAUGED_ROWS, 1), splits.length)
+        rough = np.array([*map(roughness, recent_errors(probe_of(head), series, rows, {}, scales).T)])
+        rough[:, rows < splits.cut + CHECKED_ROWS // 4] = np.nan  # errors in training may be none
+        real = [series.values[series.observed[:, target], target] for target in self.targets]
+        return [*map(Gauge.of, rough, real)], rough[:, (splits.origins - 1 - rows[0]).clip(0)]

@@ -1,0 +1,89 @@
+"""Looking inside a nest of forecasters."""
+
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.forecasters.base import Forecaster, Wrapper
+from rbfcast.forecasters.bounded import Bounded
+from rbfcast.forecasters.committee import Committee
+from rbfcast.forecasters.dynamics import Dynamics
+from rbfcast.forecasters.recursion import Recursion
+from rbfcast.forecasters.selected import Joined, Selected
+from rbfcast.forecasters.transformed import Transformed
+from rbfcast.forecasters.wary import Wary
+from rbfcast.series.scenario import Scenario
+from rbfcast.series.series import Series
+
+_probes: WeakKeyDictionary[Bounded, Forecaster] = WeakKeyDictionary()
+
+
+def unguarded(served: Bounded) -> Forecaster:
+    """What forecasts, inside the parts that screen its past and bound its paths."""
+    inner = served.inner.inner
+    return inner.inner if isinstance(inner, Wary) else inner
+
+
+def probe_of(served: Bounded) -> Forecaster:
+    """With only the best member of each committee and no filter, which makes it quick to start from many pasts."""
+    if served not in _probes:
+        _probes[served] = _leader(unguarded(served))
+    return _probes[served]
+
+
+def _leader(forecaster: Forecaster) -> Forecaster:
+    if isinstance(forecaster, Dynamics):
+        return Recursion(forecaster.laws[0].predictor, forecaster.corridor)
+    if isinstance(forecaster, Joined):
+        return Joined(tuple(map(_leader, forecaster.members)))
+    if isinstance(forecaster, Committee):
+        return _leader(forecaster.members[0])
+    return replace(forecaster, inner=_leader(forecaster.inner)) if isinstance(forecaster, Wrapper) else forecaster
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """Dynamics that no input drives, and the changes of scale and of columns around them, outermost first."""
+
+    dynamics: Dynamics
+    around: tuple[Transformed | Selected, ...]
+
+    @classmethod
+    def within(cls, forecaster: Forecaster) -> "System | None":
+        around = []
+        while not isinstance(forecaster, Dynamics):
+            if isinstance(forecaster, Transformed | Selected):
+                around.append(forecaster)
+                forecaster = forecaster.inner
+            elif isinstance(forecaster, Committee) and len(forecaster.members) == 1:
+                forecaster = forecaster.members[0]
+            else:
+                return None
+        predictor = forecaster.laws[0].predictor
+        return cls(forecaster, tuple(around)) if predictor.predicted == len(predictor.offset) else None
+
+    def view(self, series: Series) -> Series:
+        """As the dynamics see it."""
+        for part in self.around:
+            if isinstance(part, Selected):
+                series = series.select(tuple(part.columns.tolist()))
+            else:
+                series = series.mapped(part.transform.forward)
+        return series
+
+    def enter(self, scenario: Scenario) -> Scenario:
+        for part in self.around:
+            scenario = part.enter(scenario)
+        return scenario
+
+    def leave(self, paths: Floats, variables: int) -> Floats:
+        """Back in the user's units, with as many columns as the series has. Those of the targets are filled."""
+        for part in self.around[::-1]:
+            if isinstance(part, Selected):
+                own, paths = paths, np.zeros((*paths.shape[:-1], variables))
+                paths[..., part.columns] = own
+            else:
+                paths = part.transform.inverse(paths)
+        return paths

@@ -1,0 +1,123 @@
+"""The series' own distribution, to which a forecast settles once its start is forgotten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from rbfcast.arrays import Floats, Integers
+from rbfcast.report import Accuracy
+from rbfcast.series.filters import smoothed
+from rbfcast.series.scenario import Phases
+from rbfcast.series.seasons import Season, estimate_season
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.bands import Scale
+from rbfcast.uncertainty.scores import MEDIAN, RUNGS, SCORES, TAILS, TRUSTED, width
+
+_ROWS = 100_000  # the latest ones
+_LEAST_INDEPENDENT = 12  # stretches of a series, below which it may as well be a random walk
+_PARTS, _WANDERING = 4, 0.12  # the share of the variance that may lie between the means of so many parts
+_LEAST_CYCLES = 4
+_HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
+_AS_WIDE = 0.7, 0.95  # of its width: from the one to the other, a forecast has no more to tell than the climate
+_AVERAGED = 8  # widths are compared over about this many steps, or a quarter of the useful ones
+_FADING = 1, 2.5  # times the useful steps, between which such a forecast gives way to it
+_FORGOTTEN = 6, 10  # and between which any does
+
+
+@dataclass(frozen=True, eq=False)
+class Climate:
+    """Of one target that neither trends nor wanders: its seasons, and the quantiles of what they leave."""
+
+    scale: Scale
+    seasons: tuple[Season, ...]
+    rungs: Floats
+    center: float  # the median, or the mean of a count
+    low: float  # the record
+    high: float
+
+    @classmethod
+    def of(
+        cls, series: Series, target: int, scale: Scale, periods: tuple[float, ...], counted: bool
+    ) -> "Climate | None":
+        """For a series in the user's units. None unless it has shown that it comes back to one distribution."""
+        series = series.tail(_ROWS)
+        values, real, seasons = series.values[:, target], series.observed[:, target], []
+        rest = scale.forward(values).copy()
+        if _LEAST_CYCLES * max(periods, default=0) > len(series) or not real.any():
+            return None
+        for period in sorted(periods, reverse=True):
+            season = estimate_season(rest, real, period, np.inf)
+            rest -= season.at(np.arange(len(rest)))
+            seasons.append(Season(period, season.profile, season.start + series.start))
+        if not (independent := _independent(rest[real])):
+            return None
+        rungs = _rungs(rest[real], independent)
+        center = rest[real].mean() if counted else rungs[MEDIAN]
+        return cls(scale, tuple(seasons), rungs, float(center), float(values.min()), float(values.max()))
+
+    @classmethod
+    def of_attractor(cls, series: Series, target: int, scale: Scale) -> "Climate":
+        """A deterministic system stays within its record, however few of its turns that holds."""
+        values = series.values[series.observed[:, target], target][-_ROWS:]
+        rungs = np.quantile(scale.forward(values), ndtr(RUNGS))
+        rungs += np.sign(RUNGS) * np.interp(np.abs(RUNGS), SCORES[[TRUSTED + 1, -2]], (0, _HEADROOM))
+        return cls(scale, (), rungs, float(rungs[MEDIAN]), float(values.min()), float(values.max()))
+
+    @property
+    def extremes(self) -> tuple[Floats, Floats]:
+        """The least and the most that each rung may be; shape (rungs, 1). Only the rarest pass the record."""
+        beyond = np.interp(np.abs(RUNGS), SCORES[[TRUSTED, -2]], (0, _HEADROOM))[:, None] * (self.high - self.low)
+        return self.low - beyond * (RUNGS < 0)[:, None], self.high + beyond * (RUNGS > 0)[:, None]
+
+    def at(self, positions: Integers, phases: Phases) -> tuple[Floats, Floats]:
+        """The center, and a table of (rungs, steps)."""
+        cycles = sum((one.at(positions + phases.get(one.period, 0)) for one in self.seasons), np.zeros(1))
+        table = self.scale.inverse(self.rungs[:, None] + cycles).clip(*self.extremes)
+        center = self.scale.inverse(self.center + cycles)
+        return np.broadcast_to(center, len(positions)), np.broadcast_to(table, (len(RUNGS), len(positions)))
+
+
+@dataclass(frozen=True, eq=False)
+class Settling:
+    """When a forecast of one target gives way to the climate."""
+
+    climate: Climate
+    useful: int  # steps, as the backtest found them
+    outlasted: bool  # whether the backtest ended first
+
+    @classmethod
+    def after(cls, trust: Accuracy, climate: Climate) -> "Settling":
+        return cls(climate, trust["useful_steps"], trust["useful_steps_is_lower_bound"])
+
+    def shares(self, own: Floats, usual: Floats, lost: bool) -> Floats:
+        """The climate's share in each step, from both tables. It never falls, and no later step bears on it.
+
+        A forecast that is `lost` starts from a history that the model does not fit, so its useful steps say nothing.
+        """
+        steps = np.arange(1, own.shape[1] + 1) / (self.useful + 1)
+        widths = smoothed(np.column_stack([width(own), width(usual)]), 1 / max(_AVERAGED, self.useful / 4 * (not lost)))
+        vague = np.interp(widths[:, 0] / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
+        shares = np.maximum.accumulate(vague) * (1 if lost else np.interp(steps, _FADING, (0, 1)))
+        return np.asarray(shares if self.outlasted else np.maximum(shares, np.interp(steps, _FORGOTTEN, (0, 1))))
+
+
+def _independent(values: Floats) -> float:
+    """About how many independent values these are worth, or 0 if their level does not keep still."""
+    centered = values - values.mean()
+    if (variance := centered.var()) == 0 or len(values) < _LEAST_INDEPENDENT:
+        return 0
+    covariances = np.fft.irfft(np.abs(np.fft.rfft(centered, 2 * len(values))) ** 2)[: len(values)]
+    count = len(values) / (2 * np.argmax(covariances < covariances[0] / np.e) - 1)
+    between = np.var([part.mean() for part in np.array_split(centered, _PARTS)]) / variance
+    return float(count) if count >= _LEAST_INDEPENDENT and between < _WANDERING else 0
+
+
+def _rungs(values: Floats, independent: float) -> Floats:
+    """Quantiles as far out as the values show them, and beyond that Student's tails."""
+    shown = max(int(np.searchsorted(1 / ndtr(-SCORES), 2 * independent)) - 1, 4)
+    middle, sides = np.median(values), []
+    for sign in (-1, 1):
+        reaches = np.quantile(sign * (values - middle), ndtr(SCORES)).clip(0)
+        sides.append(np.maximum(reaches, reaches[shown] * TAILS / TAILS[shown] * (np.arange(len(SCORES)) > shown)))
+    return np.asarray(middle + np.concatenate([-sides[0][:0:-1], sides[1]]))

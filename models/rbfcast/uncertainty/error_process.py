@@ -1,0 +1,53 @@
+"""How a forecast's errors follow one another, which turns its quantiles into sample paths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+
+from rbfcast.arrays import Floats
+
+_ORDER, _ERRORS_PER_WEIGHT = 16, 12
+_STEPS = 400  # of each window
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorProcess:
+    """An autoregression along the lead that starts from no error, as the errors of a linear forecast are."""
+
+    weights: Floats  # (targets, order), newest first
+    mixing: Floats  # (targets, targets): its product with its transpose is the correlation of the shocks
+
+    @classmethod
+    def of(cls, errors: Floats, independent: int) -> "ErrorProcess":
+        """From errors of (windows, steps, targets) with NaN for a gap, which cover so many rows of the series."""
+        errors, order = errors[:, :_STEPS], int(np.clip(independent // _ERRORS_PER_WEIGHT, 1, _ORDER))
+        order = max(min(order, errors.shape[1] // 2), 1)
+        padded = np.pad(errors, ((0, 0), (order, 0), (0, 0)))
+        rows = np.lib.stride_tricks.sliding_window_view(padded, order + 1, axis=1)[..., ::-1]
+        weights, shocks = [], []
+        for own in np.moveaxis(rows, 2, 0).reshape(errors.shape[2], -1, order + 1):
+            own = np.where(np.isnan(own).any(axis=1, keepdims=True), 0, own)
+            own /= np.abs(own).max() or 1
+            weights.append(_stable(np.linalg.lstsq(own[:, 1:], own[:, 0], rcond=1e-6)[0].astype(float)))
+            left = own[:, 0] - own[:, 1:] @ weights[-1]
+            shocks.append(left / (np.linalg.norm(left) or 1))
+        correlation = np.array(shocks) @ np.array(shocks).T * 0.999
+        np.fill_diagonal(correlation, 1)
+        return cls(np.array(weights), np.linalg.cholesky(correlation))
+
+    def scores(self, path: int, steps: int) -> Floats:
+        """That path's normal score at each step; shape (steps, targets)."""
+        draws = np.random.default_rng(path).normal(size=(steps, 1, len(self.mixing)))
+        shocks, columns = (draws * self.mixing).sum(axis=2), []
+        for weights, own in zip(self.weights, shocks.T, strict=True):
+            bands = np.broadcast_to(np.append(1, -weights)[:, None], (len(weights) + 1, steps))
+            errors, echo = dtbtrs(bands, np.column_stack([own, np.arange(steps) == 0]), uplo="L", diag="U")[0].T
+            columns.append(errors / np.sqrt(np.cumsum(echo**2)))
+        return np.column_stack(columns)
+
+
+def _stable(weights: Floats) -> Floats:
+    """Errors may wander, but not explode."""
+    fastest = np.abs(np.roots(np.append(1, -weights))).max(initial=1)
+    return np.asarray(weights / fastest ** np.arange(1, len(weights) + 1))

@@ -1,0 +1,89 @@
+"""Many paths of a chaotic system from one past, which part as fast as its state makes them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.special import ndtri
+
+from rbfcast.arrays import Floats
+from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw
+from rbfcast.forecasters.recursion import Course
+from rbfcast.series.scenario import Scenario
+from rbfcast.uncertainty.scouts import Scout
+from rbfcast.uncertainty.tether import STAGE, Tether
+
+_FILTERED_SHOCK, _PLAIN_SHOCK = 0.03, 0.3  # of a jolt. Without a filter, the shocks stand for the start's error too
+_LARGEST = 0.3  # standard deviations of a jolt, beyond which a path is lost at once anyway
+
+
+@dataclass(frozen=True, eq=False)
+class Swarm:
+    """Paths come in pairs with opposite jolts, so that their median is the committee's path while they are close."""
+
+    scouts: tuple[Scout, ...]
+    tether: Tether
+    jolt: float  # the size of the noise in a past, in standard deviations of each variable
+    scatter: float  # the deviation of its logarithm between pairs, as some pasts are far less well known than others
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.tether.values.nbytes + sum(scout.dynamics.nbytes for scout in self.scouts)
+
+    def stages(self, dynamics: Dynamics, scenario: Scenario, pairs: int, widening: float) -> Iterator[Floats]:
+        """Without end, the next STAGE steps of the committee's free run and then of each path, for one past.
+
+        A path is the same however many others there are, and however far they go.
+        """
+        center = dynamics.start(scenario)
+        center.advance(scenario.future[:, :0])  # fills the gaps
+        absent, scouts = int(scenario.recent(dynamics.memory).absent[0]), len(self.scouts)
+        sizes = self.jolt * widening * np.exp(self.scatter * ndtri((np.arange(pairs) * 0.618034 + 0.5) % 1))
+        jolts = sizes.clip(max=_LARGEST)[:, None, None] * self.tether.values.std(axis=0)
+        randoms = [np.random.default_rng(pair) for pair in range(pairs)]
+        flights = [
+            _Flight(scout, center, absent, jolts[first::scouts], randoms[first::scouts])
+            for first, scout in enumerate(self.scouts[:pairs])
+        ]
+        for first_step in count(0, STAGE):
+            before, stage = center.pasts[0], np.empty((1 + 2 * pairs, STAGE, scenario.past.shape[2]))
+            stage[0] = self.tether.advance(center, None, scenario.future[:, first_step : first_step + STAGE])[0][0]
+            paths = stage[1:].reshape(pairs, 2, *stage.shape[1:])
+            for first, flight in enumerate(flights):
+                paths[first::scouts] = flight.advance(before, stage[0], self.tether)
+            yield stage
+
+
+class _Flight:
+    """The pairs that one scout runs."""
+
+    def __init__(
+        self,
+        scout: Scout,
+        center: Course,
+        absent: int,
+        jolts: Floats,
+        randoms: list[np.random.Generator],
+    ) -> None:
+        self._scout, self._randoms = scout, randoms
+        view, reach = center.pasts[0, scout.voter], center.team.reach
+        view = view[min(absent, len(view) - reach) :]
+        doubts = scout.law.doubts(view, self._draws(2, *view.shape) * jolts[:, None])[:, -reach:]
+        pasts = view[-reach:] + _both_ways(doubts)
+        self._course = Course(scout.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
+        share = _FILTERED_SHOCK if isinstance(scout.law, FilteringLaw) else _PLAIN_SHOCK
+        self._shocks = share * jolts / scout.law.predictor.scale
+
+    def advance(self, before: Floats, ahead: Floats, tether: Tether) -> Floats:
+        """Beside the committee's next stage and each law's past before that; shape (pairs, 2, STAGE, variables)."""
+        path = np.vstack([before[self._scout.voter, -self._scout.dynamics.least_history :], ahead])
+        shocks = _both_ways(self._draws(*ahead.shape) * self._shocks) + self._scout.corrections(path)
+        return tether.advance(self._course, shocks)[0].reshape(-1, 2, *ahead.shape)
+
+    def _draws(self, *shape: int) -> Floats:
+        return np.array([random.normal(size=shape) for random in self._randoms])
+
+
+def _both_ways(changes: Floats) -> Floats:
+    return np.stack([changes, -changes], axis=1).reshape(-1, *changes.shape[1:])

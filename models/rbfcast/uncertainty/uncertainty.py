@@ -1,0 +1,36 @@
+"""All that a model knows of its own errors."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rbfcast.uncertainty.bands import Bands
+from rbfcast.uncertainty.climate import Settling
+from rbfcast.uncertainty.error_process import ErrorProcess
+from rbfcast.uncertainty.gauge import Gauge
+from rbfcast.uncertainty.swarm import Swarm
+
+Point = Literal["center", "free_run"]
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """Of one target."""
+
+    bands: Bands
+    gauge: Gauge | None = None
+    settling: Settling | None = None
+    whole: bool = False  # whether it is a small count, as its sample paths then are
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """A model of format 1 has bands and nothing else."""
+
+    doubts: tuple[Doubt, ...]
+    errors: ErrorProcess | None = None
+    swarm: Swarm | None = None  # of a chaotic system
+    point: Point = "free_run"  # what is given as the forecast
+
+    @property
+    def nbytes(self) -> int:
+        return sum(doubt.bands.reaches.nbytes for doubt in self.doubts) + (self.swarm.nbytes if self.swarm else 0)
