@@ -1,6 +1,7 @@
 """Backtests as jobs, and the export of networks, through each entry point."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
@@ -58,6 +59,20 @@ def test_a_backtest_is_no_model_and_a_model_no_backtest(service, client):
     found.delete()
     with pytest.raises(ServerError, match="no backtest"):
         client.stored_backtest(found.id)
+
+
+def test_the_metrics_and_the_log_count_no_backtest_as_a_fit(service, client, until):
+    def counts():
+        text = service.http.get("/metrics").text
+        names = ("fits_succeeded_total", "fit_seconds_count", "backtests_succeeded_total", "backtest_seconds_count")
+        return np.array([float(re.search(rf"^rbfcast_{name} (.*)", text, re.MULTILINE)[1]) for name in names])
+
+    until(lambda: not service.sql("SELECT 1 FROM models WHERE finished_at IS NULL"))  # Other tests' jobs.
+    before = counts()
+    found = client.backtest(WAVE, **ASKED)
+    assert (counts() - before).tolist() == [0, 0, 1, 1]
+    until(lambda: f"Backtest {found.id}: backtest succeeded" in service.log)
+    assert f"Model {found.id}" not in service.log
 
 
 def test_a_key_repeats_a_backtest_and_nothing_else(service):

@@ -139,7 +139,7 @@ def test_a_database_from_a_later_version_is_refused(store, settings, database):
 def test_of_simultaneous_results_one_is_published(store):
     model_id = add(store)
     assert sum(at_once(lambda: store.publish(model_id, b"model", MODEL.input, MODEL.report, 1))) == 1
-    assert read_statistics(store.engine).succeeded == 1
+    assert read_statistics(store.engine).jobs["fit"].succeeded == 1
 
 
 def test_everyone_gets_the_same_generated_key(store):
@@ -180,10 +180,22 @@ def test_totals_outlive_their_models(store):
     store.advance(ids[3], Progress(fraction=0, stage="starting"))
     for model_id in ids[:3]:
         store.delete(model_id)
-    totals = read_statistics(store.engine)
+    totals = read_statistics(store.engine).jobs["fit"]
     assert (totals.queued, totals.running, totals.succeeded, totals.failed) == (1, 1, 2, {"fit_timeout": 1})
-    assert totals.fit_seconds == 1000.875
-    assert [totals.fit_buckets[bound] for bound in (0.25, 0.5, 900, math.inf)] == [0, 2, 2, 3]
+    assert totals.seconds == 1000.875
+    assert [totals.buckets[bound] for bound in (0.25, 0.5, 900, math.inf)] == [0, 2, 2, 3]
+
+
+def test_backtests_are_counted_apart_from_fits_but_share_their_queue(store):
+    ids = [add(store, replace(SUBMISSION, kind="backtest")) for _ in range(4)]
+    add(store)
+    store.publish_backtest(ids[0], b"{}", 2)
+    store.fail(ids[1], Notice(code="fit_timeout", message=""), 3)
+    store.advance(ids[2], Progress(fraction=0, stage="starting"))
+    found = read_statistics(store.engine)
+    counts = {kind: (of.queued, of.running, of.succeeded, of.failed, of.seconds) for kind, of in found.jobs.items()}
+    assert counts == {"fit": (1, 0, 0, {}, 0), "backtest": (1, 1, 1, {"fit_timeout": 1}, 5)}
+    assert (found.queued, found.running) == (2, 1)
 
 
 def test_a_deleted_model_leaves_nothing_behind(store, settings, database):

@@ -14,7 +14,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rbfcast_service.store.statistics import Statistics
+from rbfcast_service.store.statistics import Statistics, Tally
+from rbfcast_service.submission import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -48,27 +49,32 @@ class Metrics:
 
     def text(self, statistics: Statistics | None) -> bytes:
         """Without the statistics when the database is away, as that is when the rest is needed most."""
-        return generate_latest(self._registry) + generate_latest(_Fits(statistics))
+        return generate_latest(self._registry) + generate_latest(_Jobs(statistics))
 
 
 @dataclass(frozen=True)
-class _Fits(Collector):
+class _Jobs(Collector):
     statistics: Statistics | None
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("rbfcast_database_up", "Whether the database answers.", self.statistics is not None)
-        if (fits := self.statistics) is None:
-            return
-        yield GaugeMetricFamily("rbfcast_fits_queued", "Fits that wait for a slot.", fits.queued)
-        yield GaugeMetricFamily("rbfcast_fits_running", "Fits that are running.", fits.running)
-        yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", fits.workers)
-        yield CounterMetricFamily("rbfcast_fits_succeeded", "Fits that succeeded.", fits.succeeded)
-        failed = CounterMetricFamily("rbfcast_fits_failed", "Fits that failed, by error code.", labels=["code"])
-        for code, count in (dict.fromkeys(_FAILURES, 0) | fits.failed).items():
-            failed.add_metric([code], count)
-        yield failed
-        buckets = [(floatToGoString(bound), count) for bound, count in sorted(fits.fit_buckets.items())]  # type: ignore[no-untyped-call]
-        yield HistogramMetricFamily("rbfcast_fit_seconds", "How long fits took.", buckets, fits.fit_seconds)
+        if self.statistics is not None:
+            yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", self.statistics.workers)
+            for kind, tally in self.statistics.jobs.items():
+                yield from _of_kind(kind, tally)
+
+
+def _of_kind(kind: Kind, tally: Tally) -> Iterator[Metric]:
+    name, jobs = f"rbfcast_{kind}", f"{kind.capitalize()}s"
+    yield GaugeMetricFamily(f"{name}s_queued", f"{jobs} that wait for a slot.", tally.queued)
+    yield GaugeMetricFamily(f"{name}s_running", f"{jobs} that are running.", tally.running)
+    yield CounterMetricFamily(f"{name}s_succeeded", f"{jobs} that succeeded.", tally.succeeded)
+    failed = CounterMetricFamily(f"{name}s_failed", f"{jobs} that failed, by error code.", labels=["code"])
+    for code, count in (dict.fromkeys(_FAILURES, 0) | tally.failed).items():
+        failed.add_metric([code], count)
+    yield failed
+    buckets = [(floatToGoString(bound), count) for bound, count in sorted(tally.buckets.items())]  # type: ignore[no-untyped-call]
+    yield HistogramMetricFamily(f"{name}_seconds", f"How long {kind}s took.", buckets, tally.seconds)
 
 
 class Monitoring:

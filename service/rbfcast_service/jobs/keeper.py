@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from dbos import DBOS
 
+from rbfcast_service.jobs.job import Job
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.jobs.runner import BROKEN
 from rbfcast_service.jobs.slots import Slots
@@ -52,7 +53,8 @@ class Keeper:
         orphans = {model_id: holder for model_id, holder in held.items() if holder not in {self._id, *roster.live}}
         for model_id in orphans:
             if self._store.requeue(model_id):
-                logger.warning("Model %s: its worker fell silent, so the fit is queued again", model_id)
+                job = self._job(model_id)
+                logger.warning("%s: its worker fell silent, so the %s is queued again", job, job.kind)
         if orphans:
             DBOS.recover_workflows(list(set(orphans.values())))
         if roster.silent:
@@ -73,7 +75,8 @@ class Keeper:
         """Drop the engine's records of ended jobs, and fail any model that its job left unfinished."""
         if ended := self._queue.ended():
             for model_id in self._store.unfinished(ended):
-                logger.error("Model %s: fit failed (%s)", model_id, BROKEN.code)
+                job = self._job(model_id)
+                logger.error("%s: %s failed (%s)", job, job.kind, BROKEN.code)
                 self._store.fail(model_id, BROKEN)
             self._queue.remove(ended)
 
@@ -89,9 +92,13 @@ class Keeper:
         for model_id in model_ids:
             if self._store.requeue(model_id):
                 self._queue.hand_back(model_id)
-                logger.info("Model %s: fit handed back to the queue", model_id)
+                job = self._job(model_id)
+                logger.info("%s: %s handed back to the queue", job, job.kind)
             else:
                 self._queue.remove([model_id])
+
+    def _job(self, model_id: str) -> Job:
+        return Job(model_id, self._store.kind(model_id))
 
     def _own(self, held: dict[str, str]) -> set[str]:
         return {model_id for model_id, holder in held.items() if holder == self._id}

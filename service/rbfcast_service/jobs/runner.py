@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from rbfcast.notices import Notice
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
 from rbfcast_service.jobs.child import Done, Fitted, fit_and_tell
+from rbfcast_service.jobs.job import Job
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.processes.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
@@ -53,51 +54,53 @@ class Runner:
     def run(self, model_id: str) -> bool:
         """Do the fit or the backtest, and say whether this run is the one that ended it."""
         with suppress(StoppingError, ModelNotFoundError):
-            attempts = self._persist(model_id, lambda: self._store.attempts(model_id))
+            waiting = f"Job {model_id}: the database is unavailable; it waits"
+            job = Job(model_id, outlast(lambda: self._store.kind(model_id), self._stopping, waiting))
+            attempts = self._persist(job, lambda: self._store.attempts(job.id))
             if attempts >= _MAX_ATTEMPTS:
-                return self._end(model_id, _ABANDONED, 0)
+                return self._end(job, _ABANDONED, 0)
             try:
-                return self._attempt(model_id, attempts + 1)
+                return self._attempt(job, attempts + 1)
             except StoppingError:
-                self._persist(model_id, lambda: self._store.requeue(model_id, attempts))
+                self._persist(job, lambda: self._store.requeue(job.id, attempts))
         return False
 
-    def _attempt(self, model_id: str, number: int) -> bool:
-        if not self._persist(model_id, lambda: self._store.begin(model_id, STARTING, number)):
+    def _attempt(self, job: Job, number: int) -> bool:
+        if not self._persist(job, lambda: self._store.begin(job.id, STARTING, number)):
             return False
-        logger.info("Model %s: fit started (attempt %d)", model_id, number)
+        logger.info("%s: %s started (attempt %d)", job, job.kind, number)
         started = time.monotonic()
-        outcome = self._fit(model_id)
+        outcome = self._fit(job)
         if self._stopping.is_set() and not isinstance(outcome, Done):
             raise StoppingError
         if outcome is None:
-            logger.info("Model %s: fit stopped, as it is no longer wanted", model_id)
+            logger.info("%s: %s stopped, as it is no longer wanted", job, job.kind)
             return False
         if isinstance(outcome, Fault):
-            logger.error("Model %s: the fit raised %s", model_id, outcome.trace)
+            logger.error("%s: the %s raised %s", job, job.kind, outcome.trace)
             outcome = BROKEN
-        return self._end(model_id, outcome, time.monotonic() - started)
+        return self._end(job, outcome, time.monotonic() - started)
 
-    def _end(self, model_id: str, outcome: Done | Notice, seconds: float) -> bool:
+    def _end(self, job: Job, outcome: Done | Notice, seconds: float) -> bool:
         if not isinstance(outcome, Notice):
-            if ended := self._persist(model_id, lambda: self._publish(model_id, outcome, seconds)):
-                logger.info("Model %s: fit succeeded in %.2f s", model_id, seconds)
-        elif ended := self._persist(model_id, lambda: self._store.fail(model_id, outcome, seconds)):
+            if ended := self._persist(job, lambda: self._publish(job, outcome, seconds)):
+                logger.info("%s: %s succeeded in %.2f s", job, job.kind, seconds)
+        elif ended := self._persist(job, lambda: self._store.fail(job.id, outcome, seconds)):
             # The code alone: the message may quote the series.
-            logger.warning("Model %s: fit failed (%s)", model_id, outcome.code)
+            logger.warning("%s: %s failed (%s)", job, job.kind, outcome.code)
         return ended
 
-    def _publish(self, model_id: str, done: Done, seconds: float) -> bool:
+    def _publish(self, job: Job, done: Done, seconds: float) -> bool:
         if isinstance(done, Fitted):
-            return self._store.publish(model_id, done.file, done.input, done.report, seconds)
-        return self._store.publish_backtest(model_id, done.result, seconds)
+            return self._store.publish(job.id, done.file, done.input, done.report, seconds)
+        return self._store.publish_backtest(job.id, done.result, seconds)
 
-    def _fit(self, model_id: str) -> Outcome:
-        kind, record = self._persist(model_id, lambda: self._store.job(model_id))
+    def _fit(self, job: Job) -> Outcome:
+        kind, record = self._persist(job, lambda: self._store.job(job.id))
         if record.error is not None:
             return record.error
         try:
-            series = self._persist(model_id, lambda: self._store.read(model_id, "series"))
+            series = self._persist(job, lambda: self._store.read(job.id, "series"))
         except ModelDamagedError as error:
             return Notice(code=error.code, message=str(error))
         stored = STARTING
@@ -108,9 +111,9 @@ class Runner:
                 return False
             try:
                 if progress == stored:
-                    return bool(self._store.unfinished([model_id]))
+                    return bool(self._store.unfinished([job.id]))
                 stored = progress
-                return self._store.advance(model_id, progress)
+                return self._store.advance(job.id, progress)
             except UNAVAILABLE:
                 return True  # The fit itself needs no database.
 
@@ -121,7 +124,7 @@ class Runner:
         # again, since only a privileged process may raise a priority.
         outcome = self._fit_in_process((kind, series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
         if isinstance(outcome, Starved):
-            logger.info("Model %s: the machine is busy, so the fit starts again at a higher priority", model_id)
+            logger.info("%s: the machine is busy, so the %s starts again at a higher priority", job, job.kind)
             outcome = self._fit_in_process((kind, series, record.options, _FAIR_PRIORITY), [], carry_on)
         assert not isinstance(outcome, Starved)
         return outcome
@@ -146,9 +149,9 @@ class Runner:
                 exit_code = child.end()
         return watchdog.verdict or _crash(exit_code)
 
-    def _persist(self, model_id: str, action: Callable[[], Result]) -> Result:
+    def _persist(self, job: Job, action: Callable[[], Result]) -> Result:
         """Outlast a database outage or a full disk, which is no reason to fail a fit."""
-        return outlast(action, self._stopping, f"Model {model_id}: the database is unavailable; the fit waits for it")
+        return outlast(action, self._stopping, f"{job}: the database is unavailable; the {job.kind} waits for it")
 
 
 def _follow(pipe: Connection, carry_on: Callable[[Progress], bool]) -> Outcome:

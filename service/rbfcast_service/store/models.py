@@ -17,7 +17,7 @@ from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueF
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Progress
 from rbfcast_service.store import reserve
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
-from rbfcast_service.store.statistics import count_fit
+from rbfcast_service.store.statistics import count_job
 from rbfcast_service.store.tables import blobs, in_utc, models
 from rbfcast_service.submission import Kind, Submission
 from rbfcast_service.text import encodable
@@ -113,6 +113,11 @@ class ModelStore:
                 return row.kind, _record(row)
         raise _not_found(job_id)
 
+    def kind(self, job_id: str) -> Kind:
+        """A deleted job's is no longer known, and is given as the usual one."""
+        with self.engine.connect() as connection:
+            return _kind(connection, job_id)
+
     def awaited(self, reference: str, kind: Kind = "fit") -> str | None:
         """The id of the newest job with this id, or fit with this name, if it has yet to end."""
         if "\0" in reference:
@@ -187,7 +192,7 @@ class ModelStore:
 
     def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
         values = {"status": "failed", "finished_at": datetime.now(UTC), "error": asdict(error)}
-        return self._change(model_id, values, lambda connection: count_fit(connection, error.code, seconds))
+        return self._change(model_id, values, lambda connection: _count(connection, model_id, error.code, seconds))
 
     def publish(self, model_id: str, file: bytes, read: InputReport, report: Report, seconds: float) -> bool:
         return self._succeed(model_id, _blob(model_id, "model", file), {"input": read, "report": report}, seconds)
@@ -202,7 +207,7 @@ class ModelStore:
         def keep(connection: sa.Connection) -> None:
             connection.execute(blob)
             reserve.cover(connection, model_id)
-            count_fit(connection, None, seconds)
+            _count(connection, model_id, None, seconds)
 
         return self._change(model_id, values, keep)
 
@@ -215,6 +220,14 @@ class ModelStore:
             if changed and along_with is not None:
                 along_with(connection)
         return changed
+
+
+def _kind(connection: sa.Connection, job_id: str) -> Kind:
+    return connection.scalar(sa.select(models.c.kind).where(models.c.id == job_id)) or "fit"
+
+
+def _count(connection: sa.Connection, job_id: str, error_code: str | None, seconds: float) -> None:
+    count_job(connection, _kind(connection, job_id), error_code, seconds)
 
 
 def _same_as_in_format_1(row: sa.Row[*tuple[Any, ...]], submission: Submission) -> bool:

@@ -74,6 +74,8 @@ totals = sa.Table(
     sa.Column("seconds", sa.Double, nullable=False),
 )
 
+backtest_totals = totals.to_metadata(metadata, name="backtest_totals")
+
 
 def in_utc(moment: datetime) -> datetime:
     """A stored time. SQLite drops the zone, and PostgreSQL answers in the session's."""

@@ -1,0 +1,14 @@
+"""A job as the log names it."""
+
+from dataclasses import dataclass
+
+from rbfcast_service.submission import Kind
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    kind: Kind
+
+    def __str__(self) -> str:
+        return f"{'Model' if self.kind == 'fit' else 'Backtest'} {self.id}"
