@@ -83,10 +83,14 @@ def test_the_first_releases_database_is_backed_up_unchanged_and_restored(tmp_pat
         assert store.find(name).model_dump(mode="json").items() >= expected["record"].items()
 
 
+def test_a_backup_of_a_wrong_folder_is_refused_and_creates_nothing(tmp_path):
+    with pytest.raises(StartupError, match=r"mistyped.* holds no data of rbfcast; check --data-dir"):
+        back_up(Settings(data_dir=tmp_path / "mistyped" / "data"), tmp_path / "copy")
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_failure_leaves_no_file_and_no_models(tmp_path):
     settings, empty, file = Settings(data_dir=tmp_path / "data"), Settings(data_dir=tmp_path / "new"), tmp_path / "copy"
-    with pytest.raises(StartupError, match="holds no data"):
-        back_up(settings, file)
     store = ModelStore(open_database(settings))
     for _ in range(3):
         add(store, replace(SUBMISSION, series=b"\xff" * 100_000))

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 import anyio
@@ -28,6 +29,8 @@ Result = TypeVar("Result")
 def open_database(settings: Settings, stopping: threading.Event | None = None) -> sa.Engine:
     """Connect, and bring the tables up to date. Setting `stopping` ends the wait for a server that is not up."""
     engine = connect(settings, stopping)
+    if settings.database_url is None:
+        _make_folder(sqlite.file_of(engine).parent)
     with opening(engine):
         if engine.dialect.name == "sqlite":
             sqlite.make_shrinking(engine)
@@ -37,7 +40,7 @@ def open_database(settings: Settings, stopping: threading.Event | None = None) -
 
 
 def connect(settings: Settings, stopping: threading.Event | None = None) -> sa.Engine:
-    """To the database as it is."""
+    """To the database as it is: nothing is created."""
     try:
         engine = create_engine(_url(settings))
     except (sa.exc.ArgumentError, ValueError, ImportError):
@@ -117,12 +120,14 @@ def _url(settings: Settings) -> sa.URL:
         if url.get_backend_name() not in ("postgres", "postgresql") or text.count("@") > 1:
             raise StartupError(_BAD_URL)
         return url.set(drivername="postgresql")
-    folder = settings.data_dir.expanduser().resolve()
+    return sa.URL.create("sqlite", database=str(settings.data_dir.expanduser().resolve() / "rbfcast.sqlite"))
+
+
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise StartupError(f"cannot keep data in {folder}: {error.strerror}; pass another --data-dir") from error
-    return sa.URL.create("sqlite", database=str(folder / "rbfcast.sqlite"))
 
 
 def _read_json(text: str | bytes) -> object:
