@@ -23,7 +23,7 @@ from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas import Progress
 from rbfcast_service.settings import Settings
 from rbfcast_service.store import cache, schema
-from rbfcast_service.store.database import UNAVAILABLE, open_database
+from rbfcast_service.store.database import UNAVAILABLE, connect, migrate, open_database
 from rbfcast_service.store.keys import ensure_key, stored_key
 from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.postgres import end_stalled_sessions
@@ -85,12 +85,18 @@ def test_a_name_is_found_without_going_through_the_other_models(tmp_path):
     assert 0 < len(steps) < 2000
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(store, database):
+@pytest.mark.parametrize("earlier", [None, "0001"])
+def test_a_new_database_and_an_upgraded_one_have_the_tables_that_the_code_uses(settings, database, earlier):
+    if earlier:
+        database.file.parent.mkdir()
+        migrate(connect(settings), earlier)
+    open_database(settings).dispose()
     with database.engine.connect() as connection:
         context = MigrationContext.configure(
             connection, opts={"version_table": VERSION_TABLES[connection.dialect.name]}
         )
         assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == schema.HEAD
 
 
 def test_a_model_and_its_job_are_stored_together_or_not_at_all(store, database):

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from rbfcast_service.errors import NewerDatabaseError
+from rbfcast_service.store.tables import metadata
 
 HEAD = "0004"
 # Not plain "rbfcast": a schema named like a role takes in the tables of every program that connects as that role.
@@ -33,7 +34,9 @@ def migrate(connection: sa.Connection, wanted: str) -> None:
         connection.execute(sa.select(sa.func.set_config("search_path", path, True)))
         if not _exists(connection, VERSION_TABLES["postgresql"]) and connection.scalar(_FIRST_HOME):
             _leave_shared_tables(connection)
-    if revision(connection) != wanted:
+    if (found := revision(connection)) is None and wanted == HEAD:
+        _create(connection)
+    elif found != wanted:
         _upgrade(connection, wanted)
 
 
@@ -44,6 +47,14 @@ def revision(connection: sa.Connection) -> str | None:
         return "0001" if schema and connection.scalar(_FIRST_HOME) else None
     found: str | None = connection.scalar(sa.select(sa.table(table, sa.column("version_num"), schema=schema)))
     return found
+
+
+def _create(connection: sa.Connection) -> None:
+    """What the migrations would build, without Alembic, which would take 10 MB for as long as the process runs."""
+    metadata.create_all(connection, checkfirst=False)
+    table = VERSION_TABLES[connection.dialect.name]
+    connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {table} (version_num varchar(32) NOT NULL PRIMARY KEY)")
+    connection.exec_driver_sql(f"INSERT INTO {table} VALUES ('{HEAD}')")
 
 
 def _upgrade(connection: sa.Connection, wanted: str) -> None:
