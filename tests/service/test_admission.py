@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -130,7 +131,20 @@ def test_the_api_itself_loads_no_numerics(server):
     server.predict("m")
     loaded = " ".join(region.path for region in psutil.Process(server.popen.pid).memory_maps())
     assert "pydantic_core" in loaded
-    assert [name for name in ("llvmlite", "pandas", "scipy/") if name in loaded] == []
+    alembic = "markupsafe"  # the one compiled module that it brings
+    assert [name for name in ("llvmlite", "pandas", "scipy/", "psycopg", alembic) if name in loaded] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="has no fork server")
+def test_the_fork_server_is_the_only_child_and_leaves_out_what_no_fit_uses(server):
+    [fork_server] = psutil.Process(server.popen.pid).children()
+    assert "forkserver" in " ".join(fork_server.cmdline())
+    deferred = (
+        "import gc, sys, numpy, rbfcast_service.processes.preload\n"
+        "print('numpy.f2py.rules' in sys.modules, 'numpy.testing._private' in sys.modules, gc.isenabled())\n"
+        "numpy.testing.assert_equal(1, 1)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", deferred], text=True) == "False False True\n"
 
 
 def test_a_lane_admits_in_order_within_its_capacity_and_gives_up():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rbfcast.errors import counted
+from rbfcast_service import loading
 from rbfcast_service.cli.log import start_log
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.errors import StartupError
@@ -27,7 +28,8 @@ def serve(
 ) -> None:
     """Start the API and its workers."""
     settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
-    from rbfcast_service.running import run_server
+    with loading.for_good():
+        from rbfcast_service.running import run_server
 
     run_server(settings)
 
@@ -38,7 +40,8 @@ def worker(
 ) -> None:
     """Run fits for an API that shares the database."""
     settings = _settings(data_dir=data_dir, workers=workers)
-    from rbfcast_service.running import run_worker
+    with loading.for_good():
+        from rbfcast_service.running import run_worker
 
     run_worker(settings)
 

@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.context import ForkServerContext, SpawnContext
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -109,7 +110,7 @@ class Nursery:
         return None
 
     def _start_fork_server(self) -> psutil.Process | None:
-        resource_tracker.ensure_running()
+        _do_without_tracker()
         before = set(psutil.Process().children())
         # Every child runs the console script's imports again, unless they are loaded already.
         forkserver.set_forkserver_preload([f"{__package__}.preload", __name__, *self._modules, "rbfcast_service.cli"])
@@ -131,6 +132,17 @@ class Nursery:
                 proof.end()
         self.is_compiling = False
         self._loaded.set()
+
+
+def _do_without_tracker() -> None:
+    """multiprocessing would keep a process of 7 MB to clean up semaphores and shared memory, of which we have none.
+
+    It starts none if it has a descriptor to write to, which is how its own children inherit one.
+    """
+    tracker: Any = resource_tracker._resource_tracker
+    if getattr(tracker, "_fd", -1) is None:
+        tracker._fd = os.open(os.devnull, os.O_WRONLY)
+    resource_tracker.ensure_running()  # If a later Python starts one all the same, it is not taken for the fork server.
 
 
 def _signal(process: psutil.Process | None, name: str) -> None:

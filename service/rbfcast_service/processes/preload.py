@@ -2,6 +2,7 @@
 
 import signal
 
+from rbfcast_service import loading
 from rbfcast_service.processes import warming
 
 # Ctrl-C and service managers signal the whole process group. The service alone decides when a child stops:
@@ -9,6 +10,9 @@ from rbfcast_service.processes import warming
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 # Says that a child has filled the cache. A fork server takes no other orders than to fork.
-signal.signal(signal.SIGUSR1, lambda *_: warming.load())
+signal.signal(signal.SIGUSR1, lambda *_: warming.load_for_good())
 
+# SciPy imports every part of NumPy, and these two, which no fit uses, would take 5 MB.
+loading.defer("numpy.f2py")
+loading.defer("numpy.testing")
 warming.load_if_cached()

@@ -3,23 +3,29 @@
 The fork server leaves compiling to a child. So it can start helpers meanwhile, and keeps none of the compiler's memory.
 """
 
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+
+from rbfcast_service import loading
 
 
 class _NotCachedError(Exception):
     pass
 
 
+@loading.for_good()
 def load_if_cached() -> None:
     def give_up() -> None:
         raise _NotCachedError
 
     with suppress(_NotCachedError):
         load(give_up)
-    gc.freeze()
+
+
+@loading.for_good()
+def load_for_good() -> None:
+    load()
 
 
 def fill_cache(parent: Connection) -> None:
@@ -41,4 +47,3 @@ def load(before_compiling: Callable[[], None] = lambda: None) -> None:
 
     with event.install_listener("numba:compile", Listener()):
         warm_up()
-    gc.freeze()  # A child that swept these objects would have to copy their pages.

@@ -1,0 +1,31 @@
+"""Loading large libraries at less cost in time and memory."""
+
+import gc
+import importlib
+import importlib.util
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def for_good() -> Iterator[None]:
+    """For making objects that stay. Sweeping them finds little, and in a forked child it would copy their pages."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def defer(name: str) -> None:
+    """Let a submodule be imported at no cost, and run when something first looks inside it."""
+    package, _, attribute = name.rpartition(".")
+    parent = importlib.import_module(package)
+    if name in sys.modules or (spec := importlib.util.find_spec(name)) is None or spec.loader is None:
+        return
+    spec.loader = importlib.util.LazyLoader(spec.loader)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    setattr(parent, attribute, module)
