@@ -94,9 +94,10 @@ def test_a_first_fit_says_what_it_waits_for_and_a_stop_does_not_wait(rbfcast_com
         compiler.suspend()  # as on a very busy machine
         model_id = server.ready().submit(quick)
         until(lambda: server.model(model_id)["progress"]["stage"] == "compiling the numerical kernels")
-        family = server.descendants()
+        family, compiled = server.descendants(), set(tmp_path.rglob("*.nbi"))
         assert server.stop() == 0
         until(lambda: all(map(is_gone, family)))
+        assert set(tmp_path.rglob("*.nbi")) == compiled
         assert server.sql("SELECT status, attempts FROM models") == [("queued", 0)]
         assert "Traceback" not in server.log
 

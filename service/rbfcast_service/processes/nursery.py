@@ -126,7 +126,7 @@ class Nursery:
                 while True:
                     compiler.pipe.recv()
             compiler.end()
-        if self.is_compiling:
+        if self.is_compiling and not self._closed:  # After a stop it would outlive the service, compiling the rest.
             _signal(server, "SIGUSR1")
             if (proof := self.start(Connection.close)) is not None:  # It forks again only once it has loaded them.
                 proof.end()
