@@ -1,19 +1,27 @@
 """Fixtures that run the service, each process on a free port and a data folder of its own."""
 
+import os
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from harness import Cluster, Database, Process, postgresql_programs, wait_until
+from harness import Cluster, Database, Process, launcher, postgresql_programs, wait_until
+from ordering import long_first
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-browser", action="store_true", help="fail, not skip, without Chromium")
     parser.addoption("--rbfcast", default=Path(sys.executable).with_name("rbfcast"), help="the command to test")
     parser.addoption("--require-postgresql", action="store_true", help="fail, not skip, where it is not installed")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+        items[:] = long_first(items, int(workers))
 
 
 @pytest.fixture(scope="session")
@@ -29,13 +37,7 @@ def rbfcast_command(request):
 @pytest.fixture
 def launch(rbfcast_command, tmp_path):
     """Starts processes that share one data folder. Keywords are settings."""
-    with ExitStack() as stack:
-
-        def start(*arguments, **settings):
-            settings = {"worker_timeout": 3, "max_work": 1e20} | settings
-            environment = {f"RBFCAST_{key.upper()}": str(value) for key, value in settings.items()}
-            return stack.enter_context(closing(Process([rbfcast_command, *arguments], tmp_path, environment)))
-
+    with launcher(rbfcast_command, tmp_path) as start:
         yield start
 
 

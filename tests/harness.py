@@ -7,10 +7,11 @@ import shutil
 import signal
 import socket
 import sqlite3
+import ssl
 import subprocess
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -20,13 +21,16 @@ import sqlalchemy as sa
 
 # Only a hung test waits this long. It allows for compiling the kernels on a busy machine.
 PATIENCE = 120
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, but each client would load all the certificates.
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline, worked = time.monotonic() + PATIENCE, time.thread_time()
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        # A costly condition is asked less often, to leave the cores to what it waits for.
+        time.sleep(min(0.02 + 10 * (time.thread_time() - worked), 0.1))
+        worked = time.thread_time()
     return result
 
 
@@ -47,7 +51,7 @@ class Process:
                 stderr=log,
                 start_new_session=True,
             )
-        self.http = httpx.Client(timeout=PATIENCE, trust_env=False)
+        self.http = httpx.Client(timeout=PATIENCE, trust_env=False, verify=_TLS)
 
     @property
     def log(self):
@@ -120,6 +124,18 @@ class Process:
             connection.execute("BEGIN EXCLUSIVE")
             return True
         return False
+
+
+@contextmanager
+def launcher(command, folder):
+    with ExitStack() as stack:
+
+        def start(*arguments, **settings):
+            settings = {"worker_timeout": 3, "max_work": 1e20} | settings
+            environment = {f"RBFCAST_{key.upper()}": str(value) for key, value in settings.items()}
+            return stack.enter_context(closing(Process([command, *arguments], folder, environment)))
+
+        yield start
 
 
 def is_gone(process):

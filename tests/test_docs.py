@@ -31,6 +31,7 @@ def address(service, tmp_path, monkeypatch):
     return service.http.base_url.netloc.decode()
 
 
+@pytest.mark.long(8)
 @pytest.mark.parametrize("page", examples("sh"))
 def test_shell_examples(page, address, rbfcast_command):
     if not shutil.which("curl"):

@@ -33,7 +33,8 @@ def slow():
         "method": "kohonen_ols",
         "dimension": 6,
         "delay": 1,
-        "centers": 100,
+        "centers": 150,
+        "refine": False,
         "horizon": 5,
     }
 

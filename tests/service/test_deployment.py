@@ -156,6 +156,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.long(9)
 def test_where_forking_is_unsafe_fits_and_forecasts_need_none(tmp_path, quick):
     (tmp_path / "spawning.py").write_text(SPAWNING)
     with closing(Process([sys.executable, "spawning.py", "serve"], tmp_path, {})) as server:

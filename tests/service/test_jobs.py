@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import rbfcast.storage.files
-from harness import PATIENCE, Process, is_gone
+from harness import PATIENCE, Database, Process, is_gone, launcher
 from rbfcast_service.jobs import child
 from rbfcast_service.processes.watchdog import Starvation, Tick, TimeLimit, Watchdog
 
@@ -27,6 +27,25 @@ def running(until):
     return fit_process
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def standing(request, rbfcast_command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jobs")
+    database = Database(folder, request.getfixturevalue("cluster") if request.param == "postgresql" else None)
+    with launcher(rbfcast_command, folder) as start:
+        yield start("serve", database_url=database.url).ready(), database
+
+
+@pytest.fixture
+def emptied(standing, until):
+    """A server and its database, with no model and no job, for the tests that leave both running."""
+    server, database = standing
+    for (model_id,) in database.sql("SELECT id FROM models"):
+        server.http.delete(f"/models/{model_id}").raise_for_status()
+    until(lambda: not server.fit_processes() and not database.sql("SELECT 1 FROM workflow_status"))
+    return standing
+
+
+@pytest.mark.long(10)
 def test_kill_9_loses_no_fit_but_the_tenth_death_fails_one(deploy, database, running, until, quick, slow):
     server = deploy("serve").ready()
     stored = server.fit(quick)["id"]
@@ -47,8 +66,9 @@ def test_kill_9_loses_no_fit_but_the_tenth_death_fails_one(deploy, database, run
     until(lambda: database.sql("SELECT * FROM workflow_status") == [])
 
 
-def test_a_fit_that_is_deleted_or_crashes_harms_no_other(deploy, database, running, until, quick, endless):
-    server = deploy("serve").ready()
+def test_a_fit_that_is_deleted_or_crashes_harms_no_other(emptied, running, until, quick, endless):
+    server, database = emptied
+    earlier = len(server.log)
     deleted = server.submit(endless)
     fit = running(server)
     response = server.http.get("/predict", params={"model": deleted, "wait": 0.05})
@@ -68,7 +88,7 @@ def test_a_fit_that_is_deleted_or_crashes_harms_no_other(deploy, database, runni
     assert server.ended(next_in_line)["status"] == "succeeded"
     until(lambda: database.sql("SELECT * FROM workflow_status") == [])
     assert f"Model {crashed}: fit failed (fit_crashed)" in server.log
-    assert "Traceback" not in server.log
+    assert "Traceback" not in server.log[earlier:]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +135,7 @@ def test_a_fit_is_starved_soon_by_others_and_late_by_requests_or_after_much_work
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs taskset")
+@pytest.mark.long(8)
 def test_a_fit_beside_a_busy_program_succeeds(rbfcast_command, tmp_path, quick, slow):
     # In the service's session and on the fit's core: Linux shares cores out among sessions first.
     core = min(os.sched_getaffinity(0))
@@ -171,6 +192,16 @@ def freeze(worker, database, until):
     until(is_frozen)
 
 
+def paused_fits(worker):
+    """Their number. Paused, they hold their slots and leave the cores to the other tests."""
+    fits = worker.fit_processes()
+    for fit in fits:
+        with suppress(psutil.NoSuchProcess):
+            fit.suspend()
+    return len(fits)
+
+
+@pytest.mark.long(18)
 def test_processes_start_together_share_work_and_take_over(deploy, database, running, until, quick, slow, endless):
     api, other_api, small = deploy("serve", workers=0), deploy("serve", workers=0), deploy("worker")
     for process in (api, other_api, small):
@@ -199,8 +230,9 @@ def test_processes_start_together_share_work_and_take_over(deploy, database, run
     until(lambda: api.http.get("/health").json()["workers"] == 4)
     thawed = len(small.log)  # Frozen while it was connecting, it logs that timeout and tries again.
     ids = [api.submit(endless) for _ in range(6)]
+    until(lambda: (paused_fits(small), paused_fits(large)) == (1, 3))
     until(lambda: database.sql("SELECT count(*) FROM workflow_status WHERE status = 'PENDING'") == [(6,)])
-    until(lambda: (len(small.fit_processes()), len(large.fit_processes())) == (1, 3))
+    until(lambda: (paused_fits(small), paused_fits(large)) == (1, 3))
     for started in until(lambda: len(found := [one for one in ids if one in large.log]) == 3 and found)[:2]:
         api.http.delete(f"/models/{started}")
     until(lambda: api.http.get("/health").json()["queued"] == 0)
@@ -223,8 +255,8 @@ def full_disk(server, database):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_full_disk_refuses_new_fits_and_loses_none(deploy, database, running, until, quick, slow):
-    server = deploy("serve").ready()
+def test_a_full_disk_refuses_new_fits_and_loses_none(emptied, running, until, quick, slow):
+    server, database = emptied
     stored = server.fit(quick)["id"]
     until(lambda: not server.fit_processes())
     model_id = server.submit(slow)
@@ -242,6 +274,7 @@ def test_a_full_disk_refuses_new_fits_and_loses_none(deploy, database, running, 
 
 
 @on_postgresql
+@pytest.mark.long(10)
 def test_an_outage_at_the_start_or_while_publishing_is_outlasted(deploy, database, running, until, quick, slow):
     @contextmanager
     def outage():
@@ -270,8 +303,8 @@ def test_an_outage_at_the_start_or_while_publishing_is_outlasted(deploy, databas
     assert str(slow["series"][5])[:10] not in server.log
 
 
-def test_a_job_that_the_engine_dropped_is_run(deploy, database, running, until, quick, endless):
-    server = deploy("serve").ready()
+def test_a_job_that_the_engine_dropped_is_run(emptied, running, until, quick, endless):
+    server, database = emptied
     blocker, dropped = server.submit(endless), server.submit(quick)
     running(server)
     claim = "status = 'PENDING', executor_id = (SELECT worker_id FROM heartbeats)"

@@ -5,13 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = os.environ.get("EXAMPLES", "15")
 CONFORMING = ("status_code", "content_type", "response_headers", "response_schema")
 CHECKS = ",".join(["not_a_server_error", *(f"{part}_conformance" for part in CONFORMING)])
 
 
+@pytest.mark.long(25)
 def test_no_request_gets_a_500_or_an_answer_outside_the_schema(launch, quick, tmp_path):
-    server = launch("serve", api_key="sesame").ready()
+    # The examples' jobs take a moment. One with every option left to `auto` may as well end as a failure.
+    server = launch("serve", api_key="sesame", max_fit_seconds=2).ready()
     server.http.headers["Authorization"] = "Bearer sesame"
     server.fit(quick | {"name": "demo"})
     command = [Path(sys.executable).with_name("schemathesis"), "run", str(server.http.base_url.join("/openapi.json"))]
