@@ -1,12 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run kernels test lint
 
 run: .venv/.run
 	$(BIN)/rbfcast serve $(ARGS)
 
-test: .venv/.test
+# The tests start dozens of processes, and each would otherwise compile the sources, and the first ones the kernels too.
+unexport PYTHONDONTWRITEBYTECODE
+kernels: .venv/.test
+	$(BIN)/python -c 'from rbfcast import fitting; fitting.warm_up(); fitting.warm_up_rare()'
+
+test: kernels
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
