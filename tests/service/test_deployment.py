@@ -94,9 +94,10 @@ def test_a_first_fit_says_what_it_waits_for_and_a_stop_does_not_wait(rbfcast_com
         compiler.suspend()  # as on a very busy machine
         model_id = server.ready().submit(quick)
         until(lambda: server.model(model_id)["progress"]["stage"] == "compiling the numerical kernels")
-        family = server.descendants()
+        family, compiled = server.descendants(), set(tmp_path.rglob("*.nbi"))
         assert server.stop() == 0
         until(lambda: all(map(is_gone, family)))
+        assert set(tmp_path.rglob("*.nbi")) == compiled
         assert server.sql("SELECT status, attempts FROM models") == [("queued", 0)]
         assert "Traceback" not in server.log
 
@@ -155,6 +156,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.long(9)
 def test_where_forking_is_unsafe_fits_and_forecasts_need_none(tmp_path, quick):
     (tmp_path / "spawning.py").write_text(SPAWNING)
     with closing(Process([sys.executable, "spawning.py", "serve"], tmp_path, {})) as server:
