@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -44,10 +45,35 @@ def _forgiving_cache() -> Any:
     class Cache(caching.FunctionCache):
         _impl_class = Files
 
+        def load_overload(self, sig: Any, target_context: Any) -> Any:
+            if not _ready_to_load():
+                return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+            with suppress(OSError):
+                return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+            return None
+
         def _guard_against_spurious_io_errors(self) -> Any:
             return suppress(OSError)
 
     return Cache
+
+
+@cache
+def _ready_to_load() -> bool:
+    """Give LLVM the addresses that cached kernels call, which is all that loading them needs.
+
+    numba would first import all that it can compile, and compile its runtime, of which each kernel has a copy: 30 MB.
+    It still does so before it compiles. A missing address would be a crash, so an untried release keeps its own way.
+    """
+    import numba
+
+    if numba.__version__.split(".")[:2] != ["0", "68"]:
+        return False
+    from llvmlite import binding
+
+    for name, address in import_module("numba.core.runtime._nrt_python").c_helpers.items():
+        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+    return True
 
 
 def spread_evenly(count: int, most: int) -> Integers:

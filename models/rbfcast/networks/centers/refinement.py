@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
-from scipy.optimize import OptimizeResult, minimize
 
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.networks.network import Units
@@ -130,6 +129,8 @@ def _marquardt(units: Units, inputs: Floats, targets: Floats, tune_widths: bool,
 
 
 def _lbfgs(units: Units, inputs: Floats, targets: Floats, tune_widths: bool, steps: int, watch: Watch) -> None:
+    from scipy.optimize import OptimizeResult, minimize  # 11 MB, which only large networks need
+
     size, stale = units.centers.size, 0
 
     def objective(vector: Floats) -> tuple[float, Floats]:
