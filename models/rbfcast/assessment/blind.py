@@ -6,13 +6,11 @@ import numpy as np
 
 from rbfcast.assessment.evidence import Evidence
 from rbfcast.assessment.subject import Subject
-from rbfcast.evaluation.accuracy import explains
+from rbfcast.evaluation.accuracy import explains, steps_ahead_of
 from rbfcast.evaluation.backtest import Backtest
 from rbfcast.forecasters.anatomy import System, unguarded
-from rbfcast.report import Accuracy
 from rbfcast.selection.trials import Choice, Trials
-from rbfcast.series.series import Series
-from rbfcast.uncertainty.bands import Bands
+from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.calibration import calibrate, even_scale, plain_scale
 from rbfcast.uncertainty.climate import Climate, Settling
 from rbfcast.uncertainty.distribution import settled_centers
@@ -41,14 +39,11 @@ def blind_evidence(subject: Subject) -> Evidence:
         errors.append(scale.forward(tested.truth[..., target]) - scale.forward(forecasts[..., target]))
         attractor = believed.values[:, target] if lawful[target] else None
         bands = calibrate(errors[-1] / widening, tested.splits.held, scale, attractor)
-        settling = _settling(subject, subject.leveled, target, bands, trust[target])
+        settling, earlier = _settlings(subject, tested, target, scale)
         doubts.append(Doubt(bands, gauge, settling, subject.ground.series.counted[target]))
-        earlier = settling and _settling(subject, subject.leveled.head(tested.splits.cut), target, bands, trust[target])
-        if earlier and subject.point == "center":
-            positions = tested.splits.rows + believed.start
-            forecasts[..., target] = settled_centers(
-                forecasts[..., target], positions, widening, Doubt(bands, None, earlier)
-            )
+        if subject.point == "center":
+            positions, doubt = tested.splits.rows + believed.start, Doubt(bands, None, earlier)
+            forecasts[..., target] = settled_centers(forecasts[..., target], positions, widening, doubt)
 
     tested = replace(tested, forecasts=subject.served.clip(forecasts))
     length = min(subject.drawn_steps, trials.splits.horizon)
@@ -78,13 +73,20 @@ def _extended(near: Backtest, trials: Trials, choice: Choice, steps: int) -> Bac
     return near.extended(np.searchsorted(splits.origins, firsts), far.forecasts, far.truth)
 
 
-def _settling(subject: Subject, series: Series, target: int, bands: Bands, trust: Accuracy) -> Settling | None:
-    """None where inputs or the calendar's months move the series, which no one distribution then describes."""
-    predicted, ground = series.schema.predicted, subject.ground
-    if ground.series.monthly or any(column >= predicted for column in subject.served.reads):
-        return None
+def _settlings(subject: Subject, tested: Backtest, target: int, scale: Scale) -> tuple[Settling | None, ...]:
+    """To the climate of the whole series, and to that of the rows before the backtest, by which both are timed.
+
+    There is none where inputs or the calendar's months move the series, which no one distribution then describes.
+    """
+    series, splits, counted = subject.leveled, tested.splits, subject.ground.series.counted[target]
+    if subject.ground.series.monthly or max(subject.served.reads, default=0) >= series.schema.predicted:
+        return None, None
     periods = tuple({period for network in subject.served.describe() for period in network.get("seasons", ())})
-    counted = ground.series.counted[target]
-    scale = bands.scale if periods and not counted else plain_scale(series, target)
-    climate = Climate.of(series, target, scale, periods, counted)
-    return Settling.after(trust, climate) if climate else None
+    scale = scale if periods and not counted else plain_scale(series, target)
+    whole, earlier = (Climate.of(one, target, scale, periods, counted) for one in (series, series.head(splits.cut)))
+    if whole is None or earlier is None:
+        return Settling(whole, splits.horizon, True) if whole else None, None
+    usual = earlier.at(splits.rows.ravel() + series.start, {})[0].reshape(splits.rows.shape)
+    misses = tested.errors[..., target], usual - tested.truth[..., target]
+    useful = steps_ahead_of(*(one / scale.extent for one in misses))
+    return Settling(whole, useful, useful == splits.horizon), Settling(earlier, useful, useful == splits.horizon)

@@ -46,7 +46,7 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     held = trials.splits.held
     first = min(subject.served.memory, max(held // 3, subject.served.least_history))
     starts = np.flatnonzero(series.scored[first:held] & series.scored[first - 1 : held - 1]) + first
-    if len(starts) < _WINDOWS // 2 or any(drifts(series.values[:, target]) for target in subject.targets):
+    if len(starts) < _WINDOWS // 2 or any(map(drifts, subject.ground.series.values.T[subject.targets])):
         return None
     rest, learnt = whole.tail(len(whole) - held), slice(held, None)
     learner = Served(subject.choice.candidates, Workshop(rest, trials.options, len(rest)))

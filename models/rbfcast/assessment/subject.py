@@ -14,9 +14,11 @@ from rbfcast.forecasters.wary import CHECKED_ROWS
 from rbfcast.learners.ground import Ground
 from rbfcast.report import Accuracy
 from rbfcast.selection.trials import Choice, Trials
+from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.gauge import Gauge, recent_errors, roughness
+from rbfcast.uncertainty.start import Start
 from rbfcast.uncertainty.uncertainty import Point
 
 _DRAWN_STEPS = 1000
@@ -70,4 +72,6 @@ class Subject:
         rough = np.array([*map(roughness, recent_errors(probe_of(head), series, rows, {}, scales).T)])
         rough[:, rows < splits.cut + CHECKED_ROWS // 4] = np.nan  # errors in training may be none
         real = [series.values[series.observed[:, target], target] for target in self.targets]
-        return [*map(Gauge.of, rough, real)], rough[:, (splits.origins - 1 - rows[0]).clip(0)]
+        end = Start.of(self.served, Scenario.at(trials.workshop.whole, np.array([len(series)]), self.served.memory, 0))
+        gauges = [*map(Gauge.of, rough, end.roughness(scales, series.schema), real)]
+        return gauges, rough[:, (splits.origins - 1 - rows[0]).clip(0)]

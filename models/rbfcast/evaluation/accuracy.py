@@ -62,6 +62,11 @@ def accuracy(
     )
 
 
+def steps_ahead_of(errors: Floats, rival: Floats) -> int:
+    """The useful steps beside one baseline, from the errors of both as (windows, steps) in ranges."""
+    return _useful_steps(_by_step(errors), _smoothed(_by_step(rival)))
+
+
 def explains(report: BacktestReport, deviation: float) -> bool:
     """Whether the first steps are forecast far better than by both the mean and the last value."""
     ours, naive = np.array(report["mae_by_step"][:30]), np.array(report["naive_mae_by_step"][:30])

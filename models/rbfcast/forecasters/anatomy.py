@@ -9,8 +9,7 @@ from rbfcast.arrays import Floats
 from rbfcast.forecasters.base import Forecaster, Wrapper
 from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.committee import Committee
-from rbfcast.forecasters.dynamics import Dynamics
-from rbfcast.forecasters.recursion import Recursion
+from rbfcast.forecasters.dynamics import Dynamics, Law
 from rbfcast.forecasters.selected import Joined, Selected
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.forecasters.wary import Wary
@@ -35,7 +34,7 @@ def probe_of(served: Bounded) -> Forecaster:
 
 def _leader(forecaster: Forecaster) -> Forecaster:
     if isinstance(forecaster, Dynamics):
-        return Recursion(forecaster.laws[0].predictor, forecaster.corridor)
+        return Dynamics((Law(forecaster.laws[0].predictor),), forecaster.corridor)
     if isinstance(forecaster, Joined):
         return Joined(tuple(map(_leader, forecaster.members)))
     if isinstance(forecaster, Committee):

@@ -11,8 +11,9 @@ from rbfcast.series.transforms import Power, Rescale, powers
 from rbfcast.uncertainty.bands import Bands, Scale
 from rbfcast.uncertainty.scores import SCORES, TAILS, TRUSTED
 
-_DOUBT = 8.0  # independent errors at which their own quantiles count as much as the prior's shape
+_DOUBT = 15.0  # independent errors at which their own quantiles count as much as the prior's shape
 _PRIOR_ERRORS = 2  # what is known of any errors' size is worth about this many more
+_STRETCHES, _LEAST_FREEDOM = 4, 3  # of the windows, between which the size of the errors is compared
 
 
 def plain_scale(series: Series, target: int) -> Scale:
@@ -47,9 +48,9 @@ def calibrate(errors: Floats, rows: int, scale: Scale, attractor: Floats | None 
     columns = []
     for knot in knots:
         pool = standard[:, (steps >= steps[knot] / 2.5) & (steps <= steps[knot] * 2.5)]
-        pool = pool[~np.isnan(pool)]
-        independent = min(rows / min(steps[knot], persistence), len(pool))
-        columns.append(sizes[knot] * _shape(pool, independent))
+        real = pool[~np.isnan(pool)]
+        independent = min(rows / min(steps[knot], persistence), len(real))
+        columns.append(sizes[knot] * _shape(real, independent) * _unsure(pool, independent))
     reaches = np.maximum.accumulate(np.stack(columns, axis=-1), axis=-1)
 
     later = np.geomspace(steps[-1], 2 * MAX_HORIZON + steps[-1], 60, dtype=np.float64)[1:]
@@ -81,10 +82,20 @@ def _shape(pool: Floats, independent: float) -> Floats:
     measured[:, TRUSTED:] = measured[:, TRUSTED, None] * TAILS[TRUSTED:] / TAILS[TRUSTED]
     prior = TAILS * max(float(np.quantile(np.abs(pool), 0.8)), 0.5)
     trust = independent / (independent + _DOUBT)
-    # Their size is itself an estimate, so a new error follows Student's t where it would have been normal.
+    return np.asarray(trust * measured + (1 - trust) * prior)
+
+
+def _unsure(pool: Floats, independent: float) -> Floats:
+    """The factor on each of the SCORES for not knowing the errors' size, by which a normal error follows Student's t.
+
+    Its degrees of freedom are the independent errors, or fewer where their size has changed from stretch to stretch.
+    """
+    parts = [part[~np.isnan(part)] for part in np.array_split(np.abs(pool), _STRETCHES)]
+    logs = np.log([part.mean() + 1e-3 for part in parts if len(part)])
+    variance = logs.var(ddof=1) * (1 + 1 / len(logs)) if len(logs) > 1 else 0
+    freedom = max(1 / max(2 * variance, 1 / (independent + _PRIOR_ERRORS)), _LEAST_FREEDOM)
     scores = SCORES.clip(SCORES[1], SCORES[TRUSTED])
-    unsure = stdtrit(independent + _PRIOR_ERRORS, ndtr(scores)) / scores
-    return np.asarray((trust * measured + (1 - trust) * prior) * unsure)
+    return np.asarray(stdtrit(freedom, ndtr(scores)) / scores)
 
 
 def _growth(steps: Floats, sizes: Floats, later: Floats, deterministic: bool) -> Floats:

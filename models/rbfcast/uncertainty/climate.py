@@ -17,7 +17,7 @@ from rbfcast.uncertainty.scores import MEDIAN, RUNGS, SCORES, TAILS, TRUSTED, wi
 _ROWS = 100_000  # the latest ones
 _LEAST_INDEPENDENT = 12  # stretches of a series, below which it may as well be a random walk
 _PARTS, _WANDERING = 4, 0.12  # the share of the variance that may lie between the means of so many parts
-_LEAST_CYCLES = 4
+_LEAST_CYCLES, _CHANGING = 4, 0.5  # the last ones may have a shape of their own up to this share of what is left
 _HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
 _AS_WIDE = 0.7, 0.95  # of its width: from the one to the other, a forecast has no more to tell than the climate
 _AVERAGED = 8  # widths are compared over about this many steps, or a quarter of the useful ones
@@ -49,6 +49,9 @@ class Climate:
         for period in sorted(periods, reverse=True):
             season = estimate_season(rest, real, period, np.inf)
             rest -= season.at(np.arange(len(rest)))
+            recent = slice(-int(_LEAST_CYCLES * period), None)
+            if estimate_season(rest[recent], real[recent], period, np.inf).profile.var() > _CHANGING * rest.var():
+                return None
             seasons.append(Season(period, season.profile, season.start + series.start))
         if not (independent := _independent(rest[real])):
             return None

@@ -14,7 +14,7 @@ from rbfcast.uncertainty.bands import Scale
 _LEAST_ERRORS = 6
 _LEAST_WINDOWS = 8  # separate ones, to tell whether a rough stretch foretells another
 _ORDINARY = 1.25, 1.8  # times the roughest held-out stretch, or else a typical one: up to here it may be chance
-_NARROWEST = 0.6
+_NARROWEST = 0.8  # calm seldom lasts as long as a forecast
 _ALARMING, _ASTONISHING = 1.5, 30  # times the ordinary limit, for an error that matters and for any
 _MATTERS = 0.005  # of the range
 _ROUNDING = 1e-12
@@ -45,15 +45,15 @@ class Gauge:
     longest_run: int  # of equal readings
 
     @classmethod
-    def of(cls, rough: Floats, values: Floats) -> "Gauge | None":
-        """From the roughness along held-out rows, and the target's real values."""
+    def of(cls, rough: Floats, last: float, values: Floats) -> "Gauge | None":
+        """From the roughness along held-out rows, that of the served model at the end, and the real values."""
         if not len(logs := np.log(rough[~np.isnan(rough)])):
             return None
         typical, windows, persistence = float(np.exp(np.median(logs))), len(logs) / CHECKED_ROWS, 0.0
         if windows >= _LEAST_WINDOWS and (variance := logs.var()) > 0:
             kept = np.cov(logs[:-CHECKED_ROWS], logs[CHECKED_ROWS:])[0, 1] / variance
             persistence = float(np.clip(kept - 1 / np.sqrt(windows), 0, 1))  # less its standard error
-        limit = max(_ORDINARY[0] * float(np.exp(logs.max())), _ORDINARY[1] * typical)
+        limit = max(_ORDINARY[0] * float(np.fmax(np.exp(logs.max()), last)), _ORDINARY[1] * typical)
         runs = np.diff(np.flatnonzero(np.diff(values, prepend=np.nan, append=np.nan)))
         return cls(typical, limit, persistence, int(runs.max()))
 

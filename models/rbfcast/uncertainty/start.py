@@ -13,6 +13,7 @@ from rbfcast.forecasters.wary import CHECKED_ROWS, Wary
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.schema import Schema
 from rbfcast.series.series import Series
+from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.gauge import recent_errors, roughness
 from rbfcast.uncertainty.uncertainty import Doubt
 
@@ -60,26 +61,23 @@ class Start:
         """For paths of the targets, with the steps and the targets as their last axes."""
         return self.served.inner.leave(paths, self.scenario, room)
 
-    def fits(self, doubts: tuple[Doubt, ...], schema: Schema) -> list[Fit]:
+    def roughness(self, scales: list[Scale], schema: Schema) -> list[float]:
+        """Of each target's last rows; NaN where the past is too short to tell."""
         past, probe = self.leveled, probe_of(self.served)
-        first = max(int(past.absent[0]) + probe.least_history, past.known - CHECKED_ROWS)
-        if not any(doubt.gauge for doubt in doubts):
-            return [Fit()] * len(doubts)
+        if (first := max(int(past.absent[0]) + probe.least_history, past.known - CHECKED_ROWS)) >= past.known:
+            return [np.nan] * len(scales)
         series = Series(past.past[0], past.observed[0], schema, start=int(past.origins[0]) - past.known)
-        scales, rough = [doubt.bands.scale for doubt in doubts], np.full(len(doubts), np.nan)
-        if first < past.known:
-            errors = recent_errors(probe, series, np.arange(first, past.known), past.phases, scales)
-            rough = np.array([roughness(own)[-1] for own in errors.T])
-        # Under steady inputs, a plant may well keep still.
-        sent = self.scenario.recent(past.known - int(past.absent[0])).past[0]
-        return [
-            Fit(
-                own / gauge.typical,
-                float(gauge.widening(np.array(own))),
-                gauge.alarming(own),
-                gauge.frozen(values) if schema.predicted == len(schema.variables) else 0,
-            )
-            if (gauge := doubt.gauge)
-            else Fit()
-            for doubt, own, values in zip(doubts, rough.tolist(), sent.T, strict=False)
-        ]
+        errors = recent_errors(probe, series, np.arange(first, past.known), past.phases, scales)
+        return [float(roughness(own)[-1]) for own in errors.T]
+
+    def fits(self, doubts: tuple[Doubt, ...], schema: Schema) -> list[Fit]:
+        fits = [Fit()] * len(doubts)
+        if not any(doubt.gauge for doubt in doubts):
+            return fits
+        sent = self.scenario.past[0, self.scenario.absent[0] :]
+        undriven = schema.predicted == len(schema.variables)  # under steady inputs, a plant may well keep still
+        for target, rough in enumerate(self.roughness([doubt.bands.scale for doubt in doubts], schema)):
+            if gauge := doubts[target].gauge:
+                widening, frozen = float(gauge.widening(np.array(rough))), undriven * gauge.frozen(sent[:, target])
+                fits[target] = Fit(rough / gauge.typical, widening, gauge.alarming(rough), frozen)
+        return fits
