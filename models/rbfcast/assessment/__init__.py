@@ -29,7 +29,8 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
 
     progress(0.9, "measuring how far it sees")
     system = System.within(unguarded(forecaster))
-    evidence = (system and opening_evidence(subject)) or blind_evidence(subject)
+    still = system is not None and not system.dynamics.corridor.growth  # a drifting level has no one attractor
+    evidence = (opening_evidence(subject) if still else None) or blind_evidence(subject)
     trust, networks = evidence.trust, forecaster.describe()
     read, aside = sent.summary(), set_aside(series, believed, subject.ground.sentries)
     read["repairs"] += [asdict(notice) for notice in (*set_aside_notices(aside), *option_notices(trials.options))]

@@ -12,25 +12,18 @@ from rbfcast.arrays import Floats, Integers, spread_evenly
 from rbfcast.assessment.evidence import Evidence
 from rbfcast.assessment.rehearsal import Rehearsal
 from rbfcast.assessment.subject import Subject
+from rbfcast.assessment.swarming import swarm_for
 from rbfcast.evaluation.accuracy import explains
 from rbfcast.evaluation.backtest import Backtest
 from rbfcast.evaluation.splits import Splits
-from rbfcast.forecasters.anatomy import System, unguarded
-from rbfcast.forecasters.bounded import Bounded
 from rbfcast.learners.served import Served, Workshop
 from rbfcast.report import Accuracy
 from rbfcast.selection.trials import Trials
-from rbfcast.series.series import Series
-from rbfcast.series.traits import drifts
 from rbfcast.uncertainty.calibration import calibrate, plain_scale
 from rbfcast.uncertainty.climate import Climate, Settling
 from rbfcast.uncertainty.distribution import settled_centers
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.gauge import Gauge
-from rbfcast.uncertainty.scores import USUAL
-from rbfcast.uncertainty.scouts import scouts_of
-from rbfcast.uncertainty.swarm import Swarm
-from rbfcast.uncertainty.tether import Tether
 from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
 
 _WINDOWS, _NEAR, _FARTHEST = 32, 64, 3000  # all windows go the near steps
@@ -46,7 +39,7 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     held = trials.splits.held
     first = min(subject.served.memory, max(held // 3, subject.served.least_history))
     starts = np.flatnonzero(series.scored[first:held] & series.scored[first - 1 : held - 1]) + first
-    if len(starts) < _WINDOWS // 2 or any(map(drifts, subject.ground.series.values.T[subject.targets])):
+    if len(starts) < _WINDOWS // 2:
         return None
     rest, learnt = whole.tail(len(whole) - held), slice(held, None)
     learner = Served(subject.choice.candidates, Workshop(rest, trials.options, len(rest)))
@@ -62,18 +55,20 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     trust = subject.trust(free, learnt)
     uncertainty = _uncertainty(subject, free, held, gauges, trust)
     sizes = np.array(trust[0]["backtest"]["mae_by_step"]) / subject.deviations[0]
-    jolt = max(float(np.nanquantile(np.abs(near.errors[:, 0, 0]), 0.8) / USUAL / subject.deviations[0]), 1e-15)
     chaotic = sizes.max() > np.clip(_GROWN * sizes[0], _ROUNDING, 0.5)
-    if chaotic and (swarm := _swarm(rehearsal.served, series.tail(len(rest)), jolt, 0)):
+    if chaotic and (
+        swarm := swarm_for(rehearsal.served, series.tail(len(rest)), subject.deviations, near.errors[:, 0])
+    ):
         steps = max(trust[0]["useful_steps"], splits.horizon)
-        swarm = rehearsal.tuned(replace(uncertainty, swarm=swarm), free, long, steps)
+        tuned = rehearsal.tuned(replace(uncertainty, swarm=swarm), free, long, steps)
         if subject.point == "center":
             # The forecast outlasts the free run, so until its own useful steps are known it must not settle.
             endless = [one | {"useful_steps": free.splits.horizon} for one in trust]
-            unsettled = replace(_settling_by(uncertainty, endless), swarm=swarm)
+            unsettled = replace(_settling_by(uncertainty, endless), swarm=tuned)
             trust = subject.trust(rehearsal.forecasts(unsettled, free, long), learnt)
-        swarm = _swarm(subject.served, series, swarm.jolt, swarm.scatter)
-        uncertainty = replace(_settling_by(uncertainty, trust), swarm=swarm)
+        if served := swarm_for(subject.served, series, subject.deviations, near.errors[:, 0]):
+            served = replace(served, jolt=served.jolt * tuned.jolt / swarm.jolt, scatter=tuned.scatter)
+        uncertainty = replace(_settling_by(uncertainty, trust), swarm=served)
     return Evidence(trust, uncertainty, *_drawn(subject, trials, uncertainty))
 
 
@@ -135,11 +130,3 @@ def _settling_by(uncertainty: Uncertainty, trust: list[Accuracy]) -> Uncertainty
         for doubt, own in zip(uncertainty.doubts, trust, strict=True)
     )
     return replace(uncertainty, doubts=tuple(doubts))
-
-
-def _swarm(served: Bounded, series: Series, jolt: float, scatter: float) -> Swarm | None:
-    system = System.within(unguarded(served))
-    assert system is not None
-    seen = system.view(series)
-    tether = Tether.of(seen.values, system.dynamics.least_history)
-    return Swarm(scouts_of(system.dynamics, seen), tether, jolt, scatter) if tether else None

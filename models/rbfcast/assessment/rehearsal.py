@@ -19,7 +19,8 @@ from rbfcast.uncertainty.uncertainty import Uncertainty
 
 _PAIRS = 12  # of paths; the errors of many windows average out theirs
 _LINEAR = 0.3  # of the climate's width, up to which a swarm's width is proportional to its jolt
-_FACTORS = np.geomspace(1e-3, 1e3, 61)
+_LATE = 0.01  # of the most that it reaches there
+_FACTORS = np.geomspace(1e-5, 1e5, 101)
 _CHANCE, _SCATTER = 0.8, (0.3, 2.5)  # the variance of a window's log error by chance; the least and most beyond that
 # The jolt of a first step counts for so many windows. Behind a filter it is the noise itself, and so is nearly right.
 _PRIOR_WINDOWS, _FILTERED_PRIOR_WINDOWS = 2, 30
@@ -47,11 +48,13 @@ class Rehearsal:
         swarm, (doubt, *_) = uncertainty.swarm, uncertainty.doubts
         assert swarm is not None and doubt.settling is not None
         narrow, misses, spreads = _LINEAR * width(doubt.settling.climate.at(np.zeros(1, int), {})[1])[0] / 2, [], []
-        noise = width(doubt.bands.first_offsets)[0] / 2
+        noise = width(swarm.noise[0]) / 2
         for window in windows:
             center, table = self._distribution(uncertainty, free, window, steps).spread(0)
             half, errors = width(table) / 2, np.abs(center - free.truth[window, : len(center), 0])
             telling = (np.maximum.accumulate(half) < narrow) & (half > 1.1 * noise) & ~np.isnan(errors)
+            # What matters is when the path is lost, and a scout's errors may grow a little faster than the true ones.
+            telling &= half >= _LATE * half[telling].max(initial=0)
             if telling.any():
                 misses.append(errors[telling] / noise)
                 spreads.append((half[telling] / noise) ** 2 - 1)

@@ -12,7 +12,7 @@ from rbfcast.networks.network import Network
 from rbfcast.series.series import Series
 
 _LOOSENING = 10  # of the ratio in the first round: a poor first network must not be believed
-_ROUNDS, _LONG_ROUNDS, _LONG = 5, 3, 4000  # a long series holds its network firmly, and its rounds are costly
+_ROUNDS, _LONG_ROUNDS, _LONG = 5, 3, 4000  # so many values hold a network firmly, and their rounds are costly
 _JITTER, _JITTERED = 0.5, 700  # of the noise, and the states at which the network's response to that is charged
 _WILDEST = 10  # standard deviations of noise; an estimate beyond that comes of a network that does not fit
 
@@ -32,7 +32,7 @@ def through_noise(
     noisy, times = (series.values - plain.offset) / plain.scale, np.arange(taps.reach, len(series))
     usable = np.isin(times, taps.training_times(series.observed, predicted, len(times)))
     noise, left = np.zeros(noisy.shape), noisy[times, :predicted] - taps.states(noisy, times) @ plain.linear[:-1]
-    for loosening in np.geomspace(_LOOSENING, 1, _LONG_ROUNDS if len(times) > _LONG else _ROUNDS):
+    for loosening in np.geomspace(_LOOSENING, 1, _LONG_ROUNDS if left.size > _LONG else _ROUNDS):
         ratios = np.where(usable, ratio * loosening, 1e12)  # the steps must be consecutive, so the others weigh nothing
         inputs = taps.states(noisy - noise, times) @ projection
         slopes = network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T

@@ -61,7 +61,7 @@ SCHEMA = {
     "settling": _kind(Settling, "climate useful outlasted"),
     "climate": _kind(Climate, "scale seasons rungs center low high"),
     "error_process": _kind(ErrorProcess, "weights mixing"),
-    "swarm": _kind(Swarm, "scouts tether jolt scatter"),
+    "swarm": _kind(Swarm, "scouts tether noise jolt scatter"),
     "scout": _kind(Scout, "of=dynamics voter steering"),
     "tether": _kind(Tether, "values taps radius least_travel"),
     # Series

@@ -44,11 +44,6 @@ class Bands:
         """From the forecast to each of the RUNGS, on the scale; shape (rungs, steps)."""
         return between(np.vstack([-self.reaches[0, :0:-1], self.reaches[1]]).T, self.knots, steps).T
 
-    @property
-    def first_offsets(self) -> Floats:
-        """Those of one step in the user's units, for a plain scale; shape (rungs, 1)."""
-        return self.offsets(np.ones(1, np.int64)) * self.scale.extent
-
     def around(self, forecast: Floats, offsets: Floats) -> Floats:
         moved = self.scale.inverse(self.scale.forward(forecast) + offsets, self.floor, self.ceiling)
         return np.where(

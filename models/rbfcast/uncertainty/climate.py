@@ -12,7 +12,7 @@ from rbfcast.series.scenario import Phases
 from rbfcast.series.seasons import Season, estimate_season
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.bands import Scale
-from rbfcast.uncertainty.scores import MEDIAN, RUNGS, SCORES, TAILS, TRUSTED, width
+from rbfcast.uncertainty.scores import MEDIAN, RUNGS, SCORES, TRUSTED, rungs_of, width
 
 _ROWS = 100_000  # the latest ones
 _LEAST_INDEPENDENT = 12  # stretches of a series, below which it may as well be a random walk
@@ -55,7 +55,7 @@ class Climate:
             seasons.append(Season(period, season.profile, season.start + series.start))
         if not (independent := _independent(rest[real])):
             return None
-        rungs = _rungs(rest[real], independent)
+        rungs = rungs_of(rest[real], independent)
         center = rest[real].mean() if counted else rungs[MEDIAN]
         return cls(scale, tuple(seasons), rungs, float(center), float(values.min()), float(values.max()))
 
@@ -114,13 +114,3 @@ def _independent(values: Floats) -> float:
     count = len(values) / (2 * np.argmax(covariances < covariances[0] / np.e) - 1)
     between = np.var([part.mean() for part in np.array_split(centered, _PARTS)]) / variance
     return float(count) if count >= _LEAST_INDEPENDENT and between < _WANDERING else 0
-
-
-def _rungs(values: Floats, independent: float) -> Floats:
-    """Quantiles as far out as the values show them, and beyond that Student's tails."""
-    shown = max(int(np.searchsorted(1 / ndtr(-SCORES), 2 * independent)) - 1, 4)
-    middle, sides = np.median(values), []
-    for sign in (-1, 1):
-        reaches = np.quantile(sign * (values - middle), ndtr(SCORES)).clip(0)
-        sides.append(np.maximum(reaches, reaches[shown] * TAILS / TAILS[shown] * (np.arange(len(SCORES)) > shown)))
-    return np.asarray(middle + np.concatenate([-sides[0][:0:-1], sides[1]]))

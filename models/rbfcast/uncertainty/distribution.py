@@ -12,13 +12,12 @@ from rbfcast.arrays import Floats, Integers
 from rbfcast.forecasters.anatomy import System, unguarded
 from rbfcast.series.schema import Schema
 from rbfcast.uncertainty.climate import Settling
-from rbfcast.uncertainty.scores import MEDIAN, quantiles, rung_weights, width
+from rbfcast.uncertainty.scores import MEDIAN, quantiles, rung_weights
 from rbfcast.uncertainty.start import Fit, Start
 from rbfcast.uncertainty.tether import STAGE
 from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
 
 PAIRS = 24  # of paths behind a swarm's quantiles
-_LEAST_NOISE = 0.25  # of the first step's variance, which no path stands for
 _MOST_KEPT = 200_000  # values whose tables are kept; more are worked out again, one target at a time
 
 
@@ -117,7 +116,6 @@ class Distribution:
             zip(np.vstack(free).T, np.moveaxis(np.hstack(tables), 2, 0), strict=True)
         ):
             reaches, noise = table - table[MEDIAN], self._noise(target)
-            noise = noise * np.sqrt(max(1 - (width(table)[0] / (width(noise)[0] or np.inf)) ** 2, _LEAST_NOISE))
             # Within the paths' own sampling error, the free run is the better estimate of their median.
             center = path + np.clip(0, table[MEDIAN - 1], table[MEDIAN + 1])
             table = path + table[MEDIAN] + np.sign(reaches + noise) * np.hypot(reaches, noise)
@@ -149,9 +147,9 @@ class Distribution:
             yield system.leave(stage, len(self.schema.variables))[..., : self.schema.targets]
 
     def _noise(self, target: int) -> Floats:
-        """What no path foresees, by the errors of a first step; shape (rungs, 1)."""
-        bands = self.uncertainty.doubts[target].bands
-        return bands.first_offsets * self.fits[target].widening
+        """Of shape (rungs, 1)."""
+        assert self.uncertainty.swarm is not None
+        return np.asarray(self.uncertainty.swarm.noise[target, :, None] * self.fits[target].widening)
 
     def _lateness(self, target: int) -> int:
         return max(int(self.start.unread[[target, *self.helpers]].max()), self.fits[target].frozen)

@@ -16,7 +16,7 @@ _LEAST_WINDOWS = 8  # separate ones, to tell whether a rough stretch foretells a
 _ORDINARY = 1.25, 1.8  # times the roughest held-out stretch, or else a typical one: up to here it may be chance
 _NARROWEST = 0.8  # calm seldom lasts as long as a forecast
 _ALARMING, _ASTONISHING = 1.5, 30  # times the ordinary limit, for an error that matters and for any
-_MATTERS = 0.005  # of the range
+_MATTERS, _NEGLIGIBLE = 0.005, 1e-4  # of the range
 _ROUNDING = 1e-12
 _FROZEN = 5  # equal readings, at least
 
@@ -66,7 +66,7 @@ class Gauge:
         return np.where(np.isnan(rough), 1, factor)
 
     def alarming(self, rough: float) -> bool:
-        return rough > self.limit * (_ALARMING if rough > _MATTERS else _ASTONISHING) and rough > 1e4 * _ROUNDING
+        return rough > self.limit * (_ALARMING if rough > _MATTERS else _ASTONISHING) and rough > _NEGLIGIBLE
 
     def frozen(self, values: Floats) -> int:
         """How many readings at the end repeat the one before, if the series has never done the like."""

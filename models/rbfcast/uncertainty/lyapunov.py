@@ -63,10 +63,10 @@ def _free_rates(alone: Dynamics, series: Series, tether: Tether, stages: int) ->
 def _inflated(found: Lyapunov, law: Predictor, series: Series) -> bool:
     """Whether a smoother network on a longer window fits the series with far less stretching.
 
-    A window too short to tell the states apart makes a network rough, and roughness passes for chaos.
+    With one variable, a window too short to tell the states apart makes a network rough, which passes for chaos.
     """
     embedding = Embedding(2 * law.about["dimension"], law.about["delay"], law.about["lead"])
-    if len(series := series.tail(_WITNESS_ROWS)) < 10 * (embedding.span + embedding.lead):
+    if law.predicted > 1 or len(series := series.tail(_WITNESS_ROWS)) < 10 * (embedding.span + embedding.lead):
         return False
     witness = KernelNetwork(embedding, 400, _WITNESS_ROWS, sharpness=1, fading=2.5, rank=12, ridge=2e-3).predictor(
         series

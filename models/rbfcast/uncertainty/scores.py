@@ -8,7 +8,6 @@ from rbfcast.arrays import Floats, Integers
 SCORES = np.array([0, 0.3, 0.67, 1, 1.28, 1.64, 1.96, 2.33, 2.8, 3.5, 5, 9])
 RUNGS = np.concatenate([-SCORES[:0:-1], SCORES])
 MEDIAN = len(SCORES) - 1  # its row among the rungs
-USUAL = float(SCORES[4])  # the score of an 80% interval, by which widths are compared
 TRUSTED = 6  # index of the highest score, 95%, that a few dozen values can show
 TAILS = -stdtrit(5, ndtr(-SCORES)) / stdtrit(5, 0.9)  # Student's t, scaled so that its 80% interval is ±1
 
@@ -45,3 +44,13 @@ def rung_weights(count: int) -> Floats:
     weights = np.diff(betainc(chances * (count + 1), (1 - chances) * (count + 1), np.linspace(0, 1, count + 1)))
     beyond = np.maximum(np.append(TAILS[:0:-1], TAILS) / TAILS[TRUSTED], 1)[:, None]
     return np.asarray(weights[MEDIAN] + beyond * (weights - weights[MEDIAN]))
+
+
+def rungs_of(values: Floats, independent: float) -> Floats:
+    """Quantiles as far out as the values show them, and beyond that Student's tails."""
+    shown = max(int(np.searchsorted(1 / ndtr(-SCORES), 2 * independent)) - 1, 4)
+    middle, sides = np.median(values), []
+    for sign in (-1, 1):
+        reaches = np.quantile(sign * (values - middle), ndtr(SCORES)).clip(0)
+        sides.append(np.maximum(reaches, reaches[shown] * TAILS / TAILS[shown] * (np.arange(len(SCORES)) > shown)))
+    return np.asarray(middle + np.concatenate([-sides[0][:0:-1], sides[1]]))

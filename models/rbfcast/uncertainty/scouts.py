@@ -12,7 +12,7 @@ from rbfcast.networks.network import Network, Units
 from rbfcast.networks.ridge import solve_restricted
 from rbfcast.series.series import Series
 
-_LIGHT = 400  # units; a network of no more is its own scout
+_LIGHT = 500  # units; a network of no more is its own scout
 _CENTERS, _RANK, _STATES = 300, 14, 3000  # of a copy, and the states that it learns from
 _RIDGE = 1e-9
 _LEAST = 2  # scouts, if there are as many laws; copies are made only up to this
@@ -51,25 +51,20 @@ def scouts_of(dynamics: Dynamics, series: Series) -> tuple[Scout, ...]:
 
 
 def _is_light(predictor: Predictor) -> bool:
-    """A polynomial is not, whatever its size: it runs away as soon as a shock takes it off the attractor."""
-    return len(predictor.network.units) <= _LIGHT and predictor.network.units.shape != "flat"
+    return len(predictor.network.units) <= _LIGHT
 
 
 def _copy(predictor: Predictor, series: Series) -> tuple[Predictor, float]:
     """Fitted to the original's outputs, which hold no noise."""
     times, units = predictor.taps.training_times(series.observed, predictor.predicted, _STATES), predictor.network.units
     states = predictor.taps.states((series.values - predictor.offset) / predictor.scale, times)
-    outputs, projection, width = predictor.network(states @ predictor.projection), predictor.projection, np.sqrt(0.5)
-    if units.shape == "flat":
-        projection, units = np.eye(len(projection)) / np.sqrt(len(projection)), replace(units, shape="rational")
-    else:
-        width = np.median(units.widths)
+    outputs, projection = predictor.network(states @ predictor.projection), predictor.projection
     spreads = (states @ projection).std(axis=0)
     projection = np.ascontiguousarray(projection[:, np.argsort(spreads)[-max(_RANK, 2 * predictor.predicted) :]])
     inputs = states @ projection
     rare = farthest_first(np.ascontiguousarray(inputs.T), min(_CENTERS // 2, len(inputs)))
     centers = inputs[np.union1d(rare, spread_evenly(len(inputs), _CENTERS // 2))]
-    small = Units(centers, np.full(len(centers), width), units.shape, units.odd)
+    small = Units(centers, np.full(len(centers), np.median(units.widths)), units.shape, units.odd)
     design = small.activations(inputs)
     network = Network(small, solve_restricted(small, design, outputs, _RIDGE))
     worst = float(np.abs(design @ network.weights - outputs).max())

@@ -24,6 +24,7 @@ class Swarm:
 
     scouts: tuple[Scout, ...]
     tether: Tether
+    noise: Floats  # (targets, rungs), in the user's units: what a reading adds to any path
     jolt: float  # the size of the noise in a past, in standard deviations of each variable
     scatter: float  # the deviation of its logarithm between pairs, as some pasts are far less well known than others
 
