@@ -8,7 +8,7 @@ from sklearn.metrics import mean_absolute_error
 
 import rbfcast
 from rbfcast.evaluation.accuracy import accuracy
-from rbfcast.evaluation.backtest import backtest
+from rbfcast.evaluation.backtest import Backtest, backtest
 from rbfcast.evaluation.splits import Splits
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor, Recursion
@@ -58,12 +58,25 @@ def test_an_origin_follows_a_real_value_and_is_one():
 def test_the_report_of_naive_on_a_line():
     series = series_of(3.0 * np.arange(100))
     tested = backtest(Naive(), series, Splits(np.arange(60, 90), 4, 100))
-    report = accuracy(tested, series, 0, 2, ())
+    report = accuracy(tested, series, slice(60), 0, 2, ())
     assert report["backtest"]["mae_by_step"] == pytest.approx([3, 6, 9, 12])
     assert report["backtest"]["mae"] == pytest.approx(
         mean_absolute_error(tested.truth[:, :2, 0], tested.forecasts[:, :2, 0])
     )
     assert (report["backtest"]["versus_naive"], report["useful_steps"]) == (pytest.approx(1), 0)
+
+
+def test_a_model_that_only_knows_the_season_is_no_use_beside_the_seasonal_mean():
+    season = np.resize([0.0, 8, 3, -5], 800)
+    series, splits = series_of(season + noise(800)), Splits(np.arange(400, 780, 3), 8, 800)
+    tested = Backtest(splits, season[splits.rows, None], series.truth(splits.origins, 8))
+    assert [accuracy(tested, series, slice(400), 0, 8, periods)["useful_steps"] for periods in ((), (4,))] == [8, 0]
+
+
+def test_the_reports_error_on_noise_is_no_better_than_is_possible():
+    reports = [rbfcast.fit(noise(60, seed), horizon=3).report["backtest"] for seed in range(12)]
+    floors = [np.abs(noise(60, seed)[-15:]).mean() for seed in range(12)]  # of the true mean, on the held-out rows
+    assert np.mean([report["mae"] for report in reports]) > 0.98 * np.mean(floors)
 
 
 def test_the_scores_on_worked_cases():
@@ -79,6 +92,6 @@ def test_what_the_backtest_scores_is_what_is_served():
     trials = Trials.planned(series, options, 6, 4)
     learner = trials.served(*choose_committee(trials, lambda *_: None).candidates)
     (scored,) = backtest(learner, series, Splits(np.array([120]), 24, 120)).forecasts
-    served = rbfcast.fit(values, horizon=6, maximum=4.5).predict(24).forecast
+    served = rbfcast.fit(values, horizon=6, maximum=4.5).predict(24, paths=1).paths[0]
     np.testing.assert_array_equal(scored[:, 0], served)
     assert served.max() == 4.5

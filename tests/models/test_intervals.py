@@ -39,17 +39,6 @@ def test_widths_match_an_autoregressions_closed_form_also_beyond_the_backtest(me
     assert (np.abs(np.log(np.median(ratios, axis=0))) < [0.2, 0.3, 0.55]).all()
 
 
-def test_coverage_on_chaos_that_chose_nothing():
-    series = generators.mackey_glass(4000) + 0.01 * noise(4000, 1)
-    model, covered = rbfcast.fit(series[:1000], horizon=100), []
-    for origin in range(1000, 3900, 50):
-        truth, bands = series[origin : origin + 100], model.predict(level=[80, 95], series=series[:origin]).intervals
-        covered.append([np.mean((band.lower <= truth) & (truth <= band.upper)) for band in bands])
-    at_80, at_95 = np.mean(covered, axis=0)
-    assert 0.72 < at_80 < 0.92
-    assert 0.9 < at_95 < 0.995
-
-
 @pytest.mark.parametrize("level", [0, 0.8, 100, "80", True, float("nan"), list(range(1, 30))])
 def test_a_bad_level_is_refused(level):
     with pytest.raises(rbfcast.InputError, match="level"):

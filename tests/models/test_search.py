@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 
 import rbfcast
+from rbfcast.blas import one_thread
 from rbfcast.data import generators
 from rbfcast.evaluation.splits import Splits
 from rbfcast.learners.flat_network import FlatNetwork
 from rbfcast.learners.kernel_network import DenoisingNetwork
+from rbfcast.learners.smoother import Smoother
 from rbfcast.options import FitOptions
 from rbfcast.selection import policy
 from rbfcast.selection.dynamics import DynamicsSearch
+from rbfcast.selection.measured import best_measured
 from rbfcast.selection.trials import Trials
 from samples import noise, series_of
 
@@ -22,8 +25,9 @@ GLASS = generators.mackey_glass(1000)[::2]
 def searched(values, **options):
     series = series_of(values)
     search = DynamicsSearch(Trials.of(series, FitOptions(**options), Splits.plan(series.scored, 20, 4)))
-    pilot = search.pilots()[0]
-    return pilot, search.committee(pilot, lambda *_: None), search.scores
+    with one_thread():
+        pilot = search.pilots()[0]
+        return pilot, search.choice(pilot, lambda *_: None).candidates, search.scores
 
 
 @cache
@@ -50,6 +54,15 @@ def test_noise_is_met_with_a_ridge_and_a_denoising_network():
 def test_every_network_that_is_tried_keeps_the_users_settings():
     _, _, scores = searched(GLASS, dimension=5, delay=3, lead=2, centers=40)
     assert {(one.embedding.dimension, one.embedding.delay, one.embedding.lead) for one in scores} == {(5, 3, 2)}
+
+
+def test_no_block_has_a_say_in_the_committee_that_forecasts_it():
+    trials = Trials.planned(series_of(noise(120)), FitOptions(), 3, 4)
+    candidates = [Smoother(3, drift) for drift in (0, 0.5, 1)]
+    for block, candidate in enumerate(candidates):  # each is exact in one block, and the worst in the next
+        trials.errors(candidate)[:] = np.choose((trials.blocks - block) % 3, [0, 9, 1])
+    choice = best_measured(trials, candidates, lambda *_: None)
+    assert [candidates.index(committee[0]) for committee in choice.blind] == [2, 0, 1]
 
 
 @pytest.mark.parametrize(("name", "kind"), [("logistic", "deterministic"), ("walk", "measured")])

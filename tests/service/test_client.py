@@ -48,6 +48,7 @@ def run(rbfcast_command, tmp_path):
     return command
 
 
+@pytest.mark.long(19)
 def test_the_library_the_api_the_client_and_the_command_line_agree(service, client, file, run, tmp_path):
     local = rbfcast.fit(SERIES, horizon=12)
     expected = local.predict(level=80)
@@ -60,10 +61,13 @@ def test_the_library_the_api_the_client_and_the_command_line_agree(service, clie
     assert remote.predict(level=80).plot().to_json() == expected.plot().to_json()
     for history in (SERIES[30:90], SERIES[30:90].tolist(), file):
         assert remote.predict(3, series=history).to_dict() == local.predict(3, series=history).to_dict()
+    drawn = local.predict(level=80, paths=3)
+    assert service.predict(uploaded["id"], level=80, paths=3) == {"model": uploaded["id"], **drawn.to_dict()}
+    assert remote.predict(level=80, paths=3).to_dict() == drawn.to_dict()
     remote.save(tmp_path / "model.joblib")
     assert rbfcast.load(tmp_path / "model.joblib").predict(level=80).to_dict() == expected.to_dict()
     for where in ([], ["--server", service.http.base_url]):
-        assert run("forecast", file, "--horizon", 12, "--level", 80, *where).stdout == expected.to_csv()
+        assert run("forecast", file, "--horizon", 12, "--level", 80, "--paths", 3, *where).stdout == drawn.to_csv()
 
 
 def test_forecasts_and_models_read_well_and_keep_names_as_text():

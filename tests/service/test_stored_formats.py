@@ -29,6 +29,13 @@ def test_a_joblib_file_opens(folder):
     assert_same(model.predict(5, 80).to_dict(), expected["forecast"])
 
 
+def test_a_model_of_format_1_gives_its_forecast_as_its_only_path():
+    model = rbfcast.load(FORMATS[0] / "seasonal.joblib")
+    one, many = model.predict(300, paths=1), model.predict(300, paths=5)
+    assert one.paths.tolist() == many.paths.tolist() == [one.forecast.tolist()]
+    assert [caution.code for caution in many.warnings[len(one.warnings) :]] == ["paths_need_refit"]
+
+
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_a_database_opens_with_its_models_its_key_and_its_queue(folder, launch, tmp_path):
     (tmp_path / "data").mkdir()

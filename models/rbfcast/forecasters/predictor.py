@@ -123,7 +123,8 @@ class Predictor:
     def slopes(self, values: Floats) -> Floats:
         """The gradient of those predictions by the state, both in scaled units; shape (rows, predicted, taps)."""
         inner = self.network.slopes(self._states(values) @ self.projection)[:, : self.predicted]
-        by_state = (inner.reshape(-1, inner.shape[2]) @ self.projection.T).reshape(*inner.shape[:2], -1)
+        rows, outputs, rank = inner.shape
+        by_state = (inner.reshape(rows * outputs, rank) @ self.projection.T).reshape(rows, outputs, -1)
         return np.asarray(by_state + self.linear[:-1, : self.predicted].T)
 
     def _states(self, values: Floats) -> Floats:

@@ -74,6 +74,8 @@ class Network:
             lowered = [(units.centers - axis).clip(0) for axis in np.eye(inputs.shape[1])]
             designs = [replace(units, centers=exponents).activations(inputs) for exponents in lowered]
             return np.stack([d @ (weights * e[:, None]) for d, e in zip(designs, units.centers.T, strict=True)], -1)
+        if not len(units):
+            return np.zeros((len(inputs), weights.shape[1], inputs.shape[1]))
         places = np.column_stack([units.centers, np.ones(len(units))])
         pulls = (places[:, None] * (weights / units.widths[:, None] ** 2)[:, :, None]).reshape(len(units), -1)
         total, even = np.zeros((len(inputs), weights.shape[1], inputs.shape[1])), replace(units, odd=False)

@@ -16,7 +16,8 @@ from rbfcast.uncertainty.scores import MEDIAN, RUNGS, SCORES, TRUSTED, rungs_of,
 
 _ROWS = 100_000  # the latest ones
 _LEAST_INDEPENDENT = 12  # stretches of a series, below which it may as well be a random walk
-_PARTS, _WANDERING = 4, 0.12  # the share of the variance that may lie between the means of so many parts
+# The share of the variance between the means of so many parts may be what chance gives 1 in 100, within bounds.
+_PARTS, _BY_CHANCE, _WANDERING = 4, 11.3, (0.03, 0.12)
 _LEAST_CYCLES, _CHANGING = 4, 0.5  # the last ones may have a shape of their own up to this share of what is left
 _HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
 _AS_WIDE = 0.7, 0.95  # of its width: from the one to the other, a forecast has no more to tell than the climate
@@ -67,17 +68,17 @@ class Climate:
         rungs += np.sign(RUNGS) * np.interp(np.abs(RUNGS), SCORES[[TRUSTED + 1, -2]], (0, _HEADROOM))
         return cls(scale, (), rungs, float(rungs[MEDIAN]), float(values.min()), float(values.max()))
 
-    @property
-    def extremes(self) -> tuple[Floats, Floats]:
-        """The least and the most that each rung may be; shape (rungs, 1). Only the rarest pass the record."""
+    def within_record(self, table: Floats, least: Floats, most: Floats) -> Floats:
+        """Only the rarest rungs of a table may pass the record, unless `least` and `most` do."""
         beyond = np.interp(np.abs(RUNGS), SCORES[[TRUSTED, -2]], (0, _HEADROOM))[:, None] * (self.high - self.low)
-        return self.low - beyond * (RUNGS < 0)[:, None], self.high + beyond * (RUNGS > 0)[:, None]
+        low, high = self.low - beyond * (RUNGS < 0)[:, None], self.high + beyond * (RUNGS > 0)[:, None]
+        return np.asarray(np.minimum(np.maximum(table, np.minimum(low, least)), np.maximum(high, most)))
 
     def at(self, positions: Integers, phases: Phases) -> tuple[Floats, Floats]:
         """The center, and a table of (rungs, steps)."""
         cycles = sum((one.at(positions + phases.get(one.period, 0)) for one in self.seasons), np.zeros(1))
-        table = self.scale.inverse(self.rungs[:, None] + cycles).clip(*self.extremes)
         center = self.scale.inverse(self.center + cycles)
+        table = self.within_record(self.scale.inverse(self.rungs[:, None] + cycles), center, center)
         return np.broadcast_to(center, len(positions)), np.broadcast_to(table, (len(RUNGS), len(positions)))
 
 
@@ -113,4 +114,4 @@ def _independent(values: Floats) -> float:
     covariances = np.fft.irfft(np.abs(np.fft.rfft(centered, 2 * len(values))) ** 2)[: len(values)]
     count = len(values) / (2 * np.argmax(covariances < covariances[0] / np.e) - 1)
     between = np.var([part.mean() for part in np.array_split(centered, _PARTS)]) / variance
-    return float(count) if count >= _LEAST_INDEPENDENT and between < _WANDERING else 0
+    return float(count) if count >= _LEAST_INDEPENDENT and between < np.clip(_BY_CHANCE / count, *_WANDERING) else 0

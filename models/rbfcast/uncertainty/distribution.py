@@ -69,6 +69,10 @@ class Distribution:
         if settling := self._settling(target):
             usual = Spread(*settling.climate.at(self._positions(self.steps), self.start.scenario.phases))
             spread = settled(spread, usual, settling.shares(spread.table, usual.table, self.fits[target].alarming))
+            # A forecast near the record may pass it, by as much as a first step may be off.
+            center, first = spread.center, spread.table[:, :1] - spread.center[0]
+            near = center + first.clip(max=0), center + first.clip(0)
+            spread = Spread(center, settling.climate.within_record(spread.table, *near))
         if self.steps * self.schema.targets <= _MOST_KEPT:
             self._spreads[target] = spread
         return spread
@@ -124,12 +128,7 @@ class Distribution:
                 table = np.vstack(
                     [np.minimum(table, late)[:MEDIAN], table[MEDIAN], np.maximum(table, late)[MEDIAN + 1 :]]
                 )
-            yield Spread(center, self._within_record(target, table))
-
-    def _within_record(self, target: int, table: Floats) -> Floats:
-        settling = self._settling(target)
-        assert settling is not None
-        return table.clip(*settling.climate.extremes)
+            yield Spread(center, table)
 
     def _has_settled(self, target: int, spread: Spread) -> bool:
         settling = self._settling(target)

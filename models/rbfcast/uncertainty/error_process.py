@@ -38,13 +38,14 @@ class ErrorProcess:
 
     def scores(self, path: int, steps: int) -> Floats:
         """That path's normal score at each step; shape (steps, targets)."""
-        draws = np.random.default_rng(path).normal(size=(steps, 1, len(self.mixing)))
+        rows = steps + self.weights.shape[1]  # the last few are rounded in another way
+        draws = np.random.default_rng(path).normal(size=(rows, 1, len(self.mixing)))
         shocks, columns = (draws * self.mixing).sum(axis=2), []
         for weights, own in zip(self.weights, shocks.T, strict=True):
-            bands = np.broadcast_to(np.append(1, -weights)[:, None], (len(weights) + 1, steps))
-            errors, echo = dtbtrs(bands, np.column_stack([own, np.arange(steps) == 0]), uplo="L", diag="U")[0].T
+            bands = np.broadcast_to(np.append(1, -weights)[:, None], (len(weights) + 1, rows))
+            errors, echo = dtbtrs(bands, np.column_stack([own, np.arange(rows) == 0]), uplo="L", diag="U")[0].T
             columns.append(errors / np.sqrt(np.cumsum(echo**2)))
-        return np.column_stack(columns)
+        return np.column_stack(columns)[:steps]
 
 
 def _stable(weights: Floats) -> Floats:

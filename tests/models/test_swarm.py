@@ -1,0 +1,146 @@
+"""The distribution of a chaotic series: it depends on the state, settles, and has paths that stay on the attractor."""
+
+import numpy as np
+import pytest
+from scipy.signal import welch
+from scipy.stats import spearmanr
+
+import rbfcast
+from rbfcast.data import generators
+from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.predictor import Predictor
+from rbfcast.forecasters.recursion import Corridor
+from rbfcast.series.lags import Embedding
+from rbfcast.series.scenario import Scenario
+from rbfcast.uncertainty.lyapunov import largest_exponent
+from rbfcast.uncertainty.tether import STAGE, Tether
+from samples import noise, series_of
+
+LYAPUNOV_TIME = 37
+CLEAN = generators.lorenz(16_500, s=10, r=28, b=8 / 3)[1500::3, 0]
+SEEN = CLEAN + 0.08 * noise(5000)
+TRAINING = SEEN[:1500]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return rbfcast.fit(TRAINING)
+
+
+def width(forecast):
+    return forecast.intervals[0].upper - forecast.intervals[0].lower
+
+
+def codes(forecast):
+    return {caution.code for caution in forecast.warnings}
+
+
+def test_noisy_chaos_is_followed_and_covered_by_intervals_that_know_the_hard_states(model):
+    origins = range(1500, 4800, 50)
+    forecasts = [model.predict(128, [80, 95], series=SEEN[:origin]) for origin in origins]
+    truth = np.array([SEEN[origin : origin + 128] for origin in origins])
+    errors = np.abs([forecast.forecast for forecast in forecasts] - truth)
+    assert np.logical_and.accumulate(errors < 3, axis=1).sum(axis=1).mean() > 2.5 * LYAPUNOV_TIME
+    for rank, (least, most) in enumerate([(0.7, 0.9), (0.88, 0.99)]):
+        lower, upper = np.array([(one.intervals[rank].lower, one.intervals[rank].upper) for one in forecasts]).swapaxes(
+            0, 1
+        )
+        assert least < np.mean((lower <= truth) & (truth <= upper)) < most
+    widths = [width(forecast)[LYAPUNOV_TIME] for forecast in forecasts]
+    assert spearmanr(widths, errors[:, LYAPUNOV_TIME]).statistic > 0.4
+    assert not any("history_unlike_training" in codes(forecast) for forecast in forecasts)
+
+
+def test_far_ahead_it_is_the_series_own_distribution(model):
+    forecast = model.predict(5000, [80, 95])
+    np.testing.assert_allclose(forecast.forecast[3000:], np.median(TRAINING))
+    for band, share in zip(forecast.intervals, (0.1, 0.025), strict=True):
+        np.testing.assert_allclose(
+            [band.lower[-1], band.upper[-1]], np.quantile(TRAINING, [share, 1 - share]), rtol=0.01
+        )
+        assert TRAINING.min() - 0.5 <= band.lower.min() and band.upper.max() <= TRAINING.max() + 0.5
+
+
+def test_nothing_depends_on_the_horizon_the_number_of_paths_or_the_storing(model, tmp_path):
+    model.save(tmp_path / "model.joblib")
+    long = model.predict(700, [50, 99], series=SEEN[:2000], paths=9)
+    short = rbfcast.load(tmp_path / "model.joblib").predict(70, 99, series=SEEN[:2000], paths=4)
+    np.testing.assert_array_equal(short.forecast, long.forecast[:70])
+    np.testing.assert_array_equal(short.intervals[0].lower, long.intervals[1].lower[:70])
+    np.testing.assert_array_equal(short.paths, long.paths[:4, :70])
+    inner, outer = long.intervals
+    assert (np.diff([outer.lower, inner.lower, long.forecast, inner.upper, outer.upper], axis=0) >= 0).all()
+
+
+def test_paths_fill_the_intervals_and_the_first_is_the_free_run(model):
+    forecast = model.predict(150, 80, paths=300)
+    (band,), drawn = forecast.intervals, forecast.paths[1:]
+    assert np.mean((band.lower <= drawn) & (drawn <= band.upper)) == pytest.approx(0.8, abs=0.06)
+    scenario = Scenario.at(model.fitted.history, np.array([1500]), model.fitted.forecaster.memory, 150)
+    np.testing.assert_allclose(forecast.paths[0], model.fitted.forecaster.roll(scenario)[0, :, 0], atol=1e-6)
+
+
+def test_long_paths_have_the_attractors_spread_and_spectrum(model):
+    for path in model.predict(10_000, paths=3).paths:
+        assert path.std() == pytest.approx(SEEN.std(), rel=0.05)
+        powers = [welch(values, nperseg=64)[1][:12] for values in (path, SEEN)]
+        assert np.abs(np.log(np.divide(*powers))).max() < 0.5
+
+
+def test_shuffled_history_is_named_and_tells_nothing(model):
+    forecast = model.predict(30, 80, series=np.random.default_rng(0).permutation(TRAINING))
+    assert "history_unlike_training" in codes(forecast)
+    assert width(forecast)[1:].min() > 0.7 * np.ptp(np.quantile(TRAINING, [0.1, 0.9]))
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"), [([SEEN[1999]] * 60, "history_stuck"), ([SEEN[2000] + 15], "set_aside")], ids=["stuck", "wild"]
+)
+def test_a_faulty_ending_is_named_and_widens_the_intervals(model, ending, code):
+    usual, forecast = (model.predict(5, 80, series=[*SEEN[:2000], *end]) for end in ([], ending))
+    assert code in codes(forecast)
+    assert width(forecast).mean() > 1.3 * width(usual).mean()
+
+
+def test_intervals_widen_after_a_change_of_regime(model):
+    changed = generators.lorenz(3000, s=14, r=28, b=8 / 3)[1500::3, 0] + 0.08 * noise(500)
+    usual, forecast = (
+        [model.predict(20, 80, series=one[:end]) for end in (300, 400, 500)] for one in (SEEN[2000:], changed)
+    )
+    assert np.mean([*map(width, forecast)]) > 2 * np.mean([*map(width, usual)])
+
+
+def linear(weights, values, law=Law, **settings):
+    series = series_of(values)
+    predictor = Predictor.of("linear", series.schema, Embedding(len(weights)), linear=np.append(weights, 0)[:, None])
+    return Dynamics((law(predictor, **settings),), Corridor.around(series)), series
+
+
+WAVE = np.sin(0.3 * np.arange(600))
+
+
+@pytest.mark.parametrize("growth", [0.8, 1.05], ids=["stalls", "runs away"])
+def test_the_tether_brings_back_a_law_that_leaves_the_attractor_and_the_exponent_is_withheld(growth):
+    dynamics, series = linear([2 * growth * np.cos(0.3), -(growth**2)], WAVE)
+    tether, course = Tether.of(series.values, 2), dynamics.start(Scenario.at(series, np.array([600]), 2, 0))
+    path = np.concatenate([tether.advance(course, None)[0][0, :, 0] for _ in range(10)])
+    assert path[STAGE:].std() == pytest.approx(WAVE.std(), rel=0.1)
+    assert largest_exponent(dynamics, series, tether) is None
+
+
+def test_the_tether_leaves_a_sound_law_alone_and_a_wave_has_no_chaos():
+    dynamics, series = linear([2 * np.cos(0.3), -1], WAVE)
+    tether, course = Tether.of(series.values, 2), dynamics.start(Scenario.at(series, np.array([600]), 2, 0))
+    stages, strayed = zip(*(tether.advance(course, None) for _ in range(10)), strict=True)
+    np.testing.assert_allclose(np.ravel(stages), np.sin(0.3 * np.arange(600, 600 + 10 * STAGE)), atol=1e-9)
+    assert not np.any(strayed)
+    assert largest_exponent(dynamics, series, tether)["per_step"] == pytest.approx(0, abs=1e-3)
+
+
+def test_what_a_filter_leaves_of_the_noise_has_the_kalman_filters_variance():
+    ratio, slope = 0.05, 0.9
+    (law,) = linear([slope], WAVE, FilteringLaw, noise_ratio=ratio)[0].laws
+    variance = 1.0
+    for _ in range(60):
+        variance = 1 / (1 / (slope**2 * variance + ratio) + 1)
+    assert law.doubts(WAVE[:60, None], noise((3000, 2, 60, 1)))[:, -1].var() == pytest.approx(variance, rel=0.08)
