@@ -15,6 +15,7 @@ from rbfcast.uncertainty.scouts import Scout
 from rbfcast.uncertainty.tether import STAGE, Tether
 
 _FILTERED_SHOCK, _PLAIN_SHOCK = 0.03, 0.3  # of a jolt. Without a filter, the shocks stand for the start's error too
+_DOUBTED_ROWS = 50  # before the state; noise in older ones has little left to say of it
 _LARGEST = 0.3  # standard deviations of a jolt, beyond which a path is lost at once anyway
 
 
@@ -69,7 +70,7 @@ class _Flight:
     ) -> None:
         self._scout, self._randoms = scout, randoms
         view, reach = center.pasts[0, scout.voter], center.team.reach
-        view = view[min(absent, len(view) - reach) :]
+        view = view[min(absent, len(view) - reach) :][-reach - _DOUBTED_ROWS :]
         doubts = scout.law.doubts(view, self._draws(2, *view.shape) * jolts[:, None])[:, -reach:]
         pasts = view[-reach:] + _both_ways(doubts)
         self._course = Course(scout.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
