@@ -7,9 +7,9 @@ from rbfcast.cleaning.accounts import named, set_aside
 from rbfcast.continuation import used_columns
 from rbfcast.errors import counted, listed, quoted
 from rbfcast.fitted import Fitted
-from rbfcast.forecasters.wary import Wary
+from rbfcast.forecasters.anatomy import guard_of
 from rbfcast.notices import Notice
-from rbfcast.presentation.summary import beats_naive
+from rbfcast.presentation.summary import beats_naive, rival_of
 from rbfcast.report import Accuracy
 from rbfcast.run import Run
 from rbfcast.series.series import Series
@@ -23,10 +23,11 @@ def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
     targets = report.get("variables", [])
     weakest: Accuracy = min(targets, key=lambda target: target["useful_steps"]) if targets else report
     if horizon + history.trailing > (useful := weakest["useful_steps"]):
+        reach = f"beyond {counted(useful, 'step')} ahead" if useful else "from the first step on"
         reason = (
             f"The backtest could check only {counted(useful, 'step')} ahead; later ones are untested."
             if weakest["useful_steps_is_lower_bound"]
-            else f"In the backtest, beyond {counted(useful, 'step')} ahead the mean or naive did about as well."
+            else f"In the backtest, {reach} {rival_of(weakest)} did about as well."
         )
         if 0 < len(names := [one["name"] for one in targets if one["useful_steps"] == useful]) < len(targets):
             reason += f" That is for {listed(names)}; the report has each target's."
@@ -69,26 +70,26 @@ def _below_zero(run: Run, horizon: int) -> list[Notice]:
 
 def _misfit(run: Run) -> list[Notice]:
     found, variables = [], run.history.schema.variables
-    for variable, fit in zip(variables, run.distribution.fits, strict=False):
+    for variable, strain in zip(variables, run.distribution.strains, strict=False):
         of = f" of {quoted(variable.name)}" * (len(variables) > 1)
-        if fit.frozen:
+        if strain.frozen:
             reason = (
-                f"The last {fit.frozen + 1:,} readings{of} are equal, which the training series never was for so long. "
-                "If the sensor is stuck the forecast is wrong, so the intervals are widened."
+                f"The last {strain.frozen + 1:,} readings{of} are equal, which the training series never was for so "
+                "long. If the sensor is stuck the forecast is wrong, so the intervals are widened."
             )
             found.append(Notice("history_stuck", reason))
-        elif fit.alarming:
+        elif strain.alarming:
             reason = (
-                f"The model's errors on the last readings{of} are {fit.ratio:.2g} times those of its backtest, so the "
-                "intervals are widened. Check that the history is in order; if the system has changed, fit it again."
+                f"The model's errors on the last readings{of} are {strain.ratio:.2g} times those of its backtest, so "
+                "the intervals are widened. Check that the history is in order; if the system changed, fit it again."
             )
             found.append(Notice("history_unlike_training", reason))
     return found
 
 
 def _shifted(run: Run) -> list[Notice]:
-    wary, believed = run.fitted.forecaster.inner.inner, run.believed
-    if not (isinstance(wary, Wary) and run.distribution.start.shifted):
+    wary, believed = guard_of(run.fitted.forecaster), run.believed
+    if not (wary and run.distribution.start.shifted):
         return []
     shifts = set_aside(believed, believed, wary.sentries)["shifts"]
     reason = "The history's level jumped at position {:,}, and the forecast goes on from the new level."

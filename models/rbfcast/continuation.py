@@ -75,7 +75,8 @@ def _check(fitted: Fitted, history: Series) -> None:
     try:
         check_units(fitted, history.values[-fitted.forecaster.memory :], "series")
     except InputError:  # unless it was a wild reading, which the forecast ignores
-        check_units(fitted, Start.of(fitted.forecaster, scenario_for(fitted, history, 0)).believed.past[0], "series")
+        start = Start.of(fitted.forecaster, fitted.history.schema, scenario_for(fitted, history, 0))
+        check_units(fitted, start.believed.past[0], "series")
 
 
 def _same_step(calendar: Calendar, trained: Calendar) -> Calendar:

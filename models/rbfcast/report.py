@@ -10,6 +10,7 @@ from rbfcast.notices import Notice
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
 
 Score = Literal["divergence", "mean_error", "root_mean_square"]
+Baseline = Literal["naive", "mean", "median", "seasonal_mean"]
 NoticeFields = Annotated[dict[str, str], WithJsonSchema(TypeAdapter(Notice).json_schema())]
 
 
@@ -124,6 +125,8 @@ class Accuracy(TypedDict):
     """The steps before the error rises to that of a baseline."""
     useful_steps_is_lower_bound: bool
     """The backtest ended first."""
+    matched_by: NotRequired[Baseline | None]
+    """The best baseline just after the useful steps. Absent from models that were stored in format 1."""
 
 
 @with_config(_DESCRIBED)

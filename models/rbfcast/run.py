@@ -14,8 +14,6 @@ from rbfcast.uncertainty.scores import quantiles, score_of
 from rbfcast.uncertainty.start import Start
 
 _INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
-_DOUBT = 2  # times as far as usual that an interval reaches toward a last reading which was not believed
-_GUESS = 0.25  # of a target's range: the deviation that an input adds for each range that it goes beyond its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +29,12 @@ class Run:
         """`inputs` has a row for each trailing gap and each step, even where it has no columns."""
         scenario, schema = scenario_for(fitted, history, len(inputs)), fitted.history.schema
         scenario.future[0, :, schema.predicted :] = inputs
-        start, helpers = Start.of(fitted.forecaster, scenario), tuple(used_columns(fitted)[schema.targets :])
-        return cls(fitted, history, Distribution(fitted.uncertainty, start, schema, helpers))
+        start = Start.of(fitted.forecaster, schema, scenario, tuple(used_columns(fitted)[schema.targets :]))
+        return cls(fitted, history, Distribution(fitted.uncertainty, start))
 
     @property
     def horizon(self) -> int:
-        return self.distribution.steps - self.history.trailing
+        return self.distribution.start.scenario.steps - self.history.trailing
 
     @cached_property
     def believed(self) -> Series:
@@ -52,25 +50,14 @@ class Run:
 
     def sides(self, levels: list[float]) -> Floats:
         """The lower and the upper bounds; shape (2, levels, steps, targets)."""
-        start, forecast = self.distribution.start, self.distribution.forecast
-        scores = np.multiply.outer([-1, 1], [*map(score_of, levels)])[..., None]
-        beyond = start.served.inner.beyond(start.scenario)[0][:, used_columns(self.fitted)].max(axis=1)
-        sides = []
-        for target, (doubt, path) in enumerate(zip(self.fitted.uncertainty.doubts, forecast.T, strict=True)):
-            reaches, extent = quantiles(self.distribution.spread(target).table, scores) - path, doubt.bands.scale.extent
-            reaches *= reaches * np.sign(scores) > 0
-            surprise = self.history.values[-1, target] - self.believed.values[-1, target]
-            if self.history.observed[-1, target] and surprise:
-                # A series that never varied has no interval to widen.
-                reaches[int(surprise > 0)] = _DOUBT * reaches[int(surprise > 0)] if extent else surprise
-            sides.append(path + reaches + _GUESS * scores * beyond * extent)
-        return self._shown(start.restrained(np.stack(sides, axis=-1), _INTERVAL_ROOM))
+        scores, sides = np.multiply.outer([-1, 1], [*map(score_of, levels)])[..., None], []
+        for target, path in enumerate(self.distribution.forecast.T):
+            lower, upper = quantiles(self.distribution.spread(target).table, scores)
+            sides.append([np.minimum(lower, path), np.maximum(upper, path)])
+        return self._shown(self.distribution.start.restrained(np.stack(sides, axis=-1), _INTERVAL_ROOM))
 
     def paths(self, count: int) -> Floats:
-        paths = self._shown(self.distribution.start.restrained(self.distribution.paths(count), _INTERVAL_ROOM))
-        counts = np.array([doubt.whole for doubt in self.fitted.uncertainty.doubts])
-        paths[1:, :, counts] = self.fitted.forecaster.clip(paths[1:].round())[..., counts]
-        return paths
+        return self._shown(self.distribution.start.restrained(self.distribution.paths(count), _INTERVAL_ROOM))
 
     def _shown(self, paths: Floats) -> Floats:
         return self.fitted.forecaster.clip(paths)[..., self.history.trailing :, :]

@@ -40,6 +40,7 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
         "backtest": trust[0]["backtest"],
         "useful_steps": trust[0]["useful_steps"],
         "useful_steps_is_lower_bound": trust[0]["useful_steps_is_lower_bound"],
+        "matched_by": trust[0]["matched_by"],
         "seasons": sorted({period for network in networks for period in network.get("seasons", ())}),
         "lyapunov": _exponent(system, subject.leveled) if system and lawful else None,
         "selection": choice.evidence,

@@ -13,9 +13,8 @@ from rbfcast.selection.trials import Choice, Trials
 from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.calibration import calibrate, even_scale, plain_scale
 from rbfcast.uncertainty.climate import Climate, Settling
-from rbfcast.uncertainty.distribution import settled_centers
 from rbfcast.uncertainty.error_process import ErrorProcess
-from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
+from rbfcast.uncertainty.uncertainty import Margins, Uncertainty
 
 _STEPS, _FARTHEST = 200, 1500  # of every window, and of a few more while the model is still useful
 
@@ -33,17 +32,17 @@ def blind_evidence(subject: Subject) -> Evidence:
     lawful = [autonomous and explains(trust[at]["backtest"], subject.deviations[at]) for at in subject.targets]
     scales = [plain_scale(believed, at) if lawful[at] else even_scale(tested, believed, at) for at in subject.targets]
     gauges, rough = subject.gauges(trials.on(tested.splits), scales)
-    doubts, errors, forecasts = [], [], tested.forecasts.copy()
+    margins, errors, forecasts = [], [], tested.forecasts.copy()
     for target, scale, gauge in zip(subject.targets, scales, gauges, strict=True):
         widening = gauge.widening(rough[target])[:, None] if gauge else np.ones((len(forecasts), 1))
         errors.append(scale.forward(tested.truth[..., target]) - scale.forward(forecasts[..., target]))
         attractor = believed.values[:, target] if lawful[target] else None
         bands = calibrate(errors[-1] / widening, tested.splits.held, scale, attractor)
         settling, earlier = _settlings(subject, tested, target, scale)
-        doubts.append(Doubt(bands, gauge, settling, subject.ground.series.counted[target]))
-        if subject.point == "center":
-            positions, doubt = tested.splits.rows + believed.start, Doubt(bands, None, earlier)
-            forecasts[..., target] = settled_centers(forecasts[..., target], positions, widening, doubt)
+        margins.append(Margins(bands, gauge, settling, subject.ground.series.counted[target]))
+        if earlier and subject.point == "center":
+            positions = tested.splits.rows + believed.start
+            forecasts[..., target] = earlier.centers(forecasts[..., target], positions, bands, widening)
 
     tested = replace(tested, forecasts=subject.served.clip(forecasts))
     length = min(subject.drawn_steps, trials.splits.horizon)
@@ -53,7 +52,7 @@ def blind_evidence(subject: Subject) -> Evidence:
             own | {"backtest": served["backtest"]}
             for own, served in zip(trust, subject.trust(tested, learnt), strict=True)
         ],
-        Uncertainty(tuple(doubts), process, None, subject.point),
+        Uncertainty(tuple(margins), process, None, subject.point),
         tested.splits.origins[drawn],
         tested.forecasts[drawn, :length],
     )

@@ -17,20 +17,18 @@ from rbfcast.evaluation.accuracy import explains
 from rbfcast.evaluation.backtest import Backtest
 from rbfcast.evaluation.splits import Splits
 from rbfcast.learners.served import Served, Workshop
-from rbfcast.report import Accuracy
 from rbfcast.selection.trials import Trials
 from rbfcast.uncertainty.calibration import calibrate, plain_scale
 from rbfcast.uncertainty.climate import Climate, Settling
-from rbfcast.uncertainty.distribution import settled_centers
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.gauge import Gauge
-from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
+from rbfcast.uncertainty.uncertainty import Margins, Uncertainty
 
 _WINDOWS, _NEAR, _FARTHEST = 32, 64, 3000  # all windows go the near steps
 _LEAST_LONG, _LONG_STEPS = 5, 8000  # those that go further, and as many more as these steps allow
 _OUTLASTING = 3  # times the free run's useful steps, within which the forecast's own end
 _CHANGED = 30  # times the first step's error at the end of the series: the opening then had another law
-_GROWN, _ROUNDING = 20, 1e-9  # times the first step's error, and of the deviation: smaller errors need no swarm
+_GROWN, _NEGLIGIBLE = 20, 1e-9  # times the first step's error, and of the deviation: smaller errors need no swarm
 
 
 def opening_evidence(subject: Subject) -> Evidence | None:
@@ -52,23 +50,23 @@ def opening_evidence(subject: Subject) -> Evidence | None:
         return None
 
     free, long = _further(subject, rehearsal, near, learnt)
-    trust = subject.trust(free, learnt)
-    uncertainty = _uncertainty(subject, free, held, gauges, trust)
+    trust, swarm = subject.trust(free, learnt), None
+    # A forecast outlasts its free run, so until its own useful steps are known it must not settle.
+    uncertainty, first_errors = _unsettled(subject, free, held, gauges), near.errors[:, 0]
     sizes = np.array(trust[0]["backtest"]["mae_by_step"]) / subject.deviations[0]
-    chaotic = sizes.max() > np.clip(_GROWN * sizes[0], _ROUNDING, 0.5)
-    if chaotic and (
-        swarm := swarm_for(rehearsal.served, series.tail(len(rest)), subject.deviations, near.errors[:, 0])
-    ):
+    chaotic = sizes.max() > np.clip(_GROWN * sizes[0], _NEGLIGIBLE, 0.5)
+    if chaotic and (pilot := swarm_for(rehearsal.served, series.tail(len(rest)), subject.deviations, first_errors)):
         steps = max(trust[0]["useful_steps"], splits.horizon)
-        tuned = rehearsal.tuned(replace(uncertainty, swarm=swarm), free, long, steps)
+        tuned = rehearsal.tuned(replace(uncertainty, swarm=pilot), free, long, steps)
         if subject.point == "center":
-            # The forecast outlasts the free run, so until its own useful steps are known it must not settle.
-            endless = [one | {"useful_steps": free.splits.horizon} for one in trust]
-            unsettled = replace(_settling_by(uncertainty, endless), swarm=tuned)
-            trust = subject.trust(rehearsal.forecasts(unsettled, free, long), learnt)
-        if served := swarm_for(subject.served, series, subject.deviations, near.errors[:, 0]):
-            served = replace(served, jolt=served.jolt * tuned.jolt / swarm.jolt, scatter=tuned.scatter)
-        uncertainty = replace(_settling_by(uncertainty, trust), swarm=served)
+            trust = subject.trust(rehearsal.forecasts(replace(uncertainty, swarm=tuned), free, long), learnt)
+        if swarm := swarm_for(subject.served, series, subject.deviations, first_errors):
+            swarm = replace(swarm, jolt=swarm.jolt * tuned.jolt / pilot.jolt, scatter=tuned.scatter)
+    margins = (
+        replace(own, settling=own.settling and Settling.after(accuracy, own.settling.climate))
+        for own, accuracy in zip(uncertainty.margins, trust, strict=True)
+    )
+    uncertainty = replace(uncertainty, margins=tuple(margins), swarm=swarm)
     return Evidence(trust, uncertainty, *_drawn(subject, trials, uncertainty))
 
 
@@ -77,7 +75,7 @@ def _same_law(subject: Subject, near: Backtest, learnt: slice, gauges: list[Gaug
         if not (gauge and explains(trust["backtest"], subject.deviations[target])):
             return False
         typical = np.nanmedian(np.abs(near.errors[:, 0, target])) / np.ptp(subject.leveled.values[:, target])
-        if not typical <= _CHANGED * max(gauge.typical, _ROUNDING):
+        if not typical <= _CHANGED * max(gauge.typical, _NEGLIGIBLE):
             return False
     return True
 
@@ -88,8 +86,9 @@ def _drawn(subject: Subject, trials: Trials, uncertainty: Uncertainty) -> tuple[
     recent = replace(recent, origins=recent.origins[recent.separate_windows(recent.horizon)])
     head = trials.served(*subject.choice.candidates).learn(whole.head(trials.splits.cut))
     drawn = Rehearsal(head, whole).free_runs(recent.origins, recent.horizon)
-    for target, doubt in enumerate(uncertainty.doubts if subject.point == "center" else ()):
-        drawn[..., target] = settled_centers(drawn[..., target], recent.rows, np.ones(len(drawn)), doubt)
+    for target, own in enumerate(uncertainty.margins):
+        if own.settling and subject.point == "center":
+            drawn[..., target] = own.settling.centers(drawn[..., target], recent.rows, own.bands, np.ones(len(drawn)))
     return recent.origins, drawn
 
 
@@ -112,21 +111,11 @@ def _further(subject: Subject, rehearsal: Rehearsal, near: Backtest, learnt: sli
     return lengthened(windows, steps), windows
 
 
-def _uncertainty(
-    subject: Subject, free: Backtest, held: int, gauges: list[Gauge | None], trust: list[Accuracy]
-) -> Uncertainty:
-    series, doubts = subject.leveled, []
+def _unsettled(subject: Subject, free: Backtest, held: int, gauges: list[Gauge | None]) -> Uncertainty:
+    series, margins = subject.leveled, []
     errors = -free.errors / [plain_scale(series, target).extent for target in subject.targets]
     for target, gauge in enumerate(gauges):
         scale = plain_scale(series, target)
         bands = calibrate(errors[..., target], held, scale, series.values[:, target])
-        doubts.append(Doubt(bands, gauge, Settling.after(trust[target], Climate.of_attractor(series, target, scale))))
-    return Uncertainty(tuple(doubts), ErrorProcess.of(errors, held), None, subject.point)
-
-
-def _settling_by(uncertainty: Uncertainty, trust: list[Accuracy]) -> Uncertainty:
-    doubts = (
-        replace(doubt, settling=doubt.settling and Settling.after(own, doubt.settling.climate))
-        for doubt, own in zip(uncertainty.doubts, trust, strict=True)
-    )
-    return replace(uncertainty, doubts=tuple(doubts))
+        margins.append(Margins(bands, gauge, Settling(Climate.of_attractor(series, target, scale), _FARTHEST, True)))
+    return Uncertainty(tuple(margins), ErrorProcess.of(errors, held), None, subject.point)

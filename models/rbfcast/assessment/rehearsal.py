@@ -22,8 +22,8 @@ _LINEAR = 0.3  # of the climate's width, up to which a swarm's width is proporti
 _LATE = 0.01  # of the most that it reaches there
 _FACTORS = np.geomspace(1e-5, 1e5, 101)
 _CHANCE, _SCATTER = 0.8, (0.3, 2.5)  # the variance of a window's log error by chance; the least and most beyond that
-# The jolt of a first step counts for so many windows. Behind a filter it is the noise itself, and so is nearly right.
-_PRIOR_WINDOWS, _FILTERED_PRIOR_WINDOWS = 2, 30
+# The jolt of a first step counts for so many windows. Behind a filter it is the noise, and the true one is no less.
+_PRIOR_WINDOWS, _PRIOR_WINDOWS_OF_NOISE = 2, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +45,9 @@ class Rehearsal:
 
     def tuned(self, uncertainty: Uncertainty, free: Backtest, windows: Integers, steps: int) -> Swarm:
         """The swarm with the jolt under which its 80% intervals hold 80% of the first target, while they are narrow."""
-        swarm, (doubt, *_) = uncertainty.swarm, uncertainty.doubts
-        assert swarm is not None and doubt.settling is not None
-        narrow, misses, spreads = _LINEAR * width(doubt.settling.climate.at(np.zeros(1, int), {})[1])[0] / 2, [], []
+        swarm, (own, *_) = uncertainty.swarm, uncertainty.margins
+        assert swarm is not None and own.settling is not None
+        narrow, misses, spreads = _LINEAR * width(own.settling.climate.at(np.zeros(1, int), {})[1])[0] / 2, [], []
         noise = width(swarm.noise[0]) / 2
         for window in windows:
             center, table = self._distribution(uncertainty, free, window, steps).spread(0)
@@ -61,19 +61,19 @@ class Rehearsal:
         if not misses:
             return swarm
         ratios = [np.log(np.mean(miss**2 / (1 + own)) + 1e-12) / 2 for miss, own in zip(misses, spreads, strict=True)]
-        filtered = isinstance(swarm.scouts[0].law, FilteringLaw)
-        trust = len(misses) / (len(misses) + (_FILTERED_PRIOR_WINDOWS if filtered else _PRIOR_WINDOWS))
-        scatter = float(np.sqrt(trust * max(np.var(ratios) - _CHANCE, 0)).clip(*_SCATTER))
         inside = np.concatenate(misses) ** 2 <= 1 + _FACTORS[:, None] ** 2 * np.concatenate(spreads)
         factor = _FACTORS[np.argmax(np.append(inside.mean(axis=1)[:-1] >= 0.8, True))]
-        return replace(swarm, jolt=float(swarm.jolt * factor**trust / _widened_by(scatter)), scatter=scatter)
+        below_noise = factor < 1 and isinstance(swarm.scouts[0].law, FilteringLaw)
+        weight = len(misses) / (len(misses) + (_PRIOR_WINDOWS_OF_NOISE if below_noise else _PRIOR_WINDOWS))
+        scatter = float(np.sqrt(weight * max(np.var(ratios) - _CHANCE, 0)).clip(*_SCATTER))
+        return replace(swarm, jolt=float(swarm.jolt * factor**weight / _widened_by(scatter)), scatter=scatter)
 
     def _distribution(self, uncertainty: Uncertainty, free: Backtest, window: int, steps: int) -> Distribution:
         """Its free run is given, and need not be rolled again."""
         origin = free.splits.origins[[window]]
         scenario = Scenario.at(self.series, origin, self.served.memory, min(steps, len(self.series) - origin[0]))
         scenario.future[0, :, : self.series.schema.targets] = free.forecasts[window, : scenario.steps]
-        return Distribution(uncertainty, Start.of(self.served, scenario), self.series.schema, pairs=_PAIRS)
+        return Distribution(uncertainty, Start.of(self.served, self.series.schema, scenario), _PAIRS)
 
 
 def _widened_by(scatter: float) -> float:

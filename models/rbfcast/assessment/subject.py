@@ -14,15 +14,13 @@ from rbfcast.forecasters.wary import CHECKED_ROWS
 from rbfcast.learners.ground import Ground
 from rbfcast.report import Accuracy
 from rbfcast.selection.trials import Choice, Trials
-from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.gauge import Gauge, recent_errors, roughness
-from rbfcast.uncertainty.start import Start
 from rbfcast.uncertainty.uncertainty import Point
 
 _DRAWN_STEPS = 1000
-_GAUGED_ROWS = 2000
+_GAUGED_ROWS, _GAUGED_CELLS = (100, 2000), 400_000  # the last ones, and the values of all their pasts
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +66,16 @@ class Subject:
         """From the rows that these trials hold out, with the roughness before each of their windows."""
         splits, series = trials.splits, self.leveled
         head = trials.served(*self.choice.candidates).learn(trials.workshop.whole.head(splits.cut))
-        rows = np.arange(max(splits.cut - CHECKED_ROWS, splits.length - _GAUGED_ROWS, 1), splits.length)
-        rough = np.array([*map(roughness, recent_errors(probe_of(head), series, rows, {}, scales).T)])
-        rough[:, rows < splits.cut + CHECKED_ROWS // 4] = np.nan  # errors in training may be none
+        probe, most = probe_of(self.served), _GAUGED_CELLS // (self.served.memory * series.values.shape[1])
+        rows = np.arange(len(series))[probe.least_history :][-int(np.clip(most, *_GAUGED_ROWS)) :]
+        held = rows[rows >= splits.cut - CHECKED_ROWS]
+        if not len(held):
+            return [None] * len(scales), np.full((len(scales), len(splits.origins)), np.nan)
+        learnt, rough = (
+            np.array([*map(roughness, recent_errors(one, series, own, {}, scales).T)])
+            for one, own in ((probe, rows), (probe_of(head), held))
+        )
+        rough[:, held < splits.cut + CHECKED_ROWS // 4] = np.nan  # errors in training may be none
+        learnt[:, : min(CHECKED_ROWS, len(rows)) - 1] = np.nan  # of fewer rows than a history's
         real = [series.values[series.observed[:, target], target] for target in self.targets]
-        end = Start.of(self.served, Scenario.at(trials.workshop.whole, np.array([len(series)]), self.served.memory, 0))
-        gauges = [*map(Gauge.of, rough, end.roughness(scales, series.schema), real)]
-        return gauges, rough[:, (splits.origins - 1 - rows[0]).clip(0)]
+        return [*map(Gauge.of, rough, learnt, real)], rough[:, (splits.origins - 1 - held[0]).clip(0)]

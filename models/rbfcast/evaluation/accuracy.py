@@ -1,15 +1,16 @@
 """How far a model can be trusted, from its backtest beside the baselines."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from rbfcast.arrays import Floats
 from rbfcast.evaluation.backtest import Backtest
-from rbfcast.report import Accuracy, BacktestReport
+from rbfcast.report import Accuracy, BacktestReport, Baseline
 from rbfcast.series.seasons import seasonal_means
 from rbfcast.series.series import Series
 
+_BASELINES: tuple[Baseline, ...] = get_args(Baseline)  # in the order in which they are worked out
 _USEFUL = 0.9  # of the better baseline's error
 _SEASONAL_ROWS = 30_000  # before an origin, that give its seasonal mean
 _ROUNDING = 1e-12  # an error below this share of the range is none
@@ -45,7 +46,8 @@ def accuracy(
     for one in periods:
         levels.append([seasonal_means(at, values[at], one, rows) for at, rows in zip(pasts, splits.rows, strict=True)])
     ours, naive, *usual = map(_by_step, (errors, naives[period], *(level - truth for level in levels)))
-    useful = _useful_steps(ours, np.min([_smoothed(one) for one in (naive, *usual)], axis=0))
+    rivals = np.array([_smoothed(one) for one in (naive, *usual)])
+    useful = _useful_steps(ours, rivals.min(axis=0))
     return Accuracy(
         backtest=BacktestReport(
             horizon=horizon,
@@ -59,6 +61,7 @@ def accuracy(
         ),
         useful_steps=useful,
         useful_steps_is_lower_bound=useful == splits.horizon,
+        matched_by=_BASELINES[min(int(rivals[:, useful].argmin()), 3)] if useful < splits.horizon else None,
     )
 
 

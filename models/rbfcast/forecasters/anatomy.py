@@ -10,7 +10,7 @@ from rbfcast.forecasters.base import Forecaster, Wrapper
 from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.committee import Committee
 from rbfcast.forecasters.dynamics import Dynamics, Law
-from rbfcast.forecasters.selected import Joined, Selected
+from rbfcast.forecasters.selected import Selected
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.forecasters.wary import Wary
 from rbfcast.series.scenario import Scenario
@@ -19,27 +19,29 @@ from rbfcast.series.series import Series
 _probes: WeakKeyDictionary[Bounded, Forecaster] = WeakKeyDictionary()
 
 
+def guard_of(served: Bounded) -> Wary | None:
+    """The part that screens a past, which a model of format 1 lacks."""
+    return inner if isinstance(inner := served.inner.inner, Wary) else None
+
+
 def unguarded(served: Bounded) -> Forecaster:
     """What forecasts, inside the parts that screen its past and bound its paths."""
-    inner = served.inner.inner
-    return inner.inner if isinstance(inner, Wary) else inner
+    return (guard_of(served) or served.inner).inner
 
 
 def probe_of(served: Bounded) -> Forecaster:
-    """With only the best member of each committee and no filter, which makes it quick to start from many pasts."""
+    """With any dynamics cut to their best law and no filter, which makes it quick to start from many pasts."""
     if served not in _probes:
-        _probes[served] = _leader(unguarded(served))
+        _probes[served] = _lightened(unguarded(served))
     return _probes[served]
 
 
-def _leader(forecaster: Forecaster) -> Forecaster:
+def _lightened(forecaster: Forecaster) -> Forecaster:
     if isinstance(forecaster, Dynamics):
         return Dynamics((Law(forecaster.laws[0].predictor),), forecaster.corridor)
-    if isinstance(forecaster, Joined):
-        return Joined(tuple(map(_leader, forecaster.members)))
     if isinstance(forecaster, Committee):
-        return _leader(forecaster.members[0])
-    return replace(forecaster, inner=_leader(forecaster.inner)) if isinstance(forecaster, Wrapper) else forecaster
+        return replace(forecaster, members=tuple(map(_lightened, forecaster.members)))
+    return replace(forecaster, inner=_lightened(forecaster.inner)) if isinstance(forecaster, Wrapper) else forecaster
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ class Law:
         """One past, of shape (time, variables), as this law starts from it."""
         return past
 
-    def doubts(self, view: Floats, draws: Floats) -> Floats:
+    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
         """What noise of the sizes `draws`, of shape (draws, 2, time, variables), would leave in the view."""
         return np.zeros_like(draws[:, 0])
 
@@ -63,7 +63,7 @@ class FilteringLaw(Law):
             path[:, own] = recent[:, own] - noise[:, own] * sizes
         return filtered
 
-    def doubts(self, view: Floats, draws: Floats) -> Floats:
+    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
         """One half of each draw is noise, and the other the network's own error. The filter takes out what it can."""
         predictor, reach, left = self.predictor, self.predictor.taps.reach, draws[:, 0] / self.predictor.scale
         if len(view) <= reach:

@@ -39,6 +39,7 @@ def checked_levels(level: float | Iterable[float] | None) -> list[float]:
 
 
 def checked_paths(paths: object) -> int:
+    paths = 0 if paths is None else paths
     if isinstance(paths, bool) or not isinstance(paths, Integral) or not 0 <= int(paths) <= MAX_PATHS:
         raise InputError(f"paths is {quoted(paths)}; give a whole number from 0 to {MAX_PATHS}", "invalid_option")
     return int(paths)

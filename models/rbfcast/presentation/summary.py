@@ -51,8 +51,15 @@ def beats_naive(report: Accuracy) -> bool | None:
     backtest = report["backtest"]
     if backtest["versus_naive"] is None:
         return None
+    if report.get("matched_by") == "seasonal_mean":  # knowing the season is a gain of its own
+        return bool(backtest["versus_naive"] < _NO_BETTER)
     first_step_level = backtest["mae_by_step"][0] >= _NO_BETTER * backtest["naive_mae_by_step"][0]
     return bool(backtest["versus_naive"] < _NO_BETTER and not (report["useful_steps"] == 0 and first_step_level))
+
+
+def rival_of(report: Accuracy, otherwise: str = "the mean or naive") -> str:
+    """What does about as well after the useful steps."""
+    return "the usual value for the season" if report.get("matched_by") == "seasonal_mean" else otherwise
 
 
 def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]:
@@ -139,5 +146,5 @@ def _trust(report: Accuracy) -> str:
     if report["useful_steps_is_lower_bound"]:
         return f"Useful for at least {steps} ahead, as far as the backtest could check."
     if report["useful_steps"] == 0:
-        return "No step is forecast clearly better than by the mean or the last value."
-    return f"Useful for about {steps} ahead; beyond that the mean or naive does about as well."
+        return f"No step is forecast clearly better than by {rival_of(report, 'the mean or the last value')}."
+    return f"Useful for about {steps} ahead; beyond that {rival_of(report)} does about as well."

@@ -19,7 +19,7 @@ class Scenario:
     past: Floats  # (origins, time, variables)
     observed: Flags  # of the same shape
     absent: Integers  # for each origin, how many of the oldest rows lie before the series and repeat its first
-    future: Floats  # (origins, steps, variables): the inputs, and NaN for what is to be predicted
+    future: Floats  # (origins, steps, variables): what is given, as the inputs are; NaN is to be predicted
     origins: Integers  # the position of each first step, counted as in the training series
     phases: Phases = field(default_factory=dict)  # for a past whose position is unknown
     shocks: Floats | None = None  # (origins, steps, predicted), added to each step in the predictor's own scale

@@ -30,7 +30,7 @@ from rbfcast.series.series import Series
 from rbfcast.series.transforms import Power, Rescale
 from rbfcast.storage.container import Arrays
 from rbfcast.uncertainty.bands import Bands, Scale
-from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
+from rbfcast.uncertainty.uncertainty import Margins, Uncertainty
 
 Record = SimpleNamespace
 
@@ -75,7 +75,7 @@ def _model(model: Record) -> Fitted:
             np.array([-np.inf if model.minimum is None else model.minimum], float),
             np.array([np.inf if model.maximum is None else model.maximum], float),
         ),
-        uncertainty=Uncertainty((Doubt(Bands(scale, bands.knots, bands.reaches, bands.floor, bands.ceiling)),)),
+        uncertainty=Uncertainty((Margins(Bands(scale, bands.knots, bands.reaches, bands.floor, bands.ceiling)),)),
         history=_series(model.history, points - len(model.history.values)),
         input=model.input,
         set_aside=np.empty((0, 2), np.int64),

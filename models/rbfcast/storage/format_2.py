@@ -40,7 +40,7 @@ from rbfcast.uncertainty.gauge import Gauge
 from rbfcast.uncertainty.scouts import Scout
 from rbfcast.uncertainty.swarm import Swarm
 from rbfcast.uncertainty.tether import Tether
-from rbfcast.uncertainty.uncertainty import Doubt, Uncertainty
+from rbfcast.uncertainty.uncertainty import Margins, Uncertainty
 
 
 def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
@@ -53,8 +53,8 @@ SCHEMA = {
         Fitted, "forecaster uncertainty history input set_aside window_starts window_forecasts horizon report"
     ),
     # Uncertainty
-    "uncertainty": _kind(Uncertainty, "by_target=doubts errors swarm point"),
-    "doubt": _kind(Doubt, "bands gauge settling whole"),
+    "uncertainty": _kind(Uncertainty, "by_target=margins errors swarm point"),
+    "margins": _kind(Margins, "bands gauge settling whole"),
     "bands": _kind(Bands, "scale knots reaches floor ceiling"),
     "error_scale": _kind(Scale, "scaling=rescale power"),
     "gauge": _kind(Gauge, "typical limit persistence longest_run"),

@@ -6,9 +6,9 @@ import numpy as np
 
 from rbfcast.arrays import Floats, Integers
 from rbfcast.series.transforms import Power, Rescale
-from rbfcast.uncertainty.scores import between
+from rbfcast.uncertainty.scores import TYPICAL, USUAL, between
 
-_WIDEST = 1e15  # ranges; it keeps a bound finite in any units
+WIDEST = 1e15  # ranges; it keeps a bound finite in any units
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Scale:
     def forward(self, values: Floats) -> Floats:
         return self.power.forward(self.rescale.forward(values[..., None]))[..., 0]
 
-    def inverse(self, values: Floats, floor: float = -_WIDEST, ceiling: float = _WIDEST) -> Floats:
+    def inverse(self, values: Floats, floor: float = -WIDEST, ceiling: float = WIDEST) -> Floats:
         plain = np.minimum(np.maximum(self.power.inverse(values[..., None]), floor), ceiling)
         return self.rescale.inverse(plain)[..., 0]
 
@@ -43,6 +43,10 @@ class Bands:
     def offsets(self, steps: Integers) -> Floats:
         """From the forecast to each of the RUNGS, on the scale; shape (rungs, steps)."""
         return between(np.vstack([-self.reaches[0, :0:-1], self.reaches[1]]).T, self.knots, steps).T
+
+    def factor_for(self, size: float) -> float:
+        """By which the offsets must be widened to suit a first step's errors of this mean size on the scale."""
+        return size and TYPICAL * size / max(float(self.reaches[:, USUAL, 0].mean()), 1e-300)
 
     def around(self, forecast: Floats, offsets: Floats) -> Floats:
         moved = self.scale.inverse(self.scale.forward(forecast) + offsets, self.floor, self.ceiling)

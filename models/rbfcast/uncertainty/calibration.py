@@ -8,10 +8,11 @@ from rbfcast.evaluation.backtest import Backtest
 from rbfcast.options import MAX_HORIZON
 from rbfcast.series.series import Series
 from rbfcast.series.transforms import Power, Rescale, powers
-from rbfcast.uncertainty.bands import Bands, Scale
+from rbfcast.uncertainty.bands import WIDEST, Bands, Scale
 from rbfcast.uncertainty.scores import SCORES, TAILS, TRUSTED
 
-_DOUBT = 15.0  # independent errors at which their own quantiles count as much as the prior's shape
+_SHAPING = 15.0  # independent errors at which their own quantiles count as much as the prior's shape
+_LEEWAY = 0.15  # of its range, by which a deterministic series may pass its record
 _PRIOR_ERRORS = 2  # what is known of any errors' size is worth about this many more
 _STRETCHES, _LEAST_FREEDOM = 4, 3  # of the windows, between which the size of the errors is compared
 
@@ -55,14 +56,14 @@ def calibrate(errors: Floats, rows: int, scale: Scale, attractor: Floats | None 
 
     later = np.geomspace(steps[-1], 2 * MAX_HORIZON + steps[-1], 60, dtype=np.float64)[1:]
     beyond = reaches[..., -1:] * _growth(steps, sizes, later, deterministic)
-    floor, ceiling = -1e15, 1e15
+    floor, ceiling = -WIDEST, WIDEST
     if attractor is not None:
         # Once lost, the forecast and the truth are two unrelated points of the attractor.
         sample = scale.forward(attractor[-5000:])
         apart = np.abs(sample - np.random.default_rng(0).permutation(sample))
         lost = np.quantile(apart, 2 * ndtr(SCORES) - 1)[:, None]
         beyond = np.minimum(beyond, np.maximum(lost, reaches[..., -1:]))
-        floor, ceiling = -0.15, 1.15
+        floor, ceiling = -_LEEWAY, 1 + _LEEWAY
     reaches = np.maximum.accumulate(np.concatenate([reaches, beyond], axis=-1), axis=1)
     return Bands(scale, np.concatenate([steps[knots], later]), reaches.clip(max=1e12), floor, ceiling)
 
@@ -81,7 +82,7 @@ def _shape(pool: Floats, independent: float) -> Floats:
     measured[:, 0] = 0
     measured[:, TRUSTED:] = measured[:, TRUSTED, None] * TAILS[TRUSTED:] / TAILS[TRUSTED]
     prior = TAILS * max(float(np.quantile(np.abs(pool), 0.8)), 0.5)
-    trust = independent / (independent + _DOUBT)
+    trust = independent / (independent + _SHAPING)
     return np.asarray(trust * measured + (1 - trust) * prior)
 
 

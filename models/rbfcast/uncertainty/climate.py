@@ -11,13 +11,14 @@ from rbfcast.series.filters import smoothed
 from rbfcast.series.scenario import Phases
 from rbfcast.series.seasons import Season, estimate_season
 from rbfcast.series.series import Series
-from rbfcast.uncertainty.bands import Scale
-from rbfcast.uncertainty.scores import MEDIAN, RUNGS, SCORES, TRUSTED, rungs_of, width
+from rbfcast.uncertainty.bands import Bands, Scale
+from rbfcast.uncertainty.scores import MEDIAN, RARE, RUNGS, SCORES, TRUSTED, USUAL, Spread, rungs_of, width
 
 _ROWS = 100_000  # the latest ones
 _LEAST_INDEPENDENT = 12  # stretches of a series, below which it may as well be a random walk
 # The share of the variance between the means of so many parts may be what chance gives 1 in 100, within bounds.
 _PARTS, _BY_CHANCE, _WANDERING = 4, 11.3, (0.03, 0.12)
+_SLOW, _SLOW_WANDERING = 5, (0.03, 0.35)  # rows for each independent one, beyond which the parts differ more
 _LEAST_CYCLES, _CHANGING = 4, 0.5  # the last ones may have a shape of their own up to this share of what is left
 _HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
 _AS_WIDE = 0.7, 0.95  # of its width: from the one to the other, a forecast has no more to tell than the climate
@@ -65,21 +66,25 @@ class Climate:
         """A deterministic system stays within its record, however few of its turns that holds."""
         values = series.values[series.observed[:, target], target][-_ROWS:]
         rungs = np.quantile(scale.forward(values), ndtr(RUNGS))
-        rungs += np.sign(RUNGS) * np.interp(np.abs(RUNGS), SCORES[[TRUSTED + 1, -2]], (0, _HEADROOM))
+        rungs += np.sign(RUNGS) * np.interp(np.abs(RUNGS), SCORES[[TRUSTED + 1, RARE]], (0, _HEADROOM))
         return cls(scale, (), rungs, float(rungs[MEDIAN]), float(values.min()), float(values.max()))
+
+    @property
+    def deviation(self) -> float:
+        """About the standard deviation of what the seasons leave, on the scale."""
+        return float(width(self.rungs) / (2 * SCORES[USUAL])) or 1.0
 
     def within_record(self, table: Floats, least: Floats, most: Floats) -> Floats:
         """Only the rarest rungs of a table may pass the record, unless `least` and `most` do."""
-        beyond = np.interp(np.abs(RUNGS), SCORES[[TRUSTED, -2]], (0, _HEADROOM))[:, None] * (self.high - self.low)
+        beyond = np.interp(np.abs(RUNGS), SCORES[[TRUSTED, RARE]], (0, _HEADROOM))[:, None] * (self.high - self.low)
         low, high = self.low - beyond * (RUNGS < 0)[:, None], self.high + beyond * (RUNGS > 0)[:, None]
         return np.asarray(np.minimum(np.maximum(table, np.minimum(low, least)), np.maximum(high, most)))
 
-    def at(self, positions: Integers, phases: Phases) -> tuple[Floats, Floats]:
-        """The center, and a table of (rungs, steps)."""
+    def at(self, positions: Integers, phases: Phases) -> Spread:
         cycles = sum((one.at(positions + phases.get(one.period, 0)) for one in self.seasons), np.zeros(1))
         center = self.scale.inverse(self.center + cycles)
         table = self.within_record(self.scale.inverse(self.rungs[:, None] + cycles), center, center)
-        return np.broadcast_to(center, len(positions)), np.broadcast_to(table, (len(RUNGS), len(positions)))
+        return Spread(np.broadcast_to(center, len(positions)), np.broadcast_to(table, (len(RUNGS), len(positions))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +99,33 @@ class Settling:
     def after(cls, trust: Accuracy, climate: Climate) -> "Settling":
         return cls(climate, trust["useful_steps"], trust["useful_steps_is_lower_bound"])
 
-    def shares(self, own: Floats, usual: Floats, lost: bool) -> Floats:
-        """The climate's share in each step, from both tables. It never falls, and no later step bears on it.
+    def settled(self, own: Spread, usual: Spread, bands: Bands, lost: bool) -> Spread:
+        """Rung by rung, so that they still nest. Near the record it may pass it, as far as a first step may be off."""
+        shares = self.shares(own, usual, lost)
+        center, table = (
+            np.where(shares == 1, far, near + shares * (far - near)) for near, far in zip(own, usual, strict=True)
+        )
+        first = bands.around(center, bands.offsets(np.ones(1, np.int64)))
+        return Spread(center, self.climate.within_record(table, np.minimum(first, center), np.maximum(first, center)))
+
+    def centers(self, paths: Floats, positions: Integers, bands: Bands, widening: Floats) -> Floats:
+        """The forecasts that free runs of (windows, steps) settle to, each with its bands so widened."""
+        offsets, centers = bands.offsets(np.arange(1, paths.shape[1] + 1)), []
+        for path, places, factor in zip(paths, positions, widening, strict=True):
+            own = Spread(path, bands.around(path, offsets * factor))
+            centers.append(self.settled(own, self.climate.at(places, {}), bands, False).center)
+        return np.array(centers)
+
+    def shares(self, own: Spread, usual: Spread, lost: bool) -> Floats:
+        """The climate's share in each step. It never falls, and no later step bears on it.
 
         A forecast that is `lost` starts from a history that the model does not fit, so its useful steps say nothing.
         """
-        steps = np.arange(1, own.shape[1] + 1) / (self.useful + 1)
-        widths = smoothed(np.column_stack([width(own), width(usual)]), 1 / max(_AVERAGED, self.useful / 4 * (not lost)))
-        vague = np.interp(widths[:, 0] / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
+        steps = np.arange(1, len(own.center) + 1) / (self.useful + 1)
+        widths = smoothed(
+            np.column_stack([width(own.table), width(usual.table)]), 1 / max(_AVERAGED, self.useful / 4 * (not lost))
+        )
+        vague = np.interp(widths.min(axis=1) / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
         shares = np.maximum.accumulate(vague) * (1 if lost else np.interp(steps, _FADING, (0, 1)))
         return np.asarray(shares if self.outlasted else np.maximum(shares, np.interp(steps, _FORGOTTEN, (0, 1))))
 
@@ -114,4 +138,5 @@ def _independent(values: Floats) -> float:
     covariances = np.fft.irfft(np.abs(np.fft.rfft(centered, 2 * len(values))) ** 2)[: len(values)]
     count = len(values) / (2 * np.argmax(covariances < covariances[0] / np.e) - 1)
     between = np.var([part.mean() for part in np.array_split(centered, _PARTS)]) / variance
-    return float(count) if count >= _LEAST_INDEPENDENT and between < np.clip(_BY_CHANCE / count, *_WANDERING) else 0
+    allowed = np.clip(_BY_CHANCE / count, *(_SLOW_WANDERING if len(values) > _SLOW * count else _WANDERING))
+    return float(count) if count >= _LEAST_INDEPENDENT and between < allowed else 0

@@ -17,7 +17,7 @@ _ORDINARY = 1.25, 1.8  # times the roughest held-out stretch, or else a typical 
 _NARROWEST = 0.8  # calm seldom lasts as long as a forecast
 _ALARMING, _ASTONISHING = 1.5, 30  # times the ordinary limit, for an error that matters and for any
 _MATTERS, _NEGLIGIBLE = 0.005, 1e-4  # of the range
-_ROUNDING = 1e-12
+_ROUNDING = 1e-16
 _FROZEN = 5  # equal readings, at least
 
 
@@ -45,25 +45,31 @@ class Gauge:
     longest_run: int  # of equal readings
 
     @classmethod
-    def of(cls, rough: Floats, last: float, values: Floats) -> "Gauge | None":
-        """From the roughness along held-out rows, that of the served model at the end, and the real values."""
+    def of(cls, rough: Floats, learnt: Floats, values: Floats) -> "Gauge | None":
+        """From the roughness along held-out rows, the served model's along its own rows, and the real values."""
         if not len(logs := np.log(rough[~np.isnan(rough)])):
             return None
         typical, windows, persistence = float(np.exp(np.median(logs))), len(logs) / CHECKED_ROWS, 0.0
         if windows >= _LEAST_WINDOWS and (variance := logs.var()) > 0:
             kept = np.cov(logs[:-CHECKED_ROWS], logs[CHECKED_ROWS:])[0, 1] / variance
             persistence = float(np.clip(kept - 1 / np.sqrt(windows), 0, 1))  # less its standard error
-        limit = max(_ORDINARY[0] * float(np.fmax(np.exp(logs.max()), last)), _ORDINARY[1] * typical)
+        limit = max(_ORDINARY[0] * float(np.nanmax([*rough, *learnt])), _ORDINARY[1] * typical)
         runs = np.diff(np.flatnonzero(np.diff(values, prepend=np.nan, append=np.nan)))
         return cls(typical, limit, persistence, int(runs.max()))
 
     def widening(self, rough: Floats) -> Floats:
         """The factor on the errors to be expected after such a stretch."""
         ordinary = (np.minimum(rough, self.limit) / self.typical) ** self.persistence
-        # What is well past the limit is a new regime, and counts in full.
-        beyond = np.interp(rough / self.limit, (1, _ALARMING), (0, 1))
+        beyond = self._beyond(rough)
         factor = ordinary.clip(_NARROWEST) ** (1 - beyond) * (rough / self.typical) ** beyond
         return np.where(np.isnan(rough), 1, factor)
+
+    def excess(self, rough: float) -> float:
+        return float(rough * self._beyond(np.array(rough))) if rough > self.limit else 0
+
+    def _beyond(self, rough: Floats) -> Floats:
+        """What is well past the limit is a new regime, and counts in full."""
+        return np.asarray(np.interp(rough / self.limit, (1, _ALARMING), (0, 1)))
 
     def alarming(self, rough: float) -> bool:
         return rough > self.limit * (_ALARMING if rough > _MATTERS else _ASTONISHING) and rough > _NEGLIGIBLE

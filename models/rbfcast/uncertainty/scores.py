@@ -1,5 +1,7 @@
 """Quantiles are named by their normal scores, and kept in tables with a row for each of a few."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import betainc, ndtr, ndtri, stdtrit
 
@@ -8,8 +10,21 @@ from rbfcast.arrays import Floats, Integers
 SCORES = np.array([0, 0.3, 0.67, 1, 1.28, 1.64, 1.96, 2.33, 2.8, 3.5, 5, 9])
 RUNGS = np.concatenate([-SCORES[:0:-1], SCORES])
 MEDIAN = len(SCORES) - 1  # its row among the rungs
+USUAL = 4  # index of the score of an 80% interval, by which widths are compared
+TYPICAL = 1.6  # times a normal error's mean size that such an interval reaches
 TRUSTED = 6  # index of the highest score, 95%, that a few dozen values can show
-TAILS = -stdtrit(5, ndtr(-SCORES)) / stdtrit(5, 0.9)  # Student's t, scaled so that its 80% interval is ±1
+RARE = len(SCORES) - 2  # and that from which a value is all but impossible
+
+# Student's t, scaled so that its 80% interval is ±1. Its far tail is lighter, as that is widened once more for doubt.
+_HEAVY, _LIGHT = (-stdtrit(freedom, ndtr(-SCORES)) for freedom in (5, 12))
+TAILS = np.minimum(_HEAVY, _LIGHT * _HEAVY[TRUSTED] / _LIGHT[TRUSTED]) / _HEAVY[USUAL]
+
+
+class Spread(NamedTuple):
+    """Of one target."""
+
+    center: Floats  # (steps,): the median or, for a count, the mean
+    table: Floats  # (rungs, steps)
 
 
 def score_of(level: float) -> float:
@@ -35,7 +50,7 @@ def quantiles(table: Floats, scores: Floats) -> Floats:
 
 def width(table: Floats) -> Floats:
     """Of the 80% interval."""
-    return np.asarray(table[MEDIAN + 4] - table[MEDIAN - 4])
+    return np.asarray(table[MEDIAN + USUAL] - table[MEDIAN - USUAL])
 
 
 def rung_weights(count: int) -> Floats:

@@ -33,15 +33,16 @@ class Swarm:
     def nbytes(self) -> int:
         return 3 * self.tether.values.nbytes + sum(scout.dynamics.nbytes for scout in self.scouts)
 
-    def stages(self, dynamics: Dynamics, scenario: Scenario, pairs: int, widening: float) -> Iterator[Floats]:
+    def stages(self, dynamics: Dynamics, scenario: Scenario, pairs: int, jolt: float) -> Iterator[Floats]:
         """Without end, the next STAGE steps of the committee's free run and then of each path, for one past.
 
-        A path is the same however many others there are, and however far they go.
+        A path is the same however many others there are, and however far they go. Where the scenario's future
+        holds the free run already, that is not rolled again.
         """
         center = dynamics.start(scenario)
         center.advance(scenario.future[:, :0])  # fills the gaps
         absent, scouts = int(scenario.recent(dynamics.memory).absent[0]), len(self.scouts)
-        sizes = self.jolt * widening * np.exp(self.scatter * ndtri((np.arange(pairs) * 0.618034 + 0.5) % 1))
+        sizes = jolt * np.exp(self.scatter * ndtri((np.arange(pairs) * 0.618034 + 0.5) % 1))
         jolts = sizes.clip(max=_LARGEST)[:, None, None] * self.tether.values.std(axis=0)
         randoms = [np.random.default_rng(pair) for pair in range(pairs)]
         flights = [
@@ -71,8 +72,8 @@ class _Flight:
         self._scout, self._randoms = scout, randoms
         view, reach = center.pasts[0, scout.voter], center.team.reach
         view = view[min(absent, len(view) - reach) :][-reach - _DOUBTED_ROWS :]
-        doubts = scout.law.doubts(view, self._draws(2, *view.shape) * jolts[:, None])[:, -reach:]
-        pasts = view[-reach:] + _both_ways(doubts)
+        hidden = scout.law.leftover_noise(view, self._draws(2, *view.shape) * jolts[:, None])[:, -reach:]
+        pasts = view[-reach:] + _both_ways(hidden)
         self._course = Course(scout.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
         share = _FILTERED_SHOCK if isinstance(scout.law, FilteringLaw) else _PLAIN_SHOCK
         self._shocks = share * jolts / scout.law.predictor.scale

@@ -13,7 +13,7 @@ Point = Literal["center", "free_run"]
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class Margins:
     """Of one target."""
 
     bands: Bands
@@ -26,11 +26,11 @@ class Doubt:
 class Uncertainty:
     """A model of format 1 has bands and nothing else."""
 
-    doubts: tuple[Doubt, ...]
+    margins: tuple[Margins, ...]
     errors: ErrorProcess | None = None
     swarm: Swarm | None = None  # of a chaotic system
     point: Point = "free_run"  # what is given as the forecast
 
     @property
     def nbytes(self) -> int:
-        return sum(doubt.bands.reaches.nbytes for doubt in self.doubts) + (self.swarm.nbytes if self.swarm else 0)
+        return sum(own.bands.reaches.nbytes for own in self.margins) + (self.swarm.nbytes if self.swarm else 0)
