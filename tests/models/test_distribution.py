@@ -106,6 +106,28 @@ def test_a_counts_forecast_is_its_mean_and_its_paths_are_counts():
     assert forecast.paths[1:].mean() == pytest.approx(0.7, abs=0.15)
 
 
+def test_a_rare_count_shows_in_the_first_step_of_its_paths_and_its_zeros_are_no_stuck_sensor():
+    counts = np.random.default_rng(13).poisson(0.05, 1500)
+    model = rbfcast.fit(counts[:200], horizon=5)
+    assert 0.02 < model.predict(1, paths=500).paths[1:].mean() < 0.2
+    assert not any("history_stuck" in codes(model.predict(1, series=counts[:end])) for end in range(300, 1500, 30))
+
+
+def test_ordinary_history_of_a_model_that_looks_far_ahead_raises_no_alarm():
+    model = rbfcast.fit(MEMORY[:400], horizon=20)
+    assert (
+        sum("history_unlike_training" in codes(model.predict(1, series=MEMORY[:end])) for end in range(440, 1600, 20))
+        <= 1
+    )
+
+
+def test_the_summary_names_the_seasonal_mean_where_that_does_as_well():
+    model = rbfcast.fit(np.resize([0.0, 8, 3, -5], 200) + noise(200))
+    assert model.report["matched_by"] == "seasonal_mean"
+    assert "usual value for the season" in dict(model.summary())["Trust"]
+    assert "no_better_than_naive" not in codes(model.predict())
+
+
 def test_a_papers_method_keeps_its_plain_recursion():
     forecast = rbfcast.fit(MEMORY[:300], **QUICK).predict(300, 80, paths=2)
     np.testing.assert_array_equal(forecast.forecast, forecast.paths[0])

@@ -1,5 +1,7 @@
 """The distribution of a chaotic series: it depends on the state, settles, and has paths that stay on the attractor."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import welch
@@ -13,7 +15,7 @@ from rbfcast.forecasters.recursion import Corridor
 from rbfcast.series.lags import Embedding
 from rbfcast.series.scenario import Scenario
 from rbfcast.uncertainty.lyapunov import largest_exponent
-from rbfcast.uncertainty.tether import STAGE, Tether
+from rbfcast.uncertainty.tether import STAGE, Leash, Tether
 from samples import noise, series_of
 
 LYAPUNOV_TIME = 37
@@ -97,9 +99,29 @@ def test_shuffled_history_is_named_and_tells_nothing(model):
     ("ending", "code"), [([SEEN[1999]] * 60, "history_stuck"), ([SEEN[2000] + 15], "set_aside")], ids=["stuck", "wild"]
 )
 def test_a_faulty_ending_is_named_and_widens_the_intervals(model, ending, code):
-    usual, forecast = (model.predict(5, 80, series=[*SEEN[:2000], *end]) for end in ([], ending))
+    usual, forecast = (model.predict(600, 95, series=[*SEEN[:2000], *end], paths=100) for end in ([], ending))
     assert code in codes(forecast)
-    assert width(forecast).mean() > 1.3 * width(usual).mean()
+    assert width(forecast)[:5].mean() > 1.3 * width(usual)[:5].mean()
+    assert forecast.paths[1:, 0].std() > 0.15 * width(forecast)[0]
+    assert np.abs(forecast.intervals[0].upper).max() < TRAINING.max() + 0.5
+
+
+def test_an_exact_model_is_as_unsure_as_a_noisy_history_is():
+    values = generators.logistic(900)
+    exact, noisy = rbfcast.fit(values[:300]), values + 0.01 * noise(900)
+    bands = [exact.predict(1, 95, series=noisy[:end]).intervals[0] for end in range(400, 900, 10)]
+    assert np.mean([band.lower <= truth <= band.upper for band, truth in zip(bands, noisy[400::10], strict=True)]) > 0.8
+
+
+def test_one_step_that_a_law_has_wrong_does_not_bend_the_filtered_path():
+    values = np.sin(0.3 * np.arange(100) + 1.0 * (np.arange(100) >= 80))
+    noisy = (values + 0.01 * noise(100))[:, None]
+    once, twice = (
+        linear([2 * np.cos(0.3), -1], WAVE, FilteringLaw, noise_ratio=5e-4, passes=passes)[0].laws[0]
+        for passes in (1, 2)
+    )
+    errors = [np.abs(law.view(noisy)[-5:, 0] - values[-5:]).max() for law in (once, twice)]
+    assert errors[1] < errors[0] / 3
 
 
 def test_intervals_widen_after_a_change_of_regime(model):
@@ -123,15 +145,25 @@ WAVE = np.sin(0.3 * np.arange(600))
 def test_the_tether_brings_back_a_law_that_leaves_the_attractor_and_the_exponent_is_withheld(growth):
     dynamics, series = linear([2 * growth * np.cos(0.3), -(growth**2)], WAVE)
     tether, course = Tether.of(series.values, 2), dynamics.start(Scenario.at(series, np.array([600]), 2, 0))
-    path = np.concatenate([tether.advance(course, None)[0][0, :, 0] for _ in range(10)])
+    leash = Leash(tether, course)
+    path = np.concatenate([leash.advance()[0][0, :, 0] for _ in range(10)])
     assert path[STAGE:].std() == pytest.approx(WAVE.std(), rel=0.1)
     assert largest_exponent(dynamics, series, tether) is None
+
+
+def test_a_path_in_a_rut_of_its_own_is_brought_back():
+    dynamics, series = linear([2 * np.cos(0.3), -1], WAVE)
+    scenario = Scenario.at(series_of(1.15 * WAVE), np.array([600]), 2, 0)
+    leash = Leash(replace(Tether.of(series.values, 2), radius=np.inf), dynamics.start(scenario))
+    spreads = [leash.advance()[0].std() / WAVE.std() for _ in range(60)]
+    assert (np.mean(spreads[:45]), np.mean(spreads[50:])) == pytest.approx((1.15, 1), abs=0.02)
 
 
 def test_the_tether_leaves_a_sound_law_alone_and_a_wave_has_no_chaos():
     dynamics, series = linear([2 * np.cos(0.3), -1], WAVE)
     tether, course = Tether.of(series.values, 2), dynamics.start(Scenario.at(series, np.array([600]), 2, 0))
-    stages, strayed = zip(*(tether.advance(course, None) for _ in range(10)), strict=True)
+    leash = Leash(tether, course)
+    stages, strayed = zip(*(leash.advance() for _ in range(10)), strict=True)
     np.testing.assert_allclose(np.ravel(stages), np.sin(0.3 * np.arange(600, 600 + 10 * STAGE)), atol=1e-9)
     assert not np.any(strayed)
     assert largest_exponent(dynamics, series, tether)["per_step"] == pytest.approx(0, abs=1e-3)

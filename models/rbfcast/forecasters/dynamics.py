@@ -14,6 +14,7 @@ from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Scenario
 
 _SETTLING = 100  # rows before the state that are filtered and mended; older ones say next to nothing under chaos
+_WARINESS = 100  # times the ratio
 _UNKNOWN = 100  # standard deviations out, where a network has nothing to say of noise
 
 
@@ -44,9 +45,14 @@ class FilteringLaw(Law):
     """A law that first takes the likeliest observation noise out of the past (see `networks.denoising`)."""
 
     noise_ratio: float
-    passes: int = 1  # each after the first looks at the network where the last one put the path
+    passes: int = 1
 
     def view(self, past: Floats) -> Floats:
+        """Each pass after the first looks at the network where the last one put the path.
+
+        One step that the network has wrong would bend the whole path, so of several passes the first trusts it
+        little, and later ones trust each step only as far as it held. Such a step earns one more pass.
+        """
         predictor, reach, own = self.predictor, self.predictor.taps.reach, slice(self.predictor.predicted)
         recent = past[-reach - _SETTLING :]
         if len(recent) <= reach or (np.abs(recent - predictor.offset) > _UNKNOWN * predictor.scale).any():
@@ -54,13 +60,18 @@ class FilteringLaw(Law):
         sizes, times = predictor.scale[own] / predictor.scale[0], np.arange(reach, len(recent))
         filtered, noise = past.copy(), np.zeros(recent.shape)
         path = filtered[-len(recent) :]
-        for _ in range(self.passes):
+        ratios = np.full(len(times), self.noise_ratio * (_WARINESS if self.passes > 1 else 1))
+        for done in range(1, self.passes + 2):
             slopes, known = predictor.slopes(path), predictor.taps.states(noise, times)[:, None]
             residuals = (recent[reach:, own] - predictor.one_step(path)) / sizes - (slopes * known).sum(axis=2)
-            noise[:, own] = NoiseModel(predictor.taps, slopes, self.noise_ratio).noise(residuals)
+            model = NoiseModel(predictor.taps, slopes, ratios)
+            noise[:, own] = model.noise(residuals)
             if not np.abs(noise).max() < _UNKNOWN * predictor.scale[0]:  # the network is lost here
                 return past
             path[:, own] = recent[:, own] - noise[:, own] * sizes
+            if self.passes == 1 or (done == self.passes and ratios.max() < _WARINESS * self.noise_ratio):
+                break
+            ratios = np.maximum(self.noise_ratio, model.shown_ratios(residuals, noise[:, own]))
         return filtered
 
     def leftover_noise(self, view: Floats, draws: Floats) -> Floats:

@@ -35,7 +35,8 @@ class NoiseModel:
             rows[:, column, distances] = -slopes[:, column, noisy].clip(-_STEEPEST, _STEEPEST)
         self._rows = rows.reshape(steps * self._predicted, -1)
         bands = banded_gram(self._rows)
-        bands[:, 0] += np.broadcast_to(ratio, steps).repeat(self._predicted)
+        self._ratios = np.broadcast_to(ratio, steps).repeat(self._predicted)
+        bands[:, 0] += self._ratios
         self._factor = cholesky_banded(bands.T, lower=True, check_finite=False)
 
     def whiten(self, columns: Floats) -> Floats:
@@ -51,6 +52,12 @@ class NoiseModel:
             left = columns[start:end] - block[:, : start - first] @ white[first:start]
             white[start:end] = dtrsm(1, block[:, start - first :], left.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
         return white
+
+    def shown_ratios(self, residuals: Floats, noise: Floats) -> Floats:
+        """Each step's ratio as it turned out, by what the noise leaves of its residuals."""
+        faults = self._ratios * cho_solve_banded((self._factor, True), residuals.ravel(), check_finite=False)
+        size = 1.48 * np.median(np.abs(noise[-len(residuals) :])) + 1e-300
+        return np.asarray(np.abs(faults.reshape(residuals.shape) / size).max(axis=1).clip(max=1e3) ** 2)
 
     def noise(self, residuals: Floats) -> Floats:
         """From (steps, predicted), the likeliest noise in every row that is read or predicted: `reach` more."""

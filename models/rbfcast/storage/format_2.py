@@ -63,7 +63,7 @@ SCHEMA = {
     "error_process": _kind(ErrorProcess, "weights mixing"),
     "swarm": _kind(Swarm, "scouts tether noise jolt scatter"),
     "scout": _kind(Scout, "of=dynamics voter steering"),
-    "tether": _kind(Tether, "values taps radius least_travel"),
+    "tether": _kind(Tether, "values taps radius least_travel least_spread most_spread"),
     # Series
     "series": _kind(Series, "values observed schema calendar trailing repairs start future"),
     "schema": _kind(Schema, "variables reading categories"),

@@ -12,7 +12,7 @@ from rbfcast.report import Lyapunov
 from rbfcast.series.lags import Embedding
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
-from rbfcast.uncertainty.tether import STAGE, Tether
+from rbfcast.uncertainty.tether import STAGE, Leash, Tether
 
 _WIDEST = 1000  # values in a perturbation; carrying one costs the square of this
 _LAWS, _RUNS = 3, 6  # runs of each
@@ -50,8 +50,8 @@ def _free_rates(alone: Dynamics, series: Series, tether: Tether, stages: int) ->
     origins = np.linspace(tether.taps.reach, len(series), _RUNS + 1)[1:].astype(int)
     course = alone.start(Scenario.at(series, origins, max(alone.memory, tether.taps.reach), 0))
     course.advance(np.empty((1, 0, series.values.shape[1])))  # fills the gaps
-    start = course.pasts[:, 0, -alone.least_history :]
-    parts, strayed = zip(*(tether.advance(course, None) for _ in range(stages)), strict=True)
+    start, leash = course.pasts[:, 0, -alone.least_history :], Leash(tether, course)
+    parts, strayed = zip(*(leash.advance() for _ in range(stages)), strict=True)
     runs, lost = np.concatenate([start, *parts], axis=1), np.transpose(strayed)
     if lost.mean() > _STRAYING or abs(np.log(runs[..., 0].std() / series.values[:, 0].std() + 1e-12)) > _UNLIKE:
         return np.empty(0)

@@ -12,7 +12,7 @@ from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw
 from rbfcast.forecasters.recursion import Course
 from rbfcast.series.scenario import Scenario
 from rbfcast.uncertainty.scouts import Scout
-from rbfcast.uncertainty.tether import STAGE, Tether
+from rbfcast.uncertainty.tether import STAGE, Leash, Tether
 
 _FILTERED_SHOCK, _PLAIN_SHOCK = 0.03, 0.3  # of a jolt. Without a filter, the shocks stand for the start's error too
 _DOUBTED_ROWS = 50  # before the state; noise in older ones has little left to say of it
@@ -46,15 +46,16 @@ class Swarm:
         jolts = sizes.clip(max=_LARGEST)[:, None, None] * self.tether.values.std(axis=0)
         randoms = [np.random.default_rng(pair) for pair in range(pairs)]
         flights = [
-            _Flight(scout, center, absent, jolts[first::scouts], randoms[first::scouts])
+            _Flight(scout, self.tether, center, absent, jolts[first::scouts], randoms[first::scouts])
             for first, scout in enumerate(self.scouts[:pairs])
         ]
+        leash = Leash(self.tether, center)
         for first_step in count(0, STAGE):
             before, stage = center.pasts[0], np.empty((1 + 2 * pairs, STAGE, scenario.past.shape[2]))
-            stage[0] = self.tether.advance(center, None, scenario.future[:, first_step : first_step + STAGE])[0][0]
+            stage[0] = leash.advance(None, scenario.future[:, first_step : first_step + STAGE])[0][0]
             paths = stage[1:].reshape(pairs, 2, *stage.shape[1:])
             for first, flight in enumerate(flights):
-                paths[first::scouts] = flight.advance(before, stage[0], self.tether)
+                paths[first::scouts] = flight.advance(before, stage[0])
             yield stage
 
 
@@ -64,6 +65,7 @@ class _Flight:
     def __init__(
         self,
         scout: Scout,
+        tether: Tether,
         center: Course,
         absent: int,
         jolts: Floats,
@@ -74,15 +76,16 @@ class _Flight:
         view = view[min(absent, len(view) - reach) :][-reach - _DOUBTED_ROWS :]
         hidden = scout.law.leftover_noise(view, self._draws(2, *view.shape) * jolts[:, None])[:, -reach:]
         pasts = view[-reach:] + _both_ways(hidden)
-        self._course = Course(scout.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
+        course = Course(scout.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
+        self._leash = Leash(tether, course)
         share = _FILTERED_SHOCK if isinstance(scout.law, FilteringLaw) else _PLAIN_SHOCK
         self._shocks = share * jolts / scout.law.predictor.scale
 
-    def advance(self, before: Floats, ahead: Floats, tether: Tether) -> Floats:
+    def advance(self, before: Floats, ahead: Floats) -> Floats:
         """Beside the committee's next stage and each law's past before that; shape (pairs, 2, STAGE, variables)."""
         path = np.vstack([before[self._scout.voter, -self._scout.dynamics.least_history :], ahead])
         shocks = _both_ways(self._draws(*ahead.shape) * self._shocks) + self._scout.corrections(path)
-        return tether.advance(self._course, shocks)[0].reshape(-1, 2, *ahead.shape)
+        return self._leash.advance(shocks)[0].reshape(-1, 2, *ahead.shape)
 
     def _draws(self, *shape: int) -> Floats:
         return np.array([random.normal(size=shape) for random in self._randoms])
