@@ -49,7 +49,10 @@ def test_noisy_chaos_is_followed_and_covered_by_intervals_that_know_the_hard_sta
         )
         assert least < np.mean((lower <= truth) & (truth <= upper)) < most
     widths = [width(forecast)[LYAPUNOV_TIME] for forecast in forecasts]
-    assert spearmanr(widths, errors[:, LYAPUNOV_TIME]).statistic > 0.4
+    misses = [
+        abs(one.forecast[LYAPUNOV_TIME] - CLEAN[at + LYAPUNOV_TIME]) for one, at in zip(forecasts, origins, strict=True)
+    ]
+    assert spearmanr(widths, misses).statistic > 0.4
     assert not any("history_unlike_training" in codes(forecast) for forecast in forecasts)
 
 

@@ -101,8 +101,8 @@ def _with_inputs(trials: Trials, progress: Progress) -> Choice:
 
 def _as_dynamics(trials: Trials, linear: list[Learner], progress: Progress) -> _Verdict:
     options = trials.options
-    # A given season is kept, and the dynamic networks have none.
-    if trials.training.scored.sum() < policy.LEAST_FOR_DYNAMICS or options.season:
+    # A given season is kept, and the dynamic networks have none. On a count they would win by its zeros.
+    if trials.training.scored.sum() < policy.LEAST_FOR_DYNAMICS or options.season or trials.training.counts:
         return _Verdict()
     progress(0.08, "screening")
     search = DynamicsSearch(trials)
