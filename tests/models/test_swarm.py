@@ -135,6 +135,14 @@ def test_intervals_widen_after_a_change_of_regime(model):
     assert np.mean([*map(width, forecast)]) > 2 * np.mean([*map(width, usual)])
 
 
+@pytest.mark.parametrize("rate", [-1 / 300, 1 / 3000], ids=["rings down", "grows"])
+def test_a_transient_is_not_held_to_an_attractor(rate):
+    wave = np.exp(rate * np.arange(1500)) * np.sin(0.3 * np.arange(1500))
+    model = rbfcast.fit(wave[:900] + 1e-5 * noise(900), centers=60)
+    assert model.fitted.uncertainty.swarm is model.fitted.uncertainty.margins[0].settling is None
+    np.testing.assert_allclose(model.predict(600).forecast, wave[900:], atol=0.1 * abs(wave[880:900]).max())
+
+
 def linear(weights, values, law=Law, **settings):
     series = series_of(values)
     predictor = Predictor.of("linear", series.schema, Embedding(len(weights)), linear=np.append(weights, 0)[:, None])

@@ -17,6 +17,7 @@ from rbfcast.requirements import option_notices
 from rbfcast.selection.contributions import contributions
 from rbfcast.selection.trials import Choice, Progress, Trials
 from rbfcast.series.series import Series
+from rbfcast.series.traits import transient
 from rbfcast.uncertainty.lyapunov import largest_exponent
 from rbfcast.uncertainty.tether import Tether
 
@@ -29,7 +30,12 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
 
     progress(0.9, "measuring how far it sees")
     system = System.within(unguarded(forecaster))
-    still = system is not None and not system.dynamics.corridor.growth  # a drifting level has no one attractor
+    # What drifts, grows or dies away has no attractor to come back to.
+    still = (
+        system
+        and not system.dynamics.corridor.growth
+        and not any(map(transient, subject.ground.series.values.T[targets]))
+    )
     evidence = (opening_evidence(subject) if still else None) or blind_evidence(subject)
     trust, networks = evidence.trust, forecaster.describe()
     read, aside = sent.summary(), set_aside(series, believed, subject.ground.sentries)

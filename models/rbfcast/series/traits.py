@@ -8,6 +8,8 @@ _SMALL_COUNT = 3  # a median up to this; the median of larger counts is about th
 _FALL = 4  # standard errors by which a fall is clear
 _NEW_LOW = 0.3  # of a fall, that must lie below all earlier values: a swing may well touch its old low
 _UNSLOWED = 0.75  # of the earlier pace
+_PARTS, _STEADY = 8, 0.9  # their order follows time this closely by chance 1 time in 200
+_CHANGE = 0.25  # deviations of the level, or the logarithm of the swing
 
 
 def small_counts(values: Floats) -> bool:
@@ -41,6 +43,21 @@ def drifts(values: Floats) -> bool:
     together = np.minimum(np.abs(np.subtract.outer(low, low)), np.abs(np.subtract.outer(high, high)))
     alike = np.subtract.outer(low, low) * np.subtract.outer(high, high) > 0
     return bool((together * alike).max() > 0.25 * np.median(high - low))
+
+
+def transient(values: Floats) -> bool:
+    """Whether the level or the swing changes steadily from start to end, as in a ring-down. For values from 0 to 1."""
+    if len(values) < 4 * _PARTS:
+        return False
+    parts = np.array_split(values, _PARTS)
+    for course in (
+        np.array([part.mean() for part in parts]) / (values.std() + 1e-12),
+        np.log([part.std() + 1e-12 for part in parts]),
+    ):
+        ranks = course.argsort().argsort()
+        if abs(course[-1] - course[0]) > _CHANGE and abs(np.corrcoef(ranks, np.arange(_PARTS))[0, 1]) > _STEADY:
+            return True
+    return False
 
 
 def _line(values: Floats) -> tuple[float, float, float]:

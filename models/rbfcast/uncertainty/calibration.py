@@ -37,7 +37,7 @@ def calibrate(errors: Floats, rows: int, scale: Scale, attractor: Floats | None 
     deterministic = attractor is not None
     counts = (~np.isnan(errors)).sum(axis=0)
     steps, errors = np.flatnonzero(counts).astype(np.float64) + 1, errors[:, counts > 0]
-    sizes = np.nanquantile(np.abs(errors), 0.8, axis=0) + 0.1 * np.nanmean(np.abs(errors), axis=0) + 1e-16
+    sizes = _usual_sizes(errors) + 0.1 * np.nanmean(np.abs(errors), axis=0) + 1e-16
     if not deterministic:  # a step that happened to meet no surprise is not certain
         sizes = sizes.clip(0.03 * np.nanmean(np.abs(errors)))
     sizes = np.exp(_rising(np.log(sizes), counts[counts > 0]))
@@ -66,6 +66,14 @@ def calibrate(errors: Floats, rows: int, scale: Scale, attractor: Floats | None 
         floor, ceiling = -_LEEWAY, 1 + _LEEWAY
     reaches = np.maximum.accumulate(np.concatenate([reaches, beyond], axis=-1), axis=1)
     return Bands(scale, np.concatenate([steps[knots], later]), reaches.clip(max=1e12), floor, ceiling)
+
+
+def _usual_sizes(errors: Floats) -> Floats:
+    """Each step's 80% quantile of the sizes that are no NaN. NumPy's own takes one step at a time."""
+    sizes, steps = np.sort(np.abs(errors), axis=0), np.arange(errors.shape[1])
+    places = 0.8 * ((~np.isnan(errors)).sum(axis=0) - 1)
+    low, high = sizes[np.floor(places).astype(int), steps], sizes[np.ceil(places).astype(int), steps]
+    return np.asarray(low + places % 1 * (high - low))
 
 
 def _unevenness(power: Power, truth: Floats, forecasts: Floats) -> float:

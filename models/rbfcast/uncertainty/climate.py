@@ -11,6 +11,7 @@ from rbfcast.series.filters import smoothed
 from rbfcast.series.scenario import Phases
 from rbfcast.series.seasons import Season, estimate_season
 from rbfcast.series.series import Series
+from rbfcast.series.traits import transient
 from rbfcast.uncertainty.bands import Bands, Scale
 from rbfcast.uncertainty.scores import MEDIAN, RARE, RUNGS, SCORES, TRUSTED, USUAL, Spread, rungs_of, width
 
@@ -55,7 +56,7 @@ class Climate:
             if estimate_season(rest[recent], real[recent], period, np.inf).profile.var() > _CHANGING * rest.var():
                 return None
             seasons.append(Season(period, season.profile, season.start + series.start))
-        if not (independent := _independent(rest[real])):
+        if transient(rest[real]) or not (independent := _independent(rest[real])):
             return None
         rungs = rungs_of(rest[real], independent)
         center = rest[real].mean() if counted else rungs[MEDIAN]
