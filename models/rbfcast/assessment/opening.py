@@ -37,7 +37,7 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     held = trials.splits.held
     first = min(subject.served.memory, max(held // 3, subject.served.least_history))
     starts = np.flatnonzero(series.scored[first:held] & series.scored[first - 1 : held - 1]) + first
-    if len(starts) < _WINDOWS // 2:
+    if len(starts) < _WINDOWS // 2 or not _worth_rehearsing(subject, trials):
         return None
     rest, learnt = whole.tail(len(whole) - held), slice(held, None)
     learner = Served(subject.choice.candidates, Workshop(rest, trials.options, len(rest)))
@@ -70,6 +70,14 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     return Evidence(trust, uncertainty, *_drawn(subject, trials, uncertainty))
 
 
+def _worth_rehearsing(subject: Subject, trials: Trials) -> bool:
+    """`auto` has screened the series already, but a paper's method may be asked of any."""
+    if trials.options.method == "auto":
+        return True
+    first, *_ = subject.trust(trials.resized(_NEAR).backtest(*subject.tried), slice(trials.splits.cut))
+    return explains(first["backtest"], subject.deviations[0])
+
+
 def _same_law(subject: Subject, near: Backtest, learnt: slice, gauges: list[Gauge | None]) -> bool:
     for target, trust, gauge in zip(subject.targets, subject.trust(near, learnt), gauges, strict=True):
         if not (gauge and explains(trust["backtest"], subject.deviations[target])):
@@ -84,8 +92,7 @@ def _drawn(subject: Subject, trials: Trials, uncertainty: Uncertainty) -> tuple[
     """A chart shows the end of the series, so its windows are from there."""
     whole, recent = trials.workshop.whole, trials.splits.resized(subject.drawn_steps)
     recent = replace(recent, origins=recent.origins[recent.separate_windows(recent.horizon)])
-    head = trials.served(*subject.choice.candidates).learn(whole.head(trials.splits.cut))
-    drawn = Rehearsal(head, whole).free_runs(recent.origins, recent.horizon)
+    drawn = Rehearsal(subject.head(trials), whole).free_runs(recent.origins, recent.horizon)
     for target, own in enumerate(uncertainty.margins):
         if own.settling and subject.point == "center":
             drawn[..., target] = own.settling.centers(drawn[..., target], recent.rows, own.bands, np.ones(len(drawn)))

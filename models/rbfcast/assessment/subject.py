@@ -13,7 +13,7 @@ from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.wary import CHECKED_ROWS
 from rbfcast.learners.ground import Ground
 from rbfcast.report import Accuracy
-from rbfcast.selection.trials import Choice, Trials
+from rbfcast.selection.trials import Choice, Committee, Trials
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.gauge import Gauge, recent_errors, roughness
@@ -58,6 +58,15 @@ class Subject:
     def drawn_steps(self) -> int:
         return min(self.horizon, _DRAWN_STEPS)
 
+    @property
+    def tried(self) -> Committee:
+        """What stands for the choice on the held-out rows. A paper's restarts were never trained without those."""
+        return self.choice.candidates if self.trials.options.method == "auto" else self.choice.blind[-1]
+
+    def head(self, trials: Trials) -> Bounded:
+        """That, as it was trained before the rows that these trials hold out."""
+        return trials.served(*self.tried).learn(trials.workshop.whole.head(trials.splits.cut))
+
     def trust(self, tested: Backtest, learnt: slice) -> list[Accuracy]:
         believed, periods = self.ground.believed, self.ground.series.periods
         return [accuracy(tested, believed, learnt, target, self.horizon, periods) for target in self.targets]
@@ -65,7 +74,6 @@ class Subject:
     def gauges(self, trials: Trials, scales: list[Scale]) -> tuple[list[Gauge | None], Floats]:
         """From the rows that these trials hold out, with the roughness before each of their windows."""
         splits, series = trials.splits, self.leveled
-        head = trials.served(*self.choice.candidates).learn(trials.workshop.whole.head(splits.cut))
         probe, most = probe_of(self.served), _GAUGED_CELLS // (self.served.memory * series.values.shape[1])
         rows = np.arange(len(series))[probe.least_history :][-int(np.clip(most, *_GAUGED_ROWS)) :]
         held = rows[rows >= splits.cut - CHECKED_ROWS]
@@ -73,7 +81,7 @@ class Subject:
             return [None] * len(scales), np.full((len(scales), len(splits.origins)), np.nan)
         learnt, rough = (
             np.array([*map(roughness, recent_errors(one, series, own, {}, scales).T)])
-            for one, own in ((probe, rows), (probe_of(head), held))
+            for one, own in ((probe, rows), (probe_of(self.head(trials)), held))
         )
         rough[:, held < splits.cut + CHECKED_ROWS // 4] = np.nan  # errors in training may be none
         learnt[:, : min(CHECKED_ROWS, len(rows)) - 1] = np.nan  # of fewer rows than a history's

@@ -9,7 +9,7 @@ from rbfcast.learners.restarts import Restarts
 from rbfcast.metrics import divergence
 from rbfcast.options import FitOptions
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Choice, Committee, Progress, Scores, Trials
+from rbfcast.selection.trials import Choice, Progress, Scores, Trials
 from rbfcast.series.lags import Embedding, decorrelation_time
 
 
@@ -42,11 +42,11 @@ def choose_network(trials: Trials, options: FitOptions, progress: Progress) -> C
     def finalists(scores: Scores) -> list[Learner]:
         return [*sorted(networks, key=scores.__getitem__)[: policy.PAPER_FINALISTS]]
 
-    def restarted(chosen: Committee) -> Learner:
-        own, splits = tuple(one for one in chosen if isinstance(one, PaperNetwork)), trials.splits
-        return Restarts(own, splits.length, splits.cut / splits.length, splits.horizon)
-
-    return trials.choice(scores, lambda _, errors: divergence(errors), finalists, "divergence").wrapped(restarted)
+    choice, splits = trials.choice(scores, lambda _, errors: divergence(errors), finalists, "divergence"), trials.splits
+    chosen = tuple(one for one in networks if one in choice.candidates)
+    served = Restarts(chosen, splits.length, splits.cut / splits.length, splits.horizon)
+    # A block is scored by its best network as that was tried: restarts for each would double the time of a fit.
+    return Choice((served,), tuple(committee[:1] for committee in choice.blind), choice.evidence)
 
 
 def _embeddings(options: FitOptions, time: int, room: int) -> list[Embedding]:
