@@ -163,7 +163,7 @@ def test_pages_list_every_model_once_newest_first(service, quick):
         listed += [item["id"] for item in page["items"]]
         query["after"] = page["next"]
     assert listed[:3] == made[::-1]
-    assert sorted(listed) == [row[0] for row in service.sql("SELECT id FROM models ORDER BY id")]
+    assert sorted(listed) == [row[0] for row in service.sql("SELECT id FROM models WHERE kind = 'fit' ORDER BY id")]
 
 
 def test_a_deleted_model_leaves_nothing(service, quick, until):

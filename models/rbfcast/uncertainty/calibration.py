@@ -86,10 +86,11 @@ def _unevenness(power: Power, truth: Floats, forecasts: Floats) -> float:
 
 def _shape(pool: Floats, independent: float) -> Floats:
     """How far below and above to reach at each of the SCORES, in the pool's units; shape (2, scores)."""
-    measured = np.stack([np.quantile(side * pool, ndtr(SCORES)) for side in (-1, 1)]).clip(0)
+    ordered, places = np.sort(pool), np.linspace(0, 1, len(pool))  # `np.quantile` takes many times as long
+    measured = np.stack([side * np.interp(ndtr(side * SCORES), places, ordered) for side in (-1, 1)]).clip(0)
     measured[:, 0] = 0
     measured[:, TRUSTED:] = measured[:, TRUSTED, None] * TAILS[TRUSTED:] / TAILS[TRUSTED]
-    prior = TAILS * max(float(np.quantile(np.abs(pool), 0.8)), 0.5)
+    prior = TAILS * max(float(np.interp(0.8, places, np.sort(np.abs(pool)))), 0.5)
     trust = independent / (independent + _SHAPING)
     return np.asarray(trust * measured + (1 - trust) * prior)
 

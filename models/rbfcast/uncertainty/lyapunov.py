@@ -35,7 +35,8 @@ def largest_exponent(dynamics: Dynamics, series: Series, tether: Tether) -> Lyap
         return None
     laws = [law.predictor for law in dynamics.laws[:_LAWS]]
     units = sum(len(one.network.units) * (1 + one.network.units.odd) for one in laws)
-    stages = int(np.clip(_WORK / (_RUNS * STAGE * (units + 1)), *_STAGES)) + _SETTLING
+    # Runs far longer than the series would only measure the networks' own error more exactly.
+    stages = int(np.clip(min(_WORK / (_RUNS * (units + 1)), 2 * len(series)) / STAGE, *_STAGES)) + _SETTLING
     rates = np.concatenate([_free_rates(replace(dynamics, laws=(Law(one),)), series, tether, stages) for one in laws])
     if len(rates) < _RUNS:
         return None
