@@ -32,7 +32,7 @@ def valid_steps(name, noise):
     seen = clean + np.random.default_rng(1).normal(0, noise * clean.std(), len(clean))
     origins, mean, deviation = np.arange(training, training + 1000, 50), seen[:training].mean(), seen[:training].std()
     model, standard = rbfcast.fit(seen[:training]), (seen - mean) / deviation
-    forecasts = [np.array([model.predict(STEPS, series=seen[:origin]).forecast for origin in origins])]
+    forecasts = [np.array([model.predict(STEPS, series=seen[:origin], paths=1).paths[0] for origin in origins])]
     for peer in (peers.tuned_kernel_ridge, peers.tuned_echo_state_network):
         forecasts.append(peer(standard[:training], noise > 0)(standard, origins, STEPS) * deviation + mean)
     close = np.abs(np.array(forecasts) - clean[origins[:, None] + np.arange(STEPS)]) <= TOLERANCE * deviation

@@ -138,7 +138,7 @@ SHAPES = {
 @pytest.mark.parametrize("name", SHAPES)
 def test_each_shape_is_continued(name):
     clean, size, training, horizon, allowed = SHAPES[name]
-    model = rbfcast.fit(clean[:training] + size * noise(training), horizon=horizon, centers=120)
+    model = rbfcast.fit(clean[:training] + size * noise(training), horizon=horizon, centers=60)
     np.testing.assert_allclose(model.predict().forecast, clean[training : training + horizon], atol=allowed)
     assert np.abs(model.predict(10_000).forecast).max() < 5000 * np.ptp(clean[:training])
 

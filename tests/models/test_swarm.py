@@ -26,7 +26,7 @@ TRAINING = SEEN[:1500]
 
 @pytest.fixture(scope="module")
 def model():
-    return rbfcast.fit(TRAINING, centers=200)
+    return rbfcast.fit(TRAINING)
 
 
 def width(forecast):

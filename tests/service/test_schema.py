@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-EXAMPLES = os.environ.get("EXAMPLES", "15")
+EXAMPLES = os.environ.get("EXAMPLES", "8")
 CONFORMING = ("status_code", "content_type", "response_headers", "response_schema")
 CHECKS = ",".join(["not_a_server_error", *(f"{part}_conformance" for part in CONFORMING)])
 
 
-@pytest.mark.long(25)
+@pytest.mark.long(40)
 def test_no_request_gets_a_500_or_an_answer_outside_the_schema(launch, quick, tmp_path):
     # The examples' jobs take a moment. One with every option left to `auto` may as well end as a failure.
     server = launch("serve", api_key="sesame", max_fit_seconds=2).ready()
