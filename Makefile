@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install --quiet --disable-pip-version-check
 
 .PHONY: run kernels test lint
 
@@ -29,5 +30,5 @@ $(BIN)/pip:
 .venv/.test: PACKAGE = .[test]
 .venv/.lint: PACKAGE = .[lint]
 .venv/.run .venv/.test .venv/.lint: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '$(PACKAGE)'
+	$(INSTALL) -c constraints.txt -e '$(PACKAGE)'
 	@touch $@
