@@ -10,6 +10,8 @@ from rbfcast.notices import Notice
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
 
 Score = Literal["divergence", "mean_error", "root_mean_square"]
+Point = Literal["center", "free_run"]
+"""What is given as the forecast: the middle of its distribution, or the plain recursion."""
 Baseline = Literal["naive", "mean", "median", "seasonal_mean"]
 NoticeFields = Annotated[dict[str, str], WithJsonSchema(TypeAdapter(Notice).json_schema())]
 

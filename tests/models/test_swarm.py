@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law, RobustLaw
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor
 from rbfcast.series.lags import Embedding
@@ -120,8 +120,8 @@ def test_one_step_that_a_law_has_wrong_does_not_bend_the_filtered_path():
     values = np.sin(0.3 * np.arange(100) + 1.0 * (np.arange(100) >= 80))
     noisy = (values + 0.01 * noise(100))[:, None]
     once, twice = (
-        linear([2 * np.cos(0.3), -1], WAVE, FilteringLaw, noise_ratio=5e-4, passes=passes)[0].laws[0]
-        for passes in (1, 2)
+        linear([2 * np.cos(0.3), -1], WAVE, kind, noise_ratio=5e-4, **more)[0].laws[0]
+        for kind, more in ((FilteringLaw, {}), (RobustLaw, {"passes": 2}))
     )
     errors = [np.abs(law.view(noisy)[-5:, 0] - values[-5:]).max() for law in (once, twice)]
     assert errors[1] < errors[0] / 3

@@ -19,6 +19,7 @@ from rbfcast.selection.trials import Choice, Progress, Trials
 from rbfcast.series.series import Series
 from rbfcast.series.traits import transient
 from rbfcast.uncertainty.lyapunov import largest_exponent
+from rbfcast.uncertainty.swarm import Swarm
 from rbfcast.uncertainty.tether import Tether
 
 
@@ -48,7 +49,7 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
         "useful_steps_is_lower_bound": trust[0]["useful_steps_is_lower_bound"],
         "matched_by": trust[0]["matched_by"],
         "seasons": sorted({period for network in networks for period in network.get("seasons", ())}),
-        "lyapunov": _exponent(system, subject.leveled) if system and lawful else None,
+        "lyapunov": _exponent(system, subject.leveled, evidence.uncertainty.swarm) if system and lawful else None,
         "selection": choice.evidence,
         "set_aside": aside,
         "fit_seconds": 0,
@@ -70,7 +71,7 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
     )
 
 
-def _exponent(system: System, series: Series) -> Lyapunov | None:
+def _exponent(system: System, series: Series, swarm: Swarm | None) -> Lyapunov | None:
     seen = system.view(series)
-    tether = Tether.of(seen.values, system.dynamics.least_history)
+    tether = swarm.tether if swarm else Tether.of(seen.values, system.dynamics.least_history)
     return largest_exponent(system.dynamics, seen, tether) if tether else None

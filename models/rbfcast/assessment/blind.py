@@ -40,7 +40,7 @@ def blind_evidence(subject: Subject) -> Evidence:
         bands = calibrate(errors[-1] / widening, tested.splits.held, scale, attractor)
         settling, earlier = _settlings(subject, tested, target, scale)
         margins.append(Margins(bands, gauge, settling, subject.ground.series.counted[target]))
-        if earlier and subject.point == "center":
+        if earlier and subject.choice.point == "center":
             positions = tested.splits.rows + believed.start
             forecasts[..., target] = earlier.centers(forecasts[..., target], positions, bands, widening)
 
@@ -52,7 +52,7 @@ def blind_evidence(subject: Subject) -> Evidence:
             own | {"backtest": served["backtest"]}
             for own, served in zip(trust, subject.trust(tested, learnt), strict=True)
         ],
-        Uncertainty(tuple(margins), process, None, subject.point),
+        Uncertainty(tuple(margins), process, None, subject.choice.point),
         tested.splits.origins[drawn],
         tested.forecasts[drawn, :length],
     )

@@ -14,7 +14,7 @@ from rbfcast.assessment.rehearsal import Rehearsal
 from rbfcast.assessment.subject import Subject
 from rbfcast.assessment.swarming import swarm_for
 from rbfcast.evaluation.accuracy import explains
-from rbfcast.evaluation.backtest import Backtest
+from rbfcast.evaluation.backtest import Backtest, free_runs
 from rbfcast.evaluation.splits import Splits
 from rbfcast.learners.served import Served, Workshop
 from rbfcast.selection.trials import Trials
@@ -44,7 +44,7 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     rehearsal = Rehearsal(learner.learn(rest), whole)
     splits = Splits(starts[spread_evenly(len(starts), _WINDOWS)], min(_NEAR, len(rest)), len(whole))
     truth = subject.ground.believed.truth(splits.origins, splits.horizon)
-    near = Backtest(splits, rehearsal.free_runs(splits.origins, splits.horizon), truth)
+    near = Backtest(splits, free_runs(rehearsal.served, whole, splits.origins, splits.horizon), truth)
     gauges, _ = subject.gauges(trials, [plain_scale(series, target) for target in subject.targets])
     if not _same_law(subject, near, learnt, gauges):
         return None
@@ -58,7 +58,7 @@ def opening_evidence(subject: Subject) -> Evidence | None:
     if chaotic and (pilot := swarm_for(rehearsal.served, series.tail(len(rest)), subject.deviations, first_errors)):
         steps = max(trust[0]["useful_steps"], splits.horizon)
         tuned = rehearsal.tuned(replace(uncertainty, swarm=pilot), free, long, steps)
-        if subject.point == "center":
+        if subject.choice.point == "center":
             trust = subject.trust(rehearsal.forecasts(replace(uncertainty, swarm=tuned), free, long), learnt)
         if swarm := swarm_for(subject.served, series, subject.deviations, first_errors):
             swarm = replace(swarm, jolt=swarm.jolt * tuned.jolt / pilot.jolt, scatter=tuned.scatter)
@@ -71,8 +71,8 @@ def opening_evidence(subject: Subject) -> Evidence | None:
 
 
 def _worth_rehearsing(subject: Subject, trials: Trials) -> bool:
-    """`auto` has screened the series already, but a paper's method may be asked of any."""
-    if trials.options.method == "auto":
+    """A paper's method may be asked of any series, with no screen."""
+    if subject.choice.evidence["screen"]:
         return True
     first, *_ = subject.trust(trials.resized(_NEAR).backtest(*subject.tried), slice(trials.splits.cut))
     return explains(first["backtest"], subject.deviations[0])
@@ -92,9 +92,9 @@ def _drawn(subject: Subject, trials: Trials, uncertainty: Uncertainty) -> tuple[
     """A chart shows the end of the series, so its windows are from there."""
     whole, recent = trials.workshop.whole, trials.splits.resized(subject.drawn_steps)
     recent = replace(recent, origins=recent.origins[recent.separate_windows(recent.horizon)])
-    drawn = Rehearsal(subject.head(trials), whole).free_runs(recent.origins, recent.horizon)
+    drawn = free_runs(subject.head(trials), whole, recent.origins, recent.horizon)
     for target, own in enumerate(uncertainty.margins):
-        if own.settling and subject.point == "center":
+        if own.settling and subject.choice.point == "center":
             drawn[..., target] = own.settling.centers(drawn[..., target], recent.rows, own.bands, np.ones(len(drawn)))
     return recent.origins, drawn
 
@@ -104,9 +104,8 @@ def _further(subject: Subject, rehearsal: Rehearsal, near: Backtest, learnt: sli
 
     def lengthened(windows: Integers, steps: int) -> Backtest:
         origins = near.splits.origins[windows]
-        return near.extended(
-            windows, rehearsal.free_runs(origins, steps), subject.ground.believed.truth(origins, steps)
-        )
+        runs = free_runs(rehearsal.served, rehearsal.series, origins, steps)
+        return near.extended(windows, runs, subject.ground.believed.truth(origins, steps))
 
     windows, steps = spread_evenly(len(near.forecasts), _LEAST_LONG), near.splits.horizon
     farthest = max(min(near.splits.length - int(near.splits.origins[windows[1]]), _FARTHEST), steps)
@@ -125,4 +124,4 @@ def _unsettled(subject: Subject, free: Backtest, held: int, gauges: list[Gauge |
         scale = plain_scale(series, target)
         bands = calibrate(errors[..., target], held, scale, series.values[:, target])
         margins.append(Margins(bands, gauge, Settling(Climate.of_attractor(series, target, scale), _FARTHEST, True)))
-    return Uncertainty(tuple(margins), ErrorProcess.of(errors, held), None, subject.point)
+    return Uncertainty(tuple(margins), ErrorProcess.of(errors, held), None, subject.choice.point)

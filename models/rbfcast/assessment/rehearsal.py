@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from rbfcast.arrays import Floats, Integers
+from rbfcast.arrays import Integers
 from rbfcast.evaluation.backtest import Backtest
 from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.dynamics import FilteringLaw
@@ -30,10 +30,6 @@ _PRIOR_WINDOWS, _PRIOR_WINDOWS_OF_NOISE = 2, 30
 class Rehearsal:
     served: Bounded
     series: Series
-
-    def free_runs(self, origins: Integers, steps: int) -> Floats:
-        scenario = Scenario.at(self.series, origins, self.served.memory, steps)
-        return self.served.roll(scenario)[..., : self.series.schema.targets]
 
     def forecasts(self, uncertainty: Uncertainty, free: Backtest, windows: Integers) -> Backtest:
         """With these windows' free runs replaced by the centers of their distributions."""

@@ -13,11 +13,10 @@ from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.wary import CHECKED_ROWS
 from rbfcast.learners.ground import Ground
 from rbfcast.report import Accuracy
-from rbfcast.selection.trials import Choice, Committee, Trials
+from rbfcast.selection.trials import Candidates, Choice, Trials
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.gauge import Gauge, recent_errors, roughness
-from rbfcast.uncertainty.uncertainty import Point
 
 _DRAWN_STEPS = 1000
 _GAUGED_ROWS, _GAUGED_CELLS = (100, 2000), 400_000  # the last ones, and the values of all their pasts
@@ -51,20 +50,15 @@ class Subject:
         return range(self.ground.series.schema.targets)
 
     @property
-    def point(self) -> Point:
-        return "center" if self.trials.options.method == "auto" else "free_run"
-
-    @property
     def drawn_steps(self) -> int:
         return min(self.horizon, _DRAWN_STEPS)
 
     @property
-    def tried(self) -> Committee:
-        """What stands for the choice on the held-out rows. A paper's restarts were never trained without those."""
-        return self.choice.candidates if self.trials.options.method == "auto" else self.choice.blind[-1]
+    def tried(self) -> Candidates:
+        return self.choice.stand_in or self.choice.candidates
 
     def head(self, trials: Trials) -> Bounded:
-        """That, as it was trained before the rows that these trials hold out."""
+        """What was tried, as it was trained before the rows that these trials hold out."""
         return trials.served(*self.tried).learn(trials.workshop.whole.head(trials.splits.cut))
 
     def trust(self, tested: Backtest, learnt: slice) -> list[Accuracy]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfcast.arrays import Floats, Integers
 from rbfcast.evaluation.splits import Splits
+from rbfcast.forecasters.base import Forecaster
 from rbfcast.learners.base import Learner
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
@@ -39,10 +40,13 @@ def backtest(learner: Learner, series: Series, splits: Splits, shown: Series | N
 
     To ask what the forecasts would have been under other values, give those as `shown`.
     """
-    targets, parts = series.schema.targets, []
-    for origins in (replace(splits, folds=1) if learner.dynamic else splits).by_fold():
-        forecaster = learner.learn(series.head(int(origins[0])))
-        parts.append(
-            forecaster.roll(Scenario.at(shown or series, origins, forecaster.memory, splits.horizon))[..., :targets]
-        )
+    parts = [
+        free_runs(learner.learn(series.head(int(origins[0]))), shown or series, origins, splits.horizon)
+        for origins in (replace(splits, folds=1) if learner.dynamic else splits).by_fold()
+    ]
     return Backtest(splits, np.concatenate(parts), series.truth(splits.origins, splits.horizon))
+
+
+def free_runs(forecaster: Forecaster, series: Series, origins: Integers, steps: int) -> Floats:
+    """Of shape (origins, steps, targets)."""
+    return forecaster.roll(Scenario.at(series, origins, forecaster.memory, steps))[..., : series.schema.targets]

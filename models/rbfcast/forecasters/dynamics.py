@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -45,23 +46,16 @@ class FilteringLaw(Law):
     """A law that first takes the likeliest observation noise out of the past (see `networks.denoising`)."""
 
     noise_ratio: float
-    passes: int = 1
 
     def view(self, past: Floats) -> Floats:
-        """Each pass after the first looks at the network where the last one put the path.
-
-        One step that the network has wrong would bend the whole path, so of several passes the first trusts it
-        little, and later ones trust each step only as far as it held. Such a step earns one more pass.
-        """
         predictor, reach, own = self.predictor, self.predictor.taps.reach, slice(self.predictor.predicted)
         recent = past[-reach - _SETTLING :]
         if len(recent) <= reach or (np.abs(recent - predictor.offset) > _UNKNOWN * predictor.scale).any():
             return past
         sizes, times = predictor.scale[own] / predictor.scale[0], np.arange(reach, len(recent))
         filtered, noise = past.copy(), np.zeros(recent.shape)
-        path = filtered[-len(recent) :]
-        ratios = np.full(len(times), self.noise_ratio * (_WARINESS if self.passes > 1 else 1))
-        for done in range(1, self.passes + 2):
+        path, ratios = filtered[-len(recent) :], self._first_ratios(len(times))
+        for done in count(1):
             slopes, known = predictor.slopes(path), predictor.taps.states(noise, times)[:, None]
             residuals = (recent[reach:, own] - predictor.one_step(path)) / sizes - (slopes * known).sum(axis=2)
             model = NoiseModel(predictor.taps, slopes, ratios)
@@ -69,10 +63,16 @@ class FilteringLaw(Law):
             if not np.abs(noise).max() < _UNKNOWN * predictor.scale[0]:  # the network is lost here
                 return past
             path[:, own] = recent[:, own] - noise[:, own] * sizes
-            if self.passes == 1 or (done == self.passes and ratios.max() < _WARINESS * self.noise_ratio):
+            if self._suffices(done, ratios):
                 break
             ratios = np.maximum(self.noise_ratio, model.shown_ratios(residuals, noise[:, own]))
         return filtered
+
+    def _first_ratios(self, steps: int) -> Floats:
+        return np.full(steps, self.noise_ratio)
+
+    def _suffices(self, passes: int, ratios: Floats) -> bool:
+        return True
 
     def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
         """One half of each draw is noise, and the other the network's own error. The filter takes out what it can."""
@@ -88,6 +88,23 @@ class FilteringLaw(Law):
 
     def describe(self) -> NetworkReport:
         return self.predictor.about | {"denoised": True}
+
+
+@dataclass(frozen=True, eq=False)
+class RobustLaw(FilteringLaw):
+    """Filters in several passes, each of which looks at the network where the last one put the path.
+
+    One step that the network has wrong would bend the whole path, so the first pass trusts it little, and later ones
+    trust each step only as far as it held. Such a step earns one more pass.
+    """
+
+    passes: int
+
+    def _first_ratios(self, steps: int) -> Floats:
+        return np.full(steps, self.noise_ratio * _WARINESS)
+
+    def _suffices(self, passes: int, ratios: Floats) -> bool:
+        return passes > self.passes or (passes == self.passes and ratios.max() < _WARINESS * self.noise_ratio)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rbfcast.forecasters.base import Forecaster
-from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.dynamics import Dynamics, Law, RobustLaw
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor
 from rbfcast.learners.base import Learner
@@ -58,4 +58,4 @@ class DenoisingFlatNetwork(FlatNetwork):
     def learn(self, series: Series) -> Forecaster:
         series = series.tail(_SAMPLES)
         predictor = through_noise(self._predictor(series, 1), series, self.noise_ratio, least_squares)
-        return Dynamics((FilteringLaw(predictor, self.noise_ratio, self.passes),), Corridor.around(series))
+        return Dynamics((RobustLaw(predictor, self.noise_ratio, self.passes),), Corridor.around(series))

@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfcast.arrays import Flags, Floats
 from rbfcast.forecasters.base import Forecaster
-from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw
+from rbfcast.forecasters.dynamics import Dynamics, RobustLaw
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor
 from rbfcast.learners.base import Learner
@@ -62,7 +62,7 @@ class FlowNetwork(Learner):
             degree=degree,
             flow_degree=self.degree,
         )
-        return Dynamics((FilteringLaw(predictor, _RATIOS[-1], _PASSES),), Corridor.around(series))
+        return Dynamics((RobustLaw(predictor, _RATIOS[-1], _PASSES),), Corridor.around(series))
 
     def _field(self, noisy: Floats, real: Flags) -> tuple[Network, Floats]:
         """The velocity, in standard deviations a step, and the noise. Gauss-Newton, from the midpoint rule."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.forecasters.base import Forecaster
-from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.dynamics import Dynamics, Law, RobustLaw
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.recursion import Corridor
 from rbfcast.learners.adjustments import on_power_scale
@@ -146,7 +146,7 @@ class DenoisingNetwork(KernelNetwork):
         plain = replace(self, ridge=max(self.ridge, _STARTING_RIDGE)).predictor(series)
         plain = replace(plain, about=plain.about | {"ridge": self.ridge})
         solve = partial(solve_restricted, plain.network.units, ridge=self.ridge)
-        law = FilteringLaw(through_noise(plain, series, self.noise_ratio, solve), self.noise_ratio, self.passes)
+        law = RobustLaw(through_noise(plain, series, self.noise_ratio, solve), self.noise_ratio, self.passes)
         return Dynamics((law,), self._corridor(series))
 
     @property

@@ -16,14 +16,14 @@ from rbfcast.selection.effects import explaining_candidates, explaining_forms
 from rbfcast.selection.measured import Form, best_forms, best_measured, metric_for, since_break
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.plants import PlantSearch
-from rbfcast.selection.trials import Choice, Committee, Progress, Trials, within
+from rbfcast.selection.trials import Candidates, Choice, Progress, Trials, within
 from rbfcast.series.links import links
 
 
 class _Verdict(NamedTuple):
     screen: Screen | None = None
     choice: Choice | None = None  # if the series is deterministic
-    guests: Committee = ()  # the best networks, if they came close
+    guests: Candidates = ()  # the best networks, if they came close
 
 
 def choose_committee(trials: Trials, progress: Progress) -> Choice:

@@ -46,7 +46,8 @@ def choose_network(trials: Trials, options: FitOptions, progress: Progress) -> C
     chosen = tuple(one for one in networks if one in choice.candidates)
     served = Restarts(chosen, splits.length, splits.cut / splits.length, splits.horizon)
     # A block is scored by its best network as that was tried: restarts for each would double the time of a fit.
-    return Choice((served,), tuple(committee[:1] for committee in choice.blind), choice.evidence)
+    blind = tuple(committee[:1] for committee in choice.blind)
+    return Choice((served,), blind, choice.evidence, "free_run", stand_in=blind[-1])
 
 
 def _embeddings(options: FitOptions, time: int, room: int) -> list[Embedding]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,13 +14,13 @@ from rbfcast.learners.base import Learner
 from rbfcast.learners.served import Served, Workshop
 from rbfcast.metrics import magnitudes
 from rbfcast.options import FitOptions
-from rbfcast.report import NetworkReport, RankedCandidate, Score, Selection
+from rbfcast.report import NetworkReport, Point, RankedCandidate, Score, Selection
 from rbfcast.selection import policy
 from rbfcast.series.series import Series
 
 Progress = Callable[[float, str], None]
 """Told the fraction done and the stage."""
-Committee = tuple[Learner, ...]
+Candidates = tuple[Learner, ...]
 Scores = Mapping[Learner, float]
 
 
@@ -30,11 +31,13 @@ def within(progress: Progress, start: float, end: float) -> Progress:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    candidates: Committee
-    blind: tuple[Committee, ...]  # for each of the trials' blocks, what would have been chosen without its errors
+    candidates: Candidates
+    blind: tuple[Candidates, ...]  # for each of the trials' blocks, what would have been chosen without its errors
     evidence: Selection
+    point: Point = "center"  # what is to be given as its forecast
+    stand_in: Candidates = ()  # on the held-out rows, for candidates that were never trained without those
 
-    def wrapped(self, wrap: Callable[[Committee], Learner]) -> "Choice":
+    def wrapped(self, wrap: Callable[[Candidates], Learner]) -> "Choice":
         """With one learner made of each committee."""
         return Choice((wrap(self.candidates),), tuple((wrap(one),) for one in self.blind), self.evidence)
 
@@ -46,7 +49,7 @@ class Trials:
     workshop: Workshop
     splits: Splits
     held: int  # the last rows, which form the blocks. Trials that are derived from these keep them
-    _errors: dict[Committee, Floats] = field(default_factory=dict)
+    _errors: dict[Candidates, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, series: Series, options: FitOptions, splits: Splits, held: int | None = None) -> "Trials":
@@ -97,7 +100,7 @@ class Trials:
             return self
         return Trials(replace(self.workshop, settled=splits.cut), splits.resized(self.splits.horizon), self.held)
 
-    @property
+    @cached_property
     def blocks(self) -> Integers:
         """The block in which each step of each window lies."""
         places = (self.splits.rows - self.splits.length + self.held).clip(0, self.held - 1)

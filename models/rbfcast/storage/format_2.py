@@ -14,7 +14,7 @@ from rbfcast.cleaning.sentry import Sentry
 from rbfcast.fitted import Fitted
 from rbfcast.forecasters.bounded import Bounded, Restrained
 from rbfcast.forecasters.committee import Committee
-from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law
+from rbfcast.forecasters.dynamics import Dynamics, FilteringLaw, Law, RobustLaw
 from rbfcast.forecasters.explained import Circumstances, Echo, Explained, Response
 from rbfcast.forecasters.padded import Padded
 from rbfcast.forecasters.predictor import Predictor
@@ -86,7 +86,8 @@ SCHEMA = {
     "lockstep": _kind(Dynamics, "of=laws limits=corridor"),
     # Their parts
     "law": _kind(Law, "of=predictor"),
-    "filter": _kind(FilteringLaw, "of=predictor noise_ratio passes"),
+    "filter": _kind(FilteringLaw, "of=predictor noise_ratio"),
+    "robust_filter": _kind(RobustLaw, "of=predictor noise_ratio passes"),
     "map": _kind(Predictor, "taps predicted offset scale projection network linear about"),
     "taps": _kind(Taps, "columns ages"),
     "network": _kind(Network, "units weights"),

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from rbfcast.arrays import Floats, Integers
 from rbfcast.report import Accuracy
 from rbfcast.series.filters import smoothed
+from rbfcast.series.lags import decorrelation_time
 from rbfcast.series.scenario import Phases
 from rbfcast.series.seasons import Season, estimate_season
 from rbfcast.series.series import Series
@@ -136,8 +137,7 @@ def _independent(values: Floats) -> float:
     centered = values - values.mean()
     if (variance := centered.var()) == 0 or len(values) < _LEAST_INDEPENDENT:
         return 0
-    covariances = np.fft.irfft(np.abs(np.fft.rfft(centered, 2 * len(values))) ** 2)[: len(values)]
-    count = len(values) / (2 * np.argmax(covariances < covariances[0] / np.e) - 1)
+    count = len(values) / (2 * decorrelation_time(values) - 1)
     between = np.var([part.mean() for part in np.array_split(centered, _PARTS)]) / variance
     allowed = np.clip(_BY_CHANCE / count, *(_SLOW_WANDERING if len(values) > _SLOW * count else _WANDERING))
     return float(count) if count >= _LEAST_INDEPENDENT and between < allowed else 0

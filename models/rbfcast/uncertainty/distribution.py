@@ -53,7 +53,8 @@ class Distribution:
 
     def paths(self, count: int) -> Floats:
         """Of shape (paths, steps, targets), the free run first."""
-        return self._near.paths(count, self.spread)
+        near = self._near
+        return near.paths(count) if isinstance(near, Swarmed) else near.paths(count, self.spread)
 
     @cached_property
     def _settlings(self) -> list[Settling | None]:

@@ -1,6 +1,6 @@
 """The steps ahead as the quantiles of a swarm."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -37,7 +37,7 @@ class Swarmed:
     def spread(self, target: int) -> Spread:
         return self._spreads[target]
 
-    def paths(self, count: int, settled: Callable[[int], Spread]) -> Floats:
+    def paths(self, count: int) -> Floats:
         """The swarm's own, which need no settling, with the noise of a reading."""
         paths = np.concatenate([*self._stages(count // 2)], axis=1)[:count, : self.start.scenario.steps]
         for number, path in enumerate(paths[1:], 1):

@@ -85,13 +85,13 @@ class Leash:
     """A course whose stray stages give way to what the series itself did from the nearest state to their start."""
 
     def __init__(self, tether: Tether, course: Course) -> None:
-        self._tether, self.course = tether, course
+        self._tether, self._course = tether, course
         self._stretch: list[Floats] = []
         self._ruts = np.zeros(len(course.pasts), np.int64)  # the stretches in a row that were unlike, with their sign
 
     def advance(self, shocks: Floats | None = None, given: Floats | None = None) -> tuple[Floats, Flags]:
         """The next stage, of shape (origins, STAGE, variables), and which paths had to be brought back."""
-        tether, course, before = self._tether, self.course, self.course.pasts[:, 0]
+        tether, course, before = self._tether, self._course, self._course.pasts[:, 0]
         future = np.full((1, STAGE, before.shape[2]), np.nan)
         if given is not None:
             future[:, : given.shape[1]] = given

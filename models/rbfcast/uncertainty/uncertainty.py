@@ -1,15 +1,13 @@
 """All that a model knows of its own errors."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from rbfcast.report import Point
 from rbfcast.uncertainty.bands import Bands
 from rbfcast.uncertainty.climate import Settling
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.gauge import Gauge
 from rbfcast.uncertainty.swarm import Swarm
-
-Point = Literal["center", "free_run"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,9 +37,8 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
     steps: int = query.horizon or record.options.get("horizon") or record.input.get("future") or _LONGEST_CHOSEN_HORIZON
     if query.horizon is None and history and columns > targets:  # as many as the body plans
         steps = max(steps, min(history.count(b","), MAX_HORIZON))
-    paths = (1 + 2 * len(query.level) + query.paths) * (
-        targets + (targets > 1)
-    )  # the first of several targets is written twice
+    written = targets + (targets > 1)  # the first of several targets is written twice
+    paths = (1 + 2 * len(query.level) + query.paths) * written
     values = steps * (2 + paths + (columns - 1) * _ROLLED_COPIES // _COMPUTED_PER_WRITTEN)
     light = steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES
     writing = LIGHT if light else values * _BYTES_PER_VALUE_WRITTEN + steps * _BYTES_PER_STEP_OF_QUANTILES

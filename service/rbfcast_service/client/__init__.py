@@ -108,7 +108,9 @@ class Client(Connection):
         paths: int = 0,
     ) -> Forecast:
         """Like `Model.predict`, for the model with this id or name."""
-        fields: dict[str, Any] = {"model": model, "level": checked_levels(level), "paths": checked_paths(paths)}
+        fields: dict[str, Any] = {"model": model, "level": checked_levels(level)}
+        if count := checked_paths(paths):  # An older server refuses the field.
+            fields["paths"] = count
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
         notices: tuple[Notice, ...] = ()

@@ -96,7 +96,7 @@ class Runner:
         return self._store.publish_backtest(job.id, done.result, seconds)
 
     def _fit(self, job: Job) -> Outcome:
-        kind, record = self._persist(job, lambda: self._store.job(job.id))
+        _, record = self._persist(job, lambda: self._store.job(job.id))
         if record.error is not None:
             return record.error
         try:
@@ -122,10 +122,10 @@ class Runner:
                 return None
         # Forecasts are waited for, so a fit takes what is left. If other programs leave nothing, it has to start
         # again, since only a privileged process may raise a priority.
-        outcome = self._fit_in_process((kind, series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
+        outcome = self._fit_in_process((job.kind, series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
         if isinstance(outcome, Starved):
             logger.info("%s: the machine is busy, so the %s starts again at a higher priority", job, job.kind)
-            outcome = self._fit_in_process((kind, series, record.options, _FAIR_PRIORITY), [], carry_on)
+            outcome = self._fit_in_process((job.kind, series, record.options, _FAIR_PRIORITY), [], carry_on)
         assert not isinstance(outcome, Starved)
         return outcome
 
