@@ -19,6 +19,7 @@ from rbfcast.series.lags import Embedding
 from rbfcast.series.series import Series
 
 _SAMPLES = 6000  # the latest ones
+_CELLS = 60_000  # of the states at a time, so that long windows stay in the processor's cache
 _SPANS = 40, 600  # the least and most rows of a window, which otherwise spans four horizons
 _REACH = 1.5  # mean residuals, beyond which a residual's size no longer counts
 _SHORT_SPAN = 16
@@ -69,7 +70,8 @@ class Autoregression(Learner):
             basis -= anchors @ ((taps.columns == np.arange(predicted)[:, None]) @ basis)
 
         times = taps.training_times(series.observed, predicted, len(values))[-_SAMPLES:]
-        seen = taps.states(values, times) @ np.column_stack([basis, anchors])
+        both, chunks = np.column_stack([basis, anchors]), np.array_split(times, len(times) * len(taps) // _CELLS + 1)
+        seen = np.concatenate([taps.states(values, chunk) @ both for chunk in chunks])
         features, ahead = seen[:, :-predicted], times[:, None] + np.arange(self.rows)
         known = series.observed[:, :predicted].take(ahead, axis=0, mode="clip") & (ahead < len(values))[..., None]
         targets = (values[:, :predicted].take(ahead, axis=0, mode="clip") - seen[:, None, -predicted:]) * known

@@ -9,6 +9,7 @@ from rbfcast.arrays import Flags, Floats
 from rbfcast.networks.network import Units
 
 _RIDGES = 10.0 ** np.arange(-14, 2.1, 0.5)
+_TURNS = 6  # of a robust regression
 
 
 def solve_positive(make: Callable[[], Floats], ridge: float, right: Floats) -> Floats:
@@ -58,20 +59,27 @@ def robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats,
     gains = 1 / (variances[:, None] + _RIDGES * (variances.mean() + 1e-30))  # (features, ridges)
     weighted, freedom = rotated.T * weights, variances @ gains
     inverse = gains[:, [len(_RIDGES) // 2]]
-    solution, work = np.zeros((design.shape[1], targets.shape[1])), targets
-    for turn in range(6):
+    fitted, work = np.zeros(targets.shape), targets
+    counts, mask = known.sum(axis=0).clip(1), None if known.all() else known.astype(float)
+    for turn in range(_TURNS):
         moments = weighted @ work
         if turn in (1, 3):
-            residual = work - rotated @ solution
+            residual = work - fitted
             correlation = (residual[1:] * residual[:-1]).sum(axis=0) / ((residual**2).sum(axis=0) + 1e-30)
             overlap = ((1 + correlation) / (1 - correlation)).clip(1, np.arange(1, targets.shape[1] + 1))
             total = weights @ work**2
             left = total - (gains * (2 - variances[:, None] * gains)).T @ moments**2
-            spare = (1 - 1.2 * np.outer(freedom, overlap) / known.sum(axis=0).clip(1)).clip(1e-6)
+            spare = (1 - 1.2 * np.outer(freedom, overlap) / counts).clip(1e-6)
             inverse = gains[:, (left.clip(1e-15 * total) / spare**2).argmin(axis=0)]
-        solution = inverse * moments
-        fitted = rotated @ solution
-        residual = (targets - fitted) * known
-        limit = reach * (np.abs(residual).sum(axis=0) + 1e-300) / known.sum(axis=0).clip(1)
-        work = fitted + residual.clip(-limit, limit) * (1.25 if turn and reach < np.inf else 1)
-    return np.asarray(axes @ solution)
+        if turn == _TURNS - 1:
+            break
+        fitted = rotated @ (inverse * moments)
+        work = targets - fitted  # the residual, which becomes the next targets in place
+        if mask is not None:
+            work *= mask
+        limit = reach * (np.abs(work).sum(axis=0) + 1e-300) / counts
+        np.minimum(np.maximum(work, -limit, out=work), limit, out=work)
+        if turn and reach < np.inf:
+            work *= 1.25
+        work += fitted
+    return np.asarray(axes @ (inverse * moments))

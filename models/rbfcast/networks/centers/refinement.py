@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
+from scipy.linalg import LinAlgError
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.networks.network import Units
@@ -77,14 +78,18 @@ def refine(units: Units, inputs: Floats, targets: Floats, *, tune_widths: bool) 
     return best
 
 
-def _factor(gram: Floats, damping: float) -> tuple[Floats, bool]:
+def _factor(gram: Floats, damping: float) -> Floats:
+    """The upper Cholesky factor. On matrices this small, SciPy's checks would cost more than LAPACK's work."""
     damped = gram.copy()
     damped.flat[:: len(gram) + 1] += damping + _ROUNDING * gram.diagonal()
-    return cho_factor(damped.T, overwrite_a=True, check_finite=False)
+    factor, failed = dpotrf(damped.T, overwrite_a=True, clean=False)
+    if failed:
+        raise LinAlgError("the matrix is not positive definite")
+    return np.asarray(factor)
 
 
 def _solve_damped(gram: Floats, damping: float, right: Floats) -> Floats:
-    solution: Floats = cho_solve(_factor(gram, damping), right)
+    solution: Floats = dpotrs(_factor(gram, damping), right)[0]
     return solution
 
 
@@ -96,17 +101,21 @@ def _marquardt(units: Units, inputs: Floats, targets: Floats, tune_widths: bool,
     trial, count, ridge = Trial.of(units, inputs, targets), len(units), _RIDGE * len(targets)
     damping, kinds = trial.error, inputs.shape[1] + 1
     jacobian = np.empty((len(inputs), kinds + 1, count))  # of each unit's activation, and the activation itself
+    # Offsets are worked out axis by axis, in long runs of memory: a row of the Jacobian has only a few units.
+    spread = np.repeat(inputs.T[:, :, None], count, axis=2)
+    offsets, parts = np.empty(spread.shape), jacobian.transpose(1, 0, 2)
     for _ in range(steps):
         if watch(trial) > 10:
             return
-        units, offsets = trial.units, jacobian[:, 1:-1]
-        np.subtract(inputs[:, :, None], units.centers.T, out=offsets)
+        units = trial.units
+        np.subtract(spread, np.ascontiguousarray(units.centers.T)[:, None], out=offsets)
         offsets /= units.widths
-        jacobian[:, 0], jacobian[:, -1] = trial.design, np.einsum("iaj,iaj->ij", offsets, offsets) * tune_widths
-        jacobian[:, 1:] *= trial.design[:, None]
+        parts[0], parts[-1] = trial.design, np.einsum("aij,aij->ij", offsets, offsets) * tune_widths * trial.design
+        offsets *= trial.design
+        parts[1:-1] = offsets
         flat, weights = jacobian.reshape(len(inputs), -1), np.tile(trial.weights, (kinds, 1))
         gram, pull = flat.T @ flat, ((flat.T @ trial.residual)[count:] * weights).sum(axis=1)
-        absorbed = solve_triangular(_factor(gram[:count, :count], ridge)[0], gram[:count, count:], trans="T")
+        absorbed = dtrtrs(_factor(gram[:count, :count], ridge), gram[:count, count:], trans=1)[0]
         moving = gram[count:, count:]
         moving.flat[:: len(moving) + 1] *= 1 + _ROUNDING
         curvature = (moving - absorbed.T @ absorbed) * (weights @ weights.T)
