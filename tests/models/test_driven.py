@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 
 import rbfcast
 from rbfcast.data import generators
+from rbfcast.learners.response import _less_levels
 from rbfcast.networks.free_run import Parameters, Records, simulation_errors
 from rbfcast.series.links import links
 from samples import noise, series_of
@@ -103,6 +104,14 @@ def test_a_simulations_derivatives_match_finite_differences(carry):
     np.testing.assert_allclose(slopes.reshape(24, 22), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("count", "gain"), [(5, 0.3), (64, 1.0), (203, 0.002)])
+def test_levels_found_by_stretches_are_those_of_the_recursion(count, gain):
+    values = 3 + noise((count, 4))
+    table = np.insert(values - values.mean(axis=0), 3, 1, axis=1)
+    expected = table - 0.9 * lfilter([0, gain], [1, gain - 1], table, axis=0)
+    np.testing.assert_allclose(_less_levels([values[:, :3], values[:, 3:]], gain), expected, atol=1e-12)
+
+
 DAYS = pd.date_range("2021-01-01", periods=1100)
 BASE = 100 + np.array([5, 0, -3, -1, 4, 20, -25])[np.arange(1100) % 7] + lfilter([1], [1, -0.5], noise(1100))
 
@@ -129,7 +138,8 @@ def test_a_text_input_halves_the_error():
 def test_holidays_halve_the_error_on_them_and_are_not_taken_for_faults():
     import holidays
 
-    closed = np.array([day in holidays.country_holidays("DE") for day in DAYS.date])
+    german = holidays.country_holidays("DE")
+    closed = np.array([day in german for day in DAYS.date])
     sales = np.where(closed, 20 + noise(1100), BASE)
     helped = rbfcast.fit(sales[:1080], timestamps=DAYS[:1080], holidays="DE", horizon=20)
     assert closed[1080:].sum() == 3

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, toeplitz
+from scipy.linalg.lapack import dposv
 
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.forecasters.base import Forecaster
@@ -24,6 +25,7 @@ _BLOCKS = 5  # of rows, each held out in turn
 _RIDGES = (0.01, 0.1, 1, 10, 1e4)  # on the units; the last leaves only the linear part
 _LINEAR_RIDGE = 1e-3
 _LEVEL_SHARE = 0.9  # of the recent level that is taken out before fitting; the rest still tells of slow effects
+_STRETCH = 16  # rows whose levels come of one product of matrices
 _REACH = 2.5  # mean residuals, beyond which a residual's size no longer counts
 _USUAL_MEMORY = 20  # cycles
 _YEAR_CYCLES = 1.2  # of a calendar's longest period, before the place in it can be learnt from
@@ -48,13 +50,12 @@ class Effect:
         known = (known - center) / deviations
         points = np.ascontiguousarray((known * scales)[:, scales > 0])
         units = self._units(points)
-        table = np.column_stack([units.activations(points), known, np.ones(len(known)), series.values[:, 0]])
-        table[:, :-2] -= table[:, :-2].mean(axis=0)
-        table[:, -1] -= table[:, -1].mean()
-        table[1:] -= _LEVEL_SHARE * smoothed(table[:-1], 1 / self.level)
-        table *= np.exp(np.linspace(-0.5 / self.memory, 0, len(table)))[:, None]
+        table = _less_levels([units.activations(points), known, series.values[:, :1]], 1 / self.level)
+        if self.memory < np.inf:
+            table *= np.exp(np.linspace(-0.5 / self.memory, 0, len(table)))[:, None]
         real = series.observed[:, [0, *(echo.column for echo, _ in self.echoes)]].all(axis=1)
-        table = table[real if real.sum() >= 2 * _BLOCKS else slice(None)]
+        if 2 * _BLOCKS <= real.sum() < len(table):
+            table = table[real]
         weights, error = _cross_validated(table[:, :-1], table[:, -1], units.activations(units.centers))
         network = Network(units, weights[: len(units), None])
         return Response(
@@ -108,22 +109,47 @@ def _usual(series: Series, period: float) -> Season:
     return replace(season, start=season.start + series.start)
 
 
+def _less_levels(parts: list[Floats], gain: float) -> Floats:
+    """The parts side by side and centered, with a column of ones before the last, and each row less a share of the
+    `smoothed` level before it.
+
+    `smoothed` goes down one column at a time, which is slow for hundreds. So it only carries the levels from one
+    stretch of rows to the next, and within the stretches they are a product of matrices.
+    """
+    count, width = len(parts[0]), sum(part.shape[1] for part in parts) + 1
+    table = np.empty((count + -count % _STRETCH, width))
+    np.concatenate([*parts[:-1], np.ones((count, 1)), parts[-1]], axis=1, out=table[:count])
+    means = np.ones(count) @ table[:count] / count
+    means[-2], table[count:] = 0, 0
+    stretches, fading = table.reshape(-1, _STRETCH, width), (1 - gain) ** np.arange(_STRETCH + 1.0)
+    stretches -= means
+    # The weight of each row of a stretch in the level before each, and in the level after them all.
+    shares = toeplitz(np.append(0, gain * fading[:-1]), np.zeros(_STRETCH))
+    carried = smoothed(shares[-1] @ stretches / (1 - fading[-1]), 1 - fading[-1])
+    left = (np.eye(_STRETCH) - _LEVEL_SHARE * shares[:-1]) @ stretches
+    for row in range(_STRETCH):
+        left[1:, row] -= _LEVEL_SHARE * fading[row] * carried[:-1]
+    return np.asarray(left.reshape(-1, width)[:count])
+
+
 def _cross_validated(design: Floats, targets: Floats, kernel: Floats) -> tuple[Floats, float]:
     """Kernel ridge on the first columns and a light ridge on the rest, the first chosen on held-out blocks."""
     blocks = [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(len(design)), _BLOCKS) if len(part)]
     grams, moments = (np.array([design[rows].T @ right[rows] for rows in blocks]) for right in (design, targets))
-    gram, others = grams.sum(axis=0), np.eye(design.shape[1] - len(kernel))
+    gram, units = grams.sum(axis=0), slice(len(kernel))
+    rests = list(zip(gram - grams, moments.sum(axis=0) - moments, strict=True))
 
     def penalty(ridge: float) -> Floats:
-        return np.asarray(
-            block_diag(ridge * kernel + 1e-7 * np.eye(len(kernel)), (1 + _LINEAR_RIDGE * len(design)) * others / 10)
-        )
+        whole = (1 + _LINEAR_RIDGE * len(design)) / 10 * np.eye(len(gram))
+        whole[units, units] = ridge * kernel + 1e-7 * np.eye(len(kernel))
+        return whole
 
     errors: dict[float, float] = {}
 
     def error(ridge: float) -> float:
         if ridge not in errors:
-            fits = np.linalg.solve(gram - grams + penalty(ridge), (moments.sum(axis=0) - moments)[..., None])[..., 0]
+            added = penalty(ridge)
+            fits = [_solve(left + added, right) for left, right in rests]
             misses = [np.abs(targets[rows] - design[rows] @ fit) for rows, fit in zip(blocks, fits, strict=True)]
             errors[ridge] = float(np.concatenate(misses).mean())
         return errors[ridge]
@@ -138,3 +164,9 @@ def _cross_validated(design: Floats, targets: Floats, kernel: Floats) -> tuple[F
         limit = _REACH * np.abs(residual := targets - design @ weights).mean()
         work = targets - residual + residual.clip(-limit, limit)
     return weights, error(_RIDGES[at])
+
+
+def _solve(symmetric: Floats, right: Floats) -> Floats:
+    """By Cholesky's half of the work, unless rounding has left the matrix indefinite."""
+    _, solution, failed = dposv(symmetric.T, right, lower=True)
+    return np.asarray(np.linalg.solve(symmetric, right) if failed else solution)
