@@ -74,6 +74,8 @@ class Nursery:
         # on page faults.
         os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * MEGABYTE))
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * MEGABYTE))
+        # Otherwise each of OpenBLAS's threads spins for a tenth of a second when it starts, and after all its work.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # as a power of two of cycles
         server = self._start_fork_server() if self.forks else None
         threading.Thread(target=self._load, args=(server,), daemon=True).start()
         try:

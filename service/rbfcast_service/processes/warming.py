@@ -36,6 +36,7 @@ def fill_cache(parent: Connection) -> None:
 def load(before_compiling: Callable[[], None] = lambda: None) -> None:
     from numba.core import event
 
+    from rbfcast.blas import one_thread
     from rbfcast.fitting import warm_up
 
     class Listener(event.Listener):
@@ -45,5 +46,6 @@ def load(before_compiling: Callable[[], None] = lambda: None) -> None:
         def on_end(self, _: object) -> None:
             pass
 
-    with event.install_listener("numba:compile", Listener()):
+    # The first `one_thread` searches for the BLAS libraries, which every forked fit would otherwise do again.
+    with event.install_listener("numba:compile", Listener()), one_thread():
         warm_up()
