@@ -1,5 +1,6 @@
 """Fixtures that run the service, each process on a free port and a data folder of its own."""
 
+import gc
 import os
 import sys
 from contextlib import closing
@@ -10,12 +11,21 @@ import pytest
 
 from harness import Cluster, Database, Process, launcher, postgresql_programs, wait_until
 from ordering import long_first
+from thrift import Pauser, tune_like_a_fit_process
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-browser", action="store_true", help="fail, not skip, without Chromium")
     parser.addoption("--rbfcast", default=Path(sys.executable).with_name("rbfcast"), help="the command to test")
     parser.addoption("--require-postgresql", action="store_true", help="fail, not skip, where it is not installed")
+
+
+def pytest_configure():
+    tune_like_a_fit_process()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # All that is loaded by now stays, and each full collection would sweep it again.
 
 
 @pytest.hookimpl(trylast=True)
@@ -42,10 +52,12 @@ def launch(rbfcast_command, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def service(rbfcast_command, tmp_path_factory):
+def service(pytestconfig, rbfcast_command, tmp_path_factory):
     """A server for all the tests that do it no harm."""
     with closing(Process([rbfcast_command, "serve"], tmp_path_factory.mktemp("service"), {})) as process:
-        yield process.ready()
+        pytestconfig.pluginmanager.register(pauser := Pauser(process.ready()))
+        yield process
+        pytestconfig.pluginmanager.unregister(pauser)
         assert "Traceback" not in process.log
 
 
