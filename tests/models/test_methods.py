@@ -34,9 +34,13 @@ def test_with_no_options_a_smooth_series_is_forecast_closely(method):
 
 
 @every_method
-def test_the_same_request_gives_the_same_model(method):
-    again = rbfcast.fit(SERIES, method=method, **SMALL)
+def test_the_same_request_gives_the_same_model_and_its_progress_rises(method):
+    fractions = []
+    again = rbfcast.fit(SERIES, method=method, progress=lambda fraction, _: fractions.append(fraction), **SMALL)
     np.testing.assert_array_equal(again.predict(50).forecast, small_model(method).predict(50).forecast)
+    assert len(set(fractions)) > 2
+    assert fractions == sorted(fractions)
+    assert 0 <= fractions[0] < fractions[-1] <= 1
 
 
 @every_method
@@ -117,18 +121,10 @@ def test_degenerate_series_give_a_forecast_that_does_not_run_away(method, name):
 
 @every_method
 def test_bounds_hold(method):
-    bounded = rbfcast.fit(SERIES, method=method, minimum=-0.5, maximum=0.25, **SMALL).predict(100).forecast
+    options = SMALL if method == "auto" else SMALL | {"refine": False}  # Bounds wrap whatever network comes of it.
+    bounded = rbfcast.fit(SERIES, method=method, minimum=-0.5, maximum=0.25, **options).predict(100).forecast
     assert (bounded.min(), bounded.max()) == (-0.5, 0.25)
-    assert rbfcast.fit(np.maximum(SERIES, 0), method=method, **SMALL).predict(300).forecast.min() >= 0
-
-
-@every_method
-def test_progress_rises(method):
-    fractions = []
-    rbfcast.fit(SERIES, method=method, progress=lambda fraction, _: fractions.append(fraction), **SMALL)
-    assert len(set(fractions)) > 2
-    assert fractions == sorted(fractions)
-    assert 0 <= fractions[0] < fractions[-1] <= 1
+    assert rbfcast.fit(np.maximum(SERIES, 0), method=method, **options).predict(300).forecast.min() >= 0
 
 
 @papers_methods

@@ -24,6 +24,13 @@ def quick():
 
 
 @pytest.fixture(scope="session")
+def tiny(quick):
+    """For tests that need only some model. It takes a tenth of the time of `quick`, whose chaos has to be rehearsed."""
+    series = np.sin(np.arange(60) * np.pi / 12) + np.random.default_rng(0).normal(0, 0.1, 60)
+    return quick | {"series": series.tolist(), "centers": 4, "width_scale": 1}
+
+
+@pytest.fixture(scope="session")
 def slow():
     """The body of a fit that lasts long enough to be caught running."""
     noise = np.random.default_rng(0).normal(0, 0.02, 3000)

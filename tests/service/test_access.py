@@ -72,8 +72,8 @@ def test_with_no_key_stored_the_command_says_why(rbfcast_command, tmp_path):
     assert "beyond loopback" in result.stderr
 
 
-def test_logs_carry_request_and_model_ids_and_no_values(service, quick, until):
-    model = service.fit(quick)
+def test_logs_carry_request_and_model_ids_and_no_values(service, tiny, until):
+    model = service.fit(tiny)
     service.http.post("/fit", json={"series": [0.123456789, "oops"]})
     response = service.http.get("/predict", params={"model": model["id"]}, headers={"X-Request-ID": "trace-7"})
     assert response.headers["X-Request-ID"] == "trace-7"
@@ -82,16 +82,16 @@ def test_logs_carry_request_and_model_ids_and_no_values(service, quick, until):
         r"[0-9a-f]{16}", service.http.get("/models", headers={"X-Request-ID": "a b"}).headers["X-Request-ID"]
     )
     assert "0.123456789" not in service.log
-    assert str(quick["series"][5]) not in service.log
+    assert str(tiny["series"][5]) not in service.log
 
 
-def test_metrics_count_requests_and_fits(service, quick):
+def test_metrics_count_requests_and_fits(service, tiny):
     def samples():
         families = text_string_to_metric_families(service.http.get("/metrics").text)
         return {(s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples}
 
     before = samples()
-    service.fit(quick)
+    service.fit(tiny)
     service.http.get("/models/unknown")
     after = samples()
     for key in [
@@ -104,8 +104,8 @@ def test_metrics_count_requests_and_fits(service, quick):
     assert (after["rbfcast_workers",], after["rbfcast_fits_queued",], after["rbfcast_database_up",]) == (1, 0, 1)
 
 
-def test_a_retried_upload_returns_the_same_model(service, quick):
-    options, content = {k: v for k, v in quick.items() if k != "series"}, "\n".join(map(str, quick["series"]))
+def test_a_retried_upload_returns_the_same_model(service, tiny):
+    options, content = {k: v for k, v in tiny.items() if k != "series"}, "\n".join(map(str, tiny["series"]))
 
     def send(text, **more):
         return service.http.post(

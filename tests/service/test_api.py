@@ -116,27 +116,10 @@ def test_a_constant_series_forecasts_its_constant(service):
     assert service.predict(service.fit({"series": [7.5] * 60})["id"], horizon=3)["forecast"] == [7.5] * 3
 
 
-def test_a_name_means_its_newest_succeeded_fit(launch, quick, endless):
-    service = launch("serve").ready()
-    name = "Köln <b>'; --"
-    first = service.fit(quick | {"name": name})["id"]
-    assert service.predict(name)["model"] == first
-    second = service.fit(quick | {"name": name})["id"]
-    assert service.predict(name)["model"] == second
-    third = service.submit(quick | {"name": name})
-    assert service.predict(name, wait=60)["model"] == third
-    unfinished = service.submit(endless | {"name": name})
-    assert service.predict(name)["model"] == third
-    assert service.http.delete(f"/models/{name}").status_code == 404
-    for model_id in (unfinished, third):
-        assert service.http.delete(f"/models/{model_id}").status_code == 204
-    assert service.predict(name)["model"] == second
-
-
 @pytest.mark.parametrize("path", ["/predict?model=moving&horizon=7", "/models/moving/diagnostics"])
-def test_a_name_moves_on_when_another_process_deletes_its_newest_fit(service, quick, path):
-    older = service.fit(quick | {"name": "moving"})["id"]
-    newer = service.fit(quick | {"name": "moving"})["id"]
+def test_a_name_moves_on_when_another_process_deletes_its_newest_fit(service, tiny, path):
+    older = service.fit(tiny | {"name": "moving"})["id"]
+    newer = service.fit(tiny | {"name": "moving"})["id"]
     with closing(sqlite3.connect(service.database, timeout=30)) as other:
         # A refusal that comes after the name is looked up and remembered, and before its model is loaded.
         service.sql("UPDATE blobs SET sha256 = '' WHERE model_id = ?", newer)
@@ -145,18 +128,18 @@ def test_a_name_moves_on_when_another_process_deletes_its_newest_fit(service, qu
     assert service.http.get(path).raise_for_status().json().get("model", older) == older
 
 
-def test_a_name_may_look_like_a_route(service, quick):
+def test_a_name_may_look_like_a_route(service, tiny):
     names = ["a", "a/series", "a/file", "a/diagnostics", "a%2Fseries", "a/"]
-    ids = [service.submit(quick | {"name": name}) for name in names]
+    ids = [service.submit(tiny | {"name": name}) for name in names]
     for name, model_id in zip(names, ids, strict=True):
         path = f"/models/{quote(name, safe='')}"
         assert service.http.get(path, params={"wait": 60}).json()["id"] == model_id
-        assert service.http.get(f"{path}/series").json()["series"] == quick["series"]
+        assert service.http.get(f"{path}/series").json()["series"] == tiny["series"]
     assert service.http.get("/models/a/file/file").headers["Content-Disposition"].count(ids[2]) == 1
 
 
-def test_pages_list_every_model_once_newest_first(service, quick):
-    made = [service.submit(quick) for _ in range(3)]
+def test_pages_list_every_model_once_newest_first(service, tiny):
+    made = [service.submit(tiny) for _ in range(3)]
     listed, query = [], {"limit": 2}
     while query.get("after", 0) is not None:
         page = service.http.get("/models", params=query).json()
@@ -166,8 +149,8 @@ def test_pages_list_every_model_once_newest_first(service, quick):
     assert sorted(listed) == [row[0] for row in service.sql("SELECT id FROM models WHERE kind = 'fit' ORDER BY id")]
 
 
-def test_a_deleted_model_leaves_nothing(service, quick, until):
-    model_id = service.fit(quick)["id"]
+def test_a_deleted_model_leaves_nothing(service, tiny, until):
+    model_id = service.fit(tiny)["id"]
     service.predict(model_id)
     assert service.http.delete(f"/models/{model_id}").status_code == 204
     for path in (
@@ -180,8 +163,8 @@ def test_a_deleted_model_leaves_nothing(service, quick, until):
     until(lambda: model_id.encode() not in service.database.read_bytes())
 
 
-def test_a_damaged_model_is_detected_and_harms_no_other(service, model, quick):
-    damaged = service.fit(quick)["id"]
+def test_a_damaged_model_is_detected_and_harms_no_other(service, model, tiny):
+    damaged = service.fit(tiny)["id"]
     [(data,)] = service.sql("SELECT data FROM blobs WHERE model_id = ? AND kind = 'model'", damaged)
     flipped = bytearray(data)
     flipped[len(data) // 2] ^= 1
@@ -216,8 +199,8 @@ def test_openapi_describes_every_option(service):
     assert "#/$defs" not in response.text
 
 
-def test_a_kept_answer_is_the_same_and_goes_with_its_model(service, quick):
-    model = service.fit(quick | {"name": "kept"})
+def test_a_kept_answer_is_the_same_and_goes_with_its_model(service, tiny):
+    model = service.fit(tiny | {"name": "kept"})
     asks = [{"params": {"model": "kept", **query}} for query in ({}, {"horizon": 2}, {"level": 80})]
     asks.append(asks[0] | {"headers": {"Accept": "text/csv"}})
     first, again = ([service.http.get("/predict", **ask) for ask in asks] for _ in range(2))

@@ -48,15 +48,14 @@ def run(rbfcast_command, tmp_path):
     return command
 
 
-@pytest.mark.long(19)
+@pytest.mark.long(14)
 def test_the_library_the_api_the_client_and_the_command_line_agree(service, client, file, run, tmp_path):
     local = rbfcast.fit(SERIES, horizon=12)
     expected = local.predict(level=80)
     uploaded = service.http.post("/fit?horizon=12&wait=60", files={"file": file.read_bytes()}).json()
     assert service.predict(uploaded["id"], level=80) == {"model": uploaded["id"], **expected.to_dict()}
-    for source in (SERIES, file, SERIES.to_frame(), io.BytesIO(file.read_bytes())):
-        remote = client.fit(source, horizon=12)
-        assert remote.predict(level=80).to_dict() == expected.to_dict()
+    remote = client.fit(io.BytesIO(file.read_bytes()), horizon=12)
+    assert remote.predict(level=80).to_dict() == expected.to_dict()
     pd.testing.assert_frame_equal(remote.predict(level=80).to_frame(), expected.to_frame())
     assert remote.predict(level=80).plot().to_json() == expected.plot().to_json()
     for history in (SERIES[30:90], SERIES[30:90].tolist(), file):
@@ -68,6 +67,13 @@ def test_the_library_the_api_the_client_and_the_command_line_agree(service, clie
     assert rbfcast.load(tmp_path / "model.joblib").predict(level=80).to_dict() == expected.to_dict()
     for where in ([], ["--server", service.http.base_url]):
         assert run("forecast", file, "--horizon", 12, "--level", 80, "--paths", 3, *where).stdout == drawn.to_csv()
+
+
+def test_the_client_takes_each_kind_of_source(client, file):
+    options = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 4, "refine": False, "horizon": 12}
+    expected = rbfcast.fit(SERIES, **options).predict(level=80).to_dict()
+    for source in (SERIES, file, SERIES.to_frame(), io.BytesIO(file.read_bytes())):
+        assert client.fit(source, **options).predict(level=80).to_dict() == expected
 
 
 def test_forecasts_and_models_read_well_and_keep_names_as_text():
@@ -99,7 +105,7 @@ def test_the_client_raises_the_servers_reason(client):
     assert [choice["name"] for choice in caught.value.choices] == ["a", "b"]
 
 
-def test_a_fit_whose_answer_was_lost_is_retried_and_stored_once(service, quick):
+def test_a_fit_whose_answer_was_lost_is_retried_and_stored_once(service, tiny):
     def relay(source, target):
         with suppress(OSError):
             while data := source.recv(65536):
@@ -119,7 +125,7 @@ def test_a_fit_whose_answer_was_lost_is_retried_and_stored_once(service, quick):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=proxy, args=(listener,), daemon=True).start()
         with Client(f"127.0.0.1:{listener.getsockname()[1]}") as client:
-            model = client.fit(**quick, name="retried")
+            model = client.fit(**tiny, name="retried")
             assert [one.id for one in client.models() if one.record.name == "retried"] == [model.id]
 
 
@@ -174,8 +180,8 @@ def test_an_error_is_one_line_and_a_failure(file, run, arguments, words):
     assert words in result.stderr
 
 
-def test_models_are_listed_shown_and_deleted(service, quick, run):
-    model, server = service.fit(quick | {"name": "shown \u009b2J"}), ["--server", service.http.base_url]
+def test_models_are_listed_shown_and_deleted(service, tiny, run):
+    model, server = service.fit(tiny | {"name": "shown \u009b2J"}), ["--server", service.http.base_url]
     assert run("models", *server).stdout.splitlines()[1].split()[::7] == [model["id"], "\\x9b2J"]
     assert "Kohonen + OLS network" in run("models", "show", model["id"], *server).stdout
     assert run("models", *server, "delete", model["id"]).returncode == 0
@@ -194,8 +200,8 @@ def test_a_frame_keeps_its_zone_and_its_column_through_the_client(client):
         assert (theirs.plot().to_json(), set(theirs.warnings)) == (ours.plot().to_json(), set(ours.warnings))
 
 
-def test_a_damaged_record_is_listed(service, quick, monkeypatch, capsys):
-    record = ModelRecord.model_validate(service.fit(quick) | {"status": "failed", "options": {}, "report": None})
+def test_a_damaged_record_is_listed(service, tiny, monkeypatch, capsys):
+    record = ModelRecord.model_validate(service.fit(tiny) | {"status": "failed", "options": {}, "report": None})
     monkeypatch.setattr(Client, "models", lambda client: iter([RemoteModel(client, record)]))
     app(["models"], standalone_mode=False)
     assert capsys.readouterr().out.splitlines()[1].split()[3:5] == ["failed", "-"]

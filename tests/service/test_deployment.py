@@ -64,11 +64,11 @@ def test_the_defaults_fit_a_memory_limit_and_given_settings_stay(monkeypatch, se
     assert (given.workers, given.max_fit_bytes) == (5, 9 * GIGABYTE)
 
 
-def test_behind_a_proxy_links_keep_its_prefix_and_scheme(service, quick):
+def test_behind_a_proxy_links_keep_its_prefix_and_scheme(service, tiny):
     def get(path):
         return service.http.get(path, headers={"X-Forwarded-For": "192.0.2.1"})
 
-    fit = service.http.post("/fit", json=quick, headers={"X-Forwarded-Proto": "https"})
+    fit = service.http.post("/fit", json=tiny, headers={"X-Forwarded-Proto": "https"})
     assert urljoin(f"{PUBLIC}/fit", fit.headers["Location"]) == f"{PUBLIC}/models/{fit.json()['id']}"
     for path, target in (("/docs/", "/docs"), ("/predict/?model=a%20b", "/predict?model=a%20b")):
         redirect = get(path)

@@ -46,12 +46,12 @@ def emptied(standing, until):
 
 
 @pytest.mark.long(10)
-def test_kill_9_loses_no_fit_but_the_tenth_death_fails_one(deploy, database, running, until, quick, slow):
+def test_kill_9_loses_no_fit_but_the_tenth_death_fails_one(deploy, database, running, until, tiny, quick, slow):
     server = deploy("serve").ready()
     stored = server.fit(quick)["id"]
     forecast = server.predict(stored, horizon=200)
     until(lambda: not server.fit_processes())
-    interrupted, queued, deadly = server.submit(slow), server.submit(quick), server.submit(quick)
+    interrupted, queued, deadly = server.submit(slow), server.submit(tiny), server.submit(tiny)
     running(server)
     family = server.descendants()
     server.popen.kill()
@@ -66,7 +66,7 @@ def test_kill_9_loses_no_fit_but_the_tenth_death_fails_one(deploy, database, run
     until(lambda: database.sql("SELECT * FROM workflow_status") == [])
 
 
-def test_a_fit_that_is_deleted_or_crashes_harms_no_other(emptied, running, until, quick, endless):
+def test_a_fit_that_is_deleted_or_crashes_harms_no_other(emptied, running, until, tiny, endless):
     server, database = emptied
     earlier = len(server.log)
     deleted = server.submit(endless)
@@ -78,7 +78,7 @@ def test_a_fit_that_is_deleted_or_crashes_harms_no_other(emptied, running, until
     assert is_gone(fit)
     assert database.sql("SELECT kind FROM blobs") == []
 
-    crashed, next_in_line = server.submit(endless), server.submit(quick)
+    crashed, next_in_line = server.submit(endless), server.submit(tiny)
     running(server).kill()
     model = server.ended(crashed)
     assert (model["status"], model["error"]["code"]) == ("failed", "fit_crashed")
@@ -89,6 +89,24 @@ def test_a_fit_that_is_deleted_or_crashes_harms_no_other(emptied, running, until
     until(lambda: database.sql("SELECT * FROM workflow_status") == [])
     assert f"Model {crashed}: fit failed (fit_crashed)" in server.log
     assert "Traceback" not in server.log[earlier:]
+
+
+@pytest.mark.parametrize("standing", ["sqlite"], indirect=True)
+def test_a_name_means_its_newest_succeeded_fit(emptied, tiny, quick, endless):
+    server, _ = emptied
+    name = "Köln <b>'; --"
+    first = server.fit(tiny | {"name": name})["id"]
+    assert server.predict(name)["model"] == first
+    second = server.fit(tiny | {"name": name})["id"]
+    assert server.predict(name)["model"] == second
+    third = server.submit(quick | {"name": name})
+    assert server.predict(name, wait=60)["model"] == third
+    unfinished = server.submit(endless | {"name": name})
+    assert server.predict(name)["model"] == third
+    assert server.http.delete(f"/models/{name}").status_code == 404
+    for model_id in (unfinished, third):
+        assert server.http.delete(f"/models/{model_id}").status_code == 204
+    assert server.predict(name)["model"] == second
 
 
 @pytest.mark.parametrize(
@@ -202,7 +220,7 @@ def paused_fits(worker):
 
 
 @pytest.mark.long(18)
-def test_processes_start_together_share_work_and_take_over(deploy, database, running, until, quick, slow, endless):
+def test_processes_start_together_share_work_and_take_over(deploy, database, running, until, tiny, slow, endless):
     api, other_api, small = deploy("serve", workers=0), deploy("serve", workers=0), deploy("worker")
     for process in (api, other_api, small):
         process.ready()
@@ -221,7 +239,7 @@ def test_processes_start_together_share_work_and_take_over(deploy, database, run
     assert database.sql("SELECT sum(fits) FROM totals") == [(1,)]
 
     assert other_api.predict("shared") == api.predict(model_id)
-    newer = api.fit(quick | {"name": "shared"})["id"]
+    newer = api.fit(tiny | {"name": "shared"})["id"]
     until(lambda: other_api.predict("shared") == api.predict(newer))
     api.http.delete(f"/models/{newer}")
     until(lambda: other_api.http.get("/predict", params={"model": newer}).status_code == 404)
@@ -255,9 +273,9 @@ def full_disk(server, database):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_full_disk_refuses_new_fits_and_loses_none(emptied, running, until, quick, slow):
+def test_a_full_disk_refuses_new_fits_and_loses_none(emptied, running, until, tiny, slow):
     server, database = emptied
-    stored = server.fit(quick)["id"]
+    stored = server.fit(tiny)["id"]
     until(lambda: not server.fit_processes())
     model_id = server.submit(slow)
     fit = running(server)
@@ -269,13 +287,13 @@ def test_a_full_disk_refuses_new_fits_and_loses_none(emptied, running, until, qu
         until(lambda: f"Model {model_id}: the database is unavailable" in server.log)
         server.predict(stored)
     assert server.ended(model_id)["status"] == "succeeded"
-    server.fit(quick)
+    server.fit(tiny)
     assert database.sql("SELECT attempts FROM models") == [(1,)] * 3
 
 
 @on_postgresql
 @pytest.mark.long(10)
-def test_an_outage_at_the_start_or_while_publishing_is_outlasted(deploy, database, running, until, quick, slow):
+def test_an_outage_at_the_start_or_while_publishing_is_outlasted(deploy, database, running, until, tiny, slow):
     @contextmanager
     def outage():
         database.cluster.kill()
@@ -292,20 +310,20 @@ def test_an_outage_at_the_start_or_while_publishing_is_outlasted(deploy, databas
     fit.suspend()
     with outage():
         fit.resume()
-        for response in (server.http.get("/health"), server.http.post("/fit", json=quick)):
+        for response in (server.http.get("/health"), server.http.post("/fit", json=tiny)):
             assert (response.status_code, response.json()["code"]) == (503, "database_unavailable")
             assert database.cluster.password not in response.text
         until(lambda: f"Model {model_id}: the database is unavailable" in server.log)
     assert server.ended(model_id)["status"] == "succeeded"
-    server.fit(quick)
+    server.fit(tiny)
     assert database.sql("SELECT attempts FROM models") == [(1,)] * 2
     assert database.cluster.password not in server.log
     assert str(slow["series"][5])[:10] not in server.log
 
 
-def test_a_job_that_the_engine_dropped_is_run(emptied, running, until, quick, endless):
+def test_a_job_that_the_engine_dropped_is_run(emptied, running, until, tiny, endless):
     server, database = emptied
-    blocker, dropped = server.submit(endless), server.submit(quick)
+    blocker, dropped = server.submit(endless), server.submit(tiny)
     running(server)
     claim = "status = 'PENDING', executor_id = (SELECT worker_id FROM heartbeats)"
     database.sql(f"UPDATE workflow_status SET {claim} WHERE workflow_uuid = :id", id=dropped)

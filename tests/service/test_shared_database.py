@@ -37,14 +37,14 @@ def run_first_release(database):
         connection.execute(gzip.decompress(Path(__file__).with_name("postgresql-0.1.0.sql.gz").read_bytes()))
 
 
-def test_other_programs_tables_and_rows_are_left_alone(deploy, database, quick, until):
+def test_other_programs_tables_and_rows_are_left_alone(deploy, database, tiny, until):
     DBOS.migrate(database.url)
     database.sql(FOREIGN_JOBS)
     database.sql("CREATE TABLE public.alembic_version AS SELECT '0001' AS version_num")
     database.sql("CREATE TABLE public.models AS SELECT 'theirs' AS id")
     before = contents(database)
     server = deploy("serve").ready()
-    server.fit(quick)
+    server.fit(tiny)
     until(lambda: not database.sql("SELECT 1 FROM rbfcast_data.workflow_status"))
     assert contents(database) == before
     ours = "application_name = 'rbfcast' AND datname = current_database()"
