@@ -8,7 +8,7 @@ from rbfcast.errors import FitError, InputError, ModelFileError, RbfcastError
 if TYPE_CHECKING:
     from rbfcast.backtest_result import Backtest
     from rbfcast.backtesting.replay import backtest
-    from rbfcast.fitting import fit, predict
+    from rbfcast.fitting import anomalies, fit, predict
     from rbfcast.forecast import Forecast
     from rbfcast.model import Model, load, save
     from rbfcast.regression import fit_network
@@ -21,6 +21,7 @@ __all__ = [
     "Model",
     "ModelFileError",
     "RbfcastError",
+    "anomalies",
     "backtest",
     "fit",
     "fit_network",
@@ -33,6 +34,7 @@ __all__ = [
 _HOMES = {
     "backtest": "backtesting.replay",
     "Backtest": "backtest_result",
+    "anomalies": "fitting",
     "fit": "fitting",
     "predict": "fitting",
     "fit_network": "regression",

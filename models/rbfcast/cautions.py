@@ -50,6 +50,8 @@ def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
             *_shifted(run),
             *_misfit(run),
         ]
+    if fitted.journal and fitted.journal.stale:
+        found.append(Notice("stale_model", "The model's errors on its feed have outgrown the backtest's. Refit it."))
     return (*found, *_stale(run), *_untried(fitted, inputs))
 
 

@@ -28,15 +28,15 @@ def read_history(fitted: Fitted, source: Any, timestamps: Any, limits: Limits) -
 
 
 def scenario_for(fitted: Fitted, history: Series, steps: int) -> Scenario:
-    """Its place in the seasons comes from its dates, or from being the training series, or else from its shape."""
-    trained, forecaster, origin = fitted.history, fitted.forecaster, np.array([len(history)])
+    """Its place in the seasons comes from its dates, or from being the model's own series, or else from its shape."""
+    trained, forecaster, origin = fitted.latest, fitted.forecaster, np.array([len(history)])
     scenario = replace(Scenario.at(history, origin, forecaster.memory, steps), origins=np.array([trained.end]))
     if not fitted.report["seasons"]:
         return scenario
     if history.calendar and trained.calendar:
         return replace(scenario, origins=scenario.origins + history.calendar.steps_after(trained.calendar))
     overlap = min(len(history), len(trained))
-    if np.array_equal(history.values[-overlap:], trained.values[-overlap:]):
+    if (history.values[-overlap:] == trained.values[-overlap:])[trained.observed[-overlap:]].all():
         return scenario
     longer = Scenario.at(history, origin, min(len(history), len(trained) + forecaster.memory), 0)
     return replace(scenario, phases=forecaster.find_phases(replace(longer, origins=scenario.origins)))

@@ -1,12 +1,24 @@
 """All that a fit leaves behind."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from rbfcast.arrays import Floats, Integers
 from rbfcast.forecasters.bounded import Bounded
+from rbfcast.live.continued import history_of
+from rbfcast.live.journal import Journal
 from rbfcast.report import InputReport, Report
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.uncertainty import Uncertainty
+
+_HELD_ROWS, _HELD_CELLS = (2000, 10_000), 100_000
+
+
+def held_rows(series: Series) -> int:
+    """How many of the latest rows a model keeps: to draw, to compare readings with, and to be fitted again."""
+    return min(max(_HELD_CELLS // series.values.shape[1], _HELD_ROWS[0]), _HELD_ROWS[1])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,3 +34,10 @@ class Fitted:
     window_forecasts: Floats  # (windows, steps, targets)
     horizon: int
     report: Report
+    options: Mapping[str, Any] = field(default_factory=dict)  # those that were given; format 1 has none
+    journal: Journal | None = None  # once it has been given readings
+
+    @cached_property
+    def latest(self) -> Series:
+        """What a forecast continues, unless it is given another history."""
+        return history_of(self.journal, self.history, self.forecaster.memory) if self.journal else self.history

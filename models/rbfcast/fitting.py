@@ -1,15 +1,11 @@
 """`fit`: from a series to a model."""
 
-import time
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from rbfcast.assessment import assessed
-from rbfcast.blas import one_thread
-from rbfcast.cleaning.start import without_idle_start
-from rbfcast.fitted import Fitted
 from rbfcast.forecast import Forecast
 from rbfcast.forecasters.committee import Committee
 from rbfcast.learners.base import Learner
@@ -18,16 +14,18 @@ from rbfcast.learners.ground import Ground
 from rbfcast.learners.kernel_network import DenoisingNetwork
 from rbfcast.learners.paper_network import PaperNetwork
 from rbfcast.learners.plant import Plant
+from rbfcast.live.shapes import Shapes
+from rbfcast.live_report import Anomalies
 from rbfcast.model import Model
-from rbfcast.options import MIN_POINTS, FitOptions, parse_options
+from rbfcast.options import FitOptions, parse_options
 from rbfcast.reading.reader import read
-from rbfcast.requirements import check, default_horizon, least_rows
-from rbfcast.selection.auto import choose_committee
-from rbfcast.selection.papers import choose_network
-from rbfcast.selection.trials import Progress, Trials
+from rbfcast.selection.trials import Progress
 from rbfcast.series.lags import Embedding
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
+from rbfcast.training import train
+from rbfcast.watching.anomalies import anomalies_of, scanned, scored_from
+from rbfcast.watching.watch import Watch
 
 _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 
@@ -55,6 +53,29 @@ def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None
     return fit_series(read(series, timestamps, read_options, horizon=fit_options.horizon), fit_options, progress)
 
 
+def anomalies(
+    series: Any, *, timestamps: Any = None, scores: bool = False, progress: Progress | None = None, **options: Any
+) -> Anomalies:
+    """Fit a series, and find the events in the whole of it that the model cannot explain.
+
+    It takes what `fit` takes, such as `false_alarms`. With `scores`, the answer has one for each position.
+
+    Example:
+        >>> import rbfcast
+        >>> values = [1, 5, 2, 8] * 50
+        >>> values[121] = 7
+        >>> [event["start"] for event in rbfcast.anomalies(values)["anomalies"]]
+        [121]
+    """
+    fit_options, read_options = parse_options(options)
+    whole = read(series, timestamps, read_options, horizon=fit_options.horizon)
+    watch = Watch(train(whole, fit_options, progress))
+    journal = watch.trained()
+    held = scored_from(watch, journal)
+    parts = chain(scanned(watch, journal, lambda: whole, 0, held), [journal.rows.between(held, journal.points)])
+    return anomalies_of(watch, journal, parts, 0, journal.points, scores)
+
+
 def predict(
     model: Model,
     horizon: int | None = None,
@@ -76,22 +97,7 @@ def predict(
 
 
 def fit_series(series: Series, options: FitOptions, progress: Progress | None = None) -> Model:
-    check(series, options)
-    with one_thread():
-        return Model(_fit(series, options, progress or (lambda fraction, stage: None)))
-
-
-def _fit(sent: Series, options: FitOptions, progress: Progress) -> Fitted:
-    started, series = time.perf_counter(), sent
-    if options.outliers != "keep":
-        series = without_idle_start(sent, int(max(MIN_POINTS, 2 * max([least_rows(options), *(options.season or ())]))))
-    horizon = default_horizon(sent, options)
-    trials = Trials.planned(series, options, horizon, least_rows(options) + 2)
-    auto = options.method == "auto"
-    choice = choose_committee(trials, progress) if auto else choose_network(trials, options, progress)
-    fitted = assessed(sent, trials, choice, horizon, progress)
-    fitted.report["fit_seconds"] = round(time.perf_counter() - started, 3)
-    return fitted
+    return Model(train(series, options, progress))
 
 
 def warm_up() -> None:
@@ -103,6 +109,7 @@ def warm_up() -> None:
 def warm_up_rare() -> None:
     """The same for the others. Unless this is called, the first fit that needs one compiles it, in a second or so."""
     _exercise([PaperNetwork(_SMALL).varied(method="ran"), Plant(1, 1, 1, steps=1)])
+    Shapes.of(np.zeros(4), 0, 2, False).distances(np.zeros(2), 4)
 
 
 def _exercise(learners: list[Learner]) -> None:

@@ -1,6 +1,8 @@
 """The fitted model that users hold."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,21 +12,42 @@ import numpy as np
 
 from rbfcast.cautions import cautions, missing_paths
 from rbfcast.continuation import check_units, read_history
-from rbfcast.fitted import Fitted
+from rbfcast.errors import RbfcastError
+from rbfcast.fitted import Fitted, held_rows
 from rbfcast.forecast import Forecast, Interval, Target
+from rbfcast.live.continued import continued
+from rbfcast.live.journal import Journal
+from rbfcast.live.rows import Rows
+from rbfcast.live_report import Anomalies, Observed
 from rbfcast.network_export import ExportedNetwork
-from rbfcast.options import Limits, check_answer_size, checked_horizon, checked_levels, checked_paths
+from rbfcast.options import (
+    MAX_HORIZON,
+    Limits,
+    check_answer_size,
+    checked_horizon,
+    checked_levels,
+    checked_paths,
+    stored_options,
+)
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import backdrops
 from rbfcast.presentation.networks import exported_networks
-from rbfcast.presentation.summary import Described, summarize
+from rbfcast.presentation.summary import Described, fed, summarize
+from rbfcast.reading.observations import read_observations
 from rbfcast.reading.plans import check_equal_lengths, read_plan
+from rbfcast.renewal import next_wait
 from rbfcast.report import InputReport, Report
 from rbfcast.run import Run
+from rbfcast.series.schema import Schema
 from rbfcast.series.series import Series
 from rbfcast.storage.files import dump, load_fitted
+from rbfcast.training import train
+from rbfcast.watching.anomalies import anomalies_of, checked_range, scored_from
+from rbfcast.watching.observing import absorb, answer, opened, placed
+from rbfcast.watching.watch import Watch
 
 _REPORT_BYTES = 600_000  # with a kept forecast
+_WATCHED = 18  # times its history, once it watches a feed
 _MOST_KEPT = 1000  # values in that, each with its quantiles
 
 
@@ -38,8 +61,10 @@ class Model(Described):
         (80, [4])
     """
 
-    def __init__(self, fitted: Fitted) -> None:
-        self.fitted = fitted
+    def __init__(self, fitted: Fitted, watch: Watch | None = None, last_update: Observed | None = None) -> None:
+        self.fitted, self.watch = fitted, watch or Watch(fitted)
+        self.last_update = last_update
+        """What was said of the readings, if `update` made this model."""
         self._kept: Run | None = None  # the longest from the end of the training series
 
     @property
@@ -51,6 +76,11 @@ class Model(Described):
     def report(self) -> Report:
         """What was chosen, and how it did in the backtest."""
         return self.fitted.report
+
+    @property
+    def schema(self) -> Schema:
+        """Its variables, and how they were read."""
+        return self.fitted.history.schema
 
     @property
     def horizon(self) -> int:
@@ -76,11 +106,12 @@ class Model(Described):
         arrays = [fitted.history.values, fitted.window_forecasts]
         arrays += [] if fitted.history.future is None else [fitted.history.future]
         held = sum(part.nbytes for part in (fitted.forecaster, fitted.uncertainty)) + sum(one.nbytes for one in arrays)
-        return held + _REPORT_BYTES
+        return held + _WATCHED * fitted.history.values.nbytes + _REPORT_BYTES
 
     def summary(self) -> list[tuple[str, str]]:
         """What was read and chosen, and how far to trust it, as pairs of a topic and a sentence."""
-        return summarize(self.input, self.report)
+        journal = self.fitted.journal
+        return summarize(self.input, self.report) + (fed(self.input, journal.points, journal.stale) if journal else [])
 
     def predict(
         self,
@@ -129,9 +160,10 @@ class Model(Described):
         """`predict` for a server, whose limits are its own."""
         fitted, levels, schema = self.fitted, checked_levels(level), self.fitted.history.schema
         is_new = series is not None or timestamps is not None
-        history = fitted.history
         if is_new:
             history = series if isinstance(series, Series) else read_history(fitted, series, timestamps, limits)
+        else:
+            history = fitted.latest
         outlook = Outlook.of(history, None if future is None else read_plan(schema, future, limits), is_new)
         is_usual = not is_new and future is None
         if horizon is None:
@@ -170,6 +202,68 @@ class Model(Described):
             targets if len(targets) > 1 else (),
             targets[0].paths,
         )
+
+    def update(self, series: Any, timestamps: Any = None) -> "Model":
+        """A new model that has taken these readings, and forecasts from the last of them. This one stays as it is.
+
+        Its `last_update` has what was expected of each reading, its score, the anomalies, and whether the model is
+        stale. With the option `auto_refit`, a stale one is fitted again before it is returned.
+
+        Args:
+            series: One reading or many, in any form that `fit` takes. None is a gap.
+            timestamps: Their times, by which a late reading fills its gap and a changed one corrects the old. Readings
+                without any follow the last.
+
+        Raises:
+            InputError: A reading cannot be used, and so none is taken.
+
+        Example:
+            >>> import rbfcast
+            >>> model = rbfcast.fit([1, 5, 2, 8] * 20).update([1, 5, 70, 8])
+            >>> model.last_update["anomalies"][0]["start"], model.predict(2).forecast.round(2).tolist()
+            (82, [1.0, 5.0])
+        """
+        watch, limits = self.watch, Limits()
+        batch = placed(watch, self.journal, read_observations(watch.schema, series, timestamps, limits), limits)
+        change = absorb(watch, self.journal, batch)
+        observed, journal = answer(watch, change.journal, batch.positions, change.events), change.journal
+        model, readings = self._with(journal, observed), journal.points - self.fitted.history.end
+        if not (journal.stale and self.fitted.options.get("auto_refit") and readings >= journal.wait):
+            return model
+        try:
+            successor = model.refit()
+        except RbfcastError:  # The readings must not be lost for that.
+            return self._with(replace(journal, wait=2 * readings), observed)
+        return successor._with(replace(successor.journal, wait=next_wait(journal.wait, readings)), observed)
+
+    def anomalies(self, start: int = 0, end: int | None = None, *, scores: bool = False) -> Anomalies:
+        """The events among the positions from `start` up to `end`, of the latest rows, which the model holds.
+
+        Those are up to 10,000; `rbfcast.anomalies` goes through a series of any length.
+        """
+        journal = self.journal
+        held = max(scored_from(self.watch, journal), journal.first)
+        start, end = checked_range(journal, start, end)
+        parts = [journal.rows.between(held, journal.points)]
+        return anomalies_of(self.watch, journal, parts, min(max(start, held), end), end, scores)
+
+    def refit(self, progress: Callable[[float, str], None] | None = None) -> "Model":
+        """A new fit with the same options, on the latest rows, which the model holds. Positions stay as they are."""
+        journal = self.journal
+        series = continued(self.fitted.history, [journal.rows], journal, journal.rows.start)
+        return Model(train(series, stored_options(self.fitted.options), progress))
+
+    @cached_property
+    def journal(self) -> Journal:
+        """What it remembers of its feed."""
+        return self.fitted.journal or opened(self.watch)
+
+    def _with(self, journal: Journal, observed: Observed) -> "Model":
+        held = max(held_rows(self.fitted.history), 2 * self.watch.tracker.context)
+        start = max(journal.read, journal.points - MAX_HORIZON) - held
+        rows = Rows.gathered(self.watch.schema, max(start, journal.rows.start), journal.rows.end, [journal.rows])
+        journal = replace(journal, rows=rows, first=max(journal.first, rows.start))
+        return Model(replace(self.fitted, journal=journal), self.watch, observed)
 
     def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:
         """Read new history as the training series was read, and check that the model can continue it."""

@@ -32,7 +32,9 @@ class Outlook:
         if plan.stamps and history.calendar:
             return cls(history, _by_date(history, plan), notices)
         before = np.full((history.trailing, width), np.nan)
-        if is_new and sent is not None:
+        if sent is not None and not is_new:  # the rows of a feed that had inputs and no target
+            before[: len(sent)] = sent[: len(before)]
+        elif sent is not None:
             before, history = sent, replace(history, trailing=len(sent))
             message = (
                 f"The history ends in {counted(len(sent), 'row')} with no target; step 1 follows the last of them."

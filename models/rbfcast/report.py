@@ -45,7 +45,10 @@ class InputReport(TypedDict):
     """The same for the same values and gaps."""
     repairs: list[NoticeFields]
     reading: NotRequired[dict[str, Any]]
-    """The reading options, given or decided, and the `unused` columns. New history is read by them."""
+    """The reading options, given or decided, the `unused` columns, and the `codes` for a gap.
+
+    New history is read by them.
+    """
     variables: NotRequired[list[VariableReport]]
     """Where there are several. `observed` and `column` are the first's."""
     future: NotRequired[int]

@@ -147,6 +147,11 @@ class Progress(BaseModel):
     stage: str
 
 
+class Live(BaseModel):
+    points: int = Field(description="The length of the series with its observations.")
+    stale: bool = Field(description="Whether live errors have outgrown the backtest's for some time.")
+
+
 class ModelRecord(BaseModel):
     """A fit, from the moment it is accepted."""
 
@@ -160,6 +165,9 @@ class ModelRecord(BaseModel):
     input: InputReport = Field(description="What was read, and how it was repaired.")
     report: Report | None = Field(description="What was chosen, and how it did in the backtest.")
     error: Notice | None = Field(description="Why the fit failed.")
+    live: Live | None = Field(default=None, description="Its feed, once it has one.")
+    refit_of: str | None = Field(default=None, description="The model whose series and observations it was fitted on.")
+    replaced_by: str | None = Field(default=None, description="The refit that has taken over its feed.")
 
 
 class ModelPage(BaseModel):

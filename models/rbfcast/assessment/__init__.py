@@ -9,9 +9,8 @@ from rbfcast.assessment.opening import opening_evidence
 from rbfcast.assessment.subject import Subject
 from rbfcast.cleaning.accounts import set_aside, set_aside_notices
 from rbfcast.evaluation.accuracy import explains
-from rbfcast.fitted import Fitted
+from rbfcast.fitted import Fitted, held_rows
 from rbfcast.forecasters.anatomy import System, unguarded
-from rbfcast.presentation.chart import DRAWN_HISTORY
 from rbfcast.report import Lyapunov, Report, TargetReport
 from rbfcast.requirements import option_notices
 from rbfcast.selection.contributions import contributions
@@ -40,7 +39,9 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
     evidence = (opening_evidence(subject) if still else None) or blind_evidence(subject)
     trust, networks = evidence.trust, forecaster.describe()
     read, aside = sent.summary(), set_aside(series, believed, subject.ground.sentries)
-    read["repairs"] += [asdict(notice) for notice in (*set_aside_notices(aside), *option_notices(trials.options))]
+    read["repairs"] += [
+        asdict(notice) for notice in (*set_aside_notices(aside, sent.start), *option_notices(trials.options))
+    ]
     lawful = explains(trust[0]["backtest"], subject.deviations[0])
     report: Report = {
         "networks": networks,
@@ -61,13 +62,14 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
     return Fitted(
         forecaster=forecaster,
         uncertainty=evidence.uncertainty,
-        history=sent.tail(max(forecaster.memory, DRAWN_HISTORY)).copy(),
+        history=sent.tail(max(forecaster.memory, held_rows(sent))).copy(),
         input=read,
         set_aside=np.argwhere(series.observed & ~believed.observed) + np.array([series.start, 0]),
         window_starts=evidence.drawn_origins + series.start,
         window_forecasts=evidence.drawn,
         horizon=horizon,
         report=report,
+        options=trials.options.given(),
     )
 
 

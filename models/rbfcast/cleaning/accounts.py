@@ -33,12 +33,11 @@ def set_aside(sent: Series, believed: Series, sentries: Sequence[Sentry | None] 
     return SetAside(start=sent.start, count=len(cells), readings=readings, shifts=sorted(shifts))
 
 
-def set_aside_notices(aside: SetAside) -> list[Notice]:
+def set_aside_notices(aside: SetAside, start: int) -> list[Notice]:
+    """For a series that was sent from this position on."""
     notices = []
-    if aside["start"]:
-        message = (
-            f"Did not learn from the first {counted(aside['start'], 'value')}, before the series got going or settled"
-        )
+    if idle := aside["start"] - start:
+        message = f"Did not learn from the first {counted(idle, 'value')}, before the series got going or settled"
         notices.append(Notice("start_set_aside", f"{message}; outliers=keep uses them."))
     if aside["count"]:
         notices.append(Notice("set_aside", f"Set aside {named(aside)}; outliers=keep believes every value."))

@@ -10,7 +10,7 @@ from rbfcast.arrays import Floats, compiled
 WITNESSES = 3  # readings that must be normal again after a run of wild ones
 NORMAL, _WILD = 0.6, 0.75  # of the limit: errors below the one are normal, and above the other still wild
 _ABRUPT = 0.2  # beside a very wild reading, an error of this share of its own is normal too
-_UNDECIDED = 2  # odd readings at the very end that are still suspects; more of them are a new level
+UNDECIDED = 2  # odd readings at the very end that are still suspects; more of them are a new level
 _LONGEST_FILLED = 60  # steps; across a longer gap the filter has nothing to say, and starts anew
 _ADAPTATION = 0.1  # the weight of the newest error in the running size of errors
 
@@ -75,7 +75,7 @@ def _wild_run(
                 seen, age = seen + (value == value), age + 1
                 estimate = after[age] if age < len(after) else estimate
         # A short run needs fewer witnesses, as the series may end or have another fault.
-        allowed = longest if seen == WITNESSES else seen + _UNDECIDED * normal
+        allowed = longest if seen == WITNESSES else seen + UNDECIDED * normal
         if readings <= allowed and abs(values[length - 1] - estimate) > _WILD * limit:
             return length
     return 0

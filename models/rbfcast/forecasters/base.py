@@ -16,6 +16,13 @@ class Forecaster(ABC):
         """The scenario's future with its blanks filled; shape (origins, steps, variables)."""
 
     @abstractmethod
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        """The one-step forecast of each of the last `count` rows of one past, shaped as `roll` gives as many steps.
+
+        It is what `roll` gives from each row's own past, at a fraction of the cost, but takes every row as it is.
+        """
+
+    @abstractmethod
     def describe(self) -> list[NetworkReport]:
         """Each network inside."""
 
@@ -58,6 +65,9 @@ class Wrapper(Forecaster):
 
     def roll(self, scenario: Scenario) -> Floats:
         return self.leave(self.inner.roll(self.enter(scenario)), scenario)
+
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        return self.leave(self.inner.hindcast(self.enter(scenario), count), scenario.rewound(count))
 
     def describe(self) -> list[NetworkReport]:
         return self.inner.describe()

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from rbfcast.arrays import Floats
 from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.dynamics import Dynamics
+from rbfcast.forecasters.recursion import middle_of
 from rbfcast.forecasters.transformed import Transformed
-from rbfcast.networks.kernels import middles
 from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Phases, Scenario
 
@@ -22,8 +20,13 @@ class Committee(Forecaster):
     members: tuple[Forecaster, ...]
 
     def roll(self, scenario: Scenario) -> Floats:
-        votes = np.stack([member.roll(scenario.recent(member.memory)) for member in self.members], axis=-1)
-        return middles(votes.reshape(-1, len(self.members))).reshape(votes.shape[:-1])
+        return self._vote([member.roll(scenario.recent(member.memory)) for member in self.members])
+
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        return self._vote([member.hindcast(scenario.recent(member.memory + count), count) for member in self.members])
+
+    def _vote(self, paths: list[Floats]) -> Floats:
+        return middle_of(paths)
 
     def describe(self) -> list[NetworkReport]:
         return [network for member in self.members for network in member.describe()]

@@ -120,6 +120,9 @@ class Dynamics(Forecaster):
     def roll(self, scenario: Scenario) -> Floats:
         return self.start(scenario).advance(scenario.future, scenario.shocks)
 
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        return self.corridor.hindcast([law.predictor for law in self.laws], scenario.past[0], count)
+
     def start(self, scenario: Scenario) -> Course:
         scenario, reach = scenario.recent(self.memory), self.least_history
         pasts = np.repeat(scenario.past[:, None], len(self.laws), axis=1)

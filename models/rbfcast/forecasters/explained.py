@@ -80,14 +80,24 @@ class Explained(Wrapper):
     response: Response
 
     def roll(self, scenario: Scenario) -> Floats:
-        scenario = scenario.recent(self.memory)
+        left, effect = self._less_effect(scenario.recent(self.memory))
+        paths = self.inner.roll(left)
+        paths[..., 0] += effect[:, left.known :]
+        return paths
+
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        left, effect = self._less_effect(scenario.recent(self.memory + count))
+        rows = self.inner.hindcast(left, count)
+        rows[..., 0] += effect[:, left.known - count : left.known]
+        return rows
+
+    def _less_effect(self, scenario: Scenario) -> tuple[Scenario, Floats]:
+        """With the effect on its past and its future."""
         values = np.concatenate([scenario.past, scenario.future], axis=1)
         positions = scenario.origins[:, None] + np.arange(-scenario.known, scenario.steps)
         effect, past = self.response.at(values, positions, scenario.phases), scenario.past.copy()
         past[..., 0] -= effect[:, : scenario.known]
-        paths = self.inner.roll(_where_known(replace(scenario, past=past), self.response.columns))
-        paths[..., 0] += effect[:, scenario.known :]
-        return paths
+        return _where_known(replace(scenario, past=past), self.response.columns), effect
 
     def describe(self) -> list[NetworkReport]:
         circumstances, networks = self.response.circumstances, self.inner.describe()

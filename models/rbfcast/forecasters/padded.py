@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rbfcast.arrays import Floats
 from rbfcast.forecasters.base import Wrapper
 from rbfcast.series.scenario import Scenario
 
@@ -21,6 +22,9 @@ class Padded(Wrapper):
         absent = (np.arange(scenario.known) < scenario.absent[:, None])[..., None]
         means = scenario.past.mean(axis=1, where=~absent, keepdims=True)
         return replace(scenario, past=np.where(absent, means, scenario.past))
+
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        return self.inner.hindcast(scenario, count)
 
     @property
     def least_history(self) -> int:

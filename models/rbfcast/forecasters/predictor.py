@@ -116,9 +116,15 @@ class Predictor:
 
     def one_step(self, values: Floats) -> Floats:
         """The prediction of each row of `values` that has a state; shape (rows, predicted)."""
+        if len(self.offset) == 1 and not len(self.network.units):  # A long window need not be copied for each row.
+            weights = np.bincount(self.taps.ages, self.linear[:-1, 0])[1:]
+            sums = np.convolve((values[:-1, 0] - self.offset) / self.scale, weights, "valid") + self.linear[-1, 0]
+            return np.asarray(sums[: len(values) - len(weights), None] * self.scale + self.offset)
         states, own = self._states(values), slice(self.predicted)
-        outputs = self.network(states @ self.projection) + (states @ self.linear[:-1] + self.linear[-1])
-        return np.asarray(outputs[:, own] * self.scale[own] + self.offset[own])
+        outputs = self.network(states @ self.projection)[:, own] + (
+            states @ self.linear[:-1, own] + self.linear[-1, own]
+        )
+        return np.asarray(outputs * self.scale[own] + self.offset[own])
 
     def slopes(self, values: Floats) -> Floats:
         """The gradient of those predictions by the state, both in scaled units; shape (rows, predicted, taps)."""

@@ -9,7 +9,7 @@ import numpy as np
 from rbfcast.arrays import Floats, Integers
 from rbfcast.forecasters.base import Forecaster
 from rbfcast.forecasters.predictor import Predictor
-from rbfcast.networks.kernels import roll
+from rbfcast.networks.kernels import middles, roll
 from rbfcast.report import NetworkReport
 from rbfcast.series.scenario import Scenario
 from rbfcast.series.series import Series
@@ -43,6 +43,18 @@ class Corridor:
         limits, margin = np.empty((len(past), 3, len(self.low))), (high - low) * _MARGIN
         limits[:, 0], limits[:, 1], limits[:, 2] = low - margin, high + margin, self.growth * (self.high - self.low)
         return limits
+
+    def hindcast(self, predictors: Sequence[Predictor], past: Floats, count: int) -> Floats:
+        """The middle of their predictions of the last rows, within a corridor that holds the row before each."""
+        votes = middle_of([one.one_step(past[-count - one.taps.reach :]) for one in predictors])
+        low, high, slack = np.moveaxis(self.limits(past[-count - 1 : -1, None]), 1, 0)
+        rows = past[None, -count:].copy()
+        rows[0, :, : len(self.low)] = np.minimum(np.fmax(votes, low - slack), high + slack)
+        return rows
+
+
+def middle_of(votes: Sequence[Floats]) -> Floats:
+    return middles(np.stack(votes, axis=-1).reshape(-1, len(votes))).reshape(votes[0].shape)
 
 
 class Team:
@@ -104,6 +116,9 @@ class Recursion(Forecaster):
     def roll(self, scenario: Scenario) -> Floats:
         scenario = scenario.recent(self.memory)
         return self._team.start(scenario.past[:, None], scenario).advance(scenario.future, scenario.shocks)
+
+    def hindcast(self, scenario: Scenario, count: int) -> Floats:
+        return self.corridor.hindcast([self.predictor], scenario.past[0], count)
 
     def describe(self) -> list[NetworkReport]:
         return [self.predictor.about.copy()]

@@ -38,10 +38,10 @@ class Selected(Wrapper):
 class Joined(Committee):
     """One member for each target, in order, which alone decides it."""
 
-    def roll(self, scenario: Scenario) -> Floats:
-        every = scenario.future.copy()
-        for column, member in enumerate(self.members):
-            every[..., column] = member.roll(scenario.recent(member.memory))[..., column]
+    def _vote(self, paths: list[Floats]) -> Floats:
+        every = paths[0].copy()
+        for column, own in enumerate(paths):
+            every[..., column] = own[..., column]
         return every
 
     def find_phases(self, scenario: Scenario) -> Phases:

@@ -32,6 +32,10 @@ class FitOptions(Options):
     outliers: Literal["set_aside", "keep"] | None = Field(
         None, description="`keep` believes every value; by default wild ones and an idle start are set aside."
     )
+    false_alarms: Number = Field(
+        None, ge=0.001, le=20, description="The rate of false anomalies to aim at, in 10,000 readings; default 1."
+    )
+    auto_refit: bool | None = Field(None, description="Fit again whenever observations show the model to be stale.")
     seed: Whole = Field(None, ge=0, le=2**32 - 1, description="The same seed gives the same model; default 0.")
 
     radius: Number = Field(

@@ -15,6 +15,9 @@ MAX_VARIABLES = 50
 MAX_NAME = 200  # characters in the name of one of several variables
 MAX_CATEGORIES = 30  # of one text input
 MAX_COLUMNS = 100  # of a series, once each text input has become a column for each category but one
+MAX_READINGS = 200_000  # steps that one batch of observations spans
+MAX_GAPS = 5000  # separate ones in it, each of which costs a forecast of its own
+MAX_FEED = 2**31 - 1  # readings in all
 MAX_ANSWER = 5_000_000  # numbers in one forecast, its bounds included
 
 

@@ -92,6 +92,12 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
     return lines
 
 
+def fed(read: InputReport, points: int, stale: bool) -> list[tuple[str, str]]:
+    """For a model whose series has grown to so many points."""
+    verdict = " It is stale: its errors have outgrown the backtest's." * stale
+    return [("Live", f"{counted(points - read['points'], 'reading')} since the fit.{verdict}")]
+
+
 def _roles(read: InputReport) -> list[tuple[str, str]]:
     parts, variables = [], read.get("variables", [])
     for role, verb in (("target", "Forecasts"), ("covariate", "watches"), ("input", "is given")):

@@ -13,6 +13,7 @@ from rbfcast.forecasters.dynamics import Dynamics
 from rbfcast.forecasters.predictor import Predictor
 from rbfcast.forecasters.selected import Selected
 from rbfcast.forecasters.transformed import Transformed
+from rbfcast.presentation.chart import DRAWN_HISTORY
 from rbfcast.presentation.summary import summarize
 from rbfcast.reading.categories import decoded
 from rbfcast.series.lags import decorrelation_time
@@ -27,23 +28,24 @@ def series_view(
     series: Series, fitted: Fitted | None, start: int = 0, end: int | None = None, points: int | None = None
 ) -> dict[str, Any]:
     """The values from `start` up to `end`. Where they are more than `points`, the extremes of each stretch."""
-    positions, schema = np.arange(len(series))[start:end], series.schema
+    own = slice(max(start - series.start, 0), end and max(end - series.start, 0))
+    positions, schema = np.arange(len(series))[own], series.schema
     if points is not None and len(positions) > points:
-        shown = series.values[start:end, : schema.targets].T
+        shown = series.values[own, : schema.targets].T
         positions = positions[0] + distinct(np.concatenate([_extremes(one, points // len(shown)) for one in shown]))
     aside = fitted.set_aside if fitted else np.empty((0, 2), np.int64)
     steps = positions + 1 - len(series)
 
     def repaired(column: int) -> dict[str, Any]:
         return {
-            "filled": positions[~series.observed[positions, column]].tolist(),
-            "set_aside": np.intersect1d(aside[aside[:, 1] == column, 0], positions).tolist(),
+            "filled": (series.start + positions[~series.observed[positions, column]]).tolist(),
+            "set_aside": np.intersect1d(aside[aside[:, 1] == column, 0], series.start + positions).tolist(),
         }
 
     view = {
         "series": series.values[positions, 0].tolist(),
         "timestamps": (series.calendar.timestamps(steps) if len(steps) else []) if series.calendar else None,
-        "positions": None if len(positions) == len(series) else positions.tolist(),
+        "positions": None if len(positions) == series.end else (series.start + positions).tolist(),
         **repaired(0),
         "trailing_gaps": series.trailing,
     }
@@ -88,13 +90,17 @@ def _target_view(fitted: Fitted, target: int, delay: int | None) -> dict[str, An
     delay, centers = _centers(fitted, target, delay)
     return {
         "windows": windows,
-        "attractor": {"delay": delay, "values": history.values[:, target].tolist(), "centers": centers.tolist()},
+        "attractor": {
+            "delay": delay,
+            "values": history.values[-DRAWN_HISTORY:, target].tolist(),
+            "centers": centers.tolist(),
+        },
     }
 
 
 def _centers(fitted: Fitted, target: int, delay: int | None) -> tuple[int, Floats]:
     """The delay, by default one that unfolds the attractor, and the first dynamic network's centers as seen at it."""
-    values, seen = fitted.history.values[:, [target]], fitted.forecaster.inner
+    values, seen = fitted.history.values[-DRAWN_HISTORY:, [target]], fitted.forecaster.inner
     wanted = delay or min(max(decorrelation_time(Rescale.to_unit_range(values).forward(values)[:, 0]) // 2, 1), 25)
     radial = [pair for pair in _laws(fitted.forecaster, ()) if pair[0].network.units.shape != "flat"]
     if not radial:

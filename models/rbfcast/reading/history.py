@@ -22,16 +22,24 @@ _TOO_LARGE = ("series_too_long", "file_too_large", "workbook_too_large")
 
 
 def read_like(schema: Schema, calendar: Calendar | None, source: Any, timestamps: Any, limits: Limits) -> Series:
-    options, found = _options(schema, *FILE_OPTIONS), tabular(source, timestamps)
-    if found is None and len(schema.sources) > 1:
+    found = tabular(source, timestamps)
+    readings, options = _readings(schema, found, source, timestamps, limits), options_of(schema, *FILE_OPTIONS)
+    if readings.stamps is None and (found is None or isinstance(found, Lists)):  # nothing to resample by
+        options = options_of(schema, *FILE_OPTIONS, "frequency")
+    return even_series(replace(readings, schema=schema), options, limits, calendar)
+
+
+def readings_of(schema: Schema, source: Any, timestamps: Any, limits: Limits) -> Readings:
+    return _readings(schema, tabular(source, timestamps), source, timestamps, limits)
+
+
+def _readings(schema: Schema, table: Tabular | None, values: Any, timestamps: Any, limits: Limits) -> Readings:
+    if table is not None:
+        return readings_like(schema, table, limits)
+    if len(schema.sources) > 1:
         names = listed(one.name for one in schema.sources)
         raise InputError(f"series is one list; send one for each of {names}, by name", "missing_variable")
-    readings = (
-        list_readings(source, timestamps, options, limits) if found is None else readings_like(schema, found, limits)
-    )
-    if readings.stamps is None and (found is None or isinstance(found, Lists)):  # nothing to resample by
-        options = _options(schema, *FILE_OPTIONS, "frequency")
-    return even_series(replace(readings, schema=schema), options, limits, calendar)
+    return list_readings(values, timestamps, options_of(schema, *FILE_OPTIONS), limits)
 
 
 def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
@@ -47,12 +55,12 @@ def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
     name = schema.variables[0].name
     column = schema.reading.get("column", name)
     try:
-        return _without_notice(alone(_options(schema), None if schema.reading.get("layout") == "rows" else column))
+        return _without_notice(alone(options_of(schema), None if schema.reading.get("layout") == "rows" else column))
     except InputError as error:
         if error.code in _TOO_LARGE:
             raise
         refusal = error
-    afresh = _options(schema, *FILE_OPTIONS, "date_order")
+    afresh = options_of(schema, *FILE_OPTIONS, "date_order")
     with suppress(InputError):
         return _without_notice(alone(afresh, column))
     with suppress(InputError):
@@ -69,16 +77,16 @@ def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
 def as_first_read(schema: Schema, source: Tabular, limits: Limits, picking: Callable[[Table], _Picked]) -> _Picked:
     """Pick from a table with the options of the first one or, if it was saved another way, with none."""
     try:
-        return picking(table_of(source, _options(schema), limits))
+        return picking(table_of(source, options_of(schema), limits))
     except InputError as error:
         if error.code in (*_TOO_LARGE, "unknown_category"):
             raise
     return picking(
-        table_of(source, _options(schema, "time_column", "decimal", "sheet", "encoding", "date_order"), limits)
+        table_of(source, options_of(schema, "time_column", "decimal", "sheet", "encoding", "date_order"), limits)
     )
 
 
-def _options(schema: Schema, *left_out: str) -> ReadOptions:
+def options_of(schema: Schema, *left_out: str) -> ReadOptions:
     kept = set(ReadOptions.model_fields) - set(left_out)
     return ReadOptions().model_copy(update={name: schema.reading[name] for name in kept & set(schema.reading)})
 

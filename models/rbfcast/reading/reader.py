@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Floats
+from rbfcast.arrays import Floats, distinct
 from rbfcast.errors import InputError, counted, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import FILE_OPTIONS, Limits, ReadOptions
@@ -92,7 +92,11 @@ def even_series(readings: Readings, options: ReadOptions, limits: Limits, expect
     schema, stamps = readings.schema, readings.stamps
     values, marked = without_markers(readings.values, schema.sources, options)
     _check_sources(values, schema)
-    readings = replace(readings, values=values, repairs=(*readings.repairs, *marked))
+    if marked:  # A few observations could not show that these are codes.
+        found = (distinct(own[own == own]) for own in np.where(np.isnan(values), readings.values, np.nan).T)
+        codes = {str(column): own.tolist() for column, own in enumerate(found) if len(own)}
+        schema = replace(schema, reading={**schema.reading, "codes": codes})
+    readings = replace(readings, values=values, schema=schema, repairs=(*readings.repairs, *marked))
     if values.shape[1] == schema.targets:
         return _past(readings, options, limits, expected)
     ahead, inputs = rows_ahead(values[:, : schema.targets], stamps), values[:, schema.predicted :]

@@ -51,7 +51,7 @@ def needs_dates() -> InputError:
 
 
 def resampled(
-    values: Floats, stamps: Stamps, frequency: str, summed: int, limits: Limits
+    values: Floats, stamps: Stamps, frequency: str, summed: int, limits: Limits, least: int = 2
 ) -> tuple[Floats, Stamps, list[Notice]]:
     """For times in rising order. A step with no reading is NaN, or 0 in a sum of events.
 
@@ -84,9 +84,9 @@ def resampled(
             repairs.append(Notice("unfinished_step_dropped", f"Left out the {name} step, {label}: it is not whole."))
             result = result.iloc[1:] if end == 0 else result.iloc[:-1]
     known = np.flatnonzero(result.notna().any(axis=1))
-    if len(known) < 2:
+    if len(known) < least:
         raise InputError(f"frequency {frequency} leaves under two whole steps; give a shorter one", "series_too_short")
-    result = result.iloc[known[0] : known[-1] + 1]
+    result = result.iloc[known[0] : known[-1] + 1] if len(known) else result.iloc[:0]
     wall = result.index.to_numpy("datetime64[us]").astype(np.int64)
     offsets = None if offset is None else np.full(len(wall), offset)
     return result.to_numpy(np.float64), replace(stamps, wall=wall, offsets=offsets), repairs

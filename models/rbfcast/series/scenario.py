@@ -50,5 +50,10 @@ class Scenario:
         past, observed = self.past[:, skipped:], self.observed[:, skipped:]
         return replace(self, past=past, observed=observed, absent=np.maximum(self.absent - skipped, 0))
 
+    def rewound(self, count: int) -> "Scenario":
+        """As it was `count` rows earlier, with those rows as its future."""
+        past, observed, future = self.past[:, :-count], self.observed[:, :-count], self.past[:, -count:]
+        return replace(self, past=past, observed=observed, future=future, origins=self.origins - count)
+
     def mapped(self, function: Callable[[Floats], Floats]) -> "Scenario":
         return replace(self, past=function(self.past), future=function(self.future))

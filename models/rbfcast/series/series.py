@@ -145,7 +145,7 @@ class Series:
     def summary(self) -> InputReport:
         ends = self.calendar.timestamps(np.array([1 - len(self), 0])) if self.calendar else None
         report = InputReport(
-            points=len(self),
+            points=self.end,
             observed=int(self.observed[:, 0].sum()),
             column=self.schema.variables[0].name,
             frequency=self.calendar.frequency if self.calendar else None,

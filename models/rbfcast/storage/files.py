@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from rbfcast.errors import ModelFileError
 from rbfcast.fitted import Fitted
+from rbfcast.live.journal import Journal
 from rbfcast.series.series import Series
 from rbfcast.storage import format_1, format_2
 from rbfcast.storage.container import Arrays, pack, unpack
@@ -11,10 +12,10 @@ from rbfcast.storage.container import Arrays, pack, unpack
 _DECODERS = {1: format_1.decode, 2: format_2.decode}
 _NEWEST = max(_DECODERS)
 
-_Stored = TypeVar("_Stored", Fitted, Series)
+_Stored = TypeVar("_Stored", Fitted, Series, Journal)
 
 
-def dump(stored: Fitted | Series) -> bytes:
+def dump(stored: Fitted | Series | Journal) -> bytes:
     arrays = Arrays([])
     return pack(_NEWEST, format_2.encode(stored, arrays), arrays)
 
@@ -25,6 +26,10 @@ def load_fitted(data: bytes) -> Fitted:
 
 def load_series(data: bytes) -> Series:
     return _load(data, Series, "series")
+
+
+def load_journal(data: bytes) -> Journal:
+    return _load(data, Journal, "journal")
 
 
 def _load(data: bytes, kind: type[_Stored], noun: str) -> _Stored:

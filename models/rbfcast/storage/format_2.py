@@ -23,6 +23,12 @@ from rbfcast.forecasters.seasonal import Seasonal
 from rbfcast.forecasters.selected import Joined, Selected
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.forecasters.wary import Bridged, Wary
+from rbfcast.live.clues import Norms
+from rbfcast.live.events import Event
+from rbfcast.live.journal import Journal, Standards
+from rbfcast.live.judge import Judge
+from rbfcast.live.rows import Rows
+from rbfcast.live.staleness import Wear
 from rbfcast.networks.network import Network, Units
 from rbfcast.notices import Notice
 from rbfcast.series.calendar import Calendar
@@ -50,8 +56,17 @@ def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
 
 SCHEMA = {
     "model": _kind(
-        Fitted, "forecaster uncertainty history input set_aside window_starts window_forecasts horizon report"
+        Fitted,
+        "forecaster uncertainty history input set_aside window_starts window_forecasts horizon report options journal",
     ),
+    # A feed
+    "journal": _kind(Journal, "rows standards judge first points read calendar stale last_event wait"),
+    "rows": _kind(Rows, "start table targets"),
+    "standards": _kind(Standards, "norms wear wild optimism"),
+    "norms": _kind(Norms, "medians feet scales"),
+    "wear": _kind(Wear, "part limits"),
+    "judge": _kind(Judge, "block peaks pending"),
+    "event": _kind(Event, "start end score"),
     # Uncertainty
     "uncertainty": _kind(Uncertainty, "by_target=margins errors swarm point"),
     "margins": _kind(Margins, "bands gauge settling whole"),

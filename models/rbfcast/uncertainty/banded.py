@@ -11,7 +11,7 @@ from rbfcast.uncertainty.start import Start, Strain
 from rbfcast.uncertainty.uncertainty import Uncertainty
 
 DISBELIEF = 2  # times as far as usual that an interval reaches toward a last reading which was not believed
-_GUESS = 0.25  # of a target's range: the deviation that an input adds for each range that it goes beyond its own
+GUESS = 0.25  # of a target's range: the deviation that an input adds for each range that it goes beyond its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Banded:
             table[side] = path + (DISBELIEF * (table[side] - path) if extent else strain.surprise)
         if start.helpers:
             beyond = start.served.inner.beyond(start.scenario)[0][:, start.helpers].max(axis=1)
-            table += _GUESS * extent * RUNGS[:, None] * beyond
+            table += GUESS * extent * RUNGS[:, None] * beyond
         return Spread(path, table)
 
     def paths(self, count: int, settled: Callable[[int], Spread]) -> Floats:

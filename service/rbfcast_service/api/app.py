@@ -8,13 +8,16 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from rbfcast_service import __version__
-from rbfcast_service.api import backtests, forecasts, openapi, page, problems
+from rbfcast_service.api import backtests, forecasts, live, openapi, page, problems
 from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.addresses import KeepEscapedSlashes
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.computing import Computing
+from rbfcast_service.api.helping import Helping
 from rbfcast_service.api.monitoring import Metrics, Monitoring
+from rbfcast_service.api.observing import Observing
 from rbfcast_service.api.parts import Parts
+from rbfcast_service.api.renewing import Renewing
 from rbfcast_service.api.routes import router
 from rbfcast_service.api.transfers import Transfers
 from rbfcast_service.jobs.queue import FitQueue
@@ -22,6 +25,7 @@ from rbfcast_service.processes.lane import Lane
 from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.processes.pool import PATIENCE_SECONDS, Pool
 from rbfcast_service.settings import Settings
+from rbfcast_service.store.feeds import FeedStore
 from rbfcast_service.store.models import ModelStore
 
 
@@ -46,15 +50,23 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    metrics = Metrics()
+    metrics, helping = Metrics(), Helping(backend, FeedStore(store.engine), pool)
+    observing = Observing(helping)
     app.state.parts = Parts(
-        backend, Computing(backend, pool), Transfers(settings), metrics, Lane(1, 0, PATIENCE_SECONDS)
+        backend,
+        Computing(helping, observing),
+        observing,
+        Renewing(helping, observing),
+        Transfers(settings),
+        metrics,
+        Lane(1, 0, PATIENCE_SECONDS),
     )
     problems.install(app)
     app.add_middleware(KeepEscapedSlashes)
     app.add_middleware(AccessControl, key=key)
     app.add_middleware(Monitoring, metrics=metrics)
     forecasts.install(app)
+    app.include_router(live.router)  # first, since a name may hold a slash
     app.include_router(router)
     app.include_router(backtests.router)
     app.include_router(page.router)

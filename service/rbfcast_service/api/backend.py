@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
+import sqlalchemy as sa
+
 from rbfcast_service import __version__
 from rbfcast_service.api.waiting import FitWatcher
 from rbfcast_service.errors import BacktestNotFoundError, ModelNotFoundError
@@ -13,7 +15,7 @@ from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.cache import ModelCache, require_succeeded
 from rbfcast_service.store.database import UNAVAILABLE, ask
-from rbfcast_service.store.models import BlobKind, ModelStore
+from rbfcast_service.store.models import BlobKind, Enqueue, ModelStore
 from rbfcast_service.store.statistics import Statistics, read_statistics
 from rbfcast_service.submission import Kind, Submission
 
@@ -34,11 +36,22 @@ class Backend:
         """Refuse a fit before its body is read. `submit` has the last word."""
         await ask(self._store.require_room, self.settings.max_queue)
 
-    async def submit(self, submission: Submission, idempotency: tuple[str, str] | None = None) -> ModelRecord:
+    async def submit(
+        self, submission: Submission, idempotency: tuple[str, str] | None = None, along_with: Enqueue | None = None
+    ) -> ModelRecord:
         """Queue a fit. `idempotency` is a key and the request's fingerprint: a repeated pair gives the same model."""
-        record = await ask(self._store.add, submission, self._queue.enqueue, self.settings.max_queue, idempotency)
+
+        def enqueue(connection: sa.Connection, model_id: str) -> None:
+            if along_with is not None:
+                along_with(connection, model_id)
+            self._queue.enqueue(connection, model_id)
+
+        record = await ask(self._store.add, submission, enqueue, self.settings.max_queue, idempotency)
         self._cache.notice(record)
         return record
+
+    async def holds_name(self, record: ModelRecord) -> bool:
+        return await ask(self._store.holds_name, record)
 
     async def record(self, reference: str, wait: float = 0) -> ModelRecord:
         await self._watcher.wait(reference, wait)

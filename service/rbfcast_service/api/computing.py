@@ -1,57 +1,62 @@
-"""The answers that helpers compute. A forecast from the end of a training series never changes, so it is kept."""
+"""The answers that helpers compute. A forecast from the end of a series is kept until its next reading."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVarTuple
+from dataclasses import replace
 
 from cachetools import LRUCache
 
+from rbfcast.errors import InputError
 from rbfcast.options import checked_horizon
 from rbfcast_service.api import costs
-from rbfcast_service.api.backend import Backend
-from rbfcast_service.processes.pool import LIGHT, Pool, Turn
+from rbfcast_service.api.helping import Help, Helping
+from rbfcast_service.api.observing import Observing
+from rbfcast_service.feed import PAGE_ROWS, Feed, TrainingNeededError
+from rbfcast_service.live_schemas import AnomaliesQuery
+from rbfcast_service.processes.pool import LIGHT, Turn
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
 from rbfcast_service.settings import MEGABYTE
+from rbfcast_service.store.database import ask
 from rbfcast_service.submission import Kind
-from rbfcast_service.tasks import answers, intake
-from rbfcast_service.tasks.answers import FileNeededError, Stored
-from rbfcast_service.tasks.intake import FitRequest, Posted
+from rbfcast_service.tasks import answers, feeding, intake
+from rbfcast_service.tasks.intake import FitRequest, Given, Posted
 
 _KEPT_BYTES = 16 * MEGABYTE
 _LARGEST_KEPT_BYTES = _KEPT_BYTES // 16  # so that no one answer pushes out all the others
 _ENTRY_BYTES = 500  # what keeping an answer costs beside its text
 _READERS = {"fit": intake.read_fit, "backtest": intake.read_backtest}
 
-Arguments = TypeVarTuple("Arguments")
-
 
 class Computing:
-    def __init__(self, backend: Backend, pool: Pool) -> None:
-        self._backend = backend
-        self._pool = pool
-        self._limits = backend.settings.limits
+    def __init__(self, helping: Helping, observing: Observing) -> None:
+        self._helping, self._observing = helping, observing
+        self._backend, self._pool, self._limits = helping.backend, helping.pool, helping.backend.settings.limits
         self._kept = LRUCache[tuple[object, ...], bytes](_KEPT_BYTES, lambda body: len(body) + _ENTRY_BYTES)
 
     async def read_job(self, posted: Posted, kind: Kind) -> FitRequest:
         return await self._pool.call(costs.of_reading(posted.body), _READERS[kind], posted, self._limits)
 
-    async def read_predict(self, posted: Posted) -> tuple[PredictQuery, bool]:
+    async def read_predict(self, posted: Posted) -> tuple[PredictQuery, Given]:
         cost = costs.of_reading(posted.body)
-        if cost == LIGHT and (query := intake.glance_at_predict(posted)):  # A trip to a helper would take longer.
-            return query, True
+        if cost == LIGHT and (asked := intake.glance_at_predict(posted)):  # A trip to a helper would take longer.
+            return asked
         return await self._pool.call(cost, intake.read_predict, posted, self._limits)
 
-    async def forecast(self, query: PredictQuery, history: bytes | None, as_table: bool) -> tuple[str, bytes]:
-        """The id of the model that answered, and its answer."""
+    async def forecast(self, query: PredictQuery, sent: bytes, given: Given, as_table: bool) -> tuple[str, bytes]:
+        """The id of the model that answered, and its answer. From the end of a feed, that is whichever has it now."""
         if query.horizon is not None and query.horizon > self._limits.horizon:
             checked_horizon(query.horizon, self._limits.horizon)
+        history = sent if given else None
 
         async def answer(record: ModelRecord) -> tuple[str, bytes]:
-            key = (record.id, query.horizon, as_table, query.paths, *query.level)
-            if history is not None or (body := self._kept.get(key)) is None:
-                cost = costs.of_forecast(record, query, history)
-                body = await self._of_model(cost, answers.forecast, record, query, history, as_table, self._limits)
-                if history is None and len(body) <= _LARGEST_KEPT_BYTES:
+            feed = None
+            if record.live and given == "history":
+                feed = await self._observing.feed_of(record)
+            elif record.live:
+                record, feed = await self._observing.current(record)
+            key = (record.id, feed and feed.revision, query.horizon, as_table, query.paths, *query.level)
+            if given or (body := self._kept.get(key)) is None:
+                body = await self._forecast(record, feed, query, history, as_table)
+                if not given and len(body) <= _LARGEST_KEPT_BYTES:
                     self._kept[key] = body
             return record.id, body
 
@@ -61,16 +66,26 @@ class Computing:
         return await backend.use(query.model, await found, answer)
 
     async def diagnostics(self, reference: str, delay: int | None) -> bytes:
-        found = await self._backend.succeeded(reference)
-        return await self._backend.use(
-            reference, found, lambda record: self._of_model(LIGHT, answers.diagnostics, record, delay)
-        )
+        async def answer(record: ModelRecord) -> bytes:
+            return await self._helping.perform(LIGHT, record.id, lambda helper: helper.call(answers.diagnostics, delay))
+
+        return await self._backend.use(reference, await self._backend.succeeded(reference), answer)
 
     async def networks(self, reference: str) -> bytes:
-        found = await self._backend.succeeded(reference)
-        return await self._backend.use(
-            reference, found, lambda record: self._of_model(costs.of_networks(record), answers.networks, record)
-        )
+        async def answer(record: ModelRecord) -> bytes:
+            cost = costs.of_networks(record)
+            return await self._helping.perform(cost, record.id, lambda helper: helper.call(answers.networks))
+
+        return await self._backend.use(reference, await self._backend.succeeded(reference), answer)
+
+    async def model_file(self, record: ModelRecord) -> bytes:
+        if not (feed := await self._observing.feed_of(record)) or feed.journal is None:
+            return await self._backend.read(record.id, "model")
+
+        async def work(helper: Help) -> bytes:
+            return await helper.call_on(feed, await helper.excerpt(feed, feed.recent), answers.model_file)
+
+        return await self._helping.perform(costs.of_rows(record, 0), record.id, work)
 
     async def backtest_table(self, record: ModelRecord) -> bytes:
         async def work(turn: Turn) -> bytes:
@@ -85,16 +100,56 @@ class Computing:
                 model = await self._backend.model_file(record.id) if aside and aside["count"] else None
                 return await turn.call(answers.series, await self._backend.read(record.id, "series"), model, query)
 
-            return await self._pool.perform(costs.of_series(record, query), work)
+            if record.live and (feed := await self._observing.feed_of(record)) and feed.journal:
+                return await self._fed_series(record, feed, query)
+            return await self._pool.perform(costs.of_series(record, record.input.get("points", 0), query), work)
 
         return await self._backend.use(reference, await self._backend.record(reference), answer)
 
-    async def _of_model(
-        self, cost: int, function: Callable[[Stored, *Arguments], bytes], record: ModelRecord, *arguments: *Arguments
-    ) -> bytes:
-        async def work(turn: Turn) -> bytes:
-            with suppress(FileNeededError):
-                return await turn.call(function, Stored(record.id), *arguments)
-            return await turn.call(function, Stored(record.id, await self._backend.model_file(record.id)), *arguments)
+    async def anomalies(self, reference: str, query: AnomaliesQuery) -> bytes:
+        found = await self._backend.surely_succeeded(reference, query.wait)
+        return await self._backend.use(reference, found, lambda record: self._anomalies(record, query))
 
-        return await self._pool.perform(cost, work)
+    async def _forecast(
+        self, record: ModelRecord, feed: Feed | None, query: PredictQuery, history: bytes | None, as_table: bool
+    ) -> bytes:
+        async def work(helper: Help) -> bytes:
+            excerpt = await helper.excerpt(feed, feed.recent if feed else 0)
+            return await helper.call_on(feed, excerpt, answers.forecast, query, history, as_table, self._limits)
+
+        return await self._helping.perform(costs.of_forecast(record, query, history), record.id, work)
+
+    async def _fed_series(self, record: ModelRecord, feed: Feed, query: SeriesQuery) -> bytes:
+        """Of a feed that is longer than a series may be, as many rows from `start`, up to `end`, or the newest."""
+        most = self._limits.points
+        after = max(query.start + most if query.start else query.end or feed.points, most)
+        end = after if after < feed.points else None
+
+        async def work(helper: Help) -> bytes:
+            first = max((end or feed.points) - most, 0) // PAGE_ROWS
+            excerpt = await helper.excerpt(feed, first, end and end // PAGE_ROWS + 1)
+            return await helper.call(answers.fed_series, excerpt, await helper.training(), end, query, self._limits)
+
+        rows = min(feed.points, most)
+        cost = costs.of_rows(record, rows) + costs.of_series(record, rows, query)
+        return await self._helping.perform(cost, record.id, work)
+
+    async def _anomalies(self, record: ModelRecord, query: AnomaliesQuery) -> bytes:
+        feed = await self._observing.feed_of(record)
+        points, start = feed.points if feed else record.input["points"], query.start or 0
+        if (rows := max(min(points if query.end is None else query.end, points) - start, 0) * query.scores) > (
+            most := self._limits.points
+        ):
+            raise InputError(
+                f"that is {rows:,} scores; the limit is {most:,}, so give start and end", "answer_too_large"
+            )
+        more = {"replaced_by": feed and feed.successor}
+
+        async def work(helper: Help) -> bytes:
+            excerpt = await helper.excerpt(feed, start // PAGE_ROWS, -(-(start + rows) // PAGE_ROWS))
+            excerpt = replace(excerpt, pages=await ask(self._helping.feeds.alarmed, record.id) | dict(excerpt.pages))
+            with suppress(TrainingNeededError):
+                return await helper.call(feeding.anomalies, excerpt, None, query, more)
+            return await helper.call(feeding.anomalies, excerpt, await helper.training(), query, more)
+
+        return await self._helping.perform(costs.of_rows(record, rows + record.input["points"]), record.id, work)

@@ -2,6 +2,7 @@
 
 from rbfcast.options import MAX_HORIZON
 from rbfcast.options.backtesting import USUAL_WINDOWS
+from rbfcast_service.feed import Feed
 from rbfcast_service.processes.pool import LIGHT
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
 
@@ -18,6 +19,7 @@ _PACKING = 10
 _PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
 _LIGHT_BODY_BYTES = 128 * 2**10
+_LIGHT_READINGS_BYTES, _BYTES_PER_READING = 8 * 2**10, 10
 _LIGHT_VALUES = 10_000
 _LIGHT_STEPS = 1000
 _LONGEST_CHOSEN_HORIZON = 100
@@ -45,8 +47,19 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
     return writing + of_reading(history or b"")
 
 
-def of_series(record: ModelRecord, query: SeriesQuery) -> int:
-    stored: int = record.input.get("points", 0)
+def of_observations(record: ModelRecord, feed: Feed, body: bytes) -> int:
+    """The first ones open the journal, which takes as long as thousands."""
+    if len(body) <= _LIGHT_READINGS_BYTES and feed.journal:
+        return LIGHT
+    return of_reading(body) + of_rows(record, len(body) // _BYTES_PER_READING)
+
+
+def of_rows(record: ModelRecord, rows: int) -> int:
+    """Of a feed. They are never light."""
+    return (max(rows, 0) + _LIGHT_VALUES) * _widths(record)[1] * _BYTES_PER_VALUE_WRITTEN
+
+
+def of_series(record: ModelRecord, stored: int, query: SeriesQuery) -> int:
     shown, columns = min(stored, query.points or stored) + record.input.get("future", 0), _widths(record)[1]
     return _of_writing((shown + stored // _COMPUTED_PER_WRITTEN) * columns)
 

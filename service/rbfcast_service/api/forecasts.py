@@ -12,6 +12,7 @@ from rbfcast_service.api import openapi
 from rbfcast_service.api.parts import parts_of, posted
 from rbfcast_service.schemas import Prediction, PredictQuery
 from rbfcast_service.tasks.fields import of_query, validated
+from rbfcast_service.tasks.intake import Given
 
 _VARY = {"Vary": "Accept"}
 _LONGEST_REMEMBERED = 1000  # characters of a query or a header
@@ -37,16 +38,16 @@ def install(app: FastAPI) -> None:
 
 
 async def predict(request: Request) -> Response:
-    """Forecast from the end of the training series. `Accept: text/csv` gives a table."""
-    return await _answer(request, _read_query(request.scope["query_string"]), None)
+    """Forecast from the end of the series and its observations. `Accept: text/csv` gives a table."""
+    return await _answer(request, _read_query(request.scope["query_string"]), b"", None)
 
 
 async def predict_from_history(request: Request) -> Response:
     """Forecast from the end of `series`, or under the inputs in `future`, or both, with no refit."""
     parts = parts_of(request)
     async with parts.transfers.received(request) as body:
-        query, has_history = await parts.computing.read_predict(posted(request, body))
-        return await _answer(request, query, body if has_history else None)
+        query, given = await parts.computing.read_predict(posted(request, body))
+        return await _answer(request, query, body, given)
 
 
 class _PlainRoute(APIRoute):
@@ -65,9 +66,9 @@ class _PlainRoute(APIRoute):
             await super().handle(scope, receive, send)
 
 
-async def _answer(request: Request, query: PredictQuery, history: bytes | None) -> Response:
+async def _answer(request: Request, query: PredictQuery, sent: bytes, given: Given) -> Response:
     parts, as_table = parts_of(request), wants_table(request)
-    request.scope["model"], body = await parts.computing.forecast(query, history, as_table)
+    request.scope["model"], body = await parts.computing.forecast(query, sent, given, as_table)
     return parts.transfers.response(body, "text/csv" if as_table else "application/json", _VARY)
 
 

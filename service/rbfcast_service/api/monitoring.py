@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -46,6 +46,13 @@ class Metrics:
             registry=self._registry,
         )
         self.of_requests = cache(requests.labels)
+        self.observations, self.anomalies = (
+            Counter(f"rbfcast_{name}", meaning, registry=self._registry)
+            for name, meaning in (
+                ("observations", "Readings that this process stored."),
+                ("anomalies", "Anomalies that began in those."),
+            )
+        )
 
     def text(self, statistics: Statistics | None) -> bytes:
         """Without the statistics when the database is away, as that is when the rest is needed most."""
@@ -60,6 +67,9 @@ class _Jobs(Collector):
         yield GaugeMetricFamily("rbfcast_database_up", "Whether the database answers.", self.statistics is not None)
         if self.statistics is not None:
             yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", self.statistics.workers)
+            yield GaugeMetricFamily(
+                "rbfcast_stale_models", "Stale models that no refit has replaced.", self.statistics.stale
+            )
             for kind, tally in self.statistics.jobs.items():
                 yield from _of_kind(kind, tally)
 

@@ -13,6 +13,7 @@ from rbfcast.options import FitOptions, ReadOptions
 from rbfcast.options.backtesting import BacktestOptions
 from rbfcast_service.api.problems import MEDIA_TYPE
 from rbfcast_service.backtest_schemas import BacktestRecord
+from rbfcast_service.live_schemas import ObservationData
 from rbfcast_service.schemas import FitControls, FutureData, ModelRecord, PredictQuery, Problem, SeriesData
 
 Schema = dict[str, Any]
@@ -39,11 +40,11 @@ def problems(*statuses: int) -> Responses:
 
 
 _LOCATION = {"Location": {"description": "Where to ask for it.", "schema": {"type": "string"}}}
-FIT_RESPONSES: Responses = {
+REFIT_RESPONSES: Responses = {
     201: {"model": ModelRecord, "description": "The fit succeeded within `wait`.", "headers": _LOCATION},
     202: {"description": "The fit is accepted; `status` says where it stands.", "headers": _LOCATION},
-    **problems(400, 408, 413, 422),
 }
+FIT_RESPONSES = REFIT_RESPONSES | problems(400, 408, 413, 422)
 _TABLE = {"content": {"text/csv": {"schema": {"type": "string"}}}}
 BACKTEST_POSTED: Responses = {
     201: {"model": BacktestRecord, "description": "It succeeded within `wait`.", "headers": _LOCATION, **_TABLE},
@@ -102,14 +103,23 @@ def backtest_request() -> Schema:
 
 
 def _job_request(options: dict[str, Schema], examples: Schema) -> Schema:
-    table = "".join(f"{value}\n" for value in ["x", *_waves(0, 200)])
+    parameters = [_query_parameter(name, schema) for name, schema in options.items()]
+    return {"parameters": parameters} | _data_request(_properties(SeriesData) | options, examples, _waves(0, 200))
+
+
+def observations_request() -> Schema:
+    example = {"summary": "The next readings of the first example of /fit", "value": {"series": _waves(200, 3)}}
+    return _data_request(_properties(ObservationData), {"readings": example}, _waves(203, 3))
+
+
+def _data_request(fields: dict[str, Schema], examples: Schema, column: list[float]) -> Schema:
+    table = "".join(f"{value}\n" for value in ["x", *column])
     return {
-        "parameters": [_query_parameter(name, schema) for name, schema in options.items()],
         "requestBody": {
             "required": True,
             "content": {
                 "application/json": {
-                    "schema": _object(_properties(SeriesData) | options, required="series"),
+                    "schema": _object(fields, required="series"),
                     "examples": examples,
                 },
                 "multipart/form-data": {"schema": _object({"file": _BINARY}, required="file")},

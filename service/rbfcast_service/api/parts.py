@@ -7,6 +7,8 @@ from fastapi import Request
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.computing import Computing
 from rbfcast_service.api.monitoring import Metrics
+from rbfcast_service.api.observing import Observing
+from rbfcast_service.api.renewing import Renewing
 from rbfcast_service.api.transfers import Transfers
 from rbfcast_service.processes.lane import Lane
 from rbfcast_service.tasks.intake import Posted
@@ -16,6 +18,8 @@ from rbfcast_service.tasks.intake import Posted
 class Parts:
     backend: Backend
     computing: Computing
+    observing: Observing
+    renewing: Renewing
     transfers: Transfers
     metrics: Metrics
     long_pages: Lane

@@ -49,7 +49,10 @@ async def fit(request: Request, response: Response, idempotency_key: Idempotency
     Send JSON with the options beside the data, or a data file (as the form field `file`, or as the body)
     with the options in the query.
     """
-    record, wait = await submit(request, idempotency_key, "fit")
+    return await accepted(request, response, *await submit(request, idempotency_key, "fit"))
+
+
+async def accepted(request: Request, response: Response, record: ModelRecord, wait: float) -> ModelRecord:
     if wait:
         with suppress(*UNAVAILABLE):  # The fit is accepted, and the caller must learn its id.
             record = await parts_of(request).backend.record(record.id, wait)
@@ -87,7 +90,7 @@ async def list_models(request: Request, query: Annotated[PageQuery, Query()]) ->
     responses=openapi.problems(404, 409, 422),
 )
 async def get_series(request: Request, id: Reference, query: Annotated[SeriesQuery, Query()]) -> Response:
-    """The training series as it was read and repaired, oldest first."""
+    """The training series as it was read and repaired, and its observations, oldest first."""
     parts = parts_of(request)
     return parts.transfers.response(await parts.computing.series(id, query), "application/json")
 
@@ -124,9 +127,7 @@ async def get_file(request: Request, id: Reference) -> Response:
     async def download(record: ModelRecord) -> Response:
         request.scope["model"] = record.id
         headers = {"Content-Disposition": f'attachment; filename="{record.id}.joblib"'}
-        return parts.transfers.response(
-            await parts.backend.read(record.id, "model"), "application/octet-stream", headers
-        )
+        return parts.transfers.response(await parts.computing.model_file(record), "application/octet-stream", headers)
 
     return await parts.backend.use(id, await parts.backend.surely_succeeded(id), download)
 

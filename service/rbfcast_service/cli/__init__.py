@@ -8,7 +8,7 @@ import typer
 
 from rbfcast.errors import RbfcastError
 from rbfcast_service import __version__, kernels
-from rbfcast_service.cli import backtesting, forecasting, models, serving
+from rbfcast_service.cli import backtesting, forecasting, models, serving, watching
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.errors import StartupError
 
@@ -22,6 +22,8 @@ app = typer.Typer(
 for command in (
     forecasting.forecast,
     backtesting.backtest,
+    watching.watch,
+    watching.anomalies,
     serving.serve,
     serving.worker,
     serving.key,

@@ -33,6 +33,7 @@ from rbfcast.series.schema import Schema, Source
 from rbfcast_service.backtest_schemas import BacktestJob, BacktestRecord
 from rbfcast_service.client.backtests import RemoteBacktest
 from rbfcast_service.client.connection import Connection, Progress, ServerError
+from rbfcast_service.client.models import RemoteModel
 from rbfcast_service.schemas import UNFINISHED, ModelRecord
 
 __all__ = ["Client", "RemoteBacktest", "RemoteModel", "ServerError"]
@@ -54,10 +55,10 @@ class Client(Connection):
         progress: Progress | None = None,
         idempotency_key: str | None = None,
         **options: Any,
-    ) -> "RemoteModel":
+    ) -> RemoteModel:
         """Like `rbfcast.fit`. With `wait=False` it returns as soon as the fit is queued."""
         fit_options, read_options = parse_options(options)
-        response = self._submit("/fit", series, timestamps, _fields(fit_options, read_options, name), idempotency_key)
+        response = self.submit("/fit", series, timestamps, _fields(fit_options, read_options, name), idempotency_key)
         model = RemoteModel(self, ModelRecord.model_validate_json(response.content))
         return model.wait(progress) if wait else model
 
@@ -75,7 +76,7 @@ class Client(Connection):
         """Like `rbfcast.backtest`. With `wait=False` it returns as soon as the backtest is queued."""
         own, fit_options, read_options = parse_backtest_options(options)
         fields = _fields(fit_options, read_options, name) | own.given()
-        response = self._submit("/backtests", series, timestamps, fields, idempotency_key)
+        response = self.submit("/backtests", series, timestamps, fields, idempotency_key)
         found = RemoteBacktest(self, BacktestRecord.model_validate_json(response.content))
         return found.wait(progress) if wait else found
 
@@ -87,12 +88,12 @@ class Client(Connection):
         """Newest first. Each result is fetched when it is first used."""
         return (RemoteBacktest(self, BacktestJob.model_validate(item)) for item in self._listed("/backtests"))
 
-    def model(self, reference: str, wait: float = 0) -> "RemoteModel":
+    def model(self, reference: str, wait: float = 0) -> RemoteModel:
         """By id, or by name for its newest succeeded fit."""
         response = self.request("GET", f"/models/{quote(reference, safe='')}", params={"wait": wait})
         return RemoteModel(self, ModelRecord.model_validate_json(response.content))
 
-    def models(self) -> Iterator["RemoteModel"]:
+    def models(self) -> Iterator[RemoteModel]:
         """Newest first."""
         return (RemoteModel(self, ModelRecord.model_validate(item)) for item in self._listed("/models"))
 
@@ -133,7 +134,7 @@ class Client(Connection):
                 return
             query["after"] = page["next"]
 
-    def _backdrops(self, model: "RemoteModel", sent: dict[str, Any]) -> list[Backdrop]:
+    def _backdrops(self, model: RemoteModel, sent: dict[str, Any]) -> list[Backdrop]:
         schema = model.schema
         if "series" in sent:
             try:
@@ -142,7 +143,7 @@ class Client(Connection):
                 return []
             plan = read_plan(schema, sent["future"], Limits()) if "future" in sent else None
             return backdrops(Outlook.of(history, plan, is_new=True).history, model.report)
-        start = max(model.input["points"] - DRAWN_HISTORY, 0)
+        start = max(model.points - DRAWN_HISTORY, 0)
         past = self.request("GET", f"/models/{model.id}/series", params={"start": start}).json()
         shown = zip(
             past.get("variables", [past]), schema.sources, useful_steps(model.report, schema.targets), strict=False
@@ -170,77 +171,3 @@ def _picked(schema: Schema, table: Tabular | None, future: Any) -> tuple[dict[st
         fields["future"] = plain_plan(plan, schema)
         notices += plan.repairs
     return fields, tuple(notices)
-
-
-@dataclass(frozen=True, repr=False)
-class RemoteModel(Described):
-    """A model on the server, as it was when last asked for."""
-
-    client: Client
-    record: ModelRecord
-
-    @property
-    def id(self) -> str:
-        return self.record.id
-
-    @property
-    def input(self) -> InputReport:
-        return self.record.input
-
-    @property
-    def report(self) -> Report:
-        """Empty until the fit has succeeded."""
-        return self.record.report or cast(Report, {})
-
-    @property
-    def networks(self) -> list[ExportedNetwork]:
-        """Like `Model.networks`; fetched each time."""
-        answer = self.client.request("GET", f"/models/{self.id}/networks").json()
-        return cast(list[ExportedNetwork], answer["networks"])
-
-    @property
-    def schema(self) -> Schema:
-        """How its series was read. A model of the first release recorded only the options that it was given."""
-        reading = self.input.get("reading", self.record.options)
-        sent = self.input.get("variables", [])[: -1 if reading.get("holidays") else None]
-        sources = [Source(one["name"], one["role"], tuple(one.get("categories", ()))) for one in sent]
-        return Schema.of(sources or [Source(self.input["column"])], reading)
-
-    def summary(self) -> list[tuple[str, str]]:
-        record = self.record
-        failure = [("Error", record.error.message)] if record.error else []
-        label = f"{record.id}{f' ({record.name})' if record.name else ''}, {record.status}"
-        return [("Model", label), *summarize(record.input, record.report), *failure]
-
-    def wait(self, progress: Progress | None = None) -> "RemoteModel":
-        """The model once its fit has succeeded; `FitError` with the reason if it failed."""
-        model = self
-        while model.record.status in UNFINISHED:
-            if progress is not None:
-                progress(model.record.progress.fraction, model.record.progress.stage)
-            model = self.client.model(self.id, wait=0.3 if progress else 30)
-        if (error := model.record.error) is not None:
-            raise FitError(error.message, error.code)
-        return model
-
-    def predict(
-        self,
-        horizon: int | None = None,
-        level: float | Iterable[float] | None = (),
-        *,
-        series: Any = None,
-        timestamps: Any = None,
-        future: Any = None,
-        paths: int = 0,
-    ) -> Forecast:
-        return self.client.predict(
-            self.id, horizon, level, series=series, timestamps=timestamps, future=future, paths=paths
-        )
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Download the joblib file, which `rbfcast.load` opens."""
-        Path(path).write_bytes(self.client.request("GET", f"/models/{self.id}/file").content)
-
-    def delete(self) -> None:
-        """Stop the fit if it is running, and remove the model."""
-        self.client.request("DELETE", f"/models/{self.id}")

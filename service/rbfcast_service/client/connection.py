@@ -85,10 +85,10 @@ class Connection:
             "POST", path, content=json.dumps(body), headers=headers | {"Content-Type": "application/json"}
         )
 
-    def _submit(
+    def submit(
         self, path: str, series: Any, timestamps: Any, fields: dict[str, Any], idempotency_key: str | None
     ) -> httpx.Response:
-        """A job's data in the form that keeps its types, with its options."""
+        """Post data in the form that keeps its types, with its options."""
         headers = {"Idempotency-Key": idempotency_key or uuid4().hex}
         if (table := tabular(series, timestamps)) is None:
             return self._send_json(path, plain_values(series, timestamps) | fields, headers)

@@ -1,6 +1,7 @@
 """Models' records and files, so that a forecast usually costs no query."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from cachetools import LRUCache, TTLCache
@@ -10,8 +11,9 @@ from rbfcast_service.schemas import ModelRecord
 from rbfcast_service.store.database import ask
 from rbfcast_service.store.models import ModelStore
 
-# How long another process's deletion, or its newer fit of a name, can go unnoticed here.
-_TRUST_SECONDS = 0.5
+# How long another process's deletion, its newer fit of a name, or its opening of a feed can go unnoticed here.
+TRUST_SECONDS = 0.5
+_PROMPT_SECONDS = 0.15
 
 
 def require_succeeded(record: ModelRecord) -> None:
@@ -31,7 +33,7 @@ class ModelCache:
 
     def __init__(self, store: ModelStore, max_bytes: int) -> None:
         self._store = store
-        self._records: TTLCache[str, ModelRecord] = TTLCache(maxsize=10_000, ttl=_TRUST_SECONDS)
+        self._records: TTLCache[str, ModelRecord] = TTLCache(maxsize=10_000, ttl=TRUST_SECONDS - _PROMPT_SECONDS)
         self._files = LRUCache[str, bytes](maxsize=max_bytes, getsizeof=len)
         self._reading: dict[str, asyncio.Task[bytes]] = {}
         self._changes = 0
@@ -40,10 +42,11 @@ class ModelCache:
         """Of the succeeded model with this id or name."""
         record = self._records.get(reference)
         if record is None:
-            changes = self._changes
+            changes, asked = self._changes, time.monotonic()
             record = await ask(self._store.find, reference)
             require_succeeded(record)
-            if changes == self._changes:  # Otherwise the answer may be older than that change.
+            # Otherwise the answer may be older than a change, or be trusted for too long after it was true.
+            if changes == self._changes and time.monotonic() - asked < _PROMPT_SECONDS:
                 self._records[reference] = record
         return record
 

@@ -15,20 +15,22 @@ from rbfcast.notices import Notice
 from rbfcast.report import InputReport, Report
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
 from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Progress
-from rbfcast_service.store import reserve
+from rbfcast_service.store import reserve, succession
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_job
-from rbfcast_service.store.tables import blobs, in_utc, models
+from rbfcast_service.store.tables import blobs, feeds, in_utc, models
 from rbfcast_service.submission import Kind, Submission
 from rbfcast_service.text import encodable
 
 BlobKind = Literal["series", "model", "result"]
+Enqueue = Callable[[sa.Connection, str], None]
 
 _QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
 _NO_INPUT = InputReport(
     points=0, observed=0, column=None, frequency=None, start=None, end=None, fingerprint="", repairs=[]
 )
-_NEWEST_FIRST = sa.select(models).order_by(models.c.number.desc())
+_RECORDS = sa.select(models, feeds.c.points, feeds.c.stale, feeds.c.predecessor, feeds.c.successor).outerjoin(feeds)
+_NEWEST_FIRST = _RECORDS.order_by(models.c.number.desc())
 # As an expression, which no index serves: SQLite would go through all fits by their kind to find one by its name.
 _KIND = models.c.kind + ""
 _IS_FIT = _KIND == "fit"
@@ -45,7 +47,7 @@ class ModelStore:
     def add(
         self,
         submission: Submission,
-        enqueue: Callable[[sa.Connection, str], None],
+        enqueue: Enqueue,
         max_queue: int,
         idempotency: tuple[str, str] | None = None,
     ) -> ModelRecord:
@@ -53,8 +55,7 @@ class ModelStore:
 
         `idempotency` is a key and the request's fingerprint. A pair seen before gives that request's model.
         """
-        # Hashed, so that any text of any length can be indexed.
-        key, fingerprint = (_digest(ascii(text).encode()) for text in idempotency) if idempotency else (None, None)
+        key, fingerprint = map(digest_of, idempotency) if idempotency else (None, None)
         model_id = uuid.uuid4().hex
         series = _blob(model_id, "series", submission.series)
         insert = upsert(self.engine, models).values(
@@ -87,7 +88,7 @@ class ModelStore:
                 take_turns(connection, "queue")  # Last, so that no upload waits for another.
                 if connection.execute(_COUNT_QUEUED).scalar_one() > max_queue:
                     raise _queue_full(max_queue)
-        return _record(row)
+            return _record(connection.execute(_RECORDS.where(models.c.id == row.id)).first() or row)
 
     def require_room(self, max_queue: int) -> None:
         with self.engine.connect() as connection:
@@ -99,7 +100,7 @@ class ModelStore:
         if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
             raise _not_found(reference)
         named = _NEWEST_FIRST.where(models.c.name == reference, _IS_FIT).limit(1)
-        by_id = sa.select(models).where(models.c.id == reference, _IS_FIT)
+        by_id = _RECORDS.where(models.c.id == reference, _IS_FIT)
         with self.engine.connect() as connection:
             for query in (by_id, named.where(models.c.status == "succeeded"), named):
                 if row := connection.execute(query).first():
@@ -109,7 +110,7 @@ class ModelStore:
     def job(self, job_id: str) -> tuple[Kind, ModelRecord]:
         """Of either kind, by its id alone. A backtest's record has no report."""
         with self.engine.connect() as connection:
-            if row := connection.execute(sa.select(models).where(models.c.id == job_id)).first():
+            if row := connection.execute(_RECORDS.where(models.c.id == job_id)).first():
                 return row.kind, _record(row)
         raise _not_found(job_id)
 
@@ -127,6 +128,12 @@ class ModelStore:
         with self.engine.connect() as connection:
             row = connection.execute(query.where(meant, _KIND.in_([kind]))).first()
         return row.id if row and row.status in UNFINISHED else None
+
+    def holds_name(self, record: ModelRecord) -> bool:
+        """Whether it has a name that no later fit has taken, or is about to."""
+        query = sa.select(models.c.id).where(models.c.name == record.name, _IS_FIT, models.c.status != "failed")
+        with self.engine.connect() as connection:
+            return bool(connection.scalar(query.order_by(models.c.number.desc()).limit(1)) == record.id)
 
     def unfinished(self, model_ids: Collection[str]) -> set[str]:
         with self.engine.connect() as connection:
@@ -170,6 +177,7 @@ class ModelStore:
         """Remove a model with its blobs. A worker that is fitting it sees it gone, and stops."""
 
         def remove(connection: sa.Connection) -> None:
+            succession.step_aside(connection, model_id)
             if not connection.execute(models.delete().where(models.c.id == model_id)).rowcount:
                 raise _not_found(model_id)
 
@@ -187,7 +195,7 @@ class ModelStore:
     def requeue(self, model_id: str, attempts: int | None = None) -> bool:
         return self._change(model_id, _QUEUED if attempts is None else _QUEUED | {"attempts": attempts})
 
-    def requeue_with(self, model_id: str, enqueue: Callable[[sa.Connection, str], None]) -> bool:
+    def requeue_with(self, model_id: str, enqueue: Enqueue) -> bool:
         return self._change(model_id, _QUEUED, lambda connection: enqueue(connection, model_id))
 
     def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
@@ -206,6 +214,7 @@ class ModelStore:
 
         def keep(connection: sa.Connection) -> None:
             connection.execute(blob)
+            succession.take_over(connection, model_id)
             reserve.cover(connection, model_id)
             _count(connection, model_id, None, seconds)
 
@@ -244,6 +253,11 @@ def _queue_full(max_queue: int) -> QueueFullError:
     )
 
 
+def digest_of(text: str) -> str:
+    """So that any text of any length can be indexed."""
+    return _digest(ascii(text).encode())
+
+
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -265,6 +279,9 @@ def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
     for key in ("created_at", "finished_at"):
         if moment := fields[key]:
             fields[key] = in_utc(moment)
+    if fields.get("points") is not None:
+        fields["live"] = {"points": row.points, "stale": row.stale}
+        fields["refit_of"], fields["replaced_by"] = row.predecessor, row.successor
     try:
         return ModelRecord.model_validate(fields)
     except ValidationError:

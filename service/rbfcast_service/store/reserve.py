@@ -12,21 +12,26 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from rbfcast_service.store.sqlite import file_of
-from rbfcast_service.store.tables import blobs
+from rbfcast_service.store.tables import blobs, pages, receipts
 
 _LEAST_BYTES = 4 * 2**20
 _JOURNAL_PER_BYTE = 2.5  # The journal holds a model's pages, and as many that move into their place.
 _BLOCK_BYTES = 2**20
+_RECEIPT_BYTES = 400  # with its indexes
 
-_SIZE = sa.select(sa.func.coalesce(sa.func.sum(sa.func.length(blobs.c.data)), 0).label("size"))
-_LARGEST = _SIZE.group_by(blobs.c.model_id).order_by(sa.desc("size")).limit(1)
+_PARTS = sa.union_all(
+    *(sa.select(table.c.model_id, sa.func.length(table.c.data).label("size")) for table in (blobs, pages)),
+    sa.select(receipts.c.model_id, sa.literal(_RECEIPT_BYTES)),
+).subquery()
+_SIZE = sa.select(sa.func.coalesce(sa.func.sum(_PARTS.c.size), 0).label("total"))
+_LARGEST = _SIZE.group_by(_PARTS.c.model_id).order_by(sa.desc("total")).limit(1)
 
 
 def cover(connection: sa.Connection, model_id: str) -> None:
     """Call in a transaction that adds to a model."""
     if (file := _file(connection.engine)) is not None:
         try:
-            _grow(file, _needed(connection.scalar(_SIZE.where(blobs.c.model_id == model_id))))
+            _grow(file, _needed(connection.scalar(_SIZE.where(_PARTS.c.model_id == model_id))))
         except OSError as error:
             raise sa.exc.OperationalError(None, None, error) from error
 
@@ -47,7 +52,7 @@ def deleting(engine: sa.Engine, model_id: str, delete: Callable[[sa.Connection],
     try:
         with engine.begin() as connection:
             if file is not None:
-                needed = _needed(connection.scalar(_SIZE.where(blobs.c.model_id == model_id)))
+                needed = _needed(connection.scalar(_SIZE.where(_PARTS.c.model_id == model_id)))
                 is_outdated = needed > _LEAST_BYTES or _size(file) < _LEAST_BYTES
             delete(connection)
     except sa.exc.OperationalError as error:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from rbfcast_service.schemas import UNFINISHED
 from rbfcast_service.store import heartbeats
 from rbfcast_service.store.database import upsert
-from rbfcast_service.store.tables import backtest_totals, models, totals
+from rbfcast_service.store.tables import backtest_totals, feeds, models, totals
 from rbfcast_service.submission import Kind
 
 _BOUNDS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, math.inf)
@@ -32,6 +32,7 @@ class Tally:
 class Statistics:
     workers: int  # slots of the living workers
     jobs: dict[Kind, Tally]
+    stale: int  # models that have not been replaced
 
     @property
     def queued(self) -> int:
@@ -58,7 +59,10 @@ def read_statistics(engine: sa.Engine) -> Statistics:
     with engine.connect() as connection:
         unfinished = {(kind, status): count for status, kind, count in connection.execute(query)}
         jobs = {kind: _tally(connection, kind, unfinished) for kind in _TOTALS}
-    return Statistics(sum(heartbeats.roster(engine).live.values()), jobs)
+        stale = connection.execute(
+            sa.select(sa.func.count()).where(feeds.c.stale, feeds.c.successor.is_(None))
+        ).scalar_one()
+    return Statistics(sum(heartbeats.roster(engine).live.values()), jobs, stale)
 
 
 def _tally(connection: sa.Connection, kind: Kind, unfinished: dict[tuple[str, str], int]) -> Tally:

@@ -49,6 +49,56 @@ blobs = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
+
+def _owner(table: str, target: str) -> sa.Column[str]:
+    key = sa.ForeignKey(target, name=f"{table}_model", ondelete="CASCADE")
+    return sa.Column("model_id", sa.Text, key, primary_key=True)
+
+
+# Apart from the models, whose reports every reading would write again. See `feed.Feed`.
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    _owner("feeds", "models.id"),
+    sa.Column("revision", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("points", sa.BigInteger, nullable=False),
+    sa.Column("stale", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("recent", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("extent", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("backlog", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("predecessor", sa.Text),
+    sa.Column("since", sa.BigInteger),  # the predecessor's revision that this model was fitted on
+    sa.Column("successor", sa.Text),
+    sa.Column("refit", sa.Text),
+    sa.Column("wait", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("claim", sa.Text),
+    sa.Column("claimed_until", sa.Double, nullable=False, server_default="0"),  # in seconds since 1970
+    sa.Column("journal", sa.LargeBinary),
+)
+
+pages = sa.Table(
+    "pages",
+    metadata,
+    _owner("pages", "feeds.model_id"),
+    sa.Column("inherited", sa.Boolean, primary_key=True),  # from the predecessor, and yet to be taken
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("alarmed", sa.Boolean, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+    sa.Index("pages_by_alarm", "model_id", "alarmed"),
+)
+
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    _owner("receipts", "feeds.model_id"),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    sa.Column("points", sa.BigInteger, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Index("receipts_by_revision", "model_id", "revision"),
+)
+
 heartbeats = sa.Table(
     "heartbeats",
     metadata,

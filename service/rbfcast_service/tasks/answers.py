@@ -1,57 +1,21 @@
 """The bodies of the answers that take a model or a series to compute."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-from cachetools import LRUCache
 from pydantic_core import from_json, to_json
 
-from rbfcast.errors import ModelFileError
 from rbfcast.options import Limits
-from rbfcast_service.errors import ModelDamagedError, ServiceError
+from rbfcast_service.feed import Excerpt
 from rbfcast_service.schemas import Diagnostics, PredictQuery, SeriesQuery
-from rbfcast_service.settings import MEGABYTE
+from rbfcast_service.tasks.feeding import continued_series
 from rbfcast_service.tasks.intake import checked_future, read_json
+from rbfcast_service.tasks.stored import Stored
 from rbfcast_service.text import encodable
 
-if TYPE_CHECKING:
-    from rbfcast.model import Model
 
-_unpacked: LRUCache[str, "Model"] = LRUCache(48 * MEGABYTE, lambda model: model.nbytes)
-
-
-class FileNeededError(ServiceError):
-    """This helper does not hold the model. Call again with its file."""
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A model, sent without its file at first: most calls go to a helper that has it unpacked."""
-
-    id: str
-    file: bytes | None = None
-
-    def open(self) -> "Model":
-        from rbfcast.model import Model
-        from rbfcast.storage.files import load_fitted
-
-        if (model := _unpacked.get(self.id)) is not None:
-            return model
-        if self.file is None:
-            raise FileNeededError
-        try:
-            model = Model(load_fitted(self.file))
-        except ModelFileError as error:
-            raise ModelDamagedError(f"model {self.id} cannot be opened: {error}") from error
-        with suppress(ValueError):  # A model larger than the whole cache is served without being kept.
-            _unpacked[self.id] = model
-        return model
-
-
-def forecast(stored: Stored, query: PredictQuery, history: bytes | None, as_table: bool, limits: Limits) -> bytes:
+def forecast(
+    stored: Stored, excerpt: Excerpt, query: PredictQuery, history: bytes | None, as_table: bool, limits: Limits
+) -> bytes:
     """`history` is a JSON body that holds some, or a future."""
-    model, series, timestamps, future = stored.open(), None, None, None
+    model, series, timestamps, future = stored.fed(excerpt), None, None, None
     if history is not None:
         values, fields = read_json(history, limits)
         future = checked_future(fields.get("future"))
@@ -71,6 +35,14 @@ def networks(stored: Stored) -> bytes:
     return to_json({"model": stored.id, "networks": encodable(stored.open().networks)})
 
 
+def model_file(stored: Stored, excerpt: Excerpt) -> bytes:
+    """With the latest observations, as `Model.update` would have left it."""
+    from rbfcast.fitted import held_rows
+    from rbfcast.storage.files import dump
+
+    return dump(stored.fed(excerpt, held_rows(stored.open().fitted.history)).fitted)
+
+
 def backtest_table(result: bytes) -> bytes:
     from rbfcast.backtest_result import Backtest
 
@@ -85,3 +57,12 @@ def series(file: bytes, model: bytes | None, query: SeriesQuery) -> bytes:
     return to_json(
         series_view(load_series(file), load_fitted(model) if model else None, query.start, query.end, query.points)
     )
+
+
+def fed_series(
+    stored: Stored, excerpt: Excerpt, training: bytes, end: int | None, query: SeriesQuery, limits: Limits
+) -> bytes:
+    from rbfcast.presentation.views import series_view
+
+    whole = continued_series(stored, excerpt, training, end, limits)
+    return to_json(series_view(whole, stored.open().fitted, query.start, query.end, query.points))

@@ -7,7 +7,7 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -16,13 +16,15 @@ from rbfcast.errors import InputError, quoted
 from rbfcast.options import Limits, ReadOptions, check_text, parse_options
 from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast_service.errors import MalformedBodyError
-from rbfcast_service.schemas import FitControls, PredictQuery
+from rbfcast_service.schemas import FitControls, PredictQuery, Waiting
 from rbfcast_service.submission import Kind, Submission
 from rbfcast_service.tasks.fields import grouped, merged, of_query, validated
 from rbfcast_service.text import texts
 
 if TYPE_CHECKING:
     from rbfcast.series.series import Series
+
+Given = Literal["history", "future"] | None  # "history" may come with a future
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,17 @@ class File:
     data: bytes
     media_type: str = ""
 
+    def content(self) -> bytes:
+        if not self.data:
+            raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
+        return self.data
+
     def read(self, options: ReadOptions, limits: Limits, horizon: int | None) -> "Series":
         from rbfcast.reading.reader import read_file
 
-        if not self.data:
-            raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
+        data = self.content()
         try:
-            return read_file(self.data, options, limits, horizon)
+            return read_file(data, options, limits, horizon)
         except InputError as error:
             if self.media_type == "application/x-www-form-urlencoded" and not re.search(rb"\n|^\s*\{", self.data):
                 raise InputError(f"{error} (curl's -d drops line ends; use --data-binary @FILE)") from error
@@ -107,6 +113,24 @@ def read_backtest(posted: Posted, limits: Limits) -> FitRequest:
 
 def _opened(posted: Posted, limits: Limits) -> tuple[Values | File, FitControls, dict[str, Any]]:
     """A job's data, and its options apart from the controls."""
+    source, fields = _source(posted, limits)
+    controls = validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
+    return source, controls, fields
+
+
+def observations_in(posted: Posted, limits: Limits) -> tuple[Any, Any]:
+    """The series and its timestamps, as the library takes them."""
+    source, fields = _source(posted, limits)
+    validated(Waiting, fields)
+    if isinstance(source, File):
+        return source.content(), None
+    lone = isinstance(source.series, int | float)
+    times = [source.timestamps] if isinstance(source.timestamps, str | int | float) else source.timestamps
+    return Values([source.series] if lone else source.series, times).lists()
+
+
+def _source(posted: Posted, limits: Limits) -> tuple[Values | File, dict[str, Any]]:
+    """The data, and every other field."""
     media_type = posted.content_type.partition(";")[0].strip().lower()
     source: Values | File
     if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", posted.body):  # records are a file
@@ -115,9 +139,7 @@ def _opened(posted: Posted, limits: Limits) -> tuple[Values | File, FitControls,
         source, body = asyncio.run(_read_form(posted))
     else:
         source, body = File(posted.body, media_type), {}
-    fields = merged(of_query(posted.query), body)
-    controls = validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
-    return source, controls, fields
+    return source, merged(of_query(posted.query), body)
 
 
 def _request(
@@ -136,16 +158,16 @@ def _request(
     return FitRequest(submission, controls.wait, hashlib.sha256(asked + submission.series).hexdigest())
 
 
-def read_predict(posted: Posted, limits: Limits) -> tuple[PredictQuery, bool]:
-    """What to forecast, and whether the body holds new history or a future."""
+def read_predict(posted: Posted, limits: Limits) -> tuple[PredictQuery, Given]:
+    """What to forecast, and what the body holds for that."""
     return _asked(posted.query, _parse_object(posted.body, limits))
 
 
-def glance_at_predict(posted: Posted) -> PredictQuery | None:
+def glance_at_predict(posted: Posted) -> tuple[PredictQuery, Given] | None:
     """What a small, sound body with history asks for. The helper that forecasts will check the body in full."""
     with suppress(InputError, RecursionError):
-        query, has_history = _asked(posted.query, _decode_object(posted.body))
-        return query if has_history else None
+        query, given = _asked(posted.query, _decode_object(posted.body))
+        return (query, given) if given else None
     return None
 
 
@@ -160,10 +182,11 @@ def read_json(body: bytes, limits: Limits) -> tuple[Values, dict[str, Any]]:
     return _split(_parse_object(body, limits))
 
 
-def _asked(query: bytes, document: dict[str, Any]) -> tuple[PredictQuery, bool]:
+def _asked(query: bytes, document: dict[str, Any]) -> tuple[PredictQuery, Given]:
     values, fields = _split(document)
-    has_history = any(data is not None for data in (fields.pop("future", None), values.series, values.timestamps))
-    return validated(PredictQuery, merged(of_query(query), fields)), has_history
+    given: Given = None if fields.pop("future", None) is None else "future"
+    given = given if values.series is None and values.timestamps is None else "history"
+    return validated(PredictQuery, merged(of_query(query), fields)), given
 
 
 def _split(fields: dict[str, Any]) -> tuple[Values, dict[str, Any]]:

@@ -1,0 +1,37 @@
+"""All that a model remembers of its feed. Apart from the rows, its size does not grow."""
+
+from dataclasses import dataclass
+
+from rbfcast.arrays import Floats
+from rbfcast.live.clues import Norms
+from rbfcast.live.events import Event
+from rbfcast.live.judge import Judge
+from rbfcast.live.rows import Rows
+from rbfcast.live.staleness import Wear
+from rbfcast.series.calendar import Calendar
+
+
+@dataclass(frozen=True, eq=False)
+class Standards:
+    """What the training series showed to be usual."""
+
+    norms: Norms
+    wear: Wear
+    wild: Floats  # the miss of each target beyond which a reading is withheld
+    optimism: Floats  # each target's errors on rows that the model has not learnt, over those on rows that it has
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Journal:
+    """Positions count from the first row of the training series."""
+
+    rows: Rows  # those that are at hand. Any from `points` on hold only inputs that are planned
+    standards: Standards
+    judge: Judge
+    first: int  # no earlier row is tracked
+    points: int  # the position of the next reading
+    read: int  # that after the last row with a target
+    calendar: Calendar | None  # at the end of the training series, on the clock of the latest reading
+    stale: bool = False
+    last_event: Event | None = None
+    wait: int = 0  # readings before `auto_refit` may renew the model

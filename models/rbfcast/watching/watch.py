@@ -1,0 +1,127 @@
+"""What follows from a fitted model alone: how it tracks readings, and the journal with which its feed opens."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from rbfcast.arrays import Flags, Floats
+from rbfcast.fitted import Fitted
+from rbfcast.live.clues import Clues, Norms
+from rbfcast.live.events import threshold_for
+from rbfcast.live.journal import Journal, Standards
+from rbfcast.live.judge import Judge, block_for
+from rbfcast.live.rows import Rows
+from rbfcast.live.staleness import Wear
+from rbfcast.live.tracker import Tracker
+from rbfcast.series.gaps import bridge
+from rbfcast.series.schema import Schema
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.gauge import roughness
+
+_LEAST_ERROR = 5e-4  # of the range: the scale below which errors are not told apart, however exact the model
+_MEMORIZED = 2  # the optimism beyond which errors in training say nothing of the size of rare ones
+_RARE_OVER_ROUGH = 4  # those are then taken to be so many times the roughest stretch's mean
+_HELD_SHARE, _MOST_HELD = 4, 2000  # about the rows on which the gauge was taken
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    fitted: Fitted
+    scans: dict[int, Floats] = field(default_factory=dict)  # the scores of parts of the training series, by start
+
+    @property
+    def schema(self) -> Schema:
+        return self.fitted.history.schema
+
+    @property
+    def threshold(self) -> float:
+        return threshold_for(self.fitted.options.get("false_alarms"))
+
+    @cached_property
+    def tracker(self) -> Tracker:
+        return Tracker(self.fitted.forecaster, self.schema, tuple(own.bands for own in self.fitted.uncertainty.margins))
+
+    @cached_property
+    def clues(self) -> Clues:
+        learnt = self._learnt
+        return Clues.of(self.tracker, bridge(learnt.values, self._believed), learnt.end)
+
+    @property
+    def begins(self) -> int:
+        """The first position after any idle start."""
+        aside = self.fitted.report.get("set_aside")
+        return aside["start"] if aside else 0
+
+    def trained(self) -> Journal:
+        """Of the end of the training series, which the model holds."""
+        learnt, tracker = self._learnt, self.tracker
+        rows, block = rows_of(learnt), block_for(len(learnt) - tracker.probe.least_history)
+        rows.sent[~self._believed] = np.nan
+        rows.believed[:] = bridge(learnt.values, self._believed)
+        tracker.track(rows, rows.start + 1, rows.end, np.full(rows.targets, np.inf))
+        usual, optimism, least = np.array([self._usual(rows, target) for target in range(rows.targets)]).T
+        clues = self._clues(rows, rows.start, rows.end, optimism)
+        norms = Norms.of(clues, block, self.clues.least_scales(least))
+        judge = Judge.of(norms.signs(clues), block)
+        wild = norms.feet[:, 0] + norms.scales[:, 0] * judge.lone_sign_at(threshold_for(None))
+        wild = np.full(rows.targets, np.inf) if self.fitted.options.get("outliers") == "keep" else wild
+        standards = Standards(norms, Wear.of(self.errors(rows) * optimism, usual), wild, optimism)
+        if (odd := (np.abs(rows.misses) > wild).any(axis=1) | (self._believed != learnt.observed).any(axis=1)).any():
+            rows.sent[:], first = rows_of(learnt).sent, max(int(odd.argmax()), 1)
+            tracker.track(rows, rows.start + first, rows.end, wild)
+            clues[first:] = self._clues(rows, rows.start + first, rows.end, optimism)
+        rows.scores[:] = judge.scores(norms.signs(clues))
+        return Journal(
+            rows=rows,
+            standards=standards,
+            judge=judge,
+            first=rows.start,
+            points=rows.end,
+            read=rows.end,
+            calendar=learnt.calendar,
+        )
+
+    def signs(self, standards: Standards, rows: Rows, start: int, end: int) -> Floats:
+        """Track these positions, and give their signs."""
+        self.tracker.track(rows, start, end, standards.wild)
+        return standards.norms.signs(self._clues(rows, start, end, standards.optimism))
+
+    def errors(self, rows: Rows) -> Floats:
+        """The size of each target's, on its scale; NaN for a reading that is missing, withheld or not judged."""
+        errors = np.abs(self.tracker.scaled(rows.sent) - self.tracker.scaled(rows.expected))
+        return np.where(rows.withheld | np.isnan(rows.misses), np.nan, errors)
+
+    def _clues(self, rows: Rows, start: int, end: int, optimism: Floats) -> Floats:
+        clues, learnt = self.clues.at(rows, start, end), max(self.fitted.history.end - start, 0)
+        clues[:learnt, :, : 1 + len(self.clues.error_windows)] *= optimism[:, None]
+        return clues
+
+    def _usual(self, rows: Rows, target: int) -> tuple[float, float, float]:
+        """One target's mean error in the backtest, its optimism, and the least scale of its errors' tail."""
+        own, report = self.fitted.uncertainty.margins[target], self.fitted.report
+        first = (report["variables"][target]["backtest"] if target else report["backtest"])["mae_by_step"][0]
+        usual = own.gauge.typical if own.gauge else first / (own.bands.scale.extent or 1)
+        rough = roughness(np.abs(rows.misses[-min(len(rows) // _HELD_SHARE, _MOST_HELD) :, target]))
+        optimism = 1.0 if np.isnan(rough).all() else usual / float(np.nanmedian(rough))
+        if optimism > _MEMORIZED:
+            return usual, 1, max(_RARE_OVER_ROUGH * (own.gauge.limit if own.gauge else usual), _LEAST_ERROR)
+        # Without a gauge, the backtest's few first steps are too rough a measure.
+        return usual, max(optimism, 1) if own.gauge else 1, _LEAST_ERROR
+
+    @cached_property
+    def _learnt(self) -> Series:
+        return self.fitted.history.tail(self.fitted.history.end - self.begins)
+
+    @cached_property
+    def _believed(self) -> Flags:
+        believed, (positions, columns) = self._learnt.observed.copy(), self.fitted.set_aside.T
+        held = positions >= self._learnt.start
+        believed[positions[held] - self._learnt.start, columns[held]] = False
+        return believed
+
+
+def rows_of(series: Series) -> Rows:
+    rows = Rows.blank(series.schema, series.start, series.end)
+    rows.sent[:], rows.believed[:] = np.where(series.observed, series.values, np.nan), series.values
+    return rows

@@ -1,0 +1,121 @@
+"""Writing to feeds, free of HTTP. Any number of processes may do so at once."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from uuid import uuid4
+from weakref import WeakValueDictionary
+
+from rbfcast_service.api import costs
+from rbfcast_service.api.helping import Help, Helping
+from rbfcast_service.errors import BusyError
+from rbfcast_service.feed import Feed
+from rbfcast_service.processes.pool import PATIENCE_SECONDS
+from rbfcast_service.schemas import ModelRecord
+from rbfcast_service.store.cache import TRUST_SECONDS
+from rbfcast_service.store.database import ask
+from rbfcast_service.store.models import digest_of
+from rbfcast_service.tasks import feeding
+from rbfcast_service.tasks.feeding import Taken
+from rbfcast_service.tasks.intake import Posted
+
+_PAUSE_SECONDS = 0.01
+
+
+@dataclass
+class _Writer:
+    """One request's attempts."""
+
+    name: str = field(default_factory=lambda: uuid4().hex)
+    began: float = field(default_factory=time.monotonic)
+    tried: float = field(default_factory=time.monotonic)
+
+
+class Observing:
+    """For use on one event loop."""
+
+    def __init__(self, helping: Helping) -> None:
+        self._helping, self._backend, self._feeds = helping, helping.backend, helping.feeds
+        self._locks = WeakValueDictionary[str, asyncio.Lock]()
+
+    async def feed_of(self, record: ModelRecord) -> Feed | None:
+        """As it is now, with any readings that it inherited taken."""
+        while (feed := await ask(self._feeds.get, record.id)) and feed.backlog:
+            async with self._turn(f"backlog of {record.id}"):
+                if (feed := await ask(self._feeds.get, record.id)) and feed.backlog:
+                    await self._inherit(record, feed)
+        return feed
+
+    async def current(self, record: ModelRecord) -> tuple[ModelRecord, Feed | None]:
+        """The model that has this one's feed now."""
+        while (feed := await self.feed_of(record)) and feed.successor:
+            record = await self._backend.succeeded(feed.successor)
+        return record, feed
+
+    async def opened(self, record: ModelRecord) -> tuple[ModelRecord, Feed]:
+        while True:
+            record, feed = await self.current(record)
+            if feed is not None:
+                return record, feed
+            await ask(self._feeds.open, record.id, record.input["points"])
+
+    async def observe(self, record: ModelRecord, posted: Posted, key: str | None) -> tuple[ModelRecord, Feed, Taken]:
+        """The model that took the readings, and its feed as it was before."""
+        key, writer = key and digest_of(key), _Writer()
+        async with self._turn(record.id):  # It spares this process's requests the attempts that would lose.
+            while True:
+                record, feed = await self.opened(record)
+                if feed.revision == 0:  # Other processes may still hold that the model has no feed, and not look.
+                    await asyncio.sleep(TRUST_SECONDS)
+                taken = await self._take(record, feed, posted, key)
+                receipt = (key, taken.receipt) if key else None
+                if taken.entry is None or await ask(self._feeds.write, feed, taken.entry, writer.name, receipt):
+                    return record, feed, taken
+                await self._claim(record.id, writer)
+
+    async def _take(self, record: ModelRecord, feed: Feed, posted: Posted, key: str | None) -> Taken:
+        async def work(helper: Help) -> Taken:
+            excerpt, earlier = await ask(self._feeds.tail, feed, key)
+            return await helper.call_on(feed, excerpt, feeding.observe, posted, earlier, self._backend.settings.limits)
+
+        return await self._helping.perform(costs.of_observations(record, feed, posted.body), record.id, work)
+
+    async def _inherit(self, record: ModelRecord, feed: Feed) -> None:
+        async def work(helper: Help) -> None:
+            entry = await helper.call(feeding.inherit, await ask(self._feeds.inherited, record.id), feed.points)
+            await ask(self._feeds.write, feed, entry, "")  # If this fails, another process has done the same.
+
+        await self._helping.perform(costs.of_rows(record, feed.points - record.input["points"]), record.id, work)
+
+    async def _claim(self, model_id: str, writer: _Writer) -> None:
+        """For as long as the next attempt may take, going by the last."""
+        seconds = 1 + 2 * (time.monotonic() - writer.tried)
+        while time.monotonic() - writer.began <= PATIENCE_SECONDS:
+            claimed = await ask(self._feeds.claim, model_id, writer.name, seconds)
+            if claimed or (await ask(self._feeds.get, model_id)) is None:
+                break
+            await asyncio.sleep(_PAUSE_SECONDS)
+        writer.tried = time.monotonic()
+        if writer.tried - writer.began > PATIENCE_SECONDS:
+            raise _busy()
+
+    @asynccontextmanager
+    async def _turn(self, purpose: str) -> AsyncIterator[None]:
+        lock = self._locks.setdefault(purpose, asyncio.Lock())
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await lock.acquire()
+        except TimeoutError:
+            raise _busy() from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _busy() -> BusyError:
+    return BusyError(
+        f"other readings kept this model busy for {PATIENCE_SECONDS} s, and these were not taken; try again"
+    )

@@ -1,0 +1,83 @@
+"""`rbfcast watch` and `rbfcast anomalies`: alarms on a pipe, and in a file."""
+
+import csv
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rbfcast.errors import InputError, counted
+from rbfcast.options import MAX_POINTS, MIN_POINTS, checked_levels, parse_options
+from rbfcast_service.cli.forecasting import with_fit_options
+from rbfcast_service.cli.terminal import progress_bar, say, say_topics
+
+
+@with_fit_options
+def watch(
+    model: Annotated[
+        str | None,
+        typer.Argument(metavar="[MODEL]", help="A .joblib file, a data file to fit, or with --server an id or a name."),
+    ] = None,
+    train: Annotated[
+        int, typer.Option(metavar="N", min=MIN_POINTS, max=MAX_POINTS, help="With no MODEL: fit the first N lines.")
+    ] = 1000,
+    level: Annotated[
+        list[float] | None, typer.Option(metavar="PERCENT", help="Add an interval to the forecasts. Repeatable.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Feed a model on this server, with the key in RBFCAST_API_KEY.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Read one reading a line from standard input, and print each one's score, any alarm, and the forecast as CSV."""
+    from rbfcast_service.cli.lines import Lines
+    from rbfcast_service.cli.watcher import Watcher
+
+    options = {option: value for option, value in options.items() if value is not None}
+    horizon, levels, lines = parse_options(options)[0].horizon or 1, checked_levels(level), Lines(sys.stdin.fileno())
+    found = _model(model, lambda: lines.file(lines.first(train)), server, options)
+    say_topics(found.summary())
+    watcher = Watcher(found, lines, horizon, levels)
+    for batch in lines:
+        watcher.take(batch)
+    if watcher.refused:
+        raise InputError(f"{counted(watcher.refused, 'line')} could not be used")
+
+
+def _model(reference: str | None, opening: Callable[[], bytes], server: str | None, options: dict[str, Any]) -> Any:
+    import rbfcast
+    from rbfcast_service.client import Client
+
+    maker: Any = Client(server) if server else rbfcast
+    if reference is None or (Path(reference).suffix != ".joblib" and (not server or Path(reference).is_file())):
+        source = reference or opening()
+        with progress_bar() as progress:
+            return maker.fit(source, progress=progress, **options)
+    if given := sorted(options.keys() - {"horizon"}):
+        raise InputError(f"--{given[0].replace('_', '-')} is for a fit, and this model is fitted; leave it out")
+    return maker.model(reference).wait() if server else rbfcast.load(reference)
+
+
+@with_fit_options
+def anomalies(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A data file; - reads standard input.")],
+    scores: Annotated[bool, typer.Option("--scores", help="Print every position's score instead.")] = False,
+    **options: Any,
+) -> None:
+    """Fit a data file, and print as CSV the events in it that the model cannot explain."""
+    import rbfcast
+
+    options = {option: value for option, value in options.items() if value is not None}
+    parse_options(options)
+    source = sys.stdin.buffer.read() if file == "-" else file
+    with progress_bar() as progress:
+        found = rbfcast.anomalies(source, scores=scores, progress=progress, **options)
+    events, table = found["anomalies"], csv.writer(sys.stdout, lineterminator="\n")
+    say(f"Found {counted(len(events), 'event')} in {counted(found['end'], 'value')}.")
+    if found["scores"] is not None:
+        table.writerows([("position", "score"), *enumerate(found["scores"])])
+    else:
+        table.writerows([("start", "end", "timestamp", "score"), *(event.values() for event in events)])
+    sys.stdout.flush()

@@ -1,0 +1,131 @@
+"""A model on a server."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+from uuid import uuid4
+
+from rbfcast.errors import FitError
+from rbfcast.forecast import Forecast
+from rbfcast.live_report import Anomalies, Observed
+from rbfcast.network_export import ExportedNetwork
+from rbfcast.presentation.summary import Described, fed, summarize
+from rbfcast.reading.observations import as_lists
+from rbfcast.report import InputReport, Report
+from rbfcast.series.schema import Schema, Source
+from rbfcast_service.client.connection import Progress
+from rbfcast_service.schemas import UNFINISHED, Live, ModelRecord
+
+if TYPE_CHECKING:
+    from rbfcast_service.client import Client
+
+
+@dataclass(frozen=True, repr=False)
+class RemoteModel(Described):
+    """A model on the server, as it was when last asked for."""
+
+    client: "Client"
+    record: ModelRecord
+    last_update: Observed | None = None
+    """What was said of the readings, if `update` gave this."""
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def input(self) -> InputReport:
+        return self.record.input
+
+    @property
+    def points(self) -> int:
+        """With its observations."""
+        return self.record.live.points if self.record.live else self.input["points"]
+
+    @property
+    def report(self) -> Report:
+        """Empty until the fit has succeeded."""
+        return self.record.report or cast(Report, {})
+
+    @property
+    def networks(self) -> list[ExportedNetwork]:
+        """Like `Model.networks`; fetched each time."""
+        answer = self.client.request("GET", f"/models/{self.id}/networks").json()
+        return cast(list[ExportedNetwork], answer["networks"])
+
+    @property
+    def schema(self) -> Schema:
+        """How its series was read. A model of the first release recorded only the options that it was given."""
+        reading = self.input.get("reading", self.record.options)
+        sent = self.input.get("variables", [])[: -1 if reading.get("holidays") else None]
+        sources = [Source(one["name"], one["role"], tuple(one.get("categories", ()))) for one in sent]
+        return Schema.of(sources or [Source(self.input["column"])], reading)
+
+    def summary(self) -> list[tuple[str, str]]:
+        record = self.record
+        failure = [("Error", record.error.message)] if record.error else []
+        label = f"{record.id}{f' ({record.name})' if record.name else ''}, {record.status}"
+        return [("Model", label), *summarize(record.input, record.report), *self._feed(), *failure]
+
+    def _feed(self) -> list[tuple[str, str]]:
+        if (live := self.record.live) is None:
+            return []
+        replaced = f" Its refit {self.record.replaced_by} has taken over." * bool(self.record.replaced_by)
+        return [(topic, text + replaced) for topic, text in fed(self.input, live.points, live.stale)]
+
+    def wait(self, progress: Progress | None = None) -> "RemoteModel":
+        """The model once its fit has succeeded; `FitError` with the reason if it failed."""
+        model = self
+        while model.record.status in UNFINISHED:
+            if progress is not None:
+                progress(model.record.progress.fraction, model.record.progress.stage)
+            model = self.client.model(self.id, wait=0.3 if progress else 30)
+        if (error := model.record.error) is not None:
+            raise FitError(error.message, error.code)
+        return model
+
+    def predict(
+        self,
+        horizon: int | None = None,
+        level: float | Iterable[float] | None = (),
+        *,
+        series: Any = None,
+        timestamps: Any = None,
+        future: Any = None,
+        paths: int = 0,
+    ) -> Forecast:
+        return self.client.predict(
+            self.id, horizon, level, series=series, timestamps=timestamps, future=future, paths=paths
+        )
+
+    def update(self, series: Any, timestamps: Any = None, *, idempotency_key: str | None = None) -> "RemoteModel":
+        """Like `Model.update`, but the server keeps the readings. It gives the model that took them."""
+        path = f"/models/{self.id}/observations"
+        answer = self.client.submit(path, *as_lists(series, timestamps), {}, idempotency_key).json()
+        record = self.record if (taker := answer.pop("model")) == self.id else self.client.model(taker).record
+        live = Live(points=answer["points"], stale=answer["stale"])
+        return RemoteModel(self.client, record.model_copy(update={"live": live}), answer)
+
+    def anomalies(self, start: int | None = None, end: int | None = None, *, scores: bool = False) -> Anomalies:
+        """Like `Model.anomalies`, over the whole series."""
+        query = {
+            name: value for name, value in (("start", start), ("end", end), ("scores", scores)) if value is not None
+        }
+        answer = self.client.request("GET", f"/models/{self.id}/anomalies", params=query).json()
+        return cast(Anomalies, {name: answer[name] for name in Anomalies.__annotations__})
+
+    def refit(self, progress: Progress | None = None, *, wait: bool = True) -> "RemoteModel":
+        """Like `Model.refit`, on the whole series. With `wait=False` it returns as soon as the fit is queued."""
+        response = self.client.request("POST", f"/models/{self.id}/refit", headers={"Idempotency-Key": uuid4().hex})
+        model = RemoteModel(self.client, ModelRecord.model_validate_json(response.content))
+        return model.wait(progress) if wait else model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Download the joblib file, which `rbfcast.load` opens."""
+        Path(path).write_bytes(self.client.request("GET", f"/models/{self.id}/file").content)
+
+    def delete(self) -> None:
+        """Stop the fit if it is running, and remove the model."""
+        self.client.request("DELETE", f"/models/{self.id}")

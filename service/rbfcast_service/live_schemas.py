@@ -1,0 +1,32 @@
+"""What goes over the wire for observations and anomalies. The answers' fields are the library's own."""
+
+from pydantic import BaseModel, Field
+
+from rbfcast.live_report import Anomalies, Observed
+from rbfcast_service.schemas import Lists, Waiting
+
+_Lone = float | str | bool | None
+
+
+class ObservationData(BaseModel):
+    series: float | list[float | None] | Lists | dict[str, _Lone] = Field(
+        description="One reading or many, shaped as at the fit. `null` in a list is a gap."
+    )
+    timestamps: str | list[str] | None = Field(default=None, description="Without any, they follow the last reading.")
+
+
+class AnomaliesQuery(Waiting):
+    start: int | None = Field(default=None, ge=0, lt=2**31, description="The first position, from 0.")
+    end: int | None = Field(default=None, ge=0, lt=2**31, description="The position after the last.")
+    scores: bool = Field(default=False, description="Also give each position's score.")
+
+
+class ObservationsAnswer(Observed):
+    model: str
+    """The id of the model that took them."""
+
+
+class AnomaliesAnswer(Anomalies):
+    model: str
+    replaced_by: str | None
+    """The refit that now takes this model's observations."""

@@ -1,0 +1,132 @@
+"""What helpers compute of a feed."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from rbfcast.errors import InputError
+from rbfcast.options import Limits, stored_options
+from rbfcast.options.limits import MAX_READINGS
+from rbfcast_service.feed import Entry, Excerpt, Receipt, TrainingNeededError
+from rbfcast_service.live_schemas import AnomaliesQuery
+from rbfcast_service.submission import Submission
+from rbfcast_service.tasks.intake import Posted, observations_in
+from rbfcast_service.tasks.stored import Stored
+
+if TYPE_CHECKING:
+    from rbfcast.series.series import Series
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What came of a request's readings."""
+
+    body: bytes
+    receipt: Receipt
+    entry: Entry | None = None  # None if nothing is to be written
+    readings: int = 0
+    anomalies: int = 0  # that began
+
+
+def observe(stored: Stored, excerpt: Excerpt, posted: Posted, earlier: Receipt | None, limits: Limits) -> Taken:
+    """A request that has an `earlier` receipt is answered from what it stored."""
+    from rbfcast.reading.observations import read_observations
+    from rbfcast.watching.observing import absorb, answer, events_at, needed, placed
+    from rbfcast_service.tasks.pages import covering, entry_of, head_of
+
+    model = stored.open()
+    watch, head = model.watch, head_of(model, excerpt)
+    readings = read_observations(watch.schema, *observations_in(posted, limits), limits)
+    content = readings.values.tobytes() + (readings.stamps.instants.tobytes() if readings.stamps else b"")
+    receipt = Receipt(hashlib.sha256(content).hexdigest(), head.points)
+    if earlier and earlier.fingerprint != receipt.fingerprint:
+        raise InputError(
+            "this Idempotency-Key was used for other readings of this model; repeat those exactly, or use a new key",
+            "idempotency_conflict",
+        )
+    batch = placed(watch, replace(head, points=(earlier or receipt).points), readings, limits)
+    journal = covering(model, head, excerpt, *needed(watch, head, batch))
+    if earlier:
+        observed = answer(watch, journal, batch.positions, events_at(watch, journal, batch.positions))
+        return Taken(to_json({"model": stored.id, **observed}), earlier)
+    change = absorb(watch, journal, batch)
+    body = to_json({"model": stored.id, **answer(watch, change.journal, batch.positions, change.events)})
+    return Taken(body, receipt, entry_of(model, excerpt, change), change.taken, change.begun)
+
+
+def inherit(stored: Stored, pages: Mapping[int, bytes], points: int) -> Entry:
+    """For a refit: take the readings that its predecessor was given meanwhile."""
+    import numpy as np
+
+    from rbfcast.live.batch import Batch
+    from rbfcast.watching.observing import absorb, needed
+    from rbfcast_service.tasks.pages import covering, entry_of, parts_of
+
+    model, schema = stored.open(), stored.open().watch.schema
+    parts = [model.journal.rows.between(0, 0), *parts_of(model, pages)]
+    positions = np.concatenate([np.arange(part.start, part.end) for part in parts])
+    batch = Batch(
+        positions, np.vstack([part.sent[:, : len(schema.variables) - bool(schema.holidays)] for part in parts]), points
+    )
+    journal = covering(model, model.journal, Excerpt(), *needed(model.watch, model.journal, batch))
+    return entry_of(model, Excerpt(), absorb(model.watch, journal, batch))
+
+
+def anomalies(
+    stored: Stored, excerpt: Excerpt, training: bytes | None, query: AnomaliesQuery, more: dict[str, Any]
+) -> bytes:
+    """The excerpt has every page with an alarm, and those of the scores that are asked for."""
+    from rbfcast.storage.files import load_series
+    from rbfcast.watching.anomalies import anomalies_of, checked_range, scanned, scored_from
+    from rbfcast_service.tasks.pages import head_of, parts_of
+
+    def whole() -> "Series":
+        if training is None:
+            raise TrainingNeededError
+        return load_series(training)
+
+    model = stored.open()
+    watch, journal = model.watch, head_of(model, excerpt)
+    (start, end), held = checked_range(journal, query.start or 0, query.end), scored_from(watch, journal)
+    if start < (earliest := min(end, held) - MAX_READINGS) and query.start is not None:
+        raise InputError(
+            f"positions below {held:,} are scored on request, and the limit is {MAX_READINGS:,} at a time; "
+            f"give an end of at most {start + MAX_READINGS:,}",
+            "request_too_costly",
+        )
+    start = max(start, earliest)
+    parts = [journal.rows] if excerpt.journal is None else parts_of(model, excerpt.pages)
+    parts = [part.between(held, journal.points) for part in parts]
+    if start < held:
+        parts += scanned(watch, model.journal, whole, start, min(end, held))
+    return to_json({"model": stored.id, **more, **anomalies_of(watch, journal, parts, start, end, query.scores)})
+
+
+def renewal(
+    stored: Stored, excerpt: Excerpt, training: bytes, name: str | None, options: dict[str, Any], limits: Limits
+) -> Submission:
+    """A fit of the series with its observations: of the newest, where they are more than a fit takes."""
+    from rbfcast.requirements import check
+    from rbfcast.storage.files import dump
+
+    series = continued_series(stored, excerpt, training, None, limits)
+    check(series, stored_options(options))
+    return Submission(name, options, series.summary(), dump(series))
+
+
+def continued_series(stored: Stored, excerpt: Excerpt, training: bytes, end: int | None, limits: Limits) -> "Series":
+    """As many rows as a series may have, up to the position `end` or to the last."""
+    from rbfcast.live.continued import continued
+    from rbfcast.storage.files import load_series
+    from rbfcast_service.tasks.pages import head_of, parts_of
+
+    if excerpt.journal is None:
+        return load_series(training)
+    model = stored.open()
+    journal = head_of(model, excerpt)
+    journal = journal if end is None else replace(journal, points=end)
+    parts = [part.between(0, end or part.end) for part in parts_of(model, excerpt.pages)]
+    return continued(load_series(training), parts, journal, journal.points - limits.points)
