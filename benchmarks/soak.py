@@ -1,4 +1,4 @@
-"""Submit fits while killing the service's processes, then check that none was lost, stuck or published twice.
+"""Submit fits, readings and refits while killing the service's processes, then check that none was lost or doubled.
 
 python benchmarks/soak.py sqlite
 python benchmarks/soak.py postgresql
@@ -11,10 +11,12 @@ import re
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from itertools import count, zip_longest
 from pathlib import Path
 
 import httpx
@@ -24,6 +26,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from harness import PATIENCE, Cluster, Database, Process, wait_until
 
 ROLES = ("serve", "worker", "worker")
+OPTIONS = {"method": "kohonen_ols", "dimension": 4, "delay": 1, "centers": 20, "horizon": 5, "refine": False}
+TRAINING, BATCH, BATCHES_PER_REFIT = 200, 3, 25
 
 
 class Deployment:
@@ -48,20 +52,39 @@ class Deployment:
         return self.ever[-1]
 
 
-def submit(deployment: Deployment, http: httpx.Client, number: int) -> str:
-    """Post one fit as a careful client would: again under the same key, until it is accepted."""
-    series = np.sin(0.3 * np.arange(600)) + np.random.default_rng(number).normal(0, 0.05, 600)
-    options = {"method": "kohonen_ols", "dimension": 4, "delay": 1, "centers": 20, "horizon": 5}
-    body = {"series": series.tolist(), "name": f"fit {number}", **options}
+def insist(deployment: Deployment, http: httpx.Client, path: str, key: str, body: dict | None = None) -> dict:
+    """Post as a careful client would: again under the same key, until it is accepted."""
 
-    def accepted() -> str | None:
+    def accepted() -> dict | None:
         with suppress(httpx.TransportError):
-            response = http.post(deployment.url.join("/fit"), json=body, headers={"Idempotency-Key": str(number)})
+            response = http.post(deployment.url.join(path), json=body, headers={"Idempotency-Key": key})
             if response.status_code != 503:
-                return response.raise_for_status().json()["id"]
+                return response.raise_for_status().json()
         return None
 
     return wait_until(accepted)
+
+
+def wave(rows: int, seed: int) -> list[float]:
+    return (np.sin(0.3 * np.arange(rows)) + np.random.default_rng(seed).normal(0, 0.05, rows)).tolist()
+
+
+def submit(deployment: Deployment, http: httpx.Client, number: int) -> str:
+    body = {"series": wave(600, number), "name": f"fit {number}", **OPTIONS}
+    return insist(deployment, http, "/fit", str(number), body)["id"]
+
+
+def feed(deployment: Deployment, http: httpx.Client, model: str, enough: threading.Event) -> tuple[int, set[str]]:
+    """Post undated readings and refits, all to the first model. Gives the series' length, and the refits' ids."""
+    refits = set()
+    for batch in count(1):
+        rows = TRAINING + BATCH * batch
+        insist(deployment, http, f"/models/{model}/observations", f"batch {batch}", {"series": wave(rows, 0)[-BATCH:]})
+        if batch % BATCHES_PER_REFIT == 1:
+            refits.add(insist(deployment, http, f"/models/{model}/refit", f"refit {batch}")["id"])
+        if enough.wait(0.2):
+            break
+    return rows, refits
 
 
 def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, seed: int) -> dict[str, object]:
@@ -69,10 +92,14 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     database = Database(folder, stack.enter_context(closing(Cluster())) if kind == "postgresql" else None)
     deployment = Deployment(stack, folder, database, timeout)
     http = stack.enter_context(httpx.Client(timeout=PATIENCE, trust_env=False))
-    clients = ThreadPoolExecutor(2)
+    clients = ThreadPoolExecutor(3)
     stack.callback(clients.shutdown, cancel_futures=True)
     chance, started = random.Random(seed), time.monotonic()
-    submissions, results = [], set()
+    submissions, results, enough = [], set(), threading.Event()
+    stack.callback(enough.set)
+    live = insist(deployment, http, "/fit", "live", {"series": wave(TRAINING, 0), "name": "live", **OPTIONS})["id"]
+    deployment.now[0].ended(live)
+    feeding = clients.submit(feed, deployment, http, live, enough)
 
     def note_results() -> None:
         query = "SELECT id, finished_at, sha256 FROM models JOIN blobs ON id = model_id WHERE blobs.kind = 'model'"
@@ -101,7 +128,9 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
             database.cluster.start()
         note_results()
 
-    accepted = {future.result() for future in submissions}
+    enough.set()
+    rows, refits = feeding.result()
+    accepted = {live, *refits, *(future.result() for future in submissions)}
     left, deadline = fits, time.monotonic() + PATIENCE
     while time.monotonic() < deadline and (unfinished() or database.sql("SELECT 1 FROM workflow_status")):
         if unfinished() < left:
@@ -114,7 +143,10 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     [(publications,)] = database.sql("SELECT coalesce(sum(fits), 0) FROM totals WHERE outcome = 'succeeded'")
     logged = Counter(re.findall(r"Model (\w+): fit succeeded", "".join(process.log for process in deployment.ever)))
     forecasts = [http.get(deployment.url.join("/predict"), params={"model": model_id}) for model_id in succeeded]
+    kept = http.get(deployment.url.join("/models/live/series")).raise_for_status().json()["series"]
     return {
+        "readings": rows - TRAINING,
+        "refits": len(refits),
         "accepted": len(accepted),
         "succeeded": len(succeeded),
         "failed": dict(database.sql("SELECT outcome, sum(fits) FROM totals WHERE outcome != 'succeeded' GROUP BY 1")),
@@ -123,6 +155,7 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
         "seconds": round(time.monotonic() - started),
         "faults": {
             "lost": len(accepted - statuses.keys()),
+            "readings_astray": sum(sent != own for sent, own in zip_longest(wave(rows, 0), kept)),
             "stuck": unfinished(),
             "stored_twice": len(statuses.keys() - accepted),
             "published_twice": max(

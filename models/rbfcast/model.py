@@ -43,7 +43,7 @@ from rbfcast.series.series import Series
 from rbfcast.storage.files import dump, load_fitted
 from rbfcast.training import train
 from rbfcast.watching.anomalies import anomalies_of, checked_range, scored_from
-from rbfcast.watching.observing import absorb, answer, opened, placed
+from rbfcast.watching.observing import absorb, answer, opened, placed, wants_refit
 from rbfcast.watching.watch import Watch
 
 _REPORT_BYTES = 600_000  # with a kept forecast
@@ -228,7 +228,7 @@ class Model(Described):
         change = absorb(watch, self.journal, batch)
         observed, journal = answer(watch, change.journal, batch.positions, change.events), change.journal
         model, readings = self._with(journal, observed), journal.points - self.fitted.history.end
-        if not (journal.stale and self.fitted.options.get("auto_refit") and readings >= journal.wait):
+        if not (self.fitted.options.get("auto_refit") and wants_refit(watch, journal) and readings >= journal.wait):
             return model
         try:
             successor = model.refit()

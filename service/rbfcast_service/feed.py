@@ -57,6 +57,7 @@ class Entry:
     points: int
     stale: bool
     recent: int
+    wants_refit: bool
 
 
 class PagesNeededError(ServiceError):

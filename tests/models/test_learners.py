@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import rbfcast.learners
-from rbfcast.evaluation.backtest import backtest
+from rbfcast.evaluation.backtest import backtest, free_runs
 from rbfcast.evaluation.splits import Splits
+from rbfcast.forecasters.anatomy import probe_of
 from rbfcast.forecasters.explained import Echo
 from rbfcast.learners import catalog
 from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceBreak
@@ -119,6 +120,14 @@ def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(learner,
     )
     np.testing.assert_array_equal(one[:3], two[:3])
     assert not np.allclose(one[3:], two[3:])
+
+
+@every_learner
+def test_a_hindcast_is_the_first_step_of_each_rows_own_forecast(learner, shape):
+    forecaster, series = trained(learner, shape)
+    probe, targets = probe_of(forecaster), series.schema.targets
+    found = probe.hindcast(Scenario.at(series, np.array([300]), probe.memory + 9, 0), 9)[0, :, :targets]
+    np.testing.assert_allclose(found, free_runs(probe, series, np.arange(291, 300), 1)[:, 0], atol=2e-3)
 
 
 @every_learner

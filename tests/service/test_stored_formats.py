@@ -46,6 +46,11 @@ def test_a_database_opens_with_its_models_its_key_and_its_queue(folder, launch, 
         assert server.model(name).items() >= expected["record"].items()
         assert server.http.get(f"/models/{name}/series").json().items() >= expected["series"].items()
         assert_same(server.predict(name, horizon=5, level=80), expected["forecast"])
+        ahead = expected["forecast"]["forecast"]
+        answer = server.http.post(f"/models/{name}/observations", json={"series": ahead[:1]}).json()
+        assert server.predict(name, horizon=1)["forecast"] == pytest.approx(ahead[1:2], rel=0.05)
+    refit = server.ended(server.http.post(f"/models/{name}/refit").json()["id"])
+    assert (refit["status"], refit["input"]["points"]) == ("succeeded", answer["points"])
     assert launch("key").popen.wait() == 0
 
 
@@ -64,6 +69,10 @@ def test_every_kind_of_member_in_format_1_answers_as_it_did(launch, tmp_path):
         np.testing.assert_allclose(drawn["attractor"]["centers"][:3], expected["first_centers"], rtol=1e-5)
 
         file.write_bytes(server.http.get(f"/models/{name}/file").content)
+        fed = rbfcast.load(file).update(ahead := expected["forecast"]["forecast"][:3])
+        assert fed.last_update["points"] >= expected["record"]["input"]["points"] + 3
+        assert fed.last_update["expected"] == pytest.approx(ahead, abs=0.05 * np.ptp(fed.fitted.history.values))
+        assert np.isfinite(fed.predict(2).forecast).all()
         for _ in ("as stored", "in the newest format"):
             model = rbfcast.load(file)
             assert (model.report, model.input) == (expected["record"]["report"], expected["record"]["input"])

@@ -39,9 +39,7 @@ def assessed(sent: Series, trials: Trials, choice: Choice, horizon: int, progres
     evidence = (opening_evidence(subject) if still else None) or blind_evidence(subject)
     trust, networks = evidence.trust, forecaster.describe()
     read, aside = sent.summary(), set_aside(series, believed, subject.ground.sentries)
-    read["repairs"] += [
-        asdict(notice) for notice in (*set_aside_notices(aside, sent.start), *option_notices(trials.options))
-    ]
+    read["repairs"] += [asdict(notice) for notice in (*set_aside_notices(aside, sent), *option_notices(trials.options))]
     lawful = explains(trust[0]["backtest"], subject.deviations[0])
     report: Report = {
         "networks": networks,

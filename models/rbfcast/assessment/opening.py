@@ -74,7 +74,7 @@ def _worth_rehearsing(subject: Subject, trials: Trials) -> bool:
     """A paper's method may be asked of any series, with no screen."""
     if subject.choice.evidence["screen"]:
         return True
-    first, *_ = subject.trust(trials.resized(_NEAR).backtest(*subject.tried), slice(trials.splits.cut))
+    first, *_ = subject.trust(trials.resized(_NEAR).backtest(*subject.choice.tried), slice(trials.splits.cut))
     return explains(first["backtest"], subject.deviations[0])
 
 

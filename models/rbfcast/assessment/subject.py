@@ -13,7 +13,7 @@ from rbfcast.forecasters.bounded import Bounded
 from rbfcast.forecasters.wary import CHECKED_ROWS
 from rbfcast.learners.ground import Ground
 from rbfcast.report import Accuracy
-from rbfcast.selection.trials import Candidates, Choice, Trials
+from rbfcast.selection.trials import Choice, Trials
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.bands import Scale
 from rbfcast.uncertainty.gauge import Gauge, recent_errors, roughness
@@ -53,13 +53,9 @@ class Subject:
     def drawn_steps(self) -> int:
         return min(self.horizon, _DRAWN_STEPS)
 
-    @property
-    def tried(self) -> Candidates:
-        return self.choice.stand_in or self.choice.candidates
-
     def head(self, trials: Trials) -> Bounded:
         """What was tried, as it was trained before the rows that these trials hold out."""
-        return trials.served(*self.tried).learn(trials.workshop.whole.head(trials.splits.cut))
+        return trials.served(*self.choice.tried).learn(trials.workshop.whole.head(trials.splits.cut))
 
     def trust(self, tested: Backtest, learnt: slice) -> list[Accuracy]:
         believed, periods = self.ground.believed, self.ground.series.periods

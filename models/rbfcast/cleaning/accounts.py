@@ -33,10 +33,12 @@ def set_aside(sent: Series, believed: Series, sentries: Sequence[Sentry | None] 
     return SetAside(start=sent.start, count=len(cells), readings=readings, shifts=sorted(shifts))
 
 
-def set_aside_notices(aside: SetAside, start: int) -> list[Notice]:
-    """For a series that was sent from this position on."""
+def set_aside_notices(aside: SetAside, sent: Series) -> list[Notice]:
     notices = []
-    if idle := aside["start"] - start:
+    if sent.start < aside["start"] == sent.changed:
+        message = f"Learnt only from position {sent.changed:,} on, where the series changed, as that did better."
+        notices.append(Notice("start_set_aside", message))
+    elif idle := aside["start"] - sent.start:
         message = f"Did not learn from the first {counted(idle, 'value')}, before the series got going or settled"
         notices.append(Notice("start_set_aside", f"{message}; outliers=keep uses them."))
     if aside["count"]:

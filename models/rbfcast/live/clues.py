@@ -16,7 +16,7 @@ _WINDOWS_TO_LEARN = 10  # a longer window than the training series has so many o
 _SHAPE_ROWS, _LEAST_SHAPE_ROWS = 10_000, 1500  # for all targets together, and for each
 _SHORT_GUESS = 3  # stand-ins in a row that leave a shape as it is
 _STILL = 1e-3  # standard deviations a step
-_LEAST_OF_SHAPES = 0.003  # the scale of a tail, in standard deviations
+_LEAST_OF_SHAPES, _LEAST_OF_CALM = 0.003, 0.02  # scales of their tails: in standard deviations, and as a share
 _LEAST_SHARE = 0.05  # of its foot's height over the median, as values that are rounded have peaks that tie
 LOOKBACK = 128
 
@@ -42,32 +42,37 @@ class Clues:
         windows = tuple(one for one in (_ERROR_WINDOWS if kinds else _DRIVEN_WINDOWS) if one <= max(longest, 1))
         return cls(tracker, windows, shapes, usual)
 
-    def at(self, rows: Rows, start: int, end: int) -> Floats:
+    def at(self, rows: Rows, start: int, end: int, glaring: Floats) -> Floats:
         """Of shape (rows, targets, clues), the reading's own error first; NaN where one cannot be had.
 
-        A reading that is withheld has its own error, and is no part of any pattern.
+        A reading that is withheld for a `glaring` miss has its own error, and is no part of any pattern.
         """
         rows, found = rows.between(start - LOOKBACK, end), []
-        misses, values = np.where(rows.withheld, np.nan, rows.misses), _plain(self.tracker, rows.believed)
+        hidden, sent = rows.withheld & (np.abs(rows.misses) > glaring), rows.sent[:, : rows.targets]
+        misses, absent = np.where(hidden, np.nan, rows.misses), hidden | np.isnan(sent)
+        values = _plain(self.tracker, np.where(absent, rows.believed[:, : rows.targets], sent))
         for target, shapes in enumerate(self.shapes):
             clues = [np.abs(rows.misses[:, target])]
             clues += [_root_mean_square(misses[:, target], window) for window in self.error_windows]
             own = (values[:, target] - self.usual[0, target]) / self.usual[1, target]
-            guessed = run_lengths(rows.believed[:, target] != rows.sent[:, target]) > _SHORT_GUESS
+            guessed = run_lengths(absent[:, target]) > _SHORT_GUESS
             for one in shapes:
                 first, distances = max(start - rows.start - one.window + 1, 0), np.full(len(rows), np.nan)
                 distances[first + one.window - 1 :] = one.distances(own[first:], rows.start + first)
                 clues.append(np.where(recent_sums(guessed, one.window) > 0, np.nan, distances))
             if shapes:
-                moves = np.diff(np.where(rows.believed[:, target] == rows.sent[:, target], own, np.nan), prepend=np.nan)
-                clues.append(-np.log(_root_mean_square(moves, min(_CALM_WINDOW, shapes[-1].window)) + _STILL))
+                window = min(_CALM_WINDOW, shapes[-1].window)
+                calm = -np.log(_root_mean_square(np.diff(own, prepend=np.nan), window) + _STILL)
+                clues.append(np.where(recent_sums(guessed, window) > 0, np.nan, calm))
             found.append(np.column_stack(clues)[start - end :])
         return np.stack(found, axis=1)
 
     def least_scales(self, of_errors: Floats) -> Floats:
         """For the tail of each target's clues: differences below these mean nothing."""
         count, shapes = 1 + len(self.error_windows), len(self.shapes[0])
-        return np.array([[*[own] * count, *[_LEAST_OF_SHAPES] * (shapes + bool(shapes))] for own in of_errors])
+        return np.array(
+            [[*[own] * count, *[_LEAST_OF_SHAPES] * shapes, *[_LEAST_OF_CALM] * bool(shapes)] for own in of_errors]
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ from rbfcast.series.gaps import bridge, reaches
 from rbfcast.series.schema import Schema
 from rbfcast.series.series import Series
 
+_SETTLED = 2000  # rows since a change
+
 
 def history_of(journal: Journal, trained: Series, memory: int) -> Series:
     """To forecast from, with the readings that were withheld as gaps. The rows reach from before the last reading."""
@@ -69,7 +71,13 @@ def continued(training: Series, parts: list[Rows], journal: Journal, start: int)
     if gaps := int((~series.observed).any(axis=1).sum()):
         message = f"Filled gaps in {counted(gaps, 'row')} by interpolation; none is trained on or scored."
         repairs.append(Notice("gaps_filled", message))
-    return replace(series, repairs=tuple(repairs))
+    changed = training.changed if is_provisional(training) else journal.stale_since or training.changed
+    return replace(series, repairs=tuple(repairs), changed=changed)
+
+
+def is_provisional(training: Series) -> bool:
+    """Whether it ends so soon after a change that more rows would still help."""
+    return training.end - training.changed < min(training.changed, _SETTLED)
 
 
 def _series(

@@ -18,6 +18,7 @@ class Standards:
     norms: Norms
     wear: Wear
     wild: Floats  # the miss of each target beyond which a reading is withheld
+    glaring: Floats  # and that at which it raises an alarm all by itself
     optimism: Floats  # each target's errors on rows that the model has not learnt, over those on rows that it has
 
 
@@ -32,6 +33,10 @@ class Journal:
     points: int  # the position of the next reading
     read: int  # that after the last row with a target
     calendar: Calendar | None  # at the end of the training series, on the clock of the latest reading
-    stale: bool = False
+    stale_since: int | None = None  # the position from which the errors have outgrown the backtest's
     last_event: Event | None = None
     wait: int = 0  # readings before `auto_refit` may renew the model
+
+    @property
+    def stale(self) -> bool:
+        return self.stale_since is not None

@@ -11,7 +11,7 @@ _PART_ROWS, _TRAINING_PARTS = (2, 32), 40
 _WORSE, _BY_CHANCE = 1.3, 1.5  # times the usual error, and more by this over the root of a part's rows
 _WORSE_THAN_EVER = 1.2  # times the worst stretch in training
 _NEGLIGIBLE = 1e-4  # of the range
-_RECOVERED = 0.8  # of the limit
+_RECOVERED, _TELLING = 0.8, 3  # of the limit; a larger error tells no more of when the trouble began
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +27,15 @@ class Wear:
         limits = np.maximum((_WORSE + _BY_CHANCE / np.sqrt(part)) * usual, _WORSE_THAN_EVER * np.array(worst))
         return cls(part, limits.clip(_NEGLIGIBLE))
 
-    def stale(self, errors: Floats, was: bool) -> bool:
+    def is_stale(self, errors: Floats, was: bool) -> bool:
         """After these live errors. While they are too few to tell, it is as it was."""
         shares = np.concatenate([_levels(own, self.part)[-1:] for own in (errors / self.limits).T])
         return bool(shares.max() > (_RECOVERED if was else 1)) if len(shares) else was
+
+    def onset(self, errors: Floats) -> int:
+        """The row from which they have been furthest over their limits, taken together."""
+        excess = np.nan_to_num(np.fmax.reduce(errors / self.limits, axis=1).clip(max=_TELLING) - 1)
+        return int(np.cumsum(excess[::-1])[::-1].argmax())
 
 
 def _levels(errors: Floats, part: int) -> Floats:

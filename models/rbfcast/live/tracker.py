@@ -76,7 +76,7 @@ class Tracker:
         scenario = Scenario.at(self._series(rows), np.array([len(rows)]), self.probe.memory + count, 0)
         own.expected[:] = self.served.clip(self.probe.hindcast(scenario, count)[0, :, : rows.targets])
         own.misses[:] = (self.scaled(own.sent) - self.scaled(own.expected)) / self._doubts(rows)[-count:]
-        rows.misses[: self.probe.least_history] = np.nan  # only at the start of a series is the context so short
+        own.misses[: max(self.probe.least_history - (own.start - rows.start), 0)] = np.nan  # at a series' start
         wilds = np.abs(rows.misses[-count - WILD_ROWS :]) > wild
         lone = recent_sums(wilds.max(axis=1), WILD_ROWS)[-count:, None] <= MOST_WILD
         replaced = np.isnan(own.sent[:, : rows.targets]) | (wilds[-count:] & lone)

@@ -56,7 +56,8 @@ def in_sequence(readings: Readings, limits: Limits) -> Floats:
     values, stamps = readings.values, readings.stamps
     if stamps is None:
         return values
-    if stamps.dated:
+    # A count passes for years while it is between 1500 and 2200.
+    if stamps.dated and all(repair.code != "time_unit_assumed" for repair in stamps.repairs):
         raise InputError(
             "the model was fitted without dates, so these have no place; leave them out, or fit it with its dates",
             "step_mismatch",
@@ -66,15 +67,22 @@ def in_sequence(readings: Readings, limits: Limits) -> Floats:
     return on_grid(values, stamps, readings.schema.targets, options_of(readings.schema), limits, None)[0]
 
 
+def is_dated(readings: Readings) -> bool:
+    """For a model with dates. Times that could not be read must not pass for none."""
+    if readings.stamps is None and all(repair.code != "row_order" for repair in readings.repairs):
+        return False
+    if readings.stamps is None or not readings.stamps.dated:
+        raise InputError(
+            "the model has dates, and none could be read here; send them as in 2026-01-31T12:00, or the values alone",
+            "invalid_time",
+        )
+    return True
+
+
 def on_calendar(readings: Readings, calendar: Calendar, limits: Limits) -> tuple[Integers, Floats, Calendar]:
     """The step of each reading after the calendar's last, their values, and the calendar on the latest one's clock."""
     values, stamps, schema = readings.values, readings.stamps, readings.schema
     assert stamps is not None
-    if not stamps.dated:
-        raise InputError(
-            "the model has dates, and these times are none; send them as in 2026-01-31T12:00, or leave them out",
-            "invalid_time",
-        )
     steps, off = _steps(stamps, calendar)
     if off.any() and schema.reading.get("frequency") and len(values) > 1:
         values, stamps = _whole_steps(readings, stamps, limits)

@@ -171,8 +171,10 @@ def _time_like_numbers(table: Table, column: int, insist: bool) -> Floats | None
             raise
         return None
     known = numbers[~np.isnan(numbers)]
-    if len(known) < 2 or np.abs(known).max() > 9e18:
+    if not len(known) or np.abs(known).max() > 9e18:
         return None
+    if len(known) == 1:  # as in a lone observation, which shows no order
+        return numbers if len(numbers) == 1 and (insist or named or (column == 0 and known[0] > 1e8)) else None
     monthly = any(re.fullmatch(PARTS["month"].header, other.title) for other in table.columns)
     if name in ("yy", "yr", "year") and monthly and known.max() + 50 * (name == "yy") > 49 and known.max() < 100:
         return np.asarray(numbers + np.where(numbers < 50, 2000, 1900))

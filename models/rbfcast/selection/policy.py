@@ -141,5 +141,9 @@ EFFECT_LEVELS = (0.0, 1.0, 12.0)  # multiples of the steps that its search looks
 EFFECT_CLOSE = 1.25  # an effect whose pilots are within this ratio of the best gets every candidate
 PER_EFFECT = 5  # members, at most: unlike effects err unlike, so a mixture beats the best one
 
+# After a change of the series' law.
+LEAST_SINCE_CHANGE = 60  # real rows, to learn from those alone
+FORGETTING_GAIN = 0.1  # in divergence: a short backtest must show this much for the rows before to be given up
+
 # The report.
 RANKING = 12  # candidates that it lists

@@ -37,6 +37,10 @@ class Choice:
     point: Point = "center"  # what is to be given as its forecast
     stand_in: Candidates = ()  # on the held-out rows, for candidates that were never trained without those
 
+    @property
+    def tried(self) -> Candidates:
+        return self.stand_in or self.candidates
+
     def wrapped(self, wrap: Callable[[Candidates], Learner]) -> "Choice":
         """With one learner made of each committee."""
         return Choice((wrap(self.candidates),), tuple((wrap(one),) for one in self.blind), self.evidence)

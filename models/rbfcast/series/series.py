@@ -34,6 +34,7 @@ class Series:
     monthly: bool = False  # whether the day of the month was found to matter
     future: Floats | None = None  # the inputs that were sent for the steps after the last row, with NaN for gaps
     counted: tuple[bool, ...] = ()  # whether each target was found to be a small count, whose mean is wanted
+    changed: int = 0  # the position from which a model of the earlier rows went stale on it, if one did
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):

@@ -60,9 +60,9 @@ SCHEMA = {
         "forecaster uncertainty history input set_aside window_starts window_forecasts horizon report options journal",
     ),
     # A feed
-    "journal": _kind(Journal, "rows standards judge first points read calendar stale last_event wait"),
+    "journal": _kind(Journal, "rows standards judge first points read calendar stale_since last_event wait"),
     "rows": _kind(Rows, "start table targets"),
-    "standards": _kind(Standards, "norms wear wild optimism"),
+    "standards": _kind(Standards, "norms wear wild glaring optimism"),
     "norms": _kind(Norms, "medians feet scales"),
     "wear": _kind(Wear, "part limits"),
     "judge": _kind(Judge, "block peaks pending"),
@@ -80,7 +80,7 @@ SCHEMA = {
     "scout": _kind(Scout, "of=dynamics voter steering"),
     "tether": _kind(Tether, "values taps radius least_travel least_spread most_spread"),
     # Series
-    "series": _kind(Series, "values observed schema calendar trailing repairs start future"),
+    "series": _kind(Series, "values observed schema calendar trailing repairs start future changed"),
     "schema": _kind(Schema, "variables reading categories"),
     "variable": _kind(Variable, "name role source"),
     "calendar": _kind(Calendar, "unit step last day clock offset zone weekdays days sessions pace"),

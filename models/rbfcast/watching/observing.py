@@ -7,6 +7,7 @@ import numpy as np
 from rbfcast.arrays import Flags, Floats, Integers, distinct
 from rbfcast.errors import InputError, counted
 from rbfcast.live.batch import Batch
+from rbfcast.live.continued import is_provisional
 from rbfcast.live.events import Event, events_in, joined
 from rbfcast.live.journal import Journal
 from rbfcast.live.rows import Rows, spans_of
@@ -14,7 +15,7 @@ from rbfcast.live_report import Observed, TargetExpected
 from rbfcast.options import MAX_HORIZON, Limits
 from rbfcast.options.limits import MAX_FEED, MAX_GAPS, MAX_READINGS
 from rbfcast.reading.ahead import holidays_at
-from rbfcast.reading.observations import in_sequence, on_calendar
+from rbfcast.reading.observations import in_sequence, is_dated, on_calendar
 from rbfcast.reading.picking import Readings
 from rbfcast.watching.anomalies import described, listed
 from rbfcast.watching.watch import Watch
@@ -40,7 +41,7 @@ def opened(watch: Watch) -> Journal:
 
 def placed(watch: Watch, journal: Journal, readings: Readings, limits: Limits) -> Batch:
     """Dated readings go by their times, and others follow the last. A dated row of inputs alone is a plan."""
-    if journal.calendar is None or readings.stamps is None:
+    if journal.calendar is None or not is_dated(readings):
         batch = Batch.following(journal.points, in_sequence(readings, limits))
     else:
         steps, values, calendar = on_calendar(readings, journal.calendar, limits)
@@ -81,7 +82,6 @@ def absorb(watch: Watch, journal: Journal, batch: Batch) -> Change:
     touched[: len(outdated)] |= outdated
     touched[new.start - rows.start : new.end - rows.start] = True
     every, events, begun = _events(watch, journal, tracked, changed)
-    latest = rows.between(max(watch.fitted.history.end, points - watch.tracker.context), points)
     real = rows.start + np.flatnonzero(~np.isnan(rows.sent[:, : rows.targets]).all(axis=1))
     journal = replace(
         journal,
@@ -90,9 +90,7 @@ def absorb(watch: Watch, journal: Journal, batch: Batch) -> Change:
         points=points,
         read=max(journal.read, int(real.max(initial=-1)) + 1),
         calendar=batch.calendar or journal.calendar,
-        stale=journal.standards.wear.stale(watch.errors(latest), journal.stale)
-        if rows.end >= points
-        else journal.stale,
+        stale_since=_stale_since(watch, journal, rows, points),
         last_event=every[-1] if every else None,
     )
     return Change(journal, touched, len(changed), events, begun)
@@ -123,6 +121,22 @@ def answer(watch: Watch, journal: Journal, positions: Integers, events: list[Eve
 def events_at(watch: Watch, journal: Journal, positions: Integers) -> list[Event]:
     """Those that readings which are already in the journal are a part of."""
     return _events(watch, journal, journal.rows, distinct(positions))[1]
+
+
+def _stale_since(watch: Watch, journal: Journal, rows: Rows, points: int) -> int | None:
+    wear, live = journal.standards.wear, rows.between(watch.fitted.history.end, points)
+    if rows.end < points:
+        return journal.stale_since
+    if not wear.is_stale(watch.errors(live.between(points - watch.tracker.context, points)), journal.stale):
+        return None
+    live = live.between(journal.points - watch.tracker.context, points)
+    return journal.stale_since or live.start + wear.onset(watch.errors(live))
+
+
+def wants_refit(watch: Watch, journal: Journal) -> bool:
+    """A model that had only the first rows after a change does so too, each time those have doubled."""
+    trained = watch.fitted.history
+    return journal.stale or (is_provisional(trained) and journal.points - trained.end >= trained.end - trained.changed)
 
 
 def _merge(rows: Rows, batch: Batch) -> Integers:

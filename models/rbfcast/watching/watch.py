@@ -19,6 +19,7 @@ from rbfcast.series.schema import Schema
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.gauge import roughness
 
+_WILD_SCORES = 3, 4  # of a reading by its own error, at which it is withheld and at which that is glaring
 _LEAST_ERROR = 5e-4  # of the range: the scale below which errors are not told apart, however exact the model
 _MEMORIZED = 2  # the optimism beyond which errors in training say nothing of the size of rare ones
 _RARE_OVER_ROUGH = 4  # those are then taken to be so many times the roughest stretch's mean
@@ -59,18 +60,19 @@ class Watch:
         rows, block = rows_of(learnt), block_for(len(learnt) - tracker.probe.least_history)
         rows.sent[~self._believed] = np.nan
         rows.believed[:] = bridge(learnt.values, self._believed)
-        tracker.track(rows, rows.start + 1, rows.end, np.full(rows.targets, np.inf))
+        never = np.full(rows.targets, np.inf)
+        tracker.track(rows, rows.start + 1, rows.end, never)
         usual, optimism, least = np.array([self._usual(rows, target) for target in range(rows.targets)]).T
-        clues = self._clues(rows, rows.start, rows.end, optimism)
+        clues = self._clues(rows, rows.start, rows.end, never, optimism)
         norms = Norms.of(clues, block, self.clues.least_scales(least))
         judge = Judge.of(norms.signs(clues), block)
-        wild = norms.feet[:, 0] + norms.scales[:, 0] * judge.lone_sign_at(threshold_for(None))
-        wild = np.full(rows.targets, np.inf) if self.fitted.options.get("outliers") == "keep" else wild
-        standards = Standards(norms, Wear.of(self.errors(rows) * optimism, usual), wild, optimism)
+        wild, glaring = (norms.feet[:, 0] + norms.scales[:, 0] * judge.lone_sign_at(one) for one in _WILD_SCORES)
+        wild = never if self.fitted.options.get("outliers") == "keep" else wild
+        standards = Standards(norms, Wear.of(self.errors(rows) * optimism, usual), wild, glaring, optimism)
         if (odd := (np.abs(rows.misses) > wild).any(axis=1) | (self._believed != learnt.observed).any(axis=1)).any():
             rows.sent[:], first = rows_of(learnt).sent, max(int(odd.argmax()), 1)
             tracker.track(rows, rows.start + first, rows.end, wild)
-            clues[first:] = self._clues(rows, rows.start + first, rows.end, optimism)
+            clues[first:] = self._clues(rows, rows.start + first, rows.end, glaring, optimism)
         rows.scores[:] = judge.scores(norms.signs(clues))
         return Journal(
             rows=rows,
@@ -85,15 +87,15 @@ class Watch:
     def signs(self, standards: Standards, rows: Rows, start: int, end: int) -> Floats:
         """Track these positions, and give their signs."""
         self.tracker.track(rows, start, end, standards.wild)
-        return standards.norms.signs(self._clues(rows, start, end, standards.optimism))
+        return standards.norms.signs(self._clues(rows, start, end, standards.glaring, standards.optimism))
 
     def errors(self, rows: Rows) -> Floats:
         """The size of each target's, on its scale; NaN for a reading that is missing, withheld or not judged."""
         errors = np.abs(self.tracker.scaled(rows.sent) - self.tracker.scaled(rows.expected))
         return np.where(rows.withheld | np.isnan(rows.misses), np.nan, errors)
 
-    def _clues(self, rows: Rows, start: int, end: int, optimism: Floats) -> Floats:
-        clues, learnt = self.clues.at(rows, start, end), max(self.fitted.history.end - start, 0)
+    def _clues(self, rows: Rows, start: int, end: int, glaring: Floats, optimism: Floats) -> Floats:
+        clues, learnt = self.clues.at(rows, start, end, glaring), max(self.fitted.history.end - start, 0)
         clues[:learnt, :, : 1 + len(self.clues.error_windows)] *= optimism[:, None]
         return clues
 

@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
@@ -15,22 +14,13 @@ from rbfcast_service.feed import Feed
 from rbfcast_service.processes.pool import PATIENCE_SECONDS
 from rbfcast_service.schemas import ModelRecord
 from rbfcast_service.store.cache import TRUST_SECONDS
-from rbfcast_service.store.database import ask
+from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.store.models import digest_of
 from rbfcast_service.tasks import feeding
 from rbfcast_service.tasks.feeding import Taken
 from rbfcast_service.tasks.intake import Posted
 
 _PAUSE_SECONDS = 0.01
-
-
-@dataclass
-class _Writer:
-    """One request's attempts."""
-
-    name: str = field(default_factory=lambda: uuid4().hex)
-    began: float = field(default_factory=time.monotonic)
-    tried: float = field(default_factory=time.monotonic)
 
 
 class Observing:
@@ -63,17 +53,20 @@ class Observing:
 
     async def observe(self, record: ModelRecord, posted: Posted, key: str | None) -> tuple[ModelRecord, Feed, Taken]:
         """The model that took the readings, and its feed as it was before."""
-        key, writer = key and digest_of(key), _Writer()
-        async with self._turn(record.id):  # It spares this process's requests the attempts that would lose.
-            while True:
+        key, writer, deadline = key and digest_of(key), uuid4().hex, time.monotonic() + PATIENCE_SECONDS
+        # The turn spares this process's requests the attempts that would lose.
+        async with self._turn(record.id), AsyncExitStack() as claims:
+            while time.monotonic() < deadline:
                 record, feed = await self.opened(record)
                 if feed.revision == 0:  # Other processes may still hold that the model has no feed, and not look.
                     await asyncio.sleep(TRUST_SECONDS)
-                taken = await self._take(record, feed, posted, key)
+                began, taken = time.monotonic(), await self._take(record, feed, posted, key)
                 receipt = (key, taken.receipt) if key else None
-                if taken.entry is None or await ask(self._feeds.write, feed, taken.entry, writer.name, receipt):
+                if taken.entry is None or await ask(self._feeds.write, feed, taken.entry, writer, receipt):
                     return record, feed, taken
-                await self._claim(record.id, writer)
+                claims.push_async_callback(self._release, record.id, writer)
+                await self._claim(record.id, writer, 1 + 2 * (time.monotonic() - began), deadline)
+        raise _busy()
 
     async def _take(self, record: ModelRecord, feed: Feed, posted: Posted, key: str | None) -> Taken:
         async def work(helper: Help) -> Taken:
@@ -89,17 +82,16 @@ class Observing:
 
         await self._helping.perform(costs.of_rows(record, feed.points - record.input["points"]), record.id, work)
 
-    async def _claim(self, model_id: str, writer: _Writer) -> None:
-        """For as long as the next attempt may take, going by the last."""
-        seconds = 1 + 2 * (time.monotonic() - writer.tried)
-        while time.monotonic() - writer.began <= PATIENCE_SECONDS:
-            claimed = await ask(self._feeds.claim, model_id, writer.name, seconds)
+    async def _claim(self, model_id: str, writer: str, seconds: float, deadline: float) -> None:
+        while time.monotonic() < deadline:
+            claimed = await ask(self._feeds.claim, model_id, writer, seconds)
             if claimed or (await ask(self._feeds.get, model_id)) is None:
-                break
+                return
             await asyncio.sleep(_PAUSE_SECONDS)
-        writer.tried = time.monotonic()
-        if writer.tried - writer.began > PATIENCE_SECONDS:
-            raise _busy()
+
+    async def _release(self, model_id: str, writer: str) -> None:
+        with suppress(*UNAVAILABLE):  # It lapses anyway.
+            await ask(self._feeds.claim, model_id, writer, 0)
 
     @asynccontextmanager
     async def _turn(self, purpose: str) -> AsyncIterator[None]:

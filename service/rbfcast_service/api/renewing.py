@@ -43,7 +43,7 @@ class Renewing:
     async def refit_if_due(self, record: ModelRecord, feed: Feed, entry: Entry) -> None:
         """After readings that are stored, whose answer no failure here may spoil. The next ones try again."""
         readings = entry.points - record.input["points"]
-        if not (entry.stale and record.options.get("auto_refit") and readings >= feed.wait):
+        if not (entry.wants_refit and record.options.get("auto_refit") and readings >= feed.wait):
             return
         with suppress(ServiceError, *UNAVAILABLE):
             try:

@@ -1,15 +1,12 @@
 """A client for the HTTP API, whose models and forecasts work like the library's."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
-from rbfcast.errors import FitError, InputError
+from rbfcast.errors import InputError
 from rbfcast.forecast import Forecast
-from rbfcast.network_export import ExportedNetwork
 from rbfcast.notices import Notice
 from rbfcast.options import (
     FitOptions,
@@ -23,18 +20,16 @@ from rbfcast.options import (
 from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop, backdrops, useful_steps
-from rbfcast.presentation.summary import Described, summarize
 from rbfcast.reading.history import read_like, readings_like
 from rbfcast.reading.plans import read_plan
 from rbfcast.reading.sources import Tabular, tabular
 from rbfcast.reading.transport import plain_plan, plain_readings, plain_values
-from rbfcast.report import InputReport, Report
-from rbfcast.series.schema import Schema, Source
+from rbfcast.series.schema import Schema
 from rbfcast_service.backtest_schemas import BacktestJob, BacktestRecord
 from rbfcast_service.client.backtests import RemoteBacktest
 from rbfcast_service.client.connection import Connection, Progress, ServerError
 from rbfcast_service.client.models import RemoteModel
-from rbfcast_service.schemas import UNFINISHED, ModelRecord
+from rbfcast_service.schemas import ModelRecord
 
 __all__ = ["Client", "RemoteBacktest", "RemoteModel", "ServerError"]
 

@@ -11,7 +11,7 @@ from rbfcast.live.journal import Journal
 from rbfcast.live.rows import Rows
 from rbfcast.model import Model
 from rbfcast.storage.files import dump, load_journal
-from rbfcast.watching.observing import Change
+from rbfcast.watching.observing import Change, wants_refit
 from rbfcast_service.errors import ModelDamagedError
 from rbfcast_service.feed import PAGE_ROWS, Entry, Excerpt, Page, PagesNeededError
 
@@ -66,6 +66,7 @@ def entry_of(model: Model, excerpt: Excerpt, change: Change) -> Entry:
         journal.points,
         journal.stale,
         max(journal.points - watch.tracker.context, 0) // PAGE_ROWS,
+        wants_refit(watch, journal),
     )
 
 

@@ -1,0 +1,146 @@
+"""The figures of docs/live.md. `speed` starts a service on loopback, and needs an idle machine and Linux.
+
+python benchmarks/live.py [alarms] [faults] [change] [speed]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from heavy_use import megabytes, serving
+from scipy.signal import lfilter
+from tables import heading, row
+from threadpoolctl import threadpool_limits
+
+import rbfcast
+from rbfcast.data import generators
+from rbfcast.live.events import events_in, threshold_for
+
+TRAINING = 2000
+
+
+def lorenz(rows, r=28, start=(1, 1, 20)):
+    return generators.lorenz(3 * rows + 1, s=10, r=r, b=8 / 3, start=start)[3::3]
+
+
+def stationary(kind, rows, random):
+    if kind == "Lorenz, 2% noise":
+        return lorenz(rows + 500, start=random.uniform(1, 9, 3))[500:, 0] + random.normal(0, 0.16, rows)
+    if kind == "heartbeats":
+        phase = np.cumsum(1 + lfilter([0.012], [1, -0.99], random.normal(size=rows))) / 70 % 1
+        peaks = (
+            height * np.exp(-(((phase - at) / width) ** 2)) for height, at, width in ((1, 0.3, 0.03), (0.3, 0.6, 0.08))
+        )
+        return sum(peaks) + random.normal(0, 0.02, rows)
+    if kind == "daily load":
+        hours = np.arange(rows)
+        usual = np.sin(hours * np.pi / 24) ** 4 * (1 - 0.5 * (hours // 24 % 7 > 4))
+        return usual + lfilter([0.03], [1, -0.9], random.normal(size=rows))
+    return lfilter([1], [1, -0.9 * (kind == "red noise")], random.normal(size=rows))
+
+
+def alarms():
+    rates, rows, copies = (1, 10), 60_000, 3
+    heading(
+        f"False alarms in 10,000 readings, over {copies} feeds of {rows:,}", "Series", *(f"{r} asked" for r in rates)
+    )
+    for kind in ("white noise", "red noise", "Lorenz, 2% noise"):
+        found = []
+        for seed in range(copies):
+            values = stationary(kind, TRAINING + rows, np.random.default_rng(seed))
+            scores = np.array(rbfcast.fit(values[:TRAINING]).update(values[TRAINING:]).last_update["scores"])
+            found.append([1e4 * len(events_in(scores, 0, threshold_for(rate), 100)) / rows for rate in rates])
+        row(kind, *(f"{own.mean():.1f} ({own.min():.1f} to {own.max():.1f})" for own in np.transpose(found)))
+
+
+def spoilt(values, fault, random):
+    """With a fault of 40 rows from row 300, or of one, that stays within about the usual range."""
+    values, own = values.copy(), slice(300, 340)
+    if fault == "spike":
+        values[300] += values.std() * np.sign(values.mean() - values[300])
+    elif fault == "skip":
+        values = np.delete(values, range(300, 306))
+    else:
+        values[own] = {
+            "stuck": values[300],
+            "backward": values[own][::-1],
+            "shrunk": values[own] - 0.5 * np.hanning(40) * (values[own] - values.mean()),
+            "noisy": values[own] + random.normal(0, 0.2 * values.std(), 40),
+        }[fault]
+    return values
+
+
+def faults():
+    kinds, copies = ("spike", "stuck", "backward", "shrunk", "noisy", "skip"), 10
+    heading(f"Faults that raise an alarm within 100 readings, of {copies}", "Series", *kinds)
+    for kind in ("Lorenz, 2% noise", "heartbeats", "daily load"):
+        random = np.random.default_rng(7)
+        values = stationary(kind, TRAINING + 500 * copies, random)
+        model, found = rbfcast.fit(values[:TRAINING]), np.zeros(len(kinds), int)
+        for part in values[TRAINING:].reshape(copies, -1):
+            for at, fault in enumerate(kinds):
+                scores = model.update(spoilt(part, fault, random)).last_update["scores"]
+                found[at] += max(scores[300:400]) >= threshold_for(None)
+            model = model.update(part)
+        row(kind, *found)
+
+
+def change():
+    columns = "Noise", "Stale after", "Before", "Stale", "Refitted 400 later", "1,500 later"
+    heading("Lorenz, with r from 28 to 34: the median error 40 steps ahead", *columns)
+    before = lorenz(3000)[500:]
+    clean = np.vstack([before, lorenz(3000, 34, before[-1])])[:, 0]
+    for noise in (0, 0.01):
+        seen = clean + np.random.default_rng(0).normal(0, 8 * noise, len(clean))
+
+        def error(model, first, seen=seen):
+            origins = range(first, first + 600, 20)
+            misses = [model.predict(40, series=seen[:at]).forecast[-1] - clean[at + 39] for at in origins]
+            return f"{np.median(np.abs(misses)):.2g}"
+
+        models = {2500: rbfcast.fit(seen[:1500]).update(seen[1500:2500])}
+        for end in range(2510, 4001, 10):
+            models[end] = models[end - 10].update(seen[end - 10 : end])
+        stale = next(end - 2500 for end, model in models.items() if model.last_update["stale"])
+        later = models[2500], models[2900].refit(), models[4000].refit()
+        row(f"{noise:.0%}", f"{stale} readings", error(models[2500], 1800), *(error(model, 4500) for model in later))
+
+
+def speed():
+    columns = "Series", "Readings so far", "One reading", "Its p95", "Batches of 5,000", "Memory"
+    heading("`POST /models/{id}/observations` on SQLite, with a key on each request", *columns)
+    for kind, marks in (("daily load", (1000, 1_000_000)), ("Lorenz, 2% noise", (1000,))):
+        values = stationary(kind, 5000 + marks[-1] + 31_000, np.random.default_rng(0))
+        with serving(Path(sys.executable).with_name("rbfcast"), 1) as server:
+            model, at = server.fit({"series": values[:5000].tolist()})["id"], 5000
+
+            def post(count, model=model, values=values, server=server):
+                nonlocal at
+                body, key, began = {"series": values[at : at + count].tolist()}, str(at), time.perf_counter()
+                server.http.post(
+                    f"/models/{model}/observations", json=body, headers={"Idempotency-Key": key}
+                ).raise_for_status()
+                at += count
+                return time.perf_counter() - began
+
+            for mark in marks:
+                while at < 5000 + mark:
+                    post(min(5000, 5000 + mark - at))
+                ones, batches = 1000 * np.array([post(1) for _ in range(300)]), [post(5000) for _ in range(6)]
+                times = (f"{one:.1f} ms" for one in np.quantile(ones, [0.5, 0.95]))
+                row(
+                    kind,
+                    f"{mark:,}",
+                    *times,
+                    f"{5000 / np.median(batches):,.0f} a second",
+                    f"{megabytes(server):.0f} MB",
+                )
+
+
+PARTS = {"alarms": alarms, "faults": faults, "change": change, "speed": speed}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PARTS:
+        with threadpool_limits(1):
+            PARTS[name]()

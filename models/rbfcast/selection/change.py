@@ -1,0 +1,24 @@
+"""A series whose law is thought to have changed: whether to learn from all of it, or only from what came since."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from rbfcast.metrics import divergence, magnitudes
+from rbfcast.selection import policy
+from rbfcast.selection.trials import Choice, Progress, Trials, within
+from rbfcast.series.series import Series
+
+Choose = Callable[[Trials, Progress], Choice]
+
+
+def with_or_without_past(whole: Series, since: Trials, choose: Choose, progress: Progress) -> tuple[Trials, Choice]:
+    """Each has its own search, on the same windows. Networks that must serve two laws follow neither closely."""
+    splits, before = since.splits, len(whole) - since.splits.length
+    every = Trials.of(whole, since.options, replace(splits, origins=splits.origins + before, length=len(whole)))
+    ranges = every.workshop.ground(len(whole)).rescale.divisor[: whole.schema.targets]
+    found = []
+    for trials, start, handicap in ((every, 0, 0), (since, 0.45, policy.FORGETTING_GAIN)):
+        choice = choose(trials, within(progress, start, start + 0.45))
+        errors = trials.backtest(*choice.tried).errors
+        found.append((divergence(magnitudes(errors / ranges)) + handicap, trials, choice))
+    return min(found, key=lambda one: one[0])[1:]

@@ -1,0 +1,209 @@
+"""A model that is fed readings: what it expects, what it calls an anomaly, and when it is stale."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import rbfcast
+from rbfcast.data import generators
+from rbfcast.live.shapes import Shapes
+from rbfcast.live.tail import Tail
+from rbfcast.renewal import next_wait
+from samples import QUICK, noise
+
+TIME = np.arange(6000)
+WAVE = np.sin(TIME * np.pi / 20) + 0.5 * np.sin(TIME * np.pi / 10 + 1) + 0.03 * noise(6000)
+NETWORK = {"method": "kohonen_ols", "dimension": 6, "delay": 2, "centers": 30, "refine": False, "width_scale": 4}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return rbfcast.fit(WAVE[:1600], horizon=10)
+
+
+def fed(model, values, size):
+    updates = []
+    for start in range(0, len(values), size):
+        model = model.update(values[start : start + size])
+        updates.append(model.last_update)
+    return model, {name: np.array([one for u in updates for one in u[name]], float) for name in ("expected", "scores")}
+
+
+def spans(found):
+    return [(event["start"], event["end"]) for event in found["anomalies"]]
+
+
+def lorenz(rows, r):
+    return generators.lorenz(3 * rows + 1500, s=10, r=r, b=8 / 3)[1500::3, 0]
+
+
+def test_a_reading_is_expected_as_it_was_forecast_and_the_next_forecast_follows_it(model):
+    before = model.update(WAVE[1600:1700])
+    after = before.update(WAVE[1700])
+    assert after.last_update["expected"] == pytest.approx(before.predict(1).forecast, abs=1e-9)
+    assert (after.last_update["points"], after.last_update["positions"]) == (1701, [1700])
+    assert after.predict(20).forecast == pytest.approx(WAVE[1701:1721], abs=0.15)
+    assert model.predict(20).forecast == pytest.approx(WAVE[1600:1620], abs=0.15)
+
+
+def test_nothing_said_of_a_reading_depends_on_later_ones_or_on_the_size_of_the_batches(model):
+    values = WAVE[1600:1900].copy()
+    values[[40, 41, 130]], values[[70, 200, 201]] = 9, np.nan
+    (_, whole), (_, single), (_, early) = fed(model, values, 300), fed(model, values, 1), fed(model, values[:135], 50)
+    for name in whole:
+        np.testing.assert_allclose(single[name], whole[name], atol=1e-6)
+        np.testing.assert_allclose(early[name], whole[name][:135], atol=1e-6)
+    assert np.isnan(whole["scores"]).nonzero()[0].tolist() == [70, 200, 201]
+
+
+@pytest.mark.parametrize(("size", "count"), [(0.4, 1), (999, 1), (-1e200, 1), (5, 8)])
+def test_wild_readings_are_one_short_event_and_poison_nothing(model, size, count):
+    values = WAVE[1600:1800].copy()
+    values[100 : 100 + count] += size * (-1) ** np.arange(count)
+    after = model.update(values)
+    ((start, end),) = spans(after.last_update)
+    assert (start, end) == (1700, 1699 + count) or (size < 1 and start == 1700)  # a small one is a part of patterns
+    assert after.last_update["expected"] == pytest.approx(WAVE[1600:1800], abs=0.15)
+    forecast = model.update(values[: 101 + (count > 1) * count]).predict(5)
+    assert forecast.forecast == pytest.approx(WAVE[1701 + (count > 1) * count :][:5], abs=0.15)
+    assert "set_aside" in {warning.code for warning in forecast.warnings}
+
+
+def test_a_lasting_jump_is_alarmed_and_then_followed(model):
+    after = model.update(WAVE[1600:1760] + 3 * (TIME[1600:1760] >= 1700))
+    assert spans(after.last_update)[0][0] == 1700
+    assert after.predict(5).forecast == pytest.approx(WAVE[1760:1765] + 3, abs=0.3)
+
+
+@pytest.mark.parametrize("fault", ["backward", "stuck", "shrunk"])
+def test_a_change_of_shape_within_the_usual_range_is_found(model, fault):
+    values, own = WAVE[1600:2400].copy(), slice(405, 465)
+    values[own] = {"backward": values[own][::-1], "stuck": values[405], "shrunk": 0.7 * values[own]}[fault]
+    ((start, end),) = spans(model.update(values).last_update)
+    assert 2005 <= start < 2030 and end < 2065 + 128
+
+
+def test_an_event_keeps_its_start_however_long_it_lasts(model):
+    changed, starts = np.sin(TIME * 1.1), set()
+    for first in range(0, 3000, 500):
+        model = model.update(changed[first : first + 500])
+        starts |= {start for start, _ in spans(model.last_update)}
+    assert (len(starts), spans(model.last_update)[-1][1]) == (1, 4599)
+
+
+def test_gaps_of_any_length_raise_no_alarm(model):
+    values = WAVE[1600:4000].copy()
+    values[np.random.default_rng(0).random(2400) < 0.03] = values[500:520] = values[1000:1800] = values[-3:] = np.nan
+    after = model.update(values)
+    assert (spans(after.last_update), after.last_update["stale"]) == ([], False)
+    assert after.predict(5).forecast == pytest.approx(WAVE[4000:4005], abs=0.15)
+
+
+@pytest.mark.parametrize("rate", [3, 15])
+def test_false_alarms_come_at_about_the_rate_asked_for(rate):
+    values = lfilter([1], [1, -0.8], noise(42_000, rate))
+    found = rbfcast.fit(values[:2000], false_alarms=rate, **QUICK).update(values[2000:]).last_update
+    assert rate / 3 <= len(found["anomalies"]) / 4 <= 3 * rate
+    assert not found["stale"]
+
+
+def test_what_an_input_explains_is_no_anomaly():
+    valve = np.random.default_rng(0).uniform(size=80).repeat(20)
+    valve[1200:1260], valve[1260:1300] = TIME[:60] % 2, 0.5  # as it has never moved
+    level = lfilter([0, 0.3], [1, -0.7], valve) + 0.005 * noise(1600)
+    level[1450:] -= 0.1  # a leak
+    model = rbfcast.fit({"level": level[:1000], "valve": valve[:1000]}, inputs="valve", horizon=10)
+    after = model.update({"level": level[1000:], "valve": valve[1000:]})
+    assert [start for start, _ in spans(after.last_update)] == [1450]
+
+
+def test_each_of_several_targets_is_watched():
+    table = np.column_stack([WAVE, 1000 * np.roll(WAVE, 7)])[:900]
+    table[800, 1] += 900
+    found = rbfcast.fit(table[:600], **NETWORK).update(table[600:]).last_update
+    assert spans(found) == [(800, 800)]
+    assert found["variables"][1]["expected"][200] == pytest.approx(table[800, 1] - 900, abs=200)
+
+
+def test_faults_are_found_all_through_a_training_series_that_is_longer_than_the_model_holds():
+    values = np.sin(np.arange(13_000) * np.pi / 20) + 0.03 * noise(13_000)
+    values[700] += 1
+    values[3100:3140] *= 0.5
+    values[9000:9030] = values[9000]
+    found = rbfcast.anomalies(values, scores=True, false_alarms=0.1, **NETWORK)
+    assert [start for start, _ in spans(found)] == pytest.approx([700, 3100, 9000], abs=12)
+    assert not np.isnan(np.array(found["scores"], float)[20:]).any()
+
+
+@pytest.mark.long(8)
+def test_a_changed_parameter_makes_a_model_stale_and_refits_restore_it():
+    old, new = lorenz(1300, 28), lorenz(1500, 34)
+    model = rbfcast.fit(old[:800], horizon=20).update(old[800:])
+    assert (spans(model.last_update), model.last_update["stale"]) == ([], False)
+    usual = np.median(np.abs(model.last_update["expected"] - old[800:]))
+    model = model.update(new[:200])
+    assert model.last_update["stale"]
+    assert "stale_model" in {warning.code for warning in model.predict(5).warnings}
+    renewed = model.update(new[200:1000]).refit()
+    assert renewed.report["set_aside"]["start"] == pytest.approx(1300, abs=5)
+    found = renewed.update(new[1000:]).last_update
+    assert (found["points"], found["stale"]) == (2800, False)
+    assert np.median(np.abs(found["expected"] - new[1000:])) < 3 * usual
+
+
+def test_a_refit_keeps_the_rows_before_a_change_where_they_still_help():
+    values = np.tile(noise(100), 13) + 0.1 * noise(1300, 1) * np.where(TIME[:1300] < 1100, 1, 4)
+    model = rbfcast.fit(values[:1100], horizon=10).update(values[1100:])
+    assert model.last_update["stale"]
+    assert (model.refit().report["set_aside"]["start"]) == 0
+
+
+def test_one_fault_does_not_make_a_model_stale(model):
+    values = WAVE[1600:2000].copy()
+    values[100:180] = noise(80)
+    for start in range(0, 400, 20):
+        assert not (model := model.update(values[start : start + 20])).last_update["stale"]
+
+
+def test_refits_grow_ever_rarer_on_a_feed_that_none_can_follow():
+    model, fits = rbfcast.fit(noise(200), auto_refit=True, **QUICK), set()
+    for batch in range(60):
+        model = model.update(noise(40, batch) * 1.3 ** (batch + 2))
+        fits.add(model.input["points"])
+    assert 3 <= len(fits) <= 7
+    assert (next_wait(0, 200), next_wait(400, 500), next_wait(400, 5000)) == (400, 1000, 0)
+
+
+def test_a_model_holds_no_more_as_its_feed_grows_and_is_saved_with_it(tmp_path):
+    model, sizes = rbfcast.fit(noise(100), **QUICK), []
+    for seed in range(3):
+        model = model.update(noise(11_000, seed))
+        model.save(tmp_path / "model.joblib")
+        sizes.append((tmp_path / "model.joblib").stat().st_size)
+    assert max(sizes) < 1.01 * min(sizes)
+    loaded = rbfcast.load(tmp_path / "model.joblib")
+    assert loaded.update([0.5, 9]).last_update == model.update([0.5, 9]).last_update
+    assert loaded.predict(3, 80).to_dict() == model.predict(3, 80).to_dict()
+    assert (loaded.anomalies()["start"], loaded.anomalies()["end"]) == (23_100, 33_100)
+
+
+@pytest.mark.parametrize("sizeless", [False, True])
+def test_distances_are_those_of_a_plain_search(sizeless):
+    known, values = noise(200), noise(1100, 1)
+    values[:200] = known
+
+    def windows(of):
+        centered = (own := np.lib.stride_tricks.sliding_window_view(of, 16)) - own.mean(axis=1, keepdims=True)
+        return centered / np.hypot(centered.std(axis=1, keepdims=True), 0.03) if sizeless else centered
+
+    squares = ((windows(values)[:, None] - windows(known)) ** 2).mean(axis=2)
+    squares[np.abs(np.subtract.outer(*map(np.arange, squares.shape))) < 16] = np.inf
+    expected = np.sqrt(squares[:, 1:].min(axis=1))
+    np.testing.assert_allclose(Shapes.of(known, 50, 16, sizeless).distances(values, 50), expected, rtol=1e-9)
+
+
+def test_a_score_is_the_rarity_of_an_exponential_value():
+    tails = [Tail.of(np.random.default_rng(n).exponential(size=(200, 100)).max(axis=1), 100, 0) for n in range(40)]
+    for score in (2.5, 4):
+        assert np.mean([tail.scores(np.array(score * np.log(10))) for tail in tails]) == pytest.approx(score, abs=0.1)
+    assert tails[0].scores(np.array(tails[0].value_at(6))) == pytest.approx(6)
