@@ -35,7 +35,7 @@ from rbfcast.presentation.networks import exported_networks
 from rbfcast.presentation.summary import Described, fed, summarize
 from rbfcast.reading.observations import read_observations
 from rbfcast.reading.plans import check_equal_lengths, read_plan
-from rbfcast.renewal import next_wait
+from rbfcast.renewal import Tenure
 from rbfcast.report import InputReport, Report
 from rbfcast.run import Run
 from rbfcast.series.schema import Schema
@@ -227,14 +227,14 @@ class Model(Described):
         batch = placed(watch, self.journal, read_observations(watch.schema, series, timestamps, limits), limits)
         change = absorb(watch, self.journal, batch)
         observed, journal = answer(watch, change.journal, batch.positions, change.events), change.journal
-        model, readings = self._with(journal, observed), journal.points - self.fitted.history.end
-        if not (self.fitted.options.get("auto_refit") and wants_refit(watch, journal) and readings >= journal.wait):
+        model, tenure = self._with(journal, observed), Tenure(journal.points - self.fitted.history.end, journal.wait)
+        if not (tenure.allows_refit(self.fitted.options) and wants_refit(watch, journal)):
             return model
         try:
             successor = model.refit()
         except RbfcastError:  # The readings must not be lost for that.
-            return self._with(replace(journal, wait=2 * readings), observed)
-        return successor._with(replace(successor.journal, wait=next_wait(journal.wait, readings)), observed)
+            return self._with(replace(journal, wait=tenure.wait_after_failure), observed)
+        return successor._with(replace(successor.journal, wait=tenure.wait_of_successor), observed)
 
     def anomalies(self, start: int = 0, end: int | None = None, *, scores: bool = False) -> Anomalies:
         """The events among the positions from `start` up to `end`, of the latest rows, which the model holds.

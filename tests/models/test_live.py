@@ -8,7 +8,7 @@ import rbfcast
 from rbfcast.data import generators
 from rbfcast.live.shapes import Shapes
 from rbfcast.live.tail import Tail
-from rbfcast.renewal import next_wait
+from rbfcast.renewal import Tenure
 from samples import QUICK, noise
 
 TIME = np.arange(6000)
@@ -113,6 +113,7 @@ def test_what_an_input_explains_is_no_anomaly():
     level = lfilter([0, 0.3], [1, -0.7], valve) + 0.005 * noise(1600)
     level[1450:] -= 0.1  # a leak
     model = rbfcast.fit({"level": level[:1000], "valve": valve[:1000]}, inputs="valve", horizon=10)
+    level[1095:1105] = valve[1095:1105] = np.nan  # an outage, in which the valve moves
     after = model.update({"level": level[1000:], "valve": valve[1000:]})
     assert [start for start, _ in spans(after.last_update)] == [1450]
 
@@ -158,9 +159,16 @@ def test_a_refit_keeps_the_rows_before_a_change_where_they_still_help():
     assert (model.refit().report["set_aside"]["start"]) == 0
 
 
-def test_one_fault_does_not_make_a_model_stale(model):
+def test_a_wild_reading_is_found_before_the_models_window_is_full():
+    values = WAVE[:600].copy()
+    values[30] += 3
+    assert spans(rbfcast.anomalies(values, dimension=60, false_alarms=0.1)) == [(30, 30)]
+
+
+@pytest.mark.parametrize("fault", [noise(80), np.full(30, -5)], ids=["noise", "dropout"])
+def test_one_fault_does_not_make_a_model_stale(model, fault):
     values = WAVE[1600:2000].copy()
-    values[100:180] = noise(80)
+    values[100 : 100 + len(fault)] = fault
     for start in range(0, 400, 20):
         assert not (model := model.update(values[start : start + 20])).last_update["stale"]
 
@@ -171,7 +179,7 @@ def test_refits_grow_ever_rarer_on_a_feed_that_none_can_follow():
         model = model.update(noise(40, batch) * 1.3 ** (batch + 2))
         fits.add(model.input["points"])
     assert 3 <= len(fits) <= 7
-    assert (next_wait(0, 200), next_wait(400, 500), next_wait(400, 5000)) == (400, 1000, 0)
+    assert [Tenure(*one).wait_of_successor for one in ((200, 0), (500, 400), (5000, 400))] == [400, 1000, 0]
 
 
 def test_a_model_holds_no_more_as_its_feed_grows_and_is_saved_with_it(tmp_path):

@@ -73,6 +73,7 @@ def test_a_correction_withdraws_its_alarm_and_a_null_erases_nothing(hourly):
         ((1, "2204-03-09T08:00"), "too_many_gaps", "check its time"),
         (([1, 2], ["2024-03-09T08:00", "soon"]), "invalid_time", "none could be read"),
         (([1, 2], [3, 4]), "invalid_time", "has dates"),
+        (([1, 2, 3], [HOURS[200], HOURS[201], HOURS[201]]), "repeated_times", "two values for 2024-03-09T09"),
         (([1, "x"],), "invalid_value", "value 2"),
         (([1, np.inf],), "invalid_value", "finite"),
         (([],), "empty_series", "at least one"),
@@ -85,6 +86,19 @@ def test_a_bad_batch_is_refused_with_its_cause(hourly, sent, code, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         hourly.update(*sent)
     assert refusal.value.code == code
+
+
+def test_a_slip_into_the_future_is_refused():
+    days = pd.date_range(end=pd.Timestamp.now().floor("D"), periods=60)
+    with pytest.raises(InputError, match="has not come yet"):
+        rbfcast.fit(pd.Series(VALUES[:60], days), **QUICK).update(20, days[-1] + pd.Timedelta(days=366))
+
+
+def test_lines_without_their_header_are_read_as_the_file_was():
+    lines = [f"{time:%d/%m/%Y %H:%M};{value}\n".replace(".", ",") for time, value in zip(HOURS, VALUES, strict=True)]
+    model = rbfcast.fit("".join(["Zeit;Wert\n", *lines[:200]]).encode(), date_order="dmy", **QUICK)
+    model = model.update(lines[200].encode()).update(b"20,5")
+    assert model.journal.rows.sent[200:, 0].tolist() == [VALUES[200], 20.5]
 
 
 def test_only_a_code_that_the_fit_knew_is_a_gap():
@@ -106,11 +120,13 @@ def test_readings_follow_the_gaps_that_ended_the_series_and_dates_have_no_place_
     ("index", "sent"),
     [
         (pd.date_range("2010-01-31", periods=62, freq="ME"), "2015-01-31"),
+        (pd.date_range("2010-01-31", periods=62, freq="ME"), "2015-01"),
+        (pd.date_range("2010-01-01", periods=62, freq="MS"), "2015-01-31"),
         (pd.date_range("1950", periods=62, freq="YS"), 2010),
         (pd.bdate_range("2024-01-01", periods=62), "2024-03-25"),
         (pd.date_range("2024-03-28 13:00", periods=62, freq="h", tz="Europe/Berlin"), "2024-03-31T00:00Z"),
     ],
-    ids=["months", "years", "business days", "summer time"],
+    ids=["months", "a month by name", "a month by its end", "years", "business days", "summer time"],
 )
 def test_each_calendar_goes_on(index, sent):
     after = rbfcast.fit(pd.Series(VALUES[:60], index[:60]), **QUICK).update(20, sent)
@@ -133,6 +149,7 @@ def test_inputs_may_be_planned_ahead_and_their_targets_come_later():
     assert model.last_update["points"] == 103
     expected = model.predict(series=frame[:103], future=frame[["valve", "mode"]][103:110])
     assert model.predict(7).forecast == pytest.approx(expected.forecast)
+    assert model.update({"level": 0.5}, frame.index[103]).last_update["points"] == 104
     with pytest.raises(InputError, match="valve"):
         model.update({"level": 1, "heat": 2, "mode": "low"})
 

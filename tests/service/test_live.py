@@ -101,6 +101,8 @@ def test_a_key_makes_undated_readings_safe_to_send_again_even_after_a_refit(serv
     assert (third["name"], third["refit_of"], service.model("keyed")["id"]) == (None, second["id"], afresh)
     service.http.delete(f"/models/{second['id']}").raise_for_status()
     assert observe(service, first, VALUES[330:331])["model"] == third["id"]
+    service.http.delete(f"/models/{third['id']}").raise_for_status()
+    assert observe(service, first, VALUES[300:310], key="a")["points"] == 320
 
 
 def test_a_stale_model_is_counted_and_with_auto_refit_renewed(service, until):
@@ -138,11 +140,15 @@ def test_writers_on_two_processes_a_refit_and_a_kill_lose_and_double_nothing(dep
     refit = other.http.post(f"/models/{dated}/refit").json()
     assert other.http.post(f"/models/{dated}/refit").json()["id"] == refit["id"]
     observe(other, dated, [*VALUES[900:1000], 0.25], [*HOURS[900:1000], HOURS[850]])
+    assert other.http.get(f"/models/{dated}/series", params={"end": 700}).json()["series"] == VALUES[:700].tolist()
+    orphan = other.http.post(f"/models/{undated}/refit").json()["id"]
+    observe(other, undated, [0.5])
+    other.http.delete(f"/models/{undated}").raise_for_status()
     deploy("worker")
+    assert (other.ended(orphan)["input"]["points"], series(other, orphan)[320:]) == (320, [0.5])
     assert [one["code"] for one in other.ended(refit["id"])["input"]["repairs"]][:1] == ["oldest_dropped"]
     assert observe(other, dated, VALUES[1000:1001])["points"] == 1001
     assert series(other, refit["id"]) == [*VALUES[301:850], 0.25, *VALUES[851:1001]]
-    assert other.http.get(f"/models/{dated}/series", params={"end": 700}).json()["series"] == VALUES[:700].tolist()
     assert other.predict(dated)["timestamps"][0] == HOURS[1001]
 
 

@@ -64,7 +64,7 @@ class Clues:
                 window = min(_CALM_WINDOW, shapes[-1].window)
                 calm = -np.log(_root_mean_square(np.diff(own, prepend=np.nan), window) + _STILL)
                 clues.append(np.where(recent_sums(guessed, window) > 0, np.nan, calm))
-            found.append(np.column_stack(clues)[start - end :])
+            found.append(np.where(np.isnan(sent[:, [target]]), np.nan, np.column_stack(clues))[start - end :])
         return np.stack(found, axis=1)
 
     def least_scales(self, of_errors: Floats) -> Floats:
@@ -100,7 +100,7 @@ class Norms:
         """
         heights = (np.where(np.isnan(clues), self.medians, clues) - self.feet) / self.scales
         signs = np.stack([heights[..., 0], heights[..., 1:].mean(axis=2)], axis=-1)
-        return np.asarray(np.fmax.reduce(np.where(np.isnan(clues[..., :1]), np.nan, signs), axis=1))
+        return np.asarray(np.fmax.reduce(np.where(np.isnan(clues).all(axis=2, keepdims=True), np.nan, signs), axis=1))
 
 
 def _plain(tracker: Tracker, values: Floats) -> Floats:

@@ -9,8 +9,7 @@ from rbfcast.cleaning.accounts import named, set_aside
 from rbfcast.cleaning.filtering import UNDECIDED
 from rbfcast.errors import InputError, counted
 from rbfcast.live.journal import Journal
-from rbfcast.live.rows import Rows, recent_sums, run_lengths
-from rbfcast.live.tracker import MOST_WILD, WILD_ROWS
+from rbfcast.live.rows import Rows, spans_of
 from rbfcast.notices import Notice
 from rbfcast.options import MAX_HORIZON
 from rbfcast.series.calendar import Calendar
@@ -44,13 +43,11 @@ def history_of(journal: Journal, trained: Series, memory: int) -> Series:
 
 
 def _ignored(rows: Rows, live: int, wild: Floats) -> Flags:
-    """The readings withheld from the position `live` on, but for those that proved to be the start of something new."""
+    """The readings withheld from the position `live` on, but for runs that may be the start of something new."""
     ignored = rows.withheld & (np.arange(rows.start, rows.end) >= live)[:, None]
-    coming = recent_sums(np.flip((np.abs(rows.misses) > wild).any(axis=1)), WILD_ROWS)[::-1]
-    ignored[coming > MOST_WILD] = False
-    for own in ignored.T:
-        if (run := run_lengths(own)[-1]) > UNDECIDED:
-            own[-run:] = False
+    for own, wilds in zip(ignored.T, (np.abs(rows.misses) > wild).T, strict=True):
+        for first, end in spans_of(own):
+            own[first:end] = end - first <= UNDECIDED if end == len(own) else not wilds[end]
     return np.asarray(ignored)
 
 

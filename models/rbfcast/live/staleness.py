@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfcast.arrays import Floats
 
-_PARTS = 5  # of the latest readings. All but one must be poor, so that no single fault makes a model stale
+_PARTS = 5  # of the latest readings. All but one must be poor, so that a brief fault makes no model stale
 _PART_ROWS, _TRAINING_PARTS = (2, 32), 40
 _WORSE, _BY_CHANCE = 1.3, 1.5  # times the usual error, and more by this over the root of a part's rows
 _WORSE_THAN_EVER = 1.2  # times the worst stretch in training

@@ -19,7 +19,7 @@ from rbfcast.uncertainty.bands import Bands
 from rbfcast.uncertainty.scores import width
 from rbfcast.uncertainty.start import OUTSIDE
 
-MOST_WILD, WILD_ROWS = 12, 100  # with more wild readings among the last rows, it is the series that has changed
+_MOST_WILD, _WILD_ROWS = 40, 200  # with more wild readings among the last rows, it is the series that has changed
 _STRIDES = 16, 2048  # rows forecast at once: after a stand-in, which voids the later ones, and at most
 _ROLLED_GAP = 3  # rows from which a gap is crossed in one run
 _LONGEST_GUESS = 256  # rows; a longer one is no worse
@@ -77,8 +77,8 @@ class Tracker:
         own.expected[:] = self.served.clip(self.probe.hindcast(scenario, count)[0, :, : rows.targets])
         own.misses[:] = (self.scaled(own.sent) - self.scaled(own.expected)) / self._doubts(rows)[-count:]
         own.misses[: max(self.probe.least_history - (own.start - rows.start), 0)] = np.nan  # at a series' start
-        wilds = np.abs(rows.misses[-count - WILD_ROWS :]) > wild
-        lone = recent_sums(wilds.max(axis=1), WILD_ROWS)[-count:, None] <= MOST_WILD
+        wilds = np.abs(rows.misses[-count - _WILD_ROWS :]) > wild
+        lone = recent_sums(wilds.max(axis=1), _WILD_ROWS)[-count:, None] <= _MOST_WILD
         replaced = np.isnan(own.sent[:, : rows.targets]) | (wilds[-count:] & lone)
         if not replaced.any():
             return count
@@ -89,7 +89,7 @@ class Tracker:
     def _doubts(self, rows: Rows) -> Floats:
         """How many times the usual error each row may have, after stand-ins and under untried inputs.
 
-        Where an input is missing, any error may be its doing.
+        Where an input is missing, any error may be its doing, and for a while after.
         """
         runs = run_lengths((rows.believed != rows.sent)[:, self._read].any(axis=1)).clip(max=_LONGEST_GUESS)
         late, reach = np.append(0, runs[:-1]), self.probe.least_history
@@ -104,7 +104,8 @@ class Tracker:
                 padded = np.pad(beyond * (beyond > OUTSIDE), (_LONGEST_GUESS - 1, 0))
                 lately = np.lib.stride_tricks.sliding_window_view(padded, _LONGEST_GUESS).max(axis=1)
                 doubts = np.hypot(doubts, GUESS * lately[:, None] / self._widths[0])
-            doubts[np.isnan(rows.sent[:, inputs]).any(axis=1)] = np.nan
+            for first, end in spans_of(np.isnan(rows.sent[:, inputs]).max(axis=1)):
+                doubts[first : end + min(self.probe.memory, _ECHO * (end - first + 2))] = np.nan
         return np.asarray(doubts)
 
     def _series(self, rows: Rows) -> Series:

@@ -63,14 +63,15 @@ def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
     afresh = options_of(schema, *FILE_OPTIONS, "date_order")
     with suppress(InputError):
         return _without_notice(alone(afresh, column))
-    with suppress(InputError):
-        readings = alone(afresh, None)
-        other = readings.schema.variables[0].name
-        only = all(repair.code != "unused_columns" for repair in readings.repairs)
-        if only and other not in schema.reading.get("unused", ()):
-            message = f"The history has no column {quoted(name)}, so its only values, {quoted(other)}, were read."
-            notices = [Notice("other_column", message)] if name and other else []
-            return replace(readings, repairs=(*readings.repairs, *notices))
+    for options in (options_of(schema, "time_column"), afresh):  # A line or two cannot show how they are written.
+        with suppress(InputError):
+            readings = alone(options, None)
+            other = readings.schema.variables[0].name
+            only = all(repair.code != "unused_columns" for repair in readings.repairs)
+            if only and other not in schema.reading.get("unused", ()):
+                message = f"The history has no column {quoted(name)}, so its only values, {quoted(other)}, were read."
+                notices = [Notice("other_column", message)] if name and other else []
+                return replace(readings, repairs=(*readings.repairs, *notices))
     raise refusal
 
 

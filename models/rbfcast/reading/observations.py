@@ -16,10 +16,10 @@ from rbfcast.reading.picking import Readings
 from rbfcast.reading.reader import without_markers
 from rbfcast.reading.resampling import resampled
 from rbfcast.reading.stamps import Stamps
-from rbfcast.series.calendar import DAY, Calendar
+from rbfcast.series.calendar import DAY, Calendar, month_numbers, month_starts
 from rbfcast.series.schema import Schema, spans
 
-_OFF_STEP = 0.25  # of a step
+_OFF_STEP, _OFF_DAYS = 0.25, 4  # of a step, and from the usual day of a month
 _SHOWING_A_STEP = 3  # rows with times that are no dates
 
 
@@ -34,7 +34,8 @@ def as_lists(source: Any, timestamps: Any) -> tuple[Any, Any]:
 
 def read_observations(schema: Schema, source: Any, timestamps: Any, limits: Limits) -> Readings:
     """Only the markers that the fit knew are gaps: any other odd number is a reading."""
-    readings = readings_of(schema, *as_lists(source, timestamps), limits)
+    source, timestamps = as_lists(source, timestamps)
+    readings = readings_of(schema, _with_every_variable(schema, source, timestamps), timestamps, limits)
     if len(readings.values) > limits.points:
         raise too_long(len(readings.values), limits, "the readings")
     options = options_of(schema).model_copy(update={"sentinels": False})
@@ -73,7 +74,8 @@ def is_dated(readings: Readings) -> bool:
         return False
     if readings.stamps is None or not readings.stamps.dated:
         raise InputError(
-            "the model has dates, and none could be read here; send them as in 2026-01-31T12:00, or the values alone",
+            "the model has dates, and none could be read here, or all are the same; send them as in 2026-01-31T12:00, "
+            "or the values alone",
             "invalid_time",
         )
     return True
@@ -91,15 +93,36 @@ def on_calendar(readings: Readings, calendar: Calendar, limits: Limits) -> tuple
     off[order[1:]] |= (np.diff(steps[order]) == 0) & (np.diff(stamps.instants[order]) != 0)
     if off.any():
         remedy = ", or all the readings of whole steps together" * bool(schema.reading.get("frequency"))
+        sent = stamps.take(np.flatnonzero(off)[:1]).texts()[0].replace(".000000", "")
         near = (calendar.timestamps(steps[off][:1]) or ["none"])[0]
         raise InputError(
-            f"the reading at {quoted(stamps.take(np.flatnonzero(off)[:1]).texts()[0])} is not one of the model's steps "
+            f"the reading at {quoted(sent)} is not one of the model's steps "
             f"of {calendar.frequency} (the nearest is {near}); send one value for each step{remedy}",
             "step_mismatch",
         )
+    _refuse_clashes(steps, values, calendar)
     if stamps.offsets is not None and calendar.offset is not None and calendar.zone is None:
         calendar = replace(calendar, offset=int(stamps.offsets[steps.argmax()]))
     return steps, values, calendar
+
+
+def _refuse_clashes(steps: Integers, values: Floats, calendar: Calendar) -> None:
+    for column in values.T:
+        order = np.lexsort((column, steps))
+        if (clashes := (np.diff(steps[order]) == 0) & (np.diff(column[order]) > 0)).any():
+            when = (calendar.timestamps(steps[order][1:][clashes][:1]) or ["one time"])[0]
+            raise InputError(
+                f"there are two values for {when}; keep one or, where summer time ends, send the offsets too",
+                "repeated_times",
+            )
+
+
+def _with_every_variable(schema: Schema, source: Any, timestamps: Any) -> Any:
+    """Dated lists may leave variables to another writer. With a name that is not known, one is more likely misspelt."""
+    names = [one.name for one in schema.sources]
+    if timestamps is None or not isinstance(source, Mapping) or not source or not set(source) <= set(names):
+        return source
+    return {name: source.get(name, [None] * len(timestamps)) for name in names}
 
 
 def _is_lone(value: Any) -> bool:
@@ -114,10 +137,20 @@ def _steps(stamps: Stamps, calendar: Calendar) -> tuple[Integers, Flags]:
             "invalid_time",
         )
     times = stamps.instants if calendar.absolute else stamps.wall
+    if calendar.unit == "month":
+        return _months(times, calendar)
     steps = np.rint((calendar.counts(times) - calendar.last) / calendar.step).astype(np.int64)
     length = np.diff(calendar.times(calendar.last + np.arange(50) * calendar.step)).min()
     allowed = DAY / 2 if calendar.unit == "business_day" else _OFF_STEP * length
     return steps, np.abs(calendar.times(calendar.last + steps * calendar.step) - times) > allowed
+
+
+def _months(times: Integers, calendar: Calendar) -> tuple[Integers, Flags]:
+    """A month goes by its first day, its last, or about the one that the model has."""
+    months = month_numbers(times)
+    steps, between = np.divmod(months - calendar.last, calendar.step)
+    named = (times - month_starts(months) < DAY) | (month_starts(months + 1) - times <= DAY)
+    return steps, (between > 0) | ~(named | (np.abs(calendar.times(months) - times) <= _OFF_DAYS * DAY))
 
 
 def _whole_steps(readings: Readings, stamps: Stamps, limits: Limits) -> tuple[Floats, Stamps]:

@@ -119,7 +119,8 @@ def _separator(lines: list[str], options: ReadOptions) -> str:
     if not usual(r"[^\d],|,[^\d]|,$|[-+/:][^ ,]*\d,|,[^ ]*[:/]|,\d+-") and usual(r"\d +[-+]?\d"):
         return WHITESPACE
     titled = above is not None and bool(re.search(r"\w", above)) and "," not in above and above.lstrip()[0] != "#"
-    if len(sample) > 1 and all(map(is_number, unquoted)) and _one_column(lines, unquoted, titled, options):
+    telling = len(sample) > 1 or options.decimal == ","
+    if telling and all(map(is_number, unquoted)) and _one_column(lines, unquoted, titled, options):
         return ";"
     return ","
 

@@ -16,9 +16,10 @@ def with_or_without_past(whole: Series, since: Trials, choose: Choose, progress:
     splits, before = since.splits, len(whole) - since.splits.length
     every = Trials.of(whole, since.options, replace(splits, origins=splits.origins + before, length=len(whole)))
     ranges = every.workshop.ground(len(whole)).rescale.divisor[: whole.schema.targets]
-    found = []
-    for trials, start, handicap in ((every, 0, 0), (since, 0.45, policy.FORGETTING_GAIN)):
-        choice = choose(trials, within(progress, start, start + 0.45))
-        errors = trials.backtest(*choice.tried).errors
-        found.append((divergence(magnitudes(errors / ranges)) + handicap, trials, choice))
-    return min(found, key=lambda one: one[0])[1:]
+    kept, fresh = choose(every, within(progress, 0, 0.45)), choose(since, within(progress, 0.45, 0.9))
+    with_past, without = (
+        divergence(magnitudes(trials.backtest(*choice.tried).errors / ranges))
+        for trials, choice in ((every, kept), (since, fresh))
+    )
+    needed = policy.PAST_GAIN[fresh.evidence["treated_as"]]
+    return (every, kept) if without - with_past > needed else (since, fresh)

@@ -143,7 +143,9 @@ PER_EFFECT = 5  # members, at most: unlike effects err unlike, so a mixture beat
 
 # After a change of the series' law.
 LEAST_SINCE_CHANGE = 60  # real rows, to learn from those alone
-FORGETTING_GAIN = 0.1  # in divergence: a short backtest must show this much for the rows before to be given up
+# In divergence, what the rows before must gain to be kept. The backtest has only half of the new rows to learn from,
+# which understates how well a law is learnt from them; a measured series' seasons are worth keeping unless they hurt.
+PAST_GAIN = {"deterministic": 1.0, "measured": -0.1}
 
 # The report.
 RANKING = 12  # candidates that it lists

@@ -17,6 +17,7 @@ _CENTERS, _RANK, _STATES = 300, 14, 3000  # of a copy, and the states that it le
 _RIDGE = 1e-9
 _LEAST = 2  # scouts, if there are as many laws; copies are made only up to this
 _STEERING = 5  # times a copy's worst error on the series; more means that the original is lost
+_ROUGH = 0.1  # of steering
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,12 @@ class Scout:
     @property
     def law(self) -> Law:
         return self.dynamics.laws[0]
+
+    def faithful(self, dynamics: Dynamics) -> "Scout":
+        """The law itself in place of a rough copy, which will do near the committee's path but not for a long run."""
+        if self.steering <= _ROUGH:
+            return self
+        return Scout(replace(dynamics, laws=(dynamics.laws[self.voter],)), self.voter, 0.0)
 
     def corrections(self, path: Floats) -> Floats | float:
         """The shocks under which it would follow this path, from the first row that has a state."""

@@ -1,7 +1,7 @@
 """The steps ahead as the quantiles of a swarm."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -39,7 +39,8 @@ class Swarmed:
 
     def paths(self, count: int) -> Floats:
         """The swarm's own, which need no settling, with the noise of a reading."""
-        paths = np.concatenate([*self._stages(count // 2)], axis=1)[:count, : self.start.scenario.steps]
+        swarm = replace(self.swarm, scouts=tuple(one.faithful(self.system.dynamics) for one in self.swarm.scouts))
+        paths = np.concatenate([*self._stages(swarm, count // 2)], axis=1)[:count, : self.start.scenario.steps]
         for number, path in enumerate(paths[1:], 1):
             scores = np.random.default_rng([1, number]).normal(size=path.shape)
             for target, (noise, settling) in enumerate(zip(self._noises, self.settlings, strict=True)):
@@ -54,7 +55,7 @@ class Swarmed:
     def _spreads(self) -> list[Spread]:
         """Rolled only until every target has settled; the last step then stands in for the rest."""
         weights, tables, free, due = rung_weights(2 * self.pairs), [], [], 1.0
-        for stage in self._stages(self.pairs):
+        for stage in self._stages(self.swarm, self.pairs):
             free.append(stage[0])
             tables.append(np.einsum("rp,pst->rst", weights, np.sort(stage[1:] - stage[0], axis=0)))
             if len(free) >= due:
@@ -79,13 +80,13 @@ class Swarmed:
         usual = settling.climate.at(self.start.positions(len(spread.center)), {})
         return bool(settling.shares(spread, usual, self.lost(target))[-1] == 1)
 
-    def _stages(self, pairs: int) -> Iterator[Floats]:
+    def _stages(self, swarm: Swarm, pairs: int) -> Iterator[Floats]:
         """Of the targets, as many as the steps need."""
         start, deviations = self.start, [settling.climate.deviation for settling in self.settlings]
         # However small the usual jolt, a past is as doubtful as its own errors are large.
         least = max(strain.excess / deviation for strain, deviation in zip(self.strains, deviations, strict=True))
-        jolt = max(self.swarm.jolt * max(self._widenings), least)
-        stages = self.swarm.stages(self.system.dynamics, self.system.enter(start.leveled), pairs, jolt)
+        jolt = max(swarm.jolt * max(self._widenings), least)
+        stages = swarm.stages(self.system.dynamics, self.system.enter(start.leveled), pairs, jolt)
         for stage in islice(stages, -(-start.scenario.steps // STAGE)):
             yield self.system.leave(stage, len(start.schema.variables))[..., : start.schema.targets]
 

@@ -13,7 +13,7 @@ from rbfcast.live.journal import Journal
 from rbfcast.live.rows import Rows
 from rbfcast.live_report import Anomalies, Anomaly
 from rbfcast.series.series import Series
-from rbfcast.watching.watch import Watch, rows_of
+from rbfcast.watching.watch import Watch
 
 _PART = 20_000  # rows that are scanned at once
 
@@ -52,10 +52,9 @@ def scanned(watch: Watch, opening: Journal, training: Callable[[], Series], star
         first, last = max(part, watch.begins), min(part + _PART, held)
         if first not in watch.scans:
             series = whole().head(last - whole().start)
-            rows = rows_of(series.tail(last - max(first - watch.tracker.context, watch.begins)))
-            if len(rows) > 1:
-                rows.scores[1:] = opening.judge.scores(watch.signs(opening.standards, rows, rows.start + 1, last))
-            watch.scans[first] = rows.between(first, last).scores.copy()
+            rows, tracked = watch.opening_rows(series.tail(last - max(first - watch.tracker.context, watch.begins)))
+            watch.tracker.track(rows, tracked, last, opening.standards.wild)
+            watch.scans[first] = opening.judge.scores(watch.signs(opening.standards, rows, first, last))
         yield Rows(first, watch.scans[first][:, None], 0)
 
 

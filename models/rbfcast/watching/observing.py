@@ -1,5 +1,6 @@
 """Taking readings into a journal."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,8 +18,11 @@ from rbfcast.options.limits import MAX_FEED, MAX_GAPS, MAX_READINGS
 from rbfcast.reading.ahead import holidays_at
 from rbfcast.reading.observations import in_sequence, is_dated, on_calendar
 from rbfcast.reading.picking import Readings
+from rbfcast.series.calendar import DAY, SECOND
 from rbfcast.watching.anomalies import described, listed
 from rbfcast.watching.watch import Watch
+
+_LONG_GAP = 100  # steps. One that ends in the future is no outage, but a slip that would move the feed there for good
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +71,19 @@ def absorb(watch: Watch, journal: Journal, batch: Batch) -> Change:
     tracked = rows.between(journal.first, points)
     late = changed[(changed > tracked.start) & (changed < journal.points)]
     outdated = _within(rows, late, watch.tracker.context)[: max(journal.points - rows.start, 0)]
+
+    def signs(start: int, end: int) -> Floats:
+        watch.tracker.track(tracked, start, end, journal.standards.wild)
+        return watch.signs(journal.standards, tracked, start, end)
+
     for start, end in np.add(spans_of(outdated), rows.start).tolist():
-        tracked.between(start, end).scores[:] = journal.judge.scores(
-            watch.signs(journal.standards, tracked, start, end)
-        )
+        tracked.between(start, end).scores[:] = journal.judge.scores(signs(start, end))
     new, judge = rows.between(journal.points, points), journal.judge
     if len(new):
         if watch.schema.holidays:
             steps = np.arange(new.start, new.end) + 1 - watch.fitted.history.end
             new.sent[:, -1] = holidays_at(watch.schema, journal.calendar, steps)[0]
-        judge, new.scores[:] = judge.after(watch.signs(journal.standards, tracked, new.start, new.end))
+        judge, new.scores[:] = judge.after(signs(new.start, new.end))
 
     touched = _within(rows, changed, 1)
     touched[: len(outdated)] |= outdated
@@ -140,14 +147,13 @@ def wants_refit(watch: Watch, journal: Journal) -> bool:
 
 
 def _merge(rows: Rows, batch: Batch) -> Integers:
-    """Write the batch's values, the later of two for one place, and give the positions at which they differed."""
+    """Write the batch's values, and give the positions at which they differed."""
     held = batch.positions >= rows.start
     places = batch.positions[held] - rows.start
     before = rows.sent[places]
     for column, values in enumerate(batch.values[held].T):
-        real = np.flatnonzero(~np.isnan(values))[::-1]
-        own, last = np.unique(places[real], return_index=True)
-        rows.sent[own, column] = values[real[last]]
+        real = ~np.isnan(values)
+        rows.sent[places[real], column] = values[real]
     after = rows.sent[places]
     return distinct(batch.positions[held][((before != after) & ~np.isnan(after)).any(axis=1)])
 
@@ -185,6 +191,12 @@ def _check(watch: Watch, journal: Journal, batch: Batch, limits: Limits) -> None
             f"{MAX_HORIZON:,}, so check its time, or fit anew",
             "too_many_gaps",
         )
+    if journal.calendar and batch.end - journal.points > _LONG_GAP:
+        before, after = journal.calendar.walls(np.array([journal.points, batch.end]) - watch.fitted.history.end)
+        if before < time.time() * SECOND + DAY < after and strides.max() > _LONG_GAP:
+            raise InputError(
+                f"{named(batch.end - 1)} has not come yet, and far follows the last reading; check it", "invalid_time"
+            )
     partial = np.isnan(batch.values[:, : watch.schema.targets]) & (batch.positions < batch.end)[:, None]
     blank = partial.min(axis=1)
     if (gaps := int((strides > 1).sum() + (partial.any(axis=1) & ~blank).sum()) + len(spans_of(blank))) > MAX_GAPS:

@@ -57,22 +57,21 @@ class Watch:
     def trained(self) -> Journal:
         """Of the end of the training series, which the model holds."""
         learnt, tracker = self._learnt, self.tracker
-        rows, block = rows_of(learnt), block_for(len(learnt) - tracker.probe.least_history)
+        rows, first = self.opening_rows(learnt)
+        block, never = block_for(learnt.end - first), np.full(rows.targets, np.inf)
         rows.sent[~self._believed] = np.nan
-        rows.believed[:] = bridge(learnt.values, self._believed)
-        never = np.full(rows.targets, np.inf)
-        tracker.track(rows, rows.start + 1, rows.end, never)
+        tracker.track(rows, first, rows.end, never)
         usual, optimism, least = np.array([self._usual(rows, target) for target in range(rows.targets)]).T
         clues = self._clues(rows, rows.start, rows.end, never, optimism)
-        norms = Norms.of(clues, block, self.clues.least_scales(least))
-        judge = Judge.of(norms.signs(clues), block)
+        norms = Norms.of(clues[first - rows.start :], block, self.clues.least_scales(least))
+        judge = Judge.of(norms.signs(clues)[first - rows.start :], block)
         wild, glaring = (norms.feet[:, 0] + norms.scales[:, 0] * judge.lone_sign_at(one) for one in _WILD_SCORES)
         wild = never if self.fitted.options.get("outliers") == "keep" else wild
         standards = Standards(norms, Wear.of(self.errors(rows) * optimism, usual), wild, glaring, optimism)
         if (odd := (np.abs(rows.misses) > wild).any(axis=1) | (self._believed != learnt.observed).any(axis=1)).any():
-            rows.sent[:], first = rows_of(learnt).sent, max(int(odd.argmax()), 1)
-            tracker.track(rows, rows.start + first, rows.end, wild)
-            clues[first:] = self._clues(rows, rows.start + first, rows.end, glaring, optimism)
+            rows.sent[:] = _rows_of(learnt).sent
+            tracker.track(rows, max(rows.start + int(odd.argmax()), first), rows.end, wild)
+            clues = self._clues(rows, rows.start, rows.end, glaring, optimism)
         rows.scores[:] = judge.scores(norms.signs(clues))
         return Journal(
             rows=rows,
@@ -84,9 +83,20 @@ class Watch:
             calendar=learnt.calendar,
         )
 
+    def opening_rows(self, series: Series) -> tuple[Rows, int]:
+        """Of a part of the training series, with the first position that has enough before it to be tracked.
+
+        Until then, only a reading that the fit set aside has a miss, which is from its neighbors.
+        """
+        rows = _rows_of(series)
+        rows.believed[:] = bridge(series.values, _believed(self.fitted, series))
+        early = rows.between(rows.start, rows.start + self.tracker.probe.least_history)
+        misses = self.tracker.scaled(early.sent) - self.tracker.scaled(early.believed)
+        early.misses[:] = np.where(early.withheld, misses, np.nan)
+        return rows, early.end
+
     def signs(self, standards: Standards, rows: Rows, start: int, end: int) -> Floats:
-        """Track these positions, and give their signs."""
-        self.tracker.track(rows, start, end, standards.wild)
+        """Of positions that have been tracked."""
         return standards.norms.signs(self._clues(rows, start, end, standards.glaring, standards.optimism))
 
     def errors(self, rows: Rows) -> Floats:
@@ -117,13 +127,17 @@ class Watch:
 
     @cached_property
     def _believed(self) -> Flags:
-        believed, (positions, columns) = self._learnt.observed.copy(), self.fitted.set_aside.T
-        held = positions >= self._learnt.start
-        believed[positions[held] - self._learnt.start, columns[held]] = False
-        return believed
+        return _believed(self.fitted, self._learnt)
 
 
-def rows_of(series: Series) -> Rows:
+def _believed(fitted: Fitted, series: Series) -> Flags:
+    believed, (positions, columns) = series.observed.copy(), fitted.set_aside.T
+    own = (positions >= series.start) & (positions < series.end)
+    believed[positions[own] - series.start, columns[own]] = False
+    return believed
+
+
+def _rows_of(series: Series) -> Rows:
     rows = Rows.blank(series.schema, series.start, series.end)
     rows.sent[:], rows.believed[:] = np.where(series.observed, series.values, np.nan), series.values
     return rows

@@ -100,7 +100,7 @@ class Computing:
                 model = await self._backend.model_file(record.id) if aside and aside["count"] else None
                 return await turn.call(answers.series, await self._backend.read(record.id, "series"), model, query)
 
-            if record.live and (feed := await self._observing.feed_of(record)) and feed.journal:
+            if record.live and record.report and (feed := await self._observing.feed_of(record)) and feed.journal:
                 return await self._fed_series(record, feed, query)
             return await self._pool.perform(costs.of_series(record, record.input.get("points", 0), query), work)
 

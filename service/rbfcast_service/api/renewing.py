@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from rbfcast.errors import InputError
-from rbfcast.renewal import next_wait
+from rbfcast.renewal import Tenure
 from rbfcast_service.api import costs
 from rbfcast_service.api.helping import Help, Helping
 from rbfcast_service.api.observing import Observing
@@ -32,18 +32,14 @@ class Renewing:
                 return under_way
             if idempotency is None:  # a retry may find its model even when the queue is full
                 await self._backend.require_room()
-            readings = feed.points - record.input["points"]
-            # Should the refit fail, the next waits for as many readings again.
-            begin = partial(
-                succession.begin, feed=feed, own_wait=2 * readings, refit_wait=next_wait(feed.wait, readings)
-            )
+            begin = partial(succession.begin, feed=feed, tenure=Tenure(feed.points - record.input["points"], feed.wait))
             with suppress(succession.ForestalledError):
                 return await self._backend.submit(await self._submission(record, feed), idempotency, begin)
 
     async def refit_if_due(self, record: ModelRecord, feed: Feed, entry: Entry) -> None:
         """After readings that are stored, whose answer no failure here may spoil. The next ones try again."""
-        readings = entry.points - record.input["points"]
-        if not (entry.wants_refit and record.options.get("auto_refit") and readings >= feed.wait):
+        tenure = Tenure(entry.points - record.input["points"], feed.wait)
+        if not (entry.wants_refit and tenure.allows_refit(record.options)):
             return
         with suppress(ServiceError, *UNAVAILABLE):
             try:
@@ -51,7 +47,7 @@ class Renewing:
                     await self.refit(record)
             except InputError as error:
                 logger.warning("Model %s is stale, and cannot be refitted (%s)", record.id, error.code)
-                await ask(self._helping.feeds.postpone, record.id, 2 * readings)
+                await ask(self._helping.feeds.postpone, record.id, tenure.wait_after_failure)
 
     async def _under_way(self, feed: Feed) -> ModelRecord | None:
         """One that has succeeded since the feed was read counts too."""

@@ -20,7 +20,9 @@ _PAGES = sa.select(pages.c.number, pages.c.data).where(
 )
 _SPAN = _PAGES.where(pages.c.number >= sa.bindparam("first"), pages.c.number < sa.bindparam("end"))
 _RECEIPT = sa.select(receipts.c.fingerprint, receipts.c.points).where(
-    receipts.c.model_id == sa.bindparam("id"), receipts.c.key == sa.bindparam("key")
+    receipts.c.model_id == sa.bindparam("id"),
+    receipts.c.key == sa.bindparam("key"),
+    receipts.c.revision <= sa.bindparam("seen"),
 )
 _UNCLAIMED = (feeds.c.claim == sa.bindparam("writer")) | (feeds.c.claimed_until < sa.bindparam("now"))
 _CHANGE = feeds.update().where(feeds.c.model_id == sa.bindparam("id"), _UNCLAIMED)
@@ -53,12 +55,12 @@ class FeedStore:
         return Excerpt(feed.journal, first, end, self._pages(_SPAN, span))
 
     def tail(self, feed: Feed, key: str | None) -> tuple[Excerpt, Receipt | None]:
-        """What the next few readings need, and the receipt for this key if it has been used."""
+        """What the next few readings need, and the receipt for this key if this revision has one."""
         excerpt = self.excerpt(feed, feed.recent, feed.points // PAGE_ROWS + 2)
         if key is None:
             return excerpt, None
         with self.engine.connect() as connection:
-            row = connection.execute(_RECEIPT, {"id": feed.model_id, "key": key}).first()
+            row = connection.execute(_RECEIPT, {"id": feed.model_id, "key": key, "seen": feed.revision}).first()
         return excerpt, row and Receipt(*row)
 
     def alarmed(self, model_id: str) -> dict[int, bytes]:

@@ -2,22 +2,31 @@
 
 import sqlalchemy as sa
 
+from rbfcast.renewal import Tenure
 from rbfcast_service.errors import ServiceError
 from rbfcast_service.feed import Feed
-from rbfcast_service.store.tables import feeds, pages, receipts
+from rbfcast_service.schemas import UNFINISHED
+from rbfcast_service.store.tables import feeds, models, pages, receipts
 
 
 class ForestalledError(ServiceError):
     """Another refit of this model was queued meanwhile."""
 
 
-def begin(connection: sa.Connection, refit_id: str, feed: Feed, own_wait: int, refit_wait: int) -> None:
+def begin(connection: sa.Connection, refit_id: str, feed: Feed, tenure: Tenure) -> None:
     """For a refit on the feed as it was at this revision."""
-    unchanged = feeds.c.successor.is_(None), feeds.c.refit.is_not_distinct_from(feed.refit)
-    if not connection.execute(_update(feed.model_id).where(*unchanged).values(refit=refit_id, wait=own_wait)).rowcount:
+    unchanged = _update(feed.model_id).where(
+        feeds.c.successor.is_(None), feeds.c.refit.is_not_distinct_from(feed.refit)
+    )
+    if not connection.execute(unchanged.values(refit=refit_id, wait=tenure.wait_after_failure)).rowcount:
         raise ForestalledError
-    origin = {"predecessor": feed.model_id, "since": feed.revision}
-    connection.execute(feeds.insert().values(model_id=refit_id, points=feed.points, wait=refit_wait, **origin))
+    own = {
+        "points": feed.points,
+        "predecessor": feed.model_id,
+        "since": feed.revision,
+        "wait": tenure.wait_of_successor,
+    }
+    connection.execute(feeds.insert().values(model_id=refit_id, **own))
 
 
 def take_over(connection: sa.Connection, model_id: str) -> None:
@@ -41,9 +50,20 @@ def take_over(connection: sa.Connection, model_id: str) -> None:
 
 
 def step_aside(connection: sa.Connection, model_id: str) -> None:
-    """Before a model is deleted: the one that it replaced leads on to its successor, or else takes readings again."""
-    successor = connection.scalar(_update(model_id).values(refit=None).returning(feeds.c.successor))
-    connection.execute(feeds.update().where(feeds.c.successor == model_id).values(successor=successor))
+    """Before a model is deleted. A refit that is under way takes over at once, so that it lacks no reading.
+
+    The model that this one replaced leads on to the successor, or else takes readings again, with its keys.
+    """
+    own = connection.execute(_update(model_id).values(claim=None).returning(feeds.c.refit, feeds.c.successor)).first()
+    if own is None:
+        return
+    successor = own.successor
+    if connection.scalar(sa.select(models.c.status).where(models.c.id == own.refit)) in UNFINISHED:
+        take_over(connection, successor := own.refit)
+    leading = feeds.update().where(feeds.c.successor == model_id).values(successor=successor)
+    if (before := connection.execute(leading.returning(feeds.c.model_id, feeds.c.revision)).first()) and not successor:
+        theirs = receipts.c.model_id == model_id, receipts.c.revision <= before.revision
+        connection.execute(receipts.update().where(*theirs).values(model_id=before.model_id))
 
 
 def _update(model_id: str) -> sa.Update:
