@@ -108,13 +108,18 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     def unfinished() -> int:
         return database.sql("SELECT count(*) FROM models WHERE finished_at IS NULL")[0][0]
 
+    def revisions() -> int:
+        return database.sql("SELECT coalesce(max(revision), 0) FROM feeds")[0][0]
+
     def is_fitting(worker: Process) -> bool:
         return bool(worker.fit_processes()) or (all(future.done() for future in submissions) and not unfinished())
 
-    # Every kill comes with its own share of the fits, so that it finds work in flight.
+    # Every kill comes with its own readings and its own share of the fits, so that it finds work in flight.
     for turn, numbers in enumerate(np.array_split(np.arange(fits), kills)):
         place = turn % len(ROLES)
         victim = deployment.now[place].ready()
+        before = revisions()
+        wait_until(lambda before=before: revisions() > before + 1 or feeding.done())
         submissions += [clients.submit(submit, deployment, http, int(number)) for number in numbers]
         if place:
             wait_until(lambda victim=victim: is_fitting(victim))
