@@ -27,8 +27,9 @@ def _advance(state: Floats, spread: Floats, weights: Floats, drive: float, value
     if doubt <= 0 and value == value:  # the usual case: every value of the state was read
         state[0] = value
         return value - expected
-    state[0], variance, shared = expected, 1.0, np.zeros(size)
+    state[0], variance, shared = expected, 1.0, np.empty(size)
     for row in range(size):
+        shared[row] = 0.0
         for lag in range(size):
             shared[row] += spread[row, lag] * weights[lag]
         variance += shared[row] * weights[row]

@@ -1,6 +1,7 @@
 """The compiled inner loops that training and forecasting share.
 
 They live in one file because numba's disk cache notices a change only in the file of the function it holds.
+No kernel calls `np.zeros`, which would take half a second to compile.
 """
 
 import math
@@ -118,12 +119,13 @@ def nearest(points: Floats, columns: Floats, penalties: Floats) -> Integers:
 def farthest_first(columns: Floats, count: int) -> Integers:
     """Up to `count` columns, each the farthest from those before it, so rare states are covered too."""
     gaps, squares, point = np.empty(columns.shape[1]), np.empty(columns.shape[1]), np.empty(len(columns))
-    chosen = np.zeros(count, np.int64)
+    chosen = np.empty(count, np.int64)
+    chosen[0] = 0
     for turn in range(1, count):
         for axis in range(len(point)):
             point[axis] = columns[axis, chosen[turn - 1]]
         squared_distances(point, columns, squares)
-        widest = -1.0
+        chosen[turn], widest = 0, -1.0
         for column in range(len(gaps)):
             gaps[column] = min(gaps[column], squares[column]) if turn > 1 else squares[column]
             if gaps[column] > widest:
@@ -155,10 +157,12 @@ def banded_gram(rows: Floats) -> Floats:
     `rows` holds each row's non-zero stretch, from its last place backward.
     """
     count, width = rows.shape
-    bands = np.zeros((count, width))
+    bands = np.empty((count, width))
     for row in range(count):
-        for below in range(min(width, count - row)):
-            bands[row, below] = _dot(rows[row, : width - below], rows[row + below, below:])
+        for below in range(width):
+            bands[row, below] = (
+                _dot(rows[row, : width - below], rows[row + below, below:]) if row + below < count else 0
+            )
     return bands
 
 

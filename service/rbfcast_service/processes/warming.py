@@ -28,6 +28,7 @@ def load_for_good() -> None:
     load()
 
 
+@loading.for_good()
 def fill_cache(parent: Connection) -> None:
     """Tell the parent of each kernel that has to be compiled."""
     load(lambda: parent.send(None))

@@ -24,7 +24,9 @@ def cluster(points: Floats, centers: Floats, penalize: Penalize | None = None) -
     for _ in range(_ROUNDS):
         before, owners = centers, nearest(points, np.ascontiguousarray(centers.T), penalties)
         sizes = np.bincount(owners, minlength=len(centers))
-        centers, scatter = (part[sizes > 0] for part in _recenter(points, owners, sizes))
+        centers, scatter = np.zeros(centers.shape), np.zeros(len(centers))
+        _recenter(points, owners, sizes, centers, scatter)
+        centers, scatter = centers[sizes > 0], scatter[sizes > 0]
         penalties = np.ones(len(centers)) if penalize is None else penalize(centers, scatter)
         if len(centers) == len(before) and np.sum((centers - before) ** 2) <= settled:
             break
@@ -32,9 +34,8 @@ def cluster(points: Floats, centers: Floats, penalize: Penalize | None = None) -
 
 
 @compiled
-def _recenter(points: Floats, owners: Integers, sizes: Integers) -> tuple[Floats, Floats]:
-    """The mean of each cluster, and its points' mean distance from it."""
-    centers, scatter = np.zeros((len(sizes), points.shape[1])), np.zeros(len(sizes))
+def _recenter(points: Floats, owners: Integers, sizes: Integers, centers: Floats, scatter: Floats) -> None:
+    """From zeros, make the mean of each cluster, and its points' mean distance from it."""
     for row in range(len(owners)):
         for axis in range(points.shape[1]):
             centers[owners[row], axis] += points[row, axis]
@@ -46,4 +47,3 @@ def _recenter(points: Floats, owners: Integers, sizes: Integers) -> tuple[Floats
         for axis in range(points.shape[1]):
             square += (points[row, axis] - centers[owner, axis]) ** 2
         scatter[owner] += np.sqrt(square) / sizes[owner]
-    return centers, scatter
