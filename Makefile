@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 kernels: .venv/.test
 	$(BIN)/python -c 'from rbfcast import fitting; fitting.warm_up(); fitting.warm_up_rare()'
 
-test: kernels
+test: kernels .venv/generator
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.lint
@@ -20,6 +20,10 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Apart from the rest, since it needs an older typer than the service.
+.venv/generator: | $(BIN)/pip
+	$(INSTALL) --target $@ openapi-python-client==0.29.1
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rbfcast needs Python 3.11 or newer; try make PYTHON=python3.11")'

@@ -44,9 +44,15 @@ class Waiting(Fields):
     )
 
 
-class FitControls(Waiting):
+class JobControls(Waiting):
     name: Label | None = Field(
         default=None, description="A label. Wherever a model is asked for, it means its newest succeeded fit."
+    )
+
+
+class FitControls(JobControls):
+    keep: Annotated[int, Field(ge=1, le=1_000_000), NOT_BOOLEAN] | None = Field(
+        default=None, description="Once it succeeds, delete the name's fits that are older than so many succeeded ones."
     )
 
 
@@ -64,6 +70,12 @@ class PredictQuery(Waiting):
 class PageQuery(Fields):
     limit: int = Field(default=50, ge=1, le=1000, description="The most models to return.")
     after: int | None = Field(default=None, ge=0, lt=2**63, description="The `next` of the previous page.")
+
+
+class ModelQuery(PageQuery):
+    name: Label | None = Field(default=None, description="Only the fits of exactly this name.")
+    status: Status | None = None
+    search: Label | None = Field(default=None, description="Text in the name, in any case, or the start of the id.")
 
 
 class SeriesData(BaseModel):

@@ -175,27 +175,46 @@ def test_a_damaged_model_is_detected_and_harms_no_other(service, model, tiny):
     assert len(service.predict(model["id"])["forecast"]) == 5
 
 
+def test_models_are_listed_by_name_status_or_search(service, tiny):
+    def names(**query):
+        return [one["name"] for one in service.http.get("/models", params=query).raise_for_status().json()["items"]]
+
+    first, *_ = (service.fit(tiny | {"name": name}) for name in ["Pump_1 50%", "PumpX1 500", "Pump_1 50%"])
+    assert names(name="Pump_1 50%") == names(search="p_1") == names(search=" 50%") == ["Pump_1 50%"] * 2
+    assert (len(names(search="PUMP", status="succeeded")), names(search="pump", status="failed")) == (3, [])
+    assert names(search=first["id"][:12]) == ["Pump_1 50%"]
+    assert service.http.get("/models", params={"status": "done"}).status_code == 422
+
+
+def test_keep_deletes_a_names_older_fits_once_the_new_one_has_succeeded(service, tiny):
+    ids = [service.fit(tiny | {"name": "nightly"} | more)["id"] for more in ({}, {}, {}, {"keep": 2})]
+    assert [one["id"] for one in service.http.get("/models", params={"name": "nightly"}).json()["items"]] == ids[:1:-1]
+    assert service.http.post("/fit", json=tiny | {"keep": 2}).json()["code"] == "conflicting_options"
+    assert (
+        service.http.post("/backtests", json=tiny | {"name": "nightly", "keep": 2}).json()["code"] == "unknown_option"
+    )
+
+
 def test_openapi_examples_run(service):
     paths = service.http.get("/openapi.json").json()["paths"]
     statuses = []
     for path in ("/fit", "/predict"):
-        for media_type, content in paths[path]["post"]["requestBody"]["content"].items():
+        for content in paths[path]["post"]["requestBody"]["content"].values():
             for example in content.get("examples", {}).values():
-                body = {"json" if media_type == "application/json" else "content": example["value"]}
-                response = service.http.post(f"{path}?wait=60", headers={"Content-Type": media_type}, **body)
-                statuses.append(response.status_code)
-    assert statuses == [201, 201, 201, 201, 200, 200]
+                statuses.append(service.http.post(f"{path}?wait=60", json=example["value"]).status_code)
+    assert statuses == [201, 201, 201, 200, 200]
 
 
 def test_openapi_describes_every_option(service):
     response = service.http.get("/openapi.json")
     fit = response.json()["paths"]["/fit"]["post"]
-    options = {"name", "wait", *FitOptions.model_fields, *ReadOptions.model_fields}
+    options = {"name", "wait", "keep", *FitOptions.model_fields, *ReadOptions.model_fields}
     assert {parameter["name"] for parameter in fit["parameters"] if parameter["description"]} == options | {
         "idempotency-key"
     }
-    body = fit["requestBody"]["content"]["application/json"]["schema"]
-    assert set(body["properties"]) == options | {"series", "timestamps"}
+    schemas = response.json()["components"]["schemas"]
+    assert set(schemas["FitRequest"]["properties"]) == options | {"series", "timestamps"}
+    assert set(schemas["FitForm"]["properties"]) == options | {"file"}
     assert "#/$defs" not in response.text
 
 

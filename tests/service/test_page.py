@@ -115,3 +115,8 @@ def test_it_asks_for_the_key_and_can_cancel(page, launch):
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#start")).to_be_visible()
     assert server.http.get("/health").json()["queued"] == 0
+
+
+def test_the_apis_description_is_shown_with_no_other_host(page, service):
+    page.goto(str(service.http.base_url.join("/docs")))
+    expect(page.get_by_text("Observe", exact=True)).to_be_attached()

@@ -301,3 +301,14 @@ def test_a_retry_finds_a_fit_that_was_submitted_before_the_upgrade(store):
     assert add(store, idempotency=("key", "of today's bytes")) == model_id
     with pytest.raises(InputError, match="another request"):
         add(store, replace(SUBMISSION, name="other"), idempotency=("key", "of other bytes"))
+
+
+def test_fits_that_end_at_once_in_any_order_leave_what_they_were_told_to_keep(settings):
+    store, kept = ModelStore(open_database(settings)), replace(SUBMISSION, options={"method": "auto", "keep": 2})
+    failed, waiting, other = add(store, kept), add(store, kept), add(store, replace(kept, name="other"))
+    store.fail(failed, Notice("fit_failed", "no"))
+    ids = [add(store, kept) for _ in range(8)]
+    with ThreadPoolExecutor(8) as workers:
+        assert all(workers.map(lambda one: store.publish(one, b"", MODEL.input, MODEL.report, 1), [*ids[::-1], other]))
+    assert [record.id for record in store.page(50, None).items] == [ids[7], ids[6], other, waiting]
+    store.engine.dispose()

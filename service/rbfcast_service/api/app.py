@@ -4,6 +4,7 @@ import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 from fastapi import FastAPI
 
@@ -70,6 +71,6 @@ def create_app(
     app.include_router(router)
     app.include_router(backtests.router)
     app.include_router(page.router)
-    if key is not None:
-        openapi.describe_key(app.openapi())
+    # On first use, as it takes a third of a second.
+    app.openapi = cache(lambda: openapi.completed(FastAPI.openapi(app), key is not None))  # type: ignore[method-assign]
     return app

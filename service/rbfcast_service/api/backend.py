@@ -11,7 +11,7 @@ from rbfcast_service import __version__
 from rbfcast_service.api.waiting import FitWatcher
 from rbfcast_service.errors import BacktestNotFoundError, ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
-from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelRecord
+from rbfcast_service.schemas import UNFINISHED, Health, ModelPage, ModelQuery, ModelRecord
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.cache import ModelCache, require_succeeded
 from rbfcast_service.store.database import UNAVAILABLE, ask
@@ -69,8 +69,10 @@ class Backend:
             f"there is no backtest with the id {job_id!r}; GET /backtests lists the stored ones"
         )
 
-    async def page(self, limit: int, after: int | None, kind: Kind = "fit") -> ModelPage:
-        page = await ask(self._store.page, limit, after, kind)
+    async def page(
+        self, limit: int, after: int | None, kind: Kind = "fit", only: ModelQuery | None = None
+    ) -> ModelPage:
+        page = await ask(self._store.page, limit, after, kind, only)
         for record in page.items:
             self._cache.notice(record)
         return page

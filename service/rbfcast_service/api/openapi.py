@@ -14,7 +14,7 @@ from rbfcast.options.backtesting import BacktestOptions
 from rbfcast_service.api.problems import MEDIA_TYPE
 from rbfcast_service.backtest_schemas import BacktestRecord
 from rbfcast_service.live_schemas import ObservationData
-from rbfcast_service.schemas import FitControls, FutureData, ModelRecord, PredictQuery, Problem, SeriesData
+from rbfcast_service.schemas import FitControls, FutureData, JobControls, ModelRecord, PredictQuery, Problem, SeriesData
 
 Schema = dict[str, Any]
 Responses = dict[int | str, Schema]
@@ -34,8 +34,12 @@ _BINARY = {"type": "string", "format": "binary"}
 _QUICK = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 10}
 
 
+def _reference(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
 def problems(*statuses: int) -> Responses:
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    content = {MEDIA_TYPE: {"schema": _reference("Problem")}}
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
@@ -62,10 +66,29 @@ FILE_RESPONSES: Responses = {
 }
 
 
-def describe_key(document: Schema) -> None:
-    """Gives /docs its Authorize button. The key is checked before routing, so FastAPI does not know of it."""
-    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"key": []}]
+def completed(document: Schema, has_key: bool) -> Schema:
+    """With the components that the routes refer to. A client that is generated gets a class for each, by its name."""
+    fit, file = _properties(FitControls, FitOptions, ReadOptions), {"file": _BINARY}
+    backtest = _backtest_options()
+    bodies = {
+        "FitRequest": _object(_properties(SeriesData) | fit, "series"),
+        "FitForm": _object(file | fit, "file"),
+        "BacktestRequest": _object(_properties(SeriesData) | backtest, "series"),
+        "BacktestForm": _object(file | backtest, "file"),
+        "ObservationsRequest": _object(_properties(ObservationData), "series"),
+        "ObservationsForm": _object(file, "file"),
+        "PredictRequest": _object(_properties(PredictQuery, SeriesData, FutureData), "model"),
+        "Problem": {
+            "type": "object",
+            "properties": _properties(Problem),
+            "required": ["title", "status", "code", "detail"],
+        },
+    }
+    document["components"]["schemas"] |= bodies
+    if has_key:  # It is checked before routing, so FastAPI does not know of it. This gives /docs its Authorize button.
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+    return document
 
 
 def fit_request() -> Schema:
@@ -92,42 +115,37 @@ def fit_request() -> Schema:
             "value": {"name": "plant", "wait": 60, "inputs": ["valve"], "series": _plant(series), **_QUICK},
         },
     }
-    return _job_request(options, examples)
+    return _job_request("Fit", options, examples)
 
 
 def backtest_request() -> Schema:
     value = {"wait": 60, "horizon": 5, "windows": 3, "level": [80], "series": _waves(0, 200), **_QUICK}
-    options = _properties(FitControls, BacktestOptions, FitOptions, ReadOptions)
-    options["name"] = options["name"] | {"description": "Only a label: a backtest is asked for by its id."}
-    return _job_request(options, {"windows": {"summary": "Three windows of five steps", "value": value}})
+    examples = {"windows": {"summary": "Three windows of five steps", "value": value}}
+    return _job_request("Backtest", _backtest_options(), examples)
 
 
-def _job_request(options: dict[str, Schema], examples: Schema) -> Schema:
-    parameters = [_query_parameter(name, schema) for name, schema in options.items()]
-    return {"parameters": parameters} | _data_request(_properties(SeriesData) | options, examples, _waves(0, 200))
+def _backtest_options() -> dict[str, Schema]:
+    options = _properties(JobControls, BacktestOptions, FitOptions, ReadOptions)
+    options["name"] |= {"description": "Only a label: a backtest is asked for by its id."}
+    return options
 
 
 def observations_request() -> Schema:
     example = {"summary": "The next readings of the first example of /fit", "value": {"series": _waves(200, 3)}}
-    return _data_request(_properties(ObservationData), {"readings": example}, _waves(203, 3))
+    return _data_request("Observations", {"readings": example})
 
 
-def _data_request(fields: dict[str, Schema], examples: Schema, column: list[float]) -> Schema:
-    table = "".join(f"{value}\n" for value in ["x", *column])
-    return {
-        "requestBody": {
-            "required": True,
-            "content": {
-                "application/json": {
-                    "schema": _object(fields, required="series"),
-                    "examples": examples,
-                },
-                "multipart/form-data": {"schema": _object({"file": _BINARY}, required="file")},
-                "text/csv": {"schema": {"type": "string"}, "examples": {"column": {"value": table}}},
-                "application/octet-stream": {"schema": _BINARY},
-            },
-        },
+def _job_request(name: str, options: dict[str, Schema], examples: Schema) -> Schema:
+    return {"parameters": [_query_parameter(*option) for option in options.items()]} | _data_request(name, examples)
+
+
+def _data_request(name: str, examples: Schema) -> Schema:
+    content = {
+        "application/json": {"schema": _reference(f"{name}Request"), "examples": examples},
+        "multipart/form-data": {"schema": _reference(f"{name}Form")},
+        "application/octet-stream": {"schema": _BINARY | {"description": "A data file, of this or any other type."}},
     }
+    return {"requestBody": {"required": True, "content": content}}
 
 
 def predict_query() -> Schema:
@@ -144,15 +162,19 @@ def predict_request() -> Schema:
         "summary": "What if the valve opens? For the model that the last example of /fit makes",
         "value": {"model": "plant", "horizon": 5, "level": [80], "future": {"valve": [0, 0.5, 1, 1, 1]}},
     }
-    schema = _object(_properties(PredictQuery, SeriesData, FutureData), required="model")
-    content = {"application/json": {"schema": schema, "examples": {"history": example, "plan": plan}}}
+    examples = {"history": example, "plan": plan}
+    content = {"application/json": {"schema": _reference("PredictRequest"), "examples": examples}}
     return {"requestBody": {"required": True, "content": content}}
 
 
 def _properties(*models: type[BaseModel]) -> dict[str, Schema]:
+    """Whatever is not wanted is left out, so none is null. A client would send every default, against the query's."""
     properties: dict[str, Schema] = {}
     for model in models:
-        properties |= model.model_json_schema()["properties"]
+        for name, schema in model.model_json_schema()["properties"].items():
+            kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
+            own = (kinds[0] if len(kinds) == 1 else {"anyOf": kinds}) | {"description": schema.get("description", "")}
+            properties[name] = {key: value for key, value in own.items() if key not in ("default", "title")}
     return properties
 
 
@@ -161,15 +183,8 @@ def _object(properties: dict[str, Schema], required: str) -> Schema:
 
 
 def _query_parameter(name: str, schema: Schema) -> Schema:
-    # A query cannot say null. And /docs would send every default, against the body's own values.
-    kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
-    plain = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
-    return {
-        "name": name,
-        "in": "query",
-        "description": schema.get("description", ""),
-        "schema": {key: value for key, value in plain.items() if key not in ("default", "description")},
-    }
+    plain = {key: value for key, value in schema.items() if key != "description"}
+    return {"name": name, "in": "query", "description": schema["description"], "schema": plain}
 
 
 def _plant(valve: list[float]) -> dict[str, list[float]]:

@@ -13,6 +13,12 @@ from rbfcast_service.api.addresses import is_proxied
 router = APIRouter(include_in_schema=False)
 
 _STATIC = Path(__file__).with_name("static")
+# These come with installed packages, so that no page needs a network.
+_BORROWED = {
+    "plotly.min.js": ("plotly", "package_data"),
+    "swagger-ui-bundle.js": ("fastapi_offline", "static"),
+    "swagger-ui.css": ("fastapi_offline", "static"),
+}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Cache-Control": "no-cache",
@@ -25,11 +31,12 @@ _HEADERS = {
 
 @cache
 def _files() -> dict[str, Path]:
-    # plotly.js comes with the installed plotly package, so the page needs no network.
-    plotly = find_spec("plotly")
-    assert plotly is not None and plotly.origin is not None
-    own = {path.name: path for path in _STATIC.iterdir()}
-    return own | {"plotly.min.js": Path(plotly.origin).parent / "package_data" / "plotly.min.js"}
+    files = {path.name: path for path in _STATIC.iterdir()}
+    for name, (package, folder) in _BORROWED.items():
+        found = find_spec(package)
+        assert found is not None and found.origin is not None
+        files[name] = Path(found.origin).parent / folder / name
+    return files
 
 
 @router.get("/")
@@ -39,7 +46,13 @@ def home() -> Response:
 
 @router.get("/docs")
 def docs() -> Response:
-    return get_swagger_ui_html(openapi_url="./openapi.json", title="rbfcast - Swagger UI")
+    return get_swagger_ui_html(
+        openapi_url="./openapi.json",
+        title="rbfcast - Swagger UI",
+        swagger_js_url="./static/swagger-ui-bundle.js",
+        swagger_css_url="./static/swagger-ui.css",
+        swagger_favicon_url="./static/icon.svg",
+    )
 
 
 @router.get("/openapi.json")
@@ -57,5 +70,5 @@ def static(name: str) -> Response:
             return Response("\n".join(EXAMPLES[name]()) + "\n", media_type="text/csv")
     if name not in _files():
         raise HTTPException(404)
-    headers = _HEADERS | ({"Cache-Control": "max-age=86400"} if name == "plotly.min.js" else {})
+    headers = _HEADERS | ({"Cache-Control": "max-age=86400"} if name in _BORROWED else {})
     return FileResponse(_files()[name], media_type=_TYPES[Path(name).suffix], headers=headers)

@@ -15,9 +15,9 @@ from rbfcast_service.schemas import (
     Health,
     Label,
     ModelPage,
+    ModelQuery,
     ModelRecord,
     Networks,
-    PageQuery,
     SeriesQuery,
     StoredSeries,
     Waiting,
@@ -74,12 +74,12 @@ async def submit(request: Request, key: str | None, kind: Kind) -> tuple[ModelRe
 
 
 @router.get("/models", tags=["Models"], response_model=ModelPage, responses=openapi.problems(422))
-async def list_models(request: Request, query: Annotated[PageQuery, Query()]) -> Response:
+async def list_models(request: Request, query: Annotated[ModelQuery, Query()]) -> Response:
     """The stored models, newest first."""
     parts = parts_of(request)
     # Long pages take turns: each one at work makes every other request wait for the GIL.
     async with parts.long_pages.turn(0) if query.limit > SHORT_PAGE else nullcontext():
-        page = await parts.backend.page(query.limit, query.after)
+        page = await parts.backend.page(query.limit, query.after, only=query)
         return parts.transfers.response(page.model_dump_json().encode(), "application/json")
 
 

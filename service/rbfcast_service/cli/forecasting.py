@@ -38,14 +38,19 @@ def forecast(
         str | None, typer.Option(metavar="URL", help="Fit on this server, with the key in RBFCAST_API_KEY.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="With --server: a name for the stored model.")] = None,
+    keep: Annotated[
+        int | None, typer.Option(metavar="N", help="With --name: delete the name's fits beyond the newest N.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Fit a data file and print its forecast as CSV. The summary goes to standard error."""
     options = {option: value for option, value in options.items() if value is not None}
     horizon = parse_options(options)[0].horizon
     levels, paths = checked_levels(level), checked_paths(paths)
-    if name and not server:
-        raise InputError("--name labels a model on a server; add --server, or leave it out")
+    if (name or keep) and not server:
+        raise InputError(
+            f"--{'name labels' if name else 'keep concerns'} a model on a server; add --server, or leave it out"
+        )
     if future is not None and (not future.exists() or future.is_dir()):
         raise InputError(f"cannot read the future from {quoted(str(future), 200)}; name a file", "unreadable_file")
     check_targets(
@@ -58,7 +63,7 @@ def forecast(
         if server:
             from rbfcast_service.client import Client
 
-            model: Any = Client(server, patience=10).fit(source, name=name, progress=progress, **options)
+            model: Any = Client(server, patience=10).fit(source, name=name, keep=keep, progress=progress, **options)
         else:
             from rbfcast.fitting import fit
 

@@ -33,11 +33,14 @@ def list_models(
     context: typer.Context,
     server: Server = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
+    name: Annotated[str | None, typer.Option(help="Only the fits of this name.")] = None,
+    status: Annotated[str | None, typer.Option(metavar="queued|running|succeeded|failed")] = None,
+    search: Annotated[str | None, typer.Option(help="Text in the name, or the start of the id.")] = None,
 ) -> None:
     """List the models, newest first."""
-    records = [model.record for model in islice(_client(context, server).models(), limit)]
-    if not records:
-        return say("The server holds no models.")
+    found = _client(context, server).models(name=name, status=status, search=search)
+    if not (records := [model.record for model in islice(found, limit)]):
+        return say(f"The server holds no {'such ' * bool(name or status or search)}models.")
     width = len(records[0].id)
     print(f"{'id':{width}}  {'created (UTC)':16}  {'status':9}  {'method':11}  {'points':>9}  name")
     for record in records:

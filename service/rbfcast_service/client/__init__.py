@@ -46,6 +46,7 @@ class Client(Connection):
         *,
         timestamps: Any = None,
         name: str | None = None,
+        keep: int | None = None,
         wait: bool = True,
         progress: Progress | None = None,
         idempotency_key: str | None = None,
@@ -53,7 +54,8 @@ class Client(Connection):
     ) -> RemoteModel:
         """Like `rbfcast.fit`. With `wait=False` it returns as soon as the fit is queued."""
         fit_options, read_options = parse_options(options)
-        response = self.submit("/fit", series, timestamps, _fields(fit_options, read_options, name), idempotency_key)
+        fields = _fields(fit_options, read_options, name) | ({} if keep is None else {"keep": keep})
+        response = self.submit("/fit", series, timestamps, fields, idempotency_key)
         model = RemoteModel(self, ModelRecord.model_validate_json(response.content))
         return model.wait(progress) if wait else model
 
@@ -88,9 +90,12 @@ class Client(Connection):
         response = self.request("GET", f"/models/{quote(reference, safe='')}", params={"wait": wait})
         return RemoteModel(self, ModelRecord.model_validate_json(response.content))
 
-    def models(self) -> Iterator[RemoteModel]:
-        """Newest first."""
-        return (RemoteModel(self, ModelRecord.model_validate(item)) for item in self._listed("/models"))
+    def models(
+        self, *, name: str | None = None, status: str | None = None, search: str | None = None
+    ) -> Iterator[RemoteModel]:
+        """Newest first, and only those that match what is given."""
+        items = self._listed("/models", name=name, status=status, search=search)
+        return (RemoteModel(self, ModelRecord.model_validate(item)) for item in items)
 
     def predict(
         self,
@@ -120,8 +125,8 @@ class Client(Connection):
         forecast = Forecast.from_dict(answer, lambda: self._backdrops(self.model(answer["model"]), fields))
         return replace(forecast, warnings=(*forecast.warnings, *notices))
 
-    def _listed(self, path: str) -> Iterator[dict[str, Any]]:
-        query: dict[str, int] = {"limit": 100}
+    def _listed(self, path: str, **filters: str | None) -> Iterator[dict[str, Any]]:
+        query: dict[str, int | str] = {"limit": 100, **{key: text for key, text in filters.items() if text is not None}}
         while True:
             page = self.request("GET", path, params=query).json()
             yield from page["items"]

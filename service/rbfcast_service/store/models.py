@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -14,8 +14,8 @@ from rbfcast.errors import InputError
 from rbfcast.notices import Notice
 from rbfcast.report import InputReport, Report
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError
-from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelRecord, Progress
-from rbfcast_service.store import reserve, succession
+from rbfcast_service.schemas import UNFINISHED, ModelPage, ModelQuery, ModelRecord, Progress
+from rbfcast_service.store import pruning, reserve, succession
 from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_job
 from rbfcast_service.store.tables import blobs, feeds, in_utc, models
@@ -149,8 +149,9 @@ class ModelStore:
         with self.engine.connect() as connection:
             return connection.scalar(sa.select(models.c.attempts).where(models.c.id == model_id)) or 0
 
-    def page(self, limit: int, after: int | None, kind: Kind = "fit") -> ModelPage:
+    def page(self, limit: int, after: int | None, kind: Kind = "fit", only: ModelQuery | None = None) -> ModelPage:
         query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
+        query = query.where(*_filters(only or ModelQuery()))
         with self.engine.connect() as connection:
             rows = connection.execute(query.where(models.c.kind == kind).limit(limit + 1)).all()
         return ModelPage(
@@ -177,8 +178,7 @@ class ModelStore:
         """Remove a model with its blobs. A worker that is fitting it sees it gone, and stops."""
 
         def remove(connection: sa.Connection) -> None:
-            succession.step_aside(connection, model_id)
-            if not connection.execute(models.delete().where(models.c.id == model_id)).rowcount:
+            if not _remove(connection, model_id):
                 raise _not_found(model_id)
 
         reserve.deleting(self.engine, model_id, remove)
@@ -217,6 +217,8 @@ class ModelStore:
             succession.take_over(connection, model_id)
             reserve.cover(connection, model_id)
             _count(connection, model_id, None, seconds)
+            for outdated in pruning.outdated_by(connection, model_id):
+                _remove(connection, outdated)
 
         return self._change(model_id, values, keep)
 
@@ -229,6 +231,21 @@ class ModelStore:
             if changed and along_with is not None:
                 along_with(connection)
         return changed
+
+
+def _filters(only: ModelQuery) -> Iterator[sa.ColumnElement[bool]]:
+    if only.name is not None:
+        yield models.c.name == only.name
+    if only.status is not None:
+        yield models.c.status == only.status
+    if only.search is not None:
+        named = models.c.name.icontains(only.search, autoescape=True)
+        yield named | models.c.id.startswith(only.search, autoescape=True)
+
+
+def _remove(connection: sa.Connection, model_id: str) -> bool:
+    succession.step_aside(connection, model_id)
+    return bool(connection.execute(models.delete().where(models.c.id == model_id)).rowcount)
 
 
 def _kind(connection: sa.Connection, job_id: str) -> Kind:

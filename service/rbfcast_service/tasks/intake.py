@@ -16,9 +16,9 @@ from rbfcast.errors import InputError, quoted
 from rbfcast.options import Limits, ReadOptions, check_text, parse_options
 from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast_service.errors import MalformedBodyError
-from rbfcast_service.schemas import FitControls, PredictQuery, Waiting
+from rbfcast_service.schemas import FitControls, JobControls, PredictQuery, Waiting
 from rbfcast_service.submission import Kind, Submission
-from rbfcast_service.tasks.fields import grouped, merged, of_query, validated
+from rbfcast_service.tasks.fields import Checked, grouped, merged, of_query, validated
 from rbfcast_service.text import texts
 
 if TYPE_CHECKING:
@@ -93,28 +93,36 @@ class File:
 def read_fit(posted: Posted, limits: Limits) -> FitRequest:
     from rbfcast.requirements import check, check_cost
 
-    source, controls, fields = _opened(posted, limits)
+    source, controls, fields = _opened(posted, limits, FitControls)
+    if controls.keep and controls.name is None:
+        raise InputError("keep counts the fits of a name; give name too, or leave it out", "conflicting_options")
     fit_options, read_options = parse_options(fields)
     series = source.read(read_options, limits, fit_options.horizon)
     check(series, fit_options)
     check_cost(series, fit_options, limits)
-    return _request("fit", series, controls, fit_options.given(), read_options)
+    return _request(
+        "fit",
+        series,
+        controls,
+        fit_options.given() | controls.model_dump(include={"keep"}, exclude_none=True),
+        read_options,
+    )
 
 
 def read_backtest(posted: Posted, limits: Limits) -> FitRequest:
     from rbfcast.backtesting.schedule import Schedule
 
-    source, controls, fields = _opened(posted, limits)
+    source, controls, fields = _opened(posted, limits, JobControls)
     own, fit_options, read_options = parse_backtest_options(fields)
     series = source.read(read_options, limits, fit_options.horizon)
     Schedule.of(series, fit_options, own).check_cost(series, fit_options, limits)
     return _request("backtest", series, controls, fit_options.given() | own.given(), read_options)
 
 
-def _opened(posted: Posted, limits: Limits) -> tuple[Values | File, FitControls, dict[str, Any]]:
+def _opened(posted: Posted, limits: Limits, kind: type[Checked]) -> tuple[Values | File, Checked, dict[str, Any]]:
     """A job's data, and its options apart from the controls."""
     source, fields = _source(posted, limits)
-    controls = validated(FitControls, {key: fields.pop(key) for key in FitControls.model_fields if key in fields})
+    controls = validated(kind, {key: fields.pop(key) for key in kind.model_fields if key in fields})
     return source, controls, fields
 
 
@@ -143,7 +151,7 @@ def _source(posted: Posted, limits: Limits) -> tuple[Values | File, dict[str, An
 
 
 def _request(
-    kind: Kind, series: "Series", controls: FitControls, given: dict[str, Any], read_options: ReadOptions
+    kind: Kind, series: "Series", controls: JobControls, given: dict[str, Any], read_options: ReadOptions
 ) -> FitRequest:
     from rbfcast.storage.files import dump
 
