@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -37,7 +38,11 @@ class Season(Cycle):
     def at(self, times: Integers) -> Floats:
         size = len(self.profile)
         places = (times - self.start) * (size / self.period) % size
-        return np.asarray(np.interp(places, np.arange(size + 1), np.append(self.profile, self.profile[0])))
+        return np.asarray(np.interp(places, *self._closed))
+
+    @cached_property
+    def _closed(self) -> tuple[Floats, Floats]:
+        return np.arange(len(self.profile) + 1.0), np.append(self.profile, self.profile[0])
 
 
 def seasonal_means(times: Integers, values: Floats, period: float, at: Integers) -> Floats:

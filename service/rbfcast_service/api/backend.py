@@ -86,6 +86,14 @@ class Backend:
         require_succeeded(record)
         return record
 
+    async def succeeded_now(self, reference: str, wait: float) -> ModelRecord:
+        """As `surely_succeeded`, but a model that is asked for by its id, which never moves on, may be the cache's."""
+        held = self._cache.held(reference)
+        if held is not None and held.id == reference:
+            return held
+        await self._watcher.wait(reference, wait)
+        return await self._cache.fetch(reference)
+
     async def use(
         self, reference: str, record: ModelRecord, action: Callable[[ModelRecord], Awaitable[Result]]
     ) -> Result:

@@ -30,7 +30,7 @@ async def observe(
     A dated reading may be sent again, late or corrected. Undated ones follow the last, so give those a key.
     """
     parts = parts_of(request)
-    found = await parts.backend.surely_succeeded(id, query.wait)
+    found = await parts.backend.succeeded_now(id, query.wait)
     async with parts.transfers.received(request) as body:
         record, feed, taken = await parts.backend.use(
             id, found, lambda record: parts.observing.observe(record, posted(request, body), idempotency_key)

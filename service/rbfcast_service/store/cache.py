@@ -36,18 +36,28 @@ class ModelCache:
         self._records: TTLCache[str, ModelRecord] = TTLCache(maxsize=10_000, ttl=TRUST_SECONDS - _PROMPT_SECONDS)
         self._files = LRUCache[str, bytes](maxsize=max_bytes, getsizeof=len)
         self._reading: dict[str, asyncio.Task[bytes]] = {}
+        self._fetching = TTLCache[tuple[str, int], asyncio.Task[ModelRecord]](1000, _PROMPT_SECONDS)
         self._changes = 0
 
     async def record(self, reference: str) -> ModelRecord:
         """Of the succeeded model with this id or name."""
-        record = self._records.get(reference)
-        if record is None:
-            changes, asked = self._changes, time.monotonic()
-            record = await ask(self._store.find, reference)
-            require_succeeded(record)
-            # Otherwise the answer may be older than a change, or be trusted for too long after it was true.
-            if changes == self._changes and time.monotonic() - asked < _PROMPT_SECONDS:
-                self._records[reference] = record
+        if (record := self._records.get(reference)) is not None:
+            return record
+        # The requests that find it expired share one query. A long report would else hold them all up, once each.
+        if (task := self._fetching.get(key := (reference, self._changes))) is None or task.done():
+            task = self._fetching[key] = asyncio.create_task(self.fetch(reference))
+        return await asyncio.shield(task)
+
+    def held(self, reference: str) -> ModelRecord | None:
+        return self._records.get(reference)
+
+    async def fetch(self, reference: str) -> ModelRecord:
+        changes, asked = self._changes, time.monotonic()
+        record = await ask(self._store.find, reference)
+        require_succeeded(record)
+        # Otherwise the answer may be older than a change, or be trusted for too long after it was true.
+        if changes == self._changes and time.monotonic() - asked < _PROMPT_SECONDS:
+            self._records[reference] = record
         return record
 
     async def file(self, model_id: str) -> bytes:
