@@ -195,7 +195,8 @@ def _check(watch: Watch, journal: Journal, batch: Batch, limits: Limits) -> None
         before, after = journal.calendar.walls(np.array([journal.points, batch.end]) - watch.fitted.history.end)
         if before < time.time() * SECOND + DAY < after and strides.max() > _LONG_GAP:
             raise InputError(
-                f"{named(batch.end - 1)} has not come yet, and far follows the last reading; check it", "invalid_time"
+                f"{named(batch.end - 1)} has not come yet, and is long after the last reading; check its time",
+                "invalid_time",
             )
     partial = np.isnan(batch.values[:, : watch.schema.targets]) & (batch.positions < batch.end)[:, None]
     blank = partial.min(axis=1)
