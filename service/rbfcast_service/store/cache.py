@@ -36,7 +36,7 @@ class ModelCache:
         self._records: TTLCache[str, ModelRecord] = TTLCache(maxsize=10_000, ttl=TRUST_SECONDS - _PROMPT_SECONDS)
         self._files = LRUCache[str, bytes](maxsize=max_bytes, getsizeof=len)
         self._reading: dict[str, asyncio.Task[bytes]] = {}
-        self._fetching = TTLCache[tuple[str, int], asyncio.Task[ModelRecord]](1000, _PROMPT_SECONDS)
+        self._fetching: TTLCache[tuple[str, int], asyncio.Task[ModelRecord]] = TTLCache(1000, _PROMPT_SECONDS)
         self._changes = 0
 
     async def record(self, reference: str) -> ModelRecord:
