@@ -202,6 +202,6 @@ def test_a_frame_keeps_its_zone_and_its_column_through_the_client(client):
 
 def test_a_damaged_record_is_listed(service, tiny, monkeypatch, capsys):
     record = ModelRecord.model_validate(service.fit(tiny) | {"status": "failed", "options": {}, "report": None})
-    monkeypatch.setattr(Client, "models", lambda client: iter([RemoteModel(client, record)]))
+    monkeypatch.setattr(Client, "models", lambda client, **filters: iter([RemoteModel(client, record)]))
     app(["models"], standalone_mode=False)
     assert capsys.readouterr().out.splitlines()[1].split()[3:5] == ["failed", "-"]
