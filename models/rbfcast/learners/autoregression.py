@@ -70,7 +70,9 @@ class Autoregression(Learner):
             basis -= anchors @ ((taps.columns == np.arange(predicted)[:, None]) @ basis)
 
         times = taps.training_times(series.observed, predicted, len(values))[-_SAMPLES:]
-        both, chunks = np.column_stack([basis, anchors]), np.array_split(times, len(times) * len(taps) // _CELLS + 1)
+        both = np.column_stack([basis, anchors])
+        # Each chunk reads all of that, so none has fewer cells.
+        chunks = np.array_split(times, len(times) * len(taps) // max(_CELLS, both.size) + 1)
         seen = np.concatenate([taps.states(values, chunk) @ both for chunk in chunks])
         features, ahead = seen[:, :-predicted], times[:, None] + np.arange(self.rows)
         known = series.observed[:, :predicted].take(ahead, axis=0, mode="clip") & (ahead < len(values))[..., None]
