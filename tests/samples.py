@@ -38,3 +38,15 @@ def series_of(values, *roles):
 
 def forecast(forecaster, series, origin, steps):
     return forecaster.roll(Scenario.at(series, np.array([origin]), forecaster.memory, steps))[0]
+
+
+def shops(count=12, months=48, seed=0):
+    """A long table of monthly sales that differ in size, with one season and offers that raise them by a half."""
+    draw, rows = np.random.default_rng(seed), []
+    dates = pd.date_range("2019-01-01", periods=months, freq="MS")
+    for number in range(count):
+        offer = (draw.random(months) < 0.2).astype(float)
+        level = 10.0 ** draw.uniform(1, 4) * np.exp(np.cumsum(draw.normal(0, 0.01, months)))
+        sales = level * (1 + 0.3 * np.sin(np.pi * dates.month / 6)) * (1 + offer / 2) * draw.normal(1, 0.02, months)
+        rows.append(pd.DataFrame({"unique_id": f"shop {number}", "ds": dates, "y": sales, "offer": offer}))
+    return pd.concat(rows, ignore_index=True)

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from rbfcast.backtesting.replay import backtest
     from rbfcast.fitting import anomalies, fit, predict
     from rbfcast.forecast import Forecast
-    from rbfcast.model import Model, load, save
+    from rbfcast.loading import load, save
+    from rbfcast.model import Model
+    from rbfcast.panel import Panel
+    from rbfcast.panel_forecast import PanelForecast
     from rbfcast.regression import fit_network
 
 __all__ = [
@@ -20,6 +23,8 @@ __all__ = [
     "InputError",
     "Model",
     "ModelFileError",
+    "Panel",
+    "PanelForecast",
     "RbfcastError",
     "anomalies",
     "backtest",
@@ -40,8 +45,10 @@ _HOMES = {
     "fit_network": "regression",
     "Forecast": "forecast",
     "Model": "model",
-    "load": "model",
-    "save": "model",
+    "Panel": "panel",
+    "PanelForecast": "panel_forecast",
+    "load": "loading",
+    "save": "loading",
 }
 
 

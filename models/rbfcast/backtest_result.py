@@ -1,8 +1,5 @@
 """A backtest, the same whether it ran in this process or on a server."""
 
-import csv
-import io
-import re
 from collections import Counter
 from typing import Any
 
@@ -11,9 +8,8 @@ import pandas as pd
 from rbfcast.backtest_report import BacktestResult, Scores, TargetScores
 from rbfcast.errors import counted
 from rbfcast.presentation.summary import Described
+from rbfcast.presentation.tables import table_text
 
-# At the start of a cell, or where a spreadsheet that splits at another mark would start one.
-_FORMULA = re.compile(r"""((?:^|[,;|\s])["']*)(?=[-+=@])""")
 _BASELINES = {"naive_mae": "naive", "seasonal_naive_mae": "seasonal naive", "seasonal_mean_mae": "seasonal mean"}
 
 
@@ -52,7 +48,7 @@ class Backtest(Described):
 
     def to_csv(self) -> str:
         """That table. A variable's name that a spreadsheet would take for a formula gets an apostrophe."""
-        return _csv(self.to_dict()["table"])
+        return table_text(self.to_dict()["table"], "variable")
 
     def by_lead(self) -> pd.DataFrame:
         """The errors beside the baselines', and each level's coverage in percent; by `variable` too, with several."""
@@ -68,9 +64,8 @@ class Backtest(Described):
     def by_lead_csv(self) -> str:
         """The same as text."""
         frame = self.by_lead().reset_index()
-        return _csv(
-            {name: [None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame.columns}
-        )
+        cells = {name: [None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame.columns}
+        return table_text(cells, "variable")
 
     def summary(self) -> list[tuple[str, str]]:
         """The windows, the errors and the coverage, as pairs of a topic and a sentence."""
@@ -93,15 +88,6 @@ class Backtest(Described):
         return result.get("variables") or [
             TargetScores(name=None, overall=result["overall"], by_lead=result["by_lead"])
         ]
-
-
-def _csv(columns: dict[str, list[Any]]) -> str:
-    text = io.StringIO()
-    if names := columns.get("variable"):
-        safe = {name: _FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", name or "")) for name in set(names)}
-        columns = columns | {"variable": [safe[name] for name in names]}
-    csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*columns.values(), strict=True)])
-    return text.getvalue()
 
 
 def _in_words(scores: Scores) -> list[tuple[str, str]]:

@@ -20,7 +20,11 @@ _FARTHEST = 1e6  # ranges beyond the training range at which a history must be i
 
 def read_history(fitted: Fitted, source: Any, timestamps: Any, limits: Limits) -> Series:
     trained = fitted.history
-    history = read_like(trained.schema, trained.calendar, source, timestamps, limits)
+    return checked_history(fitted, read_like(trained.schema, trained.calendar, source, timestamps, limits))
+
+
+def checked_history(fitted: Fitted, history: Series) -> Series:
+    trained = fitted.history
     if history.calendar and trained.calendar:
         history = replace(history, calendar=_same_step(history.calendar, trained.calendar))
     _check(fitted, history)

@@ -17,7 +17,10 @@ from rbfcast.learners.plant import Plant
 from rbfcast.live.shapes import Shapes
 from rbfcast.live_report import Anomalies
 from rbfcast.model import Model
-from rbfcast.options import FitOptions, parse_options
+from rbfcast.options import FitOptions, Limits, parse_options
+from rbfcast.panel import Panel
+from rbfcast.panels.training import train_panel
+from rbfcast.reading.long_form import read_any
 from rbfcast.reading.reader import read
 from rbfcast.selection.trials import Progress
 from rbfcast.series.lags import Embedding
@@ -30,7 +33,7 @@ from rbfcast.watching.watch import Watch
 _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 
 
-def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None, **options: Any) -> Model:
+def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None, **options: Any) -> Any:
     """Read a series, choose networks for it by backtest, and train them.
 
     Args:
@@ -39,6 +42,9 @@ def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None
         timestamps: One for each value, where the series does not bring its own.
         progress: Called with the fraction done and the stage.
         **options: Those of `POST /fit`, such as `horizon`, `column` or `inputs`. What is left out is chosen.
+
+    Returns:
+        A `Model` or, of a long table that holds many series, a `Panel`.
 
     Raises:
         InputError: The series or an option cannot be used. The message gives the cause and the remedy.
@@ -50,7 +56,10 @@ def fit(series: Any, *, timestamps: Any = None, progress: Progress | None = None
         [1.0, 5.0, 2.0, 8.0]
     """
     fit_options, read_options = parse_options(options)
-    return fit_series(read(series, timestamps, read_options, horizon=fit_options.horizon), fit_options, progress)
+    sent = read_any(series, timestamps, read_options, Limits(), fit_options.horizon)
+    if isinstance(sent, Series):
+        return fit_series(sent, fit_options, progress)
+    return Panel(train_panel(sent, fit_options, progress))
 
 
 def anomalies(

@@ -1,8 +1,5 @@
 """A forecast, the same whether it came from a model in this process or from a server."""
 
-import csv
-import io
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from html import escape
@@ -17,9 +14,7 @@ from rbfcast.notices import Notice
 from rbfcast.options import checked_chart_path
 from rbfcast.presentation.chart import DRAWN_PATHS, Backdrop, Scene, draw
 from rbfcast.presentation.picture import write_picture
-
-# A name never begins a cell, but a spreadsheet that splits at another mark would start one within it.
-_FORMULA = re.compile(r"""([,;|\s]["']*)(?=[-+=@])""")
+from rbfcast.presentation.tables import table_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,37 +115,28 @@ class Forecast:
 
     def to_csv(self) -> str:
         """A row for each step. With several targets each column ends in its name: `forecast_x`, `lower_80_x`."""
-        columns, text = self._columns(), io.StringIO()
-        header = [_FORMULA.sub(r"\1'", re.sub(r"[\x00-\x1f]", " ", name)) for name in columns]
-        csv.writer(text, lineterminator="\n").writerows([header, *zip(*columns.values(), strict=True)])
-        return text.getvalue()
+        return table_text(self.columns())
 
     def to_frame(self) -> pd.DataFrame:
         """Indexed by time if there are timestamps (in UTC if they have offsets), else by step."""
-        frame = pd.DataFrame(self._columns())
+        frame = pd.DataFrame(self.columns())
         if self.timestamps is None:
             return frame.set_index("step")
-        with_offsets = pd.Timestamp(self.timestamps[0]).tz is not None
-        frame["timestamp"] = pd.to_datetime(frame["timestamp"], format="ISO8601", utc=with_offsets)
-        return frame.set_index("timestamp")
+        return frame.assign(timestamp=as_times(frame["timestamp"])).set_index("timestamp")
 
     def plot(self) -> Any:
         """A plotly figure of the recent history, the forecast and its intervals, with a panel for each target."""
-        return draw(self._scenes())
+        return draw(self.scenes())
 
     def save_plot(self, path: str | PathLike[str]) -> None:
         """Write that chart as PNG, SVG, PDF or a self-contained HTML page, going by the name's suffix."""
-        target = checked_chart_path(path)
-        if target.suffix.lower().startswith(".htm"):
-            self.plot().write_html(target, config={"displaylogo": False})
-        else:
-            write_picture(self._scenes(), target)
+        save_scenes(self.scenes(), path)
 
     @property
     def _targets(self) -> tuple[Target, ...]:
         return self.variables or (Target(None, self.forecast, self.intervals, self.paths),)
 
-    def _scenes(self) -> list[Scene]:
+    def scenes(self) -> list[Scene]:
         ahead: Sequence[str | int] = self.timestamps or [*range(1, self.horizon + 1)]
         scenes = [
             Scene(
@@ -165,7 +151,7 @@ class Forecast:
         behind = self.backdrops() if self.backdrops else ()
         return list(map(Scene.before, scenes, behind)) if behind else scenes
 
-    def _columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> dict[str, list[Any]]:
         columns: dict[str, list[Any]] = {"step": list(range(1, self.horizon + 1))}
         if self.timestamps is not None:
             columns["timestamp"] = self.timestamps
@@ -178,3 +164,15 @@ class Forecast:
             for number, path in enumerate(() if target.paths is None else target.paths, 1):
                 columns[f"path_{number}{suffix}"] = path.tolist()
         return columns
+
+
+def as_times(texts: "pd.Series[Any]") -> "pd.Series[Any]":
+    """In UTC if they have offsets."""
+    return pd.to_datetime(texts, format="ISO8601", utc=pd.Timestamp(texts.iloc[0]).tz is not None)
+
+
+def save_scenes(scenes: Sequence[Scene], path: str | PathLike[str]) -> None:
+    if (target := checked_chart_path(path)).suffix.lower().startswith(".htm"):
+        draw(scenes).write_html(target, config={"displaylogo": False})
+    else:
+        write_picture(scenes, target)

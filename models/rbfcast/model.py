@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from rbfcast.continuation import check_units, read_history
 from rbfcast.errors import RbfcastError
 from rbfcast.fitted import Fitted, held_rows
 from rbfcast.forecast import Forecast, Interval, Target
+from rbfcast.live.batch import Batch
 from rbfcast.live.continued import continued
 from rbfcast.live.journal import Journal
 from rbfcast.live.rows import Rows
@@ -40,7 +39,7 @@ from rbfcast.report import InputReport, Report
 from rbfcast.run import Run
 from rbfcast.series.schema import Schema
 from rbfcast.series.series import Series
-from rbfcast.storage.files import dump, load_fitted
+from rbfcast.storage.files import write
 from rbfcast.training import train
 from rbfcast.watching.anomalies import anomalies_of, checked_range, scored_from
 from rbfcast.watching.observing import absorb, answer, opened, placed, wants_refit
@@ -173,7 +172,13 @@ class Model(Described):
             horizon = checked_horizon(horizon, limits.horizon)
         count = checked_paths(paths)
         check_answer_size(horizon, schema.targets, len(levels), count)
-        inputs, notices = outlook.inputs(horizon)
+        return self.forecast(outlook, horizon, levels, count, is_usual)
+
+    def forecast(
+        self, outlook: Outlook, horizon: int, levels: list[float], count: int, is_usual: bool = False
+    ) -> Forecast:
+        """`predict`, once its arguments are checked. The usual one is from the model's own end, under its own plan."""
+        fitted, schema, (inputs, notices) = self.fitted, self.schema, outlook.inputs(horizon)
         check_units(fitted, inputs, "future")
         history, run = outlook.history, self._kept
         if not (is_usual and run and (run.horizon == horizon if count else run.horizon >= horizon)):
@@ -225,9 +230,9 @@ class Model(Described):
         """
         watch, limits = self.watch, Limits()
         batch = placed(watch, self.journal, read_observations(watch.schema, series, timestamps, limits), limits)
-        change = absorb(watch, self.journal, batch)
-        observed, journal = answer(watch, change.journal, batch.positions, change.events), change.journal
-        model, tenure = self._with(journal, observed), Tenure(journal.points - self.fitted.history.end, journal.wait)
+        model = self.taking(batch)
+        journal, observed = model.journal, model.last_update
+        tenure = Tenure(journal.points - self.fitted.history.end, journal.wait)
         if not (tenure.allows_refit(self.fitted.options) and wants_refit(watch, journal)):
             return model
         try:
@@ -236,6 +241,11 @@ class Model(Described):
             return self._with(replace(journal, wait=tenure.wait_after_failure), observed)
         return successor._with(replace(successor.journal, wait=tenure.wait_of_successor), observed)
 
+    def taking(self, batch: Batch) -> "Model":
+        """`update`, for readings that have their positions, and with no refit."""
+        change = absorb(self.watch, self.journal, batch)
+        return self._with(change.journal, answer(self.watch, change.journal, batch.positions, change.events))
+
     def anomalies(self, start: int = 0, end: int | None = None, *, scores: bool = False) -> Anomalies:
         """The events among the positions from `start` up to `end`, of the latest rows, which the model holds.
 
@@ -243,7 +253,7 @@ class Model(Described):
         """
         journal = self.journal
         held = max(scored_from(self.watch, journal), journal.first)
-        start, end = checked_range(journal, start, end)
+        start, end = checked_range(journal.points, start, end)
         parts = [journal.rows.between(held, journal.points)]
         return anomalies_of(self.watch, journal, parts, min(max(start, held), end), end, scores)
 
@@ -258,7 +268,7 @@ class Model(Described):
         """What it remembers of its feed."""
         return self.fitted.journal or opened(self.watch)
 
-    def _with(self, journal: Journal, observed: Observed) -> "Model":
+    def _with(self, journal: Journal, observed: Observed | None) -> "Model":
         held = max(held_rows(self.fitted.history), 2 * self.watch.tracker.context)
         start = max(journal.read, journal.points - MAX_HORIZON) - held
         rows = Rows.gathered(self.watch.schema, max(start, journal.rows.start), journal.rows.end, [journal.rows])
@@ -274,31 +284,4 @@ class Model(Described):
 
         It is written beside the target and renamed, so an interrupted save leaves the old file whole.
         """
-        target = Path(path)
-        draft = target.with_name(f".{target.name}.{uuid4().hex}")
-        try:
-            draft.write_bytes(dump(self.fitted))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def save(model: Model, path: str | PathLike[str]) -> None:
-    """The same as `Model.save`. `load` has an example."""
-    model.save(path)
-
-
-def load(path: str | PathLike[str]) -> Model:
-    """Open a saved or downloaded model, of this release or an earlier one. No code in the file is run.
-
-    Raises:
-        ModelFileError: The file is damaged, is no model, or needs a newer rbfcast.
-
-    Example:
-        >>> import rbfcast, tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     rbfcast.save(rbfcast.fit([3.5] * 30), f"{folder}/level.joblib")
-        ...     rbfcast.load(f"{folder}/level.joblib").predict(1).forecast.tolist()
-        [3.5]
-    """
-    return Model(load_fitted(Path(path).read_bytes()))
+        write(self.fitted, path)

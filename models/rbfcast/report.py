@@ -53,6 +53,8 @@ class InputReport(TypedDict):
     """Where there are several. `observed` and `column` are the first's."""
     future: NotRequired[int]
     """Beside `variables`: the steps after the last target for which every input was sent."""
+    series: NotRequired[int]
+    """How many a panel has. Its other counts are of them all, and its `frequency` is the longest one's."""
 
 
 @with_config(_DESCRIBED | ConfigDict(extra="allow"))
@@ -97,6 +99,8 @@ class NetworkReport(TypedDict):
     """Measured series: the steps that one state predicts."""
     anchor: NotRequired[str]
     """What an autoregression measures from: the `median` or the `last` value."""
+    family: NotRequired[str]
+    """`ets` or `theta`: smoothing that is averaged over its constants."""
     smoothing: NotRequired[int | float]
     drift: NotRequired[int | float]
     """The share of the overall slope that continues."""
@@ -221,6 +225,19 @@ class Contribution(TypedDict):
 
 
 @with_config(_DESCRIBED)
+class PanelReport(TypedDict):
+    """How a panel's series were fitted. Its backtest is in units of each one's mean change from step to step."""
+
+    pooled: int
+    """Those that the pooled network, ETS and Theta forecast."""
+    own: int
+    """Those with networks of their own."""
+    failed: int
+    network_share: float
+    """The pooled network's weight beside the other two."""
+
+
+@with_config(_DESCRIBED)
 class Report(Accuracy):
     """What was chosen, and how it did in the backtest."""
 
@@ -237,4 +254,5 @@ class Report(Accuracy):
     """Each target's accuracy, where there are several. The fields beside this are the first's."""
     contributions: NotRequired[list[Contribution]]
     """Where there are inputs or covariates."""
+    panel: NotRequired[PanelReport]
     fit_seconds: float

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from rbfcast.live_report import Anomalies, Observed
-from rbfcast_service.schemas import Lists, Waiting
+from rbfcast_service.schemas import ItemQuery, Lists, Waiting
 
 _Lone = float | str | bool | None
 
@@ -15,7 +15,7 @@ class ObservationData(BaseModel):
     timestamps: str | list[str] | None = Field(default=None, description="Without any, they follow the last reading.")
 
 
-class AnomaliesQuery(Waiting):
+class AnomaliesQuery(Waiting, ItemQuery):
     start: int | None = Field(default=None, ge=0, lt=2**31, description="The first position, from 0.")
     end: int | None = Field(default=None, ge=0, lt=2**31, description="The position after the last.")
     scores: bool = Field(default=False, description="Also give each position's score.")

@@ -20,6 +20,7 @@ def _listed(value: object) -> object:
 
 
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+ItemId = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Level = Annotated[float, Field(ge=1, lt=100), NOT_BOOLEAN]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), NOT_BOOLEAN]
 
@@ -65,6 +66,9 @@ class PredictQuery(Waiting):
     paths: Annotated[int, Field(ge=0, le=MAX_PATHS), NOT_BOOLEAN] = Field(
         default=0, description="Also give this many sample paths. The first is the free run with no shocks."
     )
+    id: Annotated[list[ItemId], Field(max_length=1000), BeforeValidator(_listed)] = Field(
+        default=[], description="Of a model with many series: only these."
+    )
 
 
 class PageQuery(Fields):
@@ -109,7 +113,11 @@ class StoredSeries(Repaired):
     variables: list[StoredVariable] = _where_any("Where there are several. The fields beside it are the first's.")
 
 
-class SeriesQuery(Fields):
+class ItemQuery(Fields):
+    item: ItemId | None = Field(default=None, description="Of a model with many series: the id of one.")
+
+
+class SeriesQuery(ItemQuery):
     start: int = Field(default=0, ge=0, lt=2**31, description="The first position, from 0.")
     end: int | None = Field(default=None, ge=0, lt=2**31, description="The position after the last.")
     points: int | None = Field(default=None, ge=4, lt=2**31, description="Thin to this many, keeping the extremes.")
@@ -181,6 +189,10 @@ class ModelRecord(BaseModel):
     refit_of: str | None = Field(default=None, description="The model whose series and observations it was fitted on.")
     replaced_by: str | None = Field(default=None, description="The refit that has taken over its feed.")
 
+    @property
+    def is_panel(self) -> bool:
+        return "series" in self.input
+
 
 class ModelPage(BaseModel):
     items: list[ModelRecord]
@@ -200,15 +212,18 @@ class TargetPrediction(BaseModel):
     paths: list[list[float]] = _where_any("Sample paths, if any were asked for.")
 
 
-class Prediction(BaseModel):
-    model: str = Field(description="The id of the model that answered.")
-    horizon: int
+class SeriesPrediction(BaseModel):
     forecast: list[float]
     timestamps: list[str] | None
     intervals: list[Interval]
     warnings: list[Notice]
     paths: list[list[float]] = _where_any("Sample paths, if any were asked for.")
     variables: list[TargetPrediction] = _where_any("Each target's, where there are several.")
+
+
+class Prediction(SeriesPrediction):
+    model: str = Field(description="The id of the model that answered.")
+    horizon: int
 
 
 class Health(BaseModel):

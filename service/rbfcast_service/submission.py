@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from rbfcast.report import InputReport
 
-Kind = Literal["fit", "backtest"]
+Kind = Literal["fit", "backtest", "part", "assembly"]  # the last two are steps of a panel's fit
 
 
 @dataclass(frozen=True)

@@ -271,7 +271,7 @@ REFUSED = [
     (CLEAN.replace("2024-01-15", "2024-02-30"), {}, "row 4 has the time '2024-02-30'"),
     ("site,date,level\n" + LONG, {}, r"2 series, told apart by column 1 \('site'\)"),
     ("gauge,date,level\n" + LONG.replace("north", "7").replace("south", "9"), {}, r"column 1 \('gauge'\)"),
-    ("unique_id,y\n" + "a,1\na,5\na,2\nb,7\nb,3\nb,4\n", {}, r"column 1 \('unique_id'\)"),
+    ("sensor,y\n" + "a,1\na,5\na,2\nb,7\nb,3\nb,4\n", {}, r"column 1 \('sensor'\).*id_column=1"),
     (
         "made,sold,n\n" + "".join(f"2024-01-1{n},2024-03-2{n},{n * n}\n" for n in range(4)),
         {},

@@ -18,6 +18,7 @@ from rbfcast.forecasters.anatomy import probe_of
 from rbfcast.forecasters.explained import Echo
 from rbfcast.learners import catalog
 from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceBreak
+from rbfcast.learners.averaged_smoothing import AveragedSmoothing
 from rbfcast.learners.base import Brief, Learner
 from rbfcast.learners.flat_network import DenoisingFlatNetwork, FlatNetwork
 from rbfcast.learners.flow_network import FlowNetwork
@@ -41,6 +42,8 @@ PAPERS = [PaperNetwork(FitOptions(method=method, dimension=3, delay=2, centers=1
 LEARNERS = [
     *OFFERED,
     *PAPERS,
+    AveragedSmoothing("ets", 6),
+    AveragedSmoothing("theta", 6),
     Restarts((PAPERS[0], PAPERS[1]), 300, 0.75, 6),
     Powered(OFFERED[0], 0),
     Deseasonalized(OFFERED[1], 8),

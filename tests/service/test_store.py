@@ -195,7 +195,7 @@ def test_totals_outlive_their_models(store):
 def test_backtests_are_counted_apart_from_fits_but_share_their_queue(store):
     ids = [add(store, replace(SUBMISSION, kind="backtest")) for _ in range(4)]
     add(store)
-    store.publish_backtest(ids[0], b"{}", 2)
+    store.publish_result(ids[0], b"{}", 2)
     store.fail(ids[1], Notice(code="fit_timeout", message=""), 3)
     store.advance(ids[2], Progress(fraction=0, stage="starting"))
     found = read_statistics(store.engine)

@@ -12,7 +12,8 @@ import rbfcast
 from rbfcast.reading.reader import read
 from rbfcast.storage.files import dump
 from rbfcast_service.client import Client
-from rbfcast_service.jobs.child import Fitted, attempt_fit
+from rbfcast_service.jobs.child import attempt_fit
+from rbfcast_service.jobs.outcomes import Fitted
 from samples import QUICK, plant
 
 TABLE = plant(120).round(4)

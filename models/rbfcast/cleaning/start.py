@@ -15,14 +15,14 @@ _LEAST_STRETCH = 12
 def without_idle_start(series: Series, least: int) -> Series:
     """Less the rows before a launch or of a warm-up, which would hide the rest, if `least` real ones remain."""
     values = series.values[:, 0] / (np.abs(series.values[:, 0]).max() or 1)
-    start = _idle_rows(series.values) or _warm_up_rows(values) * (series.schema.predicted == series.values.shape[1])
+    start = idle_rows(series.values) or _warm_up_rows(values) * (series.schema.predicted == series.values.shape[1])
     real = np.flatnonzero(series.observed[:, 0])
     return (
         series.tail(len(series) - int(min(real[np.searchsorted(real, start)], real[-least:][0]))) if start else series
     )
 
 
-def _idle_rows(values: Floats) -> int:
+def idle_rows(values: Floats) -> int:
     """How many rows of (time, variables) pass before anything moves, as before a launch; 0 if such pauses are usual."""
     changes = np.flatnonzero((values[1:] != values[:-1]).any(axis=1)) + 1
     if not len(changes):

@@ -32,7 +32,7 @@ def history_of(journal: Journal, trained: Series, memory: int) -> Series:
     ignored = np.nonzero(_ignored(read, trained.end, journal.standards.wild))
     values[ignored] = np.nan
     calendar = journal.calendar and journal.calendar.moved(rows.end - trained.end)
-    history = _series(values, rows.start, journal.points, schema, calendar, rows.believed)
+    history = series_of(values, rows.start, journal.points, schema, calendar, rows.believed)
     if not (ignored[0] >= len(read) - memory).any():
         return history
     sent = Series(read.sent, ~np.isnan(read.sent), schema, calendar and calendar.moved(read.end - rows.end))
@@ -60,7 +60,7 @@ def continued(training: Series, parts: list[Rows], journal: Journal, start: int)
     for part in (part.between(start, part.end) for part in parts):
         np.copyto(values[part.start - start :][: len(part)], part.sent, where=~np.isnan(part.sent))
     calendar = journal.calendar and journal.calendar.moved(start + len(values) - training.end)
-    series = _series(values, start, journal.points, schema, calendar)
+    series = series_of(values, start, journal.points, schema, calendar)
     repairs = []
     if series.start:
         message = f"Left out the oldest {counted(series.start, 'value')}, as a series has a limit to its length."
@@ -77,7 +77,7 @@ def is_provisional(training: Series) -> bool:
     return training.end - training.changed < min(training.changed, _SETTLED)
 
 
-def _series(
+def series_of(
     values: Floats, start: int, points: int, schema: Schema, calendar: Calendar | None, guesses: Floats | None = None
 ) -> Series:
     """From the first target to the last. The calendar is at the last of the values, and NaN is a gap."""

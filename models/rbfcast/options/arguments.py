@@ -45,16 +45,18 @@ def checked_paths(paths: object) -> int:
     return int(paths)
 
 
-def check_answer_size(horizon: int, targets: int, levels: int, paths: int = 0) -> None:
-    if (size := horizon * targets * paths) > MAX_PATH_VALUES:
+def check_answer_size(horizon: int, targets: int, levels: int, paths: int = 0, series: int = 1) -> None:
+    what = counted(targets, "target") + f" in {series:,} series" * (series > 1)
+    select = ", or select series with id" * (series > 1)
+    if (size := horizon * targets * series * paths) > MAX_PATH_VALUES:
         raise InputError(
-            f"{counted(paths, 'path')} of {counted(horizon, 'step')} and {counted(targets, 'target')} make {size:,} "
-            f"numbers; the limit is {MAX_PATH_VALUES:,}, so ask for fewer paths or steps",
+            f"{counted(paths, 'path')} of {counted(horizon, 'step')} and {what} make {size:,} numbers; the limit is "
+            f"{MAX_PATH_VALUES:,}, so ask for fewer paths or steps{select}",
             "forecast_too_large",
         )
-    if (size := horizon * targets * (1 + 2 * levels)) > MAX_ANSWER:
+    if (size := horizon * targets * series * (1 + 2 * levels)) > MAX_ANSWER:
         raise InputError(
-            f"horizon {horizon} with {counted(targets, 'target')} and {counted(levels, 'level')} makes {size:,} "
-            f"numbers; the limit is {MAX_ANSWER:,}, so ask for fewer steps or levels",
+            f"horizon {horizon} with {what} and {counted(levels, 'level')} makes {size:,} numbers; the limit is "
+            f"{MAX_ANSWER:,}, so ask for fewer steps or levels{select}",
             "forecast_too_large",
         )

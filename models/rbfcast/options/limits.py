@@ -18,6 +18,9 @@ MAX_COLUMNS = 100  # of a series, once each text input has become a column for e
 MAX_READINGS = 200_000  # steps that one batch of observations spans
 MAX_GAPS = 5000  # separate ones in it, each of which costs a forecast of its own
 MAX_FEED = 2**31 - 1  # readings in all
+MAX_SERIES = 100_000  # in one panel
+MAX_OWN_FITS = 200  # series of a panel that get networks of their own, each of up to a few megabytes
+MAX_PANEL_READINGS = 20_000  # in one batch, as each has its series smoothed again
 MAX_ANSWER = 5_000_000  # numbers in one forecast, its bounds included
 
 

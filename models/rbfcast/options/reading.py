@@ -36,6 +36,7 @@ class ReadOptions(Options):
         None, max_length=40, description="Dated series: a country or region, such as `US` or `DE-BY`."
     )
     time_column: Label = Field(None, description="Files: the time column, by header or position; `none` for row order.")
+    id_column: Label = Field(None, description="A long table: the column that tells its series apart; `none` for one.")
     layout: Literal["table", "rows"] | None = Field(None, description="Files: `rows` reads every number, row by row.")
     missing: Markers = Field(None, max_length=100, description="Further markers of a missing value.")
     sentinels: bool | None = Field(None, description="Read far-off values such as -9999 as missing; on by default.")
@@ -54,4 +55,4 @@ class ReadOptions(Options):
 
 
 ROLE_OPTIONS = ("column", "inputs", "covariates")
-FILE_OPTIONS = (*ROLE_OPTIONS, "time_column", "layout", "decimal", "sheet", "encoding")
+FILE_OPTIONS = (*ROLE_OPTIONS, "time_column", "id_column", "layout", "decimal", "sheet", "encoding")

@@ -124,7 +124,7 @@ def _echo(echo: Echo) -> Term:
 
 def _predictor(predictor: Predictor, variables: Variables, about: NetworkReport) -> ExportedNetwork:
     taps, predicted = predictor.taps, predictor.predicted
-    return _network(
+    return exported(
         about,
         _scaled(variables, _transform(Rescale(tuple(predictor.offset), tuple(predictor.scale)))),
         [_echo(Echo(column, age)) for column, age in zip(taps.columns, taps.ages, strict=True)],
@@ -144,10 +144,10 @@ def _response(response: Response, variables: Variables) -> ExportedNetwork:
         state.append(Term(kind="sin", formula="sin(2 * pi * t / period)", period=period))
     projection, linear = np.diag(response.scales)[:, response.scales > 0], np.append(response.linear, 0)[:, None]
     outputs = [Output(variable=0, step=0)]
-    return _network(None, variables, state, response.center, projection, response.network, linear, outputs)
+    return exported(None, variables, state, response.center, projection, response.network, linear, outputs)
 
 
-def _network(
+def exported(
     about: NetworkReport | None,
     variables: Variables,
     state: list[Term],

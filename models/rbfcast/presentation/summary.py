@@ -66,15 +66,17 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
     """Pairs of a topic and a sentence; without a report, only what was read."""
     column = f" from the column {quoted(read['column'], 80)}" if read["column"] else ""
     dates = f", {read['start']} to {read['end']}, every {_step(read['frequency'])}" if read["frequency"] else ""
-    lines = [("Read", f"{counted(read['observed'], 'value')}{column}{dates}.")]
+    many = f" of {read['series']:,} series" if "series" in read else ""
+    lines = [("Read", f"{counted(read['observed'], 'value')}{many}{column}{dates}.")]
     lines += _roles(read)
     lines += [("Repaired", repair["message"]) for repair in read["repairs"]]
     if report is None:
         return lines
-    lines.append(("Chose", _chosen(report)))
+    lines += _pooling(report) if "panel" in report else [("Chose", _chosen(report))]
     named: list[tuple[str, Accuracy]] = [(f"{quoted(one['name'])}: ", one) for one in report.get("variables", ())]
-    for topic, describe in (("Backtest", _versus_naive), ("Trust", _trust)):
-        lines += [(topic, name + describe(accuracy)) for name, accuracy in named or [("", report)]]
+    named, unit = named or [("", report)], " of a series' mean change" * ("panel" in report)
+    lines += [("Backtest", name + _versus_naive(accuracy, unit)) for name, accuracy in named]
+    lines += [("Trust", name + _trust(accuracy)) for name, accuracy in named]
     lines += _contributions(report.get("contributions", []))
     if (exponent := report["lyapunov"]) is not None:
         rate = exponent["per_step"]
@@ -131,14 +133,32 @@ def _chosen(report: Report) -> str:
     )
     size = f"has {counted(best['centers'], 'center')} and " * bool(best["centers"])
     reads = f"reads {counted(best['dimension'], 'past value')}" + f", {best['delay']} steps apart" * (best["delay"] > 1)
-    seasons = " and ".join(f"{period:g}" for period in report["seasons"])
-    seasons = f" The series repeats every {seasons} steps." * bool(seasons)
-    return f"{kinds}. {'The best' if len(networks) > 1 else 'It'} {size}{reads}.{seasons}"
+    return f"{kinds}. {'The best' if len(networks) > 1 else 'It'} {size}{reads}.{_seasons(report, 'repeats')}"
 
 
-def _versus_naive(report: Accuracy) -> str:
+def _seasons(report: Report, verb: str) -> str:
+    periods = " and ".join(f"{period:g}" for period in report["seasons"])
+    return f" The series {verb} every {periods} steps." * bool(periods)
+
+
+def _pooling(report: Report) -> list[tuple[str, str]]:
+    panel, parts = report["panel"], []
+    if panel["pooled"]:
+        network = f", with a pooled RBF network at a weight of {panel['network_share']:.0%}," * bool(
+            panel["network_share"]
+        )
+        parts.append(f"ETS and Theta{network} for {panel['pooled']:,} series")
+    if panel["own"]:
+        parts.append(f"{'networks' if parts else 'Networks'} of their own for {panel['own']:,} series")
+    failed = [
+        ("Failed", f"{panel['failed']:,} series could not be fitted; a forecast lists them, each with its reason.")
+    ]
+    return [("Chose", f"{'; '.join(parts) or 'Nothing'}.{_seasons(report, 'repeat')}"), *failed * bool(panel["failed"])]
+
+
+def _versus_naive(report: Accuracy, unit: str) -> str:
     backtest = report["backtest"]
-    error = f"Mean error {backtest['mae']:.3g} over {counted(backtest['horizon'], 'step')}"
+    error = f"Mean error {backtest['mae']:.3g}{unit} over {counted(backtest['horizon'], 'step')}"
     naive = "repeating the last " + ("value" if backtest["naive_period"] == 1 else "season")
     if (better := beats_naive(report)) is None:
         return f"{error}; {naive} makes none."

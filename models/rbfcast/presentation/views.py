@@ -25,15 +25,18 @@ _MOST_CENTERS = 400
 
 
 def series_view(
-    series: Series, fitted: Fitted | None, start: int = 0, end: int | None = None, points: int | None = None
+    series: Series, aside: Integers | None, start: int = 0, end: int | None = None, points: int | None = None
 ) -> dict[str, Any]:
-    """The values from `start` up to `end`. Where they are more than `points`, the extremes of each stretch."""
+    """The values from `start` up to `end`. Where they are more than `points`, the extremes of each stretch.
+
+    `aside` has the position and the column of each reading that was taken for a fault.
+    """
     own = slice(max(start - series.start, 0), end and max(end - series.start, 0))
     positions, schema = np.arange(len(series))[own], series.schema
     if points is not None and len(positions) > points:
         shown = series.values[own, : schema.targets].T
         positions = positions[0] + distinct(np.concatenate([_extremes(one, points // len(shown)) for one in shown]))
-    aside = fitted.set_aside if fitted else np.empty((0, 2), np.int64)
+    aside = np.empty((0, 2), np.int64) if aside is None else aside
     steps = positions + 1 - len(series)
 
     def repaired(column: int) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def on_grid(
 ) -> tuple[Floats, Calendar | None, list[Notice]]:
     """The rows at every step from the first that has a value to the last, NaN where there is none."""
     if expected is not None and len(real := np.flatnonzero(~np.isnan(values).all(axis=1))) == 1 and stamps.dated:
-        return values[real], _ending_at(expected, stamps.take(real)), []
+        return values[real], ending_at(expected, stamps.take(real)), []
     real, repairs = _in_order(values, stamps)
     values, stamps = values[real], stamps.take(real)
     if options.frequency is not None:
@@ -102,7 +102,7 @@ def _business_grid(stamps: Stamps, days: int) -> Grid:
     return Grid(replace(single.calendar, step=days), single.positions // days, single.misses)
 
 
-def _ending_at(calendar: Calendar, stamps: Stamps) -> Calendar:
+def ending_at(calendar: Calendar, stamps: Stamps) -> Calendar:
     """A single reading shows no step, so it takes the one that is expected."""
     moved = replace(calendar, offset=None if stamps.offsets is None else int(stamps.offsets[0]), zone=stamps.zone)
     return replace(moved, last=int(moved.counts(stamps.instants if moved.absolute else stamps.wall)[0]))

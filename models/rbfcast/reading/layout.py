@@ -14,6 +14,7 @@ from rbfcast.reading.blanks import with_blank_lines
 from rbfcast.reading.checks import MOST_COLUMNS
 from rbfcast.reading.columns import SAMPLE, Kind, TextColumn, cell_kind, usual_kind
 from rbfcast.reading.headers import HEADER_ROWS, block_length, check_row_names, find_headers, is_comment
+from rbfcast.reading.ids import id_position
 from rbfcast.reading.numbers import is_missing, is_number
 from rbfcast.reading.rows import WHITESPACE, Row, Rows, cell_at, filled_width
 from rbfcast.reading.table import Table
@@ -34,9 +35,10 @@ class _Shape:
     usual: int  # cells in most rows
     kinds: list[Kind]
     markers: Collection[str]
+    ids: int | None  # the column that names series, whose cells may look like anything
 
     @classmethod
-    def of(cls, rows: Sequence[Row], markers: Collection[str]) -> "_Shape":
+    def of(cls, rows: Sequence[Row], markers: Collection[str], ids: int | None) -> "_Shape":
         sample = [rows[position][:MOST_COLUMNS] for position in spread_evenly(len(rows), SAMPLE)]
         sample = [row for row in sample if any(cell_kind(cell) != "text" for cell in row)]
         if not sample:
@@ -44,7 +46,8 @@ class _Shape:
         widths = sorted(map(filled_width, sample))
         usual = Counter(map(filled_width, sample)).most_common(1)[0][0]
         width = max(usual, widths[-1 - max(len(sample) // 50, len(sample) > 3)])
-        return cls(sample, usual, [usual_kind(_filled(sample, column, markers)) for column in range(width)], markers)
+        kinds: list[Kind] = ["text" if n == ids else usual_kind(_filled(sample, n, markers)) for n in range(width)]
+        return cls(sample, usual, kinds, markers, ids)
 
     @property
     def width(self) -> int:
@@ -78,7 +81,11 @@ class _Shape:
         found = [
             n for n, cell in enumerate(row[:3]) if not cell[-3:].isdigit() or " " in cell if _SUMMARY.fullmatch(cell)
         ]
-        if not found or (self.kinds[key] == "date" and key not in found and cell_kind(cell_at(row, key)) == "date"):
+        if (
+            not found
+            or found == [self.ids]
+            or (self.kinds[key] == "date" and key not in found and cell_kind(cell_at(row, key)) == "date")
+        ):
             return False
         return found[0] not in self._labelled_as_totals
 
@@ -95,9 +102,10 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
         source, lines = Rows(turned, source.separator, (*source.repairs, repair)), _content(turned)
     every, markers = source.rows, options.missing or ()
     rows = [every[n] for n in lines]
+    ids = id_position(rows, options.id_column)
     block = 0 if options.layout == "rows" else block_length(rows, markers)
     del rows[:block], lines[:block]
-    shape = _Shape.of(rows, markers)
+    shape = _Shape.of(rows, markers, ids)
     first, last = _extent(rows, shape, source.separator, titled=block > 0)
     above = [row for row in every[: lines[first]] if _is_filled(row)]
     _refuse_scale(above)

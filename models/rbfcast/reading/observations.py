@@ -33,11 +33,16 @@ def as_lists(source: Any, timestamps: Any) -> tuple[Any, Any]:
 
 
 def read_observations(schema: Schema, source: Any, timestamps: Any, limits: Limits) -> Readings:
-    """Only the markers that the fit knew are gaps: any other odd number is a reading."""
     source, timestamps = as_lists(source, timestamps)
     readings = readings_of(schema, _with_every_variable(schema, source, timestamps), timestamps, limits)
     if len(readings.values) > limits.points:
         raise too_long(len(readings.values), limits, "the readings")
+    return tidied(replace(readings, schema=schema))
+
+
+def tidied(readings: Readings) -> Readings:
+    """Only the markers that the fit knew are gaps: any other odd number is a reading."""
+    schema = readings.schema
     options = options_of(schema).model_copy(update={"sentinels": False})
     values, _ = without_markers(readings.values, schema.sources, options)
     for column, codes in schema.reading.get("codes", {}).items():
@@ -49,7 +54,7 @@ def read_observations(schema: Schema, source: Any, timestamps: Any, limits: Limi
         values, stamps = values[stamps.known], stamps.take(np.flatnonzero(stamps.known))
     if not len(values):
         raise InputError("there are no readings; send at least one, or null for a gap", "empty_series")
-    return replace(readings, values=values, stamps=stamps, schema=schema)
+    return replace(readings, values=values, stamps=stamps)
 
 
 def in_sequence(readings: Readings, limits: Limits) -> Floats:

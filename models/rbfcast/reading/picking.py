@@ -46,8 +46,12 @@ def pick(table: Table, options: ReadOptions, limits: Limits, horizon: int | None
     given = given_roles(table, options)
     timing = timing_of(table, set(given))
     _refuse_long_form(table, timing, given)
-    roles, found = completed(table, timing, given, horizon)
-    axis, past = timing.axis, np.ones(len(table), bool)
+    return picked(table, timing, *completed(table, timing, given, horizon), limits)
+
+
+def picked(table: Table, timing: Timing, roles: Roles, found: list[Notice], limits: Limits) -> Readings:
+    """Once the time and the roles are known."""
+    options, axis, past = table.options, timing.axis, np.ones(len(table), bool)
     if "input" in roles.values():
         targets = [encoded(table, column, Source(None)) for column, role in roles.items() if role == "target"]
         past = ~rows_ahead(np.hstack(targets), timing.stamps)
@@ -139,15 +143,16 @@ def _refuse_long_form(table: Table, timing: Timing, roles: Roles) -> None:
     for position in others:
         column = table.columns[position]
         named = bool(_ID_NAME.fullmatch(column.title)) or (column.is_index and levels > 1)
-        named = named and table.options.time_column != "none"
+        named = named and "none" not in (table.options.time_column, table.options.id_column)
         if not (named or repeats > 2) or len(set(column.sample)) > 0.7 * len(column.sample):
             continue
         ids = pd.Series([cell.strip() for cell in column.cells()], dtype=object)
         separated = repeats > 2 and pd.DataFrame({"id": ids, "time": times}).dropna().duplicated().sum() <= repeats / 20
         if 1 < (count := ids[ids != ""].nunique()) <= len(ids) / 3 and (separated or named):
             raise InputError(
-                f"the table holds {count:,} series, told apart by column {table.label(position)}; a model takes one, "
-                "so send only its rows; or give time_column=none if the rows are one series",
+                f"the table holds {count:,} series, told apart by column {table.label(position)}; a fit takes them all "
+                f"with id_column={position + 1}; or send the rows of one, or give time_column=none if they are "
+                "one series",
                 "several_series",
             )
 

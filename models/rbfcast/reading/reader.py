@@ -20,6 +20,7 @@ from rbfcast.reading.columns import NumberColumn
 from rbfcast.reading.files import file_table
 from rbfcast.reading.frames import array_table, frame_table, lists_table, values_table
 from rbfcast.reading.grid import on_grid
+from rbfcast.reading.ids import id_column
 from rbfcast.reading.picking import Readings, pick, rows_ahead
 from rbfcast.reading.resampling import needs_dates
 from rbfcast.reading.sentinels import drop_markers
@@ -44,8 +45,6 @@ def read(
     """Values, named lists, a DataFrame or an array, or a data file given by its path, its bytes or an open file."""
     if (found := tabular(source, timestamps)) is None:
         return read_values(source, timestamps, options, limits)
-    if isinstance(found, Lists):
-        _refuse_options(options, ("layout", "sheet", "encoding"), "files, and these are named lists")
     return read_file(found, options, limits, horizon)
 
 
@@ -53,7 +52,19 @@ def read_file(
     data: Tabular, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS, horizon: int | None = None
 ) -> Series:
     """A file's content in any known format, or a table that is already in memory."""
-    return even_series(pick(table_of(data, options, limits), options, limits, horizon), options, limits)
+    if id_column(table := first_table(data, options, limits)) is not None:
+        raise InputError(
+            "the table holds many series, which only a fit takes; send the rows of one, or give id_column=none if they "
+            "are one series",
+            "several_series",
+        )
+    return even_series(pick(table, options, limits, horizon), options, limits)
+
+
+def first_table(data: Tabular, options: ReadOptions, limits: Limits) -> Table:
+    if isinstance(data, Lists):
+        _refuse_options(options, ("layout", "sheet", "encoding"), "files, and these are named lists")
+    return table_of(data, options, limits)
 
 
 def read_values(

@@ -100,7 +100,12 @@ def _monthly(times: Integers, gaps: Integers, step: int) -> Grid | None:
         return None
     months = month_numbers(times)
     base = Calendar("month", size, int(months[-1]), clock=_mode(times % DAY))
-    calendar = max(_days_of_month(base, times), key=lambda one: (one.times(months) // DAY == times // DAY).sum())
+    calendar, most = base, -1
+    for one in _days_of_month(base, times):
+        if (met := int((one.times(months) // DAY == times // DAY).sum())) > most:
+            calendar, most = one, met
+        if most == len(times):
+            break
     steps = (months - months[-1]) / size
     return Grid(calendar, np.rint(steps - steps[0]).astype(np.int64), np.abs(steps - np.rint(steps)))
 

@@ -28,6 +28,9 @@ class Timing:
     def stamps(self) -> Stamps | None:
         return self.axis.stamps if self.axis else None
 
+    def take(self, rows: Integers) -> "Timing":
+        return Timing(self.axis and replace(self.axis, stamps=self.axis.stamps.take(rows)), self.columns)
+
     @cached_property
     def order(self) -> Integers | None:
         """The rows that have a time, oldest first."""
@@ -62,6 +65,11 @@ def find_time(table: Table, values: set[int]) -> Timing:
     rivals = dated or axes
     finest = max(rivals, key=lambda axis: len(distinct(axis.stamps.wall))) if rivals[1:] else next(iter(rivals), None)
     return Timing(finest, used)
+
+
+def axis_at(table: Table, column: int, values: set[int]) -> Axis | None:
+    """Of a column that is known to tell the time, however its times repeat."""
+    return _axis(table, column, values, insist=True)
 
 
 def _axes(table: Table, values: set[int], chosen: int | None) -> list[Axis]:

@@ -49,7 +49,7 @@ def plain_values(values: Any, timestamps: Any) -> dict[str, Any]:
     """`series` and `timestamps`, ready for JSON."""
     table = values_table(flat(values), flat(timestamps), _NO_OPTIONS)
     *index, _ = table.columns
-    return {"series": _listed(table.numbers(len(index))), **(_plain_index(index[0]) if index else {})}
+    return {"series": listed(table.numbers(len(index))), **(_plain_index(index[0]) if index else {})}
 
 
 def plain_lists(lists: Lists) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def plain_lists(lists: Lists) -> dict[str, Any]:
 def plain_readings(readings: Readings, schema: Schema) -> dict[str, Any]:
     """The same for what was picked from a table."""
     several = len(schema.sources) > 1
-    series = decoded(schema.sources, readings.values) if several else _listed(readings.values[:, 0])
+    series = decoded(schema.sources, readings.values) if several else listed(readings.values[:, 0])
     return {"series": series, **_plain_stamps(readings.stamps)}
 
 
@@ -74,7 +74,7 @@ def plain_plan(plan: Plan, schema: Schema) -> dict[str, Any]:
 
 
 def _plain(column: Column) -> list[Any]:
-    return _listed(column.values) if isinstance(column, NumberColumn) else column.cells()
+    return listed(column.values) if isinstance(column, NumberColumn) else column.cells()
 
 
 def _plain_index(column: Column) -> dict[str, Any]:
@@ -88,10 +88,10 @@ def _plain_stamps(stamps: Stamps | None) -> dict[str, Any]:
         return {"timestamps": stamps.texts()}
     elapsed = np.where(stamps.known, stamps.wall, np.nan)
     # Numbers too small to pass for years or epoch times.
-    return {"timestamps": _listed(elapsed / (np.nanmax(np.abs(elapsed), initial=1)))}
+    return {"timestamps": listed(elapsed / (np.nanmax(np.abs(elapsed), initial=1)))}
 
 
-def _listed(values: Floats) -> list[float | None]:
+def listed(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 

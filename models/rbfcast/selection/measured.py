@@ -1,6 +1,6 @@
 """The candidates for a measured series: each family's offers, in the forms that suit the series best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from rbfcast.arrays import Floats
 from rbfcast.learners import autoregression, catalog, smoother
 from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceBreak, break_in, suitable_powers
+from rbfcast.learners.averaged_smoothing import AveragedSmoothing
 from rbfcast.learners.base import Brief, Learner
 from rbfcast.learners.response import Explaining, Fitting
+from rbfcast.learners.subsets import Together
 from rbfcast.metrics import mean_error, root_mean_square
 from rbfcast.report import Score
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Choice, Progress, Scores, Trials
+from rbfcast.selection.trials import Candidates, Choice, Progress, Scores, Trials
 from rbfcast.series.links import links
 from rbfcast.series.series import Series
 
@@ -74,19 +76,42 @@ def best_forms(trials: Trials) -> list[Form]:
     return best + [replace(one, season_memory=policy.SHORT_SEASON_MEMORY) for one in best if one.season_memory][:1]
 
 
-def best_measured(trials: Trials, candidates: list[Learner], progress: Progress) -> Choice:
+def best_measured(
+    trials: Trials, candidates: list[Learner], progress: Progress, anchors: Sequence[Learner] = ()
+) -> Choice:
+    """The `anchors` need no luck in the backtest: each has a vote as large as the others' together, unless it fails."""
     metric, scores = metric_for(trials), dict[Learner, float]()
-    for done, candidate in enumerate(candidates):
-        progress(done / len(candidates), "backtesting the candidates")
+    for done, candidate in enumerate(tried := [*candidates, *anchors]):
+        progress(done / len(tried), "backtesting the candidates")
         scores[candidate] = metric(trials.errors(candidate))
-    margin = min(policy.MEASURED.margin, 1 + policy.LUCK * (trials.splits.horizon / trials.splits.held) ** 0.5)
+    chance = (trials.splits.horizon / trials.splits.held) ** 0.5
+    margin = min(policy.MEASURED.margin, 1 + policy.LUCK * chance)
 
     def close(scores: Scores) -> list[Learner]:
-        ranked = sorted(scores, key=scores.__getitem__)[: policy.MEASURED.size]
-        return [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
+        ranked = sorted((one for one in scores if one not in anchors), key=scores.__getitem__)[: policy.MEASURED.size]
+        held = [one for one in anchors if scores[one] <= (1 + policy.ANCHOR_LUCK * chance) * scores[ranked[0]]]
+        return [one for one in ranked if scores[one] <= margin * scores[ranked[0]]] + held
+
+    def grouped(committee: Candidates) -> Candidates:
+        held, others = (tuple(one for one in committee if (one in anchors) == side) for side in (True, False))
+        return (Together(others), *held) if held else others
 
     name: Score = "root_mean_square" if metric is root_mean_square else "mean_error"
-    return trials.choice(scores, lambda _, errors: metric(errors), close, name)
+    choice = trials.choice(scores, lambda _, errors: metric(errors), close, name)
+    return replace(choice, candidates=grouped(choice.candidates), blind=tuple(map(grouped, choice.blind)))
+
+
+def anchors_for(trials: Trials) -> list[Learner]:
+    """ETS and Theta, for a series too short for its backtest to choose well."""
+    if trials.splits.length > policy.ANCHORED_ROWS or trials.training.counts:
+        return []
+    seasonal = any(form.season_memory for form in every_form(trials))
+    first = Form(0.5, policy.SHORT_SEASON_MEMORY) if seasonal else Form(1, None)
+    second = Form(0.5, policy.SEASON_MEMORY) if seasonal else Form(0.5, None)
+    if not smoother.has_own_window(brief := first.brief(trials)):
+        return []
+    ets, theta = (AveragedSmoothing(family, brief.horizon) for family in ("ets", "theta"))
+    return [first.around(ets), second.around(ets), first.around(theta)]
 
 
 def since_break(trials: Trials, form: Form) -> list[Learner]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import median_filter
+from scipy.special import fdtrc
 
 from rbfcast.arrays import Floats
 from rbfcast.series.months import estimate_month_season
@@ -19,6 +20,7 @@ _HARMONICS = 200  # of a period, at most
 _LEAST_CYCLES = 2.2  # of a calendar's period; any other needs four
 _LONGEST_PROPOSED = 53  # steps; one cycle says too little of a longer season
 _WEEKS = 4
+_SHORT, _SHORT_PERIODS, _BY_CHANCE = 200, (4, 7, 12), 0.003  # rows, whose spectrum shows its background poorly
 _APART = 2.5  # the least ratio of two periods: closer ones are a line and its sidebands
 
 
@@ -34,6 +36,9 @@ def find_periods(series: Series) -> Series:
         values = values - month.at(np.arange(recent.start, recent.end))
     untested = [one for one in expected or () if one < len(values) < _LEAST_CYCLES * one and one <= _LONGEST_PROPOSED]
     periods = detect_periods(values, expected)
+    if not periods and len(values) <= _SHORT:
+        chances = {one: chance_without(one, values) for one in _SHORT_PERIODS if expected is None or one in expected}
+        periods = tuple(one for one in sorted(chances, key=chances.__getitem__)[:1] if chances[one] < _BY_CHANCE)
     if untested and all(_is_harmonic(period, untested[0], len(values)) for period in periods):
         periods = (untested[0],)
     if expected and len(expected) == 3 and periods == (expected[0],) and _WEEKS * expected[1] <= len(values):
@@ -81,6 +86,25 @@ def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> t
         hurdles = hurdles + np.where(np.isin(periods, [*_CALENDAR, *(expected or ())]), 3, 3 * np.sqrt(periods))
         hurdles[np.maximum(periods / periods[best], periods[best] / periods) <= _APART] = np.inf
     return tuple(sorted(found))
+
+
+def chance_without(period: int, values: Floats) -> float:
+    """That changes with no season differ as much by their place in this period: an F-test on their whitened ranks."""
+    if len(values) < max(_LEAST_CYCLES * period, period + 6):
+        return 1.0
+    changes = np.diff(values)
+    places = np.arange(len(changes)) % period
+
+    def unexplained(own: Floats) -> Floats:
+        at = places[: len(own)]
+        return np.asarray(own - (np.bincount(at, own) / np.bincount(at))[at])
+
+    left = unexplained(changes)
+    whitened = changes[1:] - np.clip(left[1:] @ left[:-1] / (left @ left + 1e-300), -0.5, 0.8) * changes[:-1]
+    ranks = np.searchsorted(np.sort(whitened.round(9)), whitened.round(9)).astype(float)
+    within, freedom = float(np.sum(unexplained(ranks) ** 2)), len(ranks) - period
+    between = max(float(ranks.var()) * len(ranks) - within, 0)
+    return float(fdtrc(period - 1, freedom, between * freedom / ((period - 1) * within + 1e-9)))
 
 
 def _is_harmonic(period: float, cycle: float, count: int) -> bool:

@@ -157,16 +157,16 @@ class Series:
             reading=dict(self.schema.reading),
         )
         if len(self.schema.variables) > 1:
-            report["variables"], report["future"] = self._variables(), self.planned
+            report["variables"], report["future"] = variable_reports(self.schema, self.observed), self.planned
         return report
 
-    def _variables(self) -> list[VariableReport]:
-        found = []
-        for source, columns in spans(self.schema.sources):
-            observed = int(self.observed[:, columns.start].sum())
-            found.append(VariableReport(name=source.name, role=source.role, observed=observed))
-            if source.categories:
-                found[-1]["categories"] = list(source.categories)
-        if self.schema.holidays:
-            found.append(VariableReport(name=HOLIDAYS.name, role="input", observed=len(self)))
-        return found
+
+def variable_reports(schema: Schema, observed: Flags) -> list[VariableReport]:
+    found = []
+    for source, columns in spans(schema.sources):
+        found.append(VariableReport(name=source.name, role=source.role, observed=int(observed[:, columns.start].sum())))
+        if source.categories:
+            found[-1]["categories"] = list(source.categories)
+    if schema.holidays:
+        found.append(VariableReport(name=HOLIDAYS.name, role="input", observed=len(observed)))
+    return found

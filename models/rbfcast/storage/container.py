@@ -31,6 +31,10 @@ class Arrays:
         self.contents.append(array.astype(_TYPES[array.dtype.kind]).tobytes())
         return {"kind": "array", "type": array.dtype.kind, "shape": array.shape, "at": len(self.contents) - 1}
 
+    def add_file(self, content: bytes) -> dict[str, Any]:
+        self.contents.append(content)
+        return {"kind": "file", "at": len(self.contents) - 1}
+
     def get(self, reference: dict[str, Any]) -> NDArray[Any]:
         flat = np.frombuffer(self.contents[reference["at"]], _TYPES[reference["type"]])
         return flat.reshape(reference["shape"]).copy()

@@ -1,10 +1,16 @@
 """Writing the newest format, and reading any."""
 
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
 from rbfcast.errors import ModelFileError
 from rbfcast.fitted import Fitted
 from rbfcast.live.journal import Journal
+from rbfcast.panel_data import FittedPanel, Ledger, Members, Sent, Task
+from rbfcast.reading.long_table import LongTable
 from rbfcast.series.series import Series
 from rbfcast.storage import format_1, format_2
 from rbfcast.storage.container import Arrays, pack, unpack
@@ -12,30 +18,44 @@ from rbfcast.storage.container import Arrays, pack, unpack
 _DECODERS = {1: format_1.decode, 2: format_2.decode}
 _NEWEST = max(_DECODERS)
 
-_Stored = TypeVar("_Stored", Fitted, Series, Journal)
+_Stored = TypeVar("_Stored")
 
 
-def dump(stored: Fitted | Series | Journal) -> bytes:
+def dump(stored: Fitted | Series | Journal | FittedPanel | Sent | Task | Ledger) -> bytes:
     arrays = Arrays([])
     return pack(_NEWEST, format_2.encode(stored, arrays), arrays)
 
 
-def load_fitted(data: bytes) -> Fitted:
-    return _load(data, Fitted, "model")
+def write(stored: Fitted | FittedPanel, path: str | PathLike[str]) -> None:
+    """Beside the target, and then renamed, so that an interrupted save leaves the old file whole."""
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{uuid4().hex}")
+    try:
+        draft.write_bytes(dump(stored))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
-def load_series(data: bytes) -> Series:
-    return _load(data, Series, "series")
+def _loader(noun: str, *kinds: type[_Stored]) -> Callable[[bytes], _Stored]:
+    return lambda data: _load(data, kinds, noun)
 
 
-def load_journal(data: bytes) -> Journal:
-    return _load(data, Journal, "journal")
+load_fitted = _loader("model", Fitted)
+load_panel = _loader("model", FittedPanel)
+load_model: Callable[[bytes], Fitted | FittedPanel] = _loader("model", Fitted, FittedPanel)
+load_series = _loader("series", Series)
+load_sent: Callable[[bytes], Series | Sent] = _loader("series", Series, LongTable, Members)
+load_members = _loader("panel's part", Members)
+load_task = _loader("panel's task", Task)
+load_journal = _loader("journal", Journal)
+load_ledger = _loader("journal", Ledger)
 
 
-def _load(data: bytes, kind: type[_Stored], noun: str) -> _Stored:
+def _load(data: bytes, kinds: tuple[type[_Stored], ...], noun: str) -> _Stored:
     try:
         version, manifest, arrays = unpack(data, _NEWEST)
-        if not isinstance(stored := _DECODERS[version](manifest, arrays), kind):
+        if not isinstance(stored := _DECODERS[version](manifest, arrays), kinds):
             raise ValueError("another kind of object")
     except ModelFileError:
         raise

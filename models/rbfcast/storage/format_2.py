@@ -31,6 +31,13 @@ from rbfcast.live.rows import Rows
 from rbfcast.live.staleness import Wear
 from rbfcast.networks.network import Network, Units
 from rbfcast.notices import Notice
+from rbfcast.panel_data import Commons, FittedPanel, Ledger, Member, Members, Task
+from rbfcast.pooling.decomposition import Frame, Habits
+from rbfcast.pooling.effects import Effects
+from rbfcast.pooling.network import PooledNetwork
+from rbfcast.pooling.pool import Pool, Prospect
+from rbfcast.reading.long_table import LongTable
+from rbfcast.reading.stamps import Stamps
 from rbfcast.series.calendar import Calendar
 from rbfcast.series.lags import Taps
 from rbfcast.series.months import MonthSeason
@@ -59,6 +66,21 @@ SCHEMA = {
         Fitted,
         "forecaster uncertainty history input set_aside window_starts window_forecasts horizon report options journal",
     ),
+    # Many series
+    "panel": _kind(FittedPanel, "commons ids homes parts ledger input report"),
+    "commons": _kind(Commons, "schema calendar pools horizon options=given"),
+    "ledger": _kind(Ledger, "points batches added stale"),
+    "members": _kind(Members, "members about calendar"),
+    "member": _kind(Member, "id series prospects model=fitted error log"),
+    "prospect": _kind(Prospect, "frame course slope spread gain floored aside"),
+    "frame": _kind(Frame, "unit relative seasons effects center"),
+    "pool": _kind(Pool, "habits network share spread bands errors"),
+    "habits": _kind(Habits, "periods calendar seasons effects"),
+    "effects": _kind(Effects, "means variances"),
+    "pooled_network": _kind(PooledNetwork, "network linear"),
+    "long_table": _kind(LongTable, "ids bounds values stamps schema repairs faults calendar"),
+    "stamps": _kind(Stamps, "wall offsets zone dated repairs order"),
+    "task": _kind(Task, "commons sent own"),
     # A feed
     "journal": _kind(Journal, "rows standards judge first points read calendar stale_since last_event wait"),
     "rows": _kind(Rows, "start table targets"),
@@ -126,6 +148,8 @@ _KINDS = {made_by: kind for kind, (made_by, _) in SCHEMA.items()}
 def encode(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, np.ndarray):
         return arrays.add(value)
+    if isinstance(value, bytes):
+        return arrays.add_file(value)
     if isinstance(value, tuple):
         return [encode(item, arrays) for item in value]
     if isinstance(value, Mapping):
@@ -143,6 +167,8 @@ def decode(value: Any, arrays: Arrays) -> Any:
         return value
     if value["kind"] == "array":
         return arrays.get(value)
+    if value["kind"] == "file":
+        return arrays.contents[value["at"]]
     if value["kind"] == "json":
         return value["value"]
     made_by, fields = SCHEMA[value["kind"]]

@@ -1,17 +1,16 @@
 """The anomalies of a series, from its scores."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import numpy as np
 
-from rbfcast.arrays import Floats
 from rbfcast.errors import InputError
 from rbfcast.live.events import Event, events_in, joined
 from rbfcast.live.journal import Journal
 from rbfcast.live.rows import Rows
 from rbfcast.live_report import Anomalies, Anomaly
+from rbfcast.reading.transport import listed
 from rbfcast.series.series import Series
 from rbfcast.watching.watch import Watch
 
@@ -32,10 +31,10 @@ def anomalies_of(
     return Anomalies(start=start, end=end, anomalies=found, scores=listed(own) if scores else None)
 
 
-def checked_range(journal: Journal, start: int, end: int | None) -> tuple[int, int]:
+def checked_range(points: int, start: int, end: int | None) -> tuple[int, int]:
     if start < 0 or (end is not None and end < start):
         raise InputError(f"start is {start:,} and end is {end}; they count from 0, and rise", "invalid_option")
-    return min(start, journal.points), journal.points if end is None else min(end, journal.points)
+    return min(start, points), points if end is None else min(end, points)
 
 
 def scored_from(watch: Watch, journal: Journal) -> int:
@@ -65,7 +64,3 @@ def described(watch: Watch, journal: Journal, events: list[Event]) -> list[Anoma
         Anomaly(start=one.start, end=one.end, timestamp=times[at] if times else None, score=one.score)
         for at, one in enumerate(events)
     ]
-
-
-def listed(values: Floats) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.tolist()]

@@ -1,28 +1,23 @@
 """Taking readings into a journal."""
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbfcast.arrays import Flags, Floats, Integers, distinct
-from rbfcast.errors import InputError, counted
 from rbfcast.live.batch import Batch
 from rbfcast.live.continued import is_provisional
 from rbfcast.live.events import Event, events_in, joined
 from rbfcast.live.journal import Journal
+from rbfcast.live.placing import Place
 from rbfcast.live.rows import Rows, spans_of
 from rbfcast.live_report import Observed, TargetExpected
-from rbfcast.options import MAX_HORIZON, Limits
-from rbfcast.options.limits import MAX_FEED, MAX_GAPS, MAX_READINGS
+from rbfcast.options import Limits
 from rbfcast.reading.ahead import holidays_at
-from rbfcast.reading.observations import in_sequence, is_dated, on_calendar
 from rbfcast.reading.picking import Readings
-from rbfcast.series.calendar import DAY, SECOND
-from rbfcast.watching.anomalies import described, listed
+from rbfcast.reading.transport import listed
+from rbfcast.watching.anomalies import described
 from rbfcast.watching.watch import Watch
-
-_LONG_GAP = 100  # steps. One that ends in the future is no outage, but a slip that would move the feed there for good
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +39,7 @@ def opened(watch: Watch) -> Journal:
 
 
 def placed(watch: Watch, journal: Journal, readings: Readings, limits: Limits) -> Batch:
-    """Dated readings go by their times, and others follow the last. A dated row of inputs alone is a plan."""
-    if journal.calendar is None or not is_dated(readings):
-        batch = Batch.following(journal.points, in_sequence(readings, limits))
-    else:
-        steps, values, calendar = on_calendar(readings, journal.calendar, limits)
-        positions, blank = steps + watch.fitted.history.end - 1, np.isnan(values)
-        happened = ~blank[:, : watch.schema.predicted].all(axis=1) | blank.all(axis=1)
-        end = int(positions[happened].max(initial=-1)) + 1
-        batch = Batch(positions, values, end, calendar if end > journal.points else None)
-    _check(watch, journal, batch, limits)
-    return batch
+    return Place(journal.calendar, watch.fitted.history.end, journal.points).batch(readings, limits)
 
 
 def needed(watch: Watch, journal: Journal, batch: Batch) -> tuple[int, int]:
@@ -174,41 +159,3 @@ def _events(watch: Watch, journal: Journal, rows: Rows, changed: Integers) -> tu
     own = [one for one in every if np.searchsorted(alarmed, one.start) < np.searchsorted(alarmed, one.end + 1)]
     new = [one for one in own if not (known.between(one.start, one.end + 1).scores >= watch.threshold).any()]
     return every, own, len(new)
-
-
-def _check(watch: Watch, journal: Journal, batch: Batch, limits: Limits) -> None:
-    def named(position: int) -> str:
-        steps = np.array([position + 1 - watch.fitted.history.end])
-        return ((journal.calendar and journal.calendar.timestamps(steps)) or [f"position {position:,}"])[0]
-
-    first, last = int(batch.positions.min()), int(batch.positions.max())
-    if first < 0:
-        raise InputError(f"the series begins at {named(0)}, and a reading is earlier; check its time", "invalid_time")
-    new = distinct(np.append(batch.positions[batch.positions >= journal.points], journal.points - 1))
-    if (strides := np.diff(new)).max(initial=0) > MAX_HORIZON:
-        raise InputError(
-            f"a reading comes {counted(int(strides.max()), 'step')} after {named(new[strides.argmax()])}; the limit is "
-            f"{MAX_HORIZON:,}, so check its time, or fit anew",
-            "too_many_gaps",
-        )
-    if journal.calendar and batch.end - journal.points > _LONG_GAP:
-        before, after = journal.calendar.walls(np.array([journal.points, batch.end]) - watch.fitted.history.end)
-        if before < time.time() * SECOND + DAY < after and strides.max() > _LONG_GAP:
-            raise InputError(
-                f"{named(batch.end - 1)} has not come yet, and is long after the last reading; check its time",
-                "invalid_time",
-            )
-    partial = np.isnan(batch.values[:, : watch.schema.targets]) & (batch.positions < batch.end)[:, None]
-    blank = partial.min(axis=1)
-    if (gaps := int((strides > 1).sum() + (partial.any(axis=1) & ~blank).sum()) + len(spans_of(blank))) > MAX_GAPS:
-        raise InputError(
-            f"the readings have {gaps:,} separate gaps; the limit is {MAX_GAPS:,} at a time, so send them in parts",
-            "too_many_gaps",
-        )
-    if (span := last + 1 - min(first, journal.points)) > (most := min(MAX_READINGS, limits.points)):
-        raise InputError(
-            f"the readings span {span:,} steps; the limit is {most:,} at a time, so send them in parts",
-            "series_too_long",
-        )
-    if last >= MAX_FEED:
-        raise InputError(f"a feed ends after {MAX_FEED:,} readings; fit its end anew", "series_too_long")

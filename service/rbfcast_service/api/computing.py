@@ -1,5 +1,6 @@
 """The answers that helpers compute. A forecast from the end of a series is kept until its next reading."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,21 +9,25 @@ from cachetools import LRUCache
 from rbfcast.errors import InputError
 from rbfcast.options import checked_horizon
 from rbfcast_service.api import costs
-from rbfcast_service.api.helping import Help, Helping
+from rbfcast_service.api.helping import Arguments, Help, Helping
 from rbfcast_service.api.observing import Observing
-from rbfcast_service.feed import PAGE_ROWS, Feed, TrainingNeededError
+from rbfcast_service.feed import PAGE_ROWS, Excerpt, Feed, TrainingNeededError
 from rbfcast_service.live_schemas import AnomaliesQuery
+from rbfcast_service.panel_schemas import ItemsQuery
 from rbfcast_service.processes.pool import LIGHT, Turn
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
 from rbfcast_service.settings import MEGABYTE
+from rbfcast_service.store.cache import require_succeeded
 from rbfcast_service.store.database import ask
 from rbfcast_service.submission import Kind
-from rbfcast_service.tasks import answers, feeding, intake
+from rbfcast_service.tasks import answers, feeding, intake, panels
 from rbfcast_service.tasks.intake import FitRequest, Given, Posted
+from rbfcast_service.tasks.stored import Stored
 
 _KEPT_BYTES = 16 * MEGABYTE
 _LARGEST_KEPT_BYTES = _KEPT_BYTES // 16  # so that no one answer pushes out all the others
 _ENTRY_BYTES = 500  # what keeping an answer costs beside its text
+_KEPT_IDS = 1  # as they lie in the key, which is not counted
 _READERS = {"fit": intake.read_fit, "backtest": intake.read_backtest}
 
 
@@ -41,7 +46,9 @@ class Computing:
             return asked
         return await self._pool.call(cost, intake.read_predict, posted, self._limits)
 
-    async def forecast(self, query: PredictQuery, sent: bytes, given: Given, as_table: bool) -> tuple[str, bytes]:
+    async def forecast(
+        self, query: PredictQuery, sent: Posted | None, given: Given, as_table: bool
+    ) -> tuple[str, bytes]:
         """The id of the model that answered, and its answer. From the end of a feed, that is whichever has it now."""
         if query.horizon is not None and query.horizon > self._limits.horizon:
             checked_horizon(query.horizon, self._limits.horizon)
@@ -53,10 +60,10 @@ class Computing:
                 feed = await self._observing.feed_of(record)
             elif record.live:
                 record, feed = await self._observing.current(record)
-            key = (record.id, feed and feed.revision, query.horizon, as_table, query.paths, *query.level)
+            key = (record.id, feed and feed.revision, query.horizon, as_table, query.paths, *query.level, *query.id)
             if given or (body := self._kept.get(key)) is None:
                 body = await self._forecast(record, feed, query, history, as_table)
-                if not given and len(body) <= _LARGEST_KEPT_BYTES:
+                if not given and len(body) <= _LARGEST_KEPT_BYTES and len(query.id) <= _KEPT_IDS:
                     self._kept[key] = body
             return record.id, body
 
@@ -67,12 +74,17 @@ class Computing:
 
     async def diagnostics(self, reference: str, delay: int | None) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
-            return await self._helping.perform(LIGHT, record.id, lambda helper: helper.call(answers.diagnostics, delay))
+            cost = costs.of_panel(record) if record.is_panel else LIGHT
+            task = panels.diagnostics if record.is_panel else answers.diagnostics
+            return await self._helping.perform(cost, record.id, lambda helper: helper.call(task, delay))
 
         return await self._backend.use(reference, await self._backend.succeeded(reference), answer)
 
-    async def networks(self, reference: str) -> bytes:
+    async def networks(self, reference: str, item: str | None) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
+            if _is_panel(record, item):
+                cost = costs.of_panel(record)
+                return await self._helping.perform(cost, record.id, lambda helper: helper.call(panels.networks, item))
             cost = costs.of_networks(record)
             return await self._helping.perform(cost, record.id, lambda helper: helper.call(answers.networks))
 
@@ -81,6 +93,8 @@ class Computing:
     async def model_file(self, record: ModelRecord) -> bytes:
         if not (feed := await self._observing.feed_of(record)) or feed.journal is None:
             return await self._backend.read(record.id, "model")
+        if record.is_panel:
+            return await self._of_panel(record, panels.model_file)
 
         async def work(helper: Help) -> bytes:
             return await helper.call_on(feed, await helper.excerpt(feed, feed.recent), answers.model_file)
@@ -100,6 +114,9 @@ class Computing:
                 model = await self._backend.model_file(record.id) if aside and aside["count"] else None
                 return await turn.call(answers.series, await self._backend.read(record.id, "series"), model, query)
 
+            if _is_panel(record, query.item):
+                require_succeeded(record)
+                return await self._of_panel(record, panels.series, query)
             if record.live and record.report and (feed := await self._observing.feed_of(record)) and feed.journal:
                 return await self._fed_series(record, feed, query)
             return await self._pool.perform(costs.of_series(record, record.input.get("points", 0), query), work)
@@ -110,14 +127,37 @@ class Computing:
         found = await self._backend.surely_succeeded(reference, query.wait)
         return await self._backend.use(reference, found, lambda record: self._anomalies(record, query))
 
-    async def _forecast(
-        self, record: ModelRecord, feed: Feed | None, query: PredictQuery, history: bytes | None, as_table: bool
+    async def items(self, reference: str, query: ItemsQuery) -> bytes:
+        async def answer(record: ModelRecord) -> bytes:
+            _is_panel(record, "items")
+            return await self._of_panel(record, panels.items, query)
+
+        return await self._backend.use(reference, await self._backend.surely_succeeded(reference), answer)
+
+    async def _of_panel(
+        self, record: ModelRecord, function: Callable[[Stored, Excerpt, *Arguments], bytes], *arguments: *Arguments
     ) -> bytes:
+        feed = await self._observing.feed_of(record)
+
+        async def work(helper: Help) -> bytes:
+            return await helper.call_on(
+                feed, await helper.excerpt(feed, feed.recent if feed else 0), function, *arguments
+            )
+
+        return await self._helping.perform(costs.of_panel(record), record.id, work)
+
+    async def _forecast(
+        self, record: ModelRecord, feed: Feed | None, query: PredictQuery, history: Posted | None, as_table: bool
+    ) -> bytes:
+        task = panels.forecast if _is_panel(record, query.id) else answers.forecast
+
         async def work(helper: Help) -> bytes:
             excerpt = await helper.excerpt(feed, feed.recent if feed else 0)
-            return await helper.call_on(feed, excerpt, answers.forecast, query, history, as_table, self._limits)
+            return await helper.call_on(feed, excerpt, task, query, history, as_table, self._limits)
 
-        return await self._helping.perform(costs.of_forecast(record, query, history), record.id, work)
+        return await self._helping.perform(
+            costs.of_forecast(record, query, history.body if history else None), record.id, work
+        )
 
     async def _fed_series(self, record: ModelRecord, feed: Feed, query: SeriesQuery) -> bytes:
         """Of a feed that is longer than a series may be, as many rows from `start`, up to `end`, or the newest."""
@@ -135,6 +175,8 @@ class Computing:
         return await self._helping.perform(cost, record.id, work)
 
     async def _anomalies(self, record: ModelRecord, query: AnomaliesQuery) -> bytes:
+        if _is_panel(record, query.item):
+            return await self._of_panel(record, panels.anomalies, query, {"replaced_by": record.replaced_by})
         feed = await self._observing.feed_of(record)
         points, start = feed.points if feed else record.input["points"], query.start or 0
         if (rows := max(min(points if query.end is None else query.end, points) - start, 0) * query.scores) > (
@@ -153,3 +195,10 @@ class Computing:
             return await helper.call(feeding.anomalies, excerpt, await helper.training(), query, more)
 
         return await self._helping.perform(costs.of_rows(record, rows + record.input["points"]), record.id, work)
+
+
+def _is_panel(record: ModelRecord, selected: object) -> bool:
+    """Only a panel has series to select."""
+    if selected and not record.is_panel:
+        raise InputError(f"model {record.id} has one series, so there are none to list or select", "not_a_panel")
+    return record.is_panel

@@ -2,6 +2,7 @@
 
 from rbfcast.options import MAX_HORIZON
 from rbfcast.options.backtesting import USUAL_WINDOWS
+from rbfcast.options.limits import MAX_ANSWER
 from rbfcast_service.feed import Feed
 from rbfcast_service.processes.pool import LIGHT
 from rbfcast_service.schemas import ModelRecord, PredictQuery, SeriesQuery
@@ -15,6 +16,7 @@ _BYTES_PER_VALUE_WRITTEN = 200
 _BYTES_PER_STEP_OF_QUANTILES = 1500
 _COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the memory of one that is written
 _ROLLED_COPIES = 5  # of every column's steps, as a forecast passes through the model's parts
+_VALUES_PER_SERIES, _BYTES_PER_OWN_MODEL = 40, 4 * 2**20  # of a panel
 _PACKING = 10
 _PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
@@ -42,6 +44,10 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
     written = targets + (targets > 1)  # the first of several targets is written twice
     paths = (1 + 2 * len(query.level) + query.paths) * written
     values = steps * (2 + paths + (columns - 1) * _ROLLED_COPIES // _COMPUTED_PER_WRITTEN)
+    if record.is_panel:
+        series = len(query.id) or record.input["series"]
+        values = min(values * series, MAX_ANSWER) + series * _VALUES_PER_SERIES
+        return of_panel(record) + values * _BYTES_PER_VALUE_WRITTEN + of_reading(history or b"")
     light = steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES
     writing = LIGHT if light else values * _BYTES_PER_VALUE_WRITTEN + steps * _BYTES_PER_STEP_OF_QUANTILES
     return writing + of_reading(history or b"")
@@ -49,9 +55,18 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None)
 
 def of_observations(record: ModelRecord, feed: Feed, body: bytes) -> int:
     """The first ones open the journal, which takes as long as thousands."""
+    if record.is_panel:
+        return of_reading(body) + of_panel(record)
     if len(body) <= _LIGHT_READINGS_BYTES and feed.journal:
         return LIGHT
     return of_reading(body) + of_rows(record, len(body) // _BYTES_PER_READING)
+
+
+def of_panel(record: ModelRecord) -> int:
+    """Of opening it, which is never light."""
+    own = record.report["panel"]["own"] if record.report else 0
+    rows = record.live.points if record.live else record.input["points"]
+    return of_rows(record, rows // 2 + record.input["series"] * _VALUES_PER_SERIES) + own * _BYTES_PER_OWN_MODEL
 
 
 def of_rows(record: ModelRecord, rows: int) -> int:

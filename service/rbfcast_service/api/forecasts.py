@@ -10,9 +10,10 @@ from starlette.types import Receive, Scope, Send
 
 from rbfcast_service.api import openapi
 from rbfcast_service.api.parts import parts_of, posted
+from rbfcast_service.panel_schemas import PanelPrediction
 from rbfcast_service.schemas import Prediction, PredictQuery
 from rbfcast_service.tasks.fields import of_query, validated
-from rbfcast_service.tasks.intake import Given
+from rbfcast_service.tasks.intake import Given, Posted
 
 _VARY = {"Vary": "Accept"}
 _LONGEST_REMEMBERED = 1000  # characters of a query or a header
@@ -21,7 +22,7 @@ _LONGEST_REMEMBERED = 1000  # characters of a query or a header
 def install(app: FastAPI) -> None:
     """Straight on the app and ahead of the other routes, since passing through an included router takes time."""
     for method, endpoint, refusals, request in (
-        ("POST", predict_from_history, (408, 413), openapi.predict_request()),
+        ("POST", predict_from_history, (400, 408, 413), openapi.predict_request()),
         ("GET", predict, (), openapi.predict_query()),
     ):
         app.router.add_api_route(
@@ -29,7 +30,7 @@ def install(app: FastAPI) -> None:
             endpoint,
             methods=[method],
             tags=["Predict"],
-            response_model=Prediction,
+            response_model=Prediction | PanelPrediction,
             responses=openapi.PREDICT_RESPONSES | openapi.problems(401, 403, 503, *refusals),
             openapi_extra=request,
             route_class_override=_PlainRoute,
@@ -39,15 +40,15 @@ def install(app: FastAPI) -> None:
 
 async def predict(request: Request) -> Response:
     """Forecast from the end of the series and its observations. `Accept: text/csv` gives a table."""
-    return await _answer(request, _read_query(request.scope["query_string"]), b"", None)
+    return await _answer(request, _read_query(request.scope["query_string"]), None, None)
 
 
 async def predict_from_history(request: Request) -> Response:
     """Forecast from the end of `series`, or under the inputs in `future`, or both, with no refit."""
     parts = parts_of(request)
     async with parts.transfers.received(request) as body:
-        query, given = await parts.computing.read_predict(posted(request, body))
-        return await _answer(request, query, body, given)
+        query, given = await parts.computing.read_predict(sent := posted(request, body))
+        return await _answer(request, query, sent, given)
 
 
 class _PlainRoute(APIRoute):
@@ -66,7 +67,7 @@ class _PlainRoute(APIRoute):
             await super().handle(scope, receive, send)
 
 
-async def _answer(request: Request, query: PredictQuery, sent: bytes, given: Given) -> Response:
+async def _answer(request: Request, query: PredictQuery, sent: Posted | None, given: Given) -> Response:
     parts, as_table = parts_of(request), wants_table(request)
     request.scope["model"], body = await parts.computing.forecast(query, sent, given, as_table)
     return parts.transfers.response(body, "text/csv" if as_table else "application/json", _VARY)

@@ -9,6 +9,7 @@ from rbfcast_service.api import openapi
 from rbfcast_service.api.parts import parts_of, posted
 from rbfcast_service.api.routes import IdempotencyKey, Reference, accepted
 from rbfcast_service.live_schemas import AnomaliesAnswer, AnomaliesQuery, ObservationsAnswer
+from rbfcast_service.panel_schemas import PanelObservationsAnswer
 from rbfcast_service.schemas import ModelRecord, Waiting
 
 logger = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ router = APIRouter(tags=["Live"], responses=openapi.problems(401, 403, 404, 409,
 
 @router.post(
     "/models/{id:reference}/observations",
-    response_model=ObservationsAnswer,
+    response_model=ObservationsAnswer | PanelObservationsAnswer,
     responses=openapi.problems(400, 408, 413),
     openapi_extra=openapi.observations_request(),
 )

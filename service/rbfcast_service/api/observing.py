@@ -16,7 +16,7 @@ from rbfcast_service.schemas import ModelRecord
 from rbfcast_service.store.cache import TRUST_SECONDS
 from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.store.models import digest_of
-from rbfcast_service.tasks import feeding
+from rbfcast_service.tasks import feeding, panels
 from rbfcast_service.tasks.feeding import Taken
 from rbfcast_service.tasks.intake import Posted
 
@@ -71,13 +71,15 @@ class Observing:
     async def _take(self, record: ModelRecord, feed: Feed, posted: Posted, key: str | None) -> Taken:
         async def work(helper: Help) -> Taken:
             excerpt, earlier = await ask(self._feeds.tail, feed, key)
-            return await helper.call_on(feed, excerpt, feeding.observe, posted, earlier, self._backend.settings.limits)
+            task = panels.observe if record.is_panel else feeding.observe
+            return await helper.call_on(feed, excerpt, task, posted, earlier, self._backend.settings.limits)
 
         return await self._helping.perform(costs.of_observations(record, feed, posted.body), record.id, work)
 
     async def _inherit(self, record: ModelRecord, feed: Feed) -> None:
         async def work(helper: Help) -> None:
-            entry = await helper.call(feeding.inherit, await ask(self._feeds.inherited, record.id), feed.points)
+            task = panels.inherit if record.is_panel else feeding.inherit
+            entry = await helper.call(task, await ask(self._feeds.inherited, record.id), feed.points)
             await ask(self._feeds.write, feed, entry, "")  # If this fails, another process has done the same.
 
         await self._helping.perform(costs.of_rows(record, feed.points - record.input["points"]), record.id, work)

@@ -78,6 +78,7 @@ def completed(document: Schema, has_key: bool) -> Schema:
         "ObservationsRequest": _object(_properties(ObservationData), "series"),
         "ObservationsForm": _object(file, "file"),
         "PredictRequest": _object(_properties(PredictQuery, SeriesData, FutureData), "model"),
+        "PredictForm": _object(_properties(PredictQuery) | file | {"future": _BINARY}, "model"),
         "Problem": {
             "type": "object",
             "properties": _properties(Problem),
@@ -163,7 +164,10 @@ def predict_request() -> Schema:
         "value": {"model": "plant", "horizon": 5, "level": [80], "future": {"valve": [0, 0.5, 1, 1, 1]}},
     }
     examples = {"history": example, "plan": plan}
-    content = {"application/json": {"schema": _reference("PredictRequest"), "examples": examples}}
+    content = {
+        "application/json": {"schema": _reference("PredictRequest"), "examples": examples},
+        "multipart/form-data": {"schema": _reference("PredictForm")},
+    }
     return {"requestBody": {"required": True, "content": content}}
 
 

@@ -15,7 +15,7 @@ from rbfcast_service.schemas import UNFINISHED, ModelRecord
 from rbfcast_service.store import succession
 from rbfcast_service.store.database import UNAVAILABLE, ask
 from rbfcast_service.submission import Submission
-from rbfcast_service.tasks import feeding
+from rbfcast_service.tasks import feeding, panels
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +62,8 @@ class Renewing:
         name = record.name if await self._backend.holds_name(record) else None
 
         async def work(helper: Help) -> Submission:
+            if record.is_panel:
+                return await helper.call(panels.renewal, await helper.excerpt(feed, 0), name, record.options)
             excerpt = await helper.excerpt(feed, max(feed.points - limits.points, 0) // PAGE_ROWS)
             return await helper.call(feeding.renewal, excerpt, await helper.training(), name, record.options, limits)
 

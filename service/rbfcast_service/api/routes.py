@@ -9,10 +9,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from rbfcast_service.api import addresses, openapi
 from rbfcast_service.api.parts import parts_of, posted
+from rbfcast_service.panel_schemas import ItemPage, ItemsQuery
 from rbfcast_service.schemas import (
     Diagnostics,
     DiagnosticsQuery,
     Health,
+    ItemQuery,
     Label,
     ModelPage,
     ModelQuery,
@@ -113,10 +115,19 @@ async def get_diagnostics(request: Request, id: Reference, query: Annotated[Diag
     response_model=Networks,
     responses=openapi.problems(404, 409, 422),
 )
-async def get_networks(request: Request, id: Reference) -> Response:
+async def get_networks(request: Request, id: Reference, query: Annotated[ItemQuery, Query()]) -> Response:
     """Each network's centers, widths, weights, state and scaling, with the formula that reproduces its output."""
     parts = parts_of(request)
-    return parts.transfers.response(await parts.computing.networks(id), "application/json")
+    return parts.transfers.response(await parts.computing.networks(id, query.item), "application/json")
+
+
+@router.get(
+    "/models/{id:reference}/items", tags=["Models"], response_model=ItemPage, responses=openapi.problems(404, 409, 422)
+)
+async def list_items(request: Request, id: Reference, query: Annotated[ItemsQuery, Query()]) -> Response:
+    """The series of a model that has many, in the table's order."""
+    parts = parts_of(request)
+    return parts.transfers.response(await parts.computing.items(id, query), "application/json")
 
 
 @router.get("/models/{id:reference}/file", tags=["Models"], response_class=Response, responses=openapi.FILE_RESPONSES)

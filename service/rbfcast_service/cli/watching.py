@@ -38,6 +38,8 @@ def watch(
     options = {option: value for option, value in options.items() if value is not None}
     horizon, levels, lines = parse_options(options)[0].horizon or 1, checked_levels(level), Lines(sys.stdin.fileno())
     found = _model(model, lambda: lines.file(lines.first(train)), server, options)
+    if "series" in found.input:
+        raise InputError("the model has many series, and watch follows one; post their readings as a long table")
     say_topics(found.summary())
     watcher = Watcher(found, lines, horizon, levels)
     for batch in lines:

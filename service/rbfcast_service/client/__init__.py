@@ -21,6 +21,7 @@ from rbfcast.options.backtesting import parse_backtest_options
 from rbfcast.planning import Outlook
 from rbfcast.presentation.chart import DRAWN_HISTORY, Backdrop, backdrops, useful_steps
 from rbfcast.reading.history import read_like, readings_like
+from rbfcast.reading.ids import id_texts
 from rbfcast.reading.plans import read_plan
 from rbfcast.reading.sources import Tabular, tabular
 from rbfcast.reading.transport import plain_plan, plain_readings, plain_values
@@ -29,6 +30,7 @@ from rbfcast_service.backtest_schemas import BacktestJob, BacktestRecord
 from rbfcast_service.client.backtests import RemoteBacktest
 from rbfcast_service.client.connection import Connection, Progress, ServerError
 from rbfcast_service.client.models import RemoteModel
+from rbfcast_service.client.panels import panel_forecast, with_backdrops
 from rbfcast_service.schemas import ModelRecord
 
 __all__ = ["Client", "RemoteBacktest", "RemoteModel", "ServerError"]
@@ -83,7 +85,7 @@ class Client(Connection):
 
     def backtests(self) -> Iterator[RemoteBacktest]:
         """Newest first. Each result is fetched when it is first used."""
-        return (RemoteBacktest(self, BacktestJob.model_validate(item)) for item in self._listed("/backtests"))
+        return (RemoteBacktest(self, BacktestJob.model_validate(item)) for item in self.listed("/backtests"))
 
     def model(self, reference: str, wait: float = 0) -> RemoteModel:
         """By id, or by name for its newest succeeded fit."""
@@ -94,7 +96,7 @@ class Client(Connection):
         self, *, name: str | None = None, status: str | None = None, search: str | None = None
     ) -> Iterator[RemoteModel]:
         """Newest first, and only those that match what is given."""
-        items = self._listed("/models", name=name, status=status, search=search)
+        items = self.listed("/models", name=name, status=status, search=search)
         return (RemoteModel(self, ModelRecord.model_validate(item)) for item in items)
 
     def predict(
@@ -107,25 +109,31 @@ class Client(Connection):
         timestamps: Any = None,
         future: Any = None,
         paths: int = 0,
-    ) -> Forecast:
-        """Like `Model.predict`, for the model with this id or name."""
+        id: Any = None,
+    ) -> Any:
+        """Like `Model.predict` or `Panel.predict`, for the model with this id or name."""
         fields: dict[str, Any] = {"model": model, "level": checked_levels(level)}
         if count := checked_paths(paths):  # An older server refuses the field.
             fields["paths"] = count
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
+        if id is not None:
+            fields["id"] = id_texts(id)
         notices: tuple[Notice, ...] = ()
         if (table := tabular(series, timestamps)) is None and (series is not None or timestamps is not None):
             fields |= plain_values(series, timestamps)
         if table is not None or future is not None:
-            stored = self.model(model)
+            if (stored := self.model(model)).record.is_panel:
+                return panel_forecast(self, fields | {"model": stored.id}, table, future)
             picked, notices = _picked(stored.schema, table, future)
             fields |= {"model": stored.id, **picked}
         answer = self._send_json("/predict", fields, {}).json()
+        if "items" in answer:
+            return with_backdrops(self, answer)
         forecast = Forecast.from_dict(answer, lambda: self._backdrops(self.model(answer["model"]), fields))
         return replace(forecast, warnings=(*forecast.warnings, *notices))
 
-    def _listed(self, path: str, **filters: str | None) -> Iterator[dict[str, Any]]:
+    def listed(self, path: str, **filters: str | None) -> Iterator[dict[str, Any]]:
         query: dict[str, int | str] = {"limit": 100, **{key: text for key, text in filters.items() if text is not None}}
         while True:
             page = self.request("GET", path, params=query).json()

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
 from rbfcast.errors import FitError
-from rbfcast.forecast import Forecast
-from rbfcast.live_report import Anomalies, Observed
+from rbfcast.live_report import Anomalies
 from rbfcast.network_export import ExportedNetwork
+from rbfcast.panel_report import Item
 from rbfcast.presentation.summary import Described, fed, summarize
+from rbfcast.reading.ids import id_text
 from rbfcast.reading.observations import as_lists
 from rbfcast.report import InputReport, Report
 from rbfcast.series.schema import Schema, Source
@@ -28,8 +29,8 @@ class RemoteModel(Described):
 
     client: "Client"
     record: ModelRecord
-    last_update: Observed | None = None
-    """What was said of the readings, if `update` gave this."""
+    last_update: Any = None
+    """What was said of the readings, if `update` gave this: an `Observed` or a `PanelObserved`."""
 
     @property
     def id(self) -> str:
@@ -95,10 +96,15 @@ class RemoteModel(Described):
         timestamps: Any = None,
         future: Any = None,
         paths: int = 0,
-    ) -> Forecast:
+        id: Any = None,
+    ) -> Any:
         return self.client.predict(
-            self.id, horizon, level, series=series, timestamps=timestamps, future=future, paths=paths
+            self.id, horizon, level, series=series, timestamps=timestamps, future=future, paths=paths, id=id
         )
+
+    def items(self, search: str | None = None) -> list[Item]:
+        """Like `Panel.items`, for the series whose id has this text."""
+        return cast(list[Item], list(self.client.listed(f"/models/{self.id}/items", search=search)))
 
     def update(self, series: Any, timestamps: Any = None, *, idempotency_key: str | None = None) -> "RemoteModel":
         """Like `Model.update`, but the server keeps the readings. It gives the model that took them."""
@@ -108,11 +114,12 @@ class RemoteModel(Described):
         live = Live(points=answer["points"], stale=answer["stale"])
         return RemoteModel(self.client, record.model_copy(update={"live": live}), answer)
 
-    def anomalies(self, start: int | None = None, end: int | None = None, *, scores: bool = False) -> Anomalies:
-        """Like `Model.anomalies`, over the whole series."""
-        query = {
-            name: value for name, value in (("start", start), ("end", end), ("scores", scores)) if value is not None
-        }
+    def anomalies(
+        self, start: int | None = None, end: int | None = None, *, scores: bool = False, id: object = None
+    ) -> Anomalies:
+        """Like `Model.anomalies`, over the whole series; of a panel, that with this `id`."""
+        given = {"start": start, "end": end, "scores": scores, "item": None if id is None else id_text(id)}
+        query = {name: value for name, value in given.items() if value is not None}
         answer = self.client.request("GET", f"/models/{self.id}/anomalies", params=query).json()
         return cast(Anomalies, {name: answer[name] for name in Anomalies.__annotations__})
 

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -14,26 +13,12 @@ from rbfcast.notices import Notice
 from rbfcast.options import stored_options
 from rbfcast.options.backtesting import BacktestOptions
 from rbfcast.options.parsing import validated
-from rbfcast.report import InputReport, Report
+from rbfcast_service.jobs.outcomes import Done, Fitted, Material, Pieces, Result
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.schemas import Progress
 from rbfcast_service.submission import Kind
 from rbfcast_service.text import encodable
 
-
-@dataclass(frozen=True)
-class Fitted:
-    file: bytes
-    input: InputReport  # with what the fit set aside
-    report: Report
-
-
-@dataclass(frozen=True)
-class Backtested:
-    result: bytes  # JSON, as it is answered
-
-
-Done = Fitted | Backtested
 Tell = Callable[[float, str], None]
 
 
@@ -46,13 +31,13 @@ def fit_and_tell(parent: Connection) -> None:
 
 
 def attempt_fit(
-    series: bytes, options: dict[str, Any], send: Callable[[Progress], None], kind: Kind = "fit"
+    series: Material, options: dict[str, Any], send: Callable[[Progress], None], kind: Kind = "fit"
 ) -> Done | Notice | Fault:
     def tell(fraction: float, stage: str) -> None:
         send(Progress(fraction=round(fraction, 3), stage=stage))
 
     try:
-        return _WORK[kind](series, options, tell)
+        return _assemble(series) if isinstance(series, Pieces) else _WORK[kind](series, options, tell)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))
     except MemoryError:
@@ -64,9 +49,13 @@ def attempt_fit(
 def _fit(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
     # Imported here, since the worker imports this module too, and has no use for the numerics.
     from rbfcast.fitting import fit_series
-    from rbfcast.storage.files import dump, load_series
+    from rbfcast.series.series import Series
+    from rbfcast.storage.files import dump, load_sent
+    from rbfcast_service.jobs import panels
 
-    model = fit_series(load_series(series), stored_options(options), tell)
+    if not isinstance(sent := load_sent(series), Series):
+        return panels.begin(sent, stored_options(options), tell)
+    model = fit_series(sent, stored_options(options), tell)
     return Fitted(dump(model.fitted), model.input, model.report)
 
 
@@ -75,7 +64,19 @@ def _backtest(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
     from rbfcast.storage.files import load_series
 
     result = backtest_series(load_series(series), stored_options(options), validated(BacktestOptions, options), tell)
-    return Backtested(to_json(encodable(result), inf_nan_mode="null"))
+    return Result(to_json(encodable(result), inf_nan_mode="null"))
 
 
-_WORK = {"fit": _fit, "backtest": _backtest}
+def _part(task: bytes, options: dict[str, Any], tell: Tell) -> Done:
+    from rbfcast_service.jobs import panels
+
+    return panels.fit_part(task, tell)
+
+
+def _assemble(pieces: Pieces) -> Done:
+    from rbfcast_service.jobs import panels
+
+    return panels.assemble(pieces)
+
+
+_WORK = {"fit": _fit, "backtest": _backtest, "part": _part}

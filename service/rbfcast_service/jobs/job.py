@@ -11,4 +11,4 @@ class Job:
     kind: Kind
 
     def __str__(self) -> str:
-        return f"{'Model' if self.kind == 'fit' else 'Backtest'} {self.id}"
+        return f"{'Model' if self.kind == 'fit' else self.kind.title()} {self.id}"

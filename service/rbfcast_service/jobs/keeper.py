@@ -13,7 +13,7 @@ from rbfcast_service.jobs.runner import BROKEN
 from rbfcast_service.jobs.slots import Slots
 from rbfcast_service.store import heartbeats
 from rbfcast_service.store.heartbeats import Roster
-from rbfcast_service.store.models import ModelStore
+from rbfcast_service.store.splits import Splits
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +21,9 @@ _SEARCH_SECONDS = 10
 
 
 class Keeper:
-    def __init__(self, worker_id: str, store: ModelStore, queue: FitQueue, slots: Slots) -> None:
+    def __init__(self, worker_id: str, splits: Splits, queue: FitQueue, slots: Slots) -> None:
         self._id = worker_id
-        self._store = store
+        self._store, self._splits = splits.store, splits
         self._queue = queue
         self._slots = slots
         self._unattended: set[str] = set()
@@ -37,6 +37,8 @@ class Keeper:
         self._release_unattended(held)
         self._share(held, roster)
         self._clear_ended()
+        for model_id in self._splits.parents():
+            self._splits.advance(model_id)
         if time.monotonic() > self._next_search:
             self._queue_jobless()
             self._next_search = time.monotonic() + _SEARCH_SECONDS
@@ -74,7 +76,8 @@ class Keeper:
     def _clear_ended(self) -> None:
         """Drop the engine's records of ended jobs, and fail any model that its job left unfinished."""
         if ended := self._queue.ended():
-            for model_id in self._store.unfinished(ended):
+            split = self._splits.parents()  # Read first: a fit has parts from before its job ends until it does.
+            for model_id in self._store.unfinished(ended) - split:
                 job = self._job(model_id)
                 logger.error("%s: %s failed (%s)", job, job.kind, BROKEN.code)
                 self._store.fail(model_id, BROKEN)
@@ -83,7 +86,7 @@ class Keeper:
     def _queue_jobless(self) -> None:
         """An unfinished fit has no job after a restore, or if it was queued where an earlier version kept its jobs."""
         if unfinished := self._store.backlog():
-            known = self._queue.known()
+            known = self._queue.known() | self._splits.parents()
             for model_id in unfinished:
                 if model_id not in known:
                     self._store.requeue_with(model_id, self._queue.enqueue)

@@ -10,16 +10,17 @@ from typing import Any, TypeVar
 
 from rbfcast.notices import Notice
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
-from rbfcast_service.jobs.child import Done, Fitted, fit_and_tell
+from rbfcast_service.jobs.child import fit_and_tell
 from rbfcast_service.jobs.job import Job
+from rbfcast_service.jobs.outcomes import Done, Material, Pieces, Result, Split
 from rbfcast_service.processes.faults import Fault
 from rbfcast_service.processes.nursery import Nursery
 from rbfcast_service.processes.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
 from rbfcast_service.schemas import Progress
 from rbfcast_service.settings import Settings
 from rbfcast_service.store.database import UNAVAILABLE
-from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.outages import StoppingError, outlast
+from rbfcast_service.store.splits import Splits, parent_of
 from rbfcast_service.submission import Kind
 
 logger = logging.getLogger(__name__)
@@ -40,13 +41,13 @@ _ABANDONED = Notice(
 _CHECK_SECONDS = 0.25
 _LOWEST_PRIORITY, _FAIR_PRIORITY = 19, 1  # as steps of niceness
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 Outcome = Done | Notice | Fault | None  # None for a fit that was called off
 
 
 class Runner:
-    def __init__(self, store: ModelStore, nursery: Nursery, settings: Settings, stopping: threading.Event) -> None:
-        self._store = store
+    def __init__(self, splits: Splits, nursery: Nursery, settings: Settings, stopping: threading.Event) -> None:
+        self._store, self._splits = splits.store, splits
         self._nursery = nursery
         self._settings = settings
         self._stopping = stopping
@@ -84,23 +85,34 @@ class Runner:
     def _end(self, job: Job, outcome: Done | Notice, seconds: float) -> bool:
         if not isinstance(outcome, Notice):
             if ended := self._persist(job, lambda: self._publish(job, outcome, seconds)):
-                logger.info("%s: %s succeeded in %.2f s", job, job.kind, seconds)
+                verb = "was split" if isinstance(outcome, Split) else "succeeded"
+                logger.info("%s: %s %s in %.2f s", job, job.kind, verb, seconds)
         elif ended := self._persist(job, lambda: self._store.fail(job.id, outcome, seconds)):
             # The code alone: the message may quote the series.
             logger.warning("%s: %s failed (%s)", job, job.kind, outcome.code)
+        if isinstance(outcome, Split) or job.kind in ("part", "assembly"):
+            with suppress(*UNAVAILABLE):  # The keeper's round does it too.
+                self._splits.advance(parent_of(job.id))
         return ended
 
     def _publish(self, job: Job, done: Done, seconds: float) -> bool:
-        if isinstance(done, Fitted):
-            return self._store.publish(job.id, done.file, done.input, done.report, seconds)
-        return self._store.publish_backtest(job.id, done.result, seconds)
+        if isinstance(done, Split):
+            return self._splits.split(job.id, done.head, done.tasks)
+        if isinstance(done, Result):
+            return self._store.publish_result(job.id, done.data, seconds)
+        seconds = max(seconds, done.report["fit_seconds"])  # An assembly's own are the least of a panel's.
+        return self._store.publish(parent_of(job.id), done.file, done.input, done.report, seconds)
+
+    def _material(self, job: Job) -> Material:
+        stored = self._store.read(job.id, "series")
+        return Pieces(stored, self._splits.outcomes(parent_of(job.id))) if job.kind == "assembly" else stored
 
     def _fit(self, job: Job) -> Outcome:
         _, record = self._persist(job, lambda: self._store.job(job.id))
         if record.error is not None:
             return record.error
         try:
-            series = self._persist(job, lambda: self._store.read(job.id, "series"))
+            series = self._persist(job, lambda: self._material(job))
         except ModelDamagedError as error:
             return Notice(code=error.code, message=str(error))
         stored = STARTING
@@ -130,7 +142,7 @@ class Runner:
         return outcome
 
     def _fit_in_process(
-        self, order: tuple[Kind, bytes, dict[str, Any], int], rules: list[Rule], carry_on: Callable[[Progress], bool]
+        self, order: tuple[Kind, Material, dict[str, Any], int], rules: list[Rule], carry_on: Callable[[Progress], bool]
     ) -> Outcome | Starved:
         """A thread could not be stopped, and its crash would take other fits along."""
         if (child := self._nursery.start(fit_and_tell)) is None:
@@ -149,7 +161,7 @@ class Runner:
                 exit_code = child.end()
         return watchdog.verdict or _crash(exit_code)
 
-    def _persist(self, job: Job, action: Callable[[], Result]) -> Result:
+    def _persist(self, job: Job, action: Callable[[], Answer]) -> Answer:
         """Outlast a database outage or a full disk, which is no reason to fail a fit."""
         return outlast(action, self._stopping, f"{job}: the database is unavailable; the {job.kind} waits for it")
 

@@ -20,6 +20,7 @@ from rbfcast_service.store.database import UNAVAILABLE
 from rbfcast_service.store.models import ModelStore
 from rbfcast_service.store.postgres import end_stalled_sessions
 from rbfcast_service.store.schema import SCHEMA
+from rbfcast_service.store.splits import Splits
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +41,9 @@ class Worker:
         self._settings = settings
         self._stopping = threading.Event()
         self._slots = Slots(settings.workers)
-        self._runner = Runner(store, nursery, settings, self._stopping)
-        self._keeper = Keeper(self._id, store, queue, self._slots)
+        splits = Splits(store, queue.enqueue)
+        self._runner = Runner(splits, nursery, settings, self._stopping)
+        self._keeper = Keeper(self._id, splits, queue, self._slots)
         self._enlisted = False
         self._last_beat = self._steady_since = time.monotonic()
 

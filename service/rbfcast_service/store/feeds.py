@@ -13,6 +13,7 @@ from rbfcast_service.store.tables import feeds, pages, receipts
 
 KEPT_RECEIPTS = 100_000  # revisions for which a key is remembered
 _CHORES = 256  # revisions, or new pages, between two rounds of what need not be done every time
+_LARGE_PAGE = 2**17  # bytes, as a panel's part may have
 
 _FEED = sa.select(*(feeds.c[field.name] for field in fields(Feed))).where(feeds.c.model_id == sa.bindparam("id"))
 _PAGES = sa.select(pages.c.number, pages.c.data).where(
@@ -91,7 +92,7 @@ class FeedStore:
             if revision % _CHORES == 0:
                 old = receipts.c.revision <= revision - KEPT_RECEIPTS
                 connection.execute(receipts.delete().where(receipts.c.model_id == model_id, old))
-            if extent // _CHORES > feed.extent // _CHORES:
+            if extent // _CHORES > feed.extent // _CHORES or any(len(one.data) > _LARGE_PAGE for one in entry.pages):
                 reserve.cover(connection, model_id)
         return True
 

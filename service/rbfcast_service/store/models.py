@@ -25,8 +25,8 @@ from rbfcast_service.text import encodable
 BlobKind = Literal["series", "model", "result"]
 Enqueue = Callable[[sa.Connection, str], None]
 
-_QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
-_NO_INPUT = InputReport(
+QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
+NO_INPUT = InputReport(
     points=0, observed=0, column=None, frequency=None, start=None, end=None, fingerprint="", repairs=[]
 )
 _RECORDS = sa.select(models, feeds.c.points, feeds.c.stale, feeds.c.predecessor, feeds.c.successor).outerjoin(feeds)
@@ -57,7 +57,7 @@ class ModelStore:
         """
         key, fingerprint = map(digest_of, idempotency) if idempotency else (None, None)
         model_id = uuid.uuid4().hex
-        series = _blob(model_id, "series", submission.series)
+        series = new_blob(model_id, "series", submission.series)
         insert = upsert(self.engine, models).values(
             id=model_id,
             kind=submission.kind,
@@ -68,7 +68,7 @@ class ModelStore:
             attempts=0,
             idempotency_key=key,
             fingerprint=fingerprint,
-            **_QUEUED,
+            **QUEUED,
         )
         # An update that changes nothing returns the earlier row, once whoever is writing it has committed.
         insert = insert.on_conflict_do_update(index_elements=["idempotency_key"], set_={"idempotency_key": key})
@@ -193,20 +193,20 @@ class ModelStore:
         return self._change(model_id, {"status": "running", "progress": progress.model_dump()})
 
     def requeue(self, model_id: str, attempts: int | None = None) -> bool:
-        return self._change(model_id, _QUEUED if attempts is None else _QUEUED | {"attempts": attempts})
+        return self._change(model_id, QUEUED if attempts is None else QUEUED | {"attempts": attempts})
 
     def requeue_with(self, model_id: str, enqueue: Enqueue) -> bool:
-        return self._change(model_id, _QUEUED, lambda connection: enqueue(connection, model_id))
+        return self._change(model_id, QUEUED, lambda connection: enqueue(connection, model_id))
 
     def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
         values = {"status": "failed", "finished_at": datetime.now(UTC), "error": asdict(error)}
-        return self._change(model_id, values, lambda connection: _count(connection, model_id, error.code, seconds))
+        return self._change(model_id, values, lambda connection: _close(connection, model_id, error.code, seconds))
 
     def publish(self, model_id: str, file: bytes, read: InputReport, report: Report, seconds: float) -> bool:
-        return self._succeed(model_id, _blob(model_id, "model", file), {"input": read, "report": report}, seconds)
+        return self._succeed(model_id, new_blob(model_id, "model", file), {"input": read, "report": report}, seconds)
 
-    def publish_backtest(self, job_id: str, result: bytes, seconds: float) -> bool:
-        return self._succeed(job_id, _blob(job_id, "result", result), {}, seconds)
+    def publish_result(self, job_id: str, result: bytes, seconds: float) -> bool:
+        return self._succeed(job_id, new_blob(job_id, "result", result), {}, seconds)
 
     def _succeed(self, model_id: str, blob: sa.Insert, found: dict[str, Any], seconds: float) -> bool:
         done = {"fraction": 1.0, "stage": "done"}
@@ -216,7 +216,7 @@ class ModelStore:
             connection.execute(blob)
             succession.take_over(connection, model_id)
             reserve.cover(connection, model_id)
-            _count(connection, model_id, None, seconds)
+            _close(connection, model_id, None, seconds)
             for outdated in pruning.outdated_by(connection, model_id):
                 _remove(connection, outdated)
 
@@ -245,15 +245,20 @@ def _filters(only: ModelQuery) -> Iterator[sa.ColumnElement[bool]]:
 
 def _remove(connection: sa.Connection, model_id: str) -> bool:
     succession.step_aside(connection, model_id)
-    return bool(connection.execute(models.delete().where(models.c.id == model_id)).rowcount)
+    removed = connection.execute(models.delete().where(models.c.id == model_id)).rowcount
+    connection.execute(models.delete().where(models.c.parent == model_id))
+    return bool(removed)
 
 
 def _kind(connection: sa.Connection, job_id: str) -> Kind:
     return connection.scalar(sa.select(models.c.kind).where(models.c.id == job_id)) or "fit"
 
 
-def _count(connection: sa.Connection, job_id: str, error_code: str | None, seconds: float) -> None:
-    count_job(connection, _kind(connection, job_id), error_code, seconds)
+def _close(connection: sa.Connection, job_id: str, error_code: str | None, seconds: float) -> None:
+    """Count a job that has ended, and remove its steps. Those are not counted."""
+    if (kind := _kind(connection, job_id)) in ("fit", "backtest"):
+        count_job(connection, kind, error_code, seconds)
+        connection.execute(models.delete().where(models.c.parent == job_id))
 
 
 def _same_as_in_format_1(row: sa.Row[*tuple[Any, ...]], submission: Submission) -> bool:
@@ -287,7 +292,7 @@ def _damaged(model_id: str, part: str, fault: str) -> ModelDamagedError:
     return ModelDamagedError(f"the stored {part} of {model_id} {fault}; fit again, or restore a backup")
 
 
-def _blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
+def new_blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
     return blobs.insert().values(model_id=model_id, kind=kind, data=data, sha256=_digest(data))
 
 
@@ -304,5 +309,5 @@ def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
     except ValidationError:
         # Shown as failed, so that it can be listed beside the others, and deleted.
         error = _damaged(row.id, "record", "cannot be read")
-        blank: dict[str, Any] = _QUEUED | {"status": "failed", "options": {}, "input": _NO_INPUT, "report": None}
+        blank: dict[str, Any] = QUEUED | {"status": "failed", "options": {}, "input": NO_INPUT, "report": None}
         return ModelRecord.model_validate(fields | blank | {"error": Notice(code=error.code, message=str(error))})

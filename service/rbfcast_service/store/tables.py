@@ -25,11 +25,13 @@ models = sa.Table(
     sa.Column("idempotency_key", sa.Text),
     sa.Column("fingerprint", sa.Text),
     sa.Column("kind", sa.Text, nullable=False, server_default="fit"),  # of job; only a fit is a model
+    sa.Column("parent", sa.Text),  # the fit that this job is a step of; see `splits`
     sa.UniqueConstraint("idempotency_key", name="models_idempotency_key"),
     sa.UniqueConstraint("id", name="models_id"),
     sa.Index("models_by_name", "name", "number"),
     sa.Index("models_by_name_and_status", "name", "status", "number"),
     sa.Index("models_by_kind", "kind", "number"),
+    sa.Index("models_by_parent", "parent", "number"),
     sa.Index("models_by_status", "status"),
     sqlite_autoincrement=True,
 )

@@ -6,21 +6,15 @@ from rbfcast.options import Limits
 from rbfcast_service.feed import Excerpt
 from rbfcast_service.schemas import Diagnostics, PredictQuery, SeriesQuery
 from rbfcast_service.tasks.feeding import continued_series
-from rbfcast_service.tasks.intake import checked_future, read_json
+from rbfcast_service.tasks.intake import Posted, forecast_data
 from rbfcast_service.tasks.stored import Stored
 from rbfcast_service.text import encodable
 
 
 def forecast(
-    stored: Stored, excerpt: Excerpt, query: PredictQuery, history: bytes | None, as_table: bool, limits: Limits
+    stored: Stored, excerpt: Excerpt, query: PredictQuery, posted: Posted | None, as_table: bool, limits: Limits
 ) -> bytes:
-    """`history` is a JSON body that holds some, or a future."""
-    model, series, timestamps, future = stored.fed(excerpt), None, None, None
-    if history is not None:
-        values, fields = read_json(history, limits)
-        future = checked_future(fields.get("future"))
-        if values.series is not None or values.timestamps is not None:
-            series, timestamps = values.lists()
+    model, (series, timestamps, future) = stored.fed(excerpt), forecast_data(posted, limits)
     result = model.predict_within(limits, query.horizon, query.level, series, timestamps, future, query.paths)
     return result.to_csv().encode() if as_table else to_json({"model": stored.id, **result.to_dict()})
 
@@ -55,7 +49,9 @@ def series(file: bytes, model: bytes | None, query: SeriesQuery) -> bytes:
     from rbfcast.storage.files import load_fitted, load_series
 
     return to_json(
-        series_view(load_series(file), load_fitted(model) if model else None, query.start, query.end, query.points)
+        series_view(
+            load_series(file), load_fitted(model).set_aside if model else None, query.start, query.end, query.points
+        )
     )
 
 
@@ -65,4 +61,4 @@ def fed_series(
     from rbfcast.presentation.views import series_view
 
     whole = continued_series(stored, excerpt, training, end, limits)
-    return to_json(series_view(whole, stored.open().fitted, query.start, query.end, query.points))
+    return to_json(series_view(whole, stored.open().fitted.set_aside, query.start, query.end, query.points))

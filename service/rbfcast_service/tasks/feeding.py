@@ -42,11 +42,8 @@ def observe(stored: Stored, excerpt: Excerpt, posted: Posted, earlier: Receipt |
     readings = read_observations(watch.schema, *observations_in(posted, limits), limits)
     content = readings.values.tobytes() + (readings.stamps.instants.tobytes() if readings.stamps else b"")
     receipt = Receipt(hashlib.sha256(content).hexdigest(), head.points)
-    if earlier and earlier.fingerprint != receipt.fingerprint:
-        raise InputError(
-            "this Idempotency-Key was used for other readings of this model; repeat those exactly, or use a new key",
-            "idempotency_conflict",
-        )
+    if earlier:
+        check_repeat(earlier, receipt)
     batch = placed(watch, replace(head, points=(earlier or receipt).points), readings, limits)
     journal = covering(model, head, excerpt, *needed(watch, head, batch))
     if earlier:
@@ -55,6 +52,14 @@ def observe(stored: Stored, excerpt: Excerpt, posted: Posted, earlier: Receipt |
     change = absorb(watch, journal, batch)
     body = to_json({"model": stored.id, **answer(watch, change.journal, batch.positions, change.events)})
     return Taken(body, receipt, entry_of(model, excerpt, change), change.taken, change.begun)
+
+
+def check_repeat(earlier: Receipt, receipt: Receipt) -> None:
+    if earlier.fingerprint != receipt.fingerprint:
+        raise InputError(
+            "this Idempotency-Key was used for other readings of this model; repeat those exactly, or use a new key",
+            "idempotency_conflict",
+        )
 
 
 def inherit(stored: Stored, pages: Mapping[int, bytes], points: int) -> Entry:
@@ -90,7 +95,7 @@ def anomalies(
 
     model = stored.open()
     watch, journal = model.watch, head_of(model, excerpt)
-    (start, end), held = checked_range(journal, query.start or 0, query.end), scored_from(watch, journal)
+    (start, end), held = checked_range(journal.points, query.start or 0, query.end), scored_from(watch, journal)
     if start < (earliest := min(end, held) - MAX_READINGS) and query.start is not None:
         raise InputError(
             f"positions below {held:,} are scored on request, and the limit is {MAX_READINGS:,} at a time; "

@@ -4,10 +4,10 @@ import asyncio
 import hashlib
 import json
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -22,8 +22,11 @@ from rbfcast_service.tasks.fields import Checked, grouped, merged, of_query, val
 from rbfcast_service.text import texts
 
 if TYPE_CHECKING:
+    from rbfcast.reading.long_table import LongTable
     from rbfcast.series.series import Series
 
+Read = TypeVar("Read")
+Reader = Callable[[Any, Any, ReadOptions, Limits, int | None], Read]
 Given = Literal["history", "future"] | None  # "history" may come with a future
 
 
@@ -34,6 +37,10 @@ class Posted:
     query: bytes
     content_type: str
     body: bytes
+
+    @property
+    def media_type(self) -> str:
+        return self.content_type.partition(";")[0].strip().lower()
 
 
 @dataclass(frozen=True)
@@ -50,9 +57,7 @@ class Values:
     series: Any
     timestamps: Any
 
-    def read(self, options: ReadOptions, limits: Limits, horizon: int | None) -> "Series":
-        from rbfcast.reading.reader import read
-
+    def read(self, read: "Reader[Read]", options: ReadOptions, limits: Limits, horizon: int | None) -> Read:
         return read(*self.lists(), options, limits, horizon)
 
     def lists(self) -> tuple[list[Any] | dict[str, Any], list[Any] | None]:
@@ -78,12 +83,10 @@ class File:
             raise InputError("the data is empty; send a JSON body, or a file as in -F file=@data.csv")
         return self.data
 
-    def read(self, options: ReadOptions, limits: Limits, horizon: int | None) -> "Series":
-        from rbfcast.reading.reader import read_file
-
+    def read(self, read: "Reader[Read]", options: ReadOptions, limits: Limits, horizon: int | None) -> Read:
         data = self.content()
         try:
-            return read_file(data, options, limits, horizon)
+            return read(data, None, options, limits, horizon)
         except InputError as error:
             if self.media_type == "application/x-www-form-urlencoded" and not re.search(rb"\n|^\s*\{", self.data):
                 raise InputError(f"{error} (curl's -d drops line ends; use --data-binary @FILE)") from error
@@ -91,15 +94,20 @@ class File:
 
 
 def read_fit(posted: Posted, limits: Limits) -> FitRequest:
+    from rbfcast.panels.training import check_panel
+    from rbfcast.reading.long_form import read_any
     from rbfcast.requirements import check, check_cost
+    from rbfcast.series.series import Series
 
     source, controls, fields = _opened(posted, limits, FitControls)
     if controls.keep and controls.name is None:
         raise InputError("keep counts the fits of a name; give name too, or leave it out", "conflicting_options")
     fit_options, read_options = parse_options(fields)
-    series = source.read(read_options, limits, fit_options.horizon)
-    check(series, fit_options)
-    check_cost(series, fit_options, limits)
+    if isinstance(series := source.read(read_any, read_options, limits, fit_options.horizon), Series):
+        check(series, fit_options)
+        check_cost(series, fit_options, limits)
+    else:
+        check_panel(series, fit_options, limits)
     return _request(
         "fit",
         series,
@@ -111,10 +119,11 @@ def read_fit(posted: Posted, limits: Limits) -> FitRequest:
 
 def read_backtest(posted: Posted, limits: Limits) -> FitRequest:
     from rbfcast.backtesting.schedule import Schedule
+    from rbfcast.reading.reader import read
 
     source, controls, fields = _opened(posted, limits, JobControls)
     own, fit_options, read_options = parse_backtest_options(fields)
-    series = source.read(read_options, limits, fit_options.horizon)
+    series = source.read(read, read_options, limits, fit_options.horizon)
     Schedule.of(series, fit_options, own).check_cost(series, fit_options, limits)
     return _request("backtest", series, controls, fit_options.given() | own.given(), read_options)
 
@@ -139,19 +148,22 @@ def observations_in(posted: Posted, limits: Limits) -> tuple[Any, Any]:
 
 def _source(posted: Posted, limits: Limits) -> tuple[Values | File, dict[str, Any]]:
     """The data, and every other field."""
-    media_type = posted.content_type.partition(";")[0].strip().lower()
+    media_type = posted.media_type
     source: Values | File
     if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", posted.body):  # records are a file
         source, body = read_json(posted.body, limits)
     elif media_type == "multipart/form-data":
-        source, body = asyncio.run(_read_form(posted))
+        files, body = asyncio.run(_read_form(posted, "file"))
+        if "file" not in files:
+            raise InputError("the form has 0 fields named 'file'; send one, as in -F file=@data.csv")
+        source = files["file"]
     else:
         source, body = File(posted.body, media_type), {}
     return source, merged(of_query(posted.query), body)
 
 
 def _request(
-    kind: Kind, series: "Series", controls: JobControls, given: dict[str, Any], read_options: ReadOptions
+    kind: Kind, series: "Series | LongTable", controls: JobControls, given: dict[str, Any], read_options: ReadOptions
 ) -> FitRequest:
     from rbfcast.storage.files import dump
 
@@ -168,7 +180,7 @@ def _request(
 
 def read_predict(posted: Posted, limits: Limits) -> tuple[PredictQuery, Given]:
     """What to forecast, and what the body holds for that."""
-    return _asked(posted.query, _parse_object(posted.body, limits))
+    return _asked(posted.query, _predict_fields(posted, limits))
 
 
 def glance_at_predict(posted: Posted) -> tuple[PredictQuery, Given] | None:
@@ -179,11 +191,24 @@ def glance_at_predict(posted: Posted) -> tuple[PredictQuery, Given] | None:
     return None
 
 
-def checked_future(future: object) -> dict[str, Any] | None:
-    """Never text, which the library would take for a file's path."""
-    if future is None or isinstance(future, dict):
-        return future
-    raise InputError(f'future is {quoted(future)}; it should be an object of lists, as in {{"valve": [0.2, 0.4]}}')
+def forecast_data(posted: Posted | None, limits: Limits) -> tuple[Any, Any, Any]:
+    """The series, its timestamps and the future, as the library takes them. Text would be taken for a file's path."""
+    values, fields = _split({} if posted is None else _predict_fields(posted, limits))
+    if not isinstance(future := fields.get("future"), dict | bytes | None):
+        raise InputError(f'future is {quoted(future)}; it should be an object of lists, as in {{"valve": [0.2, 0.4]}}')
+    if isinstance(values.series, bytes | None) and values.timestamps is None:
+        return values.series, None, future
+    return *values.lists(), future
+
+
+def _predict_fields(posted: Posted, limits: Limits) -> dict[str, Any]:
+    """Those of a JSON body. Data files stand in for `series` and `future`."""
+    if posted.media_type == "multipart/form-data":
+        files, fields = asyncio.run(_read_form(posted, "file", "future"))
+        return fields | {"series" if name == "file" else name: file.content() for name, file in files.items()}
+    if posted.media_type == "application/json" or re.match(rb"\s*(\{|$)", posted.body):
+        return _parse_object(posted.body, limits)
+    return {"series": posted.body}
 
 
 def read_json(body: bytes, limits: Limits) -> tuple[Values, dict[str, Any]]:
@@ -201,7 +226,9 @@ def _split(fields: dict[str, Any]) -> tuple[Values, dict[str, Any]]:
     return Values(fields.pop("series", None), fields.pop("timestamps", None)), fields
 
 
-async def _read_form(posted: Posted) -> tuple[File, dict[str, Any]]:
+async def _read_form(posted: Posted, *names: str) -> tuple[dict[str, File], dict[str, Any]]:
+    """The files that it has of these names, and its other fields."""
+
     async def whole() -> AsyncGenerator[bytes, None]:
         yield posted.body
 
@@ -211,16 +238,20 @@ async def _read_form(posted: Posted) -> tuple[File, dict[str, Any]]:
         form = await parser.parse()
     except MultiPartException as error:
         raise MalformedBodyError(f"the form is malformed: {error.message}") from None
-    uploads = form.getlist("file")
-    others = [(key, value) for key, value in form.multi_items() if key != "file"]
+    others, files = [(key, value) for key, value in form.multi_items() if key not in names], {}
     if misplaced := [key for key, value in others if not isinstance(value, str)]:
         raise InputError(f"the form has a file in {quoted(misplaced[0])}; the field must be named 'file'")
-    if len(uploads) != 1:
-        raise InputError(f"the form has {len(uploads)} fields named 'file'; send one, as in -F file=@data.csv")
-    if isinstance(uploads[0], str):
-        raise InputError(f"file is the text {quoted(uploads[0])}, not an upload; mind the @ in -F file=@data.csv")
-    with uploads[0].file as file:
-        return File(file.read()), grouped(others)
+    for name in names:
+        if len(uploads := form.getlist(name)) > 1:
+            raise InputError(f"the form has {len(uploads)} fields named {name!r}; send one, as in -F {name}=@data.csv")
+        for upload in uploads:
+            if isinstance(upload, str):
+                raise InputError(
+                    f"{name} is the text {quoted(upload)}, not an upload; mind the @ in -F {name}=@data.csv"
+                )
+            with upload.file as file:
+                files[name] = File(file.read())
+    return files, grouped(others)
 
 
 def _parse_object(body: bytes, limits: Limits) -> dict[str, Any]:

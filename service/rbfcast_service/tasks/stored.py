@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from cachetools import LRUCache
 
@@ -14,8 +14,9 @@ from rbfcast_service.settings import MEGABYTE
 
 if TYPE_CHECKING:
     from rbfcast.model import Model
+    from rbfcast.panel import Panel
 
-_unpacked: LRUCache[str, "Model"] = LRUCache(48 * MEGABYTE, lambda model: model.nbytes)
+_unpacked: LRUCache[str, "Model | Panel"] = LRUCache(48 * MEGABYTE, lambda model: model.nbytes)
 
 
 class FileNeededError(ServiceError):
@@ -30,15 +31,20 @@ class Stored:
     file: bytes | None = None
 
     def open(self) -> "Model":
-        from rbfcast.model import Model
-        from rbfcast.storage.files import load_fitted
+        return cast("Model", self._either())
+
+    def panel(self) -> "Panel":
+        return cast("Panel", self._either())
+
+    def _either(self) -> "Model | Panel":
+        from rbfcast.loading import opened
 
         if (model := _unpacked.get(self.id)) is not None:
             return model
         if self.file is None:
             raise FileNeededError
         try:
-            model = Model(load_fitted(self.file))
+            model = opened(self.file)
         except ModelFileError as error:
             raise ModelDamagedError(f"model {self.id} cannot be opened: {error}") from error
         with suppress(ValueError):  # A model larger than the whole cache is served without being kept.

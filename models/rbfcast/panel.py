@@ -1,0 +1,141 @@
+"""The model of many series that users hold."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+from rbfcast.errors import InputError, RbfcastError, quoted
+from rbfcast.live_report import Anomalies
+from rbfcast.model import Model
+from rbfcast.network_export import ExportedNetwork
+from rbfcast.options import Limits
+from rbfcast.panel_data import FittedPanel
+from rbfcast.panel_forecast import PanelForecast
+from rbfcast.panel_report import Item, PanelObserved
+from rbfcast.panels.export import pooled_networks
+from rbfcast.panels.feeding import anomalies_in
+from rbfcast.panels.forecasting import forecast_panel
+from rbfcast.panels.members import described
+from rbfcast.panels.roster import Roster, chosen
+from rbfcast.panels.training import train_panel
+from rbfcast.panels.updating import read_readings, updated
+from rbfcast.presentation.summary import Described, fed, summarize
+from rbfcast.report import InputReport, Report
+from rbfcast.series.schema import Schema
+from rbfcast.storage.files import write
+
+_LEAST_BYTES = 100_000
+
+
+class Panel(Described):
+    """Many series in one model. `fit` makes one of a long table, with ids in `unique_id` or in `id_column`.
+
+    Example:
+        >>> import rbfcast
+        >>> table = {"unique_id": ["a", "b"] * 10, "y": [value for step in range(10) for value in (step, 7)]}
+        >>> panel = rbfcast.fit(table).update({"unique_id": "b", "y": 7})
+        >>> [(item["id"], item["points"]) for item in panel.items()], panel.predict(2)["b"].forecast.round(2).tolist()
+        ([('a', 10), ('b', 11)], [7.0, 7.0])
+    """
+
+    def __init__(self, fitted: FittedPanel, last_update: PanelObserved | None = None) -> None:
+        self.fitted, self.roster = fitted, Roster(fitted)
+        self.last_update = last_update
+        """What was said of the readings, if `update` made this model."""
+
+    @property
+    def input(self) -> InputReport:
+        """What was read, and how it was repaired."""
+        return self.fitted.input
+
+    @property
+    def report(self) -> Report:
+        """How it did in the backtest, in units of each series' mean change."""
+        return self.fitted.report
+
+    @property
+    def schema(self) -> Schema:
+        return self.fitted.commons.schema
+
+    @property
+    def horizon(self) -> int:
+        """How many steps `predict` gives unless it is told."""
+        return self.fitted.commons.horizon
+
+    @property
+    def ids(self) -> list[str]:
+        """In the table's order, and then those that came with observations."""
+        return list(self.roster.homes)
+
+    @property
+    def networks(self) -> list[ExportedNetwork]:
+        """The pooled network of each target, as `Model.networks` has them."""
+        return pooled_networks(self.fitted.commons)
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the model holds."""
+        return _LEAST_BYTES + sum(map(len, self.fitted.parts)) + 200 * len(self.fitted.ids)
+
+    def summary(self) -> list[tuple[str, str]]:
+        ledger = self.fitted.ledger
+        return summarize(self.input, self.report) + fed(self.input, ledger.points, bool(ledger.stale)) * (
+            ledger.points > self.input["points"]
+        )
+
+    def items(self, id: Any = None) -> list[Item]:
+        """Each series' length, dates, repairs and error; or only those of this id or these ids."""
+        return [described(member) for member in self.roster.members(chosen(id, self.roster.homes))]
+
+    def own_model(self, id: object) -> Model:
+        """Of a series that has networks of its own, with its report and its networks."""
+        if (member := self.roster.member(id)).fitted is None:
+            raise InputError(f"series {quoted(member.id)} has no networks of its own", "pooled_series")
+        return Model(member.fitted)
+
+    def predict(
+        self,
+        horizon: int | None = None,
+        level: float | Iterable[float] | None = (),
+        *,
+        id: Any = None,
+        series: Any = None,
+        future: Any = None,
+        paths: int = 0,
+    ) -> PanelForecast:
+        """As `Model.predict`, for every series. One that cannot be forecast is listed in `failed`.
+
+        Args:
+            id: Only this series, or these.
+            series: A long table of new history, whose series are forecast instead. They need not be the model's.
+            future: A long table of the inputs ahead.
+        """
+        return forecast_panel(self.roster, Limits(), horizon, level, id, series, future, paths)
+
+    def update(self, series: Any) -> "Panel":
+        """A new panel that has taken a long table of readings, for any of its series or for new ones.
+
+        Its `last_update` has an item for each of them, as `Model.update` gives.
+
+        Raises:
+            InputError: A reading cannot be used, and so none is taken.
+        """
+        table = read_readings(self.schema, series, Limits())
+        panel = Panel(*updated(self.roster, table, Limits()))
+        if panel.fitted.ledger.stale and not self.fitted.ledger.stale and self.fitted.commons.options.auto_refit:
+            with suppress(RbfcastError):  # The readings must not be lost for that.
+                return Panel(panel.refit().fitted, panel.last_update)
+        return panel
+
+    def anomalies(self, id: object, start: int = 0, end: int | None = None, *, scores: bool = False) -> Anomalies:
+        """As `Model.anomalies`, for one series. A pooled one has scores for its observations alone."""
+        return anomalies_in(self.roster.member(id), self.fitted.commons, start, end, scores)
+
+    def refit(self, progress: Callable[[float, str], None] | None = None) -> "Panel":
+        """A new fit with the same options, on the series and their observations."""
+        return Panel(train_panel(self.roster.gathered(), self.fitted.commons.options, progress))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As `Model.save`."""
+        write(self.fitted, path)

@@ -1,0 +1,39 @@
+"""What is answered of the series of a panel: plain dicts, typed once for the library and for OpenAPI."""
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+from rbfcast.live_report import Observed
+from rbfcast.report import NoticeFields
+
+_DESCRIBED = ConfigDict(use_attribute_docstrings=True)
+
+
+@with_config(_DESCRIBED)
+class Item(TypedDict):
+    """One series."""
+
+    id: str
+    points: int
+    """With its observations."""
+    start: str | None
+    end: str | None
+    own_networks: bool
+    """Whether it was fitted as it would have been alone."""
+    repairs: list[NoticeFields]
+    error: NoticeFields | None
+    """Why it has no forecast."""
+
+
+class ItemObserved(Observed):
+    id: str
+
+
+@with_config(_DESCRIBED)
+class PanelObserved(TypedDict):
+    points: int
+    """Of all the series together."""
+    stale: bool
+    """Whether any is."""
+    items: list[ItemObserved]
+    """The series that were given readings."""

@@ -1,0 +1,163 @@
+"""Giving one series of a panel new readings. A pooled series has no state to keep: it is simply smoothed again."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from rbfcast.arrays import Floats, Integers
+from rbfcast.errors import InputError
+from rbfcast.live.batch import Batch
+from rbfcast.live.continued import series_of
+from rbfcast.live.events import events_in, threshold_for
+from rbfcast.live.placing import Place
+from rbfcast.live_report import Anomalies, Anomaly, TargetExpected
+from rbfcast.model import Model
+from rbfcast.options import Limits
+from rbfcast.panel_data import Commons, Member
+from rbfcast.panel_report import ItemObserved
+from rbfcast.panels.members import LEAST_VALUES, is_stale, points_of, pooled, prospects_of, values_in
+from rbfcast.panels.outlooks import bounds_of
+from rbfcast.pooling.pool import Pool, Prospect, widths
+from rbfcast.reading.ahead import holidays_at
+from rbfcast.reading.grid import ending_at
+from rbfcast.reading.picking import Readings
+from rbfcast.reading.transport import listed
+from rbfcast.series.series import Series
+from rbfcast.uncertainty.scores import RUNGS
+from rbfcast.watching.anomalies import checked_range
+
+_BATCH, _POSITION, _SCORE, _EXPECTED = range(4)  # a log's columns
+_PAUSE = 1  # steps between the alarms of one event
+
+
+def fed(member: Member, readings: Readings, commons: Commons, batch_number: int, limits: Limits) -> Member:
+    """A series that is new, or had nothing that could be read, begins with these readings."""
+    before = member.series
+    place = _first_place(readings, commons) if before is None else _place_of(before)
+    batch = place.batch(readings, limits)
+    series = _merged(before, batch, place, commons)
+    if series.end > limits.points:
+        raise InputError(f"that makes {series.end:,} values; the limit is {limits.points:,}", "series_too_long")
+    if member.fitted:
+        model = Model(member.fitted).taking(batch)
+        assert model.last_update is not None
+        told = [one["expected"] for one in model.last_update.get("variables", [model.last_update])]
+        notes = np.array([model.last_update["scores"], *told], float).T
+        after = replace(member, series=series, fitted=model.fitted)
+    else:
+        notes = np.array([_judged(member, series, position, commons) for position in batch.positions.tolist()])
+        after = pooled(replace(member, series=series), commons)
+    log = np.column_stack([np.full(len(notes), batch_number), batch.positions, notes])
+    return replace(after, log=log if member.log is None else np.vstack([member.log, log]))
+
+
+def caught_up(member: Member, newer: Member, commons: Commons) -> Member:
+    """A series that was fitted again, with the readings that its earlier self was given meanwhile."""
+    if not (member.fitted and newer.series and newer.log is not None):
+        return pooled(newer, commons)
+    positions = np.unique(newer.log[0 if member.log is None else len(member.log) :, _POSITION].astype(np.int64))
+    rows = _rows(newer.series, int(positions.max(initial=0)) + 1)[positions, : -1 if commons.schema.holidays else None]
+    batch = Batch(positions, rows, points_of(newer))
+    return replace(newer, prospects=(), fitted=Model(member.fitted).taking(batch).fitted, error=None)
+
+
+def answer(member: Member, commons: Commons, batch_number: int) -> ItemObserved:
+    assert member.log is not None
+    rows, points = member.log[member.log[:, _BATCH] == batch_number], points_of(member)
+    positions, expected = rows[:, _POSITION].astype(np.int64), [*map(listed, rows[:, _EXPECTED:].T)]
+    alarmed = positions[rows[:, _SCORE] >= threshold_for(commons.options.false_alarms)]
+    events = anomalies_in(member, commons, int(alarmed.min()), points, False)["anomalies"] if len(alarmed) else []
+    item = ItemObserved(
+        id=member.id,
+        points=points,
+        positions=positions.tolist(),
+        expected=expected[0],
+        scores=listed(rows[:, _SCORE]),
+        anomalies=[one for one in events if ((one["start"] <= alarmed) & (alarmed <= one["end"])).any()],
+        stale=is_stale(member),
+    )
+    if len(expected) > 1:
+        named = zip(commons.schema.variables, expected, strict=False)
+        item["variables"] = [TargetExpected(name=str(one.name), expected=own) for one, own in named]
+    return item
+
+
+def anomalies_in(member: Member, commons: Commons, start: int, end: int | None, scores: bool) -> Anomalies:
+    """A pooled series has scores for its observations alone."""
+    if member.fitted:
+        return Model(member.fitted).anomalies(start, end, scores=scores)
+    series = member.series
+    own = np.full(points_of(member), np.nan)
+    if member.log is not None:
+        rows = member.log[member.log[:, _POSITION] < len(own)]
+        own[rows[:, _POSITION].astype(np.int64)] = rows[:, _SCORE]
+    (start, end), found = checked_range(len(own), start, end), []
+    for event in events_in(own, 0, threshold_for(commons.options.false_alarms), _PAUSE):
+        if series and event.start < end and event.end >= start:
+            times = series.calendar and series.calendar.timestamps(np.array([event.start + 1 - series.end]))
+            found.append(
+                Anomaly(start=event.start, end=event.end, timestamp=times[0] if times else None, score=event.score)
+            )
+    return Anomalies(start=start, end=end, anomalies=found, scores=listed(own[start:end]) if scores else None)
+
+
+def _place_of(series: Series) -> Place:
+    return Place(series.calendar, series.end, series.end + series.trailing)
+
+
+def _first_place(readings: Readings, commons: Commons) -> Place:
+    if commons.calendar is None:
+        return Place(None, 0, 0)
+    if not (readings.stamps and readings.stamps.dated):
+        raise InputError("it is new to a model with dates; send its dates too", "invalid_time")
+    return Place(
+        ending_at(commons.calendar, readings.stamps.take(readings.stamps.instants.argmin(keepdims=True))), 1, 0
+    )
+
+
+def _rows(series: Series, least: int) -> Floats:
+    """From position 0 through the planned inputs, with NaN for a gap."""
+    planned = np.empty((0, 0)) if series.future is None else series.future
+    rows = np.full((max(series.end + max(series.trailing, len(planned)), least), series.values.shape[1]), np.nan)
+    rows[series.start : series.end] = np.where(series.observed, series.values, np.nan)
+    rows[series.end :, series.schema.predicted :][: len(planned), : planned.shape[1]] = planned
+    return rows
+
+
+def _merged(before: Series | None, batch: Batch, place: Place, commons: Commons) -> Series:
+    schema, least = before.schema if before else commons.schema, int(batch.positions.max()) + 1
+    rows = _rows(before, least) if before else np.full((least, len(schema.variables)), np.nan)
+    for column, values in enumerate(batch.values.T):
+        rows[batch.positions[~np.isnan(values)], column] = values[~np.isnan(values)]
+    calendar, steps = batch.calendar or place.calendar, np.arange(len(rows)) + 1 - place.anchor
+    if schema.holidays:
+        rows[:, -1] = holidays_at(schema, calendar, steps)[0]
+    series = series_of(rows, 0, max(place.points, batch.end), schema, calendar and calendar.moved(int(steps[-1])))
+    return replace(series, repairs=before.repairs if before else ())
+
+
+def _judged(member: Member, series: Series, position: int, commons: Commons) -> Floats:
+    """The score of the reading at this position, and what was expected of each target, from earlier values alone."""
+    row, notes = position - series.start, np.full(1 + len(commons.pools), np.nan)
+    earlier: Integers = np.flatnonzero(series.scored[: max(row, 0)])
+    if row >= len(series) or not len(earlier) or values_in(past := series.head(int(earlier[-1]) + 1)) < LEAST_VALUES:
+        return notes
+    unchanged = member.series and member.prospects and np.array_equal(member.series.values, past.values)
+    inputs = series.values[len(past) : row + 1, series.schema.predicted :]
+    for target, prospect in enumerate(member.prospects if unchanged else prospects_of(past, commons)):
+        terms = prospect.frame.terms(inputs)
+        usual = prospect.frame.restored(prospect.rest(len(inputs)), terms)[-1]
+        notes[1 + target] = np.clip(usual, *bounds_of(prospect, commons))
+        if series.observed[row, target]:
+            notes[0] = np.fmax(notes[0], _score(commons.pools[target], prospect, series.values[row, target], terms))
+    return notes
+
+
+def _score(pool: Pool, prospect: Prospect, value: float, terms: Floats) -> float:
+    """So that a score of s comes by chance once in 10^s readings, going by the backtest's errors."""
+    steps = len(terms)
+    error = prospect.frame.removed(np.array(value), terms[-1]) - prospect.rest(steps)[-1]
+    size = widths(prospect.spread, prospect.gain, steps)[-1] + 1e-9
+    rung = np.interp(error / size, pool.bands.offsets(np.array([steps]))[:, 0], RUNGS)
+    return max(float(-(log_ndtr(-abs(rung)) + np.log(2)) / np.log(10)), 0.0)

@@ -1,0 +1,92 @@
+"""The forecasts of a panel's series."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from rbfcast.arrays import Floats
+from rbfcast.errors import counted, listed
+from rbfcast.forecast import Forecast, Interval, Target
+from rbfcast.model import Model
+from rbfcast.notices import Notice
+from rbfcast.panel_data import Commons, Member
+from rbfcast.planning import Outlook
+from rbfcast.pooling.pool import Pool, Prospect, widths
+from rbfcast.presentation.chart import backdrops
+from rbfcast.report import Report
+from rbfcast.uncertainty.scores import quantiles, score_of
+
+_RECENT = 3  # rows among which a wild reading may yet prove to be a new level
+
+
+def bounds_of(prospect: Prospect, commons: Commons) -> tuple[float, float]:
+    """The user's overrule the floor."""
+    minimum, maximum = commons.options.minimum, commons.options.maximum
+    high = np.inf if maximum is None else maximum
+    return (0 if prospect.floored and high >= 0 else -np.inf) if minimum is None else minimum, high
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """One request, with what all its series have in common worked out once."""
+
+    commons: Commons
+    report: Report
+    horizon: int
+    levels: list[float]
+    paths: int
+
+    def forecast(self, member: Member, outlook: Outlook, is_new: bool) -> Forecast:
+        if member.fitted:
+            return Model(member.fitted).forecast(outlook, self.horizon, self.levels, self.paths)
+        history, (inputs, notices) = outlook.history, outlook.inputs(self.horizon)
+        named = zip(history.schema.variables, self.commons.pools, member.prospects, strict=False)
+        targets = [self._target(variable.name, pool, prospect, inputs) for variable, pool, prospect in named]
+        steps = np.arange(1, self.horizon + 1) + history.trailing
+        return Forecast(
+            targets[0].forecast,
+            history.calendar.timestamps(steps) if history.calendar else None,
+            targets[0].intervals,
+            (*self._cautions(member, history.trailing), *(history.repairs if is_new else ()), *notices),
+            lambda: backdrops(history, self.report),
+            tuple(targets) if len(targets) > 1 else (),
+            targets[0].paths,
+        )
+
+    def _target(self, name: str | None, pool: Pool, prospect: Prospect, inputs: Floats) -> Target:
+        frame, steps, count = prospect.frame, len(inputs), len(self.levels)
+        rest = prospect.rest(steps) + self._offsets(pool, steps) * widths(prospect.spread, prospect.gain, steps)
+        low, high = bounds_of(prospect, self.commons)
+        rows = np.minimum(np.maximum(frame.restored(rest, frame.terms(inputs))[:, -self.horizon :], low), high)
+        bands = tuple(Interval(level, rows[1 + at], rows[1 + count + at]) for at, level in enumerate(self.levels))
+        return Target(name, rows[0], bands, rows[1 + 2 * count :] if self.paths else None)
+
+    @cached_property
+    def _offsets(self) -> Any:
+        """In widths: none for the forecast, then the lower bounds, the upper ones, and the paths."""
+
+        @cache
+        def offsets(pool: Pool, steps: int) -> Floats:
+            sides = [np.full(steps, sign * score_of(level)) for sign in (-1, 1) for level in self.levels]
+            drawn = [pool.errors.scores(path, steps)[:, 0] * bool(path) for path in range(self.paths)]
+            return quantiles(pool.bands.offsets(np.arange(1, steps + 1)), np.array([np.zeros(steps), *sides, *drawn]))
+
+        return offsets
+
+    def _cautions(self, member: Member, trailing: int) -> list[Notice]:
+        assert member.series is not None
+        found, schema, end = [], self.commons.schema, member.series.end
+        if self.horizon + trailing > (tested := len(self.report["backtest"]["mae_by_step"])):
+            reason = f"The backtest could check only {counted(tested, 'step')} ahead; later ones are untested."
+            found.append(Notice("beyond_useful_steps", reason))
+        if late := [position for one in member.prospects for position in one.aside if position >= end - _RECENT]:
+            reason = (
+                f"The forecast ignores the reading at position {max(late):,}. If it begins a new level, this is wrong."
+            )
+            found.append(Notice("set_aside", reason))
+        if names := [one.name for one in schema.sources if one.role == "covariate"]:
+            reason = f"Only a series with networks of its own uses covariates, so this one leaves out {listed(names)}."
+            found.append(Notice("covariates_unused", reason))
+        return found

@@ -1,0 +1,92 @@
+"""Finding a panel's series among its parts, and putting changed ones back."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+from rbfcast.errors import InputError, listed, nearest, quoted
+from rbfcast.panel_data import FittedPanel, Ledger, Member, Members
+from rbfcast.panels.members import described, is_stale, last_batch, points_of
+from rbfcast.reading.ids import id_texts
+from rbfcast.storage.files import dump, load_members
+
+PART_SERIES = 500
+_SUGGESTED = 2000  # ids that are searched for a likely one
+
+
+@lru_cache(maxsize=4)
+def opened(part: bytes) -> dict[str, Member]:
+    return {member.id: member for member in load_members(part).members}
+
+
+def chosen(id: Any, known: Collection[str]) -> list[str]:
+    """From one id, several, or None for all."""
+    if id is None:
+        return list(known)
+    wanted = id_texts(id)
+    if strangers := [one for one in wanted if one not in known]:
+        near = nearest(strangers[0], list(known)[:_SUGGESTED])
+        hint = f"; did you mean {quoted(near)}?" * bool(near)
+        raise InputError(f"there is no series {listed(strangers)}{hint}", "unknown_series")
+    return wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    fitted: FittedPanel
+
+    @cached_property
+    def homes(self) -> dict[str, int]:
+        """The part of each series, in the table's order."""
+        return dict(zip(self.fitted.ids, self.fitted.homes.tolist(), strict=True)) | self._later(())
+
+    def homes_of(self, ids: Collection[str]) -> dict[str, int]:
+        """New ones are given theirs in this order."""
+        later = self._later(one for one in ids if one not in self.homes)
+        return {one: later[one] if one in later else self.homes[one] for one in ids}
+
+    def get(self, name: str) -> Member:
+        """One with nothing but its id, if it is new."""
+        return opened(self.fitted.parts[self.homes[name]])[name] if name in self.homes else Member(name)
+
+    def member(self, id: object) -> Member:
+        return self.get(chosen([id], self.homes)[0])
+
+    def members(self, ids: Iterable[str]) -> Iterator[Member]:
+        return map(self.get, ids)
+
+    def with_members(self, changed: list[Member]) -> FittedPanel:
+        ledger, homes = self.fitted.ledger, self.homes_of([member.id for member in changed])
+        parts, points = dict(enumerate(self.fitted.parts)), ledger.points
+        held = {number: dict(opened(parts[number])) if number in parts else {} for number in {*homes.values()}}
+        for member in changed:
+            part = held[homes[member.id]]
+            points += points_of(member) - points_of(part.get(member.id, Member(member.id)))
+            part[member.id] = member
+        parts |= {number: dump(Members(tuple(part.values()))) for number, part in held.items()}
+        stale = [one for one in ledger.stale if one not in homes] + [one.id for one in changed if is_stale(one)]
+        added = (*ledger.added, *(one for one in homes if one not in self.homes))
+        batches = max([ledger.batches, *map(last_batch, changed)])
+        ordered = tuple(parts[number] for number in range(len(parts)))
+        return replace(self.fitted, parts=ordered, ledger=Ledger(points, batches, added, tuple(stale)))
+
+    def gathered(self) -> Members:
+        """To be fitted again."""
+        members = tuple(replace(one, prospects=(), fitted=None) for one in self.members(self.homes))
+        read, ledger = self.fitted.input, self.fitted.ledger
+        about = read | {
+            "points": ledger.points,
+            "observed": sum(int(one.series.observed[:, 0].sum()) for one in members if one.series),
+            "series": len(members),
+            "end": max(filter(None, (described(one)["end"] for one in members)), default=None),
+            "fingerprint": hashlib.sha256(b"".join(self.fitted.parts)).hexdigest()[: len(read["fingerprint"])],
+            "repairs": [],
+        }
+        return Members(members, about, self.fitted.commons.calendar)
+
+    def _later(self, new: Iterable[str]) -> dict[str, int]:
+        """Ids that come with observations fill parts of their own."""
+        first = int(self.fitted.homes.max()) + 1
+        return {one: first + rank // PART_SERIES for rank, one in enumerate([*self.fitted.ledger.added, *new])}

@@ -1,0 +1,82 @@
+"""The column of a long table that tells its series apart."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.arrays import Integers
+from rbfcast.errors import InputError, quoted
+from rbfcast.options import MAX_NAME, check_text
+from rbfcast.options.limits import MAX_SERIES
+from rbfcast.reading.checks import MOST_COLUMNS
+from rbfcast.reading.columns import NumberColumn
+from rbfcast.reading.table import Table, folded
+
+_USUAL_NAME = "unique_id"
+_BLANKS = ("", "nan", "<NA>")  # as a frame writes them. NA may well be North America
+_HEADER_ROWS = 30
+_EXACT = 2**53
+
+
+def id_column(table: Table) -> int | None:
+    """The one that is given, or else a `unique_id` that has several ids and does not merely number the rows."""
+    if (wanted := table.options.id_column) is not None:
+        return None if wanted == "none" else table.find("id_column", wanted)
+    for column in table.named(_USUAL_NAME)[:1]:
+        if 1 < len(set(map(str.strip, table.columns[column].cells())) - {*_BLANKS}) <= len(table) / 2:
+            return column
+    return None
+
+
+def id_position(rows: Sequence[Sequence[str]], wanted: str | None) -> int | None:
+    """Of that column among a file's rows, before its table has been found."""
+    name = folded(wanted or _USUAL_NAME)
+    named = (
+        n for row in rows[:_HEADER_ROWS] for n, cell in enumerate(row[:MOST_COLUMNS]) if folded(cell[:MAX_NAME]) == name
+    )
+    return int(name) - 1 if name.isdecimal() and len(name) < 5 else None if name == "none" else next(named, None)
+
+
+def ids_in(table: Table, column: int) -> tuple[list[str], Integers]:
+    """The ids in the order in which they first appear, and which of them each row has; -1 for none."""
+    source = table.columns[column]
+    if isinstance(source, NumberColumn):
+        if (np.abs(source.values) >= _EXACT).any():
+            raise InputError(
+                f"column {table.label(column)} has ids too large to keep apart as numbers; send them as text",
+                "invalid_value",
+            )
+        codes, numbers = pd.factorize(source.values)
+        texts = [id_text(number) for number in numbers.tolist()]
+    else:
+        codes, cells = pd.factorize(np.array(source.cells(), object))
+        texts = [cell.strip() for cell in cells]
+    ranks, ids = pd.factorize(np.array([None if text in _BLANKS else text for text in texts], object))
+    if len(ids) > MAX_SERIES:
+        raise too_many_series(len(ids))
+    for text in ids:
+        check_text("an id", text[:MAX_NAME], "invalid_value")
+        if len(text) >= MAX_NAME:
+            raise InputError(
+                f"the id {quoted(text)} is too long; keep ids under {MAX_NAME} characters", "invalid_value"
+            )
+    return list(ids), np.append(ranks, -1)[codes].astype(np.int64)
+
+
+def id_text(given: object) -> str:
+    """A number is the same id whether it is typed as an integer or not."""
+    return str(int(given) if isinstance(given, float) and given.is_integer() else given).strip()
+
+
+def id_texts(given: object) -> list[str]:
+    """Of one id or several."""
+    return [
+        *dict.fromkeys(map(id_text, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
+    ]
+
+
+def too_many_series(count: int) -> InputError:
+    return InputError(
+        f"that makes {count:,} series; the limit is {MAX_SERIES:,} in one model, so split them", "too_many_series"
+    )

@@ -1,0 +1,85 @@
+"""The rows of many series, each of which is put on its own steps only when it is needed."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from rbfcast.arrays import Floats, Integers
+from rbfcast.errors import InputError
+from rbfcast.notices import Notice
+from rbfcast.options import FILE_OPTIONS, Limits, ReadOptions
+from rbfcast.reading.history import options_of
+from rbfcast.reading.picking import Readings
+from rbfcast.reading.reader import even_series
+from rbfcast.reading.stamps import Stamps
+from rbfcast.report import InputReport
+from rbfcast.series.calendar import Calendar
+from rbfcast.series.schema import Schema
+from rbfcast.series.series import Series, variable_reports
+
+
+@dataclass(frozen=True, eq=False)
+class LongTable:
+    ids: tuple[str, ...]
+    bounds: Integers  # the first row of each, and the end
+    values: Floats  # (rows, columns), with NaN for a gap
+    stamps: Stamps | None
+    schema: Schema
+    repairs: tuple[Notice, ...] = ()
+    faults: Mapping[str, str] = field(default_factory=dict)  # why a series has no rows
+    calendar: Calendar | None = None  # of the longest, which the short ones are likely to keep
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.bounds)
+
+    def readings(self, number: int) -> Readings:
+        if fault := self.faults.get(self.ids[number]):
+            raise InputError(fault, "invalid_value")
+        rows = np.arange(self.bounds[number], self.bounds[number + 1])
+        return Readings(self.values[rows], self.stamps and self.stamps.take(rows), self.schema)
+
+    def series(self, number: int) -> Series:
+        series = even_series(self.readings(number), self._options, Limits(), self.calendar)
+        told = {one.code for one in self.stamps.repairs} if self.stamps else set()
+        return replace(series, repairs=tuple(one for one in series.repairs if one.code not in told))
+
+    def take(self, numbers: Integers) -> "LongTable":
+        ids, lengths = tuple(self.ids[number] for number in numbers), self.lengths[numbers]
+        bounds = np.append(0, np.cumsum(lengths))
+        rows = np.arange(bounds[-1]) + np.repeat(self.bounds[numbers] - bounds[:-1], lengths)
+        stamps, faults = (
+            self.stamps and self.stamps.take(rows),
+            {one: self.faults[one] for one in self.faults.keys() & ids},
+        )
+        return replace(self, ids=ids, bounds=bounds, values=self.values[rows], stamps=stamps, faults=faults)
+
+    def summary(self) -> InputReport:
+        stamps, real = self.stamps, ~np.isnan(self.values)
+        ends: list[str | None] = [None, None]
+        if stamps and self.calendar and len(rows := np.flatnonzero(real[:, 0])):
+            extremes = stamps.take(rows[[stamps.instants[rows].argmin(), stamps.instants[rows].argmax()]])
+            ends = [text.replace(".000000", "").removesuffix("T00:00:00") for text in extremes.texts()]
+        digest = hashlib.sha256(ascii(self.ids).encode() + self.bounds.tobytes() + self.values.tobytes())
+        report = InputReport(
+            points=len(self.values),
+            observed=int(real[:, 0].sum()),
+            column=self.schema.variables[0].name,
+            frequency=self.calendar.frequency if self.calendar and ends[0] else None,
+            start=ends[0],
+            end=ends[1],
+            fingerprint=digest.hexdigest()[:16],
+            repairs=[asdict(repair) for repair in (*self.repairs, *(stamps.repairs if stamps else ()))],
+            reading=dict(self.schema.reading),
+            series=len(self.ids),
+        )
+        if len(self.schema.variables) > 1:
+            report["variables"] = variable_reports(self.schema, real)
+        return report
+
+    @cached_property
+    def _options(self) -> ReadOptions:
+        return options_of(self.schema, *FILE_OPTIONS)

@@ -1,0 +1,40 @@
+"""A panel's forecasts from a server."""
+
+from typing import Any
+
+import pandas as pd
+
+from rbfcast.errors import InputError
+from rbfcast.panel_forecast import PanelForecast
+from rbfcast.presentation.chart import Backdrop
+from rbfcast.reading.sources import Lists, Tabular, tabular
+from rbfcast.reading.transport import as_file, plain_lists
+from rbfcast_service.client.connection import Connection
+
+
+def panel_forecast(client: Connection, fields: dict[str, Any], history: Tabular | None, future: Any) -> PanelForecast:
+    """Long tables go as files, and the server reads them as it did the first."""
+    tables = {"file": history, "future": tabular(future, None)}
+    if future is not None and tables["future"] is None:
+        raise InputError("the model has many series, so future must be a table with their ids", "missing_variable")
+    files = {name: _file(table) for name, table in tables.items() if table is not None}
+    answer = client.request("POST", "/predict", data=fields, files=files).json()
+    return PanelForecast.from_dict(answer) if history is not None else with_backdrops(client, answer)
+
+
+def with_backdrops(client: Connection, answer: dict[str, Any]) -> PanelForecast:
+    def backdrops(item: str) -> list[Backdrop]:
+        past = client.request("GET", f"/models/{answer['model']}/series", params={"item": item}).json()
+        shown = past.get("variables", [past])
+        return [
+            Backdrop(one["series"], past["timestamps"], past["trailing_gaps"], one.get("name"), 2**31) for one in shown
+        ]
+
+    return PanelForecast.from_dict(answer, backdrops)
+
+
+def _file(table: Tabular) -> bytes:
+    if not isinstance(table, Lists):
+        return as_file(table)
+    plain = plain_lists(table)
+    return as_file(pd.DataFrame(plain.pop("series") | plain))

@@ -1,0 +1,40 @@
+"""What passes between a worker and a job's process."""
+
+from dataclasses import dataclass
+
+from rbfcast.notices import Notice
+from rbfcast.report import InputReport, Report
+
+
+@dataclass(frozen=True)
+class Fitted:
+    file: bytes
+    input: InputReport  # with what the fit set aside
+    report: Report
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of a backtest, as it is answered, or of a panel's part."""
+
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Split:
+    """A panel with no parts yet, and the task that makes each."""
+
+    head: bytes
+    tasks: list[bytes]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """That panel, and what came of each task."""
+
+    head: bytes
+    outcomes: list[bytes | Notice]
+
+
+Done = Fitted | Result | Split
+Material = bytes | Pieces

@@ -1,0 +1,217 @@
+"""Many series in one model."""
+
+import io
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rbfcast
+from rbfcast.data import generators
+from rbfcast.errors import InputError
+from rbfcast.pooling.network import states
+from rbfcast.pooling.screen import lawlessness
+from samples import noise, series_of, shops
+
+SHOPS = shops(40)
+PAST, AHEAD = SHOPS[SHOPS.ds < "2022-07"], SHOPS[SHOPS.ds >= "2022-07"]
+
+
+@cache
+def with_offers():
+    return rbfcast.fit(PAST, inputs="offer", horizon=6)
+
+
+def long(series):
+    return pd.concat([pd.DataFrame({"unique_id": name, "y": own}) for name, own in series.items()], ignore_index=True)
+
+
+def relative_error(forecast):
+    return np.abs(forecast.to_frame().forecast.to_numpy() / AHEAD.y.to_numpy() - 1).mean()
+
+
+def test_seasons_and_inputs_are_learnt_down_to_the_noise_and_the_intervals_hold():
+    forecast = with_offers().predict(future=AHEAD, level=80)
+    table, truth = forecast.to_frame(), AHEAD.y.to_numpy()
+    assert table[["id", "timestamp"]].values.tolist() == AHEAD[["unique_id", "ds"]].values.tolist()
+    assert relative_error(forecast) < 0.035 < 0.08 < relative_error(rbfcast.fit(PAST, inputs=[]).predict(6))
+    assert 0.7 < np.mean((table.lower_80 <= truth) & (truth <= table.upper_80)) < 0.93
+
+
+def test_the_future_may_end_the_table_and_a_series_without_one_fails_alone():
+    table = pd.concat([PAST, AHEAD.assign(y=np.nan)[6:]])
+    forecast = rbfcast.fit(table, inputs="offer").predict()
+    assert {name: error.code for name, error in forecast.failed.items()} == {"shop 0": "future_required"}
+    expected = with_offers().predict(future=AHEAD)["shop 3"].forecast
+    np.testing.assert_allclose(forecast["shop 3"].forecast, expected)
+    with pytest.raises(InputError, match="series 'shop 0': the forecast needs the future of 'offer'"):
+        with_offers().predict()
+
+
+def test_a_new_series_borrows_the_season_and_the_inputs_effect():
+    def sales(dates, offer):
+        return 500 * (1 + 0.3 * np.sin(np.pi * dates.month / 6)) * (1 + offer / 2)
+
+    dates, offer = pd.date_range("2023-01-01", periods=11, freq="MS"), np.array([0] * 6 + [1, 0, 0, 0, 1])
+    table = pd.DataFrame({"unique_id": "new", "ds": dates, "y": sales(dates, offer), "offer": offer})
+    found = with_offers().predict(series=table[:5], future=table[5:])
+    np.testing.assert_allclose(found["new"].forecast, table.y[5:], rtol=0.06)
+
+
+def test_the_pooled_network_learns_what_no_one_series_shows():
+    """Each is a damped swing that is too short to learn from."""
+    draw, time = np.random.default_rng(0), np.arange(20)
+    swings = {n: 50 + draw.uniform(5, 20) * 0.97**time * np.sin(time / 1.4 + draw.uniform(0, 7)) for n in range(60)}
+    panel = rbfcast.fit(long({name: own[:16] for name, own in swings.items()}), horizon=4, season=[])
+    errors = panel.predict().to_frame().forecast.to_numpy() - np.ravel([own[16:] for own in swings.values()])
+    assert panel.report["panel"]["network_share"] >= 0.9
+    assert np.abs(errors).mean() < 0.15 * np.mean([np.abs(own[16:] - own[15]) for own in swings.values()])
+
+
+def test_odd_series_are_forecast_or_fail_alone():
+    series = {
+        "three": [1.0, 2, 3],
+        "two": [1.0, 2],
+        "constant": [4.0] * 20,
+        "zeros": [0.0] * 20,
+        "huge": 1e280 * (5 + noise(30)),
+        "tiny": 1e-280 * (5 + noise(30)),
+        "negative": -50 + noise(30),
+        "sparse": np.random.default_rng(0).poisson(0.4, 200),
+        "spike": np.where(np.arange(40) == 38, 4000, 10 + noise(40) / 10),
+        "gaps": np.where(np.arange(30) % 7 == 3, np.nan, 10 + noise(30) / 10),
+        "blank": [np.nan] * 5,
+        "infinite": [1, 2, np.inf, 3],
+    }
+    panel = rbfcast.fit(long(series))
+    forecast = panel.predict(3, level=[80, 99], paths=3)
+    assert {name: error.code for name, error in forecast.failed.items()} == {
+        "two": "series_too_short",
+        "blank": "empty_series",
+        "infinite": "invalid_value",
+    }
+    means = {name: item.forecast.mean() for name, item in forecast.items.items()}
+    expected = {"three": 4.5, "constant": 4, "zeros": 0, "huge": 5e280, "tiny": 5e-280, "negative": -50, "spike": 10}
+    assert means == pytest.approx(expected | {"sparse": series["sparse"].mean(), "gaps": 10}, rel=0.3, abs=0)
+    table = forecast.to_frame()
+    assert (np.diff(table[["lower_99", "lower_80", "forecast", "upper_80", "upper_99"]]) >= 0).all()
+    assert (table.path_1 == table.forecast).all() and (table[table.id == "sparse"].lower_99 == 0).all()
+    assert np.isfinite(panel.predict(5000, level=80).to_frame().upper_80).all()
+    assert (panel.report["panel"]["failed"], panel.items("spike")[0]["repairs"][0]["code"]) == (3, "set_aside")
+
+
+@pytest.mark.parametrize("series", [{"a": [1, 2, 3], "b": [5, 5, 5]}, {"a": [7] * 9, "b": [0] * 9}])
+def test_a_panel_with_next_to_nothing_to_test_on(series):
+    table = rbfcast.fit(long(series)).predict(4, level=80).to_frame()
+    assert np.isfinite(table.iloc[:, 1:]).all(axis=None)
+    np.testing.assert_allclose(table.forecast[4:], series["b"][0])
+
+
+def test_a_forecast_is_the_same_whatever_the_horizon_the_selection_and_the_source_of_its_history(tmp_path):
+    panel = with_offers()
+    panel.save(tmp_path / "shops.joblib")
+    whole = panel.predict(future=AHEAD, level=80, paths=2).to_frame()
+    expected = whole[(whole.id == "shop 7") & (whole.step <= 2)].reset_index(drop=True)
+    for model, history in ((panel, None), (panel, PAST), (rbfcast.load(tmp_path / "shops.joblib"), None)):
+        found = model.predict(2, 80, id="shop 7", series=history, future=AHEAD, paths=2)
+        pd.testing.assert_frame_equal(found.to_frame(), expected)
+    with pytest.raises(InputError, match="no series 'shop7'; did you mean 'shop 7'"):
+        panel.predict(id=["shop7"])
+
+
+def test_each_of_several_targets_has_its_pool_and_bounds_hold():
+    table = PAST.assign(returns=PAST.y / 10)
+    forecast = rbfcast.fit(table, column=["y", "returns"], maximum=1000).predict(3, level=95).to_frame()
+    small = forecast[forecast.forecast_y < 1000]
+    np.testing.assert_allclose(small.forecast_returns, small.forecast_y / 10, rtol=1e-6)
+    assert forecast.upper_95_y.max() == 1000
+
+
+def test_ids_stay_text_in_a_spreadsheet():
+    text = rbfcast.fit(long({"=1+1": [1, 2, 4], 'a,"b': [3, 2, 1]})).predict(1).to_csv()
+    assert pd.read_csv(io.StringIO(text)).id.tolist() == ["'=1+1", 'a,"b']
+
+
+def test_the_exported_formula_gives_the_pooled_networks_output():
+    (network,), x = with_offers().networks, np.cumsum(noise(50))
+    unit, drift = np.abs(np.diff(x[-37:])).mean(), (x[-1] - x[0]) / 51
+    state = np.array([*((x[-lag] - x[-1]) / np.sqrt(lag - 1) for lag in range(2, 14)), 4 * drift]) / unit
+    squares = ((state - network["centers"]) ** 2).sum(axis=1) / (2 * np.array(network["widths"]) ** 2)
+    output = state @ network["linear"] + network["bias"] + np.exp(-squares) @ network["weights"]
+    np.testing.assert_allclose(output, with_offers().fitted.commons.pools[0].network(states(x, np.array([50]))[0])[0])
+
+
+LORENZ = generators.lorenz(3000, s=10, r=28, b=8 / 3)[1000:, 0]
+LAWFUL = [LORENZ[:1500], LORENZ[::5] + 0.1 * noise(400), generators.mackey_glass()[:600], np.sin(np.arange(300) / 1.37)]
+
+
+def test_the_screen_tells_laws_from_noise_walks_and_seasons():
+    plain = [make(noise(300, seed)) for seed in range(10) for make in (np.array, np.cumsum)]
+    plain += [one.y.to_numpy() for _, one in shops(10, 240).groupby("unique_id")]
+    assert max(lawlessness(series_of(one)) for one in LAWFUL) < 1 < min(lawlessness(series_of(one)) for one in plain)
+
+
+@pytest.mark.long(4)
+def test_a_chaotic_series_gets_networks_of_its_own_and_takes_observations():
+    chaos = [0.3]
+    while len(chaos) < 226:
+        chaos.append(3.9 * chaos[-1] * (1 - chaos[-1]))
+    panel = rbfcast.fit(long({"chaos": chaos[:220], "walk": np.cumsum(noise(220)), "short": [3, 1, 2]}), horizon=3)
+    assert [item["own_networks"] for item in panel.items()] == [True, False, False]
+    np.testing.assert_allclose(panel.predict()["chaos"].forecast, chaos[220:223], atol=1e-3)
+    assert panel.own_model("chaos").report["selection"]["treated_as"] == "deterministic"
+    later = panel.update(long({"chaos": chaos[220:223]}))
+    assert later.last_update["items"][0]["expected"] == pytest.approx(chaos[220:223], abs=1e-3)
+    for found in (later.predict(), panel.predict(series=long({"chaos": chaos[100:223]}))):
+        np.testing.assert_allclose(found["chaos"].forecast, chaos[223:], atol=1e-3)
+
+
+def test_a_method_is_kept_for_every_series_that_is_long_enough_and_has_a_limit():
+    options = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 3, "refine": False, "width_scale": 1}
+    panel = rbfcast.fit(long({"a": noise(40), "b": noise(40, 1)}), **options)
+    assert panel.own_model("b").report["networks"][0]["method"] == "kmeans"
+    assert panel.report["backtest"]["windows"] == 2 * panel.own_model("a").report["backtest"]["windows"]
+    with pytest.raises(InputError, match="each of 201 series; the limit is 200"):
+        rbfcast.fit(long(dict.fromkeys(range(201), noise(20))), **options)
+
+
+def test_observations_for_some_series_move_only_those():
+    panel, some = with_offers(), AHEAD[AHEAD.unique_id.isin(["shop 2", "shop 5"]) & (AHEAD.ds < "2022-09")]
+    later = panel.update(some[::-1])
+    before, after = (one.predict(2, future=AHEAD) for one in (panel, later))
+    assert [name for name in panel.ids if before[name].timestamps != after[name].timestamps] == ["shop 2", "shop 5"]
+    anew = panel.predict(2, series=pd.concat([PAST, some]), future=AHEAD)
+    np.testing.assert_allclose(after["shop 5"].forecast, anew["shop 5"].forecast)
+    item = later.last_update["items"][0]
+    assert (item["id"], item["points"], item["positions"], item["anomalies"]) == ("shop 5", 44, [43, 42], [])
+    assert item["expected"][1] == pytest.approx(before["shop 5"].forecast[0])
+    assert later.update(some).last_update["points"] == later.last_update["points"] == len(PAST) + 4
+
+
+def test_one_reading_of_every_series_at_one_time_and_an_alarm_for_the_wild_one():
+    rows = AHEAD[AHEAD.ds == "2022-07-01"].copy()
+    rows.loc[rows.unique_id == "shop 9", "y"] *= 3
+    later = with_offers().update(rows.to_csv(index=False).encode())
+    assert [item["id"] for item in later.last_update["items"] if item["anomalies"]] == ["shop 9"]
+    assert [(one["start"], one["timestamp"]) for one in later.anomalies("shop 9")["anomalies"]] == [(42, "2022-07-01")]
+
+
+def test_a_new_id_joins_once_it_has_three_values_and_a_refit_keeps_everything():
+    def reading(month):
+        return {"unique_id": "new", "ds": f"2022-0{month}-01", "y": 10.0 * month, "offer": 0}
+
+    plan = {"unique_id": ["new"], "offer": [0]}
+    panel = with_offers().update(reading(4)).update(reading(5))
+    with pytest.raises(InputError, match="it has 2 values"):
+        panel.predict(id="new", future=plan)
+    again = panel.update(reading(6)).refit()
+    assert again.predict(id="new", future=plan)["new"].timestamps == ["2022-07-01"]
+    assert (again.input["series"], again.input["points"]) == (41, len(PAST) + 3)
+    assert again.update(reading(7)).last_update["items"][0]["positions"] == [3]
+
+
+def test_a_bad_reading_is_named_and_none_is_taken():
+    rows = AHEAD[:12].assign(ds=[*AHEAD.ds[:11], pd.Timestamp("2001-01-01")])
+    with pytest.raises(InputError, match="series 'shop 1': the series begins at 2019-01-01"):
+        with_offers().update(rows)

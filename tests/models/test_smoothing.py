@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import rbfcast
+from rbfcast.networks.smoothing import ETS, THETA, linear_form, opening_rows, reaches, sweep
+from rbfcast.series.periods import chance_without
+from samples import noise
+
+WALK = np.cumsum(0.3 + noise(40))
+REAL = np.ones(40, bool)
+
+
+def test_a_level_alone_is_pandas_exponentially_weighted_mean():
+    swept = sweep(WALK[1:], REAL[1:], np.array([[0.3], [0.0], [0.0]]), WALK[:1], np.zeros(1), 1)
+    levels = pd.Series(WALK).ewm(alpha=0.3, adjust=False).mean().to_numpy()
+    assert (swept.level[0], swept.near[0]) == pytest.approx((levels[-1], np.abs(WALK[1:] - levels[:-1]).sum()))
+
+
+@pytest.mark.parametrize("family", [ETS, THETA])
+def test_the_linear_form_gives_what_the_recursion_does(family):
+    _, swept = family.fit(WALK, REAL)
+    forms = linear_form(family.settings, family.opening_slopes(WALK), 40, opening_rows(40), 5)
+    expected = swept.level + reaches(family.settings, 5) * swept.slope
+    np.testing.assert_allclose(np.append(WALK[::-1], 1) @ forms, expected.T, atol=1e-10)
+
+
+def test_ets_continues_a_line_and_theta_three_quarters_of_its_slope():
+    line = 2 + 0.5 * np.arange(43)
+    np.testing.assert_allclose(ETS.forecast(line[:40], REAL, 3), line[40:], atol=1e-6)
+    np.testing.assert_allclose(np.diff(THETA.forecast(line[:40], REAL, 3)), 0.375)
+
+
+def test_a_gap_is_neither_learnt_from_nor_scored():
+    real = np.arange(40) != 30
+    np.testing.assert_array_equal(ETS.forecast(WALK, real, 3), ETS.forecast(np.where(real, WALK, 99), real, 3))
+
+
+def test_a_short_series_has_ets_and_theta_in_its_vote_unless_they_clearly_fail():
+    def families(values):
+        return {network.get("family") for network in rbfcast.fit(values, horizon=4).report["networks"]}
+
+    assert {"ets", "theta"} <= families(WALK)
+    assert families(np.sin(np.arange(60) / 1.37)) == {None}
+
+
+def test_the_test_for_a_short_season_keeps_its_rate_of_false_alarms_and_finds_a_faint_one():
+    chances = [chance_without(4, make(noise(40, seed))) for seed in range(200) for make in (np.array, np.cumsum)]
+    assert np.mean(np.array(chances) < 0.003) <= 0.02
+    assert chance_without(4, WALK + np.tile([1, 0, -1, 0], 10)) < 0.003

@@ -1,0 +1,150 @@
+"""Many series over HTTP, and as several jobs."""
+
+import io
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rbfcast
+from rbfcast_service.client import Client
+from samples import noise, shops
+
+SHOPS = shops(6)
+PAST, AHEAD = SHOPS[SHOPS.ds < "2022-07"], SHOPS[SHOPS.ds >= "2022-07"]
+# With a method each series is a job of its own.
+SMALL = {"method": "kmeans", "dimension": 2, "delay": 1, "centers": 3, "refine": False, "width_scale": 1, "horizon": 2}
+
+
+def columns(table):
+    return table.assign(ds=table.ds.astype(str)).to_dict("list")
+
+
+def noises(count):
+    return {"unique_id": np.repeat(range(count), 30).tolist(), "y": noise(30 * count).tolist()}
+
+
+@pytest.fixture
+def client(service):
+    with Client(str(service.http.base_url)) as made:
+        yield made
+
+
+def test_a_panel_with_inputs_answers_as_the_library_does_in_every_form(service, client, tmp_path):
+    table = pd.concat([PAST, PAST[:2].assign(unique_id="short")])
+    remote, local = client.fit(table, inputs="offer"), rbfcast.fit(table, inputs="offer")
+    expected = local.predict(future=AHEAD, level=80)
+    body = {"model": remote.id, "level": 80, "future": columns(AHEAD)}
+    assert service.http.post("/predict", json=body).json() == {"model": remote.id, **expected.to_dict()}
+    assert [one["id"] for one in expected.to_dict()["failed"]] == ["short"]
+    assert service.http.post("/predict", json=body, headers={"Accept": "text/csv"}).text == expected.to_csv()
+    for history in (None, PAST, columns(PAST), PAST.to_csv(index=False).encode()):
+        found = remote.predict(level=80, id=["shop 4"], series=history, future=AHEAD)
+        assert list(found.items) == ["shop 4"]
+        np.testing.assert_allclose(found["shop 4"].forecast, expected["shop 4"].forecast)
+    assert remote.predict(future=AHEAD).plot().data[0].y == pytest.approx(PAST.y[:42].tolist())
+    assert (remote.items(), remote.networks) == (local.items(), local.networks)
+    assert [item["id"] for item in remote.items("OP 3")] == ["shop 3"]
+    assert remote.summary()[1:] == local.summary()
+    assert service.http.get(f"/models/{remote.id}/diagnostics").json()["summary"][0]["topic"] == "Read"
+
+
+def test_observations_for_some_series_are_kept_once_and_pass_to_a_refit(service, client, tmp_path):
+    remote, some = client.fit(PAST[["unique_id", "y"]], horizon=2), {"unique_id": ["shop 1", "new"], "y": [500, 1]}
+    before, first = remote.predict(), remote.update(some, idempotency_key="once").last_update
+    remote.update({"unique_id": ["new", "new"], "y": [2, 3]})
+    again = remote.update(some, idempotency_key="once").last_update
+    assert (
+        [item["positions"] for item in first["items"]] == [item["positions"] for item in again["items"]] == [[42], [0]]
+    )
+    after = remote.predict()
+    assert [name for name in before.items if (before[name].forecast != after[name].forecast).any()] == ["shop 1"]
+    assert remote.anomalies(id="shop 1", scores=True)["scores"][41:] == [None, *first["items"][0]["scores"]]
+    remote.save(tmp_path / "panel.joblib")
+    assert rbfcast.load(tmp_path / "panel.joblib").predict().to_dict() == after.to_dict()
+
+    successor = remote.refit()
+    assert remote.update({"unique_id": "new", "y": 4}).id == successor.id
+    assert service.http.get(f"/models/{successor.id}/series", params={"item": "new"}).json()["series"] == [1, 2, 3, 4]
+
+
+def test_readings_that_come_during_a_refit_are_inherited(launch):
+    api, worker = launch("serve", "--workers", "0").ready(), launch("worker").ready()
+    old = api.fit({"series": noises(2) | {"unique_id": ["long"] * 50 + ["short"] * 10}, **SMALL})["id"]
+    worker.stop()
+    new = api.http.post(f"/models/{old}/refit").json()["id"]
+    readings = {"unique_id": ["long", "short", "new"], "y": [0.25, 0.5, 0.75]}
+    api.http.post(f"/models/{old}/observations", json={"series": readings}).raise_for_status()
+    launch("worker")
+    assert api.ended(new)["status"] == "succeeded"
+    last = [
+        api.http.get(f"/models/{new}/series", params={"item": name}).json()["series"][-1]
+        for name in readings["unique_id"]
+    ]
+    assert last == readings["y"]
+    answer = api.http.post(f"/models/{old}/observations", json={"series": readings}).json()
+    assert (answer["model"], [item["positions"] for item in answer["items"]]) == (new, [[51], [11], [1]])
+
+
+@pytest.mark.long(15)
+def test_a_split_panel_lets_a_small_fit_pass_and_survives_a_kill_halfway(deploy, database, tiny, until):
+    server, body = deploy("serve").ready(), {"series": noises(10), **SMALL}
+    model_id = server.submit(body)
+    until(lambda: "parts done" in server.model(model_id)["progress"]["stage"])
+    server.fit(tiny)
+    until(lambda: server.model(model_id)["progress"]["fraction"] > 0.4)
+    server.stop(signal.SIGKILL)
+    done = database.sql("SELECT id FROM models WHERE kind = 'part' AND status = 'succeeded'")
+    assert 0 < len(done) < 10
+
+    server = deploy("serve").ready()
+    assert server.ended(model_id)["report"]["panel"] | {"network_share": 0} == {
+        "pooled": 0,
+        "own": 10,
+        "failed": 0,
+        "network_share": 0,
+    }
+    assert not [part for (part,) in done if f"Part {part}:" in server.log]
+    assert server.predict(model_id) == {"model": model_id, **rbfcast.fit(body["series"], **SMALL).predict().to_dict()}
+    assert database.sql("SELECT count(*) FROM models") == [(2,)]
+    assert "rbfcast_fits_succeeded_total 2.0" in server.http.get("/metrics").text
+
+
+def test_two_workers_share_the_parts_a_lost_one_fails_alone_and_deleting_leaves_none(launch, until):
+    server, other = launch("serve").ready(), launch("worker").ready()
+    model_id = server.submit({"series": noises(10), **SMALL})
+    until(lambda: server.sql("UPDATE blobs SET data = x'00' WHERE model_id = ? RETURNING 1", f"{model_id}.10"))
+    server.ended(model_id)
+    assert [(one["id"], one["error"]["code"]) for one in server.predict(model_id)["failed"]] == [("9", "damaged_model")]
+    assert "part succeeded" in server.log and "part succeeded" in other.log
+
+    doomed = server.submit({"series": noises(100), **SMALL})
+    until(lambda: "parts done" in server.model(doomed)["progress"]["stage"])
+    server.http.delete(f"/models/{doomed}").raise_for_status()
+    assert server.sql("SELECT DISTINCT model_id FROM blobs") == [(model_id,)]
+    until(lambda: not server.sql("SELECT 1 FROM workflow_status"))
+
+
+def test_selecting_needs_a_panel_and_a_panel_needs_selecting(service, tiny):
+    single, panel = service.fit(tiny)["id"], service.fit({"series": noises(2)})["id"]
+    for path, query, code in (
+        ("/predict", {"model": single, "id": "a"}, "not_a_panel"),
+        (f"/models/{single}/items", {}, "not_a_panel"),
+        ("/predict", {"model": panel, "id": "a"}, "unknown_series"),
+        ("/predict", {"model": panel, "horizon": 100_000, "paths": 6}, "forecast_too_large"),
+        (f"/models/{panel}/series", {}, "invalid_request"),
+        (f"/models/{panel}/networks", {"item": "0"}, "pooled_series"),
+    ):
+        assert service.http.get(path, params=query).json()["code"] == code
+    assert service.http.post("/backtests", json={"series": noises(2)}).json()["code"] == "several_series"
+
+
+def test_a_single_series_history_may_be_a_file_too(service, tiny):
+    model, text = service.fit(tiny)["id"], "\n".join(map(repr, tiny["series"][:50]))
+    expected = service.http.post("/predict", json={"model": model, "series": tiny["series"][:50]}).json()
+    assert service.http.post("/predict", params={"model": model}, content=text).json() == expected
+    assert (
+        service.http.post("/predict", data={"model": model}, files={"file": io.BytesIO(text.encode())}).json()
+        == expected
+    )
