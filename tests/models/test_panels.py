@@ -135,7 +135,7 @@ def test_ids_stay_text_in_a_spreadsheet():
 
 def test_the_exported_formula_gives_the_pooled_networks_output():
     (network,), x = with_offers().networks, np.cumsum(noise(50))
-    unit, drift = np.abs(np.diff(x[-37:])).mean(), (x[-1] - x[0]) / 51
+    unit, drift = np.abs(np.diff(x[-49:])).mean(), (x[-1] - x[0]) / 51
     state = np.array([*((x[-lag] - x[-1]) / np.sqrt(lag - 1) for lag in range(2, 14)), 4 * drift]) / unit
     squares = ((state - network["centers"]) ** 2).sum(axis=1) / (2 * np.array(network["widths"]) ** 2)
     output = state @ network["linear"] + network["bias"] + np.exp(-squares) @ network["weights"]

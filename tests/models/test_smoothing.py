@@ -12,7 +12,7 @@ REAL = np.ones(40, bool)
 
 
 def test_a_level_alone_is_pandas_exponentially_weighted_mean():
-    swept = sweep(WALK[1:], REAL[1:], np.array([[0.3], [0.0], [0.0]]), WALK[:1], np.zeros(1), 1)
+    swept = sweep(WALK[1:], np.ones(39), np.array([[0.3], [0.0], [0.0]]), WALK[:1], np.zeros(1), 1)
     levels = pd.Series(WALK).ewm(alpha=0.3, adjust=False).mean().to_numpy()
     assert (swept.level[0], swept.near[0]) == pytest.approx((levels[-1], np.abs(WALK[1:] - levels[:-1]).sum()))
 
@@ -25,15 +25,15 @@ def test_the_linear_form_gives_what_the_recursion_does(family):
     np.testing.assert_allclose(np.append(WALK[::-1], 1) @ forms, expected.T, atol=1e-10)
 
 
-def test_ets_continues_a_line_and_theta_three_quarters_of_its_slope():
+def test_ets_continues_a_line_and_theta_most_of_its_slope():
     line = 2 + 0.5 * np.arange(43)
     np.testing.assert_allclose(ETS.forecast(line[:40], REAL, 3), line[40:], atol=1e-6)
-    np.testing.assert_allclose(np.diff(THETA.forecast(line[:40], REAL, 3)), 0.375)
+    np.testing.assert_allclose(np.diff(THETA.forecast(line[:40], REAL, 3)), 0.425)
 
 
 def test_a_gap_is_neither_learnt_from_nor_scored():
     real = np.arange(40) != 30
-    np.testing.assert_array_equal(ETS.forecast(WALK, real, 3), ETS.forecast(np.where(real, WALK, 99), real, 3))
+    np.testing.assert_array_equal(ETS.forecast(WALK - 99, real, 3), ETS.forecast(np.where(real, WALK - 99, 0), real, 3))
 
 
 def test_a_short_series_has_ets_and_theta_in_its_vote_unless_they_clearly_fail():

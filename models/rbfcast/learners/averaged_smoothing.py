@@ -23,7 +23,7 @@ class AveragedSmoothing(Learner):
         family, recent, blocks = FAMILIES[self.family], series.tail(_LONGEST), []
         for column in range(series.schema.predicted):
             values = recent.values[:, column]
-            chances, _ = family.fit(values, recent.observed[:, column])
+            chances, _ = family.fit(values - recent.zeros[column], recent.observed[:, column])
             kept, rows = np.argsort(-chances, kind="stable")[:_LIKELIEST], min(self.horizon, MOST_ROWS)
             slopes = family.opening_slopes(values)[kept]
             forms = linear_form(family.settings[:, kept], slopes, len(values), opening_rows(len(values)), rows)

@@ -15,7 +15,6 @@ from rbfcast.arrays import Flags, Floats, compiled
 _GAINS = (1, 0.8, 0.6, 0.4, 0.25, 0.12, 0.04)
 _LEAD = 3  # steps of the far errors, at most
 _FAR_SHARE = 0.25  # of the likelihood
-_EVIDENCE = 0.8  # of each row, as errors are not independent
 _OPENING = 8  # rows whose mean starts the level, at most
 
 
@@ -28,28 +27,28 @@ class Swept(NamedTuple):
     far: Floats
 
 
-def sweep(values: Floats, real: Flags, settings: Floats, level: Floats, slope: Floats, lead: int) -> Swept:
+def sweep(values: Floats, weights: Floats, settings: Floats, level: Floats, slope: Floats, lead: int) -> Swept:
     """From a state before the first value. `settings` has a row each for the level's gain, the slope's, and the factor
-    on the slope from one step to the next."""
+    on the slope from one step to the next. `weights` are those of the errors, and 0 for a gap."""
     state = np.array([level, slope, *np.full((2, len(level)), 1e-12)])
-    _sweep(np.array(values, float), real.astype(float), settings, reaches(settings, lead)[-1], lead, state)
+    _sweep(np.array(values, float), weights, settings, reaches(settings, lead)[-1], lead, state)
     return Swept(*state)
 
 
 @compiled
-def _sweep(values: Floats, real: Floats, settings: Floats, reach: Floats, lead: int, state: Floats) -> None:
+def _sweep(values: Floats, weights: Floats, settings: Floats, reach: Floats, lead: int, state: Floats) -> None:
     level, slope, near, far = state[0], state[1], state[2], state[3]
     for time in range(len(values)):
         ahead = min(time + lead, len(values)) - 1
-        value, later, known = values[time], values[ahead], real[time]
-        counts = real[ahead] * (ahead == time + lead - 1)
+        value, later, weight = values[time], values[ahead], weights[time]
+        counts, known = weights[ahead] * (ahead == time + lead - 1), 1.0 * (weight > 0)
         for one in range(len(level)):
             far[one] += abs(later - level[one] - reach[one] * slope[one]) * counts
             step = settings[2, one] * slope[one]
             error = (value - level[one] - step) * known
             level[one] += step + settings[0, one] * error
             slope[one] = step + settings[1, one] * error
-            near[one] += abs(error)
+            near[one] += abs(error) * weight
 
 
 def reaches(settings: Floats, steps: int) -> Floats:
@@ -88,17 +87,25 @@ class Family:
         return np.asarray(slope * (self.settings[2] > 0))
 
     def fit(self, values: Floats, real: Flags) -> tuple[Floats, Swept]:
-        """Each setting's chance, and its last state."""
+        """Each setting's chance, and its last state. `values` count from their true zero."""
         opening, slope = opening_rows(len(values)), self.opening_slopes(values)
         level = values[:opening].mean() - slope * (opening + 1) / 2
-        swept = sweep(values, real, self.settings, level, slope, max(min(_LEAD, len(values) // 8), 1))
+        swept = sweep(values, _weights(values, real), self.settings, level, slope, max(min(_LEAD, len(values) // 8), 1))
         costs = (1 - _FAR_SHARE) * np.log(swept.near) + _FAR_SHARE * np.log(swept.far)
-        chances = self.priors * np.exp(_EVIDENCE * real.sum() * (costs.min() - costs))
+        chances = self.priors * np.exp(real.sum() * (costs.min() - costs))
         return chances / chances.sum(), swept
 
     def forecast(self, values: Floats, real: Flags, steps: int) -> Floats:
         chances, swept = self.fit(values, real)
         return np.asarray(chances @ swept.level + reaches(self.settings, steps) @ (chances * swept.slope))
+
+
+def _weights(values: Floats, real: Flags) -> Floats:
+    """Errors grow with a positive level, about as its root, and are taken to the last one."""
+    if values.min() <= 0:
+        return real.astype(float)
+    levels = np.convolve(np.append([values[0]] * 3, values), np.ones(3), "valid")
+    return np.asarray(real * np.sqrt(levels[-1] / levels[:-1]).clip(0.1, 10))
 
 
 def opening_rows(count: int) -> int:
@@ -110,11 +117,11 @@ def _settings(shares: tuple[float, ...], dampings: tuple[float, ...]) -> Floats:
     return np.array(rows, float).T.copy()
 
 
-_LEVELS, _TRENDS = _settings((0,), (0,)), _settings((0, 0.1, 0.3), (0.9, 1))
+_LEVELS, _TRENDS = _settings((0,), (0,)), _settings((0, 0.05, 0.2, 0.5), (0.9, 1))
 
-ETS = Family(np.hstack([_LEVELS, _TRENDS]), np.repeat([6.0, 1.0], [_LEVELS.shape[1], _TRENDS.shape[1]]), None)
+ETS = Family(np.hstack([_LEVELS, _TRENDS]), np.repeat([8.0, 1.0], [_LEVELS.shape[1], _TRENDS.shape[1]]), None)
 """No trend is as likely beforehand as all the steady, changing and damped ones together."""
-THETA = Family(_settings((0,), (1,)), np.ones(len(_GAINS)), 0.75)
+THETA = Family(_settings((0,), (1,)), np.ones(len(_GAINS)), 0.85)
 """A level with a drift, to which Hyndman and Billah reduced the Theta method. Its half of the slope is too little."""
 COUNTS = Family(np.array([[0.06, 0.02], [0, 0], [0, 0]]), np.ones(2), None)
 """Slow levels alone: absolute errors would favor repeating the last zero, and a count's mean is wanted."""

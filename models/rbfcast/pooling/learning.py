@@ -14,7 +14,7 @@ from rbfcast.evaluation.accuracy import steps_ahead_of
 from rbfcast.options import FitOptions
 from rbfcast.pooling.decomposition import CYCLES, Decomposed, Habits, decompose, evidence_of, own_periods, recent_part
 from rbfcast.pooling.effects import Effects
-from rbfcast.pooling.network import PooledNetwork
+from rbfcast.pooling.network import STEP_ROWS, PooledNetwork
 from rbfcast.pooling.pool import Pool, Votes, widths
 from rbfcast.report import Accuracy, BacktestReport
 from rbfcast.series.calendar import Calendar
@@ -28,8 +28,9 @@ from rbfcast.uncertainty.error_process import ErrorProcess
 _VOTERS, _COMMON = 40, 0.15  # series that are searched for periods, and the share of them that makes one common
 _WINDOWS, _MOST_WINDOWS = 200, 20  # of the test: in all, at least, and of one series
 _TESTED_STEPS = 6, 100  # at least and at most
-_SHARES, _USUAL_SHARE, _SHARE_DOUBT = np.linspace(0, 1, 11), 0.4, 0.15  # of the network, before the test
+_SHARES, _USUAL_SHARE, _SHARE_DOUBT = np.linspace(0, 1, 21), 0.4, 0.1  # of the network, before the test
 _EVIDENCE = 1.0  # of one series' error in the test, as a logarithm
+_GROWN = 0.93  # of the test's errors, for the whole series, which are longer than those that were tested
 _UNSCALED = Scale(Rescale((0.0,), (1.0,)), Power())
 
 
@@ -61,7 +62,7 @@ def learn_pool(
     errors = tested.smoothed + share * (tested.learnt - tested.smoothed)
 
     standard = _sized(errors, tested.sizes)
-    bands = calibrate(-standard, sum(map(len, series)) // 3, _UNSCALED)
+    bands = calibrate(-_GROWN * standard, sum(map(len, series)) // 3, _UNSCALED)
     process = ErrorProcess.of((standard * widths(1, 1, steps))[..., None], len(standard) * steps)
     habits, parts, network = _trained(series, calendar, options, horizon)
     pool = Pool(habits, network, share, _usual_spread(parts), _no_longer_growing(bands, steps), process)
@@ -112,7 +113,9 @@ def _common_season(period: float, series: list[Series], parts: list[Decomposed],
 
 
 def _usual_spread(parts: list[Decomposed]) -> float:
-    return float(np.median([np.abs(np.diff(one.rest[-36:])).mean() for one in parts if len(one.rest) > 1] or [0]))
+    return float(
+        np.median([np.abs(np.diff(one.rest[-STEP_ROWS:])).mean() for one in parts if len(one.rest) > 1] or [0])
+    )
 
 
 def _tested(

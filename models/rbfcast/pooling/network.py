@@ -9,14 +9,13 @@ from rbfcast.networks.network import Network, Units
 from rbfcast.pooling.decomposition import Decomposed
 
 LAGS = 12
-STEP_ROWS = 36  # the changes whose mean size is the unit of a state
+STEP_ROWS = 48  # the changes whose mean size is the unit of a state
 MOST_LEADS = 48
 FARTHEST = 12.0  # of a state's entries
-_UNITS, _ROWS_PER_UNIT = 40, 30
+_UNITS, _ROWS_PER_UNIT = 60, 30
 _MOST_ROWS, _LEAST_ROWS = 12_000, 30  # to train on, and for one lead
-_MEMORY = 20  # steps beyond the leads, over which a window's weight falls to 1/e
-_RIDGE, _UNIT_RIDGE, _PRIOR_ROWS = 1e-2, 3e-4, 10.0
-_TURNS = 3  # of reweighting toward the least absolute error
+_RIDGE, _UNIT_RIDGE, _PRIOR_ROWS = 0.2, 4e-5, 80.0
+_TURNS = 5  # of reweighting toward the least absolute error
 
 
 def states(rest: Floats, origins: Integers) -> tuple[Floats, Floats]:
@@ -47,16 +46,16 @@ class PooledNetwork:
         windows = [_windows(one, leads, max(_MOST_ROWS // len(series), leads + 4)) for one in series]
         if not windows:
             return None
-        inputs, targets, weights = map(np.concatenate, zip(*windows, strict=True))
+        inputs, targets = map(np.concatenate, zip(*windows, strict=True))
         known = ~np.isnan(targets)
         if not (leads := int(np.logical_and.accumulate(known.sum(axis=0) >= _LEAST_ROWS).sum())):
             return None
         centers = inputs[spread_evenly(len(inputs), min(_UNITS, len(inputs) // _ROWS_PER_UNIT))]
-        units = Units(centers, np.full(len(centers), np.sqrt(np.median((inputs**2).sum(axis=1))) + 1e-6))
+        units = Units(centers, np.full(len(centers), np.sqrt(np.median((inputs**2).sum(axis=1)) / 2) + 1e-6))
         design = np.column_stack([inputs, np.ones(len(inputs)), units.activations(inputs)])
         ridges = np.repeat([_RIDGE, _UNIT_RIDGE], [inputs.shape[1] + 1, len(units)])
         solved = np.column_stack(
-            [_robust(design[own], targets[own, lead], weights[own], ridges) for lead, own in enumerate(known.T[:leads])]
+            [_robust(design[own], targets[own, lead], ridges) for lead, own in enumerate(known.T[:leads])]
         )
         return cls(Network(units, solved[-len(units) :]), solved[: -len(units)])
 
@@ -64,8 +63,8 @@ class PooledNetwork:
         return np.asarray(self.network(states) + states @ self.linear[:-1] + self.linear[-1])
 
 
-def _windows(series: Decomposed, leads: int, most: int) -> tuple[Floats, Floats, Floats]:
-    """States, their targets with NaN for none, and their weights."""
+def _windows(series: Decomposed, leads: int, most: int) -> tuple[Floats, Floats]:
+    """The latest states, and their targets with NaN for none."""
     rest, count = series.rest, len(series.rest)
     origins = np.arange(max(min(5, count - 1), count - most), count)
     inputs, units = states(rest, origins)
@@ -73,13 +72,13 @@ def _windows(series: Decomposed, leads: int, most: int) -> tuple[Floats, Floats,
     changes = (rest.take(rows, mode="clip") - rest[origins - 1, None]) / units[:, None]
     targets = np.where((rows < count) & series.real.take(rows, mode="clip"), changes, np.nan)
     kept = series.real[origins - 1] & (units > 1e-9)
-    return inputs[kept], targets[kept].clip(-1e3, 1e3), np.exp((origins[kept] - count) / (_MEMORY + leads))
+    return inputs[kept], targets[kept].clip(-1e3, 1e3)
 
 
-def _robust(design: Floats, targets: Floats, weights: Floats, ridges: Floats) -> Floats:
+def _robust(design: Floats, targets: Floats, ridges: Floats) -> Floats:
     misses, penalty = np.abs(targets), np.diag(ridges * (1 + _PRIOR_ROWS / _RIDGE / len(targets)))
     for _ in range(_TURNS):
-        shares = weights / np.maximum(misses, np.median(misses) / 2 + 1e-9)
+        shares = 1 / np.maximum(misses, np.median(misses) / 2 + 1e-9)
         roots = np.sqrt(shares / shares.sum())
         weighted = design * roots[:, None]
         solution = np.linalg.solve(weighted.T @ weighted + penalty, (targets * roots) @ weighted)

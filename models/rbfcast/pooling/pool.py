@@ -15,7 +15,7 @@ from rbfcast.uncertainty.bands import Bands
 from rbfcast.uncertainty.error_process import ErrorProcess
 
 _COURSE = 24, 100  # steps that are worked out, at least and at most. Later ones go on as the last did
-_ETS_SHARE = 2 / 3  # of the smoothing, beside Theta
+_ETS_SHARE = 0.55  # of the smoothing, beside Theta
 _OWN_SPREAD = 10  # rows from which the size of a series' errors owes nothing to the panel's
 
 

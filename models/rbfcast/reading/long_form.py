@@ -1,5 +1,6 @@
 """Reading a table that holds many series, one below the other or mixed."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,7 @@ from rbfcast.reading.time_columns import Timing, axis_at, find_time
 from rbfcast.series.schema import Schema, Source
 from rbfcast.series.series import Series
 
+_TIME_NAME = re.compile("ds|t|time|step|period|year")
 _TRIED = 20  # of the longest series, for one whose calendar can be read
 
 
@@ -104,7 +106,12 @@ def _timing(table: Table, sample: Table, variables: set[int]) -> Timing:
     if table.of_kind("date", "clock"):
         return find_time(table, variables)
     found = find_time(sample, variables)
-    return Timing(found.axis and axis_at(table, found.axis.columns[0], variables), found.columns)
+    if found.axis:
+        return Timing(axis_at(table, found.axis.columns[0], variables), found.columns)
+    named = [n for n in table.measured() if n not in variables and _TIME_NAME.fullmatch(table.columns[n].title)]
+    if not (variables and named) or table.options.time_column:
+        return found
+    return Timing(axis_at(table, named[0], variables), found.columns | {named[0]})  # too few and shuffled to show it
 
 
 def _timing_again(table: Table, schema: Schema, variables: set[int]) -> Timing:
