@@ -57,7 +57,7 @@ def first_report(commons: Commons, accuracies: list[Accuracy], seconds: float) -
         matched_by=first["matched_by"],
         seasons=[int(period) if period % 1 == 0 else period for period in pool.habits.periods],
         lyapunov=None,
-        panel=PanelReport(pooled=0, own=0, failed=0, network_share=pool.share),
+        panel=PanelReport(pooled=0, own=0, failed=0, network_share=float(pool.shares[-1]) * bool(pool.network)),
         fit_seconds=seconds,
     )
     if len(accuracies) > 1:

@@ -28,7 +28,8 @@ from rbfcast.uncertainty.error_process import ErrorProcess
 _VOTERS, _COMMON = 40, 0.15  # series that are searched for periods, and the share of them that makes one common
 _WINDOWS, _MOST_WINDOWS = 200, 20  # of the test: in all, at least, and of one series
 _TESTED_STEPS = 6, 100  # at least and at most
-_SHARES, _USUAL_SHARE, _SHARE_DOUBT = np.linspace(0, 1, 21), 0.4, 0.1  # of the network, before the test
+_SHARES = np.array([(ets, theta, 20 - ets - theta) for ets in range(21) for theta in range(21 - ets)]) / 20
+_USUAL_SHARES, _SHARE_DOUBT = np.array([0.35, 0.25, 0.4]), 0.12  # of ETS, Theta and the network, before the test
 _EVIDENCE = 1.0  # of one series' error in the test, as a logarithm
 _GROWN = 0.93  # of the test's errors, for the whole series, which are longer than those that were tested
 _UNSCALED = Scale(Rescale((0.0,), (1.0,)), Power())
@@ -37,8 +38,7 @@ _UNSCALED = Scale(Rescale((0.0,), (1.0,)), Power())
 class _Window(NamedTuple):
     """Of the test. Errors have NaN for a gap, and beyond the series' end."""
 
-    smoothed: Floats  # errors in the user's units
-    learnt: Floats
+    errors: Floats  # of each vote, in the user's units
     sizes: Floats  # that were expected of them
     naive: Floats  # of the last value, and of the last cycle
     step: Floats  # the series' mean change
@@ -58,14 +58,14 @@ def learn_pool(
             known = first if origin == own[0] else decompose(whole.head(origin), habits, options)
             windows.append(_tested(whole, origin, known, Votes.of(known, network, steps), usual, period, steps))
     tested = _Window(*map(np.array, zip(*windows, strict=True))) if windows else _untested(steps)
-    share = _share(tested, min(len(series), len(windows))) if network else 0.0
-    errors = tested.smoothed + share * (tested.learnt - tested.smoothed)
+    shares = _shares(tested.errors, min(len(series), len(windows)))
+    errors = shares @ tested.errors
 
     standard = _sized(errors, tested.sizes)
     bands = calibrate(-_GROWN * standard, sum(map(len, series)) // 3, _UNSCALED)
     process = ErrorProcess.of((standard * widths(1, 1, steps))[..., None], len(standard) * steps)
     habits, parts, network = _trained(series, calendar, options, horizon)
-    pool = Pool(habits, network, share, _usual_spread(parts), _no_longer_growing(bands, steps), process)
+    pool = Pool(habits, network, shares, _usual_spread(parts), _no_longer_growing(bands, steps), process)
     return pool, _accuracy(errors, tested, period, horizon)
 
 
@@ -124,26 +124,26 @@ def _tested(
     values, rows, frame = whole.values[:, 0], origin + np.arange(steps), known.frame
     truth = whole.truth(np.array([origin]), steps)[0, :, 0]
     terms = frame.terms(whole.values[:, 1:].take(rows, axis=0, mode="clip"))
-    smoothed, learnt = (frame.restored(one[:steps], terms) - truth for one in votes[:2])
+    errors = frame.restored(votes.paths[:, :steps], terms) - truth
     width = widths(votes.spread_beside(usual, len(known.rest)), votes.gain, steps)
     sizes = frame.restored(width, terms if frame.relative else 0 * terms)
     lags = (1, period if period <= origin else 1)
     naive = np.array([values[origin - lag + np.arange(steps) % lag] - truth for lag in lags])
-    return _Window(smoothed, learnt, sizes, naive, np.abs(np.diff(values)).mean(keepdims=True))
+    return _Window(errors, sizes, naive, np.abs(np.diff(values)).mean(keepdims=True))
 
 
 def _untested(steps: int) -> _Window:
     nothing = np.full((1, steps), np.nan)
-    return _Window(nothing, nothing, nothing, np.stack([nothing, nothing], axis=1), np.zeros((1, 1)))
+    return _Window(np.stack([nothing] * 3, axis=1), nothing, np.stack([nothing] * 2, axis=1), np.zeros((1, 1)))
 
 
-def _share(tested: _Window, series: int) -> float:
-    apart = tested.learnt - tested.smoothed
-    misses = np.array([np.nansum(np.abs(tested.smoothed + share * apart), axis=1) for share in _SHARES])
-    if not (informative := misses.min(axis=0) > 0).any():
-        return _USUAL_SHARE
-    costs = _EVIDENCE * series * np.log(misses[:, informative]).mean(axis=1)
-    return float(_SHARES[(costs + ((_SHARES - _USUAL_SHARE) / _SHARE_DOUBT) ** 2 / 2).argmin()].round(2))
+def _shares(errors: Floats, series: int) -> Floats:
+    known = np.nan_to_num(errors)
+    misses = np.array([np.abs(shares @ known).sum(axis=1) for shares in _SHARES])
+    costs = ((_SHARES - _USUAL_SHARES) ** 2).sum(axis=1) / (2 * _SHARE_DOUBT**2)
+    if (informative := misses.min(axis=0) > 0).any():
+        costs += _EVIDENCE * series * np.log(misses[:, informative]).mean(axis=1)
+    return np.asarray(_SHARES[costs.argmin()])
 
 
 def _sized(errors: Floats, sizes: Floats) -> Floats:

@@ -15,15 +15,13 @@ from rbfcast.uncertainty.bands import Bands
 from rbfcast.uncertainty.error_process import ErrorProcess
 
 _COURSE = 24, 100  # steps that are worked out, at least and at most. Later ones go on as the last did
-_ETS_SHARE = 0.55  # of the smoothing, beside Theta
 _OWN_SPREAD = 10  # rows from which the size of a series' errors owes nothing to the panel's
 
 
 class Votes(NamedTuple):
     """Of the rest of one series."""
 
-    smoothed: Floats
-    learnt: Floats  # beyond the network's leads, parallel to the smoothing
+    paths: Floats  # of ETS, Theta and the network, which goes on beyond its leads as the other two do
     spread: float  # the size of an error one step ahead
     gain: float  # the share of such an error that lasts
 
@@ -32,20 +30,17 @@ class Votes(NamedTuple):
         rest, real, steps = series.rest, series.real, min(max(horizon, _COURSE[0]), _COURSE[1])
         family = COUNTS if series.counted else ETS
         chances, swept = family.fit(rest, real)
-        smoothed = chances @ swept.level + reaches(family.settings, steps) @ (chances * swept.slope)
-        if not series.counted:
-            smoothed = _ETS_SHARE * smoothed + (1 - _ETS_SHARE) * THETA.forecast(rest, real, steps)
-        learnt, (state, (step,)) = smoothed, states(rest, np.array([len(rest)]))
+        ets = chances @ swept.level + reaches(family.settings, steps) @ (chances * swept.slope)
+        theta = ets if series.counted else THETA.forecast(rest, real, steps)
+        learnt, (state, (step,)) = (ets + theta) / 2, states(rest, np.array([len(rest)]))
         if network and step > 1e-9 and not series.counted:
-            apart = (own := rest[-1] + step * network(state)[0]) - smoothed[: len(own)]
-            learnt = smoothed + apart.take(np.arange(steps), mode="clip")
+            apart = (own := rest[-1] + step * network(state)[0]) - learnt[: len(own)]
+            learnt = learnt + apart.take(np.arange(steps), mode="clip")
         # The smoothing's errors cover the whole series, and the changes its recent part.
         missed = chances @ swept.near / max(real.sum() - 1, 1)
         spread = missed if series.counted else np.sqrt(missed * step)
-        return cls(smoothed, learnt, float(spread * (spread > 1e-9)), float(chances @ family.settings[:2].sum(axis=0)))
-
-    def blended(self, share: float) -> Floats:
-        return self.smoothed + share * (self.learnt - self.smoothed)
+        gain = chances @ family.settings[:2].sum(axis=0)
+        return cls(np.array([ets, theta, learnt]), float(spread * (spread > 1e-9)), float(gain))
 
     def spread_beside(self, usual: float, rows: int) -> float:
         return self.spread + max(1 - rows / _OWN_SPREAD, 0) * max(usual - self.spread, 0)
@@ -78,7 +73,7 @@ class Prospect:
 class Pool:
     habits: Habits
     network: PooledNetwork | None
-    share: float  # the network's, in a forecast
+    shares: Floats  # of the votes
     spread: float  # a usual one
     bands: Bands  # of errors in units of their `widths`
     errors: ErrorProcess
@@ -87,8 +82,6 @@ class Pool:
         """`series` has the one target, and then its inputs."""
         parts = decompose(series, self.habits, options)
         votes = Votes.of(parts, self.network, horizon)
-        slope, spread = (
-            float(votes.smoothed[-1] - votes.smoothed[-2]),
-            votes.spread_beside(self.spread, len(parts.rest)),
-        )
-        return Prospect(parts.frame, votes.blended(self.share), slope, spread, votes.gain, parts.floored, parts.aside)
+        slope = float(votes.paths[:2, -1].mean() - votes.paths[:2, -2].mean())
+        course, spread = self.shares @ votes.paths, votes.spread_beside(self.spread, len(parts.rest))
+        return Prospect(parts.frame, course, slope, spread, votes.gain, parts.floored, parts.aside)

@@ -74,7 +74,7 @@ SCHEMA = {
     "member": _kind(Member, "id series prospects model=fitted error log"),
     "prospect": _kind(Prospect, "frame course slope spread gain floored aside"),
     "frame": _kind(Frame, "unit relative seasons effects center"),
-    "pool": _kind(Pool, "habits network share spread bands errors"),
+    "pool": _kind(Pool, "habits network shares spread bands errors"),
     "habits": _kind(Habits, "periods calendar seasons effects"),
     "effects": _kind(Effects, "means variances"),
     "pooled_network": _kind(PooledNetwork, "network linear"),
