@@ -73,7 +73,7 @@ def measured(python):
     peer = [python, Path(__file__).with_name("statsforecast_peer.py")]
     answers = json.loads(subprocess.run(peer, input=request, stdout=subprocess.PIPE, text=True, check=True).stdout)
     groups = {}
-    for (group, series), theirs in zip(cases, answers, strict=True):
+    for (group, series), theirs in zip(cases, answers["forecasts"], strict=True):
         truth, ours = np.asarray(series.xx, float), rbfcast.fit(series.x, horizon=int(series.h)).predict(level=[80, 95])
         mine = errors(truth, ours.forecast, ours.intervals[0].lower, ours.intervals[0].upper)
         ratios = np.concatenate([np.divide(mine, errors(truth, *bands)) for bands in theirs])

@@ -15,6 +15,7 @@ FARTHEST = 12.0  # of a state's entries
 _UNITS, _ROWS_PER_UNIT = 60, 30
 _MOST_ROWS, _LEAST_ROWS = 12_000, 30  # to train on, and for one lead
 _RIDGE, _UNIT_RIDGE, _PRIOR_ROWS = 0.2, 4e-5, 80.0
+_NOISY = 0.6  # of the targets' size: where the errors are smaller, the ridges fall with their square
 _TURNS = 5  # of reweighting toward the least absolute error
 
 
@@ -77,10 +78,12 @@ def _windows(series: Decomposed, leads: int, most: int) -> tuple[Floats, Floats]
 
 def _robust(design: Floats, targets: Floats, ridges: Floats) -> Floats:
     misses, penalty = np.abs(targets), np.diag(ridges * (1 + _PRIOR_ROWS / _RIDGE / len(targets)))
+    size = np.median(misses) + 1e-9
     for _ in range(_TURNS):
-        shares = 1 / np.maximum(misses, np.median(misses) / 2 + 1e-9)
+        usual = np.median(misses) + 1e-3 * size
+        shares, noise = 1 / np.maximum(misses, usual / 2), min((usual / (_NOISY * size)) ** 2, 1)
         roots = np.sqrt(shares / shares.sum())
         weighted = design * roots[:, None]
-        solution = np.linalg.solve(weighted.T @ weighted + penalty, (targets * roots) @ weighted)
+        solution = np.linalg.solve(weighted.T @ weighted + noise * penalty, (targets * roots) @ weighted)
         misses = np.abs(targets - design @ solution)
     return np.asarray(solution)

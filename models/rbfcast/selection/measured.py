@@ -106,12 +106,11 @@ def anchors_for(trials: Trials) -> list[Learner]:
     if trials.splits.length > policy.ANCHORED_ROWS or trials.training.counts:
         return []
     seasonal = any(form.season_memory for form in every_form(trials))
-    first = Form(0.5, policy.SHORT_SEASON_MEMORY) if seasonal else Form(1, None)
-    second = Form(0.5, policy.SEASON_MEMORY) if seasonal else Form(0.5, None)
-    if not smoother.has_own_window(brief := first.brief(trials)):
+    root = Form(0.5, policy.SHORT_SEASON_MEMORY if seasonal else None)
+    if not smoother.has_own_window(brief := root.brief(trials)):
         return []
     ets, theta = (AveragedSmoothing(family, brief.horizon) for family in ("ets", "theta"))
-    return [first.around(ets), second.around(ets), first.around(theta)]
+    return [(root if seasonal else Form(1, None)).around(ets), root.around(theta)]
 
 
 def since_break(trials: Trials, form: Form) -> list[Learner]:
