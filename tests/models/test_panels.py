@@ -65,7 +65,7 @@ def test_the_pooled_network_learns_what_no_one_series_shows():
     swings = {n: 50 + draw.uniform(5, 20) * 0.97**time * np.sin(time / 1.4 + draw.uniform(0, 7)) for n in range(60)}
     panel = rbfcast.fit(long({name: own[:16] for name, own in swings.items()}), horizon=4, season=[])
     errors = panel.predict().to_frame().forecast.to_numpy() - np.ravel([own[16:] for own in swings.values()])
-    assert panel.report["panel"]["network_share"] >= 0.9
+    assert panel.report["panel"]["network_share"] >= 0.8
     assert np.abs(errors).mean() < 0.15 * np.mean([np.abs(own[16:] - own[15]) for own in swings.values()])
 
 

@@ -74,9 +74,8 @@ class RBFForecaster(BaseForecaster):  # type: ignore[misc]
         if fh is not None:
             options.setdefault("horizon", int(self._steps(fh).max()))
         self._is_panel = y.index.nlevels > 1 or y.count().min() < MIN_POINTS
-        table = self._history()
-        roles = {"column": [*_names(y, "y")], "inputs": [*_names(X, "x")], "id_column": _ID if self._is_panel else None}
-        self.model_ = fit(table, **options, **roles)
+        options |= {"column": _names(y, "y"), "inputs": _names(X, "x"), "id_column": _ID if self._is_panel else None}
+        self.model_ = fit(self._history(), **options)
         return self
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> "RBFForecaster":
@@ -144,7 +143,8 @@ class RBFForecaster(BaseForecaster):  # type: ignore[misc]
     @staticmethod
     def _series(frame: pd.DataFrame) -> dict[Any, pd.DataFrame]:
         """By the outer levels of the index, in its order."""
-        if not (outer := list(range(frame.index.nlevels - 1))):
+        outer: Any = list(range(frame.index.nlevels - 1))
+        if not outer:
             return {(): frame}
         return {key: own.droplevel(outer) for key, own in frame.groupby(level=outer, sort=False)}
 

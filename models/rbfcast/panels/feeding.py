@@ -111,9 +111,7 @@ def _first_place(readings: Readings, commons: Commons) -> Place:
         return Place(None, 0, 0)
     if not (readings.stamps and readings.stamps.dated):
         raise InputError("it is new to a model with dates; send its dates too", "invalid_time")
-    return Place(
-        ending_at(commons.calendar, readings.stamps.take(readings.stamps.instants.argmin(keepdims=True))), 1, 0
-    )
+    return Place(ending_at(commons.calendar, readings.stamps.take(np.argsort(readings.stamps.instants)[:1])), 1, 0)
 
 
 def _rows(series: Series, least: int) -> Floats:
