@@ -31,7 +31,7 @@ class DampedTrend(Learner):
         for column in range(series.schema.predicted):
             values, real = recent.values[:, column], recent.observed[:, column]
             level = np.full(_SETTINGS.shape[1], values[0])
-            swept = sweep(values[1:], 1.0 * real[1:], _SETTINGS, level, 0 * level, lead)
+            swept = sweep(values[1:], real[1:].astype(float), _SETTINGS, level, 0 * level, lead)
             chosen.append(_SETTINGS[:, [(swept.near * swept.far).argmin()]])
             blocks.append(linear_form(chosen[-1], np.zeros(1), window, 1, rows)[0])
         return separately(blocks, series, smoothing=float(chosen[0][0, 0]), damping=float(chosen[0][2, 0]))

@@ -79,7 +79,10 @@ def best_forms(trials: Trials) -> list[Form]:
 def best_measured(
     trials: Trials, candidates: list[Learner], progress: Progress, anchors: Sequence[Learner] = ()
 ) -> Choice:
-    """The `anchors` need no luck in the backtest: each has a vote as large as the others' together, unless it fails."""
+    """The `anchors` need no luck in the backtest: unless they fail, they have a vote as large as the others'.
+
+    On a short series each of them has.
+    """
     metric, scores = metric_for(trials), dict[Learner, float]()
     for done, candidate in enumerate(tried := [*candidates, *anchors]):
         progress(done / len(tried), "backtesting the candidates")
@@ -94,6 +97,8 @@ def best_measured(
 
     def grouped(committee: Candidates) -> Candidates:
         held, others = (tuple(one for one in committee if (one in anchors) == side) for side in (True, False))
+        if len(held) > 1 and trials.splits.length > policy.SHORT_ROWS:
+            held = (Together(held),)
         return (Together(others), *held) if held else others
 
     name: Score = "root_mean_square" if metric is root_mean_square else "mean_error"
@@ -102,8 +107,8 @@ def best_measured(
 
 
 def anchors_for(trials: Trials) -> list[Learner]:
-    """ETS and Theta, for a series too short for its backtest to choose well."""
-    if trials.splits.length > policy.ANCHORED_ROWS or trials.training.counts:
+    """ETS and Theta. A backtest has too few windows to be trusted with the whole choice."""
+    if trials.training.counts:
         return []
     seasonal = any(form.season_memory for form in every_form(trials))
     root = Form(0.5, policy.SHORT_SEASON_MEMORY if seasonal else None)

@@ -30,8 +30,8 @@ GUESTS = 3  # tuned networks that join the measured candidates when they fall sh
 # Measured series.
 MEASURED = Shortlist(10, 1.5)  # as a ratio of errors. Averaging beats picking when a backtest is short
 LUCK = 0.7  # the share by which errors in one window differ by chance; with more windows the margin narrows
-ANCHORED_ROWS = 200  # up to which ETS and Theta have a fixed vote
-ANCHOR_LUCK = 2.0  # as LUCK, for losing it. They are known to do well, so it takes far more to show that they do not
+SHORT_ROWS = 200  # up to which ETS and Theta each have a fixed vote; on a longer series they share one
+ANCHOR_LUCK = 2.0  # as LUCK, for losing that. They are known to do well, so it takes far more to show that they do not
 FORMS = 2  # combinations of a scale and seasons that go on; a third adds time and no accuracy
 SEASON_MEMORY = 8.0  # cycles
 SHORT_SEASON_MEMORY = 3.0  # for a season whose shape is changing
