@@ -15,6 +15,7 @@ from typing import IO, Any
 from rbfcast.errors import InputError, quoted
 from rbfcast.options import Limits
 from rbfcast.reading.checks import check_unpacked
+from rbfcast.reading.choices import sheet_choices
 
 ZIP_MARK = b"PK\x03\x04"
 
@@ -80,4 +81,4 @@ def _chosen(names: list[str], wanted: str | None) -> str:
     if not found:
         raise InputError("the archive holds no file", "unreadable_file")
     listing = ", ".join(quoted(name, 80) for name in found[:8]) + ", …" * (len(found) > 8)
-    raise InputError(f"the archive holds {listing}; name one with sheet", "ambiguous_sheet")
+    raise InputError(f"the archive holds {listing}; name one with sheet", "ambiguous_sheet", sheet_choices(found))

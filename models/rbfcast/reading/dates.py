@@ -12,6 +12,7 @@ import pandas as pd
 from rbfcast.arrays import Integers, distinct
 from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
+from rbfcast.reading.choices import order_choices
 from rbfcast.reading.clocks import CLOCK, is_clock, parse_clocks
 from rbfcast.reading.fiscal import fiscal_label, label_notices, week_years
 from rbfcast.reading.months import month_number
@@ -229,10 +230,12 @@ def _likeliest(readings: list[tuple[_Form, Stamps]], cells: Sequence[str]) -> St
     if not differing.any():
         return replace(best, order=None)
     if max(merits) - sorted(merits)[-2] < 0.15:
+        row = int(differing.argmax())
         raise InputError(
-            f"dates such as {quoted(cells[int(differing.argmax())].strip())} can be read day first or month first; "
+            f"dates such as {quoted(cells[row].strip())} can be read day first or month first; "
             "give date_order as dmy or mdy, or write them as YYYY-MM-DD",
             "ambiguous_dates",
+            order_choices({one.order: int(one.wall[row]) for _, one in whole if one.order and one.known[row]}),
         )
     if len(form.order) < 3:
         return best

@@ -15,6 +15,7 @@ from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_cells, too_long
+from rbfcast.reading.choices import TWO_COLUMNS, decimal_choices
 from rbfcast.reading.json_limits import check_json
 from rbfcast.reading.numbers import bare, is_number
 from rbfcast.reading.records import json_rows
@@ -160,6 +161,7 @@ def _one_column(lines: list[str], sample: list[str], titled: bool, options: Read
         f"{quoted(sample[0].strip())} and the like may be one number or two columns; give decimal as ',' for a "
         f"decimal comma{grouped}, or name a column",
         "ambiguous_number",
+        [*decimal_choices(bare(sample[0]), ",." if thousands else ","), TWO_COLUMNS],
     )
 
 

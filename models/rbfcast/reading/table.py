@@ -12,9 +12,10 @@ from rbfcast.arrays import Floats
 from rbfcast.errors import InputError, nearest, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import ReadOptions
+from rbfcast.reading.choices import decimal_choices
 from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TimeColumn
 from rbfcast.reading.dates import parse_dates
-from rbfcast.reading.numbers import comma_assumed, decimal_mark, is_number, parse_numbers
+from rbfcast.reading.numbers import bare, comma_assumed, decimal_mark, is_number, parse_numbers
 from rbfcast.reading.stamps import Stamps
 
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
@@ -126,6 +127,7 @@ class Table:
         raise InputError(
             f"{quoted(example.strip())} and the like may be thousands or decimals; give decimal as ',' or '.'",
             "ambiguous_number",
+            decimal_choices(bare(example), ",."),
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rbfcast.arrays import Floats, Integers, distinct
 from rbfcast.errors import InputError
 from rbfcast.notices import Notice
+from rbfcast.reading.choices import time_choices
 from rbfcast.reading.clocks import parse_elapsed
 from rbfcast.reading.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME, names_a_counter, numeric_stamps
 from rbfcast.reading.stamps import Stamps
@@ -56,9 +57,11 @@ def find_time(table: Table, values: set[int]) -> Timing:
         return Timing(next((axis for axis in axes if chosen in axis.columns), None), used | {chosen})
     dated = [axis for axis in axes if axis.stamps.dated]
     if not all(_agree(dated[0], other) for other in dated[1:]):
-        choices = table.listing([axis.columns[0] for axis in dated])
+        firsts = [axis.columns[0] for axis in dated]
         raise InputError(
-            f"the columns {choices} give different times; name one with time_column", "ambiguous_time_column"
+            f"the columns {table.listing(firsts)} give different times; name one with time_column",
+            "ambiguous_time_column",
+            time_choices({column: table.columns[column].name for column in firsts}),
         )
     if not dated and (titled := _in_titled_year(table, values)) is not None:
         return Timing(titled, used | set(titled.columns))

@@ -11,6 +11,7 @@ from rbfcast.arrays import Floats, Integers
 from rbfcast.errors import InputError
 from rbfcast.notices import Notice
 from rbfcast.reading.checks import MOST_COLUMNS
+from rbfcast.reading.choices import ROW_BY_ROW
 from rbfcast.reading.clocks import is_clock, parse_clocks
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
 from rbfcast.reading.dates import is_date
@@ -64,6 +65,7 @@ def _check_one_row(numeric: list[Row]) -> None:
             f"the numbers stand in {len(numeric)} long rows; give layout=rows to read them in turn, or send "
             "only one row",
             "ambiguous_layout",
+            [ROW_BY_ROW],
         )
 
 

@@ -8,6 +8,7 @@ from rbfcast.errors import InputError, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_cells, check_unpacked
+from rbfcast.reading.choices import sheet_choices
 from rbfcast.reading.numbers import is_number
 from rbfcast.reading.rows import Row, Rows
 
@@ -31,7 +32,9 @@ def workbook_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
         numeric = [name for name, rows in filled.items() if sum(any(map(is_number, row)) for row in rows) >= 10]
         if len(numeric) > 1:
             raise InputError(
-                f"the sheets {', '.join(map(quoted, numeric))} all hold numbers; name one with sheet", "ambiguous_sheet"
+                f"the sheets {', '.join(map(quoted, numeric))} all hold numbers; name one with sheet",
+                "ambiguous_sheet",
+                sheet_choices(numeric),
             )
         name = numeric[0] if numeric else max(filled, key=lambda one: len(filled[one]))
         repairs = (Notice("sheet_chosen", f"Read the sheet {quoted(name)}."),) * (len(filled) > 1)
