@@ -242,5 +242,5 @@ class Problem(BaseModel):
     code: str = Field(description="Stable, for programs.")
     detail: str = Field(description="The value, the limit and the remedy.")
     choices: list[dict[str, Any]] | None = Field(
-        default=None, description="With `ambiguous_column`: the `column` and `name` of each that could be the values."
+        default=None, description="Where a file is ambiguous: each reading's `name`, beside the option that picks it."
     )

@@ -114,6 +114,12 @@ class ModelStore:
                 return row.kind, _record(row)
         raise _not_found(job_id)
 
+    def made_by(self, key: str) -> ModelRecord | None:
+        """The job, of either kind, that a request with this idempotency key made."""
+        with self.engine.connect() as connection:
+            row = connection.execute(_RECORDS.where(models.c.idempotency_key == digest_of(key))).first()
+        return _record(row) if row else None
+
     def kind(self, job_id: str) -> Kind:
         """A deleted job's is no longer known, and is given as the usual one."""
         with self.engine.connect() as connection:
