@@ -9,9 +9,10 @@ from functools import cache
 from fastapi import FastAPI
 
 from rbfcast_service import __version__
-from rbfcast_service.api import backtests, forecasts, live, openapi, page, problems
+from rbfcast_service.api import backtests, forecasts, live, openapi, page, problems, uploads
 from rbfcast_service.api.access import AccessControl
 from rbfcast_service.api.addresses import KeepEscapedSlashes
+from rbfcast_service.api.admission import Admission
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.computing import Computing
 from rbfcast_service.api.helping import Helping
@@ -61,6 +62,8 @@ def create_app(
         Transfers(settings),
         metrics,
         Lane(1, 0, PATIENCE_SECONDS),
+        Admission(backend, store),
+        pool,
     )
     problems.install(app)
     app.add_middleware(KeepEscapedSlashes)
@@ -70,6 +73,7 @@ def create_app(
     app.include_router(live.router)  # first, since a name may hold a slash
     app.include_router(router)
     app.include_router(backtests.router)
+    app.include_router(uploads.router)
     app.include_router(page.router)
     # On first use, as it takes a third of a second.
     app.openapi = cache(lambda: openapi.completed(FastAPI.openapi(app), key is not None))  # type: ignore[method-assign]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
+from rbfcast_service.api.admission import Admission
 from rbfcast_service.api.backend import Backend
 from rbfcast_service.api.computing import Computing
 from rbfcast_service.api.monitoring import Metrics
@@ -11,6 +12,7 @@ from rbfcast_service.api.observing import Observing
 from rbfcast_service.api.renewing import Renewing
 from rbfcast_service.api.transfers import Transfers
 from rbfcast_service.processes.lane import Lane
+from rbfcast_service.processes.pool import Pool
 from rbfcast_service.tasks.intake import Posted
 
 
@@ -23,6 +25,8 @@ class Parts:
     transfers: Transfers
     metrics: Metrics
     long_pages: Lane
+    admission: Admission
+    pool: Pool
 
 
 def parts_of(request: Request) -> Parts:

@@ -1,0 +1,84 @@
+"""A table as it is read, before any value is: its columns, the roles they would get, and a few of its rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rbfcast.errors import InputError
+from rbfcast.options import MAX_NAME, ROLE_OPTIONS, Limits, ReadOptions
+from rbfcast.preview_report import ColumnRole, Preview, PreviewColumn, Question
+from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
+from rbfcast.reading.picking import timing_of
+from rbfcast.reading.reader import table_of
+from rbfcast.reading.roles import completed, given_roles
+from rbfcast.reading.sources import Tabular
+from rbfcast.reading.table import Table
+from rbfcast.reading.wide import unfolded
+
+FIRST_ROWS, LAST_ROWS = 5, 3  # The last ones show a future that the table holds.
+MOST_COLUMNS = 100
+LONGEST_CELL = 80
+
+
+def preview(source: Tabular, options: ReadOptions, limits: Limits, horizon: int | None = None) -> Preview:
+    """What is no table at all is refused. A doubt about its columns comes back as the `question`."""
+    table = found = table_of(source, options, limits)
+    if not any(getattr(options, name) for name in (*ROLE_OPTIONS, "time_column")):
+        table = unfolded(found) or found
+    roles, question = _roles(table, horizon)
+    shown = sorted({*range(len(table))[:FIRST_ROWS], *range(len(table))[-LAST_ROWS:]})
+    columns = [
+        PreviewColumn(
+            name=column.name and _shortened(column.name, MAX_NAME),
+            reference=_reference(table, position),
+            kind=column.kind,
+            role=roles.get(position),
+            cells=[_shortened(cell.strip(), LONGEST_CELL) for cell in _cells(column, shown)],
+        )
+        for position, column in enumerate(table.columns[:MOST_COLUMNS])
+    ]
+    return Preview(
+        rows=len(table),
+        shown=shown,
+        columns=columns,
+        more_columns=len(table.columns) - len(columns),
+        unfolded=table is not found,
+        question=question,
+    )
+
+
+def _roles(table: Table, horizon: int | None) -> tuple[dict[int, ColumnRole], Question | None]:
+    """As far as they can be settled."""
+    roles: dict[int, ColumnRole] = {}
+    if not len(table):
+        return roles, None
+    try:
+        given = given_roles(table, table.options)
+        roles.update(given)
+        timing = timing_of(table, set(given))
+        roles.update(dict.fromkeys(timing.axis.columns if timing.axis else (), "time"))
+        roles.update(completed(table, timing, given, horizon)[0])
+    except InputError as error:
+        return roles, Question(code=error.code, detail=str(error), choices=(error.choices or [])[:MOST_COLUMNS])
+    return roles, None
+
+
+def _reference(table: Table, column: int) -> str:
+    name = table.columns[column].name
+    usable = name and len(name) <= MAX_NAME and name.isprintable() and name not in ("none", "[]")
+    return name if name and usable and table.named(name) == [column] else str(column + 1)
+
+
+def _cells(column: Column, rows: list[int]) -> list[str]:
+    """A typed column is cut down first, as spelling all of it would take seconds."""
+    if isinstance(column, NumberColumn):
+        return replace(column, values=column.values[rows]).cells()
+    if isinstance(column, TimeColumn):
+        texts = column.stamps.take(np.array(rows, np.int64)).texts()
+        return [text.replace(".000000", "").removesuffix("T00:00:00") for text in texts]
+    cells = column.cells()
+    return [cells[row] for row in rows]
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
