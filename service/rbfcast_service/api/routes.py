@@ -71,8 +71,9 @@ async def submit(request: Request, key: str | None, kind: Kind) -> tuple[ModelRe
     if key is None:  # a retry may find its model even when the queue is full
         await parts.backend.require_room()
     async with parts.transfers.received(request) as body:
+        await parts.admission.require_wanted(request, key)
         asked = await parts.computing.read_job(posted(request, body), kind)
-        return await parts.backend.submit(asked.submission, (key, asked.fingerprint) if key else None), asked.wait
+        return await parts.admission.admit(request, key, asked), asked.wait
 
 
 @router.get("/models", tags=["Models"], response_model=ModelPage, responses=openapi.problems(422))
