@@ -7,7 +7,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rbfcast_service.api.problems import problem
 
-_OPEN = re.compile(r"/|/health|/docs|/openapi\.json|/static/[\w.-]+")
+_OPEN = re.compile(r"/|/health|/docs|/openapi\.json|/static/(\w+/)?[\w.-]+")
 _LOOPBACK_HOST = re.compile(rb"(localhost\.?|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 

@@ -31,7 +31,7 @@ _HEADERS = {
 
 @cache
 def _files() -> dict[str, Path]:
-    files = {path.name: path for path in _STATIC.iterdir()}
+    files = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _TYPES}
     for name, (package, folder) in _BORROWED.items():
         found = find_spec(package)
         assert found is not None and found.origin is not None
@@ -61,7 +61,7 @@ def description(request: Request) -> Response:
     return JSONResponse(request.app.openapi() | ({"servers": [{"url": "."}]} if is_proxied(request) else {}))
 
 
-@router.get("/static/{name}")
+@router.get("/static/{name:path}")
 def static(name: str) -> Response:
     if name.endswith(".csv"):
         from rbfcast_service.api.examples import EXAMPLES  # Only now, since nothing else here needs NumPy.

@@ -1,0 +1,149 @@
+// From a place to its result. The result enters the state whole, so its parts always belong together.
+
+import { labelsOf, nameOf } from "../facts/naming.js";
+import { plannedSteps, planOf } from "../facts/plans.js";
+import { feedMark, inputsOf, isPanel, isSameSeries } from "../facts/records.js";
+import { forecastRequest } from "../facts/requests.js";
+import { endOf, openingStart } from "../facts/timeline.js";
+import { get, modelPath, post, Problem } from "../service/api.js";
+import { ended } from "../service/jobs.js";
+import { BLANK_CONTROLS, BLANK_LIST, state, update } from "../state.js";
+import { panelItems } from "./listing.js";
+import { mark, modelScope, showJob } from "./running.js";
+
+const DRAWN_POINTS = 4000;
+
+export const stretchOf = (record, item, start, end, signal) =>
+  get(modelPath(record.id, "series"), { item, start, end, points: DRAWN_POINTS }, signal);
+
+export function leaveResult() {
+  modelScope.renew();
+  update({ result: null, updating: null, rivals: [], backtest: null, controls: BLANK_CONTROLS, items: BLANK_LIST });
+}
+
+export async function open(wanted, signal) {
+  const before = state.result?.place.model === wanted.model ? state.result : null;
+  if (before) update({ updating: wanted, problem: null });
+  else {
+    leaveResult();
+    showJob({ name: state.job?.name ?? "Opening…", stage: "Fetching the forecast…", settled: true });
+  }
+  const result = await resultAt(wanted, before, signal);
+  signal.throwIfAborted();
+  mark(result.place, { replace: true });
+  const [horizon, earlier] = [result, before].map((one) => one?.fits[0].forecast?.horizon);
+  const moved = horizon !== earlier || result.place.item !== before?.place.item;
+  const controls = moved ? { horizon: null, range: null, detail: null, pages: {} } : {};
+  if (result.place.item !== before?.place.item) controls.taken = null;
+  update(
+    { screen: "result", job: null, result, updating: null, controls: { ...state.controls, ...controls } },
+    { focus: state.screen === "result" ? undefined : "result-name" },
+  );
+}
+
+// The same place again, since readings have come. Nothing that the user is doing is disturbed.
+export async function reopen(signal) {
+  const before = state.result;
+  const result = await resultAt(before.place, { ...before, history: null }, signal);
+  signal.throwIfAborted();
+  if (state.result === before) update({ result });
+}
+
+async function resultAt(wanted, before, signal) {
+  const records = [];
+  for (const id of [wanted.model, wanted.compare].filter(Boolean)) records.push(await fitted(id, signal));
+  const [record, rival] = records;
+  if (rival && !isSameSeries(record, rival)) throw new Problem({ detail: "the two models have different series" });
+  const item = isPanel(record) ? await itemOf(record, wanted.item) : undefined;
+  const place = { ...wanted, model: record.id, compare: rival?.id, item };
+  const same = before?.place.model === place.model && before.place.compare === place.compare;
+  const diagnostics = same ? before.fits.map((fit) => fit.diagnostics) : await diagnosticsOf(records, signal);
+  const fits = labelsOf(records).map((label, index) => ({ label, record: records[index], diagnostics: diagnostics[index] }));
+  const feed = await feedOf(record, signal);
+  const failure = item && (await failureOf(record, item, signal));
+  if (failure) return { place, fits, feed, failure };
+
+  const held = before?.history && before.place.item === item && feedMark(before.feed) === feedMark(feed);
+  const whole = held ? before.history.whole : await stretchOf(feed, item, 0, undefined, signal);
+  const { forecasts, plan, unedited } = await forecastsOf(records, place, whole, signal);
+  const [recent, tested, anomalies] = await Promise.all([
+    whole.positions && stretchOf(feed, item, openingStart(endOf(whole), forecasts[0].horizon), endOf(whole), signal),
+    same ? before.tested : testedStretch(record, diagnostics, signal),
+    (held && before.anomalies) || anomaliesOf(record, place, signal),
+  ]);
+  const complete = fits.map((fit, index) => ({ ...fit, forecast: forecasts[index] }));
+  return { place, fits: complete, feed, history: { whole, recent }, tested, plan, unedited, anomalies };
+}
+
+async function fitted(id, signal) {
+  const record = await ended(modelPath(id), signal, (unfinished) => {
+    const stage = unfinished.status === "queued" ? "Waiting for a worker…" : `Fitting: ${unfinished.progress.stage}…`;
+    showJob({ name: nameOf(unfinished), stage, fraction: unfinished.progress.fraction, record: unfinished });
+  });
+  if (state.job?.record) showJob({ name: state.job.name, stage: "Fetching the forecast…", fraction: 1, settled: true });
+  if (!record.error) return record;
+  const title = `The fit of “${nameOf(record)}” failed`;
+  throw Object.assign(new Problem({ title, detail: record.error.message }), { failed: true });
+}
+
+// The rival's attractor takes the same delay, so that both can be drawn together.
+async function diagnosticsOf(records, signal) {
+  const found = [];
+  for (const { id } of records) {
+    found.push(await get(modelPath(id, "diagnostics"), { delay: found[0]?.attractor.delay }, signal));
+  }
+  return found;
+}
+
+// A model that was replaced answers with its successor's forecast, which must be drawn after that one's history.
+async function feedOf(record, signal) {
+  return record.replaced_by ? feedOf(await get(modelPath(record.replaced_by), {}, signal), signal) : record;
+}
+
+async function itemOf(record, wanted) {
+  if (state.items.searched === null) await panelItems.load(modelPath(record.id, "items"));
+  return wanted ?? (state.items.items.find((one) => !one.error) ?? state.items.items[0]).id;
+}
+
+async function failureOf(record, item, signal) {
+  const among = (items) => items.find((one) => one.id === item);
+  const found = among(state.items.items) ?? among((await get(modelPath(record.id, "items"), { search: item }, signal)).items);
+  return found?.error;
+}
+
+async function forecastsOf([record, rival], place, history, signal) {
+  async function ask(model, ...terms) {
+    const { query, json } = forecastRequest(model, place, ...terms);
+    const answer = await (json ? post("predict", { query, json, signal }) : get("predict", query, signal));
+    if (!answer.items) return answer;
+    if (!answer.items.length) throw new Problem({ detail: answer.failed[0].error.message });
+    return { ...answer.items[0], model: answer.model, horizon: answer.horizon };
+  }
+
+  let [horizon, plan] = [place.horizon, null];
+  if (horizon && !/^[1-9]\d{0,4}$|^100000$/.test(horizon)) {
+    throw new Problem({ detail: "the steps ahead should be a whole number from 1 to 100,000" });
+  }
+  if (inputsOf(record).length) {
+    horizon = Number(horizon ?? record.options.horizon ?? (plannedSteps(record, history) || record.report.backtest.horizon));
+    plan = planOf(record, history, horizon, place.edits);
+  }
+  const first = await ask(record, horizon, plan);
+  const [second, unedited] = await Promise.all([
+    rival && ask(rival, first.horizon, plan),
+    plan?.edited && !rival ? ask(record, horizon, plan, "unedited") : null,
+  ]);
+  return { forecasts: second ? [first, second] : [first], plan, unedited };
+}
+
+// What the backtest's forecasts are drawn over.
+function testedStretch(record, diagnostics, signal) {
+  const windows = diagnostics.flatMap((one) => one.windows);
+  if (!windows.length) return null;
+  const end = Math.max(...windows.map((one) => one.start + one.forecast.length));
+  return stretchOf(record, undefined, Math.min(...windows.map((one) => one.start)), end, signal);
+}
+
+async function anomaliesOf(record, { item, alarms }, signal) {
+  return record.live || alarms ? (await get(modelPath(record.id, "anomalies"), { item }, signal)).anomalies : null;
+}

@@ -1,0 +1,167 @@
+// The history and the forecast: a row for each target, above a lower one for each input.
+
+import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
+import { momentOf, timelineOf } from "../facts/timeline.js";
+import { axis, line, plain, trustMark } from "./plot.js";
+
+const MOST_TARGETS = 4; // With more, the chosen one is drawn alone.
+const MOST_INPUTS = 3;
+const MOST_ALARMS = 200;
+const MOST_MARKS = 500;
+const FEW_STEPS = 15;
+const NUMBER = ",.6~g";
+
+export function rowsOf(result) {
+  const names = targetsOf(result.fits[0].record);
+  const targets = names.length > MOST_TARGETS ? [chosenTarget(result)] : names.map((_, target) => target);
+  const edited = (input) => result.place.edits.some((edit) => edit.input === input.name);
+  const inputs = (result.plan?.inputs ?? []).toSorted((one, other) => edited(other) - edited(one)).slice(0, MOST_INPUTS);
+  return [
+    ...targets.map((target) => ({ target, name: names[target], pixels: targets.length > 1 ? 170 : inputs.length ? 250 : 320 })),
+    ...inputs.map((input) => ({ input, name: input.name, pixels: 105 })),
+  ];
+}
+
+export function forecastFigure(result, { range, detail }, palette) {
+  const [timeline, rows] = [timelineOf(result, detail), rowsOf(result)];
+  const shown = range ?? timeline.opening;
+  const total = rows.reduce((sum, row) => sum + row.pixels, 0);
+  const layout = { hovermode: "x unified", shapes: alarmShapes(result, timeline, palette), annotations: [] };
+  const named = new Set();
+  let top = 1;
+
+  const traces = rows.flatMap((row, index) => {
+    const number = index ? index + 1 : "";
+    const own = (row.input ? inputTraces : targetTraces)(result, row, timeline, palette);
+    const bottom = Math.max(top - row.pixels / total, 0);
+    const scale = row.input?.categories ? { type: "category" } : { range: valueRange(own, shown), hoverformat: NUMBER };
+    const title = { text: plain(row.name ?? "", Math.round(row.pixels / 6)), standoff: 8 };
+    const domain = [bottom, top - (index ? 24 / total : 0)];
+    layout[`yaxis${number}`] = axis(palette, { ...scale, title, domain, fixedrange: true });
+    top = bottom;
+    if (!row.input) markTrust(layout, result, row.target, timeline, shown, palette, `y${number} domain`);
+    return own.map((trace) => {
+      const showlegend = trace.showlegend ?? !named.has(trace.name);
+      if (showlegend) named.add(trace.name);
+      return { legendgroup: trace.name, ...trace, showlegend, yaxis: `y${number}` };
+    });
+  });
+
+  layout.xaxis = axis(palette, {
+    type: timeline.dated ? "date" : "linear",
+    range: shown.map(timeline.placeOf),
+    anchor: `y${rows.length > 1 ? rows.length : ""}`,
+    spikecolor: palette.faint,
+    spikethickness: -2,
+    ...(!timeline.dated && { hoverformat: ",d", exponentformat: "none", separatethousands: true }),
+  });
+  return { traces, layout, config: { doubleClick: false } };
+}
+
+function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette) {
+  const valueAt = ({ stretch, index }) => ofTarget(stretch, target).series[index];
+  const stretches = [...new Set(points.map((point) => point.stretch))];
+
+  function marks(field, name, marker) {
+    const positions = new Set(stretches.flatMap((stretch) => ofTarget(stretch, target)[field]));
+    const own = points.filter((point) => positions.has(point.position)).slice(-MOST_MARKS);
+    return own.length ? [{ x: own.map((point) => point.place), y: own.map(valueAt), name, mode: "markers", marker }] : [];
+  }
+
+  const forecasts = fits.flatMap(({ forecast, label }, index) => {
+    const own = ofTarget(forecast, target);
+    const bands = own.intervals.toReversed().slice(fits.length - 1); // Two fits' wide bands would hide each other.
+    const prefix = fits.length > 1 ? `${label} ` : "";
+    return [
+      ...bands.map((band) => bandTrace(band, own.forecast, ahead, prefix, palette.hue(index, band.level > 90 ? 0.13 : 0.22))),
+      ...(own.paths ? [pathsTrace(own.paths, ahead, prefix, palette.hue(index, 0.4))] : []),
+      forecastTrace(own, ahead, label, palette.hue(index)),
+    ];
+  });
+  const before = unedited && ofTarget(unedited, target).forecast;
+  return [
+    line(points.map((point) => point.place), points.map(valueAt), "history", { color: palette.ink, width: 1.2 }),
+    ...marks("filled", "filled gap", { color: palette.grey, symbol: "circle-open", size: 5 }),
+    ...marks("set_aside", "set aside", { color: palette.alarm, symbol: "x", size: 9 }),
+    ...forecasts,
+    ...(before ? [line(ahead, before, "unchanged", { color: palette.grey, dash: "dash", width: 1.5 }, dotted(ahead))] : []),
+  ];
+}
+
+const dotted = (ahead) => (ahead.length < FEW_STEPS ? { mode: "lines+markers" } : {});
+
+function bandTrace({ level, lower, upper }, center, ahead, prefix, color) {
+  const common = { name: `${prefix}${level}%`, hoverinfo: "skip" };
+  if (ahead.length > 1) {
+    const outline = { x: [...ahead, ...ahead.toReversed()], y: [...upper, ...lower.toReversed()] };
+    return { ...common, ...outline, mode: "none", fill: "toself", fillcolor: color };
+  }
+  // One step's band has no width to fill, so it is a thick stroke.
+  return line([ahead[0], ahead[0]], [lower[0], upper[0]], common.name, { color, width: 14 }, common);
+}
+
+function pathsTrace(paths, ahead, prefix, color) {
+  const [x, y] = [paths.flatMap(() => [...ahead, null]), paths.flatMap((path) => [...path, null])];
+  const more = { hoverinfo: "skip", ...(ahead.length === 1 && { mode: "markers", marker: { color, size: 4 } }) };
+  return line(x, y, `${prefix}paths`, { color, width: 0.8 }, more);
+}
+
+function forecastTrace({ forecast, intervals }, ahead, label, color) {
+  const bound = (index) => `%{customdata[${index}]:${NUMBER}}`;
+  const bounds = intervals.map(({ level }, index) => `<br>${level}%: ${bound(2 * index)} to ${bound(2 * index + 1)}`);
+  return line(ahead, forecast, label, { color, width: 2 }, {
+    ...dotted(ahead),
+    customdata: forecast.map((_, step) => intervals.flatMap(({ lower, upper }) => [lower[step], upper[step]])),
+    hovertemplate: `%{y:${NUMBER}}${bounds.join("")}`,
+  });
+}
+
+function inputTraces(_, { input }, { points, ahead }, palette) {
+  const drawn = (value) => (input.categories && value !== null ? plain(value || "(none)", 16) : value);
+  const past = points.map(({ stretch, index }) => stretch.variables.find((one) => one.name === input.name).series[index]);
+  return [
+    line(points.map((point) => point.place), past.map(drawn), "history", { color: palette.ink, width: 1.2, shape: "hvh" }),
+    line(ahead, input.values.map(drawn), "plan", { color: palette.hue(2), width: 2, shape: "hvh" }, dotted(ahead)),
+  ];
+}
+
+// Of what is in sight. plotly would make room for the whole history.
+function valueRange(traces, [from, to]) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const { x, y } of traces) {
+    y.forEach((value, index) => {
+      if (value === null || (value >= low && value <= high)) return;
+      const moment = momentOf(x[index]);
+      if (moment >= from && moment <= to) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    });
+  }
+  if (low > high) return undefined;
+  const margin = (high - low) / 16 || Math.abs(high) / 16 || 1;
+  return [low - margin, high + margin];
+}
+
+function markTrust(layout, { fits, history }, target, { ahead }, [from, to], palette, yref) {
+  const accuracy = ofTarget(fits[0].record.report, target);
+  const place = ahead[Math.max(accuracy.useful_steps - history.whole.trailing_gaps, 0)];
+  if (place === undefined || momentOf(place) < from || momentOf(place) > to) return;
+  const { shape, annotation } = trustMark(place, accuracy, palette, yref);
+  layout.shapes.push(shape);
+  layout.annotations.push(annotation);
+}
+
+function alarmShapes({ anomalies }, { momentAt, placeOf, step }, palette) {
+  return (anomalies ?? []).slice(-MOST_ALARMS).map(({ start, end }, index) => ({
+    type: "rect",
+    x0: placeOf(momentAt(start) - step / 2),
+    x1: placeOf(momentAt(end) + step / 2),
+    y0: 0,
+    y1: 1,
+    yref: "paper",
+    layer: "below",
+    fillcolor: palette.alarm,
+    opacity: 0.22,
+    line: { color: palette.alarm, width: 1 },
+    name: "alarm",
+    showlegend: index === 0,
+  }));
+}

@@ -1,0 +1,39 @@
+// From a draft to the options of its fit.
+
+export const ROLE_OPTIONS = ["column", "inputs", "covariates", "time_column", "id_column"];
+
+export const rolesOf = ({ preview, roles }) => roles ?? preview.columns.map((column) => column.role);
+
+// Whether more than one column could be a variable.
+export const offersChoice = (preview) =>
+  Boolean(preview) && preview.columns.filter(({ kind, role }) => kind !== "empty" && role !== "time").length > 1;
+
+// One column at most tells the series apart. Choosing a time replaces the one that was found, with all its parts.
+export function withRole(draft, position, role) {
+  const alone = ["time", "id"].includes(role);
+  return rolesOf(draft).map((present, index) => (index === position ? role : alone && present === role ? null : present));
+}
+
+function roleOptions({ preview, roles }) {
+  const named = (role) => preview.columns.filter((_, index) => roles[index] === role).map((one) => one.reference);
+  const sameTime = preview.columns.every((column, index) => (column.role === "time") === (roles[index] === "time"));
+  return {
+    column: named("target"),
+    inputs: named("input"),
+    covariates: named("covariate").length ? named("covariate") : undefined,
+    id_column: named("id")[0],
+    // A time in several columns has no one name, and is found again as it was.
+    ...(!sameTime && { time_column: named("time")[0] ?? "none" }),
+  };
+}
+
+export const givenOptions = (options) => Object.entries(options).filter(([, value]) => String(value).trim() || value.map);
+
+export function optionsOf(draft) {
+  const options = Object.fromEntries(givenOptions(draft.options));
+  if (typeof options.missing === "string") options.missing = options.missing.split(/,\s*/);
+  return { ...options, ...(draft.roles && roleOptions(draft)) };
+}
+
+export const without = (options, names) =>
+  Object.fromEntries(Object.entries(options).filter(([name]) => !names.includes(name)));

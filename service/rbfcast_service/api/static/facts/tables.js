@@ -1,0 +1,41 @@
+// Results as CSV. They are written from the numbers on screen, in the service's own columns.
+
+import { shortId } from "./naming.js";
+import { ofTarget, targetsOf } from "./records.js";
+
+// At the start of a cell, or where a spreadsheet that splits at another mark would start one.
+const FORMULA = /((?:^|[,;|\s])["']*)(?=[-+=@])/g;
+
+function cell(value) {
+  if (typeof value !== "string") return value ?? "";
+  const text = value.replace(/[\x00-\x1f]/g, " ").replace(FORMULA, "$1'");
+  return /[",]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+// `columns` are pairs of a header and its values.
+export function csv(columns) {
+  const rows = columns[0][1].map((_, row) => columns.map(([, values]) => values[row]));
+  return [columns.map(([header]) => header), ...rows].map((row) => `${row.map(cell).join(",")}\n`).join("");
+}
+
+export function forecastColumns({ place, fits, plan }) {
+  const { horizon, timestamps } = fits[0].forecast;
+  const numbers = fits.flatMap(({ record, forecast }) =>
+    targetsOf(record).flatMap((name, target, names) => {
+      const own = ofTarget(forecast, target);
+      const model = fits.length > 1 ? `_${record.options.method}_${shortId(record)}` : "";
+      return [
+        ["forecast", own.forecast],
+        ...own.intervals.flatMap(({ level, lower, upper }) => [[`lower_${level}`, lower], [`upper_${level}`, upper]]),
+        ...(own.paths ?? []).map((path, index) => [`path_${index + 1}`, path]),
+      ].map(([header, values]) => [`${header}${names.length > 1 ? `_${name}` : ""}${model}`, values]);
+    }),
+  );
+  return [
+    place.item && ["id", Array(horizon).fill(place.item)],
+    ["step", Array.from({ length: horizon }, (_, step) => step + 1)],
+    timestamps && ["timestamp", timestamps],
+    ...numbers,
+    ...(plan?.inputs ?? []).map(({ name, values }) => [`input_${name}`, values]),
+  ].filter(Boolean);
+}

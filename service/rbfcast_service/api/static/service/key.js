@@ -1,0 +1,26 @@
+// The API key, which is kept only for the tab's lifetime.
+
+const key = () => sessionStorage.getItem("key");
+
+export const hasKey = () => Boolean(key());
+
+export const authorization = () => (hasKey() ? { Authorization: `Bearer ${key()}` } : {});
+
+let asking = null;
+
+// Whether the user gave one. Calls that are refused together share one dialog.
+export function askForKey() {
+  const [dialog, input, hint] = ["key-dialog", "key", "key-hint"].map((id) => document.getElementById(id));
+  asking ??= new Promise((resolve) => {
+    const reason = hasKey() ? "That key is wrong." : "This service needs its key.";
+    hint.textContent = `${reason} The command “rbfcast key” prints it on the server.`;
+    input.value = dialog.returnValue = "";
+    dialog.onclose = () => {
+      asking = null;
+      if (dialog.returnValue) sessionStorage.setItem("key", input.value.trim());
+      resolve(Boolean(dialog.returnValue));
+    };
+    dialog.showModal();
+  });
+  return asking;
+}

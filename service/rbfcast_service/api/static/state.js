@@ -1,0 +1,80 @@
+// All that the page knows. Its parts are replaced and never altered, so identity tells what has changed.
+
+// What is about to be fitted. It is emptied once a fit is accepted.
+export const BLANK_DRAFT = {
+  source: null, // {kind, name, data}: a file, an example or pasted text
+  pasted: "",
+  options: {},
+  preview: null, // the service's look at the source's table
+  roles: null, // one for each of the preview's columns, once the user has changed any
+  confirmed: false, // whether the user is done with the columns
+  refused: false,
+  awaited: null, // the name of a model whose file is to be chosen again
+};
+
+// What is typed or picked around a result. None of it changes the result's numbers until it is sent.
+export const BLANK_CONTROLS = {
+  horizon: null,
+  range: null, // of the forecast's chart; null for the opening view
+  detail: null, // the history within that range
+  rival: null,
+  pages: {}, // of each table
+  edit: {}, // the next change to the plan
+  trial: {}, // the next backtest's options
+  readings: "",
+  taken: null, // the answer to the last readings
+};
+
+// `search` is what is typed, and `searched` what the items answer: null until they have come.
+export const BLANK_LIST = { search: "", searched: null, items: [], next: null, total: null };
+
+export const state = {
+  screen: "start", // or "running" or "result"
+  problem: null, // {title, text, choices, where}
+  outage: false,
+  dark: false,
+  dragging: false,
+  unfolded: {}, // the sections that the user has opened or closed
+  busy: [], // the actions under way
+  removals: [], // the paths of what is cancelled, until the service has confirmed it
+
+  draft: BLANK_DRAFT,
+  fields: null, // the options that the service describes
+  job: null, // {name, stage, fraction, record}: what the running screen shows
+  origins: [], // {model, draft} of this tab's last fits
+  sequel: null, // {model, step}: what an example does once it is fitted
+
+  result: null, // {place, fits, feed, history, tested, plan, unedited, anomalies, failure}
+  updating: null, // the place that is being fetched while the result stays on screen
+  controls: BLANK_CONTROLS,
+  rivals: [],
+  backtest: null,
+  items: BLANK_LIST, // a panel's series
+
+  stored: { ...BLANK_LIST, search: sessionStorage.getItem("search") ?? "" },
+  visited: null, // the stored model that was opened from the list
+};
+
+let draw;
+let due = false;
+let focused = null;
+
+export function onChange(listener) {
+  draw = listener;
+}
+
+// `focus` is the id of an element that takes the focus once it is drawn.
+export function update(changes, { focus } = {}) {
+  Object.assign(state, changes);
+  focused = focus ?? focused;
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    const wanted = focused;
+    [due, focused] = [false, null];
+    draw();
+    if (wanted) document.getElementById(wanted)?.focus();
+  });
+}
+
+export const amend = (part, changes, more) => update({ [part]: { ...state[part], ...changes } }, more);

@@ -1,0 +1,95 @@
+// New readings, their alarms, and the refit that a stale model needs.
+
+import { refit, sendReadings } from "../actions/feeding.js";
+import { vary } from "../actions/running.js";
+import { showPositions } from "../actions/zooming.js";
+import { tags } from "../dom.js";
+import { counted, figure, readableTime } from "../facts/naming.js";
+import { hashOf } from "../facts/queries.js";
+import { hasReadings } from "../facts/records.js";
+import { amend } from "../state.js";
+import { foldingCard, hint, pagedGrid, press, problemAt, row, sending } from "./parts.js";
+
+const { a, button, div, h3, input, p, textarea } = tags;
+
+export function live(state) {
+  const { place, fits, feed, anomalies } = state.result;
+  if (fits.length > 1) return null;
+  const [{ record }] = fits;
+  return foldingCard(state, {
+    id: "live",
+    title: "Live readings",
+    remark: feed.live ? (feed.live.stale ? "The model is stale" : "The model is keeping up") : "Add new values, and get alarms",
+    usually: Boolean(anomalies) || state.problem?.where === "live",
+    content: () => [
+      feed.live?.stale && p({ class: "notice" }, "Its errors have outgrown the backtest's for some time, so it needs a refit."),
+      record.refit_of && hint("This is a refit. ", a({ href: hashOf({ model: record.refit_of, item: place.item }) }, "The model before it"), " has the alarms that led to it."),
+      div({ class: "columns" }, readingsForm(state), alarms(state)),
+    ],
+  });
+}
+
+// What a line of readings has to hold.
+function shape({ input: { variables, reading, column, end, frequency } }, item) {
+  const names = variables?.filter((one) => one.name !== "holidays").map((one) => one.name);
+  if (!names && !item) return `One value on each line${frequency && end ? ", alone or after its time" : ""}`;
+  const header = [item && reading.id_column, ...(names ?? [column])].filter(Boolean).join(",");
+  return `A header, then a row for each reading:\n${header}`;
+}
+
+function readingsForm(state) {
+  const { controls: { readings, taken }, result: { place, feed }, busy } = state;
+  const oninput = ({ target }) => amend("controls", { readings: target.value });
+  const onchange = ({ target }) => {
+    const [file] = target.files;
+    target.value = "";
+    if (file) sendReadings(file);
+  };
+  return sending(
+    () => sendReadings(readings),
+    { class: "stack" },
+    textarea({ rows: 4, "aria-label": "New readings", placeholder: shape(feed, place.item), value: readings, oninput }),
+    input({ id: "readings-file", type: "file", hidden: true, onchange }),
+    row(
+      button({ class: "primary", "aria-disabled": String(busy.includes("readings")) }, "Add the readings"),
+      press("Add a file", () => document.getElementById("readings-file").click()),
+      hasReadings(feed) && press("Refit", refit),
+    ),
+    problemAt(state, "live"),
+    p({ id: "taken", class: "hint", role: "status" }, busy.includes("readings") ? "Sending…" : taken && receipt(taken)),
+  );
+}
+
+function receipt(taken) {
+  const parts = taken.items ?? [taken];
+  const total = (name) => parts.reduce((sum, part) => sum + part[name].length, 0);
+  const expected = !taken.items && taken.expected.at(-1);
+  const words = `Took ${counted(total("positions"), "reading")}, with ${total("anomalies") ? counted(total("anomalies"), "alarm") : "no alarm"}.`;
+  return typeof expected === "number" ? `${words} For the last it expected ${figure(expected)}.` : words;
+}
+
+function alarms(state) {
+  const { anomalies } = state.result;
+  if (!anomalies) {
+    const look = () => {
+      amend("unfolded", { live: true }, { focus: "live-title" });
+      vary({ alarms: "on" });
+    };
+    return div(hint("It can also say which stretches of the history were strange."), press("Look for alarms", look));
+  }
+
+  function cellsAt(index) {
+    const { start, end, timestamp, score } = anomalies.at(-1 - index);
+    const when = timestamp ? readableTime(timestamp) : `Point ${(start + 1).toLocaleString()}`;
+    const link = press(when, () => showPositions(start, end), { class: "link", "aria-label": `Show the alarm at ${when}` });
+    return [link, (end - start + 1).toLocaleString(), score.toFixed(1)];
+  }
+
+  return div(
+    h3(anomalies.length ? counted(anomalies.length, "alarm") : "No alarms"),
+    anomalies.length > 0 && [
+      pagedGrid(state, "alarm-table", "Alarms, newest first", ["From", "Readings", "Score"], anomalies.length, cellsAt),
+      hint("A score of 6 comes by chance once in a million readings, and each point more is ten times rarer."),
+    ],
+  );
+}

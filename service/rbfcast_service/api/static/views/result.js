@@ -1,0 +1,49 @@
+// A finished fit, or two side by side.
+
+import { deleteModel } from "../actions/deleting.js";
+import { originOf } from "../actions/drafting.js";
+import { tags } from "../dom.js";
+import { fitCommand, forecastCommands } from "../facts/requests.js";
+import { hasKey } from "../service/key.js";
+import { setAside } from "./aside.js";
+import { diagnostics } from "./diagnostics.js";
+import { findings } from "./findings.js";
+import { forecast } from "./forecast.js";
+import { live } from "./live.js";
+import { panel } from "./panel.js";
+import { card, hint, press } from "./parts.js";
+import { skill } from "./skill.js";
+import { whatIf } from "./what-if.js";
+
+const { div, pre, section } = tags;
+
+export function result(state) {
+  const { place, fits, failure } = state.result;
+  const own = (view) => !failure && view(state);
+  return section(
+    { id: "result", key: place.model, "aria-busy": String(Boolean(state.updating)) },
+    div({ class: place.item && "with-list" }, forecast(state), place.item && panel(state)),
+    own(whatIf),
+    findings(state),
+    own(setAside),
+    own(live),
+    own(skill),
+    own(diagnostics),
+    own(commands),
+    press("Delete this model", () => deleteModel(fits[0].record), { class: "danger" }),
+  );
+}
+
+function commands({ result: shown }) {
+  const [{ record }] = shown.fits;
+  const service = { base: location.href, keyed: hasKey() };
+  const source = originOf(record)?.source;
+  return card(
+    "commands",
+    "The same with curl",
+    hint("These numbers:"),
+    pre({ id: "curl", tabindex: 0 }, forecastCommands(shown, service).join("\n")),
+    hint("A new fit with the same options:"),
+    pre({ id: "curl-fit", tabindex: 0 }, fitCommand(record, source && source.kind !== "paste" ? source.name : null, service)),
+  );
+}
