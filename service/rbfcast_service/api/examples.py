@@ -73,13 +73,15 @@ def _tank(steps: int = 400, planned: int = 40) -> list[str]:
 
 
 def _faulty(hours: int = 24 * 14) -> list[str]:
-    values = 20 + 3 * _wave(hours, 24) + 0.15 * _drift(hours, 0.7)
-    values[[90, 201, 202, 290]] = 34, 7, 8, 31
+    values = 18 + np.arange(hours) / 80 + 3 * _wave(hours, 24) + 0.15 * _drift(hours, 0.7)
+    values[[90, 170, 171, 225]] = 34, 7, 8, 31
     return _lines(time=_hours(hours), temperature=values.round(2))
 
 
-def _river(days: int = 300) -> list[str]:
-    return _lines(date=_DAY + np.arange(days), flow=(40 * np.exp(0.07 * _drift(days, 0.92, 4))).round(1))
+def _river(days: int = 400) -> list[str]:
+    echo = 0.975 ** np.arange(days) * _wave(days, 36)
+    swell = np.convolve(_noise(days, 4), echo)[:days]
+    return _lines(date=_DAY + np.arange(days), flow=(40 * np.exp(0.06 * swell)).round(2))
 
 
 def _guests(months: int = 144) -> list[str]:
@@ -88,7 +90,7 @@ def _guests(months: int = 144) -> list[str]:
 
 
 def _pump(hours: int = _PUMP_HOURS + 72) -> list[str]:
-    values = 5 + 0.8 * _wave(hours, 24) + 0.3 * _wave(hours, 8) + 0.04 * _drift(hours, 0.6)
+    values = 5 + np.arange(hours) / 700 + 0.8 * _wave(hours, 24) + 0.3 * _wave(hours, 8) + 0.04 * _drift(hours, 0.6)
     values[_PUMP_HOURS + 40 : _PUMP_HOURS + 43] -= 2
     return _lines(time=_hours(hours), pressure=values.round(2))
 

@@ -40,7 +40,7 @@ export const state = {
 
   draft: BLANK_DRAFT,
   fields: null, // the options that the service describes
-  job: null, // {name, stage, fraction, record}: what the running screen shows
+  job: null, // {name, stage, fraction, record} of the running screen; `settled` if there is nothing to cancel
   origins: [], // {model, draft} of this tab's last fits
   sequel: null, // {model, step}: what an example does once it is fitted
 

@@ -1,6 +1,6 @@
 // From a source to an accepted fit, by way of its table where there is something to choose.
 
-import { offersChoice, optionsOf, ROLE_OPTIONS, rolesOf, withRole, without } from "../facts/drafts.js";
+import { offersChoice, optionsOf, ROLE_OPTIONS, withRole, without } from "../facts/drafts.js";
 import { asName, nameOf } from "../facts/naming.js";
 import { post, Problem } from "../service/api.js";
 import { submit } from "../service/jobs.js";
@@ -87,7 +87,7 @@ function showDraft(changes) {
 
 async function look(signal) {
   const { draft } = state;
-  const query = without(draft.roles ? optionsOf({ ...draft, roles: null }) : optionsOf(draft), ["name", "keep"]);
+  const query = without(optionsOf({ ...draft, roles: null }), ["name", "keep"]);
   const preview = await post("preview", { query, body: draft.source.data, signal });
   const references = (one) => JSON.stringify(one?.columns.map((column) => column.reference));
   amend("draft", { preview, roles: references(preview) === references(draft.preview) ? state.draft.roles : null });
@@ -126,10 +126,7 @@ async function fit(signal) {
 
 export const setOption = (name, value) => amend("draft", { options: { ...state.draft.options, [name]: value } });
 
-export function setRole(position, role) {
-  update({ problem: null });
-  amend("draft", { roles: withRole(state.draft, position, role), refused: false });
-}
+export const setRole = (position, role) => update({ draft: withRole(state.draft, position, role), problem: null });
 
 // The table is shown as the options now have it read.
 export const lookAgain = action("The table cannot be read so", async () => {
@@ -154,10 +151,9 @@ export function revise(record) {
 }
 
 export function forecastColumn(record, position) {
-  const origin = originOf(record);
-  const roles = rolesOf(origin).map((role, index) => (index === position ? "target" : role === "target" ? null : role));
+  if (state.screen !== "result") return;
+  const draft = withRole(originOf(record), position, "target", true);
   // Bounds and a name were meant for the other column.
-  const options = without(origin.options, ["minimum", "maximum", "name", "keep"]);
-  update({ draft: { ...origin, roles, options, refused: false } });
-  reading(origin.source.name, fit);
+  update({ draft: { ...draft, options: without(draft.options, ["minimum", "maximum", "name", "keep"]) } });
+  reading(draft.source.name, fit);
 }

@@ -2,8 +2,9 @@
 
 import { nameOf } from "../facts/naming.js";
 import { modelPath, post, Problem } from "../service/api.js";
-import { newKey, submit } from "../service/jobs.js";
+import { newKey } from "../service/jobs.js";
 import { amend, state, update } from "../state.js";
+import { panelItems } from "./listing.js";
 import { reopen } from "./opening.js";
 import { fitFromResult } from "./refitting.js";
 import { action, modelScope, oneAtATime, placeScope } from "./running.js";
@@ -14,17 +15,23 @@ export const sendReadings = action(
   oneAtATime("readings", async (body) => {
     if (!(body.size ?? body.trim().length)) throw new Problem({ detail: "there are none; give one on each line" });
     update({ problem: null });
-    const { place } = state.result;
+    const { place, feed } = state.result;
+    const lone = typeof body === "string" && !feed.input.variables && !place.item;
     const request = { body, headers: { "Idempotency-Key": newKey() }, signal: modelScope.signal };
-    const taken = await post(modelPath(place.model, "observations"), request);
+    const taken = await post(modelPath(place.model, "observations"), request).catch((error) => {
+      if (!lone || error.code !== "unknown_column") throw error;
+      throw new Problem({ detail: "each line should hold one number, alone or after its time" });
+    });
     amend("controls", { taken, detail: null, range: null, ...(body === state.controls.readings && { readings: "" }) });
+    if (place.item) panelItems.refresh();
     await reopen(placeScope.signal);
   }),
   "live",
 );
 
+// Nothing is uploaded, and the answer may be a refit that was under way already, so there is nothing to withdraw.
 export function refit() {
   const { place, feed } = state.result;
-  const start = (signal) => submit(modelPath(feed.id, "refit"), { signal });
-  fitFromResult(nameOf(feed), start, (model) => ({ model, item: place.item }));
+  const start = (signal) => post(modelPath(feed.id, "refit"), { headers: { "Idempotency-Key": newKey() }, signal });
+  fitFromResult({ name: nameOf(feed), stage: "Asking for a refit…", settled: true }, start, (model) => ({ model, item: place.item }));
 }

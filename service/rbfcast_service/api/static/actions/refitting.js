@@ -24,10 +24,10 @@ export async function fitOptionsOf(record) {
 }
 
 // `start` queues a fit, and `placeOf` says where its id leads. If it is refused, the result stays.
-export async function fitFromResult(name, start, placeOf) {
+export async function fitFromResult(job, start, placeOf) {
   if (state.screen !== "result") return;
   const signal = placeScope.renew();
-  showJob({ name, stage: "Reading…" });
+  showJob(job);
   try {
     go(placeOf((await start(signal)).id));
   } catch (error) {
@@ -44,7 +44,7 @@ export function fitAgain(record, remark, optionsOf, placeOf) {
     const [data, options] = await Promise.all([storedData(record, signal), fitOptionsOf(record)]);
     return submit("fit", { json: { ...data, ...optionsOf(options), name }, signal });
   }
-  return fitFromResult(name, start, placeOf);
+  return fitFromResult({ name, stage: "Reading…" }, start, placeOf);
 }
 
 export function believeEverything() {

@@ -1,7 +1,7 @@
 // A shown model may be deleted or given readings from elsewhere, and the page has to say so.
 
 import { nameOf } from "../facts/naming.js";
-import { feedMark } from "../facts/records.js";
+import { feedMark, hasReadings } from "../facts/records.js";
 import { get, modelPath, pause, Problem } from "../service/api.js";
 import { POLL_MILLISECONDS } from "../service/jobs.js";
 import { state } from "../state.js";
@@ -30,8 +30,14 @@ async function compare(signal) {
       if (error.status !== 404) throw error;
     });
     if (!now && [place.model, place.compare].includes(shown.id)) return sayDeleted(shown, place);
-    if (!now || feedMark(now) !== feedMark(shown)) return reopen(signal);
+    if (now && feedMark(now) === feedMark(shown)) continue;
+    return place.compare && hasReadings(now) ? sayParted(now, place) : reopen(signal);
   }
+}
+
+function sayParted(record, place) {
+  go({ ...place, compare: null }, { replace: true });
+  tell(new Problem({ detail: `“${nameOf(record)}” has had new readings` }), "The two can no longer be compared");
 }
 
 function sayDeleted(record, place) {

@@ -8,10 +8,12 @@ export const rolesOf = ({ preview, roles }) => roles ?? preview.columns.map((col
 export const offersChoice = (preview) =>
   Boolean(preview) && preview.columns.filter(({ kind, role }) => kind !== "empty" && role !== "time").length > 1;
 
-// One column at most tells the series apart. Choosing a time replaces the one that was found, with all its parts.
-export function withRole(draft, position, role) {
-  const alone = ["time", "id"].includes(role);
-  return rolesOf(draft).map((present, index) => (index === position ? role : alone && present === role ? null : present));
+// The draft with one column in a new role. The table then has the last word, so the options that it overrules go.
+export function withRole(draft, position, role, alone = ["time", "id"].includes(role)) {
+  const before = rolesOf(draft);
+  const roles = before.map((present, index) => (index === position ? role : alone && present === role ? null : present));
+  const overruled = ROLE_OPTIONS.filter((name) => name !== "time_column" || [role, before[position]].includes("time"));
+  return { ...draft, roles, options: without(draft.options, overruled), refused: false };
 }
 
 function roleOptions({ preview, roles }) {

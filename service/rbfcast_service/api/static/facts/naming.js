@@ -78,4 +78,4 @@ export function figure(value) {
   return (size >= 1e4 ? LARGE : USUAL).format(value);
 }
 
-export const readableTime = (timestamp) => timestamp.replace("T", " ");
+export const readableTime = (timestamp) => timestamp.replace(/T(\d\d:\d\d)(:00(?!\.))?/, " $1");

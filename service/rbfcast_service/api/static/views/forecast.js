@@ -29,10 +29,11 @@ export function forecast(state) {
   if (failure) {
     return section({ class: "card" }, heading, p({ class: "notice" }, `It has no forecast: ${plainWords(failure.message)}`));
   }
+  const said = cautions(state.result);
   return section(
     { id: "forecast", class: "card" },
     div({ class: "row spread" }, heading, horizonForm(state)),
-    ul({ id: "warnings" }, cautions(state.result).map((words) => li({ class: "notice" }, words))),
+    said.length > 0 && ul({ id: "warnings", class: "notice" }, said.map((words) => li(words))),
     picture(state),
     div({ class: "row spread" }, zoomButtons(), row(targetPicker(state), pathsTick(state))),
     folding(state, { id: "numbers", title: "The numbers", content: () => numbers(state) }),
