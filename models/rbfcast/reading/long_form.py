@@ -65,6 +65,12 @@ def read_long_like(schema: Schema, sources: Sequence[Source], source: Any, field
     return as_first_read(schema, found, limits, again)
 
 
+def longest_series(table: Table, column: int, limits: Limits) -> Table:
+    """As a table of its own, which shows the roles of the columns. `column` holds the ids."""
+    table, _, codes = _grouped(table, column, limits)
+    return _alone(_rows_of(table, np.flatnonzero(codes == np.bincount(codes[codes >= 0]).argmax())))
+
+
 def _first(table: Table, column: int, limits: Limits, horizon: int | None) -> LongTable:
     """The longest series shows which columns are the time and the variables, as a table of its own would."""
     names = {"id_column": _name_of(table, column)}

@@ -154,6 +154,7 @@ def _refuse_long_form(table: Table, timing: Timing, roles: Roles) -> None:
                 f"with id_column={position + 1}; or send the rows of one, or give time_column=none if they are "
                 "one series",
                 "several_series",
+                [{"id_column": position + 1, "name": f"Forecast all {count:,} series"}],
             )
 
 
