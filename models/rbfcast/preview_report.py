@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
 
-ColumnRole = Literal["target", "covariate", "input", "time"]
+ColumnRole = Literal["target", "covariate", "input", "time", "id"]
 
 
 @with_config(_DESCRIBED)

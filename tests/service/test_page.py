@@ -420,7 +420,11 @@ def test_questions_about_a_file_are_buttons(tab):
 
 
 def test_errors_are_in_a_persons_words(tab):
-    cases = {b"": "It is empty", b'{"series": [1, 2], "horizon": 2}': "save it as CSV", b"1\n2\nlayout=x\n4\n5\n": "'layout=x'"}
+    cases = {
+        b"": "It is empty",
+        b'{"series": [1, 2], "horizon": 2}': "save it as CSV",
+        b"1\n2\nlayout=x\n4\n5\n": "'layout=x'",
+    }
     for data, words in cases.items():
         tab.upload("odd.csv", data)
         expect(tab["#problem"]).to_contain_text(words)
@@ -561,3 +565,47 @@ def test_a_live_model_takes_readings_raises_alarms_and_is_refitted(tab):
     tab.page.get_by_role("link", name="The model before it").press("Enter")
     expect(tab["#warnings"]).to_contain_text("This model has been replaced")
     assert tab.shown()["id"] == model["id"]
+
+
+def test_a_panels_series_are_searched_shown_fed_and_downloaded(tab):
+    tab.unfold("examples")
+    tab.press(re.compile("^Many series"))
+    expect(tab["#items button"]).to_have_count(12)
+    model = tab.shown()
+    tab.labelled("Search the series").fill("EN")
+    expect(tab["#items button"]).to_have_text([re.compile(town) for town in ("Bergen", "Ghent", "Jena")])
+    tab.press(re.compile("^Ghent"))
+    expect(tab["#curl"]).to_contain_text("id=Ghent")
+    [answer] = tab.curl()["items"]
+    tab.when(f"traces.forecast.y[0] === {answer['forecast'][0]}")
+    assert tab.downloaded()[1]["forecast"].tolist() == answer["forecast"]
+    assert len(tab.downloaded("Download all")[1]) == 12 * len(answer["forecast"])
+    tab.unfold("live")
+    tab.labelled("New readings").fill("unique_id,sales\nGhent,9000")
+    tab.press("Add the readings")
+    assert tab.when("traces.history.y.length === 113 && traces.history.y.at(-1)") == 9000
+    expect(tab["#alarm-table"]).to_contain_text("2024-04-22")
+    assert tab.shown()["id"] == model["id"]
+
+
+def test_a_table_of_many_series_becomes_a_panel_with_plans_and_a_series_that_fails(tab):
+    days, shops = pd.date_range("2024", periods=len(WAVE)), {"north": 1, MARKUP: 2, "broken": 3}
+    price = np.random.default_rng(0).integers(1, 4, len(WAVE))
+    parts = [
+        pd.DataFrame({"shop": shop, "day": days, "y": size * (WAVE - price), "price": price})
+        for shop, size in shops.items()
+    ]
+    frame = pd.concat(parts).astype({"y": object})
+    frame.iloc[-5, 2] = "oops"
+    tab.upload("shops.csv", frame.to_csv(index=False).encode())
+    tab.labelled("Role of price").select_option("input")
+    tab.press("Forecast")
+    tab.press("Forecast all 3 series")
+    tab.press(re.compile("^broken"))
+    expect(tab["#result"]).to_contain_text(re.compile("It has no forecast.*'oops'"))
+    tab.press(re.compile("^=<img"))
+    expect(tab["#result-name"]).to_have_text(f"shops.csv: {MARKUP}")
+    tab.labelled("New value").fill("2.5")
+    tab.press("Apply")
+    assert tab.trace("unchanged")["y"] != tab.trace("forecast")["y"] == tab.curl()["items"][0]["forecast"]
+    assert set(tab.downloaded()[1]["id"]) == {f"'{MARKUP}"}

@@ -39,6 +39,11 @@ def test_a_doubt_comes_with_the_table_and_options_settle_it(service):
     assert roles(looked(service, data, column=2, covariates="b").json()) == {"1": None, "2": "target", "b": "covariate"}
 
 
+def test_a_long_table_has_an_id_and_the_roles_of_one_of_its_series(service):
+    data = "unique_id,ds,sales\n" + "".join(f"{shop},{day},{day * 7 % 5}\n" for shop in "abc" for day in range(30))
+    assert roles(looked(service, data).json()) == {"unique_id": "id", "ds": "time", "sales": "target"}
+
+
 def test_a_preview_is_bounded_and_shows_typed_and_unfolded_tables(service):
     wide = pd.DataFrame({f"c{n}": [(n + row * row) % 13 for row in range(200)] for n in range(120)})
     preview = looked(service, wide.set_index(pd.date_range("2024", periods=200)).to_parquet()).json()

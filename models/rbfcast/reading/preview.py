@@ -8,6 +8,8 @@ from rbfcast.errors import InputError
 from rbfcast.options import MAX_NAME, ROLE_OPTIONS, Limits, ReadOptions
 from rbfcast.preview_report import ColumnRole, Preview, PreviewColumn, Question
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
+from rbfcast.reading.ids import id_column
+from rbfcast.reading.long_form import longest_series
 from rbfcast.reading.picking import timing_of
 from rbfcast.reading.reader import table_of
 from rbfcast.reading.roles import completed, given_roles
@@ -23,9 +25,10 @@ LONGEST_CELL = 80
 def preview(source: Tabular, options: ReadOptions, limits: Limits, horizon: int | None = None) -> Preview:
     """What is no table at all is refused. A doubt about its columns comes back as the `question`."""
     table = found = table_of(source, options, limits)
-    if not any(getattr(options, name) for name in (*ROLE_OPTIONS, "time_column")):
+    ids = id_column(table)
+    if ids is None and not any(getattr(options, name) for name in (*ROLE_OPTIONS, "time_column")):
         table = unfolded(found) or found
-    roles, question = _roles(table, horizon)
+    roles, question = _roles(table, ids, limits, horizon)
     shown = sorted({*range(len(table))[:FIRST_ROWS], *range(len(table))[-LAST_ROWS:]})
     columns = [
         PreviewColumn(
@@ -47,12 +50,17 @@ def preview(source: Tabular, options: ReadOptions, limits: Limits, horizon: int 
     )
 
 
-def _roles(table: Table, horizon: int | None) -> tuple[dict[int, ColumnRole], Question | None]:
+def _roles(
+    table: Table, ids: int | None, limits: Limits, horizon: int | None
+) -> tuple[dict[int, ColumnRole], Question | None]:
     """As far as they can be settled."""
     roles: dict[int, ColumnRole] = {}
     if not len(table):
         return roles, None
     try:
+        if ids is not None:
+            roles[ids] = "id"
+            table = longest_series(table, ids, limits)
         given = given_roles(table, table.options)
         roles.update(given)
         timing = timing_of(table, set(given))

@@ -44,7 +44,7 @@ export const state = {
   origins: [], // {model, draft} of this tab's last fits
   sequel: null, // {model, step}: what an example does once it is fitted
 
-  result: null, // {place, fits, feed, history, tested, plan, unedited, anomalies, failure}
+  result: null, // {place, fits, feed, member, history, tested, plan, unedited, anomalies, failure}
   updating: null, // the place that is being fetched while the result stays on screen
   controls: BLANK_CONTROLS,
   rivals: [],

@@ -43,9 +43,9 @@ export function choosePasted() {
 
 export function answer({ name, ...options }) {
   const { draft } = state;
-  const settles = "column" in options;
-  const roles = "sheet" in options || ROLE_OPTIONS.some((one) => one in options) ? null : draft.roles;
-  amend("draft", { options: { ...draft.options, ...options }, roles, confirmed: draft.confirmed || settles });
+  // An answer about a column joins the roles that were given so far.
+  const base = ROLE_OPTIONS.some((one) => one in options) ? { options: optionsOf(draft), roles: null } : draft;
+  amend("draft", { ...base, options: { ...base.options, ...options }, confirmed: draft.confirmed || "column" in options });
   reading(draft.source.name, examine);
 }
 

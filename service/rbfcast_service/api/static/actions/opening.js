@@ -60,19 +60,20 @@ async function resultAt(wanted, before, signal) {
   const diagnostics = same ? before.fits.map((fit) => fit.diagnostics) : await diagnosticsOf(records, signal);
   const fits = labelsOf(records).map((label, index) => ({ label, record: records[index], diagnostics: diagnostics[index] }));
   const feed = await feedOf(record, signal);
-  const failure = item && (await failureOf(record, item, signal));
-  if (failure) return { place, fits, feed, failure };
+  const member = item && (await memberOf(record, item, signal));
+  if (member?.error) return { place, fits, feed, member, failure: member.error };
 
   const held = before?.history && before.place.item === item && feedMark(before.feed) === feedMark(feed);
   const whole = held ? before.history.whole : await stretchOf(feed, item, 0, undefined, signal);
   const { forecasts, plan, unedited } = await forecastsOf(records, place, whole, signal);
+  if (forecasts[0].error) return { place, fits, feed, member, failure: forecasts[0].error };
   const [recent, tested, anomalies] = await Promise.all([
     whole.positions && stretchOf(feed, item, openingStart(endOf(whole), forecasts[0].horizon), endOf(whole), signal),
     same ? before.tested : testedStretch(record, diagnostics, signal),
     (held && before.anomalies) || anomaliesOf(record, place, signal),
   ]);
   const complete = fits.map((fit, index) => ({ ...fit, forecast: forecasts[index] }));
-  return { place, fits: complete, feed, history: { whole, recent }, tested, plan, unedited, anomalies };
+  return { place, fits: complete, feed, member, history: { whole, recent }, tested, plan, unedited, anomalies };
 }
 
 async function fitted(id, signal) {
@@ -105,19 +106,16 @@ async function itemOf(record, wanted) {
   return wanted ?? (state.items.items.find((one) => !one.error) ?? state.items.items[0]).id;
 }
 
-async function failureOf(record, item, signal) {
-  const among = (items) => items.find((one) => one.id === item);
-  const found = among(state.items.items) ?? among((await get(modelPath(record.id, "items"), { search: item }, signal)).items);
-  return found?.error;
+async function memberOf(record, item, signal) {
+  const among = ({ items }) => items.find((one) => one.id === item);
+  return among(state.items) ?? among(await get(modelPath(record.id, "items"), { search: item }, signal));
 }
 
 async function forecastsOf([record, rival], place, history, signal) {
   async function ask(model, ...terms) {
     const { query, json } = forecastRequest(model, place, ...terms);
     const answer = await (json ? post("predict", { query, json, signal }) : get("predict", query, signal));
-    if (!answer.items) return answer;
-    if (!answer.items.length) throw new Problem({ detail: answer.failed[0].error.message });
-    return { ...answer.items[0], model: answer.model, horizon: answer.horizon };
+    return answer.items ? { ...(answer.items[0] ?? answer.failed[0]), horizon: answer.horizon } : answer;
   }
 
   let [horizon, plan] = [place.horizon, null];

@@ -23,13 +23,13 @@ function roleOptions({ preview, roles }) {
     column: named("target"),
     inputs: named("input"),
     covariates: named("covariate").length ? named("covariate") : undefined,
-    id_column: named("id")[0],
+    id_column: named("id")[0] ?? (preview.columns.some((column) => column.role === "id") ? "none" : undefined),
     // A time in several columns has no one name, and is found again as it was.
     ...(!sameTime && { time_column: named("time")[0] ?? "none" }),
   };
 }
 
-export const givenOptions = (options) => Object.entries(options).filter(([, value]) => String(value).trim() || value.map);
+export const givenOptions = (options) => Object.entries(options).filter(([, value]) => Array.isArray(value) || String(value ?? "").trim());
 
 export function optionsOf(draft) {
   const options = Object.fromEntries(givenOptions(draft.options));

@@ -7,6 +7,7 @@ const QUESTIONS = {
   ambiguous_sheet: "Which sheet or file holds the series?",
   ambiguous_time_column: "Which column tells the time?",
   ambiguous_layout: "Are the rows one series?",
+  several_series: "Forecast each of its series?",
 };
 
 const SENTENCES = {
@@ -26,7 +27,7 @@ const REWRITES = [
   [/; send a list of records, or send a request as .*/, "; save it as CSV, or as a list of records"],
   [/raise RBFCAST_\w+/g, "ask whoever runs the service to raise the limit"],
   [/\b(?:give|fit with) ([a-z_]+)=([\w[\]]+)/g, "set the option “$1” to $2"],
-  [/\b(outliers|sentinels|inputs|layout|time_column)=([\w[\]]+)/g, "the option “$1” set to $2"],
+  [/\b(outliers|sentinels|inputs|layout|time_column|id_column)=([\w[\]]+)/g, "the option “$1” set to $2"],
   [/\bname it in missing\b/g, "enter it in the option “missing”"],
   [/\bgive (decimal|frequency|encoding|date_order|id_column)\b/g, "set the option “$1”"],
   [/\bsend timestamps\b/g, "add a column of dates"],
@@ -46,7 +47,7 @@ const asSentence = (text) => text.replace(/^[a-z](?![a-z]*_)/, (first) => first.
 // Where buttons give the remedy, the words for it are left out.
 export function explained({ code, message, choices, title }, fallback) {
   if (choices?.length && QUESTIONS[code]) {
-    const cause = message.replace(/; (name one|give) [^;]*$/, "");
+    const cause = message.replace(/; ((name one|give) [^;]*|a fit takes them all .*)$/, "");
     return { title: QUESTIONS[code], text: asSentence(plainWords(cause)), choices };
   }
   return { title: title ?? fallback, text: SENTENCES[code] ?? asSentence(plainWords(message)), choices: [] };

@@ -21,7 +21,7 @@ export function findings(state) {
   return section(
     { id: "findings", class: "card" },
     fits.length > 1 && verdict(state.result),
-    div({ class: "columns" }, fits.map((fit) => summary(fit, fits.length > 1 ? fit.label : "What it found"))),
+    div({ class: "columns" }, fits.map((fit) => summary(fit, fits.length > 1 ? fit.label : "What it found", state.result.member))),
     div(
       { class: "row spread footer" },
       !isPanel(record) && !hasReadings(record) && rivalForm(state),
@@ -30,8 +30,11 @@ export function findings(state) {
   );
 }
 
-function summary({ diagnostics }, title) {
-  return div(h2(title), dl(diagnostics.summary.map(({ topic, text }) => [dt(topic), dd(plainWords(text))])));
+// `member` is the series of a panel that is shown.
+function summary({ diagnostics }, title, member) {
+  const remarks = [member?.own_networks && "It has networks of its own.", ...(member?.repairs ?? []).map((one) => one.message)];
+  const own = remarks.filter(Boolean).map((text) => ({ topic: "This series", text }));
+  return div(h2(title), dl([...diagnostics.summary, ...own].map(({ topic, text }) => [dt(topic), dd(plainWords(text))])));
 }
 
 // Over the steps that both were tested on, since errors grow with the lead.
