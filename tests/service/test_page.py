@@ -96,7 +96,8 @@ class Tab:
         """Of the chart's `traces` by name, and its `layout`. The page's policy forbids Playwright's own waiting."""
         script = f"""async () => {{
             for (const end = Date.now() + {PATIENCE}; Date.now() < end; await new Promise(go => setTimeout(go, 20))) {{
-                const {{data, layout}} = document.getElementById("{chart}-chart") ?? {{}};
+                const chart = document.getElementById("{chart}-chart"), {{data, layout}} = chart ?? {{}};
+                if (!data) chart?.scrollIntoView({{block: "nearest"}});
                 const traces = Object.fromEntries((data ?? []).toReversed().map(one => [one.name, one]));
                 const found = data && ({condition});
                 if (found) return JSON.stringify(found);
@@ -312,7 +313,7 @@ def test_after_zooming_into_a_long_series_a_reset_brings_the_opening_view(tab, s
     tab.open(service.fit(tiny | {"series": values.round(3).tolist(), "outliers": "keep"}))
     opening, history = tab.when("layout.xaxis.range"), tab.trace("history")
     assert len(history["x"]) < 4500
-    assert history["y"][-200:] == pytest.approx(values[-200:])
+    assert history["y"][-60:] == pytest.approx(values[-60:])
     for reset in (lambda: tab.press("Reset"), lambda: tab["#forecast-chart .nsewdrag"].dblclick(delay=10, force=True)):
         tab.page.evaluate("void Plotly.relayout('forecast-chart', {'xaxis.range[0]': 5000, 'xaxis.range[1]': 5100})")
         tab.when("traces.history.x.filter(x => x >= 5000 && x <= 5100).length === 101")
@@ -446,7 +447,7 @@ def test_on_a_dark_phone_the_charts_are_dark_and_a_finger_scrolls_past_them(brow
         touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
         tab.when("scrollY > 50")
         tab.press("Light theme")
-        tab.when("layout.paper_bgcolor === '#ffffff'", "error")
+        tab.when("layout.paper_bgcolor === '#ffffff'")
 
 
 # What the service can do, each from its example

@@ -74,7 +74,7 @@ def _tank(steps: int = 400, planned: int = 40) -> list[str]:
 
 def _faulty(hours: int = 24 * 14) -> list[str]:
     values = 18 + np.arange(hours) / 80 + 3 * _wave(hours, 24) + 0.15 * _drift(hours, 0.7)
-    values[[90, 170, 171, 225]] = 34, 7, 8, 31
+    values[[90, 215, 216, 250]] = 34, 7, 8, 31
     return _lines(time=_hours(hours), temperature=values.round(2))
 
 

@@ -7,7 +7,10 @@ class Description {
     this.tag = tag;
     this.properties = hasProperties ? parts[0] : {};
     // What is left out keeps its place as empty text, so that its siblings are not rebuilt.
-    this.children = parts.slice(hasProperties ? 1 : 0).flat(Infinity).map(described);
+    this.children = parts
+      .slice(hasProperties ? 1 : 0)
+      .flat(Infinity)
+      .map(described);
   }
 }
 
@@ -15,7 +18,15 @@ const described = (child) => (child instanceof Description ? child : child === f
 
 // As in `tags.p({class: "hint"}, "text", tags.a(…))`. Beside attributes and `on…` handlers, an element may have a
 // `key`, which tells it from another in the same place, and `paint` and `release`, which leave its content to them.
-export const tags = new Proxy({}, { get: (_, tag) => (...parts) => new Description(tag, parts) });
+export const tags = new Proxy(
+  {},
+  {
+    get:
+      (_, tag) =>
+      (...parts) =>
+        new Description(tag, parts),
+  },
+);
 
 const OWN = ["key", "paint", "release"];
 const TYPED = ["value", "checked"];

@@ -39,7 +39,9 @@ const following = (work) =>
     "skill",
   );
 
-export const findBacktest = following(async (record, signal) => !isPanel(record) && (await backtestsOf(record, signal))[0]);
+export const findBacktest = following(
+  async (record, signal) => !isPanel(record) && (await backtestsOf(record, signal))[0],
+);
 
 const run = following(async (record, signal, trial) => {
   if (state.backtest?.id) remove(pathOf(state.backtest));

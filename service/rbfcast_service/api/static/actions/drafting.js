@@ -45,7 +45,11 @@ export function answer({ name, ...options }) {
   const { draft } = state;
   // An answer about a column joins the roles that were given so far.
   const base = ROLE_OPTIONS.some((one) => one in options) ? { options: optionsOf(draft), roles: null } : draft;
-  amend("draft", { ...base, options: { ...base.options, ...options }, confirmed: draft.confirmed || "column" in options });
+  amend("draft", {
+    ...base,
+    options: { ...base.options, ...options },
+    confirmed: draft.confirmed || "column" in options,
+  });
   reading(draft.source.name, examine);
 }
 
@@ -76,7 +80,10 @@ async function reading(name, work) {
     if (signal.aborted) return;
     const { source } = state.draft;
     showDraft({ refused: Boolean(source), roles: state.draft.preview && state.draft.roles });
-    tell(error, source?.kind === "paste" ? "These numbers were not accepted" : `“${source?.name ?? name}” was not accepted`);
+    tell(
+      error,
+      source?.kind === "paste" ? "These numbers were not accepted" : `“${source?.name ?? name}” was not accepted`,
+    );
   }
 }
 
@@ -107,7 +114,10 @@ async function examine(signal, linger = false) {
 async function fit(signal) {
   const { draft } = state;
   if (draft.roles && !draft.roles.includes("target")) {
-    throw new Problem({ title: "Which column holds the values?", detail: "give at least one column the role “Forecast”" });
+    throw new Problem({
+      title: "Which column holds the values?",
+      detail: "give at least one column the role “Forecast”",
+    });
   }
   const query = { name: asName(draft.source.name), ...optionsOf(draft) };
   const record = await submit("fit", { query, body: draft.source.data, signal }).catch(async (error) => {

@@ -33,5 +33,8 @@ export const sendReadings = action(
 export function refit() {
   const { place, feed } = state.result;
   const start = (signal) => post(modelPath(feed.id, "refit"), { headers: { "Idempotency-Key": newKey() }, signal });
-  fitFromResult({ name: nameOf(feed), stage: "Asking for a refit…", settled: true }, start, (model) => ({ model, item: place.item }));
+  fitFromResult({ name: nameOf(feed), stage: "Asking for a refit…", settled: true }, start, (model) => ({
+    model,
+    item: place.item,
+  }));
 }

@@ -26,8 +26,12 @@ function listing(part, path) {
       return fetchPage({ limit: PAGE_SIZE }, []);
     },
     // As many rows as before, so that the list keeps its place.
-    refresh: guarded(() => fetchPage({ limit: Math.min(Math.max(state[part].items.length, PAGE_SIZE), LARGEST_PAGE) }, [])),
-    more: guarded(() => state[part].next !== null && fetchPage({ limit: PAGE_SIZE, after: state[part].next }, state[part].items)),
+    refresh: guarded(() =>
+      fetchPage({ limit: Math.min(Math.max(state[part].items.length, PAGE_SIZE), LARGEST_PAGE) }, []),
+    ),
+    more: guarded(
+      () => state[part].next !== null && fetchPage({ limit: PAGE_SIZE, after: state[part].next }, state[part].items),
+    ),
     search: guarded(async (search) => {
       const signal = scope.renew();
       amend(part, { search, next: null });

@@ -57,7 +57,9 @@ export function cancel() {
   const [{ record }, place, { draft }] = [state.job, placeOf(location.hash), state];
   if (record) {
     remove(`models/${record.id}`);
-    return go(place.compare === record.id ? { ...place, compare: null } : { model: record.refit_of }, { replace: true });
+    return go(place.compare === record.id ? { ...place, compare: null } : { model: record.refit_of }, {
+      replace: true,
+    });
   }
   // What the user has typed or settled stays, in plain sight.
   if (draft.source?.kind === "example") update({ draft: BLANK_DRAFT });

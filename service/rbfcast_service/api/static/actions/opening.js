@@ -58,7 +58,11 @@ async function resultAt(wanted, before, signal) {
   const place = { ...wanted, model: record.id, compare: rival?.id, item };
   const same = before?.place.model === place.model && before.place.compare === place.compare;
   const diagnostics = same ? before.fits.map((fit) => fit.diagnostics) : await diagnosticsOf(records, signal);
-  const fits = labelsOf(records).map((label, index) => ({ label, record: records[index], diagnostics: diagnostics[index] }));
+  const fits = labelsOf(records).map((label, index) => ({
+    label,
+    record: records[index],
+    diagnostics: diagnostics[index],
+  }));
   const feed = await feedOf(record, signal);
   const member = item && (await memberOf(record, item, signal));
   if (member?.error) return { place, fits, feed, member, failure: member.error };
@@ -67,10 +71,11 @@ async function resultAt(wanted, before, signal) {
   const whole = held ? before.history.whole : await stretchOf(feed, item, 0, undefined, signal);
   const { forecasts, plan, unedited } = await forecastsOf(records, place, whole, signal);
   if (forecasts[0].error) return { place, fits, feed, member, failure: forecasts[0].error };
+  const alarmed = !rival && (record.live || place.alarms);
   const [recent, tested, anomalies] = await Promise.all([
     whole.positions && stretchOf(feed, item, openingStart(endOf(whole), forecasts[0].horizon), endOf(whole), signal),
     same ? before.tested : testedStretch(record, diagnostics, signal),
-    (held && before.anomalies) || anomaliesOf(record, place, signal),
+    alarmed ? (held && before.anomalies) || anomaliesOf(record, item, signal) : null,
   ]);
   const complete = fits.map((fit, index) => ({ ...fit, forecast: forecasts[index] }));
   return { place, fits: complete, feed, member, history: { whole, recent }, tested, plan, unedited, anomalies };
@@ -123,7 +128,9 @@ async function forecastsOf([record, rival], place, history, signal) {
     throw new Problem({ detail: "the steps ahead should be a whole number from 1 to 100,000" });
   }
   if (inputsOf(record).length) {
-    horizon = Number(horizon ?? record.options.horizon ?? (plannedSteps(record, history) || record.report.backtest.horizon));
+    horizon = Number(
+      horizon ?? record.options.horizon ?? (plannedSteps(record, history) || record.report.backtest.horizon),
+    );
     plan = planOf(record, history, horizon, place.edits);
   }
   const first = await ask(record, horizon, plan);
@@ -142,6 +149,6 @@ function testedStretch(record, diagnostics, signal) {
   return stretchOf(record, undefined, Math.min(...windows.map((one) => one.start)), end, signal);
 }
 
-async function anomaliesOf(record, { item, alarms }, signal) {
-  return record.live || alarms ? (await get(modelPath(record.id, "anomalies"), { item }, signal)).anomalies : null;
+async function anomaliesOf(record, item, signal) {
+  return (await get(modelPath(record.id, "anomalies"), { item }, signal)).anomalies;
 }

@@ -7,7 +7,9 @@ export async function describeOptions() {
   if (state.fields) return state.fields;
   const { paths } = await get("openapi.json");
   const queried = (path) => paths[path].post.parameters.filter((one) => one.in === "query" && one.name !== "wait");
-  const reading = queried("/preview").map((one) => one.name).filter((name) => name !== "horizon");
+  const reading = queried("/preview")
+    .map((one) => one.name)
+    .filter((name) => name !== "horizon");
   const fields = queried("/fit").map(({ name, description, schema }) => ({
     name,
     description: description.replaceAll("`", ""),

@@ -49,5 +49,10 @@ export function fitAgain(record, remark, optionsOf, placeOf) {
 
 export function believeEverything() {
   const [{ record }] = state.result.fits;
-  fitAgain(record, "all values", (options) => ({ ...options, outliers: "keep" }), (model) => ({ model }));
+  fitAgain(
+    record,
+    "all values",
+    (options) => ({ ...options, outliers: "keep" }),
+    (model) => ({ model }),
+  );
 }

@@ -30,24 +30,28 @@ export function tell(error, title, where = "page") {
   if (!(error instanceof Problem)) reportError(error);
 }
 
-export const action = (title, work, where) => async (...given) => {
-  try {
-    await work(...given);
-  } catch (error) {
-    tell(error, title, where);
-  }
-};
+export const action =
+  (title, work, where) =>
+  async (...given) => {
+    try {
+      await work(...given);
+    } catch (error) {
+      tell(error, title, where);
+    }
+  };
 
 // Asking again while it is under way does nothing.
-export const oneAtATime = (name, work) => async (...given) => {
-  if (state.busy.includes(name)) return;
-  update({ busy: [...state.busy, name] });
-  try {
-    await work(...given);
-  } finally {
-    update({ busy: state.busy.filter((one) => one !== name) });
-  }
-};
+export const oneAtATime =
+  (name, work) =>
+  async (...given) => {
+    if (state.busy.includes(name)) return;
+    update({ busy: [...state.busy, name] });
+    try {
+      await work(...given);
+    } finally {
+      update({ busy: state.busy.filter((one) => one !== name) });
+    }
+  };
 
 export function showJob(job) {
   const focus = state.screen === "running" ? undefined : "running-name";

@@ -13,7 +13,12 @@ export async function fileSource(file, entry) {
 export const pastedSource = (text) => ({ kind: "paste", name: pastedName(text), data: new Blob([text]) });
 
 export async function exampleSource(example, signal) {
-  return { kind: "example", name: example.file, data: new Blob([await call(`static/${example.file}`, { signal })]), example };
+  return {
+    kind: "example",
+    name: example.file,
+    data: new Blob([await call(`static/${example.file}`, { signal })]),
+    example,
+  };
 }
 
 // The file as it is now: the source itself if nothing has changed, or null if the user has to choose it again.
@@ -21,7 +26,9 @@ export async function exampleSource(example, signal) {
 export async function reread(source) {
   try {
     const file = source.entry ? await new Promise((...ends) => source.entry.file(...ends)) : source.file;
-    const [now, then] = (await Promise.all([file, source.data].map((one) => one.arrayBuffer()))).map((one) => new Uint8Array(one));
+    const [now, then] = (await Promise.all([file, source.data].map((one) => one.arrayBuffer()))).map(
+      (one) => new Uint8Array(one),
+    );
     if (now.length === then.length && now.every((byte, index) => byte === then[index])) return source;
     return source.entry ? await fileSource(file, source.entry) : null;
   } catch {

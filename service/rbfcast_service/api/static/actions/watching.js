@@ -42,5 +42,8 @@ function sayParted(record, place) {
 
 function sayDeleted(record, place) {
   go(record.id === place.model ? {} : { ...place, compare: null }, { replace: true });
-  tell(new Problem({ detail: "its forecast and its series are no longer stored" }), `“${nameOf(record)}” has been deleted`);
+  tell(
+    new Problem({ detail: "its forecast and its series are no longer stored" }),
+    `“${nameOf(record)}” has been deleted`,
+  );
 }

@@ -14,7 +14,11 @@ export const zoomTo = action("The detail cannot be shown", async (wanted) => {
   const { result } = state;
   const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
   if (!wanted) return amend("controls", { range: null, detail: null });
-  const { everything: [first, last], points, step } = timelineOf(result);
+  const {
+    everything: [first, last],
+    points,
+    step,
+  } = timelineOf(result);
   const width = Math.min(Math.max(wanted[1] - wanted[0], FEWEST_STEPS * step), last - first);
   const from = Math.min(Math.max((wanted[0] + wanted[1] - width) / 2, first), last - width);
   amend("controls", { range: [from, from + width] });

@@ -28,11 +28,14 @@ export function errorsFigure(fits, target, palette) {
   const accuracies = fits.map(({ record }) => ofTarget(record.report, target));
   const [first] = accuracies;
   const naive = first.backtest.naive_mae_by_step;
-  const traces = fits.map(({ label }, index) => curve(accuracies[index].backtest.mae_by_step, label, { color: palette.hue(index) }));
+  const traces = fits.map(({ label }, index) =>
+    curve(accuracies[index].backtest.mae_by_step, label, { color: palette.hue(index) }),
+  );
   const least = traces.flatMap((trace) => trace.y).reduce((one, other) => Math.min(one, other));
   // Chaotic errors grow exponentially, which only a log scale shows.
   const logarithmic = least > 0 && naive.some((error) => error > LOGARITHMIC_SPAN * least);
-  const mark = !first.useful_steps_is_lower_bound && first.useful_steps > 0 && trustMark(first.useful_steps, first, palette);
+  const mark =
+    !first.useful_steps_is_lower_bound && first.useful_steps > 0 && trustMark(first.useful_steps, first, palette);
   return {
     traces: [...traces, curve(naive, "naive", { color: palette.grey })],
     layout: {
@@ -54,11 +57,17 @@ export function attractorFigure(fits, target, joined, palette) {
     const marker = { color: palette.hue(fits.length > 1 ? index : 1, 0.75), size: centers.length > 150 ? 4 : 6 };
     const [x, y] = [0, 1].map((side) => centers.map((center) => center[side]));
     const points = { x, y, name: fits.length > 1 ? `${label} centers` : "centers", mode: "markers", marker };
-    return [...(centers.length && own === delay ? [points] : []), line(...pairs(path), label, { color: palette.hue(index), width: 2 })];
+    return [
+      ...(centers.length && own === delay ? [points] : []),
+      line(...pairs(path), label, { color: palette.hue(index), width: 2 }),
+    ];
   });
   return {
     traces: [line(...pairs(values), "history", { color: palette.faint, width: 0.8 }, { hoverinfo: "skip" }), ...traces],
-    layout: { xaxis: axis(palette, { title: { text: `x(t − ${delay})` } }), yaxis: axis(palette, { title: { text: "x(t)" } }) },
+    layout: {
+      xaxis: axis(palette, { title: { text: `x(t − ${delay})` } }),
+      yaxis: axis(palette, { title: { text: "x(t)" } }),
+    },
   };
 }
 

@@ -15,9 +15,15 @@ export function rowsOf(result) {
   const names = targetsOf(result.fits[0].record);
   const targets = names.length > MOST_TARGETS ? [chosenTarget(result)] : names.map((_, target) => target);
   const edited = (input) => result.place.edits.some((edit) => edit.input === input.name);
-  const inputs = (result.plan?.inputs ?? []).toSorted((one, other) => edited(other) - edited(one)).slice(0, MOST_INPUTS);
+  const inputs = (result.plan?.inputs ?? [])
+    .toSorted((one, other) => edited(other) - edited(one))
+    .slice(0, MOST_INPUTS);
   return [
-    ...targets.map((target) => ({ target, name: names[target], pixels: targets.length > 1 ? 170 : inputs.length ? 250 : 320 })),
+    ...targets.map((target) => ({
+      target,
+      name: names[target],
+      pixels: targets.length > 1 ? 170 : inputs.length ? 250 : 320,
+    })),
     ...inputs.map((input) => ({ input, name: input.name, pixels: 105 })),
   ];
 }
@@ -65,7 +71,9 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
   function marks(field, name, marker) {
     const positions = new Set(stretches.flatMap((stretch) => ofTarget(stretch, target)[field]));
     const own = points.filter((point) => positions.has(point.position)).slice(-MOST_MARKS);
-    return own.length ? [{ x: own.map((point) => point.place), y: own.map(valueAt), name, mode: "markers", marker }] : [];
+    return own.length
+      ? [{ x: own.map((point) => point.place), y: own.map(valueAt), name, mode: "markers", marker }]
+      : [];
   }
 
   const forecasts = fits.flatMap(({ forecast, label }, index) => {
@@ -73,22 +81,31 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
     const bands = own.intervals.toReversed().slice(fits.length - 1); // Two fits' wide bands would hide each other.
     const prefix = fits.length > 1 ? `${label} ` : "";
     return [
-      ...bands.map((band) => bandTrace(band, own.forecast, ahead, prefix, palette.hue(index, band.level > 90 ? 0.13 : 0.22))),
+      ...bands.map((band) =>
+        bandTrace(band, own.forecast, ahead, prefix, palette.hue(index, band.level > 90 ? 0.13 : 0.22)),
+      ),
       ...(own.paths ? [pathsTrace(own.paths, ahead, prefix, palette.hue(index, 0.4))] : []),
       forecastTrace(own, ahead, label, palette.hue(index)),
     ];
   });
   const before = unedited && ofTarget(unedited, target).forecast;
   return [
-    line(points.map((point) => point.place), points.map(valueAt), "history", { color: palette.ink, width: 1.2 }),
+    line(
+      points.map((point) => point.place),
+      points.map(valueAt),
+      "history",
+      { color: palette.ink, width: 1.2 },
+    ),
     ...marks("filled", "filled gap", { color: palette.grey, symbol: "circle-open", size: 5 }),
     ...marks("set_aside", "set aside", { color: palette.alarm, symbol: "x", size: 9 }),
     ...forecasts,
-    ...(before ? [line(ahead, before, "unchanged", { color: palette.grey, dash: "dash", width: 1.5 }, dotted(ahead))] : []),
+    ...(before
+      ? [line(ahead, before, "unchanged", { color: palette.grey, dash: "dash", width: 1.5 }, dotted(ahead))]
+      : []),
   ];
 }
 
-const dotted = (ahead) => (ahead.length < FEW_STEPS ? { mode: "lines+markers" } : {});
+const dotted = (ahead) => (ahead.length < FEW_STEPS ? { mode: "lines+markers", marker: { size: 5 } } : {});
 
 function bandTrace({ level, lower, upper }, center, ahead, prefix, color) {
   const common = { name: `${prefix}${level}%`, hoverinfo: "skip" };
@@ -109,18 +126,31 @@ function pathsTrace(paths, ahead, prefix, color) {
 function forecastTrace({ forecast, intervals }, ahead, label, color) {
   const bound = (index) => `%{customdata[${index}]:${NUMBER}}`;
   const bounds = intervals.map(({ level }, index) => `<br>${level}%: ${bound(2 * index)} to ${bound(2 * index + 1)}`);
-  return line(ahead, forecast, label, { color, width: 2 }, {
-    ...dotted(ahead),
-    customdata: forecast.map((_, step) => intervals.flatMap(({ lower, upper }) => [lower[step], upper[step]])),
-    hovertemplate: `%{y:${NUMBER}}${bounds.join("")}`,
-  });
+  return line(
+    ahead,
+    forecast,
+    label,
+    { color, width: 2 },
+    {
+      ...dotted(ahead),
+      customdata: forecast.map((_, step) => intervals.flatMap(({ lower, upper }) => [lower[step], upper[step]])),
+      hovertemplate: `%{y:${NUMBER}}${bounds.join("")}`,
+    },
+  );
 }
 
 function inputTraces(_, { input }, { points, ahead }, palette) {
   const drawn = (value) => (input.categories && value !== null ? plain(value || "(none)", 16) : value);
-  const past = points.map(({ stretch, index }) => stretch.variables.find((one) => one.name === input.name).series[index]);
+  const past = points.map(
+    ({ stretch, index }) => stretch.variables.find((one) => one.name === input.name).series[index],
+  );
   return [
-    line(points.map((point) => point.place), past.map(drawn), "history", { color: palette.ink, width: 1.2, shape: "hvh" }),
+    line(
+      points.map((point) => point.place),
+      past.map(drawn),
+      "history",
+      { color: palette.ink, width: 1.2, shape: "hvh" },
+    ),
     line(ahead, input.values.map(drawn), "plan", { color: palette.hue(2), width: 2, shape: "hvh" }, dotted(ahead)),
   ];
 }

@@ -7,8 +7,12 @@ const PALETTES = {
   light: { ink: "#39424e", faint: "#b4bcc8", grey: "#7d8896", grid: "#eceff3", paper: "#ffffff", alarm: "#b3341b" },
   dark: { ink: "#c9d1dc", faint: "#566070", grey: "#8e99a8", grid: "#2a313c", paper: "#1a1f27", alarm: "#ff8f78" },
 };
-const HUES = { light: ["31, 102, 193", "206, 102, 14", "22, 130, 96"], dark: ["108, 170, 255", "255, 170, 84", "84, 208, 164"] };
+const HUES = {
+  light: ["31, 102, 193", "206, 102, 14", "22, 130, 96"],
+  dark: ["108, 170, 255", "255, 170, 84", "84, 208, 164"],
+};
 const RETRY_MILLISECONDS = 2000;
+const UNSEEN_MILLISECONDS = 2000;
 
 // plotly reads markup in its labels.
 export const plain = (text, most = 60) =>
@@ -20,7 +24,9 @@ export const axis = (palette, more) => ({ gridcolor: palette.grid, zeroline: fal
 
 // Where the backtest ended first, nothing is known of what lies beyond.
 export function trustMark(x, accuracy, palette, yref = "y domain") {
-  const [text, color] = accuracy.useful_steps_is_lower_bound ? ["tested to here", palette.grey] : ["trust ends", palette.alarm];
+  const [text, color] = accuracy.useful_steps_is_lower_bound
+    ? ["tested to here", palette.grey]
+    : ["trust ends", palette.alarm];
   return {
     shape: { type: "line", x0: x, x1: x, y0: 0, y1: 1, yref, line: { color, dash: "dot", width: 1.5 } },
     annotation: { x, y: 1, yref, xanchor: "right", yanchor: "bottom", text, showarrow: false, font: { color } },
@@ -40,10 +46,22 @@ function library() {
   return loading;
 }
 
+// Charts that are out of sight wait a little, so that they do not hold up the one that the user is looking at.
+function inSightOrLater(element) {
+  return new Promise((resolve) => {
+    const done = () => resolve(observer.disconnect());
+    const observer = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && done(), {
+      rootMargin: "200px",
+    });
+    observer.observe(element);
+    setTimeout(done, UNSEEN_MILLISECONDS);
+  });
+}
+
 const painted = new WeakMap();
 
 // `figure(palette)` gives {traces, layout, config}, and `events` are plotly's handlers, which also get the layout.
-export function chart({ id, label, height, dark, inputs, figure, file, events = {} }) {
+export function chart({ id, label, height, dark, inputs, figure, file, urgent = false, events = {} }) {
   const wanted = [dark, ...inputs];
   const theme = dark ? "dark" : "light";
   const palette = { ...PALETTES[theme], hue: (index, alpha = 1) => `rgba(${HUES[theme][index]}, ${alpha})` };
@@ -52,10 +70,15 @@ export function chart({ id, label, height, dark, inputs, figure, file, events = 
     const before = painted.get(element);
     if (before?.length === wanted.length && before.every((input, index) => input === wanted[index])) return;
     painted.set(element, wanted);
-    const plotly = await library();
+    const [plotly] = await Promise.all([library(), urgent || inSightOrLater(element)]);
     if (painted.get(element) !== wanted) return;
     const { traces, layout, config } = figure(palette);
-    plotly.react(element, traces, { ...commonLayout(palette), height, ...layout }, { ...commonConfig(file), ...config });
+    plotly.react(
+      element,
+      traces,
+      { ...commonLayout(palette), height, ...layout },
+      { ...commonConfig(file), ...config },
+    );
     for (const [name, handler] of Object.entries(events)) {
       element.removeAllListeners(name);
       element.on(name, (event) => handler(event, element.layout));
@@ -67,7 +90,15 @@ export function chart({ id, label, height, dark, inputs, figure, file, events = 
     window.Plotly?.purge(element);
   }
 
-  return tags.div({ id, role: "group", "aria-label": label, tabindex: -1, style: `height: ${height}px`, paint, release });
+  return tags.div({
+    id,
+    role: "group",
+    "aria-label": label,
+    tabindex: -1,
+    style: `height: ${height}px`,
+    paint,
+    release,
+  });
 }
 
 const commonLayout = (palette) => ({

@@ -11,7 +11,9 @@ export const offersChoice = (preview) =>
 // The draft with one column in a new role. The table then has the last word, so the options that it overrules go.
 export function withRole(draft, position, role, alone = ["time", "id"].includes(role)) {
   const before = rolesOf(draft);
-  const roles = before.map((present, index) => (index === position ? role : alone && present === role ? null : present));
+  const roles = before.map((present, index) =>
+    index === position ? role : alone && present === role ? null : present,
+  );
   const overruled = ROLE_OPTIONS.filter((name) => name !== "time_column" || [role, before[position]].includes("time"));
   return { ...draft, roles, options: without(draft.options, overruled), refused: false };
 }
@@ -29,7 +31,8 @@ function roleOptions({ preview, roles }) {
   };
 }
 
-export const givenOptions = (options) => Object.entries(options).filter(([, value]) => Array.isArray(value) || String(value ?? "").trim());
+export const givenOptions = (options) =>
+  Object.entries(options).filter(([, value]) => Array.isArray(value) || String(value ?? "").trim());
 
 export function optionsOf(draft) {
   const options = Object.fromEntries(givenOptions(draft.options));

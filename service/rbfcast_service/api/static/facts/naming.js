@@ -51,7 +51,8 @@ export function labelsOf(records) {
 }
 
 export function tabTitle({ screen, job, result }) {
-  if (screen === "running") return `${job.fraction ? `${Math.round(100 * job.fraction)}% · ` : ""}${job.name} · rbfcast`;
+  if (screen === "running")
+    return `${job.fraction ? `${Math.round(100 * job.fraction)}% · ` : ""}${job.name} · rbfcast`;
   if (screen === "start") return "rbfcast";
   const { place, fits } = result;
   const [{ record }] = fits;

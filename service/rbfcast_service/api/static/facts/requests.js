@@ -22,7 +22,10 @@ export function dataOf(record, read, ahead) {
   );
   const steps = read.timestamps ? (ahead?.length ?? 0) : Math.max(...variables.map((one) => one.future?.length ?? 0));
   const lists = variables.map(({ name, series, filled, future }) => {
-    const values = [...series, ...Array.from({ length: steps || read.trailing_gaps }, (_, step) => future?.[step] ?? null)];
+    const values = [
+      ...series,
+      ...Array.from({ length: steps || read.trailing_gaps }, (_, step) => future?.[step] ?? null),
+    ];
     for (const position of filled) values[position - (read.positions?.[0] ?? 0)] = null;
     return [name, values];
   });
@@ -51,6 +54,12 @@ export function forecastCommands({ place, fits, plan }, service) {
 }
 
 export function fitCommand(record, file, service) {
-  const name = file ?? (/^[^/]+\.\w{2,7}$/.test(record.name) && !record.name.startsWith("Pasted") ? record.name : "data.csv");
-  return curl(service, "fit", { ...record.options, name: record.name, wait: 60 }, `--data-binary ${quoted(`@./${name}`)}`);
+  const name =
+    file ?? (/^[^/]+\.\w{2,7}$/.test(record.name) && !record.name.startsWith("Pasted") ? record.name : "data.csv");
+  return curl(
+    service,
+    "fit",
+    { ...record.options, name: record.name, wait: 60 },
+    `--data-binary ${quoted(`@./${name}`)}`,
+  );
 }

@@ -26,7 +26,10 @@ export function forecastColumns({ place, fits, plan }) {
       const model = fits.length > 1 ? `_${record.options.method}_${shortId(record)}` : "";
       return [
         ["forecast", own.forecast],
-        ...own.intervals.flatMap(({ level, lower, upper }) => [[`lower_${level}`, lower], [`upper_${level}`, upper]]),
+        ...own.intervals.flatMap(({ level, lower, upper }) => [
+          [`lower_${level}`, lower],
+          [`upper_${level}`, upper],
+        ]),
         ...(own.paths ?? []).map((path, index) => [`path_${index + 1}`, path]),
       ].map(([header, values]) => [`${header}${names.length > 1 ? `_${name}` : ""}${model}`, values]);
     }),

@@ -1,7 +1,7 @@
 // Where things lie on the forecast's chart. A moment is a number: milliseconds on the series' own clock, or a
 // position counted from 1.
 
-const LEAST_SHOWN = 200;
+const LEAST_SHOWN = 60;
 const HORIZONS_SHOWN = 4;
 
 export const counting = (length, first) => Array.from({ length }, (_, index) => first + index);

@@ -37,12 +37,16 @@ const REWRITES = [
 // Quoted parts are the user's own text, and stay as they are.
 export function plainWords(message) {
   const quotes = [];
-  const masked = message.replace(/(?<![\w)])('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")/g, (one) => `\0${quotes.push(one)}\0`);
+  const masked = message.replace(
+    /(?<![\w)])('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")/g,
+    (one) => `\0${quotes.push(one)}\0`,
+  );
   const rewritten = REWRITES.reduce((text, [pattern, words]) => text.replace(pattern, words), masked);
   return rewritten.replace(/\0(\d+)\0/g, (_, number) => quotes[number - 1]);
 }
 
-const asSentence = (text) => text.replace(/^[a-z](?![a-z]*_)/, (first) => first.toUpperCase()).replace(/(?<![.?])$/, ".");
+const asSentence = (text) =>
+  text.replace(/^[a-z](?![a-z]*_)/, (first) => first.toUpperCase()).replace(/(?<![.?])$/, ".");
 
 // Where buttons give the remedy, the words for it are left out.
 export function explained({ code, message, choices, title }, fallback) {

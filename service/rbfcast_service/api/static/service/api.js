@@ -65,7 +65,8 @@ export async function call(path, request = {}) {
       noteOutage(false);
       if (!problem) return answer.text;
       if (problem.status !== 401) throw problem;
-      if (!(await askForKey())) throw new Problem({ detail: "this service needs its API key; reload the page to enter it" });
+      if (!(await askForKey()))
+        throw new Problem({ detail: "this service needs its API key; reload the page to enter it" });
       continue;
     }
     // A server that refuses an upload for its size may hang up before the browser reads why.

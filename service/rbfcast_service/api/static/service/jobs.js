@@ -30,7 +30,9 @@ export async function ended(path, signal, report) {
   let record = await get(path, {}, signal);
   while (!record.finished_at) {
     report(record);
-    record = await get(path.replace(/[^/]+$/, record.id), { wait: POLL_SECONDS }, signal, { patience: POLL_MILLISECONDS });
+    record = await get(path.replace(/[^/]+$/, record.id), { wait: POLL_SECONDS }, signal, {
+      patience: POLL_MILLISECONDS,
+    });
   }
   return record;
 }

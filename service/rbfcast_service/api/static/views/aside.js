@@ -32,7 +32,9 @@ export function setAside(state) {
     hint(remarks.filter(Boolean).join(" ")),
     readings.length > 0 && pagedGrid(state, "aside-table", "Values set aside", headers, readings.length, cellsAt),
     row(
-      shifts.map((position) => press(`Show the change at point ${(position + 1).toLocaleString()}`, () => showPositions(position))),
+      shifts.map((position) =>
+        press(`Show the change at point ${(position + 1).toLocaleString()}`, () => showPositions(position)),
+      ),
       press("Fit again, believing every value", believeEverything),
     ),
   );

@@ -16,26 +16,52 @@ export function diagnostics({ result, dark }) {
 
   function pictured(id, name, words, height, inputs, figure) {
     const title = names.length > 1 ? `${name}: ${names[target]}` : name;
-    const file = fileStem(fits.map((fit) => fit.record), name.toLowerCase());
-    const picture = chart({ id: `${id}-chart`, label: title, height, dark, inputs: [found, target, ...inputs], figure, file });
+    const file = fileStem(
+      fits.map((fit) => fit.record),
+      name.toLowerCase(),
+    );
+    const picture = chart({
+      id: `${id}-chart`,
+      label: title,
+      height,
+      dark,
+      inputs: [found, target, ...inputs],
+      figure,
+      file,
+    });
     return card(id, title, hint(words), picture);
   }
 
-  const unit = isPanel(record) ? " It is over all the series, in units of each one's usual step." : "";
+  const unit = isPanel(record) ? " It is over all the series, in units of each one's mean change." : "";
   const joined = !hasReadings(record) && !history.whole.trailing_gaps;
   return div(
     tested &&
-      pictured("backtest", "Backtest", "Forecasts made without seeing what followed, over what did.", 300, [tested], (palette) =>
-        windowsFigure(fits, tested, target, palette),
+      pictured(
+        "backtest",
+        "Backtest",
+        "Forecasts made without seeing what followed, over what did.",
+        300,
+        [tested],
+        (palette) => windowsFigure(fits, tested, target, palette),
       ),
     div(
       { class: "columns" },
-      pictured("error", "Error by step", `The backtest's mean absolute error, beside naive's.${unit}`, 340, [], (palette) =>
-        errorsFigure(fits, target, palette),
+      pictured(
+        "error",
+        "Error by step",
+        `The backtest's mean absolute error, beside naive's.${unit}`,
+        340,
+        [],
+        (palette) => errorsFigure(fits, target, palette),
       ),
       found.attractor?.values.length > 0 &&
-        pictured("attractor", "Attractor", "Each value against an earlier one, with any networks' centers.", 340, [fits], (palette) =>
-          attractorFigure(fits, target, joined, palette),
+        pictured(
+          "attractor",
+          "Attractor",
+          "Each value against an earlier one, with any networks' centers.",
+          340,
+          [fits],
+          (palette) => attractorFigure(fits, target, joined, palette),
         ),
     ),
   );

@@ -21,20 +21,32 @@ export function findings(state) {
   return section(
     { id: "findings", class: "card" },
     fits.length > 1 && verdict(state.result),
-    div({ class: "columns" }, fits.map((fit) => summary(fit, fits.length > 1 ? fit.label : "What it found", state.result.member))),
+    div(
+      { class: "columns" },
+      fits.map((fit) => summary(fit, fits.length > 1 ? fit.label : "What it found", state.result.member)),
+    ),
     div(
       { class: "row spread footer" },
       !isPanel(record) && !hasReadings(record) && rivalForm(state),
-      row(otherColumns(record), press("Change columns or options", () => revise(record))),
+      row(
+        otherColumns(record),
+        press("Change columns or options", () => revise(record)),
+      ),
     ),
   );
 }
 
 // `member` is the series of a panel that is shown.
 function summary({ diagnostics }, title, member) {
-  const remarks = [member?.own_networks && "It has networks of its own.", ...(member?.repairs ?? []).map((one) => one.message)];
+  const remarks = [
+    member?.own_networks && "It has networks of its own.",
+    ...(member?.repairs ?? []).map((one) => one.message),
+  ];
   const own = remarks.filter(Boolean).map((text) => ({ topic: "This series", text }));
-  return div(h2(title), dl([...diagnostics.summary, ...own].map(({ topic, text }) => [dt(topic), dd(plainWords(text))])));
+  return div(
+    h2(title),
+    dl([...diagnostics.summary, ...own].map(({ topic, text }) => [dt(topic), dd(plainWords(text))])),
+  );
 }
 
 // Over the steps that both were tested on, since errors grow with the lead.
@@ -47,7 +59,8 @@ function verdict(result) {
   const differing = differingTerms(...fits.map((fit) => fit.record));
   return div(
     p({ id: "verdict" }, `Over the same ${counted(steps, "step")}, the mean error is ${errors.join(" and ")}.`),
-    differing.length > 0 && p({ class: "notice" }, `They differ in ${differing.join(", ")}, so this is no fair test of their methods.`),
+    differing.length > 0 &&
+      p({ class: "notice" }, `They differ in ${differing.join(", ")}, so this is no fair test of their methods.`),
   );
 }
 
@@ -66,7 +79,10 @@ function rivalForm({ result: { place, fits }, rivals, controls }) {
   return sending(
     send,
     { class: "row" },
-    field("Compare with", pick(chosen, choices, (rival) => amend("controls", { rival }), { id: "rival" })),
+    field(
+      "Compare with",
+      pick(chosen, choices, (rival) => amend("controls", { rival }), { id: "rival" }),
+    ),
     button("Compare"),
     place.compare && press("Stop comparing", () => vary({ compare: null })),
   );
@@ -81,5 +97,8 @@ function otherColumns(record) {
     .filter(({ kind, position }) => kind === "number" && [null, "covariate"].includes(roles[position]))
     .slice(0, MOST_COLUMNS);
   const offer = ({ name, position }) => press(name ?? `Column ${position + 1}`, () => forecastColumn(record, position));
-  return others.length > 0 && div({ class: "row", role: "group", "aria-label": "Forecast instead" }, span("Forecast instead"), others.map(offer));
+  return (
+    others.length > 0 &&
+    div({ class: "row", role: "group", "aria-label": "Forecast instead" }, span("Forecast instead"), others.map(offer))
+  );
 }

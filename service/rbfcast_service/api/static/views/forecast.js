@@ -27,13 +27,21 @@ export function forecast(state) {
     p({ class: "hint" }, about(record)),
   );
   if (failure) {
-    return section({ class: "card" }, heading, p({ class: "notice" }, `It has no forecast: ${plainWords(failure.message)}`));
+    return section(
+      { class: "card" },
+      heading,
+      p({ class: "notice" }, `It has no forecast: ${plainWords(failure.message)}`),
+    );
   }
   const said = cautions(state.result);
   return section(
     { id: "forecast", class: "card" },
     div({ class: "row spread" }, heading, horizonForm(state)),
-    said.length > 0 && ul({ id: "warnings", class: "notice" }, said.map((words) => li(words))),
+    said.length > 0 &&
+      ul(
+        { id: "warnings", class: "notice" },
+        said.map((words) => li(words)),
+      ),
     picture(state),
     div({ class: "row spread" }, zoomButtons(), row(targetPicker(state), pathsTick(state))),
     folding(state, { id: "numbers", title: "The numbers", content: () => numbers(state) }),
@@ -45,7 +53,10 @@ function horizonForm({ result, controls }) {
   return sending(
     () => vary({ horizon: String(Number(typed)) }),
     { class: "row" },
-    field("Steps ahead", count(typed, (horizon) => amend("controls", { horizon }), { id: "horizon", max: 100_000 })),
+    field(
+      "Steps ahead",
+      count(typed, (horizon) => amend("controls", { horizon }), { id: "horizon", max: 100_000 }),
+    ),
     button("Update"),
     press("Download CSV", downloadForecast, { class: "primary" }),
   );
@@ -58,9 +69,16 @@ function cautions({ place, fits, feed, history, anomalies }) {
   const successor = a({ href: hashOf({ model: feed.id, item: place.item }) }, "its refit");
   return [
     ...said,
-    feed.id !== place.model && ["This model has been replaced. The history and the forecast are those of ", successor, "."],
-    history.whole.timestamps && !fits[0].forecast.timestamps && "The forecast passes the year 9999, so time is counted in steps.",
-    anomalies?.length > 0 && `${counted(anomalies.length, "alarm")}, shaded in the chart and listed under “Live readings”.`,
+    feed.id !== place.model && [
+      "This model has been replaced. The history and the forecast are those of ",
+      successor,
+      ".",
+    ],
+    history.whole.timestamps &&
+      !fits[0].forecast.timestamps &&
+      "The forecast passes the year 9999, so time is counted in steps.",
+    anomalies?.length > 0 &&
+      `${counted(anomalies.length, "alarm")}, shaded in the chart and listed under “Live readings”.`,
   ].filter(Boolean);
 }
 
@@ -73,9 +91,13 @@ function picture({ result, controls: { range, detail }, dark }) {
     label: "History, forecast and intervals",
     height: rowsOf(result).reduce((sum, one) => sum + one.pixels, FRAME_PIXELS),
     dark,
+    urgent: true,
     inputs: [result, range, detail],
     figure: (palette) => forecastFigure(result, { range, detail }, palette),
-    file: fileStem(result.fits.map((fit) => fit.record), result.place.item),
+    file: fileStem(
+      result.fits.map((fit) => fit.record),
+      result.place.item,
+    ),
     events: { plotly_relayout: dragged, plotly_doubleclick: () => zoomTo(null) },
   });
 }
@@ -97,7 +119,13 @@ function targetPicker({ result, updating }) {
   const names = targetsOf(result.fits[0].record);
   const choices = names.map((name) => [name, name]);
   const chosen = names[chosenTarget({ ...result, place: updating ?? result.place })];
-  return names.length > 1 && field("Details of", pick(chosen, choices, (target) => vary({ target })));
+  return (
+    names.length > 1 &&
+    field(
+      "Details of",
+      pick(chosen, choices, (target) => vary({ target })),
+    )
+  );
 }
 
 function pathsTick({ result, updating }) {
@@ -111,10 +139,19 @@ function numbers(state) {
     const own = ofTarget(answer, chosenTarget(state.result));
     return [
       [fits.length > 1 ? label : "Forecast", (step) => figure(own.forecast[step])],
-      ...own.intervals.map(({ level, lower, upper }) => [`${level}% between`, (step) => `${figure(lower[step])} and ${figure(upper[step])}`]),
+      ...own.intervals.map(({ level, lower, upper }) => [
+        `${level}% between`,
+        (step) => `${figure(lower[step])} and ${figure(upper[step])}`,
+      ]),
     ];
   });
-  const all = [["Step", (step) => step + 1], ...(timestamps ? [["Time", (step) => readableTime(timestamps[step])]] : []), ...columns];
+  const all = [
+    ["Step", (step) => step + 1],
+    ...(timestamps ? [["Time", (step) => readableTime(timestamps[step])]] : []),
+    ...columns,
+  ];
   const headers = all.map(([header]) => header);
-  return pagedGrid(state, "forecast-table", "The forecast", headers, horizon, (step) => all.map(([, cell]) => cell(step)));
+  return pagedGrid(state, "forecast-table", "The forecast", headers, horizon, (step) =>
+    all.map(([, cell]) => cell(step)),
+  );
 }

@@ -19,11 +19,21 @@ export function live(state) {
   return foldingCard(state, {
     id: "live",
     title: "Live readings",
-    remark: feed.live ? (feed.live.stale ? "The model is stale" : "The model is keeping up") : "Add new values, and get alarms",
+    remark: feed.live
+      ? feed.live.stale
+        ? "The model is stale"
+        : "The model is keeping up"
+      : "Add new values, and get alarms",
     usually: Boolean(anomalies) || state.problem?.where === "live",
     content: () => [
-      feed.live?.stale && p({ class: "notice" }, "Its errors have outgrown the backtest's for some time, so it needs a refit."),
-      record.refit_of && hint("This is a refit. ", a({ href: hashOf({ model: record.refit_of, item: place.item }) }, "The model before it"), " has the alarms that led to it."),
+      feed.live?.stale &&
+        p({ class: "notice" }, "Its errors have outgrown the backtest's for some time, so it needs a refit."),
+      record.refit_of &&
+        hint(
+          "This is a refit. ",
+          a({ href: hashOf({ model: record.refit_of, item: place.item }) }, "The model before it"),
+          " has the alarms that led to it.",
+        ),
       div({ class: "columns" }, readingsForm(state), alarms(state)),
     ],
   });
@@ -38,7 +48,11 @@ function shape({ input: { variables, reading, column, end, frequency } }, item) 
 }
 
 function readingsForm(state) {
-  const { controls: { readings, taken }, result: { place, feed }, busy } = state;
+  const {
+    controls: { readings, taken },
+    result: { place, feed },
+    busy,
+  } = state;
   const oninput = ({ target }) => amend("controls", { readings: target.value });
   const onchange = ({ target }) => {
     const [file] = target.files;
@@ -81,7 +95,10 @@ function alarms(state) {
   function cellsAt(index) {
     const { start, end, timestamp, score } = anomalies.at(-1 - index);
     const when = timestamp ? readableTime(timestamp) : `Point ${(start + 1).toLocaleString()}`;
-    const link = press(when, () => showPositions(start, end), { class: "link", "aria-label": `Show the alarm at ${when}` });
+    const link = press(when, () => showPositions(start, end), {
+      class: "link",
+      "aria-label": `Show the alarm at ${when}`,
+    });
     return [link, (end - start + 1).toLocaleString(), score.toFixed(1)];
   }
 

@@ -30,21 +30,40 @@ function groups({ fields, draft }, anyGiven) {
   // Where the table is shown, the roles are given there.
   const inTable = ({ name }) => offersChoice(draft.preview) && ROLE_OPTIONS.includes(name) && !(name in draft.options);
   const others = fields.filter((one) => !COMMON.includes(one.name) && !inTable(one));
-  const group = (title, members) => fieldset(legend(title), div({ class: "fields" }, members.map((one) => control(one, draft))));
+  const group = (title, members) =>
+    fieldset(
+      legend(title),
+      div(
+        { class: "fields" },
+        members.map((one) => control(one, draft)),
+      ),
+    );
   const reset = () => {
     amend("draft", { options: {} }, { focus: "options-title" });
     lookAgain();
   };
   return [
-    group("The forecast", COMMON.map((name) => fields.find((one) => one.name === name))),
-    group("Reading the data", others.filter((one) => one.reading)),
-    group("The networks and the rest", others.filter((one) => !one.reading)),
+    group(
+      "The forecast",
+      COMMON.map((name) => fields.find((one) => one.name === name)),
+    ),
+    group(
+      "Reading the data",
+      others.filter((one) => one.reading),
+    ),
+    group(
+      "The networks and the rest",
+      others.filter((one) => !one.reading),
+    ),
     anyGiven && press("Reset the options", reset),
   ];
 }
 
 function control({ name, description, choices, reading }, draft) {
-  const [value, properties] = [written(draft.options[name]), { name, "aria-label": name, "aria-describedby": `about-${name}` }];
+  const [value, properties] = [
+    written(draft.options[name]),
+    { name, "aria-label": name, "aria-describedby": `about-${name}` },
+  ];
   const choose = (choice) => {
     setOption(name, choice);
     if (reading) lookAgain();

@@ -22,18 +22,34 @@ function top({ dark }) {
   };
   const theme = dark ? "Light theme" : "Dark theme";
   return header(
-    a({ class: "brand", href: "#", onclick }, img({ src: "static/icon.svg", alt: "", width: 26, height: 26 }), "rbfcast"),
+    a(
+      { class: "brand", href: "#", onclick },
+      img({ src: "static/icon.svg", alt: "", width: 26, height: 26 }),
+      "rbfcast",
+    ),
     nav(
       a({ href: "#", onclick }, "New forecast"),
       a({ href: "docs" }, "API"),
-      press(span({ class: "half-moon" }), switchTheme, { class: "bare", "aria-label": theme, title: theme, "data-repeats": true }),
+      press(span({ class: "half-moon" }), switchTheme, {
+        class: "bare",
+        "aria-label": theme,
+        title: theme,
+        "data-repeats": true,
+      }),
     ),
   );
 }
 
 function outage({ outage: down, job, removals }) {
-  const after = job?.record ? " The fit goes on once it is back." : removals.length ? " What you cancelled is stopped then." : "";
-  return down && div({ id: "outage", role: "alert" }, `The service does not answer. The page keeps trying until it does.${after}`);
+  const after = job?.record
+    ? " The fit goes on once it is back."
+    : removals.length
+      ? " What you cancelled is stopped then."
+      : "";
+  return (
+    down &&
+    div({ id: "outage", role: "alert" }, `The service does not answer. The page keeps trying until it does.${after}`)
+  );
 }
 
 function problem(state) {

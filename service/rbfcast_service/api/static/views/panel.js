@@ -13,7 +13,10 @@ export function panel({ items: { search, searched, items, total, next }, result:
   const all = fits[0].record.input.series;
 
   function item({ id, points, error }) {
-    const words = [span(id), span({ class: error ? "failed" : "hint" }, error ? "no forecast" : counted(points, "point"))];
+    const words = [
+      span(id),
+      span({ class: error ? "failed" : "hint" }, error ? "no forecast" : counted(points, "point")),
+    ];
     return li(press(words, () => vary({ item: id, edits: [] }), { "aria-current": id === place.item && "true" }));
   }
 

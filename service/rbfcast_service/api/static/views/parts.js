@@ -32,7 +32,11 @@ export const entry = (value, change, more) => input({ value, oninput: ({ target 
 export const count = (value, change, more) => entry(value, change, { type: "number", min: 1, required: true, ...more });
 
 export const tick = (words, checked, change) =>
-  label({ class: "tick" }, input({ type: "checkbox", checked, onchange: ({ target }) => change(target.checked) }), words);
+  label(
+    { class: "tick" },
+    input({ type: "checkbox", checked, onchange: ({ target }) => change(target.checked) }),
+    words,
+  );
 
 // `choices` are pairs of a value and its words.
 export const pick = (value, choices, change, more) =>
@@ -55,14 +59,22 @@ export function folding(state, { id, title, content, usually = false, onopen, ..
 export const foldingCard = (state, { title, remark, ...more }) =>
   folding(state, { class: "card", title: [h2(title), span({ class: "hint" }, remark)], ...more });
 
-export const bar = (fraction, more) => progress({ key: Boolean(fraction), ...(fraction && { value: fraction }), ...more });
+export const bar = (fraction, more) =>
+  progress({ key: Boolean(fraction), ...(fraction && { value: fraction }), ...more });
 
 export function grid(name, headers, rows, more) {
   return div(
     { class: "scroller", role: "region", "aria-label": name, tabindex: 0, ...more },
     table(
       thead(tr(headers.map((header) => th({ scope: "col" }, header)))),
-      tbody(rows.map(([first, ...cells]) => tr(th({ scope: "row" }, first), cells.map((cell) => td(cell))))),
+      tbody(
+        rows.map(([first, ...cells]) =>
+          tr(
+            th({ scope: "row" }, first),
+            cells.map((cell) => td(cell)),
+          ),
+        ),
+      ),
     ),
   );
 }
@@ -73,20 +85,32 @@ export function pagedGrid(state, id, name, headers, length, cellsAt) {
   const page = Math.min(state.controls.pages[id] ?? 0, last);
   const [start, end] = [page * TABLE_ROWS, Math.min((page + 1) * TABLE_ROWS, length)];
   const turn = (words, to) =>
-    press(words, () => amend("controls", { pages: { ...state.controls.pages, [id]: Math.min(Math.max(to, 0), last) } }), {
-      class: "small",
-      "aria-disabled": String(to < 0 || to > last || to === page),
-      "data-repeats": true,
-    });
+    press(
+      words,
+      () => amend("controls", { pages: { ...state.controls.pages, [id]: Math.min(Math.max(to, 0), last) } }),
+      {
+        class: "small",
+        "aria-disabled": String(to < 0 || to > last || to === page),
+        "data-repeats": true,
+      },
+    );
   return div(
-    grid(name, headers, Array.from({ length: end - start }, (_, index) => cellsAt(start + index)), { id }),
+    grid(
+      name,
+      headers,
+      Array.from({ length: end - start }, (_, index) => cellsAt(start + index)),
+      { id },
+    ),
     last > 0 &&
       row(
         turn("First", 0),
         turn("Previous", page - 1),
         turn("Next", page + 1),
         turn("Last", last),
-        span({ class: "hint" }, `${(start + 1).toLocaleString()} to ${end.toLocaleString()} of ${counted(length, "row")}`),
+        span(
+          { class: "hint" },
+          `${(start + 1).toLocaleString()} to ${end.toLocaleString()} of ${counted(length, "row")}`,
+        ),
       ),
   );
 }

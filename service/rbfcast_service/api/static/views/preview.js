@@ -48,8 +48,15 @@ function columns(draft) {
   const explained = Object.values(ROLES).filter((role) => role.meaning);
   return div(
     hint(remarks.filter(Boolean).join(" ")),
-    ul({ class: "table-columns" }, all.map((one, position) => column(draft.preview, one, position, roles[position]))),
-    all.length > 2 && dl({ class: "meanings hint" }, explained.map(({ words, meaning }) => [dt(words), dd(meaning)])),
+    ul(
+      { class: "table-columns" },
+      all.map((one, position) => column(draft.preview, one, position, roles[position])),
+    ),
+    all.length > 2 &&
+      dl(
+        { class: "meanings hint" },
+        explained.map(({ words, meaning }) => [dt(words), dd(meaning)]),
+      ),
   );
 }
 
@@ -61,7 +68,13 @@ function column({ shown, unfolded }, { name, kind, cells }, position, role) {
   return li(
     { "data-role": role },
     strong({ title }, title),
-    pick(role ?? "", choices, (own) => setRole(position, own || null), { "aria-label": `Role of ${title}`, disabled: unfolded }),
-    div({ class: "cells" }, cells.map((cell, index) => span({ class: skips(index) && "after-skip" }, cell || "\u00a0"))),
+    pick(role ?? "", choices, (own) => setRole(position, own || null), {
+      "aria-label": `Role of ${title}`,
+      disabled: unfolded,
+    }),
+    div(
+      { class: "cells" },
+      cells.map((cell, index) => span({ class: skips(index) && "after-skip" }, cell || "\u00a0")),
+    ),
   );
 }

@@ -44,6 +44,9 @@ function commands({ result: shown }) {
     hint("These numbers:"),
     pre({ id: "curl", tabindex: 0 }, forecastCommands(shown, service).join("\n")),
     hint("A new fit with the same options:"),
-    pre({ id: "curl-fit", tabindex: 0 }, fitCommand(record, source && source.kind !== "paste" ? source.name : null, service)),
+    pre(
+      { id: "curl-fit", tabindex: 0 },
+      fitCommand(record, source && source.kind !== "paste" ? source.name : null, service),
+    ),
   );
 }

@@ -9,7 +9,20 @@ import { counted, figure, fileStem } from "../facts/naming.js";
 import { chosenTarget, isPanel, ofTarget } from "../facts/records.js";
 import { LEVELS } from "../facts/requests.js";
 import { amend } from "../state.js";
-import { bar, count, field, folding, foldingCard, hint, pagedGrid, press, problemAt, row, sending, tick } from "./parts.js";
+import {
+  bar,
+  count,
+  field,
+  folding,
+  foldingCard,
+  hint,
+  pagedGrid,
+  press,
+  problemAt,
+  row,
+  sending,
+  tick,
+} from "./parts.js";
 
 const { button, div, p, span } = tags;
 
@@ -17,7 +30,9 @@ const percent = (share) => (share === null ? "–" : `${Math.round(share)}%`);
 
 // The share of the best baseline's error that the forecast removes, in percent.
 function skillOf(scores) {
-  const best = Math.min(...["naive_mae", "seasonal_naive_mae", "seasonal_mean_mae"].map((name) => scores[name] ?? Infinity));
+  const best = Math.min(
+    ...["naive_mae", "seasonal_naive_mae", "seasonal_mean_mae"].map((name) => scores[name] ?? Infinity),
+  );
   return scores.mae === null || !best || best === Infinity ? null : 100 * (1 - scores.mae / best);
 }
 
@@ -29,7 +44,11 @@ export function skill(state) {
     title: "Skill by lead",
     remark: "Replay the past, and score each step ahead",
     usually: Boolean(backtest) || state.problem?.where === "skill",
-    content: () => [trialForm(state), problemAt(state, "skill"), backtest && (backtest.result ? scores(state) : waiting(backtest))],
+    content: () => [
+      trialForm(state),
+      problemAt(state, "skill"),
+      backtest && (backtest.result ? scores(state) : waiting(backtest)),
+    ],
   });
 }
 
@@ -52,12 +71,20 @@ function waiting({ status, progress }) {
   const stage = { reading: "Reading…", queued: "Waiting for a worker…" }[status] ?? `Running: ${progress.stage}…`;
   return div(
     bar(progress?.fraction, { "aria-label": "The backtest's progress" }),
-    div({ class: "row spread" }, span({ class: "hint", role: "status" }, stage), press("Cancel the backtest", dropBacktest)),
+    div(
+      { class: "row spread" },
+      span({ class: "hint", role: "status" }, stage),
+      press("Cancel the backtest", dropBacktest),
+    ),
   );
 }
 
 function scores(state) {
-  const { backtest: { result: found }, result, dark } = state;
+  const {
+    backtest: { result: found },
+    result,
+    dark,
+  } = state;
   const target = chosenTarget(result);
   const { overall, by_lead: leads } = ofTarget(found, target);
   const seasonal = found.cutoffs.some((cutoff) => cutoff.periods[target] > 1);
@@ -93,8 +120,11 @@ function scores(state) {
 function conclusion({ cutoffs, horizon }, overall) {
   if (!overall.count) return "Every value that followed the cutoffs is a gap, so nothing could be scored.";
   const gain = skillOf(overall);
-  const beside = gain === null ? "" : `, ${percent(Math.abs(gain))} ${gain < 0 ? "more" : "less"} than the best baseline's`;
-  const held = overall.coverage.map(({ level, percent: share }) => `the ${level}% band held ${percent(share)}`).join(" and ");
+  const beside =
+    gain === null ? "" : `, ${percent(Math.abs(gain))} ${gain < 0 ? "more" : "less"} than the best baseline's`;
+  const held = overall.coverage
+    .map(({ level, percent: share }) => `the ${level}% band held ${percent(share)}`)
+    .join(" and ");
   const scope = `${counted(cutoffs.length, "cutoff")} of ${counted(horizon, "step")}`;
   return `Over ${scope}, the mean error is ${figure(overall.mae)}${beside}. Of what happened, ${held}.`;
 }

@@ -27,21 +27,37 @@ function sources(state) {
     { id: "sources", class: "card" },
     h1({ id: "start-title", tabindex: -1 }, "Forecast a time series"),
     hint("Give it a series. It chooses the networks, and says how far ahead they can be trusted."),
-    awaited && p({ class: "notice" }, `The service keeps only the columns that it used, so choose the data of “${awaited}” again.`),
+    awaited &&
+      p(
+        { class: "notice" },
+        `The service keeps only the columns that it used, so choose the data of “${awaited}” again.`,
+      ),
     div(
       { class: "sources" },
       press(
-        [strong("Drop a file here, or choose one"), span({ class: "hint" }, "CSV, text, Excel or JSON, with dates or without")],
+        [
+          strong("Drop a file here, or choose one"),
+          span({ class: "hint" }, "CSV, text, Excel or JSON, with dates or without"),
+        ],
         openChooser,
         { class: `drop ${state.dragging ? "dragging" : ""}` },
       ),
       div(
         { class: "paste" },
-        textarea({ rows: 4, "aria-label": "Numbers", placeholder: "…or paste numbers, oldest first", value: pasted, oninput }),
+        textarea({
+          rows: 4,
+          "aria-label": "Numbers",
+          placeholder: "…or paste numbers, oldest first",
+          value: pasted,
+          oninput,
+        }),
         button({ class: "primary" }, "Forecast"),
       ),
     ),
-    row(span({ class: "hint" }, "Or try a generated example:"), FIRST_EXAMPLES.map((one) => press(one.title, () => tryExample(one)))),
+    row(
+      span({ class: "hint" }, "Or try a generated example:"),
+      FIRST_EXAMPLES.map((one) => press(one.title, () => tryExample(one))),
+    ),
     folding(state, { id: "examples", title: "More examples", content: gallery }),
     options(state),
   );

@@ -18,7 +18,12 @@ export function stored({ stored: { search, searched, items, next }, removals }) 
     div(
       { class: "row spread" },
       h2("Stored models"),
-      entry(search, searchModels, { id: "search", type: "search", "aria-label": "Search the models", placeholder: "Search" }),
+      entry(search, searchModels, {
+        id: "search",
+        type: "search",
+        "aria-label": "Search the models",
+        placeholder: "Search",
+      }),
     ),
     ul({ id: "models" }, shown.map(model)),
     !shown.length && searched && hint("No model has that in its name."),
@@ -27,7 +32,11 @@ export function stored({ stored: { search, searched, items, next }, removals }) 
 }
 
 function model(record) {
-  const link = { id: `model-${record.id}`, href: hashOf({ model: record.id }), onclick: () => update({ visited: record.id }) };
+  const link = {
+    id: `model-${record.id}`,
+    href: hashOf({ model: record.id }),
+    onclick: () => update({ visited: record.id }),
+  };
   return li(
     a(link, nameOf(record)),
     span({ class: "hint" }, about(record), record.status !== "succeeded" && span({ class: "chip" }, record.status)),

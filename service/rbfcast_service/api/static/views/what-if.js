@@ -42,7 +42,12 @@ function editForm({ result: { plan }, controls: { edit } }, horizon, apply) {
   return sending(
     () => apply({ input: input.name, from: Number(from), to: Number(to), value: valueOf(input, value) }),
     { class: "row" },
-    field("Set", pick(input.name, names, (name) => amend("controls", { edit: { ...edit, input: name, value: undefined } }), { "aria-label": "Input" })),
+    field(
+      "Set",
+      pick(input.name, names, (name) => amend("controls", { edit: { ...edit, input: name, value: undefined } }), {
+        "aria-label": "Input",
+      }),
+    ),
     field(
       "to",
       input.categories
@@ -74,7 +79,13 @@ function steps(state, apply) {
     const [value, changed] = [input.values[step] ?? "", input.values[step] !== input.unedited[step]];
     const common = { key: step, "aria-label": `${input.name} at step ${step + 1}`, class: changed && "changed" };
     if (input.categories) return pick(value, categoryChoices(input), change, common);
-    return numberInput({ ...common, type: "number", step: "any", value, onchange: ({ target }) => target.value && change(target.value) });
+    return numberInput({
+      ...common,
+      type: "number",
+      step: "any",
+      value,
+      onchange: ({ target }) => target.value && change(target.value),
+    });
   }
 
   const headers = [timestamps ? "Time" : "Step", ...plan.inputs.map((input) => input.name)];
