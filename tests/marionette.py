@@ -23,7 +23,7 @@ class Firefox:
     def __init__(self, connection):
         self._stream = connection.makefile("rwb")
         self._received()  # its greeting
-        self.send("NewSession", timeouts={"implicit": 15 * 1000})
+        self.send("NewSession", timeouts={"implicit": PATIENCE * 1000})
 
     def send(self, command, **parameters):
         message = json.dumps([0, 1, f"WebDriver:{command}", parameters]).encode()

@@ -19,7 +19,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE = int(os.environ.get("PAGE_PATIENCE", "90")) * 1000
+PATIENCE = 90_000  # milliseconds
 MARKUP = "=<img src=x onerror=alert(1)><b>'$(x)"
 WAVE = (10 + np.sin(np.arange(72) * np.pi / 6) + np.random.default_rng(0).normal(0, 0.1, 72)).round(3)
 QUICK = {"method": "kmeans", "dimension": "2", "delay": "1", "centers": "4", "width_scale": "1", "refine": "false"}
@@ -27,6 +27,13 @@ SUNSPOTS = Path(__file__).parents[2] / "examples" / "sunspots.csv"
 # What only a mouse could use, and what a user's text would have made if it had become markup.
 STRAYS = """[...document.querySelectorAll('main *:not(svg *)')]
     .filter(one => one.matches('img, b') || (one.onclick && !one.matches('a, button, summary'))).length"""
+FILL = """({form}, options) => {
+    for (const [name, value] of Object.entries(options)) {
+        form.elements[name].value = value;
+        for (const kind of ["input", "change"]) form.elements[name].dispatchEvent(new Event(kind));
+    }
+    document.getElementById("options-title").click();
+}"""
 
 expect.set_options(timeout=PATIENCE)
 
@@ -61,11 +68,9 @@ class Tab:
         self["header a:text('New forecast')"].press("Enter")
 
     def set(self, **options):
-        self.unfold("options")
-        for name, value in options.items():
-            control = self[f"#options [name={name}]"]
-            (control.select_option if name in ("method", "refine") else control.fill)(value)
+        """In one go, and the section is then closed again."""
         self["#options-title"].press("Enter")
+        self["#options [name=method]"].evaluate(FILL, options)
 
     def upload(self, name, data):
         self.page.set_input_files("#file", {"name": name, "mimeType": "text/csv", "buffer": data})
@@ -239,7 +244,10 @@ def test_a_reopened_models_curl_line_gives_its_own_numbers(tab, service, tiny):
 
 
 def test_options_and_pasted_numbers_do_not_pass_to_the_next_file(tab):
-    tab.set(**QUICK, maximum="300", name="small")
+    tab.set(**QUICK, name="small")
+    tab.unfold("options")
+    tab.labelled("maximum").fill("300")
+    tab["#options-title"].press("Enter")
     expect(tab["#options-title"]).to_contain_text("maximum 300")
     tab.paste(WAVE)
     assert tab.shown()["options"]["maximum"] == 300
@@ -296,6 +304,7 @@ def test_it_asks_for_the_key_tells_of_an_outage_and_recovers(window, launch, tin
                 tab["#key"].press("Enter")
             tab.page.evaluate("hash => { location.hash = hash }", f"model={server.submit(tiny)}")
             expect(tab["#stage"]).to_have_text("Waiting for a worker…")
+        waiting.page.route("**/plotly.min.js", lambda route: None)  # It never comes, as no chart is looked at.
         server.stop(signal.SIGKILL)
         for tab in (waiting, leaving):
             expect(tab["#outage"]).to_contain_text("The service does not answer")

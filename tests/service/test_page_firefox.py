@@ -20,8 +20,9 @@ def test_from_a_file_to_a_forecast_and_its_csv(service, tiny, tmp_path, until):
         browser.type("//input[@id='file']", str(tmp_path / "river.csv"))
         browser.click("//*[@role='alert']//button[.='level']")
         browser.find("//*[@id='forecast-chart']//*[@class='legendtext'][.='forecast']")
-        browser.type("//input[@id='horizon']", "\ue010\ue003\ue0039\ue007")  # End, Backspace twice, 9 and Enter
-        browser.find("//pre[@id='curl'][contains(., 'horizon=9')]")
+        browser.type("//input[@id='horizon']", "\ue003\ue0039")  # Backspace twice, and 9
+        browser.click("//button[.='Update']")
+        until(lambda: "horizon=9&" in browser.evaluate("document.getElementById('curl').textContent"))
         browser.click("//button[.='Download CSV']")
         model = browser.evaluate("new URLSearchParams(location.hash.slice(1)).get('model')")
         saved = tmp_path / f"river-level-{model[:6]}-9-steps.csv"
