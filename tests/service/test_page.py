@@ -184,6 +184,7 @@ def named(service, text):
 
 def test_from_an_upload_to_a_forecast_its_csv_and_its_curl(tab, tmp_path):
     data = table(**{MARKUP: WAVE, "other": np.arange(len(WAVE)) % 5})
+    tab.set(**QUICK)
     tab.upload(f"{MARKUP}.csv", data)
     tab.press(MARKUP)
     forecast, model = tab.trace("forecast")["y"], tab.shown()
@@ -192,7 +193,7 @@ def test_from_an_upload_to_a_forecast_its_csv_and_its_curl(tab, tmp_path):
     expect(tab["#result-name"]).to_have_text(f"{MARKUP}.csv")
     expect(tab["#result-name"]).to_be_focused()
     expect(tab["#forecast-chart .ytitle"]).to_have_text(MARKUP)
-    assert tab.page.title() == f"{MARKUP}.csv · {MARKUP} · auto · {model['id'][:6]} · rbfcast"
+    assert tab.page.title() == f"{MARKUP}.csv · {MARKUP} · k-means · {model['id'][:6]} · rbfcast"
 
     name, saved = tab.downloaded()
     assert re.fullmatch(rf"[a-z0-9-]+-{model['id'][:6]}-{len(forecast)}-steps\.csv", name)
@@ -443,20 +444,33 @@ def test_errors_are_in_a_persons_words(tab):
     expect(tab["#problem p"]).to_have_text("It is not stored here. It may have been deleted.")
 
 
-def test_on_a_dark_phone_the_charts_are_dark_and_a_finger_scrolls_past_them(browser, service, stored):
-    phone = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
-    with browser.new_context(**phone) as context, another(context, service) as tab:
-        tab.open(stored)
-        background = "getComputedStyle(document.getElementById('forecast')).backgroundColor"
-        assert (tab.when("layout.paper_bgcolor"), tab.page.evaluate(background)) == ("#1a1f27", "rgb(26, 31, 39)")
-        box, touch = tab["#forecast-chart .nsewdrag"].bounding_box(), context.new_cdp_session(tab.page)
-        for kind, rise in (("touchStart", 0), ("touchMove", 60), ("touchMove", 120), ("touchMove", 180)):
-            point = {"x": box["x"] + 100, "y": box["y"] + 220 - rise}
-            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
-        touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-        tab.when("scrollY > 50")
-        tab.press("Light theme")
-        tab.when("layout.paper_bgcolor === '#ffffff'")
+@pytest.fixture
+def finger(tab, window):
+    session = window.new_cdp_session(tab.page)
+    session.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    yield lambda kind, *points: session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [*points]})
+    session.send("Emulation.setTouchEmulationEnabled", {"enabled": False})
+    session.detach()
+
+
+def test_a_finger_scrolls_past_a_chart(tab, finger, stored):
+    tab.open(stored)
+    tab.trace("forecast")
+    box, before = tab["#forecast-chart .nsewdrag"].bounding_box(), tab.page.evaluate("scrollY")
+    for kind, rise in (("touchStart", 0), ("touchMove", 60), ("touchMove", 120), ("touchMove", 180)):
+        finger(kind, {"x": box["x"] + 100, "y": box["y"] + 220 - rise})
+    finger("touchEnd")
+    tab.when(f"scrollY > {before} + 50")
+
+
+def test_the_theme_follows_the_system_until_it_is_switched_and_the_charts_follow_it(tab, stored):
+    card = "getComputedStyle(document.getElementById('forecast')).backgroundColor"
+    tab.page.emulate_media(color_scheme="dark")
+    tab.open(stored)
+    assert tab.when(f"layout.paper_bgcolor === '#1a1f27' && {card}") == "rgb(26, 31, 39)"
+    tab.press("Light theme")
+    assert tab.when(f"layout.paper_bgcolor === '#ffffff' && {card}") == "rgb(255, 255, 255)"
+    tab.page.emulate_media(color_scheme="light")
 
 
 # What the service can do, each from its example

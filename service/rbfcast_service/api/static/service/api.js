@@ -2,7 +2,7 @@
 
 import { withQuery } from "../facts/queries.js";
 import { state, update } from "../state.js";
-import { askForKey, authorization } from "./key.js";
+import { askForKey, authorization, key } from "./key.js";
 
 const RETRY_MILLISECONDS = 1000;
 const HEALTH_MILLISECONDS = 5000;
@@ -58,6 +58,7 @@ function problemOf({ status, text }) {
 export async function call(path, request = {}) {
   let cutOff = 0;
   for (;;) {
+    const sentKey = key();
     const answer = await attempt(path, request);
     request.signal?.throwIfAborted();
     const problem = answer && !answer.ok ? problemOf(answer) : null;
@@ -65,7 +66,7 @@ export async function call(path, request = {}) {
       noteOutage(false);
       if (!problem) return answer.text;
       if (problem.status !== 401) throw problem;
-      if (!(await askForKey()))
+      if (!(await askForKey(sentKey)))
         throw new Problem({ detail: "this service needs its API key; reload the page to enter it" });
       continue;
     }

@@ -1,6 +1,6 @@
 // The API key, which is kept only for the tab's lifetime.
 
-const key = () => sessionStorage.getItem("key");
+export const key = () => sessionStorage.getItem("key");
 
 export const hasKey = () => Boolean(key());
 
@@ -8,8 +8,9 @@ export const authorization = () => (hasKey() ? { Authorization: `Bearer ${key()}
 
 let asking = null;
 
-// Whether the user gave one. Calls that are refused together share one dialog.
-export function askForKey() {
+// Whether there is another to try. Calls that are refused together share one dialog.
+export function askForKey(refused) {
+  if (refused !== key()) return true; // It was given while that call was on its way.
   const [dialog, input, hint] = ["key-dialog", "key", "key-hint"].map((id) => document.getElementById(id));
   asking ??= new Promise((resolve) => {
     const reason = hasKey() ? "That key is wrong." : "This service needs its key.";
