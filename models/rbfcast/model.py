@@ -172,9 +172,9 @@ class Model(Described):
             horizon = checked_horizon(horizon, limits.horizon)
         count = checked_paths(paths)
         check_answer_size(horizon, schema.targets, len(levels), count)
-        return self.forecast(outlook, horizon, levels, count, is_usual)
+        return self.predict_checked(outlook, horizon, levels, count, is_usual)
 
-    def forecast(
+    def predict_checked(
         self, outlook: Outlook, horizon: int, levels: list[float], count: int, is_usual: bool = False
     ) -> Forecast:
         """`predict`, once its arguments are checked. The usual one is from the model's own end, under its own plan."""

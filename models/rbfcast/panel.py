@@ -17,7 +17,7 @@ from rbfcast.panels.export import pooled_networks
 from rbfcast.panels.feeding import anomalies_in
 from rbfcast.panels.forecasting import forecast_panel
 from rbfcast.panels.members import described
-from rbfcast.panels.roster import Roster, chosen
+from rbfcast.panels.roster import Roster
 from rbfcast.panels.training import train_panel
 from rbfcast.panels.updating import read_readings, updated
 from rbfcast.presentation.summary import Described, fed, summarize
@@ -84,9 +84,9 @@ class Panel(Described):
             ledger.points > self.input["points"]
         )
 
-    def items(self, id: Any = None) -> list[Item]:
-        """Each series' length, dates, repairs and error; or only those of this id or these ids."""
-        return [described(member) for member in self.roster.members(chosen(id, self.roster.homes))]
+    def items(self, search: str | None = None) -> list[Item]:
+        """Each series' length, dates, repairs and error; or only of those whose id has this text, in any case."""
+        return [*map(described, self.roster.members(self.roster.matching(search)))]
 
     def own_model(self, id: object) -> Model:
         """Of a series that has networks of its own, with its report and its networks."""
@@ -128,7 +128,7 @@ class Panel(Described):
                 return Panel(panel.refit().fitted, panel.last_update)
         return panel
 
-    def anomalies(self, id: object, start: int = 0, end: int | None = None, *, scores: bool = False) -> Anomalies:
+    def anomalies(self, start: int = 0, end: int | None = None, *, id: object, scores: bool = False) -> Anomalies:
         """As `Model.anomalies`, for one series. A pooled one has scores for its observations alone."""
         return anomalies_in(self.roster.member(id), self.fitted.commons, start, end, scores)
 

@@ -1,7 +1,7 @@
 """The forecasts of many series, the same whether they came from a model in this process or from a server."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from html import escape
 from itertools import chain, islice
@@ -56,6 +56,15 @@ class PanelForecast:
         if (error := self.failed.get(name := id_text(id))) is not None:
             raise InputError(f"series {quoted(name)}: {error.message}", error.code)
         return self.items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __contains__(self, id: object) -> bool:
+        return id_text(id) in self.items
 
     def __repr__(self) -> str:
         table = self.to_frame().to_string(max_rows=12, index=False)

@@ -9,6 +9,11 @@ from rbfcast.report import NoticeFields
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
 
 
+class Failure(TypedDict):
+    code: str
+    message: str
+
+
 @with_config(_DESCRIBED)
 class Item(TypedDict):
     """One series."""
@@ -21,7 +26,7 @@ class Item(TypedDict):
     own_networks: bool
     """Whether it was fitted as it would have been alone."""
     repairs: list[NoticeFields]
-    error: NoticeFields | None
+    error: Failure | None
     """Why it has no forecast."""
 
 

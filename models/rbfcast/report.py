@@ -45,7 +45,7 @@ class InputReport(TypedDict):
     """The same for the same values and gaps."""
     repairs: list[NoticeFields]
     reading: NotRequired[dict[str, Any]]
-    """The reading options, given or decided, the `unused` columns, and the `codes` for a gap.
+    """The reading options, given or decided, the `unused` columns, the `parts` of the time, and the `codes` for a gap.
 
     New history is read by them.
     """
@@ -54,7 +54,7 @@ class InputReport(TypedDict):
     future: NotRequired[int]
     """Beside `variables`: the steps after the last target for which every input was sent."""
     series: NotRequired[int]
-    """How many a panel has. Its other counts are of them all, and its `frequency` is the longest one's."""
+    """How many a panel has. Its other counts are of them all, and its `frequency` is the usual one."""
 
 
 @with_config(_DESCRIBED | ConfigDict(extra="allow"))

@@ -14,7 +14,7 @@ from rbfcast.reading.transport import as_file
 from rbfcast.series.series import Series
 
 DATES = pd.date_range("2021-03-01", periods=5, freq="MS")
-VALUES = {"007": [1.5, 2, 4, 3, 9], "NA": [30, 10.25, 20, 50, 40], "Total c": [7, 8, 7]}
+VALUES = {"007": [1.5, 2, 4, 3, 9], "NA": [30, 10.25, 20, 50, 40], "#Total c": [7, 8, 7]}
 TABLE = pd.concat(
     [pd.DataFrame({"unique_id": name, "ds": DATES[-len(own) :], "y": own}) for name, own in VALUES.items()],
     ignore_index=True,
@@ -103,7 +103,7 @@ def test_a_bad_cell_spoils_only_its_series(good, bad, reason):
     table = read(text(TABLE).replace(good, bad))
     with pytest.raises(InputError, match=reason):
         table.series(1)
-    assert contents(table.take(np.array([2, 0]))) == {name: VALUES[name] for name in ("007", "Total c")}
+    assert contents(table.take(np.array([2, 0]))) == {name: VALUES[name] for name in ("007", "#Total c")}
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,6 @@ def test_a_bad_cell_spoils_only_its_series(good, bad, reason):
         (TABLE, {"id_column": "shop"}, "id_column is 'shop'; the columns are"),
         (TABLE, {"column": "unique_id"}, "holds the ids"),
         (TABLE, {"frequency": "often"}, "frequency is 'often'"),
-        (TABLE.assign(unique_id=2**60 + TABLE.index // 5), {"id_column": 1}, "too large to keep apart"),
         (TABLE.assign(unique_id=TABLE.unique_id * 80), {}, "too long"),
         ({"unique_id": np.arange(100_001), "y": np.ones(100_001)}, {"id_column": 1}, "the limit is 100,000"),
         (TABLE[::3], {"id_column": 1}, "no series has 3 values"),
@@ -129,3 +128,21 @@ def test_what_takes_one_series_does_not_join_many():
     for function in (rbfcast.backtest, rbfcast.anomalies):
         with pytest.raises(InputError, match="holds many series"):
             function(TABLE)
+
+
+@pytest.mark.parametrize("sent", [lambda table: table, as_file, lambda table: table.to_dict("list")])
+def test_ids_that_a_float_cannot_tell_apart_stay_apart(sent):
+    table = pd.DataFrame({"unique_id": 2**60 + np.arange(6) // 3, "y": np.arange(6.0)})
+    assert read(sent(table)).ids == (str(2**60), str(2**60 + 1))
+
+
+def test_one_odd_series_does_not_decide_which_column_holds_the_values():
+    table = TABLE.rename(columns={"y": "sales"}).assign(price=np.arange(13.0) % 4)
+    with pytest.raises(InputError, match="could each be the values"):
+        read(table.assign(sales=table.sales * (table.unique_id != "007")))
+    assert read(text(table).replace(b"1.5", b"oops"), column="sales").faults.keys() == {"007"}
+
+
+def test_an_input_of_ones_and_blanks_is_a_flag():
+    table = read(text(TABLE.assign(offer=np.where(TABLE.y > 8, "1", ""))), inputs="offer")
+    assert table.series(0).values[:, 1].tolist() == [0, 0, 0, 0, 1]

@@ -139,7 +139,9 @@ def test_the_exported_formula_gives_the_pooled_networks_output():
     state = np.array([*((x[-lag] - x[-1]) / np.sqrt(lag - 1) for lag in range(2, 14)), 4 * drift]) / unit
     squares = ((state - network["centers"]) ** 2).sum(axis=1) / (2 * np.array(network["widths"]) ** 2)
     output = state @ network["linear"] + network["bias"] + np.exp(-squares) @ network["weights"]
-    np.testing.assert_allclose(output, with_offers().fitted.commons.pools[0].network(states(x, np.array([50]))[0])[0])
+    np.testing.assert_allclose(
+        output, with_offers().fitted.commons.pools[0].network(states(x, np.ones(50, bool), np.array([50]))[0])[0]
+    )
 
 
 LORENZ = generators.lorenz(3000, s=10, r=28, b=8 / 3)[1000:, 0]
@@ -194,7 +196,9 @@ def test_one_reading_of_every_series_at_one_time_and_an_alarm_for_the_wild_one()
     rows.loc[rows.unique_id == "shop 9", "y"] *= 3
     later = with_offers().update(rows.to_csv(index=False).encode())
     assert [item["id"] for item in later.last_update["items"] if item["anomalies"]] == ["shop 9"]
-    assert [(one["start"], one["timestamp"]) for one in later.anomalies("shop 9")["anomalies"]] == [(42, "2022-07-01")]
+    assert [(one["start"], one["timestamp"]) for one in later.anomalies(id="shop 9")["anomalies"]] == [
+        (42, "2022-07-01")
+    ]
 
 
 def test_a_new_id_joins_once_it_has_three_values_and_a_refit_keeps_everything():
@@ -215,3 +219,68 @@ def test_a_bad_reading_is_named_and_none_is_taken():
     rows = AHEAD[:12].assign(ds=[*AHEAD.ds[:11], pd.Timestamp("2001-01-01")])
     with pytest.raises(InputError, match="series 'shop 1': the series begins at 2019-01-01"):
         with_offers().update(rows)
+
+
+def daily(series):
+    dates = pd.date_range("2024-01-01", periods=max(map(len, series.values())))
+    frames = [pd.DataFrame({"unique_id": name, "ds": dates[-len(own) :], "y": own}) for name, own in series.items()]
+    return pd.concat(frames, ignore_index=True)
+
+
+def test_an_input_that_a_series_has_never_had_acts_as_in_the_others_whatever_its_unit():
+    table = PAST.assign(offer=np.where(PAST.unique_id == "shop 3", 0, 20 * PAST.offer))
+    table.loc[PAST.unique_id == "shop 3", "y"] /= 1 + PAST.offer / 2
+    panel = rbfcast.fit(table, inputs="offer")
+    plain, offered, absurd = (
+        panel.predict(id="shop 3", future={"unique_id": ["shop 3"], "offer": [one]}) for one in (0, 20, 200)
+    )
+    assert offered["shop 3"].forecast / plain["shop 3"].forecast == pytest.approx(1.5, abs=0.05)
+    assert [[one.code for one in found.warnings] for found in (offered, absurd)] == [[], ["future_outside_training"]]
+    with pytest.raises(InputError, match="no series 'shop3'"):
+        panel.predict(future={"unique_id": ["shop3"], "offer": [0]})
+
+
+def test_a_short_series_follows_the_panels_season_only_as_far_as_it_shows_it():
+    flat = PAST[:20].assign(unique_id="flat", y=100.0, offer=0)
+    found = with_offers().predict(series=flat, future={"unique_id": ["flat"] * 6, "offer": [0] * 6})
+    np.testing.assert_allclose(found["flat"].forecast, 100, rtol=0.01)
+
+
+def test_gaps_closed_days_a_launch_and_an_odd_period_among_weekly_series():
+    time = np.arange(147)
+    week = 1 + 0.3 * np.sin(2 * np.pi * time / 7)
+    series = {n: 100 * week[:140] + 3 * noise(140, n) for n in range(12)} | {
+        "outage": np.where((time[:140] > 90) & (time[:140] < 138), np.nan, 100 + 3 * noise(140, 20)),
+        "closed": ((100 + 3 * time) * (time % 7 < 6))[:140] * (1 + 0.02 * noise(140, 21)),
+        "launch": [*[0] * 30, 50, 48, 52],
+        "tenth": 100 + 40 * np.sin(np.pi * time[:140] / 5) + noise(140, 22),
+    }
+    found = rbfcast.fit(daily(series), horizon=7).predict(level=80)
+    assert (found["outage"].intervals[0].upper - found["outage"].intervals[0].lower > 6).all()
+    np.testing.assert_allclose(found["closed"].forecast, ((100 + 3 * time) * (time % 7 < 6))[140:], rtol=0.06)
+    assert found["closed"].intervals[0].upper[-1] == 0 and abs(found["launch"].forecast.mean() - 50) < 15
+    np.testing.assert_allclose(found["tenth"].forecast, 100 + 40 * np.sin(np.pi * time[140:] / 5), atol=4)
+    assert "launch" in found and len(list(found)) == len(found) == 16
+
+
+def test_an_input_that_says_a_shop_is_shut_makes_it_zero():
+    shut = np.isin(np.arange(len(PAST)) % 42, (5, 18, 33))
+    panel = rbfcast.fit(PAST.assign(y=PAST.y * ~shut, open=1 - shut), inputs=["offer", "open"])
+    found = panel.predict(future=AHEAD.assign(open=np.arange(len(AHEAD)) % 2)).to_frame().forecast
+    assert (found[::2] == 0).all() and np.abs(found[1::2].to_numpy() / AHEAD.y[1::2] - 1).mean() < 0.04
+
+
+def test_a_new_id_keeps_its_own_step_and_a_series_that_could_not_be_read_says_that_it_began_again():
+    text = daily({"a": 5 + noise(30), "b": np.r_[7.25, 5 + noise(29, 1)]}).to_csv(index=False).replace("7.25", "oops")
+    weeks = ["2024-02-05", "2024-02-12", "2024-02-19"]
+    found = rbfcast.fit(text.encode()).update({"unique_id": ["b", "new"] * 3, "ds": weeks * 2, "y": [5] * 6}).predict(1)
+    assert found["new"].timestamps == ["2024-02-26"]
+    assert [(one.code, "'oops'" in one.message) for one in found["b"].warnings] == [("restarted", True)]
+
+
+def test_a_reading_with_its_hour_in_another_column_lands_on_that_hour():
+    times = pd.date_range("2024-01-01", periods=60, freq="h")
+    table = pd.DataFrame({"unique_id": "a", "date": times.strftime("%Y-%m-%d"), "hour": times.hour, "y": noise(60)})
+    for options, rows in (({"id_column": 1}, table), ({"method": "kmeans", "width_scale": 1}, table.iloc[:, 1:])):
+        said = rbfcast.fit(rows[:59], **options).update(rows[59:].to_csv(index=False).encode()).last_update
+        assert said.get("items", [said])[0]["positions"] == [59]

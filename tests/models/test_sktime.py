@@ -46,6 +46,7 @@ def test_inputs_intervals_and_updates_are_the_librarys(adapter):
 
 def test_a_panel_is_one_pooled_fit(adapter):
     table = SHOPS.set_axis(SHOPS.index.set_levels(SHOPS.index.levels[1].to_period("M"), level=1))
-    forecaster = adapter.RBFForecaster(season=12).fit(table[["y"]][EARLY], table[["offer"]][EARLY], fh=range(1, 7))
+    unsorted = table[["y"]][EARLY].sort_index(ascending=[False, True])
+    forecaster = adapter.RBFForecaster(season=12).fit(unsorted, table[["offer"]][EARLY], fh=range(1, 7))
     assert forecaster.model_.report["panel"]["pooled"] == 5
     pd.testing.assert_frame_equal(forecaster.predict(X=table[["offer"]][~EARLY]), table[["y"]][~EARLY], rtol=0.15)

@@ -111,13 +111,15 @@ def test_a_split_panel_lets_a_small_fit_pass_and_survives_a_kill_halfway(deploy,
     assert "rbfcast_fits_succeeded_total 2.0" in server.http.get("/metrics").text
 
 
-def test_two_workers_share_the_parts_a_lost_one_fails_alone_and_deleting_leaves_none(launch, until):
+def test_two_workers_share_the_parts_a_crashed_one_is_pooled_and_deleting_leaves_none(launch, until):
     server, other = launch("serve").ready(), launch("worker").ready()
-    model_id = server.submit({"series": noises(10), **SMALL})
-    until(lambda: server.sql("UPDATE blobs SET data = x'00' WHERE model_id = ? RETURNING 1", f"{model_id}.10"))
-    server.ended(model_id)
-    assert [(one["id"], one["error"]["code"]) for one in server.predict(model_id)["failed"]] == [("9", "damaged_model")]
+    model_id = server.submit({"series": noises(8), **SMALL})
+    crash = """UPDATE models SET status = 'failed', error = '{"code": "fit_crashed", "message": "it died"}'"""
+    until(lambda: server.sql(f"{crash} WHERE id = ? RETURNING 1", f"{model_id}.8"))
+    assert server.ended(model_id)["report"]["panel"]["own"] == 7
+    assert [one["code"] for one in server.predict(model_id, id=7)["items"][0]["warnings"]] == ["own_fit_failed"]
     assert "part succeeded" in server.log and "part succeeded" in other.log
+    assert "Traceback" not in server.log + other.log
 
     doomed = server.submit({"series": noises(100), **SMALL})
     until(lambda: "parts done" in server.model(doomed)["progress"]["stage"])

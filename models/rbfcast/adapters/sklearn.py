@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from numpy.random import RandomState
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -46,12 +47,14 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     distance_min: float | None = None
     distance_decay: float | None = None
     overlap: float | None = None
-    random_state: int | None = None
+    random_state: int | RandomState | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         inputs, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
         options = self.get_params()
-        self.network_ = fit_network(inputs, targets, seed=options.pop("random_state"), **options)
+        if isinstance(seed := options.pop("random_state"), RandomState):
+            seed = seed.randint(2**31)
+        self.network_ = fit_network(inputs, targets, seed=seed, **options)
         self.centers_ = self.network_.centers
         return self
 

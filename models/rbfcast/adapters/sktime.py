@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sktime.forecasting.base import BaseForecaster
+from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from rbfcast.arrays import Floats
 from rbfcast.fitting import fit
@@ -68,7 +68,7 @@ class RBFForecaster(BaseForecaster):  # type: ignore[misc]
         return [small | {"method": method} for method in ("kmeans", "ioc_gb")]
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: Any) -> "RBFForecaster":
-        self._targets, self._inputs, self._is_updated = y.copy(), None if X is None else X.copy(), False
+        self._targets, self._inputs, self._is_updated = y.sort_index(), None if X is None else X.copy(), False
         options = self.get_params(deep=False)
         options |= {"seed": options.pop("random_state")} | (options.pop("options") or {})
         if fh is not None:
@@ -98,7 +98,7 @@ class RBFForecaster(BaseForecaster):  # type: ignore[misc]
         steps, levels = self._steps(fh), [min(round(abs(200 * one - 100), 9), 100 - 1e-9) for one in alpha]
         history = self._history() if self._is_updated else None
         wanted = {level for level in levels if level >= 1}
-        found = self.model_.predict(int(steps.max()), wanted, series=history, future=self._future(X))
+        found = self.model_.predict(int(steps.max()), wanted, series=history, future=self._future(X, int(steps.max())))
         forecasts = [found[number] for number in range(len(self._series(self._targets)))] if self._is_panel else [found]
 
         def sides(target: Any) -> list[Floats]:
@@ -128,12 +128,12 @@ class RBFForecaster(BaseForecaster):  # type: ignore[misc]
             frames.append(own.join(_renamed(inputs[key], "x")) if inputs else own)
         return self._long(frames)
 
-    def _future(self, X: pd.DataFrame | None) -> dict[str, Any] | None:
+    def _future(self, X: pd.DataFrame | None, steps: int) -> dict[str, Any] | None:
         if X is None or self._inputs is None:
             return None
         ahead = self._series(X[self._inputs.columns])
-        frames = [_renamed(ahead[key].sort_index(), "x") for key in self._series(self._targets)]
-        return self._long([frame[frame.index > self.cutoff[0]] for frame in frames])
+        times = ForecastingHorizon(range(1, steps + 1), freq=self.cutoff).to_absolute_index(self.cutoff)
+        return self._long([_renamed(ahead[key], "x").reindex(times) for key in self._series(self._targets)])
 
     def _long(self, frames: list[pd.DataFrame]) -> dict[str, Any]:
         table = pd.concat(frames, ignore_index=True)

@@ -96,7 +96,9 @@ class Family:
         return chances / chances.sum(), swept
 
     def forecast(self, values: Floats, real: Flags, steps: int) -> Floats:
-        chances, swept = self.fit(values, real)
+        return self.ahead(*self.fit(values, real), steps)
+
+    def ahead(self, chances: Floats, swept: Swept, steps: int) -> Floats:
         return np.asarray(chances @ swept.level + reaches(self.settings, steps) @ (chances * swept.slope))
 
 

@@ -1,5 +1,6 @@
 """Giving one series of a panel new readings. A pooled series has no state to keep: it is simply smoothed again."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,15 +14,18 @@ from rbfcast.live.events import events_in, threshold_for
 from rbfcast.live.placing import Place
 from rbfcast.live_report import Anomalies, Anomaly, TargetExpected
 from rbfcast.model import Model
-from rbfcast.options import Limits
+from rbfcast.notices import Notice
+from rbfcast.options import FILE_OPTIONS, Limits
 from rbfcast.panel_data import Commons, Member
 from rbfcast.panel_report import ItemObserved
-from rbfcast.panels.members import LEAST_VALUES, is_stale, points_of, pooled, prospects_of, values_in
+from rbfcast.panels.members import LEAST_VALUES, RESTARTED, is_stale, points_of, pooled, prospects_of, values_in
 from rbfcast.panels.outlooks import bounds_of
 from rbfcast.pooling.pool import Pool, Prospect, widths
 from rbfcast.reading.ahead import holidays_at
 from rbfcast.reading.grid import ending_at
+from rbfcast.reading.history import options_of
 from rbfcast.reading.picking import Readings
+from rbfcast.reading.reader import even_series
 from rbfcast.reading.transport import listed
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.scores import RUNGS
@@ -36,7 +40,12 @@ def fed(member: Member, readings: Readings, commons: Commons, batch_number: int,
     before = member.series
     place = _first_place(readings, commons) if before is None else _place_of(before)
     batch = place.batch(readings, limits)
+    if before is None and np.isnan(batch.values[:, : commons.schema.targets]).all():
+        raise InputError("it is new, and has no value to forecast; send it once it has one", "empty_series")
     series = _merged(before, batch, place, commons)
+    if before is None and member.error:
+        reason = f"It has only its observations, as its rows at the fit could not be read: {member.error.message}."
+        series = replace(series, repairs=(Notice(RESTARTED, reason),))
     if series.end > limits.points:
         raise InputError(f"that makes {series.end:,} values; the limit is {limits.points:,}", "series_too_long")
     if member.fitted:
@@ -111,6 +120,10 @@ def _first_place(readings: Readings, commons: Commons) -> Place:
         return Place(None, 0, 0)
     if not (readings.stamps and readings.stamps.dated):
         raise InputError("it is new to a model with dates; send its dates too", "invalid_time")
+    if len(readings.values) >= LEAST_VALUES:  # enough to show a step of its own
+        with suppress(InputError):
+            own = even_series(readings, options_of(readings.schema, *FILE_OPTIONS), Limits(), commons.calendar)
+            return Place(own.calendar, len(own), 0)
     return Place(ending_at(commons.calendar, readings.stamps.take(np.argsort(readings.stamps.instants)[:1])), 1, 0)
 
 

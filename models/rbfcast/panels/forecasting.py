@@ -34,6 +34,8 @@ def forecast_panel(
     check_answer_size(horizon or 1, schema.targets, len(levels), count, len(ids))
 
     plans, outlooks, failed = _Plans(schema, future, limits), dict[str, tuple[Member, Outlook]](), dict[str, Notice]()
+    if not is_new:
+        chosen(list(plans.numbers), roster.homes)  # A misspelt id would lose its plan.
     for member in _starting_from(roster, history, ids) if history else roster.members(ids):
         if member.error:
             failed[member.id] = member.error
@@ -62,12 +64,12 @@ class _Plans:
         if future is not None and not schema.inputs:
             raise InputError("the model has no inputs to plan; leave out future, or fit with inputs", "no_inputs")
         self._table = None if future is None else read_long_like(schema, schema.inputs, future, "future", limits)
-        self._numbers = {name: number for number, name in enumerate(self._table.ids if self._table else ())}
+        self.numbers = {name: number for number, name in enumerate(self._table.ids if self._table else ())}
 
     def of(self, name: str) -> Plan | None:
-        if self._table is None or name not in self._numbers:
+        if self._table is None or name not in self.numbers:
             return None
-        readings = self._table.readings(self._numbers[name])
+        readings = self._table.readings(self.numbers[name])
         if (stamps := readings.stamps) and not stamps.dated:
             return Plan(readings.values[stamps.wall.argsort(kind="stable")])
         return Plan(readings.values, stamps)
@@ -77,9 +79,9 @@ def _starting_from(roster: Roster, history: LongTable, ids: list[str]) -> Iterat
     """A series that has networks of its own goes on with those."""
     commons, numbers = roster.fitted.commons, {name: number for number, name in enumerate(history.ids)}
     history = replace(history, calendar=commons.calendar)
-    for name in ids:
+    for name, known in zip(ids, roster.members(ids), strict=True):
         member, failed = as_sent(history, numbers[name]), dict[str, Notice]()
-        if not (member.series and (fitted := roster.get(name).fitted)):
+        if not (member.series and (fitted := known.fitted)):
             yield pooled(member, commons)
             continue
         with _failing_alone(name, failed):

@@ -7,16 +7,20 @@ import numpy as np
 from rbfcast.errors import InputError, counted
 from rbfcast.notices import Notice
 from rbfcast.panel_data import Commons, Member, Members, Sent
-from rbfcast.panel_report import Item
+from rbfcast.panel_report import Failure, Item
 from rbfcast.pooling.pool import Prospect
 from rbfcast.series.series import Series
 
 LEAST_VALUES = 3
+OWN_FIT_FAILED, RESTARTED = "own_fit_failed", "restarted"  # repairs that every forecast warns of
 
 
 def as_sent(sent: Sent, number: int) -> Member:
     if isinstance(sent, Members):
-        return sent.members[number]
+        if (series := (member := sent.members[number]).series) is None:
+            return member
+        repairs = tuple(one for one in series.repairs if one.code != OWN_FIT_FAILED)  # it is tried again
+        return replace(member, series=replace(series, repairs=repairs))
     try:
         return Member(sent.ids[number], sent.series(number))
     except InputError as error:
@@ -84,5 +88,5 @@ def described(member: Member) -> Item:
         end=ends[1] if ends else None,
         own_networks=member.fitted is not None,
         repairs=repairs,
-        error=asdict(member.error) if member.error else None,
+        error=Failure(code=member.error.code, message=member.error.message) if member.error else None,
     )

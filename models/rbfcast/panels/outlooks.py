@@ -12,6 +12,7 @@ from rbfcast.forecast import Forecast, Interval, Target
 from rbfcast.model import Model
 from rbfcast.notices import Notice
 from rbfcast.panel_data import Commons, Member
+from rbfcast.panels.members import OWN_FIT_FAILED, RESTARTED
 from rbfcast.planning import Outlook
 from rbfcast.pooling.pool import Pool, Prospect, widths
 from rbfcast.presentation.chart import backdrops
@@ -40,7 +41,7 @@ class Asked:
 
     def forecast(self, member: Member, outlook: Outlook, is_new: bool) -> Forecast:
         if member.fitted:
-            return Model(member.fitted).forecast(outlook, self.horizon, self.levels, self.paths)
+            return Model(member.fitted).predict_checked(outlook, self.horizon, self.levels, self.paths)
         history, (inputs, notices) = outlook.history, outlook.inputs(self.horizon)
         named = zip(history.schema.variables, self.commons.pools, member.prospects, strict=False)
         targets = [self._target(variable.name, pool, prospect, inputs) for variable, pool, prospect in named]
@@ -49,7 +50,7 @@ class Asked:
             targets[0].forecast,
             history.calendar.timestamps(steps) if history.calendar else None,
             targets[0].intervals,
-            (*self._cautions(member, history.trailing), *(history.repairs if is_new else ()), *notices),
+            (*self._cautions(member, history.trailing, inputs), *(history.repairs if is_new else ()), *notices),
             lambda: backdrops(history, self.report),
             tuple(targets) if len(targets) > 1 else (),
             targets[0].paths,
@@ -75,7 +76,7 @@ class Asked:
 
         return offsets
 
-    def _cautions(self, member: Member, trailing: int) -> list[Notice]:
+    def _cautions(self, member: Member, trailing: int, inputs: Floats) -> list[Notice]:
         assert member.series is not None
         found, schema, end = [], self.commons.schema, member.series.end
         if self.horizon + trailing > (tested := len(self.report["backtest"]["mae_by_step"])):
@@ -86,6 +87,12 @@ class Asked:
                 f"The forecast ignores the reading at position {max(late):,}. If it begins a new level, this is wrong."
             )
             found.append(Notice("set_aside", reason))
+        found += [one for one in member.series.repairs if one.code in (OWN_FIT_FAILED, RESTARTED)]
+        if inputs.size and self.commons.pools[0].habits.effects.are_beyond(
+            inputs, member.series.values[:, schema.predicted :]
+        ):
+            reason = "The future has inputs far from any that the panel was trained on. Beyond those it guesses."
+            found.append(Notice("future_outside_training", reason))
         if names := [one.name for one in schema.sources if one.role == "covariate"]:
             reason = f"Only a series with networks of its own uses covariates, so this one leaves out {listed(names)}."
             found.append(Notice("covariates_unused", reason))

@@ -1,7 +1,7 @@
 """Finding a panel's series among its parts, and putting changed ones back."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -22,10 +22,9 @@ def opened(part: bytes) -> dict[str, Member]:
 
 
 def chosen(id: Any, known: Collection[str]) -> list[str]:
-    """From one id, several, or None for all."""
-    if id is None:
+    """From one id, several, or none for all."""
+    if id is None or not (wanted := id_texts(id)):
         return list(known)
-    wanted = id_texts(id)
     if strangers := [one for one in wanted if one not in known]:
         near = nearest(strangers[0], list(known)[:_SUGGESTED])
         hint = f"; did you mean {quoted(near)}?" * bool(near)
@@ -47,6 +46,9 @@ class Roster:
         later = self._later(one for one in ids if one not in self.homes)
         return {one: later[one] if one in later else self.homes[one] for one in ids}
 
+    def matching(self, text: str | None) -> list[str]:
+        return [name for name in self.homes if (text or "").casefold() in name.casefold()]
+
     def get(self, name: str) -> Member:
         """One with nothing but its id, if it is new."""
         return opened(self.fitted.parts[self.homes[name]])[name] if name in self.homes else Member(name)
@@ -54,8 +56,11 @@ class Roster:
     def member(self, id: object) -> Member:
         return self.get(chosen([id], self.homes)[0])
 
-    def members(self, ids: Iterable[str]) -> Iterator[Member]:
-        return map(self.get, ids)
+    def members(self, ids: Iterable[str]) -> list[Member]:
+        """In this order, though each part is opened once."""
+        ids = list(ids)
+        found = {name: self.get(name) for name in sorted(ids, key=lambda one: self.homes.get(one, 0))}
+        return [found[name] for name in ids]
 
     def with_members(self, changed: list[Member]) -> FittedPanel:
         ledger, homes = self.fitted.ledger, self.homes_of([member.id for member in changed])

@@ -10,12 +10,12 @@ import numpy as np
 
 from rbfcast.arrays import Integers, spread_evenly
 from rbfcast.blas import one_thread
-from rbfcast.errors import FitError, InputError, RbfcastError, quoted
+from rbfcast.errors import InputError, RbfcastError, quoted
 from rbfcast.notices import Notice
 from rbfcast.options import MIN_POINTS, FitOptions, Limits, checked_horizon
 from rbfcast.options.limits import MAX_OWN_FITS
 from rbfcast.panel_data import Commons, FittedPanel, Ledger, Member, Members, Sent, Task
-from rbfcast.panels.members import LEAST_VALUES, as_sent, pooled, target_of, values_in
+from rbfcast.panels.members import LEAST_VALUES, OWN_FIT_FAILED, as_sent, pooled, target_of, values_in
 from rbfcast.panels.reporting import Tally, first_report, with_tallies
 from rbfcast.panels.roster import PART_SERIES
 from rbfcast.pooling.learning import learn_pool
@@ -32,7 +32,7 @@ _SCREENED = 200  # rows, from which a series may show a law of its own
 _LONG, _FEW_LONG = 500, 20  # So few series of so many rows can all afford networks of their own.
 _NETWORK_OPTIONS = ("dimension", "delay", "lead", "centers", "width", "width_scale", "refine")
 
-Done = tuple[bytes, Tally]
+Performed = tuple[bytes, Tally]
 
 
 def train_panel(sent: Sent, options: FitOptions, progress: Progress | None = None) -> FittedPanel:
@@ -93,7 +93,7 @@ def planned(sent: Sent, options: FitOptions, progress: Progress) -> tuple[Fitted
     return panel, [Task(commons, sent.take(group), number < len(own)) for number, group in enumerate(groups)]
 
 
-def performed(task: Task, progress: Progress) -> Done:
+def performed(task: Task, progress: Progress) -> Performed:
     started, members, count = time.perf_counter(), [], len(task.sent.ids)
     with one_thread():
         for number in range(count):
@@ -103,16 +103,15 @@ def performed(task: Task, progress: Progress) -> Done:
     return dump(Members(tuple(members))), Tally.of(members, time.perf_counter() - started)
 
 
-def assembled(panel: FittedPanel, outcomes: Sequence[Done | Notice]) -> FittedPanel:
-    """A task that failed takes its series along only if it had just the one."""
-    done = []
-    for number, outcome in enumerate(outcomes):
-        if isinstance(outcome, Notice):
-            if len(lost := np.flatnonzero(panel.homes == number)) > 1:
-                raise FitError(outcome.message, outcome.code)
-            member = Member(panel.ids[lost[0]], error=outcome)
-            outcome = dump(Members((member,))), Tally.of([member], 0)
-        done.append(outcome)
+def salvaged(task: Task, error: Notice) -> Performed:
+    """For a task whose process failed. Its series are pooled, which takes next to nothing."""
+    members = (as_sent(task.sent, number) for number in range(len(task.sent.ids)))
+    with one_thread():
+        found = [_instead(one, task.commons, error) if task.own else pooled(one, task.commons) for one in members]
+    return dump(Members(tuple(found))), Tally.of(found, 0)
+
+
+def assembled(panel: FittedPanel, done: Sequence[Performed]) -> FittedPanel:
     read, report = with_tallies(panel.input, panel.report, [tally for _, tally in done])
     return replace(
         panel,
@@ -130,8 +129,14 @@ def _alone(member: Member, commons: Commons, progress: Progress) -> Member:
     try:
         fitted = train(member.series, commons.options.model_copy(update=changes), progress)
     except RbfcastError as error:
-        return replace(member, prospects=(), fitted=None, error=Notice(error.code, str(error)))
+        return _instead(member, commons, Notice(error.code, str(error)))
     return replace(member, prospects=(), fitted=fitted, error=None)
+
+
+def _instead(member: Member, commons: Commons, error: Notice) -> Member:
+    assert member.series is not None
+    notice = Notice(OWN_FIT_FAILED, f"Its own networks could not be fitted, so it is pooled instead: {error.message}.")
+    return pooled(replace(member, series=replace(member.series, repairs=(*member.series.repairs, notice))), commons)
 
 
 def _asks_for_networks(options: FitOptions) -> str | None:

@@ -1,6 +1,6 @@
 """How inputs move a short series: in proportion, by its own estimates shrunk toward those of the other series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from rbfcast.arrays import Flags, Floats
 
 _TURNS = 30  # of expectation and maximization
 _LEAST_NOISE, _LEAST_VARIANCE = 1e-10, 1e-6
+_OFTEN, _BEYOND = 0.05, 0.25  # shares of the rows, and of an input's range
 _SPARE = 3  # rows beyond the number of inputs, from which a series shows its own noise
 
 
@@ -37,23 +38,37 @@ class Evidence(NamedTuple):
         return cls(gram, moments, max(float(noise), _LEAST_NOISE))
 
 
-def input_sizes(inputs: Floats) -> Floats:
-    """A flag's is 1 and a price's the usual price, so that an effect means the same in every series."""
-    sizes = np.abs(inputs).sum(axis=0) / np.count_nonzero(inputs, axis=0).clip(1)
-    return np.where(sizes > 0, sizes, 1)
-
-
 @dataclass(frozen=True, eq=False)
 class Effects:
     """Their distribution over the series. An input that helps none has no mean and no variance, and does no harm."""
 
     means: Floats
     variances: Floats
+    sizes: Floats  # of an input that is often 0, such as an offer. NaN for one that goes by its own, such as a price
+    limits: Floats  # the lowest and the highest value of each, in its size
 
     @classmethod
-    def among(cls, evidence: list[Evidence], inputs: int) -> "Effects":
-        found = cls(np.zeros(inputs), np.ones(inputs))
-        if not (inputs and evidence):
+    def unknown(cls, inputs: list[Floats]) -> "Effects":
+        """For the series that have these inputs."""
+        together = np.abs(np.concatenate(inputs))
+        often_zero = (together == 0).mean(axis=0) > _OFTEN
+        sizes = np.where(often_zero, together.sum(axis=0) / np.count_nonzero(together, axis=0).clip(1), np.nan)
+        found = cls(np.zeros(len(sizes)), np.ones(len(sizes)), sizes, np.empty((2, 0)))
+        seen = np.concatenate([one / found.sizes_of(one) for one in inputs])
+        return replace(found, limits=np.array([seen.min(axis=0), seen.max(axis=0)]))
+
+    def sizes_of(self, inputs: Floats) -> Floats:
+        """In which an effect means the same in every series."""
+        sizes = np.where(np.isnan(self.sizes), np.abs(inputs).mean(axis=0), self.sizes)
+        return np.where(sizes > 0, sizes, 1)
+
+    def are_beyond(self, future: Floats, past: Floats) -> bool:
+        seen, (low, high) = future / self.sizes_of(past), self.limits
+        return bool((np.maximum(low - seen, seen - high) > _BEYOND * (high - low) + 1e-9).any())
+
+    def among(self, evidence: list[Evidence]) -> "Effects":
+        found, inputs = self, len(self.means)
+        if not evidence:
             return found
         grams, moments = (np.array([one[part] / one.noise for one in evidence]) for part in (0, 1))
         for _ in range(_TURNS):
@@ -65,7 +80,7 @@ class Effects:
             )
             offsets = np.einsum("sij,sj->si", doubts, moments - grams @ means)
             spreads = (offsets**2 + np.einsum("sii->si", doubts)).mean(axis=0)
-            found = cls(means, spreads.clip(_LEAST_VARIANCE))
+            found = replace(self, means=means, variances=spreads.clip(_LEAST_VARIANCE))
         return found
 
     def given(self, evidence: Evidence) -> Floats:

@@ -12,9 +12,9 @@ import numpy as np
 from rbfcast.arrays import Floats, spread_evenly
 from rbfcast.evaluation.accuracy import steps_ahead_of
 from rbfcast.options import FitOptions
-from rbfcast.pooling.decomposition import CYCLES, Decomposed, Habits, decompose, evidence_of, own_periods, recent_part
+from rbfcast.pooling.decomposition import CYCLES, Decomposed, Habits, active_part, decompose, evidence_of, own_periods
 from rbfcast.pooling.effects import Effects
-from rbfcast.pooling.network import STEP_ROWS, PooledNetwork
+from rbfcast.pooling.network import PooledNetwork, states
 from rbfcast.pooling.pool import Pool, Votes, widths
 from rbfcast.report import Accuracy, BacktestReport
 from rbfcast.series.calendar import Calendar
@@ -81,12 +81,12 @@ def _origins(series: Series, steps: int, count: int) -> list[int]:
 def _trained(
     series: list[Series], calendar: Calendar | None, options: FitOptions, horizon: int
 ) -> tuple[Habits, list[Decomposed], PooledNetwork | None]:
-    inputs = series[0].values.shape[1] - 1
-    habits = Habits((), calendar, (), Effects.among([], inputs))
+    effects = Effects.unknown([one.values[:, 1:] for one in series])
+    habits = Habits((), calendar, (), effects)
     alike = sorted(filter(habits.shares_step, series), key=len)
     periods = options.season if options.season is not None else _common_periods(alike[len(alike) // 2 :])
-    evidence = [evidence_of(recent_part(one, options, periods), periods)[0] for one in series if inputs]
-    habits = Habits(periods, calendar, (), Effects.among(evidence, inputs))
+    active = (active_part(one, options, periods)[0] for one in series if len(effects.means))
+    habits = Habits(periods, calendar, (), effects.among([evidence_of(one, periods, effects)[0] for one in active]))
     parts = [decompose(one, habits, options) for one in series]
     seasons = [_common_season(period, series, parts, habits) for period in periods if calendar]
     return replace(habits, seasons=tuple(filter(None, seasons))), parts, PooledNetwork.trained(parts, horizon)
@@ -113,9 +113,7 @@ def _common_season(period: float, series: list[Series], parts: list[Decomposed],
 
 
 def _usual_spread(parts: list[Decomposed]) -> float:
-    return float(
-        np.median([np.abs(np.diff(one.rest[-STEP_ROWS:])).mean() for one in parts if len(one.rest) > 1] or [0])
-    )
+    return float(np.median([states(one.rest, one.real, np.array([len(one.rest)]))[1] for one in parts]))
 
 
 def _tested(

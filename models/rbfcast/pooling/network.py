@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfcast.arrays import Floats, Integers, spread_evenly
+from rbfcast.arrays import Flags, Floats, Integers, spread_evenly
 from rbfcast.networks.network import Network, Units
 from rbfcast.pooling.decomposition import Decomposed
 
@@ -19,11 +19,17 @@ _NOISY = 0.6  # of the targets' size: where the errors are smaller, the ridges f
 _TURNS = 5  # of reweighting toward the least absolute error
 
 
-def states(rest: Floats, origins: Integers) -> tuple[Floats, Floats]:
+def states(rest: Floats, real: Flags, origins: Integers) -> tuple[Floats, Floats]:
     """The state before each origin, and its unit. Values before the first are taken to lie along half the drift."""
     last, ages = rest[origins - 1], np.arange(1, LAGS + 1)
-    travelled, oldest = np.append(0, np.cumsum(np.abs(np.diff(rest)))), np.maximum(origins - 1 - STEP_ROWS, 0)
-    units = (travelled[origins - 1] - travelled[oldest]) / np.maximum(origins - 1 - oldest, 1) + 1e-12
+    sound = real[1:] & real[:-1]  # A line across a gap would pass for calm.
+    sound |= not sound.any()
+    travelled, counts = (
+        np.append(0, np.cumsum(np.abs(np.diff(rest))[sound])),
+        np.append(0, np.cumsum(sound))[origins - 1],
+    )
+    oldest = np.maximum(counts - STEP_ROWS, 0)
+    units = (travelled[counts] - travelled[oldest]) / np.maximum(counts - oldest, 1) + 1e-12
     drift, rows = (last - rest[0]) / (origins + 1), origins[:, None] - 1 - ages
     past = rest[np.maximum(rows, 0)] + np.minimum(rows, 0) * drift[:, None] / 2 - last[:, None]
     found = np.column_stack([past / np.sqrt(ages), 4 * drift]) / units[:, None]
@@ -68,7 +74,7 @@ def _windows(series: Decomposed, leads: int, most: int) -> tuple[Floats, Floats]
     """The latest states, and their targets with NaN for none."""
     rest, count = series.rest, len(series.rest)
     origins = np.arange(max(min(5, count - 1), count - most), count)
-    inputs, units = states(rest, origins)
+    inputs, units = states(rest, series.real, origins)
     rows = origins[:, None] + np.arange(leads)
     changes = (rest.take(rows, mode="clip") - rest[origins - 1, None]) / units[:, None]
     targets = np.where((rows < count) & series.real.take(rows, mode="clip"), changes, np.nan)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfcast.arrays import Floats
-from rbfcast.networks.smoothing import COUNTS, ETS, THETA, reaches
+from rbfcast.networks.smoothing import COUNTS, ETS, THETA
 from rbfcast.options import FitOptions
 from rbfcast.pooling.decomposition import Decomposed, Frame, Habits, decompose
 from rbfcast.pooling.network import PooledNetwork, states
@@ -30,9 +30,9 @@ class Votes(NamedTuple):
         rest, real, steps = series.rest, series.real, min(max(horizon, _COURSE[0]), _COURSE[1])
         family = COUNTS if series.counted else ETS
         chances, swept = family.fit(rest, real)
-        ets = chances @ swept.level + reaches(family.settings, steps) @ (chances * swept.slope)
+        ets = family.ahead(chances, swept, steps)
         theta = ets if series.counted else THETA.forecast(rest, real, steps)
-        learnt, (state, (step,)) = (ets + theta) / 2, states(rest, np.array([len(rest)]))
+        learnt, (state, (step,)) = (ets + theta) / 2, states(rest, real, np.array([len(rest)]))
         if network and step > 1e-9 and not series.counted:
             apart = (own := rest[-1] + step * network(state)[0]) - learnt[: len(own)]
             learnt = learnt + apart.take(np.arange(steps), mode="clip")

@@ -39,7 +39,7 @@ def filled_rows(table: Table, column: int) -> Flags:
 
 def find_categories(table: Table, column: int, rows: Flags) -> tuple[str, ...]:
     """Those of these rows, the commonest first; none if the column holds numbers or flags. "" stands for blanks."""
-    if not is_text(table, column):
+    if not is_text(table, column) and not _ticks(table.numbers(column)[rows]):
         return ()
     codes, labels = _labels(table, column)
     counts, spellings = Counter[str](), dict[str, str]()
@@ -92,6 +92,11 @@ def decoded(sources: Sequence[Source], values: Floats) -> dict[str, list[Any]]:
         gaps = np.isnan(own[:, 0]).tolist()
         lists[str(source.name)] = [None if gap else item for item, gap in zip(items, gaps, strict=True)]
     return lists
+
+
+def _ticks(numbers: Floats) -> bool:
+    """A 1 where something happened, and else a blank."""
+    return bool(np.isnan(numbers).mean() > _MOST_GAPS and set(numbers[~np.isnan(numbers)].tolist()) == {1})
 
 
 def _numbers(table: Table, column: int) -> Floats:

@@ -50,6 +50,7 @@ class TextColumn(_Named):
 @dataclass(frozen=True, eq=False)
 class NumberColumn(_Named):
     values: Floats  # NaN where missing
+    exact: list[object] | None = None  # as they were given, if some are too large for a float to keep apart
     kind: ClassVar[Kind] = "number"
 
     def cells(self) -> list[str]:

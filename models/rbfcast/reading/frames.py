@@ -149,7 +149,10 @@ def _column(data: Any, options: ReadOptions, names: tuple[str, ...], *, is_index
         return TimeColumn(Stamps(elapsed, dated=False), names=names, is_index=is_index)
     items = data if kind in "fiu" else data.tolist() if hasattr(data, "tolist") else list(data)
     if kind in "fiu" or all(map(_is_numeric, set(map(type, items)))):
-        return NumberColumn(numbers_of(items), names=names, is_index=is_index)
+        large = (np.abs(numbers := numbers_of(items)) >= 2**53).any() and kind != "f"
+        return NumberColumn(
+            numbers, pd.Series(items, dtype=object).tolist() if large else None, names=names, is_index=is_index
+        )
     cells = _texts(items)
     spread = (cells[row].strip() for row in spread_evenly(len(cells), SAMPLE))
     sample = [cell for cell in spread if not is_missing(cell, options.missing or ())]

@@ -49,7 +49,7 @@ def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
 
     def alone(options: ReadOptions, column: str | None) -> Readings:
         options = options.model_copy(update={"column": column and (column,), "inputs": (), "holidays": None})
-        table = table_of(source, options, limits)
+        table = _table(schema, source, options, limits)
         return pick(replace(table, form="table"), options, limits)
 
     name = schema.variables[0].name
@@ -78,18 +78,22 @@ def readings_like(schema: Schema, source: Tabular, limits: Limits) -> Readings:
 def as_first_read(schema: Schema, source: Tabular, limits: Limits, picking: Callable[[Table], _Picked]) -> _Picked:
     """Pick from a table with the options of the first one or, if it was saved another way, with none."""
     try:
-        return picking(table_of(source, options_of(schema), limits))
+        return picking(_table(schema, source, options_of(schema), limits))
     except InputError as error:
         if error.code in (*_TOO_LARGE, "unknown_category"):
             raise
     return picking(
-        table_of(source, options_of(schema, "time_column", "decimal", "sheet", "encoding", "date_order"), limits)
+        _table(schema, source, options_of(schema, "time_column", "decimal", "sheet", "encoding", "date_order"), limits)
     )
 
 
 def options_of(schema: Schema, *left_out: str) -> ReadOptions:
     kept = set(ReadOptions.model_fields) - set(left_out)
     return ReadOptions().model_copy(update={name: schema.reading[name] for name in kept & set(schema.reading)})
+
+
+def _table(schema: Schema, source: Tabular, options: ReadOptions, limits: Limits) -> Table:
+    return replace(table_of(source, options, limits), parts=schema.reading.get("parts", ()))
 
 
 def _without_notice(readings: Readings) -> Readings:

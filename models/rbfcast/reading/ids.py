@@ -10,13 +10,12 @@ from rbfcast.errors import InputError, quoted
 from rbfcast.options import MAX_NAME, check_text
 from rbfcast.options.limits import MAX_SERIES
 from rbfcast.reading.checks import MOST_COLUMNS
-from rbfcast.reading.columns import NumberColumn
+from rbfcast.reading.columns import Column, NumberColumn
 from rbfcast.reading.table import Table, folded
 
 _USUAL_NAME = "unique_id"
 _BLANKS = ("", "nan", "<NA>")  # as a frame writes them. NA may well be North America
 _HEADER_ROWS = 30
-_EXACT = 2**53
 
 
 def id_column(table: Table) -> int | None:
@@ -24,7 +23,7 @@ def id_column(table: Table) -> int | None:
     if (wanted := table.options.id_column) is not None:
         return None if wanted == "none" else table.find("id_column", wanted)
     for column in table.named(_USUAL_NAME)[:1]:
-        if 1 < len(set(map(str.strip, table.columns[column].cells())) - {*_BLANKS}) <= len(table) / 2:
+        if 1 < len(_factorized(table.columns[column])[0]) <= len(table) / 2:
             return column
     return None
 
@@ -40,19 +39,7 @@ def id_position(rows: Sequence[Sequence[str]], wanted: str | None) -> int | None
 
 def ids_in(table: Table, column: int) -> tuple[list[str], Integers]:
     """The ids in the order in which they first appear, and which of them each row has; -1 for none."""
-    source = table.columns[column]
-    if isinstance(source, NumberColumn):
-        if (np.abs(source.values) >= _EXACT).any():
-            raise InputError(
-                f"column {table.label(column)} has ids too large to keep apart as numbers; send them as text",
-                "invalid_value",
-            )
-        codes, numbers = pd.factorize(source.values)
-        texts = [id_text(number) for number in numbers.tolist()]
-    else:
-        codes, cells = pd.factorize(np.array(source.cells(), object))
-        texts = [cell.strip() for cell in cells]
-    ranks, ids = pd.factorize(np.array([None if text in _BLANKS else text for text in texts], object))
+    ids, codes = _factorized(table.columns[column])
     if len(ids) > MAX_SERIES:
         raise too_many_series(len(ids))
     for text in ids:
@@ -61,6 +48,17 @@ def ids_in(table: Table, column: int) -> tuple[list[str], Integers]:
             raise InputError(
                 f"the id {quoted(text)} is too long; keep ids under {MAX_NAME} characters", "invalid_value"
             )
+    return ids, codes
+
+
+def _factorized(source: Column) -> tuple[list[str], Integers]:
+    if isinstance(source, NumberColumn):
+        codes, numbers = pd.factorize(source.values if source.exact is None else np.array(source.exact, object))
+        texts = [id_text(number) for number in numbers.tolist()]
+    else:
+        codes, cells = pd.factorize(np.array(source.cells(), object))
+        texts = [cell.strip() for cell in cells]
+    ranks, ids = pd.factorize(np.array([None if text in _BLANKS else text for text in texts], object))
     return list(ids), np.append(ranks, -1)[codes].astype(np.int64)
 
 

@@ -102,7 +102,9 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
         source, lines = Rows(turned, source.separator, (*source.repairs, repair)), _content(turned)
     every, markers = source.rows, options.missing or ()
     rows = [every[n] for n in lines]
-    ids = id_position(rows, options.id_column)
+    if (ids := id_position(rows, options.id_column)) == 0 and rows:
+        lines = sorted({*lines, *_named_like_comments(every, lines)})
+        rows = [every[n] for n in lines]
     block = 0 if options.layout == "rows" else block_length(rows, markers)
     del rows[:block], lines[:block]
     shape = _Shape.of(rows, markers, ids)
@@ -147,6 +149,15 @@ def _content(every: Sequence[Row]) -> list[int]:
     """The rows that are neither empty nor comments."""
     return [
         n for n, row in enumerate(every) if row and (row[0][:1].isdigit() or (_is_filled(row) and not is_comment(row)))
+    ]
+
+
+def _named_like_comments(every: Sequence[Row], content: list[int]) -> list[int]:
+    """The rows of series whose ids begin as a comment does, such as #12."""
+    width = len(every[content[-1]])
+    later = range(content[0] + 1, len(every))
+    return [
+        n for n in later if len(every[n]) == width > 1 and is_comment(every[n]) and any(map(is_number, every[n][1:]))
     ]
 
 

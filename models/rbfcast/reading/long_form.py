@@ -23,13 +23,13 @@ from rbfcast.reading.picking import located, pick, picked, values_of
 from rbfcast.reading.reader import even_series, first_table, read_values
 from rbfcast.reading.roles import completed, given_roles
 from rbfcast.reading.sources import tabular
-from rbfcast.reading.table import Table
+from rbfcast.reading.table import Table, varies
 from rbfcast.reading.time_columns import Timing, axis_at, find_time
 from rbfcast.series.schema import Schema, Source
 from rbfcast.series.series import Series
 
 _TIME_NAME = re.compile("ds|t|time|step|period|year")
-_TRIED = 20  # of the longest series, for one whose calendar can be read
+_TRIED = 20  # series that are looked at to settle what holds for all
 
 
 def read_any(
@@ -65,18 +65,32 @@ def read_long_like(schema: Schema, sources: Sequence[Source], source: Any, field
     return as_first_read(schema, found, limits, again)
 
 
-def longest_series(table: Table, column: int, limits: Limits) -> Table:
+def telling_series(table: Table, column: int, limits: Limits) -> Table:
     """As a table of its own, which shows the roles of the columns. `column` holds the ids."""
     table, _, codes = _grouped(table, column, limits)
-    return _alone(_rows_of(table, np.flatnonzero(codes == np.bincount(codes[codes >= 0]).argmax())))
+    return _telling(table, codes)[1]
+
+
+def _telling(table: Table, codes: Integers) -> tuple[Integers, Table]:
+    """Among the longest series, that with the most columns of numbers that can be read and that vary; and its rows."""
+
+    def merit(sample: Table) -> int:
+        count = 0
+        for column in sample.measured():
+            with suppress(InputError):
+                count += 2 + bool(len(sample.numbers(column)) and varies(sample.columns[column]))
+        return count
+
+    longest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_TRIED]
+    samples = ((rows, _alone(_rows_of(table, rows))) for rows in (np.flatnonzero(codes == one) for one in longest))
+    return max(samples, key=lambda pair: merit(pair[1]))
 
 
 def _first(table: Table, column: int, limits: Limits, horizon: int | None) -> LongTable:
-    """The longest series shows which columns are the time and the variables, as a table of its own would."""
+    """One series shows which columns are the time and the variables, as a table of its own would."""
     names = {"id_column": _name_of(table, column)}
     table, ids, codes = _grouped(table, column, limits)
-    longest = np.flatnonzero(codes == np.bincount(codes[codes >= 0]).argmax())
-    sample, given = _alone(_rows_of(table, longest)), given_roles(table, table.options)
+    (longest, sample), given = _telling(table, codes), given_roles(table, table.options)
     if column in given:
         raise InputError(f"{quoted(names['id_column'])} holds the ids; give it no other role", "conflicting_options")
     timing = _timing(table, sample, set(given))
@@ -177,14 +191,18 @@ def _in_turn(
 
 
 def _with_calendar(table: LongTable) -> LongTable:
-    """If none of the longest can be read, what is wrong is the table's or the options' doing."""
-    refusals = []
-    for number in np.argsort(-table.lengths, kind="stable")[:_TRIED].tolist():
+    """That of the commonest step in a sample. If none can be read, it is the table's or the options' doing."""
+    calendars, refusals, order = [], [], np.argsort(-table.lengths, kind="stable")
+    for number in dict.fromkeys([int(order[0]), *order[spread_evenly(len(order), _TRIED)].tolist()]):
         try:
-            return replace(table, calendar=table.series(number).calendar)
+            calendars.append(table.series(number).calendar)
         except InputError as error:
-            refusals.append(InputError(f"series {quoted(table.ids[number])}: {error}", error.code))
-    raise refusals[0]
+            keys = "; or, if two columns tell the series apart, join them into one" * (error.code == "repeated_times")
+            refusals.append(InputError(f"series {quoted(table.ids[number])}: {error}{keys}", error.code))
+    if not calendars:
+        raise refusals[0]
+    steps = [one and one.frequency for one in calendars]
+    return replace(table, calendar=calendars[steps.index(max(steps, key=steps.count))])
 
 
 def _name_of(table: Table, column: int) -> str:

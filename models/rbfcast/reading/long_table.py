@@ -30,7 +30,7 @@ class LongTable:
     schema: Schema
     repairs: tuple[Notice, ...] = ()
     faults: Mapping[str, str] = field(default_factory=dict)  # why a series has no rows
-    calendar: Calendar | None = None  # of the longest, which the short ones are likely to keep
+    calendar: Calendar | None = None  # a usual one, which the short ones are likely to keep
 
     @property
     def lengths(self) -> Integers:

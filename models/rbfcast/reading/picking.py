@@ -211,6 +211,7 @@ def _decided(
         "column": names[target] if by_name else position,
         "decimal": next((table.marks[column] for column in roles if column in table.marks), None),
         "date_order": axis and axis.stamps.order,
+        "parts": [names[column] for column in (axis.columns[1:] if axis else ()) if names[column]] or None,
         "unused": left[:_MOST_KEPT] or None,
     }
     if len(sources) > 1:

@@ -9,7 +9,7 @@ from rbfcast.options import MAX_NAME, ROLE_OPTIONS, Limits, ReadOptions
 from rbfcast.preview_report import ColumnRole, Preview, PreviewColumn, Question
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
 from rbfcast.reading.ids import id_column
-from rbfcast.reading.long_form import longest_series
+from rbfcast.reading.long_form import telling_series
 from rbfcast.reading.picking import timing_of
 from rbfcast.reading.reader import table_of
 from rbfcast.reading.roles import completed, given_roles
@@ -60,7 +60,7 @@ def _roles(
     try:
         if ids is not None:
             roles[ids] = "id"
-            table = longest_series(table, ids, limits)
+            table = telling_series(table, ids, limits)
         given = given_roles(table, table.options)
         roles.update(given)
         timing = timing_of(table, set(given))

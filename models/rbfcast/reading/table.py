@@ -33,6 +33,7 @@ class Table:
     preamble: str = ""  # the text above the table
     row_word: str = "row"
     form: Literal["table", "array", "object"] = "table"  # in the last two, every column is meant as a variable
+    parts: Sequence[str] = ()  # the headers of columns that made an earlier table's time finer, as an hour does a date
     marks: dict[int, str] = field(default_factory=dict, init=False)  # the decimal mark of each column parsed so far
     _parsed: dict[int, Floats] = field(default_factory=dict, init=False)  # finding the roles may ask for one again
     guesses: list[Notice] = field(default_factory=list, init=False)  # of those marks that no number proved

@@ -134,7 +134,8 @@ class _Search:
             ]
             columns = named[:2] or neighbors * (part.refines == chain.period and name != "period")
             # Once the times are distinct, a column named min is a measurement.
-            if columns and ((named and name in ("month", "day")) or _repeats(chain.wall)):
+            is_known = any(self.table.columns[column].name in self.table.parts for column in named)
+            if columns and (is_known or (named and name in ("month", "day")) or _repeats(chain.wall)):
                 for column in columns:
                     if (finer := self._advanced(chain, part, column, bool(named))) is not None:
                         yield from self.chains(finer)

@@ -2,6 +2,8 @@
 
 import io
 import math
+from itertools import zip_longest
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -74,7 +76,12 @@ def plain_plan(plan: Plan, schema: Schema) -> dict[str, Any]:
 
 
 def _plain(column: Column) -> list[Any]:
-    return listed(column.values) if isinstance(column, NumberColumn) else column.cells()
+    if not isinstance(column, NumberColumn):
+        return column.cells()
+    return [
+        int(one) if isinstance(one, Integral) else number
+        for one, number in zip_longest(column.exact or (), listed(column.values))
+    ]
 
 
 def _plain_index(column: Column) -> dict[str, Any]:
@@ -97,7 +104,7 @@ def listed(values: Floats) -> list[float | None]:
 
 def _typed(column: Column) -> Any:
     if isinstance(column, NumberColumn):
-        return column.values
+        return column.values if column.exact is None else pd.array(_plain(column))
     if isinstance(column, TextColumn) or (column.stamps.offsets is not None and not column.stamps.zone):
         return column.cells()
     stamps = column.stamps

@@ -32,6 +32,7 @@ from rbfcast.live.staleness import Wear
 from rbfcast.networks.network import Network, Units
 from rbfcast.notices import Notice
 from rbfcast.panel_data import Commons, FittedPanel, Ledger, Member, Members, Task
+from rbfcast.pooling.closures import Closures
 from rbfcast.pooling.decomposition import Frame, Habits
 from rbfcast.pooling.effects import Effects
 from rbfcast.pooling.network import PooledNetwork
@@ -73,10 +74,11 @@ SCHEMA = {
     "members": _kind(Members, "members about calendar"),
     "member": _kind(Member, "id series prospects model=fitted error log"),
     "prospect": _kind(Prospect, "frame course slope spread gain floored aside"),
-    "frame": _kind(Frame, "unit relative seasons effects center"),
+    "frame": _kind(Frame, "unit relative seasons effects center closures"),
+    "closures": _kind(Closures, "period places flags"),
     "pool": _kind(Pool, "habits network shares spread bands errors"),
     "habits": _kind(Habits, "periods calendar seasons effects"),
-    "effects": _kind(Effects, "means variances"),
+    "effects": _kind(Effects, "means variances sizes limits"),
     "pooled_network": _kind(PooledNetwork, "network linear"),
     "long_table": _kind(LongTable, "ids bounds values stamps schema repairs faults calendar"),
     "stamps": _kind(Stamps, "wall offsets zone dated repairs order"),

@@ -33,7 +33,7 @@ class Pieces:
     """That panel, and what came of each task."""
 
     head: bytes
-    outcomes: list[bytes | Notice]
+    outcomes: list[tuple[bytes, Notice | None]]  # its result, or else the task itself and why it failed
 
 
 Done = Fitted | Result | Split

@@ -7,7 +7,7 @@ from rbfcast.notices import Notice
 from rbfcast.options import FitOptions
 from rbfcast.panel_data import FittedPanel, Sent
 from rbfcast.panels.reporting import Tally
-from rbfcast.panels.training import Done, assembled, performed, planned
+from rbfcast.panels.training import Performed, assembled, performed, planned, salvaged
 from rbfcast.selection.trials import Progress, within
 from rbfcast.storage.files import dump, load_panel, load_task
 from rbfcast_service.jobs.outcomes import Fitted, Pieces, Result, Split
@@ -27,12 +27,13 @@ def fit_part(task: bytes, tell: Progress) -> Result:
 
 
 def assemble(pieces: Pieces) -> Fitted:
-    def done(result: bytes) -> Done:
-        tally, _, part = result.partition(b"\n")
+    def outcome(data: bytes, error: Notice | None) -> Performed:
+        if error is not None:
+            return salvaged(load_task(data), error)
+        tally, _, part = data.partition(b"\n")
         return part, Tally(**json.loads(tally))
 
-    outcomes = [one if isinstance(one, Notice) else done(one) for one in pieces.outcomes]
-    return _fitted(assembled(load_panel(pieces.head), outcomes))
+    return _fitted(assembled(load_panel(pieces.head), [outcome(*one) for one in pieces.outcomes]))
 
 
 def _fitted(panel: FittedPanel) -> Fitted:

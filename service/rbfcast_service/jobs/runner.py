@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -92,7 +93,7 @@ class Runner:
             logger.warning("%s: %s failed (%s)", job, job.kind, outcome.code)
         if isinstance(outcome, Split) or job.kind in ("part", "assembly"):
             with suppress(*UNAVAILABLE):  # The keeper's round does it too.
-                self._splits.advance(parent_of(job.id))
+                Context().run(self._splits.advance, parent_of(job.id))  # DBOS lets no workflow enqueue.
         return ended
 
     def _publish(self, job: Job, done: Done, seconds: float) -> bool:

@@ -61,11 +61,12 @@ class Splits:
         if assembly.error:
             self.store.fail(model_id, Notice(**assembly.error))
 
-    def outcomes(self, model_id: str) -> list[bytes | Notice]:
-        """Of each part in turn, once all have ended."""
+    def outcomes(self, model_id: str) -> list[tuple[bytes, Notice | None]]:
+        """Of each part in turn, once all have ended: its result, or its task and its error."""
         with self.store.engine.connect() as connection:
             parts = _children(connection, model_id)[:-1]
-        return [Notice(**part.error) if part.error else self.store.read(part.id, "result") for part in parts]
+        errors = {part.id: Notice(**part.error) if part.error else None for part in parts}
+        return [(self.store.read(one, "series" if error else "result"), error) for one, error in errors.items()]
 
 
 def parent_of(job_id: str) -> str:

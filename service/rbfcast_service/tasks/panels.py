@@ -41,8 +41,7 @@ def forecast(
 def items(stored: Stored, excerpt: Excerpt, query: ItemsQuery) -> bytes:
     from rbfcast.panels.members import described
 
-    wanted, end = (query.search or "").casefold(), query.after + query.limit
-    ids = [one for one in _roster(stored, excerpt, ()).homes if wanted in one.casefold()]
+    ids, end = _roster(stored, excerpt, ()).matching(query.search), query.after + query.limit
     members = _roster(stored, excerpt, ids[query.after : end]).members(ids[query.after : end])
     return to_json({"items": [*map(described, members)], "total": len(ids), "next": end if ids[end:] else None})
 
