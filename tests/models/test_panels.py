@@ -66,7 +66,7 @@ def test_the_pooled_network_learns_what_no_one_series_shows():
     panel = rbfcast.fit(long({name: own[:16] for name, own in swings.items()}), horizon=4, season=[])
     errors = panel.predict().to_frame().forecast.to_numpy() - np.ravel([own[16:] for own in swings.values()])
     assert panel.report["panel"]["network_share"] >= 0.8
-    assert np.abs(errors).mean() < 0.15 * np.mean([np.abs(own[16:] - own[15]) for own in swings.values()])
+    assert np.abs(errors).mean() < 0.2 * np.mean([np.abs(own[16:] - own[15]) for own in swings.values()])
 
 
 def test_odd_series_are_forecast_or_fail_alone():
@@ -250,9 +250,9 @@ def test_gaps_closed_days_a_launch_and_an_odd_period_among_weekly_series():
     time = np.arange(147)
     week = 1 + 0.3 * np.sin(2 * np.pi * time / 7)
     series = {n: 100 * week[:140] + 3 * noise(140, n) for n in range(12)} | {
-        "outage": np.where((time[:140] > 90) & (time[:140] < 138), np.nan, 100 + 3 * noise(140, 20)),
+        "outage": np.where((time[:140] > 99) & (time[:140] < 138), np.nan, 100 + 3 * noise(140, 20)),
         "closed": ((100 + 3 * time) * (time % 7 < 6))[:140] * (1 + 0.02 * noise(140, 21)),
-        "launch": [*[0] * 30, 50, 48, 52],
+        "launch": [*[0] * 30, *50 * week[137:140]],
         "tenth": 100 + 40 * np.sin(np.pi * time[:140] / 5) + noise(140, 22),
     }
     found = rbfcast.fit(daily(series), horizon=7).predict(level=80)

@@ -44,6 +44,13 @@ def test_a_short_series_has_ets_and_theta_in_its_vote_unless_they_clearly_fail()
     assert families(np.sin(np.arange(60) / 1.37)) == {None}
 
 
+@pytest.mark.parametrize("seed", range(5, 9))
+def test_thetas_drift_does_not_carry_a_curve_past_its_ceiling(seed):
+    curve = 100 / (1 + np.exp((45 - np.arange(100)) / 8))
+    noisy = curve[:75] + np.random.default_rng(seed).normal(0, 0.5, 75)
+    assert np.abs(rbfcast.fit(noisy, horizon=25).predict().forecast - curve[75:]).mean() < 7
+
+
 def test_the_test_for_a_short_season_keeps_its_rate_of_false_alarms_and_finds_a_faint_one():
     chances = [chance_without(4, make(noise(40, seed))) for seed in range(200) for make in (np.array, np.cumsum)]
     assert np.mean(np.array(chances) < 0.003) <= 0.02

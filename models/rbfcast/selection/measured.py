@@ -79,9 +79,9 @@ def best_forms(trials: Trials) -> list[Form]:
 def best_measured(
     trials: Trials, candidates: list[Learner], progress: Progress, anchors: Sequence[Learner] = ()
 ) -> Choice:
-    """The `anchors` need no luck in the backtest: unless they fail, they have a vote as large as the others'.
+    """The `anchors` need no luck in the backtest: unless one fails, they have a vote as large as the others'.
 
-    On a short series each of them has.
+    On a short series each of them has. An anchor that is left alone cannot be outvoted, so it must earn its place.
     """
     metric, scores = metric_for(trials), dict[Learner, float]()
     for done, candidate in enumerate(tried := [*candidates, *anchors]):
@@ -89,11 +89,16 @@ def best_measured(
         scores[candidate] = metric(trials.errors(candidate))
     chance = (trials.splits.horizon / trials.splits.held) ** 0.5
     margin = min(policy.MEASURED.margin, 1 + policy.LUCK * chance)
+    anchors_margin = min(policy.ANCHOR_MARGIN, 1 + policy.ANCHOR_LUCK * chance)
 
     def close(scores: Scores) -> list[Learner]:
         ranked = sorted((one for one in scores if one not in anchors), key=scores.__getitem__)[: policy.MEASURED.size]
-        held = [one for one in anchors if scores[one] <= (1 + policy.ANCHOR_LUCK * chance) * scores[ranked[0]]]
-        return [one for one in ranked if scores[one] <= margin * scores[ranked[0]]] + held
+        sound = all(scores[one] <= anchors_margin * scores[ranked[0]] for one in anchors)
+        return [
+            one
+            for one in [*ranked, *anchors]
+            if scores[one] <= margin * scores[ranked[0]] or (sound and one in anchors)
+        ]
 
     def grouped(committee: Candidates) -> Candidates:
         held, others = (tuple(one for one in committee if (one in anchors) == side) for side in (True, False))

@@ -32,6 +32,7 @@ MEASURED = Shortlist(10, 1.5)  # as a ratio of errors. Averaging beats picking w
 LUCK = 0.7  # the share by which errors in one window differ by chance; with more windows the margin narrows
 SHORT_ROWS = 200  # up to which ETS and Theta each have a fixed vote; on a longer series they share one
 ANCHOR_LUCK = 2.0  # as LUCK, for losing that. They are known to do well, so it takes far more to show that they do not
+ANCHOR_MARGIN = 2.0  # twice the error is no luck, however short the backtest: a curve that levels off, say
 FORMS = 2  # combinations of a scale and seasons that go on; a third adds time and no accuracy
 SEASON_MEMORY = 8.0  # cycles
 SHORT_SEASON_MEMORY = 3.0  # for a season whose shape is changing
