@@ -12,7 +12,6 @@ import rbfcast
 from rbfcast.cleaning.filtering import sift
 from rbfcast.cleaning.training import train_sentry
 from rbfcast.data import generators
-from rbfcast.learners.damped_trend import _weights
 from rbfcast.series.breaks import last_break
 from samples import noise
 
@@ -164,16 +163,6 @@ def test_the_filter_fills_a_gap_with_its_conditional_mean():
     grid = np.linspace(-3, 3, 601)
     found = sift(values[None].copy(), weights, np.zeros((1, 30)), 1.0, 1e9, 2)[0, 20]
     assert found == pytest.approx(grid[np.argmax([density(one) for one in grid])], abs=0.01)
-
-
-def test_the_damped_trends_weights_are_holts_recursion():
-    values = noise(30).cumsum()
-    level, slope = values[0], 0
-    for value in values[1:]:
-        level, last = 0.4 * value + 0.6 * (level + 0.9 * slope), level
-        slope = 0.25 * (level - last) + 0.75 * 0.9 * slope
-    found = values[::-1] @ _weights(0.4, 0.25, 0.9, window=30, rows=2)
-    np.testing.assert_allclose(found, [level + 0.9 * slope, level + 1.71 * slope])
 
 
 def test_the_last_break_is_found_and_a_steady_series_has_none():

@@ -17,6 +17,15 @@ def test_a_level_alone_is_pandas_exponentially_weighted_mean():
     assert (swept.level[0], swept.near[0]) == pytest.approx((levels[-1], np.abs(WALK[1:] - levels[:-1]).sum()))
 
 
+def test_a_damped_trends_weights_are_holts_recursion():
+    level, slope = WALK[0], 0
+    for value in WALK[1:]:
+        level, last = 0.4 * value + 0.6 * (level + 0.9 * slope), level
+        slope = 0.25 * (level - last) + 0.75 * 0.9 * slope
+    (form,) = linear_form(np.array([[0.4], [0.4 * 0.25], [0.9]]), np.zeros(1), 40, 1, 2)
+    np.testing.assert_allclose(np.append(WALK[::-1], 1) @ form, [level + 0.9 * slope, level + 1.71 * slope])
+
+
 @pytest.mark.parametrize("family", [ETS, THETA])
 def test_the_linear_form_gives_what_the_recursion_does(family):
     _, swept = family.fit(WALK, REAL)

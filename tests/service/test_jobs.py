@@ -171,13 +171,13 @@ def test_a_fit_beside_a_busy_program_succeeds(rbfcast_command, tmp_path, quick, 
 
 
 def test_a_bug_in_a_fit_is_logged_without_its_values(monkeypatch):
-    def load_series(data):
+    def load_sent(data):
         raise ValueError(data)
 
-    monkeypatch.setattr(rbfcast.storage.files, "load_series", load_series)
+    monkeypatch.setattr(rbfcast.storage.files, "load_sent", load_sent)
     trace = child.attempt_fit(b"0.12345", {}, print).trace
     assert "ValueError" in trace
-    assert "in load_series" in trace
+    assert "in load_sent" in trace
     assert "0.12345" not in trace
 
 

@@ -51,7 +51,18 @@ class Wary(Wrapper):
 
 @dataclass(frozen=True, eq=False)
 class Bridged(Wrapper):
-    """Gaps are straight lines on this scale. Inside `Seasonal`, that fills them with the season."""
+    """Gaps are straight lines on this scale. Inside `Seasonal`, that fills them with the season.
+
+    One that ends a past is forecast instead, as a level line would repeat the last reading's noise.
+    """
+
+    def roll(self, scenario: Scenario) -> Floats:
+        entered = self.enter(scenario)
+        trailing = scenario.observed[:, ::-1, 0].argmax(axis=1)
+        for count in np.unique(trailing[trailing > 0]):
+            earlier = entered.before_gap(chosen := trailing == count, int(count))
+            entered.past[chosen, -count:, 0] = self.inner.roll(earlier)[..., 0]
+        return self.inner.roll(entered)
 
     def enter(self, scenario: Scenario) -> Scenario:
         if scenario.observed.all():

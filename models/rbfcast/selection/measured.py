@@ -84,9 +84,14 @@ def best_measured(
     On a short series each of them has. An anchor that is left alone cannot be outvoted, so it must earn its place.
     """
     metric, scores = metric_for(trials), dict[Learner, float]()
+
+    def judge(candidate: Learner, errors: Floats) -> float:
+        leader = min(candidates, key=scores.__getitem__) if candidate in anchors else None
+        return metric(errors) * (policy.ANCHOR_MARGIN if leader and _fell_behind(errors, trials.errors(leader)) else 1)
+
     for done, candidate in enumerate(tried := [*candidates, *anchors]):
         progress(done / len(tried), "backtesting the candidates")
-        scores[candidate] = metric(trials.errors(candidate))
+        scores[candidate] = judge(candidate, trials.errors(candidate))
     chance = (trials.splits.horizon / trials.splits.held) ** 0.5
     margin = min(policy.MEASURED.margin, 1 + policy.LUCK * chance)
     anchors_margin = min(policy.ANCHOR_MARGIN, 1 + policy.ANCHOR_LUCK * chance)
@@ -107,8 +112,15 @@ def best_measured(
         return (Together(others), *held) if held else others
 
     name: Score = "root_mean_square" if metric is root_mean_square else "mean_error"
-    choice = trials.choice(scores, lambda _, errors: metric(errors), close, name)
+    choice = trials.choice(scores, judge, close, name)
     return replace(choice, candidates=grouped(choice.candidates), blind=tuple(map(grouped, choice.blind)))
+
+
+def _fell_behind(errors: Floats, leaders: Floats) -> bool:
+    """In the latest windows, as after a change that the leader has followed."""
+    own, rival = (np.abs(one[-max(int(len(one) * policy.LATELY), 1) :]) for one in (errors, leaders))
+    known = ~np.isnan(own)
+    return bool(known.sum() >= policy.LEAST_LATELY and own[known].sum() > policy.BEHIND * rival[known].sum())
 
 
 def anchors_for(trials: Trials) -> list[Learner]:

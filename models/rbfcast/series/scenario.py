@@ -55,5 +55,13 @@ class Scenario:
         past, observed, future = self.past[:, :-count], self.observed[:, :-count], self.past[:, -count:]
         return replace(self, past=past, observed=observed, future=future, origins=self.origins - count)
 
+    def before_gap(self, chosen: Flags, count: int) -> "Scenario":
+        """The chosen origins `count` rows earlier, with as long a past, and the first variable to be predicted."""
+        rows, past = (np.arange(self.known) - count).clip(0), self.past[chosen]
+        future, observed = past[:, -count:].copy(), self.observed[chosen][:, rows]
+        future[..., 0] = np.nan
+        absent = np.minimum(self.absent[chosen] + count, self.known - 1)
+        return Scenario(past[:, rows], observed, absent, future, self.origins[chosen] - count, self.phases)
+
     def mapped(self, function: Callable[[Floats], Floats]) -> "Scenario":
         return replace(self, past=function(self.past), future=function(self.future))
