@@ -75,6 +75,12 @@ def test_each_series_has_its_own_dates_and_step():
     assert [table.series(number).timestamps()[-1] for number in (2, 3)] == ["2021-07-01", "2024-03-01"]
 
 
+def test_an_id_is_the_same_however_it_is_spaced():
+    panel = rbfcast.fit({"unique_id": ["shop 1", "b", "shop\u00a01", "b", " shop  1", "b"], "y": [1, 2, 3, 4, 5, 6]})
+    assert [(item["id"], item["points"]) for item in panel.items()] == [("shop 1", 3), ("b", 3)]
+    assert len(panel.predict(1, id="shop\u00a01")) == 1
+
+
 def test_numbers_are_ids_as_people_write_them():
     assert read({"unique_id": [1, 1.0, 2.5, 2.5, 10**15, 10**15], "y": [1, 2, 3, 4, 5, 6]}).ids == (
         "1",

@@ -57,14 +57,14 @@ def _factorized(source: Column) -> tuple[list[str], Integers]:
         texts = [id_text(number) for number in numbers.tolist()]
     else:
         codes, cells = pd.factorize(np.array(source.cells(), object))
-        texts = [cell.strip() for cell in cells]
+        texts = [id_text(cell) for cell in cells]
     ranks, ids = pd.factorize(np.array([None if text in _BLANKS else text for text in texts], object))
     return list(ids), np.append(ranks, -1)[codes].astype(np.int64)
 
 
 def id_text(given: object) -> str:
-    """A number is the same id whether it is typed as an integer or not."""
-    return str(int(given) if isinstance(given, float) and given.is_integer() else given).strip()
+    """A number is the same id whether it is typed as an integer or not, and so is a text however it is spaced."""
+    return " ".join(str(int(given) if isinstance(given, float) and given.is_integer() else given).split())
 
 
 def id_texts(given: object) -> list[str]:
