@@ -6,6 +6,8 @@ import pytest
 
 import rbfcast
 from rbfcast import InputError
+from rbfcast.options import Limits
+from rbfcast.reading.observations import read_observations
 from samples import QUICK, noise, plant
 
 VALUES = np.round(20 + np.sin(np.arange(300) / 3) + 0.05 * noise(300), 3)
@@ -106,6 +108,27 @@ def test_only_a_code_that_the_fit_knew_is_a_gap():
     values[[20, 90]] = -999
     found = rbfcast.fit(values, **QUICK).update([VALUES[200], -999, VALUES[202], 9999]).last_update
     assert (found["scores"][1], [event["start"] for event in found["anomalies"]]) == (None, [203])
+
+
+@pytest.mark.parametrize(
+    ("line", "mark", "sent", "values"),
+    [
+        ("{1:.1f}", ",", "18,5\n19,4\n20,1", [18.5, 19.4, 20.1]),
+        ("{1:.1f}", ",", "1,100\n2,200\n3,300", [1.1, 2.2, 3.3]),
+        ("{1:.1f}", ".", "18,5\n19,4\n20,1", None),
+        ("{1:.1f}", ".", "18,5\n17,4", None),
+        ("{0},{1:.0f}", ".", "60,18\n61,17", [18, 17]),
+        ("{0},{1:.1f}", ".", "60,180\n61,170\n62,190", [180, 170, 190]),
+    ],
+)
+def test_a_comma_in_a_few_readings_means_what_it_did_at_the_fit_or_is_refused(line, mark, sent, values):
+    text = "\n".join(line.format(n, 20 + 5 * np.sin(n / 3)) for n in range(60)).replace(".", mark)
+    model = rbfcast.fit(text.encode(), **QUICK)
+    if values is None:
+        with pytest.raises(rbfcast.InputError, match="one number or two columns"):
+            model.update(sent.encode())
+    else:
+        assert read_observations(model.schema, sent.encode(), None, Limits()).values[:, 0].tolist() == values
 
 
 def test_readings_follow_the_gaps_that_ended_the_series_and_dates_have_no_place_without_any():

@@ -210,6 +210,7 @@ def _decided(
     found: dict[str, Any] = {
         "column": names[target] if by_name else position,
         "decimal": next((table.marks[column] for column in roles if column in table.marks), None),
+        "layout": "table" if axis and not axis.stamps.dated and names[target] is None else None,  # 7,5 is two cells
         "date_order": axis and axis.stamps.order,
         "parts": [names[column] for column in (axis.columns[1:] if axis else ()) if names[column]] or None,
         "unused": left[:_MOST_KEPT] or None,

@@ -131,15 +131,17 @@ def _one_column(lines: list[str], sample: list[str], titled: bool, options: Read
     last = [bare(line) for line in lines[-500:] if is_number(line) and re.match(r"\W*\d{1,18}(?!\d)", line)]
     wholes = np.array([float(re.split(r"[,eEdD]", line)[0].replace(".", "") or 0) for line in last])
     steps = np.diff(wholes)
-    if any(re.search(r",0\d", line) for line in sample):  # 05 is a fraction, not a value
+    many = len(steps) > 10  # A few readings may rise evenly by chance, or be typed with another mark than the fit's.
+    if options.decimal == "," or any(re.search(r",0\d", line) for line in sample):  # 05 is a fraction, not a value
         return True
-    if len(steps) > 1 and np.median(steps) != 0 and np.mean(steps == np.median(steps)) > 0.65:  # a counter
+    even = len(steps) > 1 and np.median(steps) != 0 and np.mean(steps == np.median(steps)) > 0.65
+    if even and (many or options.layout or (wholes[0] in (0, 1) and not options.decimal)):  # a counter
         return False
     thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})*(\.\d+)?", bare(line)) for line in sample)
-    if titled or not all("," in line for line in sample) or options.decimal == "," or (options.decimal and thousands):
+    if titled or not all("," in line for line in sample) or (options.decimal and thousands):
         return True
     if (
-        options.decimal
+        (options.decimal and many)
         or options.column
         or options.inputs
         or options.covariates
@@ -147,12 +149,12 @@ def _one_column(lines: list[str], sample: list[str], titled: bool, options: Read
         or options.layout
     ):
         return False
-    if len(steps) > 10 and ((steps > 0).all() or (steps < 0).all()) and not thousands:  # uneven times
+    if many and ((steps > 0).all() or (steps < 0).all()) and not thousands:  # uneven times
         return False
     # What follows a decimal mark carries over into what precedes it, so the whole moves more smoothly than its head.
     tails = np.array([float("0." + re.sub(r"\D", "", line.partition(",")[2])) for line in last])
     joined = np.diff(wholes + np.copysign(tails, wholes))
-    if len(steps) > 10 and (not wholes.any() or joined @ joined < 0.9 * steps @ steps):
+    if many and (not wholes.any() or joined @ joined < 0.9 * steps @ steps):
         return True
     if len(steps) > 30 and not thousands and _fractions(last):
         return True
