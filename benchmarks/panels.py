@@ -89,13 +89,13 @@ def generated(count, rows=100):
     return pd.DataFrame({"unique_id": np.repeat(range(count), rows), "ds": np.tile(dates, count), "y": values.ravel()})
 
 
-def timed(count, workers):
-    """Seconds to accept the table, to fit it and to forecast it, and the service's peak memory."""
+def timed(count, workers, watched=False):
+    """Seconds to accept the table, to fit it and to forecast it, and the service's peak memory if it is watched."""
     text, peak, ended = generated(count).to_csv(index=False), [0], threading.Event()
     with serving(str(Path(sys.executable).with_name("rbfcast")), workers) as server:
 
         def watch():
-            while not ended.wait(0.25):
+            while watched and not ended.wait(0.25):
                 peak[0] = max(peak[0], megabytes(server))
 
         server.ended(server.http.post("/fit", content=generated(20).to_csv(index=False)).json()["id"])
@@ -115,7 +115,9 @@ def timed(count, workers):
 
 def scaling():
     heading("Series of 100 values over HTTP", "Series", "Workers", "Reading", "Fit", "Forecast", "Peak memory")
-    found = {case: timed(*case) for case in ((1000, 1), (10_000, 1), (10_000, 2))}
+    # Watching the memory takes a share of a core, which only a second worker would miss.
+    cases = (1000, 1), (10_000, 1), (10_000, 2)
+    found = {case: (min((timed(*case)[0] for _ in range(2)), key=sum), timed(*case, True)[1]) for case in cases}
     for (count, workers), (seconds, memory) in found.items():
         row(f"{count:,}", workers, *(f"{one:.1f} s" for one in seconds), f"{memory:,.0f} MB")
     small, one, two = (seconds for seconds, _ in found.values())

@@ -15,11 +15,13 @@ from rbfcast.run import Run
 from rbfcast.series.series import Series
 from rbfcast.uncertainty.start import OUTSIDE
 
+_BOUNDS_ROWS = 10  # A few may pass a bound by noise.
+
 
 def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
     """For the first `horizon` steps of a run, whose inputs these are."""
     fitted, history, believed = run.fitted, run.history, run.believed
-    found, report = _below_zero(run, horizon), fitted.report
+    found, report = [*_out_of_bounds(run), *_below_zero(run, horizon)], fitted.report
     targets = report.get("variables", [])
     weakest: Accuracy = min(targets, key=lambda target: target["useful_steps"]) if targets else report
     if horizon + history.trailing > (useful := weakest["useful_steps"]):
@@ -58,6 +60,14 @@ def cautions(run: Run, horizon: int, inputs: Floats) -> tuple[Notice, ...]:
 def missing_paths(asked: int, given: Floats | None) -> list[Notice]:
     reason = "This model was stored by release 0.1, and gives only its free run as a path. Fit it again for more."
     return [Notice("paths_need_refit", reason)] * (given is not None and len(given) < asked)
+
+
+def _out_of_bounds(run: Run) -> list[Notice]:
+    recent = run.history.values[-_BOUNDS_ROWS:, : run.history.schema.targets]
+    if (run.fitted.forecaster.clip(recent) == recent).any(axis=0).all():
+        return []
+    reason = "The last values all lie outside the minimum or maximum that was given, and the forecast is held to it."
+    return [Notice("history_out_of_bounds", reason)]
 
 
 def _below_zero(run: Run, horizon: int) -> list[Notice]:

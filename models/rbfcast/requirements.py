@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rbfcast.errors import InputError, quoted
+from rbfcast.errors import InputError, counted, quoted
 from rbfcast.networks.centers.kohonen_ols import EPOCHS
 from rbfcast.networks.centers.training import MOST_UNITS
 from rbfcast.notices import Notice
@@ -32,7 +32,7 @@ def check(series: Series, options: FitOptions) -> None:
         given = [f"{name} {value}" for name in ("dimension", "delay", "lead") if (value := getattr(options, name))]
         cause, remedy = (" with ".join(given), " or lower those") if need > MIN_POINTS else ("a fit", "")
         raise InputError(
-            f"{subject} has {have} values; {cause} needs at least {need}, so send more{remedy}",
+            f"{subject} has {counted(have, 'value')}; {cause} needs at least {need}, so send more{remedy}",
             "series_too_short",
         )
     if options.season and len(series) < 2 * (period := max(options.season)):

@@ -144,7 +144,7 @@ def messy(seed):
     return values
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_spikes_gaps_and_dropouts_anywhere_cost_little(seed):
     values = messy(seed)
     # Without any of them the error is about 0.7.

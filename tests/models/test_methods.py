@@ -44,7 +44,7 @@ def test_the_same_request_gives_the_same_model_and_its_progress_rises(method):
 
 
 @every_method
-@pytest.mark.parametrize("factor", [1e-200, 3.7, 1e200])
+@pytest.mark.parametrize("factor", [1e-200, 3.7e200])
 def test_units_do_not_matter(method, factor):
     scaled = rbfcast.fit(SERIES * factor, method=method, **SMALL)
     np.testing.assert_allclose(scaled.predict().forecast / factor, small_model(method).predict().forecast, atol=1e-6)

@@ -76,7 +76,7 @@ class Tab:
         self.page.set_input_files("#file", {"name": name, "mimeType": "text/csv", "buffer": data})
 
     def paste(self, values):
-        self.labelled("Numbers").fill("\n".join(map(str, values)))
+        self.labelled("Numbers").fill(" ".join(map(str, values)))
         self.press("Forecast")
 
     def example(self, title, **options):
@@ -274,23 +274,48 @@ def test_leaving_while_it_reads_leaves_no_fit_though_it_was_accepted(window, ser
         until(lambda: tab["#stage"].inner_text() == "Reading…" and accepted)
         assert accepted == [202] and named(service, name)
         leave(tab)
-        expect(tab["#sources"]).to_be_visible()
-        until(lambda: tab["#sources"].is_visible() and not named(service, name))
+        until(lambda: tab["#start"].is_visible() and not named(service, name))
 
 
-def test_a_mended_file_is_tried_again_with_its_options(tab, tmp_path):
+def test_cancel_brings_the_data_back_and_its_options_pass_to_no_other(tab):
+    tab.set(maximum="300", name="cancelled")
+    tab.page.route("**/models/*?wait=*", lambda route: None, times=1)  # It never hears that the fit has ended.
+    tab.paste(WAVE)
+    expect(tab["#stage"]).to_contain_text(re.compile("Waiting|Fitting"))
+    tab.press("Cancel")
+    expect(tab.labelled("Numbers")).to_have_value(" ".join(map(str, WAVE)))
+    expect(tab["#options-title"]).to_contain_text("maximum 300")
+    tab.upload("two.csv", table(a=WAVE, b=WAVE**2))
+    expect(tab["#start-title"]).to_have_text("two.csv")
+    expect(tab["#options-title"]).not_to_contain_text("maximum")
+
+
+def test_bounds_are_warned_of_and_do_not_follow_a_revision_to_another_file(tab, service, tiny):
+    tab.open(service.fit(tiny | {"series": WAVE.tolist(), "maximum": 3, "name": "held.csv"}))
+    expect(tab["#warnings"]).to_contain_text("outside the minimum or maximum")
+    tab.press("Change columns or options")
+    expect(tab["#options-title"]).to_contain_text("maximum 3")
+    tab.upload("other.csv", table(y=WAVE))
+    expect(tab["#start-title"]).to_have_text("other.csv")
+    expect(tab["#options-title"]).not_to_contain_text("maximum")
+
+
+def test_a_mended_file_is_tried_again_with_its_options_and_roles(tab, tmp_path):
     file = tmp_path / "mended.csv"
-    file.write_text("\n".join(["1", "2", "<b>three</b>", *map(str, WAVE)]))
+    file.write_bytes(table(a=WAVE**2, b=[1, "<b>three</b>", *WAVE[2:]]))
     os.utime(file, (1e9, 1e9))
     tab.set(**QUICK)
     tab.page.set_input_files("#file", file)
-    expect(tab["#problem"]).to_contain_text("Row 3 holds '<b>three</b>'")
-    file.write_text("\n".join(map(str, WAVE)))
+    tab.labelled("Role of b").select_option("target")
+    tab.labelled("Role of a").select_option("covariate")
+    tab.press("Forecast")
+    expect(tab["#problem"]).to_contain_text("'<b>three</b>'")
+    file.write_bytes(table(a=WAVE**2, b=WAVE))
     with tab.page.expect_file_chooser() as chooser:
         tab.press("Try again")
     chooser.value.set_files(file)
     model = tab.shown()
-    assert (model["input"]["points"], model["options"]["method"]) == (72, "kmeans")
+    assert model["options"].items() >= {"method": "kmeans", "covariates": ["a"]}.items()
 
 
 @pytest.mark.long(15)
@@ -347,7 +372,7 @@ def test_a_second_tab_says_that_its_model_was_deleted(tab, window, service, tiny
 def test_a_comparison_is_on_the_same_terms_and_its_download_has_both(tab, service, tiny):
     terms = {"dimension": 3, "delay": 2, "lead": 2, "horizon": 6}
     body = tiny | terms | {"series": [*WAVE[:30], None, *WAVE[31:]], "name": uuid.uuid4().hex}
-    model, fair, unfair = (service.fit(body | more) for more in ({}, {"method": "ols"}, {"horizon": 2}))
+    model, fair, unfair = (service.fit(body | more) for more in ({}, {"method": "ols"}, {"horizon": 2, "maximum": 9}))
     tab.open(model, "&horizon=40")
     expect(tab[f"#rival [value='id:{fair['id']}']"]).to_be_attached()
     expect(tab[f"#rival [value='id:{unfair['id']}']"]).to_have_count(0)
@@ -361,7 +386,7 @@ def test_a_comparison_is_on_the_same_terms_and_its_download_has_both(tab, servic
     columns = [f"forecast_{one['options']['method']}_{one['id'][:6]}" for one in (rival, model)]
     assert [saved[column].tolist() for column in columns] == forecasts and len(saved) == 40
     tab.open(model, f"&compare={unfair['id']}")
-    expect(tab["#findings"]).to_contain_text(re.compile("Over the same 2 steps.*They differ in horizon"))
+    expect(tab["#findings"]).to_contain_text(re.compile("Over the same 2 steps.*They differ in horizon, maximum"))
 
 
 def test_a_forecast_past_the_year_9999_follows_the_history(tab, service):
@@ -391,6 +416,7 @@ def test_a_double_click_is_one_action_and_the_search_keeps_its_place(tab, servic
         expect(tab["#models a"]).to_have_count(40)
         tab.press("Show more")
         expect(tab["#models a"]).to_have_count(45)
+        expect(tab["#models a"].nth(40)).to_be_focused()
         tab[f"#model-{model['id']}"].press("Enter")
         tab.shown()
         tab.page.go_back()
@@ -416,6 +442,17 @@ def test_one_step_has_a_band_and_hovering_gives_its_bounds(tab, stored):
     assert tab.trace("95%")["y"] == band["lower"] + band["upper"]
     tab["#forecast-chart .point"].hover(force=True)
     expect(tab["#forecast-chart .hoverlayer"]).to_contain_text(re.compile(r"80%: \S+ to \S+95%: \S+ to \S+"))
+
+
+def test_fine_differences_show_in_the_table_and_a_wild_value_does_not_flatten_the_chart(tab, service, tiny):
+    values = np.where(np.arange(len(WAVE)) == 60, 9000, 1013 + WAVE / 100)
+    tab.open(model := service.fit(tiny | {"series": values.tolist()}))
+    low, high = tab.when("layout.yaxis.range")
+    assert 1013 < low < tab.trace("set aside")["y"][0] < high < 1013.2
+    tab.unfold("numbers")
+    [band] = service.predict(model["id"], level=95)["intervals"]
+    bounds = tab["#forecast-table tbody tr:first-child td:last-child"].inner_text().replace(",", "").split(" and ")
+    assert [*map(float, bounds)] == pytest.approx([band["lower"][0], band["upper"][0]], abs=1e-3)
 
 
 def test_questions_about_a_file_are_buttons(tab):
@@ -511,6 +548,7 @@ def test_a_changed_plan_changes_the_forecast_and_can_be_undone(tab):
     tab.page.get_by_label("from step").fill("11")
     tab.press("Apply")
     assert tab.trace("unchanged")["y"] == planned
+    expect(tab["#forecast-chart"]).to_be_in_viewport(ratio=0.9)
     tab.unfold("plan")
     tab.labelled("valve at step 2").fill("0.25")
     tab.page.keyboard.press("Tab")
@@ -530,7 +568,8 @@ def test_a_changed_plan_changes_the_forecast_and_can_be_undone(tab):
 
 def test_values_that_were_set_aside_are_marked_listed_and_can_be_believed(tab):
     tab.example("Wild values")
-    assert tab.trace("set aside")["y"] == [34, 7, 8, 31]
+    crossed = "traces['set aside'].x.map(x => traces.history.y[traces.history.x.indexOf(x)])"
+    assert tab.when(crossed) == [34, 7, 8, 31]
     tab.press("Show 2024-01-04 18:00")
     tab.when("layout.xaxis.range[0] < '2024-01-04' && layout.xaxis.range[1] < '2024-01-07'")
     tab.check()
@@ -584,6 +623,9 @@ def test_a_live_model_takes_readings_raises_alarms_and_is_refitted(tab):
     tab.press("Add the readings")
     assert tab.when("traces.history.y.length === 554 && traces.history.y.at(-1)") == 6.2
     assert tab.trace("forecast")["y"] == tab.curl()["forecast"]
+    tab.labelled("New readings").fill("2024-01-20 10:00,6.0")
+    tab.press("Add the readings")
+    expect(tab["#taken"]).to_contain_text("1 was for an earlier time")
     tab.check()
     tab.press("Refit")
     tab.page.get_by_role("link", name="The model before it").press("Enter")

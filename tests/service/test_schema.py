@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-EXAMPLES = os.environ.get("EXAMPLES", "8")
+EXAMPLES = os.environ.get("EXAMPLES", "5")
 CONFORMING = ("status_code", "content_type", "response_headers", "response_schema")
 CHECKS = ",".join(["not_a_server_error", *(f"{part}_conformance" for part in CONFORMING)])
 

@@ -6,12 +6,10 @@ import pytest
 
 
 @pytest.mark.long(25)
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_a_short_soak_loses_nothing(request, kind):
-    if kind == "postgresql":
-        request.getfixturevalue("postgresql_installed")
+def test_a_short_soak_loses_nothing(request, postgresql_installed):
+    """On PostgreSQL, whose cluster it kills too. SQLite's kills are in test_jobs and test_live."""
     script = request.config.rootpath / "benchmarks" / "soak.py"
-    command = [sys.executable, script, kind, "--fits=3", "--kills=2", "--worker-timeout=3"]
+    command = [sys.executable, script, "postgresql", "--fits=3", "--kills=2", "--worker-timeout=3"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads(result.stdout)

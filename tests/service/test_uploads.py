@@ -85,7 +85,7 @@ def lines(header, row, count=12):
         (
             lines(["name\ty"], lambda n: f"k\t{n * 7 % 5 + 1},{n * 37 % 900 + 100}"),
             "ambiguous_number",
-            ["Decimal comma: 3.137", "Decimal point: 3137"],
+            ["Decimal comma: 3.137", "Thousands: 3137"],
         ),
         (
             lines([], lambda n: f"{n * 7 % 5 + 1},{n * 37 % 90 + 10}", 8),

@@ -8,6 +8,7 @@ from rbfcast.forecasters.committee import together
 from rbfcast.forecasters.transformed import Transformed
 from rbfcast.learners.base import Learner
 from rbfcast.learners.ground import Ground
+from rbfcast.learners.subsets import Together
 from rbfcast.options import FitOptions
 from rbfcast.series.series import Series
 
@@ -33,9 +34,15 @@ class Workshop:
     def member(self, candidate: Learner, rows: int) -> Forecaster:
         if candidate.dynamic and rows < len(self.whole):
             rows = min(rows, self.settled)
+        return Transformed(self._learnt(candidate, rows), self.ground(rows).rescale)
+
+    def _learnt(self, candidate: Learner, rows: int) -> Forecaster:
         if (candidate, rows) not in self._members:
-            ground = self.ground(rows)
-            self._members[candidate, rows] = Transformed(candidate.learn(ground.series), ground.rescale)
+            self._members[candidate, rows] = (
+                together([self._learnt(member, rows) for member in candidate.members])
+                if isinstance(candidate, Together)
+                else candidate.learn(self.ground(rows).series)
+            )
         return self._members[candidate, rows]
 
 

@@ -21,7 +21,8 @@ def decimal_choices(number: str, marks: str) -> list[Choice]:
     def choice(mark: str) -> Choice:
         word, thousands = ("comma", ".") if mark == "," else ("point", ",")
         reading = number.replace(thousands, "").replace(",", ".")
-        return {"decimal": mark, "name": f"Decimal {word}: {reading[:_LONGEST_NAME]}"}
+        meaning = f"Decimal {word}" if mark in number else "Thousands"
+        return {"decimal": mark, "name": f"{meaning}: {reading[:_LONGEST_NAME]}"}
 
     return [choice(mark) for mark in marks]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -170,12 +171,13 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
 def _dates_and_clocks(cells: Sequence[str]) -> tuple[list[str], list[str]]:
     """Each recurs in many rows, and is kept once."""
     dates, clocks, shared = [], [], dict[str, str]().setdefault
+    split = lru_cache(maxsize=50_000)(_date_and_clock)  # A long table has the same ones for each series.
     for cell in cells:
         # Most columns have a date of ten characters, and slicing those is five times quicker.
         if cell[13:14] == ":" and cell[10] in " T" and cell[0].isdigit() and len(cell) < 33 and cell[-1] != ")":
             date, clock = cell[:10], cell[11:]
         else:
-            date, clock, *_ = *_date_and_clock(cell), ""
+            date, clock, *_ = *split(cell), ""
         dates.append(shared(date, date))
         clocks.append(shared(clock, clock))
     return dates, clocks

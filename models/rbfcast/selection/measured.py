@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -79,31 +80,36 @@ def best_forms(trials: Trials) -> list[Form]:
 def best_measured(
     trials: Trials, candidates: list[Learner], progress: Progress, anchors: Sequence[Learner] = ()
 ) -> Choice:
-    """The `anchors` need no luck in the backtest: unless one fails, they have a vote as large as the others'.
+    """The `anchors` need no luck in the backtest: unless they fail, they have a vote as large as the others'.
 
-    On a short series each of them has. An anchor that is left alone cannot be outvoted, so it must earn its place.
+    On a short series each of them has. One that follows a failed one must earn its place: with no ETS to outvote
+    it, Theta's drift would carry a curve far past its ceiling.
     """
     metric, scores = metric_for(trials), dict[Learner, float]()
-
-    def judge(candidate: Learner, errors: Floats) -> float:
-        leader = min(candidates, key=scores.__getitem__) if candidate in anchors else None
-        return metric(errors) * (policy.ANCHOR_MARGIN if leader and _fell_behind(errors, trials.errors(leader)) else 1)
-
-    for done, candidate in enumerate(tried := [*candidates, *anchors]):
-        progress(done / len(tried), "backtesting the candidates")
-        scores[candidate] = judge(candidate, trials.errors(candidate))
+    for done, candidate in enumerate(candidates):
+        progress(done / len(candidates), "backtesting the candidates")
+        scores[candidate] = metric(trials.errors(candidate))
     chance = (trials.splits.horizon / trials.splits.held) ** 0.5
     margin = min(policy.MEASURED.margin, 1 + policy.LUCK * chance)
     anchors_margin = min(policy.ANCHOR_MARGIN, 1 + policy.ANCHOR_LUCK * chance)
 
+    def leaders(scores: Scores) -> list[Learner]:
+        ranked = sorted(candidates, key=scores.__getitem__)[: policy.MEASURED.size]
+        return [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
+
+    # The anchors are held against the committee, since the best of many scores is partly luck.
+    rival = trials.errors(*(leaders(scores) if anchors else leaders(scores)[:1]))
+    luck = metric(rival) / (min(scores.values()) or 1)
+
+    def judge(candidate: Learner, errors: Floats) -> float:
+        return metric(errors) * (policy.ANCHOR_MARGIN if candidate in anchors and _fell_behind(errors, rival) else 1)
+
+    scores |= {one: judge(one, trials.errors(one)) for one in anchors}
+
     def close(scores: Scores) -> list[Learner]:
-        ranked = sorted((one for one in scores if one not in anchors), key=scores.__getitem__)[: policy.MEASURED.size]
-        sound = all(scores[one] <= anchors_margin * scores[ranked[0]] for one in anchors)
-        return [
-            one
-            for one in [*ranked, *anchors]
-            if scores[one] <= margin * scores[ranked[0]] or (sound and one in anchors)
-        ]
+        usual = luck * scores[(committee := leaders(scores))[0]]
+        sound = list(takewhile(lambda one: scores[one] <= anchors_margin * usual, anchors))
+        return committee + [one for one in anchors if one in sound or scores[one] <= margin * usual]
 
     def grouped(committee: Candidates) -> Candidates:
         held, others = (tuple(one for one in committee if (one in anchors) == side) for side in (True, False))
@@ -116,9 +122,9 @@ def best_measured(
     return replace(choice, candidates=grouped(choice.candidates), blind=tuple(map(grouped, choice.blind)))
 
 
-def _fell_behind(errors: Floats, leaders: Floats) -> bool:
-    """In the latest windows, as after a change that the leader has followed."""
-    own, rival = (np.abs(one[-max(int(len(one) * policy.LATELY), 1) :]) for one in (errors, leaders))
+def _fell_behind(errors: Floats, rivals: Floats) -> bool:
+    """In the latest windows, as after a change that the rival has followed."""
+    own, rival = (np.abs(one[-max(int(len(one) * policy.LATELY), 1) :]) for one in (errors, rivals))
     known = ~np.isnan(own)
     return bool(known.sum() >= policy.LEAST_LATELY and own[known].sum() > policy.BEHIND * rival[known].sum())
 

@@ -77,4 +77,9 @@ export function update(changes, { focus } = {}) {
   });
 }
 
+export const focusOn = (id) => update({}, { focus: id });
+
+// On a phone, what an action changes may be out of sight.
+export const reveal = (id) => document.getElementById(id)?.scrollIntoView({ block: "nearest" });
+
 export const amend = (part, changes, more) => update({ [part]: { ...state[part], ...changes } }, more);

@@ -3,8 +3,9 @@
 import { differingTerms, isPanel, isSameSeries } from "../facts/records.js";
 import { get } from "../service/api.js";
 import { state, update } from "../state.js";
+import { vary } from "./address.js";
 import { fitAgain } from "./refitting.js";
-import { action, modelScope, vary } from "./running.js";
+import { action, modelScope } from "./running.js";
 
 const SEARCHED = 100; // of the newest models
 // Those that every method takes, and that set the task rather than the method's own way of doing it.

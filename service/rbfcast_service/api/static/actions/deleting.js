@@ -3,8 +3,9 @@
 import { nameOf } from "../facts/naming.js";
 import { call, modelPath } from "../service/api.js";
 import { amend, state } from "../state.js";
+import { go } from "./address.js";
 import { removeBacktests } from "./backtesting.js";
-import { action, go, oneAtATime } from "./running.js";
+import { action, oneAtATime } from "./running.js";
 import { tabs } from "./watching.js";
 
 export const deleteModel = action(

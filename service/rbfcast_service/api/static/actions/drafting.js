@@ -1,13 +1,14 @@
 // From a source to an accepted fit, by way of its table where there is something to choose.
 
-import { offersChoice, optionsOf, ROLE_OPTIONS, withRole, without } from "../facts/drafts.js";
-import { asName, nameOf } from "../facts/naming.js";
+import { inherited, offersChoice, optionsOf, ROLE_OPTIONS, withRole, without } from "../facts/drafts.js";
+import { asName } from "../facts/naming.js";
 import { post, Problem } from "../service/api.js";
 import { submit } from "../service/jobs.js";
 import { amend, BLANK_DRAFT, state, update } from "../state.js";
+import { go, mark } from "./address.js";
 import { storedModels } from "./listing.js";
 import { leaveResult } from "./opening.js";
-import { action, go, mark, placeScope, showJob, tell } from "./running.js";
+import { action, placeScope, showJob, tell } from "./running.js";
 import { fileSource, pastedSource, reread } from "./sources.js";
 
 const LARGEST_PREVIEWED = 8 * 2 ** 20; // A larger file is uploaded twice only if its fit is refused.
@@ -20,11 +21,12 @@ export function choose(fetchSource, { name = "Your file", options = {}, confirme
   return reading(name, async (signal) => {
     const source = await fetchSource(signal);
     signal.throwIfAborted();
-    const { source: last, awaited } = state.draft;
-    const mended = !last || (last.kind === source.kind && (last.kind === "paste" || last.name === source.name));
-    const kept = { ...(mended && state.draft.options), ...options };
-    const pasted = source.kind === "paste" ? state.draft.pasted : "";
-    update({ draft: { ...BLANK_DRAFT, source, pasted, options: kept, confirmed: confirmed || Boolean(kept.column) } });
+    const { awaited } = state.draft;
+    const draft = { ...BLANK_DRAFT, ...inherited(state.draft, source), source };
+    draft.options = { ...draft.options, ...options };
+    draft.confirmed ||= confirmed || Boolean(draft.options.column);
+    if (source.kind === "paste") draft.pasted = state.draft.pasted;
+    update({ draft });
     showJob({ name: source.name, stage: "Reading…" });
     await examine(signal, Boolean(awaited));
   });
@@ -69,7 +71,7 @@ export async function proceed() {
   reading(source.name, refused ? examine : fit);
 }
 
-async function reading(name, work) {
+export async function reading(name, work) {
   const signal = placeScope.renew();
   mark({});
   leaveResult();
@@ -97,11 +99,12 @@ async function look(signal) {
   const query = without(optionsOf({ ...draft, roles: null }), ["name", "keep"]);
   const preview = await post("preview", { query, body: draft.source.data, signal });
   const references = (one) => JSON.stringify(one?.columns.map((column) => column.reference));
-  amend("draft", { preview, roles: references(preview) === references(draft.preview) ? state.draft.roles : null });
+  const changed = draft.roles && references(preview) !== references(draft.preview);
+  amend("draft", { preview, ...(changed && { roles: null, confirmed: false }) });
   return preview;
 }
 
-async function examine(signal, linger = false) {
+export async function examine(signal, linger = false) {
   const { source, preview: seen } = state.draft;
   if (!source.data.size) throw new Problem({ detail: "it is empty" });
   if (source.data.size > LARGEST_PREVIEWED && !linger && !seen) return fit(signal);
@@ -111,7 +114,7 @@ async function examine(signal, linger = false) {
   return fit(signal);
 }
 
-async function fit(signal) {
+export async function fit(signal) {
   const { draft } = state;
   if (draft.roles && !draft.roles.includes("target")) {
     throw new Problem({
@@ -145,25 +148,6 @@ export const lookAgain = action("The table cannot be read so", async () => {
 
 export function putAside() {
   const { source, pasted, options } = state.draft;
-  const draft = source.kind === "paste" ? { ...BLANK_DRAFT, pasted, options } : BLANK_DRAFT;
+  const draft = source.kind === "paste" ? { ...BLANK_DRAFT, source, pasted, options } : BLANK_DRAFT;
   update({ draft, problem: null }, { focus: "start-title" });
-}
-
-export const originOf = (record) => state.origins.find(({ model }) => model === record.id)?.draft;
-
-// Back to a result's table. The service keeps only the columns that it used, so another tab needs the file again.
-export function revise(record) {
-  const origin = originOf(record);
-  const options = without(record.options, [...ROLE_OPTIONS, ...(record.options.method === "auto" ? ["method"] : [])]);
-  update({ draft: origin ? { ...origin, refused: false } : { ...BLANK_DRAFT, options, awaited: nameOf(record) } });
-  if (origin) reading(origin.source.name, (signal) => examine(signal, true));
-  else go({});
-}
-
-export function forecastColumn(record, position) {
-  if (state.screen !== "result") return;
-  const draft = withRole(originOf(record), position, "target", true);
-  // Bounds and a name were meant for the other column.
-  update({ draft: { ...draft, options: without(draft.options, ["minimum", "maximum", "name", "keep"]) } });
-  reading(draft.source.name, fit);
 }

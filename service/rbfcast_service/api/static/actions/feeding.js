@@ -9,19 +9,24 @@ import { reopen } from "./opening.js";
 import { fitFromResult } from "./refitting.js";
 import { action, modelScope, oneAtATime, placeScope } from "./running.js";
 
+const MISSHAPEN = ["unknown_column", "ambiguous_column", "empty_series"];
+
 // `body` is text or a file, which is read as the fit's was.
 export const sendReadings = action(
   "These readings were not taken",
   oneAtATime("readings", async (body) => {
     if (!(body.size ?? body.trim().length)) throw new Problem({ detail: "there are none; give one on each line" });
-    update({ problem: null });
+    update({ problem: null, controls: { ...state.controls, taken: null } });
     const { place, feed } = state.result;
     const lone = typeof body === "string" && !feed.input.variables && !place.item;
     const request = { body, headers: { "Idempotency-Key": newKey() }, signal: modelScope.signal };
     const taken = await post(modelPath(place.model, "observations"), request).catch((error) => {
-      if (!lone || error.code !== "unknown_column") throw error;
+      if (error.code === "ambiguous_number") throw new Problem({ detail: "write their decimals with a point" });
+      if (!lone || !MISSHAPEN.includes(error.code)) throw error;
       throw new Problem({ detail: "each line should hold one number, alone or after its time" });
     });
+    const known = feed.live?.points ?? feed.input.points;
+    taken.earlier = place.item ? 0 : taken.positions.filter((position) => position < known).length;
     amend("controls", { taken, detail: null, range: null, ...(body === state.controls.readings && { readings: "" }) });
     if (place.item) panelItems.refresh();
     await reopen(placeScope.signal);

@@ -9,14 +9,16 @@ const PAGE_SIZE = 20;
 const LARGEST_PAGE = 1000;
 const TYPING_MILLISECONDS = 150;
 
-function listing(part, path) {
+// `rowId` gives the id of a row's element, which takes the focus when "Show more" goes.
+function listing(part, rowId, path) {
   const scope = new Scope();
 
   // The latest request alone counts, so no row can be added twice.
   async function fetchPage(query, kept, signal = scope.renew()) {
     const search = asName(state[part].search.trim()) || undefined;
     const { items, next, total } = await get(path, { search, ...query }, signal);
-    amend(part, { items: [...kept, ...items], next, total, searched: search ?? "" });
+    const focus = kept.length && items.length && next === null ? rowId(items[0], kept.length) : undefined;
+    amend(part, { items: [...kept, ...items], next, total, searched: search ?? "" }, { focus });
   }
 
   const guarded = (work) => action("The list cannot be shown", work);
@@ -41,8 +43,8 @@ function listing(part, path) {
   };
 }
 
-export const storedModels = listing("stored", "models");
-export const panelItems = listing("items");
+export const storedModels = listing("stored", ({ id }) => `model-${id}`, "models");
+export const panelItems = listing("items", (_, index) => `item-${index}`);
 
 export function searchModels(search) {
   sessionStorage.setItem("search", search);

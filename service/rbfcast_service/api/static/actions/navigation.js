@@ -3,12 +3,14 @@
 import { placeOf } from "../facts/queries.js";
 import { remove } from "../service/jobs.js";
 import { BLANK_DRAFT, state, update } from "../state.js";
+import { go, mark } from "./address.js";
 import { findBacktest } from "./backtesting.js";
 import { findRivals } from "./comparing.js";
 import { continueExample } from "./examples.js";
 import { storedModels } from "./listing.js";
 import { leaveResult, open } from "./opening.js";
-import { go, mark, placeScope, tell } from "./running.js";
+import { originOf } from "./revising.js";
+import { placeScope, tell } from "./running.js";
 import { watch } from "./watching.js";
 
 export async function follow() {
@@ -41,8 +43,8 @@ function fallBack(place, error) {
     update({ screen: "result", job: null, updating: null });
     return tell(error, "The forecast stays as it was");
   }
-  const origin = state.origins.find(({ model }) => model === place.model);
-  if (error.failed && origin) update({ draft: { ...origin.draft, refused: true } });
+  const origin = originOf({ id: place.model });
+  if (error.failed && origin) update({ draft: { ...origin, refused: true } });
   mark({}, { replace: true });
   showStart();
   tell(error, "This model cannot be shown");
@@ -53,16 +55,12 @@ export function startAfresh() {
   go({});
 }
 
+// What the user has chosen, typed or settled stays, in plain sight.
 export function cancel() {
-  const [{ record }, place, { draft }] = [state.job, placeOf(location.hash), state];
-  if (record) {
-    remove(`models/${record.id}`);
-    return go(place.compare === record.id ? { ...place, compare: null } : { model: record.refit_of }, {
-      replace: true,
-    });
-  }
-  // What the user has typed or settled stays, in plain sight.
-  if (draft.source?.kind === "example") update({ draft: BLANK_DRAFT });
-  else if (!draft.confirmed) update({ draft: { ...BLANK_DRAFT, pasted: draft.pasted, options: draft.options } });
-  go(place);
+  const [{ record }, place] = [state.job, placeOf(location.hash)];
+  const draft = (record && originOf(record)) ?? state.draft;
+  update({ draft: draft.source?.kind === "example" ? BLANK_DRAFT : draft });
+  if (!record) return go(place);
+  remove(`models/${record.id}`);
+  go(place.compare === record.id ? { ...place, compare: null } : { model: record.refit_of }, { replace: true });
 }

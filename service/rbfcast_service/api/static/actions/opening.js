@@ -8,8 +8,9 @@ import { endOf, openingStart } from "../facts/timeline.js";
 import { get, modelPath, post, Problem } from "../service/api.js";
 import { ended } from "../service/jobs.js";
 import { BLANK_CONTROLS, BLANK_LIST, state, update } from "../state.js";
+import { mark } from "./address.js";
 import { panelItems } from "./listing.js";
-import { mark, modelScope, showJob } from "./running.js";
+import { modelScope, showJob } from "./running.js";
 
 const DRAWN_POINTS = 4000;
 

@@ -6,8 +6,9 @@ import { dataOf } from "../facts/requests.js";
 import { get, modelPath } from "../service/api.js";
 import { submit } from "../service/jobs.js";
 import { state, update } from "../state.js";
+import { go } from "./address.js";
 import { describeOptions } from "./options.js";
-import { go, placeScope, showJob, tell } from "./running.js";
+import { placeScope, showJob, tell } from "./running.js";
 import { watch } from "./watching.js";
 
 export async function storedData(record, signal) {

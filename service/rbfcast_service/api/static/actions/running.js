@@ -1,7 +1,6 @@
 // What actions share: the lifetimes of their requests, and how their failures are told.
 
 import { explained } from "../facts/wording.js";
-import { hashOf } from "../facts/queries.js";
 import { Problem } from "../service/api.js";
 import { state, update } from "../state.js";
 
@@ -57,17 +56,3 @@ export function showJob(job) {
   const focus = state.screen === "running" ? undefined : "running-name";
   update({ screen: "running", job, problem: null }, { focus });
 }
-
-// Changes the address alone.
-export function mark(place, { replace = false } = {}) {
-  const hash = hashOf(place);
-  if (hash !== (location.hash || "#")) history[replace ? "replaceState" : "pushState"](null, "", hash);
-}
-
-export function go(place, how) {
-  mark(place, how);
-  dispatchEvent(new Event("hashchange"));
-}
-
-// To the shown result, with some of its place changed.
-export const vary = (changes) => go({ ...(state.updating ?? state.result.place), ...changes });

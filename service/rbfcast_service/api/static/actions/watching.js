@@ -5,8 +5,9 @@ import { feedMark, hasReadings } from "../facts/records.js";
 import { get, modelPath, pause, Problem } from "../service/api.js";
 import { POLL_MILLISECONDS } from "../service/jobs.js";
 import { state } from "../state.js";
+import { go } from "./address.js";
 import { reopen } from "./opening.js";
-import { action, go, tell } from "./running.js";
+import { action, tell } from "./running.js";
 
 const CHECK_MILLISECONDS = 3000;
 

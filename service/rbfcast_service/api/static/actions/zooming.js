@@ -1,7 +1,7 @@
 // The stretch of time that the forecast's chart shows. A long history is thinned, and zooming fetches its detail.
 
 import { timelineOf } from "../facts/timeline.js";
-import { amend, state } from "../state.js";
+import { amend, focusOn, state } from "../state.js";
 import { stretchOf } from "./opening.js";
 import { action, modelScope, Scope } from "./running.js";
 
@@ -42,6 +42,6 @@ export const showEverything = () => zoomTo(timelineOf(state.result).everything);
 
 export function showPositions(start, end = start) {
   const { momentAt } = timelineOf(state.result);
-  amend("controls", {}, { focus: "forecast-chart" });
+  focusOn("forecast-chart");
   zoomTo([momentAt(start - STEPS_AROUND), momentAt(end + STEPS_AROUND)]);
 }

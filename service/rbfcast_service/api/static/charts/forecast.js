@@ -1,5 +1,6 @@
 // The history and the forecast: a row for each target, above a lower one for each input.
 
+import { digitsAt } from "../facts/figures.js";
 import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
 import { momentOf, timelineOf } from "../facts/timeline.js";
 import { axis, line, plain, trustMark } from "./plot.js";
@@ -9,7 +10,10 @@ const MOST_INPUTS = 3;
 const MOST_ALARMS = 200;
 const MOST_MARKS = 500;
 const FEW_STEPS = 15;
-const NUMBER = ",.6~g";
+const ASIDE = "set aside";
+const ASIDE_REACH = 3; // times the range of the other values, within which one that was set aside is drawn in its place
+
+const numberFormat = (own) => `,.${(own ? digitsAt(own, 0) : 5) + 1}~g`;
 
 export function rowsOf(result) {
   const names = targetsOf(result.fits[0].record);
@@ -40,7 +44,8 @@ export function forecastFigure(result, { range, detail }, palette) {
     const number = index ? index + 1 : "";
     const own = (row.input ? inputTraces : targetTraces)(result, row, timeline, palette);
     const bottom = Math.max(top - row.pixels / total, 0);
-    const scale = row.input?.categories ? { type: "category" } : { range: valueRange(own, shown), hoverformat: NUMBER };
+    const hoverformat = numberFormat(!row.input && ofTarget(result.fits[0].forecast, row.target));
+    const scale = row.input?.categories ? { type: "category" } : { range: valueRange(own, shown), hoverformat };
     const title = { text: plain(row.name ?? "", Math.round(row.pixels / 6)), standoff: 8 };
     const domain = [bottom, top - (index ? 24 / total : 0)];
     layout[`yaxis${number}`] = axis(palette, { ...scale, title, domain, fixedrange: true });
@@ -49,7 +54,7 @@ export function forecastFigure(result, { range, detail }, palette) {
     return own.map((trace) => {
       const showlegend = trace.showlegend ?? !named.has(trace.name);
       if (showlegend) named.add(trace.name);
-      return { legendgroup: trace.name, ...trace, showlegend, yaxis: `y${number}` };
+      return { legendgroup: trace.name, ...pinned(trace, scale.range), showlegend, yaxis: `y${number}` };
     });
   });
 
@@ -81,9 +86,7 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
     const bands = own.intervals.toReversed().slice(fits.length - 1); // Two fits' wide bands would hide each other.
     const prefix = fits.length > 1 ? `${label} ` : "";
     return [
-      ...bands.map((band) =>
-        bandTrace(band, own.forecast, ahead, prefix, palette.hue(index, band.level > 90 ? 0.13 : 0.22)),
-      ),
+      ...bands.map((band) => bandTrace(band, ahead, prefix, palette.hue(index, band.level > 90 ? 0.13 : 0.22))),
       ...(own.paths ? [pathsTrace(own.paths, ahead, prefix, palette.hue(index, 0.4))] : []),
       forecastTrace(own, ahead, label, palette.hue(index)),
     ];
@@ -97,7 +100,7 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
       { color: palette.ink, width: 1.2 },
     ),
     ...marks("filled", "filled gap", { color: palette.grey, symbol: "circle-open", size: 5 }),
-    ...marks("set_aside", "set aside", { color: palette.alarm, symbol: "x", size: 9 }),
+    ...marks("set_aside", ASIDE, { color: palette.alarm, symbol: "x", size: 9 }),
     ...forecasts,
     ...(before
       ? [line(ahead, before, "unchanged", { color: palette.grey, dash: "dash", width: 1.5 }, dotted(ahead))]
@@ -107,7 +110,7 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
 
 const dotted = (ahead) => (ahead.length < FEW_STEPS ? { mode: "lines+markers", marker: { size: 5 } } : {});
 
-function bandTrace({ level, lower, upper }, center, ahead, prefix, color) {
+function bandTrace({ level, lower, upper }, ahead, prefix, color) {
   const common = { name: `${prefix}${level}%`, hoverinfo: "skip" };
   if (ahead.length > 1) {
     const outline = { x: [...ahead, ...ahead.toReversed()], y: [...upper, ...lower.toReversed()] };
@@ -123,8 +126,9 @@ function pathsTrace(paths, ahead, prefix, color) {
   return line(x, y, `${prefix}paths`, { color, width: 0.8 }, more);
 }
 
-function forecastTrace({ forecast, intervals }, ahead, label, color) {
-  const bound = (index) => `%{customdata[${index}]:${NUMBER}}`;
+function forecastTrace(own, ahead, label, color) {
+  const [{ forecast, intervals }, format] = [own, numberFormat(own)];
+  const bound = (index) => `%{customdata[${index}]:${format}}`;
   const bounds = intervals.map(({ level }, index) => `<br>${level}%: ${bound(2 * index)} to ${bound(2 * index + 1)}`);
   return line(
     ahead,
@@ -134,7 +138,7 @@ function forecastTrace({ forecast, intervals }, ahead, label, color) {
     {
       ...dotted(ahead),
       customdata: forecast.map((_, step) => intervals.flatMap(({ lower, upper }) => [lower[step], upper[step]])),
-      hovertemplate: `%{y:${NUMBER}}${bounds.join("")}`,
+      hovertemplate: `%{y:${format}}${bounds.join("")}`,
     },
   );
 }
@@ -155,19 +159,35 @@ function inputTraces(_, { input }, { points, ahead }, palette) {
   ];
 }
 
-// Of what is in sight. plotly would make room for the whole history.
-function valueRange(traces, [from, to]) {
-  let [low, high] = [Infinity, -Infinity];
+// Of what is in sight. plotly would make room for the whole history, and a wild value would flatten the rest.
+function valueRange(traces, shown) {
+  const aside = traces.find((trace) => trace.name === ASIDE) ?? { x: [], y: [] };
+  const places = new Set(aside.x);
+  const [least, most] = extremes(traces, shown, (place) => !places.has(place));
+  const near = (_, value) => Math.max(least - value, value - most) <= ASIDE_REACH * (most - least);
+  const [low, high] = extremes([aside], shown, near, [least, most]);
+  if (low > high) return undefined;
+  const margin = (high - low) / 16 || Math.abs(high) / 16 || 1;
+  return [low - margin, high + margin];
+}
+
+function extremes(traces, [from, to], counts, [low, high] = [Infinity, -Infinity]) {
   for (const { x, y } of traces) {
     y.forEach((value, index) => {
-      if (value === null || (value >= low && value <= high)) return;
+      if (value === null || (value >= low && value <= high) || !counts(x[index], value)) return;
       const moment = momentOf(x[index]);
       if (moment >= from && moment <= to) [low, high] = [Math.min(low, value), Math.max(high, value)];
     });
   }
-  if (low > high) return undefined;
-  const margin = (high - low) / 16 || Math.abs(high) / 16 || 1;
-  return [low - margin, high + margin];
+  return [low, high];
+}
+
+// A cross beyond the range is drawn at its edge. Hovering gives the history's own value.
+function pinned(trace, range) {
+  if (trace.name !== ASIDE || !range) return trace;
+  const inset = (range[1] - range[0]) / 40;
+  const y = trace.y.map((value) => Math.min(Math.max(value, range[0] + inset), range[1] - inset));
+  return { ...trace, y, hovertemplate: " " };
 }
 
 function markTrust(layout, { fits, history }, target, { ahead }, [from, to], palette, yref) {

@@ -2,6 +2,17 @@
 
 export const ROLE_OPTIONS = ["column", "inputs", "covariates", "time_column", "id_column"];
 
+// Those that were meant for one series, and would be wrong for another.
+export const DATA_OPTIONS = ["minimum", "maximum", "name", "keep"];
+
+// What a draft hands on to a source. All of it, if that is its own one again, perhaps mended.
+export function inherited(draft, source) {
+  const { source: last, awaited, options, preview, roles, confirmed } = draft;
+  if (!last) return { options: awaited && awaited !== source.name ? without(options, DATA_OPTIONS) : options };
+  const same = last.kind === source.kind && (last.kind === "paste" || last.name === source.name);
+  return same ? { options, preview, roles, confirmed } : { options: {} };
+}
+
 export const rolesOf = ({ preview, roles }) => roles ?? preview.columns.map((column) => column.role);
 
 // Whether more than one column could be a variable.

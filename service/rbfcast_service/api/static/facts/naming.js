@@ -68,15 +68,3 @@ export function fileStem(records, ...more) {
   const parts = [name, targetsOf(records[0]).join(" "), ...records.map(shortId), ...more];
   return parts.filter(Boolean).map(plain).join("-").replace(/-+/g, "-").replace(/^-|-$/g, "");
 }
-
-const USUAL = new Intl.NumberFormat([], { maximumSignificantDigits: 5 });
-const LARGE = new Intl.NumberFormat([], { maximumFractionDigits: 1 });
-
-export function figure(value) {
-  if (value === null || value === undefined) return "–";
-  const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(4);
-  return (size >= 1e4 ? LARGE : USUAL).format(value);
-}
-
-export const readableTime = (timestamp) => timestamp.replace(/T(\d\d:\d\d)(:00(?!\.))?/, " $1");

@@ -23,11 +23,14 @@ export const hasReadings = (record) => Boolean(record.replaced_by) || record.liv
 export const feedMark = (record) => JSON.stringify([record.id, record.live, record.replaced_by]);
 
 // Two fits' errors mean the same only where these agree.
-export const termsOf = ({ options, report }) => ({
+const termsOf = ({ options, report }) => ({
   dimension: options.dimension,
   delay: options.delay,
   lead: options.lead ?? 1,
   horizon: report.backtest.horizon,
+  minimum: options.minimum,
+  maximum: options.maximum,
+  outliers: options.outliers === "keep",
 });
 
 export function differingTerms(one, other) {

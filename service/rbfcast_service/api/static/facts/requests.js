@@ -4,7 +4,7 @@ import { withQuery } from "./queries.js";
 import { isHolidays } from "./records.js";
 
 export const LEVELS = [80, 95];
-export const PATHS = 20;
+const PATHS = 20;
 
 // `column` is the plan's `values`, or what they were before the edits.
 export function forecastRequest(record, { item, paths }, horizon, plan, column = "values") {

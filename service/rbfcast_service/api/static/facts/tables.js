@@ -7,7 +7,7 @@ import { ofTarget, targetsOf } from "./records.js";
 const FORMULA = /((?:^|[,;|\s])["']*)(?=[-+=@])/g;
 
 function cell(value) {
-  if (typeof value !== "string") return value ?? "";
+  if (typeof value !== "string" || /^-\d+(\.\d+)?$/.test(value)) return value ?? "";
   const text = value.replace(/[\x00-\x1f]/g, " ").replace(FORMULA, "$1'");
   return /[",]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

@@ -31,7 +31,8 @@ const REWRITES = [
   [/\bname it in missing\b/g, "enter it in the option “missing”"],
   [/\bgive (decimal|frequency|encoding|date_order|id_column)\b/g, "set the option “$1”"],
   [/\bsend timestamps\b/g, "add a column of dates"],
-  [/\bsend (more|less|some|only|at least)\b/g, "use $1"],
+  [/\bsend (more|some|at least)\b/g, "add $1"],
+  [/\bsend (less|only)\b/g, "use $1"],
 ];
 
 // Quoted parts are the user's own text, and stay as they are.

@@ -2,7 +2,8 @@
 
 import { believeEverything } from "../actions/refitting.js";
 import { showPositions } from "../actions/zooming.js";
-import { counted, figure, readableTime } from "../facts/naming.js";
+import { figure, pointName } from "../facts/figures.js";
+import { counted } from "../facts/naming.js";
 import { isPanel } from "../facts/records.js";
 import { card, hint, pagedGrid, press, row } from "./parts.js";
 
@@ -11,7 +12,7 @@ export function setAside(state) {
   const { start = 0, count = 0, readings = [], shifts = [] } = record.report.set_aside ?? {};
   if (isPanel(record) || !(start || count || shifts.length)) return null;
   const remarks = [
-    count > 0 && `${counted(count, "value")} looked like faults, so the fit did not learn from them.`,
+    count > 0 && `The fit did not learn from ${counted(count, "value")} that looked faulty.`,
     count > readings.length && `These are the last ${readings.length}.`,
     start > 0 && `It left out the first ${counted(start, "row")}, from before the series got going.`,
     shifts.length > 0 && "The level changed for good, so earlier values were moved to the new one for the fit.",
@@ -20,7 +21,7 @@ export function setAside(state) {
 
   function cellsAt(index) {
     const { variable, position, timestamp, value, expected } = readings[index];
-    const when = timestamp ? readableTime(timestamp) : `Point ${(position + 1).toLocaleString()}`;
+    const when = pointName(timestamp, position);
     const link = press(when, () => showPositions(position), { class: "link", "aria-label": `Show ${when}` });
     return [link, ...(named ? [variable] : []), figure(value), figure(expected)];
   }

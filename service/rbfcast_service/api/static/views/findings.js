@@ -1,14 +1,15 @@
 // What the fit found, and the ways on from it: another column, or a rival.
 
+import { vary } from "../actions/address.js";
 import { compare } from "../actions/comparing.js";
-import { forecastColumn, originOf, revise } from "../actions/drafting.js";
-import { vary } from "../actions/running.js";
+import { forecastColumn, originOf, revise } from "../actions/revising.js";
 import { tags } from "../dom.js";
 import { rolesOf } from "../facts/drafts.js";
-import { about, counted, figure, METHODS } from "../facts/naming.js";
+import { figure } from "../facts/figures.js";
+import { about, counted, METHODS, nameOf, shortened } from "../facts/naming.js";
 import { chosenTarget, differingTerms, hasReadings, isPanel, ofTarget } from "../facts/records.js";
 import { plainWords } from "../facts/wording.js";
-import { amend } from "../state.js";
+import { amend, focusOn } from "../state.js";
 import { field, pick, press, row, sending } from "./parts.js";
 
 const { button, dd, div, dl, dt, h2, p, section, span } = tags;
@@ -67,7 +68,7 @@ function verdict(result) {
 function rivalForm({ result: { place, fits }, rivals, controls }) {
   const methods = Object.entries(METHODS).filter(([method]) => method !== fits[0].record.options.method);
   const choices = [
-    ...rivals.map((one) => [`id:${one.id}`, about(one)]),
+    ...rivals.map((one) => [`id:${one.id}`, `${shortened(nameOf(one), 30)} · ${about(one)}`]),
     ...methods.map(([method, words]) => [`method:${method}`, `a new fit by ${words}`]),
   ];
   const offered = (value) => choices.some(([own]) => own === value);
@@ -75,6 +76,10 @@ function rivalForm({ result: { place, fits }, rivals, controls }) {
   const send = () => {
     amend("controls", { rival: null });
     compare(chosen);
+  };
+  const stop = () => {
+    focusOn("rival");
+    vary({ compare: null });
   };
   return sending(
     send,
@@ -84,7 +89,7 @@ function rivalForm({ result: { place, fits }, rivals, controls }) {
       pick(chosen, choices, (rival) => amend("controls", { rival }), { id: "rival" }),
     ),
     button("Compare"),
-    place.compare && press("Stop comparing", () => vary({ compare: null })),
+    place.compare && press("Stop comparing", stop),
   );
 }
 

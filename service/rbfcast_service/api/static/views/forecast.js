@@ -1,12 +1,13 @@
 // The forecast: its chart, its numbers, and what can be asked of it.
 
+import { vary } from "../actions/address.js";
 import { downloadForecast } from "../actions/downloads.js";
-import { vary } from "../actions/running.js";
 import { showEverything, zoomBy, zoomTo } from "../actions/zooming.js";
 import { forecastFigure, rowsOf } from "../charts/forecast.js";
 import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
-import { about, counted, figure, fileStem, nameOf, readableTime } from "../facts/naming.js";
+import { digitsAt, figure, readableTime } from "../facts/figures.js";
+import { about, counted, fileStem, nameOf } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
 import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
 import { momentOf } from "../facts/timeline.js";
@@ -63,8 +64,13 @@ function horizonForm({ result, controls }) {
 }
 
 function cautions({ place, fits, feed, history, anomalies }) {
-  const said = fits.flatMap(({ forecast: { warnings }, label }) =>
-    warnings.map(({ message }) => (fits.length > 1 ? `${label}: ` : "") + plainWords(message)),
+  // Those that another line says too are left out.
+  const repeats = (code, { report }) =>
+    code === "no_timestamps" || (code === "no_better_than_naive" && !report.useful_steps);
+  const said = fits.flatMap(({ forecast: { warnings }, label, record }) =>
+    warnings
+      .filter(({ code }) => !repeats(code, record))
+      .map(({ message }) => (fits.length > 1 ? `${label}: ` : "") + plainWords(message)),
   );
   const successor = a({ href: hashOf({ model: feed.id, item: place.item }) }, "its refit");
   return [
@@ -137,11 +143,12 @@ function numbers(state) {
   const { horizon, timestamps } = fits[0].forecast;
   const columns = fits.flatMap(({ forecast: answer, label }) => {
     const own = ofTarget(answer, chosenTarget(state.result));
+    const at = (values, step) => figure(values[step], digitsAt(own, step));
     return [
-      [fits.length > 1 ? label : "Forecast", (step) => figure(own.forecast[step])],
+      [fits.length > 1 ? label : "Forecast", (step) => at(own.forecast, step)],
       ...own.intervals.map(({ level, lower, upper }) => [
         `${level}% between`,
-        (step) => `${figure(lower[step])} and ${figure(upper[step])}`,
+        (step) => `${at(lower, step)} and ${at(upper, step)}`,
       ]),
     ];
   });

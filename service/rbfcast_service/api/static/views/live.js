@@ -1,12 +1,13 @@
 // New readings, their alarms, and the refit that a stale model needs.
 
+import { vary } from "../actions/address.js";
 import { refit, sendReadings } from "../actions/feeding.js";
-import { vary } from "../actions/running.js";
 import { showPositions } from "../actions/zooming.js";
 import { tags } from "../dom.js";
-import { counted, figure, readableTime } from "../facts/naming.js";
+import { figure, pointName } from "../facts/figures.js";
+import { counted } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
-import { hasReadings } from "../facts/records.js";
+import { hasReadings, isHolidays } from "../facts/records.js";
 import { amend } from "../state.js";
 import { foldingCard, hint, pagedGrid, press, problemAt, row, sending } from "./parts.js";
 
@@ -40,8 +41,9 @@ export function live(state) {
 }
 
 // What a line of readings has to hold.
-function shape({ input: { variables, reading, column, end, frequency } }, item) {
-  const names = variables?.filter((one) => one.name !== "holidays").map((one) => one.name);
+function shape(feed, item) {
+  const { variables, reading, column, end, frequency } = feed.input;
+  const names = variables?.filter((one) => !isHolidays(feed, one)).map((one) => one.name);
   if (!names && !item) return `One value on each line${frequency && end ? ", alone or after its time" : ""}`;
   const header = [item && reading.id_column, ...(names ?? [column])].filter(Boolean).join(",");
   return `A header, then a row for each reading:\n${header}`;
@@ -78,8 +80,12 @@ function receipt(taken) {
   const parts = taken.items ?? [taken];
   const total = (name) => parts.reduce((sum, part) => sum + part[name].length, 0);
   const expected = !taken.items && taken.expected.at(-1);
-  const words = `Took ${counted(total("positions"), "reading")}, with ${total("anomalies") ? counted(total("anomalies"), "alarm") : "no alarm"}.`;
-  return typeof expected === "number" ? `${words} For the last it expected ${figure(expected)}.` : words;
+  const alarmed = total("anomalies") ? counted(total("anomalies"), "alarm") : "no alarm";
+  return [
+    `Took ${counted(total("positions"), "reading")}, with ${alarmed}.`,
+    taken.earlier > 0 && ` ${counted(taken.earlier, "was", "were")} for an earlier time, and replaced what was there.`,
+    typeof expected === "number" && ` For the last it expected ${figure(expected)}.`,
+  ];
 }
 
 function alarms(state) {
@@ -94,7 +100,7 @@ function alarms(state) {
 
   function cellsAt(index) {
     const { start, end, timestamp, score } = anomalies.at(-1 - index);
-    const when = timestamp ? readableTime(timestamp) : `Point ${(start + 1).toLocaleString()}`;
+    const when = pointName(timestamp, start);
     const link = press(when, () => showPositions(start, end), {
       class: "link",
       "aria-label": `Show the alarm at ${when}`,

@@ -1,10 +1,11 @@
 // The series of a panel, to search and to pick from.
 
+import { vary } from "../actions/address.js";
 import { downloadPanel } from "../actions/downloads.js";
 import { panelItems } from "../actions/listing.js";
-import { vary } from "../actions/running.js";
 import { tags } from "../dom.js";
 import { counted } from "../facts/naming.js";
+import { reveal } from "../state.js";
 import { card, entry, hint, press } from "./parts.js";
 
 const { li, span, ul } = tags;
@@ -12,12 +13,16 @@ const { li, span, ul } = tags;
 export function panel({ items: { search, searched, items, total, next }, result: { place, fits } }) {
   const all = fits[0].record.input.series;
 
-  function item({ id, points, error }) {
+  function item({ id, points, error }, index) {
+    const show = () => {
+      vary({ item: id, edits: [] });
+      reveal("result-name");
+    };
     const words = [
       span(id),
       span({ class: error ? "failed" : "hint" }, error ? "no forecast" : counted(points, "point")),
     ];
-    return li(press(words, () => vary({ item: id, edits: [] }), { "aria-current": id === place.item && "true" }));
+    return li(press(words, show, { id: `item-${index}`, "aria-current": id === place.item && "true" }));
   }
 
   return card(

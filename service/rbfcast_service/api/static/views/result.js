@@ -1,7 +1,7 @@
 // A finished fit, or two side by side.
 
 import { deleteModel } from "../actions/deleting.js";
-import { originOf } from "../actions/drafting.js";
+import { originOf } from "../actions/revising.js";
 import { tags } from "../dom.js";
 import { fitCommand, forecastCommands } from "../facts/requests.js";
 import { hasKey } from "../service/key.js";

@@ -1,10 +1,11 @@
 // The inputs' future, to be changed by stretch or by step.
 
-import { vary } from "../actions/running.js";
+import { vary } from "../actions/address.js";
 import { tags } from "../dom.js";
-import { counted, figure, readableTime } from "../facts/naming.js";
+import { figure, readableTime } from "../facts/figures.js";
+import { counted } from "../facts/naming.js";
 import { withEdit } from "../facts/plans.js";
-import { amend } from "../state.js";
+import { amend, focusOn, reveal } from "../state.js";
 import { card, count, entry, field, folding, hint, pagedGrid, pick, press, row, sending } from "./parts.js";
 
 const { button, input: numberInput } = tags;
@@ -39,8 +40,12 @@ function editForm({ result: { plan }, controls: { edit } }, horizon, apply) {
   const { value = input.values[0] ?? "", from = 1, to = horizon } = edit;
   const change = (name) => (text) => amend("controls", { edit: { ...edit, [name]: text } });
   const names = plan.inputs.map(({ name }) => [name, name]);
+  const send = () => {
+    apply({ input: input.name, from: Number(from), to: Number(to), value: valueOf(input, value) });
+    reveal("forecast-chart");
+  };
   return sending(
-    () => apply({ input: input.name, from: Number(from), to: Number(to), value: valueOf(input, value) }),
+    send,
     { class: "row" },
     field(
       "Set",
@@ -64,7 +69,7 @@ function undoButton(edit, edits) {
   const { input, from, to, value } = edit;
   const words = `${input} ${typeof value === "number" ? figure(value) : value}, ${from === to ? `step ${from}` : `steps ${from} to ${to}`}`;
   const undo = () => {
-    amend("controls", {}, { focus: "plan-title" });
+    focusOn("plan-title");
     vary({ edits: edits.filter((one) => one !== edit) });
   };
   return press(`${words} ✕`, undo, { class: "chip", "aria-label": `Undo ${words}` });
@@ -84,7 +89,7 @@ function steps(state, apply) {
       type: "number",
       step: "any",
       value,
-      onchange: ({ target }) => target.value && change(target.value),
+      onchange: ({ target }) => (target.value ? change(target.value) : (target.value = value)),
     });
   }
 
