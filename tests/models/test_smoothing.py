@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import rbfcast
 from rbfcast.networks.smoothing import ETS, THETA, linear_form, opening_rows, reaches, sweep
@@ -51,6 +52,13 @@ def test_a_short_series_has_ets_and_theta_in_its_vote_unless_they_clearly_fail()
 
     assert {"ets", "theta"} <= families(WALK)
     assert families(np.sin(np.arange(60) / 1.37)) == {None}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_they_have_no_vote_on_a_short_series_that_swings_back_and_forth(seed):
+    swings = lfilter([1], [1, -1.5, 0.88], noise(200, seed))[80:]
+    model = rbfcast.fit(100 * np.exp(swings / 6), horizon=10, season=[])
+    assert not any("family" in network for network in model.report["networks"])
 
 
 @pytest.mark.parametrize("seed", range(5, 9))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import numpy as np
 
@@ -12,11 +11,11 @@ from rbfcast.learners.adjustments import Deseasonalized, Powered, Recent, SinceB
 from rbfcast.learners.averaged_smoothing import AveragedSmoothing
 from rbfcast.learners.base import Brief, Learner
 from rbfcast.learners.response import Explaining, Fitting
-from rbfcast.learners.subsets import Together
 from rbfcast.metrics import mean_error, root_mean_square
 from rbfcast.report import Score
 from rbfcast.selection import policy
-from rbfcast.selection.trials import Candidates, Choice, Progress, Scores, Trials
+from rbfcast.selection.anchors import Anchors
+from rbfcast.selection.trials import Choice, Progress, Scores, Trials
 from rbfcast.series.links import links
 from rbfcast.series.series import Series
 
@@ -80,57 +79,30 @@ def best_forms(trials: Trials) -> list[Form]:
 def best_measured(
     trials: Trials, candidates: list[Learner], progress: Progress, anchors: Sequence[Learner] = ()
 ) -> Choice:
-    """The `anchors` need no luck in the backtest: unless they fail, they have a vote as large as the others'.
-
-    On a short series each of them has. One that follows a failed one must earn its place: with no ETS to outvote
-    it, Theta's drift would carry a curve far past its ceiling.
-    """
     metric, scores = metric_for(trials), dict[Learner, float]()
     for done, candidate in enumerate(candidates):
         progress(done / len(candidates), "backtesting the candidates")
         scores[candidate] = metric(trials.errors(candidate))
     chance = (trials.splits.horizon / trials.splits.held) ** 0.5
     margin = min(policy.MEASURED.margin, 1 + policy.LUCK * chance)
-    anchors_margin = min(policy.ANCHOR_MARGIN, 1 + policy.ANCHOR_LUCK * chance)
 
     def leaders(scores: Scores) -> list[Learner]:
         ranked = sorted(candidates, key=scores.__getitem__)[: policy.MEASURED.size]
         return [one for one in ranked if scores[one] <= margin * scores[ranked[0]]]
 
-    # The anchors are held against the committee, since the best of many scores is partly luck.
-    rival = trials.errors(*(leaders(scores) if anchors else leaders(scores)[:1]))
-    luck = metric(rival) / (min(scores.values()) or 1)
-
-    def judge(candidate: Learner, errors: Floats) -> float:
-        return metric(errors) * (policy.ANCHOR_MARGIN if candidate in anchors and _fell_behind(errors, rival) else 1)
-
-    scores |= {one: judge(one, trials.errors(one)) for one in anchors}
-
     def close(scores: Scores) -> list[Learner]:
-        usual = luck * scores[(committee := leaders(scores))[0]]
-        sound = list(takewhile(lambda one: scores[one] <= anchors_margin * usual, anchors))
-        return committee + [one for one in anchors if one in sound or scores[one] <= margin * usual]
+        committee = leaders(scores)
+        return committee + held.kept(scores, scores[committee[0]], margin, chance)
 
-    def grouped(committee: Candidates) -> Candidates:
-        held, others = (tuple(one for one in committee if (one in anchors) == side) for side in (True, False))
-        if len(held) > 1 and trials.splits.length > policy.SHORT_ROWS:
-            held = (Together(held),)
-        return (Together(others), *held) if held else others
-
+    held = Anchors(anchors, trials, metric, leaders(scores))
+    scores |= {one: held.score(trials.errors(one)) for one in anchors}
     name: Score = "root_mean_square" if metric is root_mean_square else "mean_error"
-    choice = trials.choice(scores, judge, close, name)
-    return replace(choice, candidates=grouped(choice.candidates), blind=tuple(map(grouped, choice.blind)))
-
-
-def _fell_behind(errors: Floats, rivals: Floats) -> bool:
-    """In the latest windows, as after a change that the rival has followed."""
-    own, rival = (np.abs(one[-max(int(len(one) * policy.LATELY), 1) :]) for one in (errors, rivals))
-    known = ~np.isnan(own)
-    return bool(known.sum() >= policy.LEAST_LATELY and own[known].sum() > policy.BEHIND * rival[known].sum())
+    choice = trials.choice(scores, lambda one, errors: (held.score if one in anchors else metric)(errors), close, name)
+    return replace(choice, candidates=held.voters(choice.candidates), blind=tuple(map(held.voters, choice.blind)))
 
 
 def anchors_for(trials: Trials) -> list[Learner]:
-    """ETS and Theta. A backtest has too few windows to be trusted with the whole choice."""
+    """ETS, and then Theta."""
     if trials.training.counts:
         return []
     seasonal = any(form.season_memory for form in every_form(trials))

@@ -35,6 +35,7 @@ ANCHOR_LUCK = 2.0  # as LUCK, for losing that. They are known to do well, so it 
 ANCHOR_MARGIN = 2.0  # twice the error is no luck, however short the backtest: a curve that levels off, say
 LATELY, LEAST_LATELY = 1 / 8, 10  # the share of the windows that are the latest, and the errors that they must hold
 BEHIND = 3.0  # times the committee's error there, from which an anchor's score is raised by that margin
+OVER_CONSTANT = 0.9  # times the training median's error, from which it is raised likewise
 FORMS = 2  # combinations of a scale and seasons that go on; a third adds time and no accuracy
 SEASON_MEMORY = 8.0  # cycles
 SHORT_SEASON_MEMORY = 3.0  # for a season whose shape is changing
