@@ -1,7 +1,6 @@
 """The library's speed beside scikit-learn, each on one core."""
 
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from systems import sample
-from tables import heading, row
+from tables import heading, peak_megabytes, row
 
 import rbfcast
 from rbfcast.data import generators
@@ -147,7 +146,7 @@ def one_long_fit(kind, method, count):
     warm_up()
     started = time.perf_counter()
     model = rbfcast.fit(seen[:count], method=method)
-    seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    seconds, peak = time.perf_counter() - started, peak_megabytes()
     errors = [
         model.predict(50, series=seen[o - 2000 : o]).forecast - clean[o : o + 50]
         for o in range(count, count + 19_950, 50)

@@ -6,7 +6,6 @@ python benchmarks/variables.py cost
 """
 
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.signal import butter, lfilter
-from tables import heading, row
+from tables import heading, peak_megabytes, row
 from threadpoolctl import threadpool_limits
 
 import rbfcast
@@ -189,7 +188,7 @@ def one_fit(kind, count):
     warm_up_rare()
     started = time.process_time()
     rbfcast.fit({f"v{at}": column for at, column in enumerate(values.T)}, **options)
-    print(time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+    print(time.process_time() - started, peak_megabytes())
 
 
 def cost():
