@@ -3,18 +3,20 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 import anyio
 import sqlalchemy as sa
+from pydantic_core import from_json
 from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
 from sqlalchemy.dialects.sqlite import Insert as SqliteInsert
 
 from rbfcast_service.errors import NewerDatabaseError, StartupError
 from rbfcast_service.settings import Settings
 from rbfcast_service.store import postgres, reserve, schema, sqlite
+from rbfcast_service.text import encodable
 
 # Errors that say "not now" (an outage, a full disk, a lock held too long) rather than "never".
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
@@ -131,7 +133,10 @@ def _make_folder(folder: Path) -> None:
 
 
 def _read_json(text: str | bytes) -> object:
+    """The first parser is six times as fast on a report, but refuses half surrogates, which release 0.1 stored."""
+    with suppress(ValueError):
+        return from_json(text)
     try:
-        return json.loads(text)
+        return encodable(json.loads(text))
     except ValueError:
         return text  # No record accepts this, so that row alone is found damaged, not the whole query.

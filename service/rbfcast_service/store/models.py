@@ -20,7 +20,6 @@ from rbfcast_service.store.database import UNAVAILABLE, take_turns, upsert
 from rbfcast_service.store.statistics import count_job
 from rbfcast_service.store.tables import blobs, feeds, in_utc, models
 from rbfcast_service.submission import Kind, Submission
-from rbfcast_service.text import encodable
 
 BlobKind = Literal["series", "model", "result"]
 Enqueue = Callable[[sa.Connection, str], None]
@@ -303,7 +302,7 @@ def new_blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:
 
 
 def _record(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
-    fields = encodable(row._asdict())
+    fields = row._asdict()
     for key in ("created_at", "finished_at"):
         if moment := fields[key]:
             fields[key] = in_utc(moment)
