@@ -9,9 +9,11 @@ import pytest
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.errors import InputError
+from rbfcast.errors import InputError, ModelFileError
+from rbfcast.panel_data import Members
 from rbfcast.pooling.network import states
 from rbfcast.pooling.screen import lawlessness
+from rbfcast.storage.files import dump, load_part
 from samples import noise, series_of, shops
 
 SHOPS = shops(40)
@@ -118,6 +120,13 @@ def test_a_forecast_is_the_same_whatever_the_horizon_the_selection_and_the_sourc
         pd.testing.assert_frame_equal(found.to_frame(), expected)
     with pytest.raises(InputError, match="no series 'shop7'; did you mean 'shop 7'"):
         panel.predict(id=["shop7"])
+
+
+def test_a_part_is_stored_small_and_a_damaged_one_is_refused():
+    (part,) = with_offers().fitted.parts
+    assert len(part) < len(dump(Members(load_part(part)))) / 2
+    with pytest.raises(ModelFileError, match="damaged"):
+        load_part(part[:500] + bytes([part[500] ^ 1]) + part[501:])
 
 
 def test_each_of_several_targets_has_its_pool_and_bounds_hold():

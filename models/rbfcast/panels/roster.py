@@ -10,7 +10,7 @@ from rbfcast.errors import InputError, listed, nearest, quoted
 from rbfcast.panel_data import FittedPanel, Ledger, Member, Members
 from rbfcast.panels.members import described, is_stale, last_batch, points_of
 from rbfcast.reading.ids import id_texts
-from rbfcast.storage.files import dump, load_members
+from rbfcast.storage.files import dump_part, load_part
 
 PART_SERIES = 500
 _SUGGESTED = 2000  # ids that are searched for a likely one
@@ -18,7 +18,7 @@ _SUGGESTED = 2000  # ids that are searched for a likely one
 
 @lru_cache(maxsize=4)
 def opened(part: bytes) -> dict[str, Member]:
-    return {member.id: member for member in load_members(part).members}
+    return {member.id: member for member in load_part(part)}
 
 
 def chosen(id: Any, known: Collection[str]) -> list[str]:
@@ -70,7 +70,7 @@ class Roster:
             part = held[homes[member.id]]
             points += points_of(member) - points_of(part.get(member.id, Member(member.id)))
             part[member.id] = member
-        parts |= {number: dump(Members(tuple(part.values()))) for number, part in held.items()}
+        parts |= {number: dump_part(part.values()) for number, part in held.items()}
         stale = [one for one in ledger.stale if one not in homes] + [one.id for one in changed if is_stale(one)]
         added = (*ledger.added, *(one for one in homes if one not in self.homes))
         batches = max([ledger.batches, *map(last_batch, changed)])

@@ -23,7 +23,7 @@ from rbfcast.pooling.screen import lawlessness
 from rbfcast.requirements import check, check_cost, default_horizon
 from rbfcast.selection.trials import Progress, within
 from rbfcast.series.series import Series
-from rbfcast.storage.files import dump
+from rbfcast.storage.files import dump_part
 from rbfcast.training import train
 
 _PART_VALUES = 100_000  # in one task: a second or two, so that no other job waits long behind it
@@ -100,7 +100,7 @@ def performed(task: Task, progress: Progress) -> Performed:
             progress(number / count, "fitting the series")
             member = as_sent(task.sent, number)
             members.append(_alone(member, task.commons, progress) if task.own else pooled(member, task.commons))
-    return dump(Members(tuple(members))), Tally.of(members, time.perf_counter() - started)
+    return dump_part(members), Tally.of(members, time.perf_counter() - started)
 
 
 def salvaged(task: Task, error: Notice) -> Performed:
@@ -108,7 +108,7 @@ def salvaged(task: Task, error: Notice) -> Performed:
     members = (as_sent(task.sent, number) for number in range(len(task.sent.ids)))
     with one_thread():
         found = [_instead(one, task.commons, error) if task.own else pooled(one, task.commons) for one in members]
-    return dump(Members(tuple(found))), Tally.of(found, 0)
+    return dump_part(found), Tally.of(found, 0)
 
 
 def assembled(panel: FittedPanel, done: Sequence[Performed]) -> FittedPanel:

@@ -1,6 +1,8 @@
 """Writing the newest format, and reading any."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +11,7 @@ from uuid import uuid4
 from rbfcast.errors import ModelFileError
 from rbfcast.fitted import Fitted
 from rbfcast.live.journal import Journal
-from rbfcast.panel_data import FittedPanel, Ledger, Members, Sent, Task
+from rbfcast.panel_data import FittedPanel, Ledger, Member, Members, Sent, Task
 from rbfcast.reading.long_table import LongTable
 from rbfcast.series.series import Series
 from rbfcast.storage import format_1, format_2
@@ -24,6 +26,16 @@ _Stored = TypeVar("_Stored")
 def dump(stored: Fitted | Series | Journal | FittedPanel | Sent | Task | Ledger) -> bytes:
     arrays = Arrays([])
     return pack(_NEWEST, format_2.encode(stored, arrays), arrays)
+
+
+def dump_part(members: Iterable[Member]) -> bytes:
+    """Compressed, to a third, since its series repeat one another's descriptions."""
+    return zlib.compress(dump(Members(tuple(members))), 1)
+
+
+def load_part(data: bytes) -> tuple[Member, ...]:
+    with _reading("panel's part"):
+        return _load(zlib.decompress(data), (Members,), "panel's part").members
 
 
 def write(stored: Fitted | FittedPanel, path: str | PathLike[str]) -> None:
@@ -46,21 +58,26 @@ load_panel = _loader("model", FittedPanel)
 load_model: Callable[[bytes], Fitted | FittedPanel] = _loader("model", Fitted, FittedPanel)
 load_series = _loader("series", Series)
 load_sent: Callable[[bytes], Series | Sent] = _loader("series", Series, LongTable, Members)
-load_members = _loader("panel's part", Members)
 load_task = _loader("panel's task", Task)
 load_journal = _loader("journal", Journal)
 load_ledger = _loader("journal", Ledger)
 
 
 def _load(data: bytes, kinds: tuple[type[_Stored], ...], noun: str) -> _Stored:
-    try:
+    with _reading(noun):
         version, manifest, arrays = unpack(data, _NEWEST)
         if not isinstance(stored := _DECODERS[version](manifest, arrays), kinds):
             raise ValueError("another kind of object")
+        return stored
+
+
+@contextmanager
+def _reading(noun: str) -> Iterator[None]:
+    try:
+        yield
     except ModelFileError:
         raise
     except Exception as error:  # arbitrary bytes can make unpickling raise nearly anything
         raise ModelFileError(
             f"the file is damaged or is not an rbfcast {noun}; restore it from a backup or fit again"
         ) from error
-    return stored
