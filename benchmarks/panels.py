@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 import rbfcast
 
 SERIES = 150  # of each set
+ROUNDS = 4  # in which the cases take turns, so that a slow spell of the machine falls on all alike
 STEPS = {1: "YS", 4: "QS", 12: "MS"}
 
 
@@ -117,7 +118,8 @@ def scaling():
     heading("Series of 100 values over HTTP", "Series", "Workers", "Reading", "Fit", "Forecast", "Peak memory")
     # Watching the memory takes a share of a core, which only a second worker would miss.
     cases = (1000, 1), (10_000, 1), (10_000, 2)
-    found = {case: (min((timed(*case)[0] for _ in range(2)), key=sum), timed(*case, True)[1]) for case in cases}
+    rounds = [{case: timed(*case)[0] for case in cases} for _ in range(ROUNDS)]
+    found = {case: (np.min([times[case] for times in rounds], axis=0), timed(*case, True)[1]) for case in cases}
     for (count, workers), (seconds, memory) in found.items():
         row(f"{count:,}", workers, *(f"{one:.1f} s" for one in seconds), f"{memory:,.0f} MB")
     small, one, two = (seconds for seconds, _ in found.values())
