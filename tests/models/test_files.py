@@ -221,7 +221,9 @@ def test_markers_can_be_added_and_sentinels_kept():
 
 
 def test_a_skipped_row_number_is_a_gap():
-    np.testing.assert_array_equal(real_values(read("1,5\n2,3\n3,8\n5,4\n6,1\n")), [5, 3, 8, NAN, 4, 1])
+    values = [5, 3, 8, NAN, 4, 1, 7, 2, 9, 4, 6, 3, 8]
+    content = "".join(f"{number},{value}\n" for number, value in enumerate(values, 1) if number != 4)
+    np.testing.assert_array_equal(real_values(read(content)), values)
 
 
 @pytest.mark.parametrize(
@@ -233,7 +235,7 @@ def test_a_skipped_row_number_is_a_gap():
         ("x\n1,234\n2,050\n7,100\n", {"decimal": ","}, [1.234, 2.05, 7.1]),
         ("x\n1,234\n2,050\n7,100\n", {"decimal": "."}, [1234, 2050, 7100]),
         ("x;z\n1.234;0,5\n2.050;0,1\n", {"column": "x"}, [1234, 2050]),
-        ("Title\n1,948\n2,942\n3,911\n", {}, [948, 942, 911]),
+        ("Title\n" + "".join(f"{n},{950 - n * n}\n" for n in range(1, 13)), {}, [950 - n * n for n in range(1, 13)]),
         ("n,total\n1,10\n2,20\n3,30\n", {}, [10, 20, 30]),
     ],
 )
@@ -302,7 +304,7 @@ def test_limits_hold_before_memory_is_spent():
     with pytest.raises(InputError, match="unpacks to 2,000,000 bytes"):
         read_file(bomb.getvalue(), limits=Limits(unpacked_bytes=1_000_000))
     with pytest.raises(InputError, match="number 5; the limit is 4"):
-        read_file(b"1,5\n2,3\n3,8\n5,4\n", limits=Limits(points=4))
+        read_file(b"1;5\n2;3\n3;8\n5;4\n", limits=Limits(points=4))
     with pytest.raises(InputError, match="steps of ms number"):
         read(CLEAN, frequency="ms")
 

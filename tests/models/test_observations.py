@@ -117,6 +117,7 @@ def test_only_a_code_that_the_fit_knew_is_a_gap():
         ("{1:.1f}", ",", "1,100\n2,200\n3,300", [1.1, 2.2, 3.3]),
         ("{1:.1f}", ".", "18,5\n19,4\n20,1", None),
         ("{1:.1f}", ".", "18,5\n17,4", None),
+        ("{1:.1f}", ".", "1,5\n2,7\n3,4", None),
         ("{0},{1:.0f}", ".", "60,18\n61,17", [18, 17]),
         ("{0},{1:.1f}", ".", "60,180\n61,170\n62,190", [180, 170, 190]),
     ],
@@ -129,6 +130,11 @@ def test_a_comma_in_a_few_readings_means_what_it_did_at_the_fit_or_is_refused(li
             model.update(sent.encode())
     else:
         assert read_observations(model.schema, sent.encode(), None, Limits()).values[:, 0].tolist() == values
+
+
+def test_a_few_readings_that_begin_like_a_counter_are_refused_by_a_model_of_a_plain_list():
+    with pytest.raises(InputError, match="one number or two columns"):
+        rbfcast.fit(VALUES[:60], **QUICK).update(b"1,5\n2,7\n3,4")
 
 
 def test_readings_follow_the_gaps_that_ended_the_series_and_dates_have_no_place_without_any():

@@ -135,7 +135,7 @@ def _one_column(lines: list[str], sample: list[str], titled: bool, options: Read
     if options.decimal == "," or any(re.search(r",0\d", line) for line in sample):  # 05 is a fraction, not a value
         return True
     even = len(steps) > 1 and np.median(steps) != 0 and np.mean(steps == np.median(steps)) > 0.65
-    if even and (many or options.layout or (wholes[0] in (0, 1) and not options.decimal)):  # a counter
+    if even and (many or options.layout):  # a counter
         return False
     thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})*(\.\d+)?", bare(line)) for line in sample)
     if titled or not all("," in line for line in sample) or (options.decimal and thousands):
