@@ -675,3 +675,4 @@ def test_a_table_of_many_series_becomes_a_panel_with_plans_and_a_series_that_fai
     tab.press("Apply")
     assert tab.trace("unchanged")["y"] != tab.trace("forecast")["y"] == tab.curl()["items"][0]["forecast"]
     assert set(tab.downloaded()[1]["id"]) == {f"'{MARKUP}"}
+    expect(tab["#panel"]).to_contain_text("Download all, without the what-if")

@@ -10,7 +10,7 @@ import { card, entry, hint, press } from "./parts.js";
 
 const { li, span, ul } = tags;
 
-export function panel({ items: { search, searched, items, total, next }, result: { place, fits } }) {
+export function panel({ items: { search, searched, items, total, next }, result: { place, fits, plan } }) {
   const all = fits[0].record.input.series;
 
   function item({ id, points, error }, index) {
@@ -31,6 +31,6 @@ export function panel({ items: { search, searched, items, total, next }, result:
     entry(search, panelItems.search, { type: "search", "aria-label": "Search the series", placeholder: "Search" }),
     ul({ id: "items" }, items.map(item), next !== null && li(press("Show more", panelItems.more, { class: "link" }))),
     !items.length && hint("No series has that in its id."),
-    press("Download all", downloadPanel),
+    press(plan?.edited ? "Download all, without the what-if" : "Download all", downloadPanel),
   );
 }
