@@ -122,6 +122,13 @@ def test_a_forecast_is_the_same_whatever_the_horizon_the_selection_and_the_sourc
         panel.predict(id=["shop7"])
 
 
+def test_series_that_share_an_oscillation_agree_on_its_period():
+    clean = 10 + np.sin(2 * np.pi * np.arange(170) / 7.3 + np.arange(30)[:, None])
+    panel = rbfcast.fit(long({seed: own[:150] + 0.3 * noise(150, seed) for seed, own in enumerate(clean)}), horizon=20)
+    assert panel.report["seasons"] == pytest.approx([7.3], abs=0.02)
+    assert np.abs(panel.predict().to_frame().forecast - clean[:, 150:].ravel()).mean() < 0.12
+
+
 def test_a_part_is_stored_small_and_a_damaged_one_is_refused():
     (part,) = with_offers().fitted.parts
     assert len(part) < len(dump(Members(load_part(part)))) / 2

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rbfcast
 from rbfcast.reading.reader import read_values
 from rbfcast.series.periods import detect_periods, find_periods
 from rbfcast.series.seasons import estimate_season
@@ -30,6 +31,45 @@ def test_a_harmonic_does_not_take_the_place_of_a_season_with_two_cycles(step, co
     for seed in range(10):
         values = np.sin(angles + seed) + np.sin(2 * angles) + 0.1 * noise(count, seed)
         assert find_periods(read_values(pd.Series(values, dates))).periods == pytest.approx((period,))
+
+
+@pytest.mark.parametrize("period", [4.44, 7.3, 12.42, 19.78, 34.3])
+@pytest.mark.parametrize("calendar", [None, [24, 168]])
+def test_an_oscillation_is_found_at_its_own_period_and_not_at_a_whole_one_near_it(period, calendar):
+    angles = 2 * np.pi * TIME[:700] / period
+    found = detect_periods(np.sin(angles) + 0.3 * np.sin(2 * angles + 1) + 0.3 * noise(700), calendar)
+    assert [700 / one for one in found] == pytest.approx([700 / period], abs=0.1)
+
+
+def test_a_cycle_that_speeds_up_is_no_season():
+    steady = 2 * np.pi * TIME[:300] / 13.4
+    for seed in range(5):
+        assert detect_periods(np.sin(steady + seed) + 0.2 * noise(300, seed))
+        assert not detect_periods(np.sin(steady + seed + 6 * (TIME[:300] / 300) ** 2) + 0.2 * noise(300, seed))
+
+
+@pytest.mark.parametrize("period", [17, 24])
+def test_a_season_in_tune_stays_though_its_height_varies(period):
+    values = np.sin(2 * np.pi * TIME / period) * (1 + 0.9 * np.cos(2 * np.pi * (TIME - 1000) / 800))
+    assert period in detect_periods(values + 0.01 * noise(2000))
+
+
+def test_a_yearly_season_that_drifts_a_little_stays_twelve_steps():
+    assert detect_periods(np.sin(2 * np.pi * TIME[:120] / 12.2) + 0.05 * noise(120)) == (12,)
+
+
+@pytest.mark.parametrize("period", [3.44, 7.3, 20.5])
+def test_a_season_of_no_whole_length_keeps_its_height_and_its_phase(period):
+    clean = np.sin(2 * np.pi * TIME[:400] / period + 1)
+    season = estimate_season(clean[:300], np.ones(300, bool), period, 8)
+    np.testing.assert_allclose(season.at(TIME[300:400]), clean[300:], atol=0.03)
+    np.testing.assert_allclose(season.at(season.best_phase(clean[333:]) + TIME[:67]), clean[333:], atol=0.15)
+
+
+def test_a_noisy_oscillation_is_forecast_far_below_its_noise():
+    clean = 10 + np.sin(2 * np.pi * TIME[:270] / 7.3)
+    forecast = rbfcast.fit(clean[:240] + 0.3 * noise(240), horizon=30).predict().forecast
+    assert np.abs(forecast - clean[240:]).mean() < 0.12
 
 
 def test_noise_seldom_passes_for_a_season():

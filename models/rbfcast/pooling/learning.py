@@ -5,6 +5,7 @@ One series has too few values to weigh its models or to size its intervals. A pa
 
 from collections import Counter
 from dataclasses import replace
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from rbfcast.uncertainty.calibration import calibrate
 from rbfcast.uncertainty.error_process import ErrorProcess
 
 _VOTERS, _COMMON = 40, 0.15  # series that are searched for periods, and the share of them that makes one common
+_ALIKE = 0.01  # the relative difference within which two periods are one
 _WINDOWS, _MOST_WINDOWS = 200, 20  # of the test: in all, at least, and of one series
 _TESTED_STEPS = 6, 100  # at least and at most
 _SHARES = np.array([(ets, theta, 20 - ets - theta) for ets in range(21) for theta in range(21 - ets)]) / 20
@@ -94,8 +96,16 @@ def _trained(
 
 def _common_periods(series: list[Series]) -> tuple[float, ...]:
     voters = [series[number] for number in spread_evenly(len(series), _VOTERS)]
-    votes = Counter(period for one in voters for period in own_periods(one))
+    found = [period for one in voters for period in own_periods(one)]
+    votes = Counter(_agreed(period, found) for period in found)
     return tuple(sorted(period for period, count in votes.most_common(2) if count >= max(_COMMON * len(voters), 2)))
+
+
+def _agreed(period: float, found: list[float]) -> float:
+    """No two series tune a period to quite the same figure."""
+    for _ in range(3):
+        period = median_low(one for one in found if abs(one / period - 1) < _ALIKE)
+    return period
 
 
 def _common_season(period: float, series: list[Series], parts: list[Decomposed], habits: Habits) -> Season | None:

@@ -10,6 +10,7 @@ from scipy.special import fdtrc
 from rbfcast.arrays import Floats
 from rbfcast.series.months import estimate_month_season
 from rbfcast.series.series import Series
+from rbfcast.series.tuning import BAND, Tuning, tuning
 
 _RECENT = 30_000  # values that detection looks at
 _DAYS = (24, 48, 96, 144, 288, 1440)  # in steps of an hour, down to a minute
@@ -17,10 +18,15 @@ _CALENDAR = (4, 7, 12, 365.25 / 7, 365.25, 365.25 * 24, *_DAYS, *(7 * day for da
 _PADDING = 8
 _LONGEST_UNEXPECTED = 2000  # steps in a period that no calendar suggests
 _HARMONICS = 200  # of a period, at most
-_LEAST_CYCLES = 2.2  # of a calendar's period; any other needs four
+_LEAST_CYCLES, _CYCLES = 2.2, 4  # of a calendar's period, and of any other
 _LONGEST_PROPOSED = 53  # steps; one cycle says too little of a longer season
 _WEEKS = 4
 _SHORT, _SHORT_PERIODS, _BY_CHANCE = 200, (4, 7, 12), 0.003  # rows, whose spectrum shows its background poorly
+_OUT_OF_TUNE = 1.5  # the evidence that shows it; a calendar's period needs twice that
+_SHORTEST_TUNED = 2.5  # steps; a shorter cycle cannot be followed between them
+_CHANCE_CYCLES = 5  # of one oscillation in a calendar's period, from which their meeting is taken for chance
+_STEADY = 0.88  # purity, of a sine's 0.93. A cycle with less is left to the learners, which follow its phase
+_DRIFT = 0.4  # of its power, which a true season may lose by drifting
 _APART = 2.5  # the least ratio of two periods: closer ones are a line and its sidebands
 
 
@@ -75,16 +81,25 @@ def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> t
         best = int(evidence.argmax())
         # A week holds the day's harmonics: take the day first, and see what evidence is left for the week.
         parts = (periods >= 4) & (periods[best] % periods == 0) & (periods[best] / periods >= 5)
-        parts &= strengths > 0.4 * strengths[best]
+        parts &= (strengths > 0.4 * strengths[best]) & np.isfinite(hurdles)
         if parts.any() and not found:
             best = int(np.where(parts, evidence, -np.inf).argmax())
-        found.append(list(by_period)[best])
-        taken = np.zeros(len(excess), bool)
-        taken[np.add.outer(places[owners == best], np.arange(-_PADDING, _PADDING + 1)).clip(0, size // 2)] = True
+        period, own = list(by_period)[best], places[owners == best]
+        tuned = tuning(period, support[owners == best], excess, len(values))
+        is_chance = not found and tuned.cycles >= _CHANCE_CYCLES
+        if is_chance or period not in (expected or ()):
+            period = _exact(period, tuned, period in _CALENDAR and not is_chance, len(values))
+            own = np.append(own, np.rint(np.arange(1, min(period // 2, _HARMONICS) + 1) * size / period)).astype(int)
+        wanders = period != periods[best] and tuned.purity < _STEADY
+        if not wanders and all(max(period / one, one / period) > _APART for one in found):
+            found.append(period)
+        taken, reach = np.zeros(len(excess), bool), _PADDING * (BAND if wanders else 1)
+        taken[np.add.outer(own, np.arange(-reach, reach + 1)).clip(0, size // 2)] = True
         support[taken[places]] = 0
         # Beside a line lie its sidebands, which must not pass for a season: a second one has a higher hurdle.
         hurdles = hurdles + np.where(np.isin(periods, [*_CALENDAR, *(expected or ())]), 3, 3 * np.sqrt(periods))
-        hurdles[np.maximum(periods / periods[best], periods[best] / periods) <= _APART] = np.inf
+        hurdles[np.maximum(periods / period, period / periods) <= _APART] = np.inf
+        hurdles[best] = np.inf
     return tuple(sorted(found))
 
 
@@ -107,6 +122,18 @@ def chance_without(period: int, values: Floats) -> float:
     return float(fdtrc(period - 1, freedom, between * freedom / ((period - 1) * within + 1e-9)))
 
 
+def _exact(period: float, tuned: Tuning, is_calendars: bool, count: int) -> float:
+    """A calendar's period is hard to unseat, but less so where it was only met by a multiple of the cycle."""
+    if not _SHORTEST_TUNED <= tuned.period <= count / _CYCLES:
+        return period
+    if is_calendars:
+        unseated = tuned.evidence > 2 * _OUT_OF_TUNE and tuned.loss > _DRIFT / min(tuned.cycles**2, 4)
+        return tuned.period if unseated else period
+    if tuned.evidence > _OUT_OF_TUNE or (tuned.cycles > 2 and period % tuned.cycles):
+        return tuned.period
+    return period if period % tuned.cycles else period // tuned.cycles  # twice a cycle costs little, and may be right
+
+
 def _is_harmonic(period: float, cycle: float, count: int) -> bool:
     """As far as the spectrum of `count` values can tell."""
     return abs(1 / period - round(cycle / period) / cycle) < 0.5 / count
@@ -114,7 +141,7 @@ def _is_harmonic(period: float, cycle: float, count: int) -> bool:
 
 def _hurdles(count: int, expected: Sequence[float] | None) -> dict[float, float]:
     """The periods that `count` values can show, and the evidence that each needs."""
-    whole = np.arange(2, min(count // 4, _LONGEST_UNEXPECTED) + 1)
+    whole = np.arange(2, min(count // _CYCLES, _LONGEST_UNEXPECTED) + 1)
     hurdles: dict[float, float] = dict(zip(whole.tolist(), (5 + 1.5 * np.log(whole)).tolist(), strict=True))
     likely = (
         {period: 0.4 * np.log(period) for period in _CALENDAR} if expected is None else dict.fromkeys(expected, -0.5)

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import map_coordinates, uniform_filter1d
 
 from rbfcast.arrays import Flags, Floats, Integers
 from rbfcast.series.filters import overlaps
+
+_COARSE = 48  # steps in a period, below which a straight line between two steps misses its shape
+_FINER = 8  # points in such a profile, for each step
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +23,16 @@ class Cycle(ABC):
     @abstractmethod
     def at(self, times: Integers) -> Floats: ...
 
+    @property
+    def _turns(self) -> int:
+        """The cycles in which to look for a phase, since the steps may fall on other places in each."""
+        return 1
+
     def best_phase(self, values: Floats) -> int:
         """The time of the first of `values` at which this cycle fits them best, beside a straight line."""
         count, positions = len(values), np.arange(len(values))
         line = np.linalg.qr(np.column_stack([np.ones(count), positions]))[0]
-        cycles = self.at(np.arange(count + int(np.ceil(self.period)) - 1))
+        cycles = self.at(np.arange(count + int(np.ceil(self._turns * self.period)) - 1))
         overlap = overlaps(cycles, values - line @ (values @ line))
         energy = overlaps(cycles**2, np.ones(count)) - sum(overlaps(cycles, a) ** 2 for a in line.T)
         return int(np.argmin(energy - 2 * overlap))
@@ -39,6 +47,10 @@ class Season(Cycle):
         size = len(self.profile)
         places = (times - self.start) * (size / self.period) % size
         return np.asarray(np.interp(places, *self._closed))
+
+    @property
+    def _turns(self) -> int:
+        return max(int(len(self.profile) / self.period), 1)
 
     @cached_property
     def _closed(self) -> tuple[Floats, Floats]:
@@ -59,6 +71,8 @@ def estimate_season(values: Floats, observed: Flags, period: float, memory: floa
     Outliers are clipped, and each harmonic is shrunk by how much it varies between cycles. So a sharp daily
     shape stays sharp, while a yearly shape in noisy daily data comes out smooth.
     """
+    if period % 1 and period < _COARSE:
+        return _between_steps(values, observed, period, memory)
     size, cycles = round(period), int(min(len(values) // period, 5 * memory + 1))
     start = len(values) - cycles * period
     times = (start + np.arange(cycles * size) * (period / size)).clip(0)
@@ -83,6 +97,16 @@ def estimate_season(values: Floats, observed: Flags, period: float, memory: floa
     kept = (1 - noise * (1 + np.log10(max(size / 12, 1))) / (signal + 1e-300)).clip(0)
     kept[0] = 0
     return Season(period, np.fft.irfft(mean * kept, size), start)
+
+
+def _between_steps(values: Floats, observed: Flags, period: float, memory: float) -> Season:
+    """Estimated on a spline through the values, at times of which each cycle has a whole number."""
+    size = int(np.ceil(period))
+    times = np.arange(len(values) - 1, -1e-9, -period / size)[::-1]
+    smooth = map_coordinates(values, times[None], order=5, mode="mirror")
+    season = estimate_season(smooth, observed[np.rint(times).astype(int)], size, memory)
+    harmonics = np.fft.rfft(season.profile)[: (size + 1) // 2]
+    return Season(period, _FINER * np.fft.irfft(harmonics, _FINER * size), float(times[int(season.start)]))
 
 
 def _trend(values: Floats, size: int) -> Floats:
