@@ -25,17 +25,13 @@ class Anchors:
         unsuited = self._fell_behind(errors) or self._follows_swings(errors)
         return self.metric(errors) * (policy.ANCHOR_MARGIN if unsuited else 1)
 
-    def kept(self, scores: Scores, best: float, margin: float, chance: float) -> list[Learner]:
-        """One that comes after a failed one needs the others' `margin`.
-
-        With no ETS to outvote it, Theta's drift would carry a curve far past its ceiling.
-        """
+    def kept(self, scores: Scores, best: float, chance: float) -> list[Learner]:
+        """Up to the first that fails. With no ETS to outvote it, Theta would carry a curve far past its ceiling."""
         if not self.learners:
             return []
         together, alone = (self.metric(self.trials.errors(*self.committee[:size])) for size in (None, 1))
         usual, wide = best * together / (alone or 1), min(policy.ANCHOR_MARGIN, 1 + policy.ANCHOR_LUCK * chance)
-        sound = list(takewhile(lambda one: scores[one] <= wide * usual, self.learners))
-        return [one for one in self.learners if one in sound or scores[one] <= margin * usual]
+        return list(takewhile(lambda one: scores[one] <= wide * usual, self.learners))
 
     def voters(self, chosen: Candidates) -> Candidates:
         """The others share one vote. On a short series each anchor has one, and on a long one they share theirs."""

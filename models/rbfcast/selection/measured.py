@@ -65,7 +65,7 @@ def every_form(trials: Trials) -> list[Form]:
     memories: list[float | None] = [None]
     if trials.options.season or (whole and np.mean(folds) < policy.SEASONAL_FOLDS):
         memories = [policy.SEASON_MEMORY]
-    elif whole or any(folds):
+    elif whole:  # Otherwise a form would earn its place by a season that the served model lacks.
         memories = [policy.SEASON_MEMORY, None]
     return [Form(exponent, memory) for exponent in suitable_powers(trials.training) for memory in memories]
 
@@ -92,7 +92,7 @@ def best_measured(
 
     def close(scores: Scores) -> list[Learner]:
         committee = leaders(scores)
-        return committee + held.kept(scores, scores[committee[0]], margin, chance)
+        return committee + held.kept(scores, scores[committee[0]], chance)
 
     held = Anchors(anchors, trials, metric, leaders(scores))
     scores |= {one: held.score(trials.errors(one)) for one in anchors}
