@@ -24,6 +24,7 @@ _WEEKS = 4
 _SHORT, _SHORT_PERIODS, _BY_CHANCE = 200, (4, 7, 12), 0.003  # rows, whose spectrum shows its background poorly
 _OUT_OF_TUNE = 1.5  # the evidence that shows it; a calendar's period needs twice that
 _SHORTEST_TUNED = 2.5  # steps; a shorter cycle cannot be followed between them
+_LONGEST_TUNED = 64  # a longer one is near a whole number anyway, and whole steps keep its edges sharp
 _CHANCE_CYCLES = 5  # of one oscillation in a calendar's period, from which their meeting is taken for chance
 _STEADY = 0.88  # purity, of a sine's 0.93. A cycle with less is left to the learners, which follow its phase
 _DRIFT = 0.4  # of its power, which a true season may lose by drifting
@@ -124,7 +125,7 @@ def chance_without(period: int, values: Floats) -> float:
 
 def _exact(period: float, tuned: Tuning, is_calendars: bool, count: int) -> float:
     """A calendar's period is hard to unseat, but less so where it was only met by a multiple of the cycle."""
-    if not _SHORTEST_TUNED <= tuned.period <= count / _CYCLES:
+    if not _SHORTEST_TUNED <= tuned.period <= min(count / _CYCLES, _LONGEST_TUNED):
         return period
     if is_calendars:
         unseated = tuned.evidence > 2 * _OUT_OF_TUNE and tuned.loss > _DRIFT / min(tuned.cycles**2, 4)
