@@ -135,12 +135,13 @@ def test_the_api_itself_loads_no_numerics(server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="has no fork server")
-def test_the_fork_server_leaves_out_what_no_fit_uses(server):
+def test_the_fork_server_has_the_library_and_leaves_out_what_no_fit_uses(server):
     children = psutil.Process(server.popen.pid).children()
     assert sorted("forkserver" in " ".join(child.cmdline()) for child in children) == [False, True]
     deferred = (
         "import gc, sys, numpy, rbfcast_service.compute.preload\n"
         "print('numpy.f2py.rules' in sys.modules, 'numpy.testing._private' in sys.modules, gc.isenabled())\n"
+        "assert 'rbfcast.forecasting.persistence.files' in sys.modules\n"
         "numpy.testing.assert_equal(1, 1)"
     )
     assert subprocess.check_output([sys.executable, "-c", deferred], text=True) == "False False True\n"
