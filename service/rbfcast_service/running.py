@@ -1,26 +1,15 @@
-"""The life of a service process: put the parts together, run until signalled, stop in order."""
+"""The life of a worker's process, and what the API's shares with it: open the database, run until signalled, stop."""
 
-import ipaddress
 import logging
 import signal
-import socket
 import threading
-from contextlib import nullcontext
-from types import FrameType
-
-import sqlalchemy as sa
-import uvicorn
 
 from rbfcast_service import __version__, capacity
-from rbfcast_service.compute import process
-from rbfcast_service.compute.handlers import answers
 from rbfcast_service.compute.launcher import ProcessLauncher
-from rbfcast_service.db.database import describe, explain_open_errors, open_database
-from rbfcast_service.db.keys import ensure_key, stored_key
+from rbfcast_service.db.database import describe, open_database
+from rbfcast_service.db.keys import stored_key
 from rbfcast_service.db.models import ModelStore
 from rbfcast_service.errors import StartupError
-from rbfcast_service.http import connections
-from rbfcast_service.http.app import create_app
 from rbfcast_service.jobs import child
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.jobs.worker import Worker
@@ -29,59 +18,14 @@ from rbfcast_service.settings import MEGABYTE, Settings
 logger = logging.getLogger(__name__)
 
 
-class _Server(uvicorn.Server):
-    """Tells the app as soon as a signal comes, so that waiting requests are answered instead of cut off."""
-
-    def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
-        super().__init__(config)
-        self._stopping = stopping
-
-    # uvicorn documents neither method. It has no hook for the start of a shutdown (the lifespan ends only after the
-    # requests have), and docs/reliability.md promises that waiting requests are answered.
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._stopping.set()
-        super().handle_exit(sig, frame)
-
-    async def on_tick(self, counter: int) -> bool:
-        # The signal may have come before uvicorn took over the handlers.
-        return await super().on_tick(counter) or self._stopping.is_set()
-
-
-def run_server(settings: Settings) -> None:
-    """Serve the API, with a worker unless `workers` is 0, until SIGINT or SIGTERM."""
-    settings = _lower_to_memory_limit(settings, serving=True)
-    stopping = _stop_on_signals()
-    launcher = ProcessLauncher([child.__name__, process.__name__, answers.__name__], settings.data_dir)
-    # The port comes first: a process that cannot serve should not take a job.
-    with _listen(settings.host, settings.port) as listener, launcher.running():
-        store, queue = _open(settings, stopping)
-        host, port = listener.getsockname()[:2]
-        app = create_app(settings, store, queue, launcher, stopping, _key_for(host, settings, store.engine))
-        worker = Worker(store, queue, launcher, settings)
-        with worker.running() if settings.workers else nullcontext():
-            url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
-            logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)
-            config = uvicorn.Config(
-                app,
-                http=connections.protocol(settings.transfer_timeout),
-                log_config=None,
-                access_log=False,
-                proxy_headers=False,
-                ws="none",
-                timeout_graceful_shutdown=5,
-            )
-            _Server(config, stopping).run([listener])
-    logger.info("Stopped")
-
-
 def run_worker(settings: Settings) -> None:
     """Run jobs, with no API, until SIGINT or SIGTERM."""
     if settings.workers == 0:
         raise StartupError("workers is 0, but a worker needs at least 1")
-    settings = _lower_to_memory_limit(settings, serving=False)
-    stopping = _stop_on_signals()
+    settings = lower_to_memory_limit(settings, serving=False)
+    stopping = stop_on_signals()
     launcher = ProcessLauncher([child.__name__], settings.data_dir)
-    with launcher.running(), Worker(*_open(settings, stopping), launcher, settings).running():
+    with launcher.running(), Worker(*open_storage(settings, stopping), launcher, settings).running():
         logger.info("Working with %d fit slots", settings.workers)
         while not stopping.wait(0.5):  # On Windows, a wait with no end would not see Ctrl-C.
             pass
@@ -100,45 +44,24 @@ def current_key(settings: Settings) -> str:
     return key
 
 
-def _lower_to_memory_limit(settings: Settings, serving: bool) -> Settings:
+def lower_to_memory_limit(settings: Settings, serving: bool) -> Settings:
+    """Return the settings with their defaults fitted to the memory that this process may use, and log any change."""
     fitted = settings.within(memory := capacity.memory_limit(), serving)
     if lowered := [f"RBFCAST_{name.upper()}={value}" for name, value in fitted if value != getattr(settings, name)]:
         logger.info("Within the limit of %d MiB of memory: %s", (memory or 0) // MEGABYTE, ", ".join(lowered))
     return fitted
 
 
-def _key_for(address: str, settings: Settings, engine: sa.Engine) -> str | None:
-    if settings.api_key is not None:
-        return settings.api_key.get_secret_value()
-    if ipaddress.ip_address(address).is_loopback:
-        return None
-    with explain_open_errors(engine):
-        key = ensure_key(engine)
-    logger.info("On this address requests need an API key; `rbfcast key` prints it")
-    return key
-
-
-def _open(settings: Settings, stopping: threading.Event) -> tuple[ModelStore, FitQueue]:
+def open_storage(settings: Settings, stopping: threading.Event) -> tuple[ModelStore, FitQueue]:
+    """Open and migrate the database, and return its models and its queue."""
     engine = open_database(settings, stopping)
     logger.info("rbfcast %s keeps its data in %s", __version__, describe(engine))
     return ModelStore(engine), FitQueue(engine)
 
 
-def _stop_on_signals() -> threading.Event:
+def stop_on_signals() -> threading.Event:
+    """Return an event that SIGINT and SIGTERM set."""
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     return stopping
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise StartupError(
-            f"cannot listen on {host}:{port}: {error.strerror}; pass another --port or --host"
-        ) from error
-    # Connections inherit this. Without it, a small answer can wait 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -29,7 +29,7 @@ def serve(
     """Start the API and its workers."""
     settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
     with loading.frozen_gc():
-        from rbfcast_service.running import run_server
+        from rbfcast_service.server import run_server
 
     run_server(settings)
 
