@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus, error
 
 from rbfcast_service.db import postgres, sqlite
-from rbfcast_service.db.database import explain_open_errors
+from rbfcast_service.db.database import describe, explain_open_errors
 from rbfcast_service.db.schema import SCHEMA
+from rbfcast_service.errors import StartupError
 
 APPLICATION = "rbfcast"
 # Never change these three: jobs queued under other values would be stranded at the upgrade.
@@ -47,7 +48,10 @@ class FitQueue:
     def __init__(self, engine: sa.Engine) -> None:
         url = postgres.url_for_dbos(engine.url) if engine.dialect.name == "postgresql" else engine.url
         with explain_open_errors(engine):
-            DBOS.migrate(url.render_as_string(hide_password=False), schema=SCHEMA)
+            try:
+                DBOS.migrate(url.render_as_string(hide_password=False), schema=SCHEMA)
+            except error.DBOSInitializationError as refusal:  # as when another process holds its lock for 30 s
+                raise StartupError(f"cannot set up the queue in {describe(engine)}: {refusal.message}") from refusal
             sqlite.make_defaults_portable(engine)
         logging.getLogger("dbos").setLevel(logging.WARNING)
         self._client = DBOSClient(
