@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rbfcast.core.calendar import Calendar
-from rbfcast.core.errors import RbfcastError, counted
+from rbfcast.core.errors import counted
 from rbfcast.core.options import (
     MAX_HORIZON,
     Limits,
@@ -245,15 +245,13 @@ class Model(SummaryMixin):
         monitor, limits = self.monitor, Limits()
         readings = read_observations(monitor.schema, series, timestamps, limits)
         model = self.taking(place_of(monitor, self.monitor_state).batch(readings, limits))
-        monitor_state, observed = model.monitor_state, model.last_update
-        backoff = RefitBackoff(monitor_state.points - self.fitted.history.end, monitor_state.wait)
-        if not (backoff.allows_refit(self.fitted.options) and wants_refit(monitor, monitor_state)):
-            return model
-        try:
-            successor = model.refit()
-        except RbfcastError:  # The readings must not be lost for that.
-            return self._with(replace(monitor_state, wait=backoff.wait_after_failure), observed)
-        return successor._with(replace(successor.monitor_state, wait=backoff.wait_of_successor), observed)
+        state = model.monitor_state
+
+        def with_wait(result: Model, wait: int) -> Model:
+            return result._with(replace(result.monitor_state, wait=wait), model.last_update)
+
+        backoff = RefitBackoff(state.points - self.fitted.history.end, state.wait)
+        return backoff.refit_if_due(model, wants_refit(monitor, state), self.fitted.options, with_wait)
 
     def taking(self, batch: ReadingBatch) -> "Model":
         """`update`, for readings that have their positions, and with no refit."""

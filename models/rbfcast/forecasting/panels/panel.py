@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from rbfcast.core.errors import InputError, RbfcastError, quoted
+from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import Limits
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies
@@ -125,15 +125,12 @@ class Panel(SummaryMixin):
         table = read_readings(self.index, series, Limits())
         panel = Panel(*update_panel(self.index, table, Limits()))
         state = panel.fitted.state
-        options = self.fitted.shared.given
+
+        def with_wait(result: Panel, wait: int) -> Panel:
+            return Panel(replace(result.fitted, state=replace(result.fitted.state, wait=wait)), panel.last_update)
+
         backoff = RefitBackoff(state.points - self.input["points"], state.wait)
-        if not (state.stale and backoff.allows_refit(options)):
-            return panel
-        try:
-            fitted, wait = panel.refit().fitted, backoff.wait_of_successor
-        except RbfcastError:  # The readings must not be lost for that.
-            fitted, wait = panel.fitted, backoff.wait_after_failure
-        return Panel(replace(fitted, state=replace(fitted.state, wait=wait)), panel.last_update)
+        return backoff.refit_if_due(panel, bool(state.stale), self.fitted.shared.given, with_wait)
 
     def take_back(self, start: Any = None, *, id: Any = None) -> "Panel":
         """A new panel without the observations from a position, or a time, on: of the series `id`, or of all.
