@@ -7,7 +7,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from rbfcast.core.errors import InputError
-from rbfcast_service.compute.handlers.intake import FitRequest
+from rbfcast_service.compute.intake.jobs import FitRequest
 from rbfcast_service.db.database import run_query
 from rbfcast_service.db.idempotency import unquoted
 from rbfcast_service.db.models import ModelStore

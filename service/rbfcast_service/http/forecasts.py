@@ -7,8 +7,9 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import Receive, Scope, Send
 
 from rbfcast_service.compute.handlers import answers
-from rbfcast_service.compute.handlers.fields import of_query, validated
-from rbfcast_service.compute.handlers.intake import Given, RawRequest
+from rbfcast_service.compute.intake.fields import of_query, validated
+from rbfcast_service.compute.intake.forecasts import Given
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.http import openapi
 from rbfcast_service.http.media_types import CSV, XLSX, wanted_type
 from rbfcast_service.http.state import raw_request, state_of

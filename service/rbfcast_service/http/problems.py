@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from rbfcast.core.errors import InputError
 from rbfcast_service import errors
-from rbfcast_service.compute.handlers.fields import explain
+from rbfcast_service.compute.intake.fields import explain
 from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.errors import ServiceError
 from rbfcast_service.http import addresses

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
-from rbfcast_service.compute.handlers.intake import RawRequest
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.memory_semaphore import MemorySemaphore
 from rbfcast_service.compute.pool import ComputePool
 from rbfcast_service.http.admission import Admission

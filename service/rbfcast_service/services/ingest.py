@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from rbfcast_service.compute.handlers import feeding, panels
 from rbfcast_service.compute.handlers.feeding import IngestResult
-from rbfcast_service.compute.handlers.intake import RawRequest
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.pool import QUEUE_TIMEOUT_SECONDS
 from rbfcast_service.db.cache import TRUST_SECONDS
 from rbfcast_service.db.database import UNAVAILABLE, run_query

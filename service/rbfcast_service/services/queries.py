@@ -8,9 +8,11 @@ from cachetools import LRUCache
 
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import checked_horizon
-from rbfcast_service.compute.handlers import answers, feeding, intake, panels
-from rbfcast_service.compute.handlers.intake import FitRequest, Given, RawRequest
+from rbfcast_service.compute.handlers import answers, feeding, panels
 from rbfcast_service.compute.handlers.stored import StoredModel
+from rbfcast_service.compute.intake.forecasts import Given, glance_at_predict, read_predict
+from rbfcast_service.compute.intake.jobs import FitRequest, read_backtest, read_fit
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.pool import LIGHT, Lease
 from rbfcast_service.db.cache import require_succeeded
 from rbfcast_service.db.database import run_query
@@ -28,7 +30,7 @@ _KEPT_BYTES = 16 * MEGABYTE
 _LARGEST_KEPT_BYTES = _KEPT_BYTES // 16  # so that no one answer pushes out all the others
 _ENTRY_BYTES = 500  # what keeping an answer costs beside its text
 _KEPT_IDS = 1  # as they lie in the key, which is not counted
-_READERS = {"fit": intake.read_fit, "backtest": intake.read_backtest}
+_READERS = {"fit": read_fit, "backtest": read_backtest}
 
 
 class QueryService:
@@ -46,9 +48,9 @@ class QueryService:
 
     async def read_predict(self, raw_request: RawRequest) -> tuple[PredictQuery, Given]:
         cost = costs.of_reading(raw_request.body)
-        if cost == LIGHT and (asked := intake.glance_at_predict(raw_request)):  # A trip to a helper would take longer.
+        if cost == LIGHT and (asked := glance_at_predict(raw_request)):  # A trip to a helper would take longer.
             return asked
-        return await self._pool.call(cost, intake.read_predict, raw_request, self._limits)
+        return await self._pool.call(cost, read_predict, raw_request, self._limits)
 
     async def forecast(
         self, query: PredictQuery, sent: RawRequest | None, given: Given, as_table: bool

@@ -9,7 +9,8 @@ import pytest
 
 from rbfcast import InputError
 from rbfcast.core.options import Limits
-from rbfcast_service.compute.handlers.intake import RawRequest, read_fit
+from rbfcast_service.compute.intake.jobs import read_fit
+from rbfcast_service.compute.intake.raw_request import RawRequest
 
 MONTHS = pd.date_range("2000-01-31", periods=202, freq="ME").strftime("%Y-%m-%d").tolist()
 

@@ -4,8 +4,9 @@ from pydantic_core import from_json, to_json
 
 from rbfcast.core.options import Limits
 from rbfcast_service.compute.handlers.feeding import continued_series
-from rbfcast_service.compute.handlers.intake import RawRequest, forecast_data
 from rbfcast_service.compute.handlers.stored import StoredModel
+from rbfcast_service.compute.intake.forecasts import forecast_data
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.schemas.feed import FeedSlice
 from rbfcast_service.schemas.models import Diagnostics, PredictQuery, SeriesQuery
 from rbfcast_service.schemas.text import encodable

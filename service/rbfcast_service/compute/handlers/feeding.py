@@ -10,8 +10,9 @@ from pydantic_core import to_json
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import Limits, stored_options
 from rbfcast.core.options.limits import MAX_READINGS
-from rbfcast_service.compute.handlers.intake import RawRequest, observations_in
 from rbfcast_service.compute.handlers.stored import StoredModel
+from rbfcast_service.compute.intake.bodies import observations_in
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.schemas.feed import PAGE_ROWS, Cut, FeedSlice, FeedUpdate, IdempotencyRecord, TrainingNeededError
 from rbfcast_service.schemas.monitoring import AnomaliesQuery, TakeBackQuery
 from rbfcast_service.schemas.submission import Submission

@@ -9,8 +9,10 @@ from pydantic_core import to_json
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import Limits
 from rbfcast_service.compute.handlers.feeding import IngestResult, check_repeat, fingerprint_of, remarks_of
-from rbfcast_service.compute.handlers.intake import RawRequest, forecast_data, observations_in
 from rbfcast_service.compute.handlers.stored import StoredModel
+from rbfcast_service.compute.intake.bodies import observations_in
+from rbfcast_service.compute.intake.forecasts import forecast_data
+from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.schemas.feed import Cut, FeedSlice, FeedUpdate, IdempotencyRecord, Page, PagesNeededError
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery, TakeBackQuery

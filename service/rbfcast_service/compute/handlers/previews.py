@@ -4,8 +4,8 @@ from pydantic_core import to_json
 
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import Limits, parse_options
-from rbfcast_service.compute.handlers.fields import of_query
-from rbfcast_service.compute.handlers.intake import RawRequest, with_charset
+from rbfcast_service.compute.intake.fields import of_query
+from rbfcast_service.compute.intake.raw_request import RawRequest, with_charset
 from rbfcast_service.schemas.text import encodable
 
 
