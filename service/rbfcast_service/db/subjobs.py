@@ -11,8 +11,11 @@ import sqlalchemy as sa
 
 from rbfcast.core.notices import Notice
 from rbfcast_service.db import heartbeats
+from rbfcast_service.db.blobs import new_blob
 from rbfcast_service.db.clock import Now
-from rbfcast_service.db.models import NO_INPUT, QUEUED, Enqueue, ModelStore, new_blob
+from rbfcast_service.db.job_states import Enqueue
+from rbfcast_service.db.models import ModelStore
+from rbfcast_service.db.records import NO_INPUT, QUEUED
 from rbfcast_service.db.tables import models
 from rbfcast_service.schemas.models import UNFINISHED
 
@@ -75,7 +78,7 @@ class Subjobs:
             progress = {"fraction": fraction, "stage": f"fitting the series, {done} of {len(parts)} parts done"}
             connection.execute(models.update().where(models.c.id == model_id).values(progress=progress))
         if assembly.error:
-            self.store.fail(model_id, Notice(**assembly.error))
+            self.store.jobs.fail(model_id, Notice(**assembly.error))
 
     def outcomes(self, model_id: str) -> list[tuple[bytes, Notice | None]]:
         """Return each part's result, or its task and its error, in order. Call once all have ended."""

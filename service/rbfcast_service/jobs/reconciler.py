@@ -27,7 +27,7 @@ class Reconciler:
 
     def __init__(self, worker_id: str, subjobs: Subjobs, queue: FitQueue, slots: Slots) -> None:
         self._id = worker_id
-        self._store = subjobs.store
+        self._jobs = subjobs.store.jobs
         self._subjobs = subjobs
         self._queue = queue
         self._slots = slots
@@ -38,7 +38,7 @@ class Reconciler:
     def make_round(self, trust_silence: bool) -> None:
         """Reconcile once. Silent workers' jobs are taken over only with `trust_silence`."""
         held = self._queue.held()  # Read first, so that every living holder is among the workers.
-        workers = heartbeats.roster(self._store.engine)
+        workers = heartbeats.roster(self._jobs.engine)
         if trust_silence:
             self._take_over(held, workers)
         self._release_unattended(held)
@@ -57,20 +57,20 @@ class Reconciler:
         """Hand back every job, so that no other worker has to wait for this one's silence."""
         self._release(self._held_here(self._queue.held()))
         self._clear_ended()
-        heartbeats.forget(self._store.engine, [self._id])
+        heartbeats.forget(self._jobs.engine, [self._id])
 
     def _take_over(self, held: dict[str, str], workers: WorkerRegistry) -> None:
         """Queue again the jobs that silent workers hold, and forget those workers."""
         orphans = {model_id: holder for model_id, holder in held.items() if holder not in {self._id, *workers.live}}
         for model_id in orphans:
             with self._isolate_errors(model_id):
-                if self._store.requeue(model_id):
+                if self._jobs.requeue(model_id):
                     job = self._job(model_id)
                     logger.warning("%s: its worker fell silent, so the %s is queued again", job, job.kind)
         if orphans:
             DBOS.recover_workflows(list(set(orphans.values())))
         if workers.silent:
-            heartbeats.forget(self._store.engine, workers.silent)
+            heartbeats.forget(self._jobs.engine, workers.silent)
 
     def _release_unattended(self, held: dict[str, str]) -> None:
         """Hand back the jobs that are in this worker's name but in none of its slots.
@@ -91,7 +91,7 @@ class Reconciler:
         """Drop the engine's records of ended jobs, and fail any model that its job left unfinished."""
         if ended := self._queue.ended():
             split = self._subjobs.parents()  # Read first: a fit has parts from before its job ends until it does.
-            for model_id in self._store.unfinished(ended) - split:
+            for model_id in self._jobs.unfinished(ended) - split:
                 with self._isolate_errors(model_id):
                     self._fail(model_id)
             self._queue.remove(ended)
@@ -107,7 +107,7 @@ class Reconciler:
             raise
 
     def _fail(self, model_id: str) -> None:
-        if self._store.fail(model_id, BROKEN):
+        if self._jobs.fail(model_id, BROKEN):
             job = self._job(model_id)
             logger.error("%s: %s failed (%s)", job, job.kind, BROKEN.code)
 
@@ -125,17 +125,17 @@ class Reconciler:
 
     def _queue_jobless(self) -> None:
         """Enqueue the unfinished fits that DBOS has no job for, as after a restore or an upgrade from 0.1.0."""
-        if unfinished := self._store.backlog():
+        if unfinished := self._jobs.backlog():
             known = self._queue.known() | self._subjobs.parents()
             for model_id in unfinished:
                 if model_id not in known:
                     with self._isolate_errors(model_id):
-                        self._store.requeue_with(model_id, self._queue.enqueue)
+                        self._jobs.requeue_with(model_id, self._queue.enqueue)
 
     def _release(self, model_ids: Collection[str]) -> None:
         for model_id in model_ids:
             with self._isolate_errors(model_id):
-                if self._store.requeue(model_id):
+                if self._jobs.requeue(model_id):
                     self._queue.hand_back(model_id)
                     job = self._job(model_id)
                     logger.info("%s: %s handed back to the queue", job, job.kind)
@@ -143,7 +143,7 @@ class Reconciler:
                     self._queue.remove([model_id])
 
     def _job(self, model_id: str) -> Job:
-        return Job(model_id, self._store.kind(model_id))
+        return Job(model_id, self._jobs.kind(model_id))
 
     def _held_here(self, held: dict[str, str]) -> set[str]:
         return {model_id for model_id, holder in held.items() if holder == self._id}

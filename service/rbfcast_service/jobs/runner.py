@@ -54,6 +54,7 @@ class Runner:
         self, subjobs: Subjobs, launcher: ProcessLauncher, settings: Settings, stopping: threading.Event
     ) -> None:
         self._store = subjobs.store
+        self._jobs = subjobs.store.jobs
         self._subjobs = subjobs
         self._launcher = launcher
         self._settings = settings
@@ -63,18 +64,18 @@ class Runner:
         """Do the fit or the backtest, and say whether this run is the one that ended it."""
         with suppress(StoppingError, ModelNotFoundError):
             waiting = f"Job {model_id}: the database is unavailable; it waits"
-            job = Job(model_id, retry_while_unavailable(lambda: self._store.kind(model_id), self._stopping, waiting))
-            attempts = self._retry_query(job, lambda: self._store.attempts(job.id))
+            job = Job(model_id, retry_while_unavailable(lambda: self._jobs.kind(model_id), self._stopping, waiting))
+            attempts = self._retry_query(job, lambda: self._jobs.attempts(job.id))
             if attempts >= _MAX_ATTEMPTS:
                 return self._end(job, _ABANDONED, 0)
             try:
                 return self._attempt(job, attempts + 1)
             except StoppingError:
-                self._retry_query(job, lambda: self._store.requeue(job.id, attempts))
+                self._retry_query(job, lambda: self._jobs.requeue(job.id, attempts))
         return False
 
     def _attempt(self, job: Job, number: int) -> bool:
-        if not self._retry_query(job, lambda: self._store.begin(job.id, STARTING, number)):
+        if not self._retry_query(job, lambda: self._jobs.begin(job.id, STARTING, number)):
             return False
         logger.info("%s: %s started (attempt %d)", job, job.kind, number)
         started = time.monotonic()
@@ -94,7 +95,7 @@ class Runner:
             if ended := self._retry_query(job, lambda: self._publish(job, outcome, seconds)):
                 verb = "was split" if isinstance(outcome, Split) else "succeeded"
                 logger.info("%s: %s %s in %.2f s", job, job.kind, verb, seconds)
-        elif ended := self._retry_query(job, lambda: self._store.fail(job.id, outcome, seconds)):
+        elif ended := self._retry_query(job, lambda: self._jobs.fail(job.id, outcome, seconds)):
             # The code alone: the message may quote the series.
             logger.warning("%s: %s failed (%s)", job, job.kind, outcome.code)
         if isinstance(outcome, Split) or job.kind in ("part", "assembly"):
@@ -106,9 +107,9 @@ class Runner:
         if isinstance(done, Split):
             return self._subjobs.split(job.id, done.head, done.tasks)
         if isinstance(done, Result):
-            return self._store.publish_result(job.id, done.data, seconds)
+            return self._jobs.publish_result(job.id, done.data, seconds)
         seconds = max(seconds, done.report["fit_seconds"])  # An assembly's own are the least of a panel's.
-        return self._store.publish(parent_of(job.id), done.file, done.input, done.report, seconds)
+        return self._jobs.publish(parent_of(job.id), done.file, done.input, done.report, seconds)
 
     def _read_payload(self, job: Job) -> Material:
         stored = self._store.read(job.id, "series")
@@ -130,9 +131,9 @@ class Runner:
                 return False
             try:
                 if progress == stored:
-                    return bool(self._store.unfinished([job.id]))
+                    return bool(self._jobs.unfinished([job.id]))
                 stored = progress
-                return self._store.advance(job.id, progress)
+                return self._jobs.advance(job.id, progress)
             except UNAVAILABLE:
                 return True  # The fit itself needs no database.
 

@@ -13,8 +13,7 @@ from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.pool import QUEUE_TIMEOUT_SECONDS
 from rbfcast_service.db.cache import TRUST_SECONDS
 from rbfcast_service.db.database import UNAVAILABLE, run_query
-from rbfcast_service.db.idempotency import spellings
-from rbfcast_service.db.models import digest_of
+from rbfcast_service.db.idempotency import digest_of, spellings
 from rbfcast_service.errors import BusyError
 from rbfcast_service.schemas.feed import Cut, Feed
 from rbfcast_service.schemas.models import ModelRecord

@@ -8,9 +8,11 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from rbfcast_service import __version__
+from rbfcast_service.db.blobs import BlobKind
 from rbfcast_service.db.cache import ModelCache, require_succeeded
 from rbfcast_service.db.database import UNAVAILABLE, run_query
-from rbfcast_service.db.models import BlobKind, Enqueue, ModelStore
+from rbfcast_service.db.job_states import Enqueue
+from rbfcast_service.db.models import ModelStore
 from rbfcast_service.db.statistics import Statistics, read_statistics
 from rbfcast_service.errors import BacktestNotFoundError, ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue

@@ -38,7 +38,7 @@ class FitWatcher:
         while waiters := dict(self._waiters):
             unfinished = set(waiters.values())
             with suppress(*UNAVAILABLE):
-                unfinished = await run_query(self._store.unfinished, unfinished)
+                unfinished = await run_query(self._store.jobs.unfinished, unfinished)
             for ended, model_id in waiters.items():
                 if model_id not in unfinished or self._stopping.is_set():
                     ended.set()

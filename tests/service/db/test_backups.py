@@ -44,10 +44,10 @@ def test_a_backup_of_a_running_service_restores_its_models_and_its_unfinished_fi
 def test_a_backup_ends_among_writers_and_restores_to_the_other_kind_of_database(database, cluster, tmp_path):
     store = ModelStore(open_database(settings_of(database)))
     key, (first, deleted, late) = ensure_key(store.engine), (add(store) for _ in range(3))
-    store.publish(first, b"model", MODEL.input, MODEL.report, 1)
+    store.jobs.publish(first, b"model", MODEL.input, MODEL.report, 1)
     store.delete(deleted)
-    store.publish(late, b"late", MODEL.input, MODEL.report, 1)
-    with at_each_backed_up_row(lambda _: store.requeue(first)):
+    store.jobs.publish(late, b"late", MODEL.input, MODEL.report, 1)
+    with at_each_backed_up_row(lambda _: store.jobs.requeue(first)):
         assert back_up(settings_of(database), tmp_path / "copy") == 2
 
     other = settings_of(Database(tmp_path / "other", None if database.cluster else cluster))

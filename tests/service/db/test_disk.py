@@ -49,8 +49,8 @@ def test_on_a_full_disk_the_service_starts_forecasts_and_deletes(rbfcast_command
     store = ModelStore(open_database(Settings(data_dir=tmp_path / "seed")))
     queue = FitQueue(store.engine)
     large = [add(store, replace(SUBMISSION, series=bytes(4 * MEGABYTE))) for _ in range(2)]
-    store.publish(large[0], bytes(MEGABYTE), MODEL.input, MODEL.report, 1)
-    store.publish(large[1], service.http.get(f"/models/{stored}/file").content, MODEL.input, MODEL.report, 1)
+    store.jobs.publish(large[0], bytes(MEGABYTE), MODEL.input, MODEL.report, 1)
+    store.jobs.publish(large[1], service.http.get(f"/models/{stored}/file").content, MODEL.input, MODEL.report, 1)
     queue.allow(1)
 
     # A small disk of its own, which only this process sees, and which is its temporary folder too.

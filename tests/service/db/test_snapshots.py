@@ -38,7 +38,7 @@ def contents(engine):
 
 
 def publish(store, model_id):
-    store.publish(model_id, b"model", MODEL.input, MODEL.report, 1)
+    store.jobs.publish(model_id, b"model", MODEL.input, MODEL.report, 1)
 
 
 def take_reading(store, model_id):
@@ -87,7 +87,7 @@ def life_of_a_panel(store, panel):
     for number in (1, 2, 3):
         splits.advance(panel)
         yield f"part {number} queued"
-        store.publish_result(f"{panel}.{number}", b"part", 1)
+        store.jobs.publish_result(f"{panel}.{number}", b"part", 1)
         yield f"part {number} ended"
     splits.advance(panel)
     yield "assembly queued"
@@ -99,9 +99,9 @@ def life_of_a_service(store, first, panel):
     for _ in range(12):
         take_reading(store, first)
         yield
-    store.begin(panel, Progress(fraction=0, stage="starting"), 1)
+    store.jobs.begin(panel, Progress(fraction=0, stage="starting"), 1)
     yield
-    store.begin(panel, Progress(fraction=0, stage="starting"), 2)
+    store.jobs.begin(panel, Progress(fraction=0, stage="starting"), 2)
     yield
     yield from life_of_a_feed(store, first)
     yield from life_of_a_panel(store, panel)
@@ -200,7 +200,7 @@ def test_a_torn_backup_restores_one_feed_with_every_reading_that_it_holds(
 ):
     first, files = feed_backups
     store = restored_store(torn_backup(files[early], files[late], 1, tmp_path / "torn"), tmp_path / "data")
-    for model_id in store.backlog():
+    for model_id in store.jobs.backlog():
         publish(store, model_id)
     feeds = FeedStore(store.engine)
     feed = feeds.get(first)

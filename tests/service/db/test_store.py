@@ -21,8 +21,9 @@ from rbfcast.core.notices import Notice
 from rbfcast_service.db import cache, schema
 from rbfcast_service.db.database import UNAVAILABLE, connect, migrate, open_database
 from rbfcast_service.db.feeds import FeedStore
+from rbfcast_service.db.idempotency import digest_of
 from rbfcast_service.db.keys import ensure_key, stored_key
-from rbfcast_service.db.models import ModelStore, digest_of
+from rbfcast_service.db.models import ModelStore
 from rbfcast_service.db.postgres import end_stalled_sessions
 from rbfcast_service.db.schema import VERSION_TABLES
 from rbfcast_service.db.statistics import read_statistics
@@ -79,7 +80,7 @@ def test_the_newest_migration_is_the_one_that_a_start_looks_for():
 def test_a_name_is_found_without_going_through_the_other_models(tmp_path):
     store, steps = ModelStore(open_database(Settings(data_dir=tmp_path, database_url=None))), []
     wanted = add(store)
-    store.publish(wanted, b"", MODEL.input, MODEL.report, 1)
+    store.jobs.publish(wanted, b"", MODEL.input, MODEL.report, 1)
     with store.engine.begin() as connection:
         row = connection.execute(sa.select(models)).one()._asdict() | {"number": None, "name": "other"}
         connection.execute(models.insert(), [row | {"id": str(number)} for number in range(2000)])
@@ -121,19 +122,19 @@ def test_a_model_and_its_job_are_stored_together_or_not_at_all(store, database):
 
 def test_only_the_first_result_counts(store):
     model_id = add(store)
-    assert store.publish(model_id, b"first", MODEL.input, MODEL.report | {"useful_steps": 1}, 1)
+    assert store.jobs.publish(model_id, b"first", MODEL.input, MODEL.report | {"useful_steps": 1}, 1)
     published = store.find(model_id)
-    assert not store.publish(model_id, b"second", MODEL.input, MODEL.report | {"useful_steps": 2}, 1)
-    assert not store.fail(model_id, Notice(code="late", message="late"))
-    assert not store.advance(model_id, Progress(fraction=0.5, stage="late"))
-    assert not store.requeue(model_id)
+    assert not store.jobs.publish(model_id, b"second", MODEL.input, MODEL.report | {"useful_steps": 2}, 1)
+    assert not store.jobs.fail(model_id, Notice(code="late", message="late"))
+    assert not store.jobs.advance(model_id, Progress(fraction=0.5, stage="late"))
+    assert not store.jobs.requeue(model_id)
     assert (store.find(model_id), store.read(model_id, "model")) == (published, b"first")
 
 
 def test_a_late_result_does_not_revive_a_deleted_model(store):
     model_id = add(store)
     store.delete(model_id)
-    assert not store.publish(model_id, b"late", MODEL.input, MODEL.report, 1)
+    assert not store.jobs.publish(model_id, b"late", MODEL.input, MODEL.report, 1)
     for kind in ("series", "model"):
         with pytest.raises(ModelNotFoundError):
             store.read(model_id, kind)
@@ -147,7 +148,7 @@ def test_a_database_from_a_later_version_is_refused(store, settings, database):
 
 def test_of_simultaneous_results_one_is_published(store):
     model_id = add(store)
-    assert sum(at_once(lambda: store.publish(model_id, b"model", MODEL.input, MODEL.report, 1))) == 1
+    assert sum(at_once(lambda: store.jobs.publish(model_id, b"model", MODEL.input, MODEL.report, 1))) == 1
     assert read_statistics(store.engine).jobs["fit"].succeeded == 1
 
 
@@ -177,16 +178,16 @@ def test_the_queue_limit_holds_in_a_rush(store):
     assert len(accepted) == read_statistics(store.engine).queued == 3
     with pytest.raises(QueueFullError, match="RBFCAST_MAX_QUEUE"):
         store.require_room(3)
-    store.advance(accepted[0], Progress(fraction=0, stage="starting"))
+    store.jobs.advance(accepted[0], Progress(fraction=0, stage="starting"))
     store.require_room(3)
 
 
 def test_totals_outlive_their_models(store):
     ids = [add(store) for _ in range(5)]
-    store.publish(ids[0], b"", MODEL.input, MODEL.report, 0.5)
-    store.publish(ids[1], b"", MODEL.input, MODEL.report, 0.375)
-    store.fail(ids[2], Notice(code="fit_timeout", message=""), 1000)
-    store.advance(ids[3], Progress(fraction=0, stage="starting"))
+    store.jobs.publish(ids[0], b"", MODEL.input, MODEL.report, 0.5)
+    store.jobs.publish(ids[1], b"", MODEL.input, MODEL.report, 0.375)
+    store.jobs.fail(ids[2], Notice(code="fit_timeout", message=""), 1000)
+    store.jobs.advance(ids[3], Progress(fraction=0, stage="starting"))
     for model_id in ids[:3]:
         store.delete(model_id)
     totals = read_statistics(store.engine).jobs["fit"]
@@ -198,9 +199,9 @@ def test_totals_outlive_their_models(store):
 def test_backtests_are_counted_apart_from_fits_but_share_their_queue(store):
     ids = [add(store, replace(SUBMISSION, kind="backtest")) for _ in range(4)]
     add(store)
-    store.publish_result(ids[0], b"{}", 2)
-    store.fail(ids[1], Notice(code="fit_timeout", message=""), 3)
-    store.advance(ids[2], Progress(fraction=0, stage="starting"))
+    store.jobs.publish_result(ids[0], b"{}", 2)
+    store.jobs.fail(ids[1], Notice(code="fit_timeout", message=""), 3)
+    store.jobs.advance(ids[2], Progress(fraction=0, stage="starting"))
     found = read_statistics(store.engine)
     counts = {kind: (of.queued, of.running, of.succeeded, of.failed, of.seconds) for kind, of in found.jobs.items()}
     assert counts == {"fit": (1, 0, 0, {}, 0), "backtest": (1, 1, 1, {"fit_timeout": 1}, 5)}
@@ -224,7 +225,7 @@ def test_a_deleted_model_leaves_nothing_behind(store, settings, database):
 def test_damage_stays_with_its_model(store, database):
     flipped, garbled, sound = ids = [add(store) for _ in range(3)]
     for model_id in ids:
-        store.publish(model_id, b"model", MODEL.input, MODEL.report, 1)
+        store.jobs.publish(model_id, b"model", MODEL.input, MODEL.report, 1)
     database.sql("UPDATE blobs SET data = :data WHERE model_id = :id", data=b"modem", id=flipped)
     garbage = "[]" if database.cluster else '{"cut'  # PostgreSQL would not store the latter.
     database.sql(f"UPDATE models SET report = '{garbage}' WHERE id = :id", id=garbled)
@@ -243,7 +244,7 @@ def test_a_reference_that_cannot_be_stored_is_not_found(store):
 def test_the_cache_keeps_to_its_bytes(store):
     first, second = add(store), add(store)
     for model_id in (first, second):
-        store.publish(model_id, bytes(100), MODEL.input, MODEL.report, 1)
+        store.jobs.publish(model_id, bytes(100), MODEL.input, MODEL.report, 1)
 
     async def is_kept(max_bytes):
         kept = cache.ModelCache(store, max_bytes)
@@ -281,7 +282,7 @@ def test_a_stalled_client_loses_its_locks(store, database, until):
     model_id = add(store)
     with ThreadPoolExecutor() as threads, closing(psycopg.connect(database.url, application_name="rbfcast")) as frozen:
         frozen.execute("UPDATE rbfcast_data.models SET status = 'running'")
-        publishing = threads.submit(store.publish, model_id, b"model", MODEL.input, MODEL.report, 1)
+        publishing = threads.submit(store.jobs.publish, model_id, b"model", MODEL.input, MODEL.report, 1)
         until(lambda: end_stalled_sessions(store.engine, seconds=0.5) or publishing.done())
     assert publishing.result()
 
@@ -313,10 +314,12 @@ def test_a_retry_finds_a_fit_that_was_submitted_before_the_upgrade(store):
 def test_fits_that_end_at_once_in_any_order_leave_what_they_were_told_to_keep(settings):
     store, kept = ModelStore(open_database(settings)), replace(SUBMISSION, options={"method": "auto", "keep": 2})
     failed, waiting, other = add(store, kept), add(store, kept), add(store, replace(kept, name="other"))
-    store.fail(failed, Notice("fit_failed", "no"))
+    store.jobs.fail(failed, Notice("fit_failed", "no"))
     ids = [add(store, kept) for _ in range(8)]
     with ThreadPoolExecutor(8) as workers:
-        assert all(workers.map(lambda fit: store.publish(fit, b"", MODEL.input, MODEL.report, 1), [*ids[::-1], other]))
+        assert all(
+            workers.map(lambda fit: store.jobs.publish(fit, b"", MODEL.input, MODEL.report, 1), [*ids[::-1], other])
+        )
     assert [record.id for record in store.page(50, None).items] == [ids[7], ids[6], other, waiting]
     store.engine.dispose()
 

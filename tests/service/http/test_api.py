@@ -9,7 +9,7 @@ import pytest
 
 import rbfcast
 from rbfcast.core.options import FitOptions, ReadOptions
-from rbfcast_service.db.models import digest_of
+from rbfcast_service.db.idempotency import digest_of
 
 
 @pytest.fixture(scope="module")

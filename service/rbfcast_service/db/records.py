@@ -1,0 +1,46 @@
+"""From the row of a fit or a backtest to its record."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from rbfcast.core.notices import Notice
+from rbfcast.core.reports.fit import InputReport
+from rbfcast_service.db.tables import feeds, in_utc, models
+from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
+from rbfcast_service.schemas.models import ModelRecord
+
+QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
+NO_INPUT = InputReport(
+    points=0, observed=0, column=None, frequency=None, start=None, end=None, fingerprint="", repairs=[]
+)
+RECORDS = sa.select(models, feeds.c.points, feeds.c.stale, feeds.c.predecessor, feeds.c.successor).outerjoin(feeds)
+
+
+def record_of(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
+    """Return the record of a row of `RECORDS`."""
+    fields = row._asdict()
+    for key in ("created_at", "finished_at"):
+        if moment := fields[key]:
+            fields[key] = in_utc(moment)
+    fields["warnings"] = fields["warnings"] or []
+    if fields.get("points") is not None:
+        fields["live"] = {"points": row.points, "stale": row.stale}
+        fields["refit_of"] = row.predecessor
+        fields["replaced_by"] = row.successor
+    try:
+        return ModelRecord.model_validate(fields)
+    except ValidationError:
+        # Shown as failed, so that it can be listed beside the others, and deleted.
+        error = damaged_error(row.id, "record", "cannot be read")
+        blank: dict[str, Any] = QUEUED | {"status": "failed", "options": {}, "input": NO_INPUT, "report": None}
+        return ModelRecord.model_validate(fields | blank | {"error": Notice(code=error.code, message=str(error))})
+
+
+def not_found_error(reference: str) -> ModelNotFoundError:
+    return ModelNotFoundError(f"there is no model {reference!r}; GET /models lists the stored ones")
+
+
+def damaged_error(model_id: str, part: str, fault: str) -> ModelDamagedError:
+    return ModelDamagedError(f"the stored {part} of {model_id} {fault}; fit again, or restore a backup")
