@@ -20,6 +20,7 @@ from rbfcast_service.schemas.submission import Kind
 Enqueue = Callable[[sa.Connection, str], None]
 
 _IS_UNFINISHED = models.c.status.in_(UNFINISHED)
+_ANY_QUEUED = sa.select(sa.exists().where(models.c.status == "queued"))
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class JobStates:
         """Return those of these ids whose jobs are queued or running."""
         with self.engine.connect() as connection:
             return set(connection.scalars(sa.select(models.c.id).where(models.c.id.in_(model_ids), _IS_UNFINISHED)))
+
+    def any_queued(self) -> bool:
+        """Return whether a job is waiting to be started."""
+        with self.engine.connect() as connection:
+            return bool(connection.scalar(_ANY_QUEUED))
 
     def backlog(self) -> list[str]:
         """Return the ids of all unfinished jobs, oldest first."""

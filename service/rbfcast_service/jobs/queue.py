@@ -18,7 +18,7 @@ APPLICATION_VERSION = "1"
 QUEUE = "fits"
 WORKFLOW = "fit"
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 1  # DBOS's look at the queue is costly, so a worker asks for one when it sees a job.
 _QUIET_SECONDS = 30
 _KIND_CHARACTERS = 24  # The rest of a message names a job or an error.
 
@@ -75,16 +75,17 @@ class FitQueue:
             model_id,
         )
 
+    def register(self, jobs_per_worker: int) -> None:
+        """Store the queue's settings, with how many jobs a worker may hold. DBOS keeps one such number for all."""
+        self._client.register_queue(
+            QUEUE, worker_concurrency=jobs_per_worker, polling_interval_sec=_POLL_SECONDS, on_conflict="always_update"
+        )
+
     def allow(self, jobs_per_worker: int) -> None:
-        """Set how many jobs a worker may hold. DBOS keeps one such number for all workers."""
+        """Set how many jobs a worker may hold, with no write if that is the number already."""
         queue = self._client.retrieve_queue(QUEUE)
         if queue is None or queue.worker_concurrency != jobs_per_worker:
-            self._client.register_queue(
-                QUEUE,
-                worker_concurrency=jobs_per_worker,
-                polling_interval_sec=_POLL_SECONDS,
-                on_conflict="always_update",
-            )
+            self.register(jobs_per_worker)
 
     def held(self) -> dict[str, str]:
         """Return the id of the worker that holds each started job, by the job's id."""

@@ -25,6 +25,7 @@ from rbfcast_service.settings import Settings
 logger = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 1
+_LOOK_SECONDS = 0.1
 
 
 class _Unfinished(BaseException):
@@ -37,6 +38,7 @@ class Worker:
     def __init__(self, store: ModelStore, queue: FitQueue, launcher: ProcessLauncher, settings: Settings) -> None:
         self._id = uuid.uuid4().hex  # Never reused: two processes under one id would both run its jobs.
         self._engine = store.engine
+        self._jobs = store.jobs
         self._queue = queue
         self._settings = settings
         self._stopping = threading.Event()
@@ -52,10 +54,11 @@ class Worker:
         """Take jobs for as long as the block lasts, and then hand back the unfinished ones."""
         with suppress(*UNAVAILABLE):  # As on a full disk. The API has to start all the same, and the rounds try again.
             self._register()
-        # Two threads, since a round may wait for a lock, and the heartbeat must not.
+        # A thread for each, since a round may wait for a lock, and the others must not.
         threads = [
             threading.Thread(target=self._repeat, args=(self._beat, self._settings.worker_timeout / 5)),
             threading.Thread(target=self._repeat, args=(self._make_round, _ROUND_SECONDS)),
+            threading.Thread(target=self._repeat, args=(self._look_for_jobs, _LOOK_SECONDS)),
         ]
         for thread in threads:
             thread.start()
@@ -74,7 +77,7 @@ class Worker:
 
     def _register(self) -> None:
         self._beat()  # Before taking a job, or the others would think that job abandoned.
-        self._queue.allow(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
+        self._queue.register(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
         try:
             self._launch()
         except Exception:
@@ -132,6 +135,10 @@ class Worker:
             self._steady_since = now
         self._last_beat = now
         end_stalled_sessions(self._engine)
+
+    def _look_for_jobs(self) -> None:
+        if self._is_registered and self._jobs.any_queued():
+            DBOS.wake_queue(QUEUE)
 
     def _make_round(self) -> None:
         if not self._is_registered:
