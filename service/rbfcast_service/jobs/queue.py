@@ -51,7 +51,7 @@ class FitQueue:
             try:
                 DBOS.migrate(url.render_as_string(hide_password=False), schema=SCHEMA)
             except error.DBOSInitializationError as refusal:  # as when another process holds its lock for 30 s
-                raise StartupError(f"cannot set up the queue in {describe(engine)}: {refusal.message}") from refusal
+                raise StartupError(f"cannot set up the queue in {describe(engine)}: {refusal.detail}") from refusal
             sqlite.make_defaults_portable(engine)
         logging.getLogger("dbos").setLevel(logging.WARNING)
         self._client = DBOSClient(
