@@ -20,6 +20,7 @@ _PAGES = sa.select(pages.c.number, pages.c.data).where(
     pages.c.model_id == sa.bindparam("id"), pages.c.inherited == sa.bindparam("inherited", False)
 )
 _SPAN = _PAGES.where(pages.c.number >= sa.bindparam("first"), pages.c.number < sa.bindparam("end"))
+_ALARMED = _PAGES.where(pages.c.alarmed == sa.true())
 _IDEMPOTENCY_RECORD = sa.select(receipts.c.fingerprint, receipts.c.points, receipts.c.remarks).where(
     receipts.c.model_id == sa.bindparam("id"),
     receipts.c.key.in_(sa.bindparam("keys", expanding=True)),
@@ -51,33 +52,28 @@ class FeedStore:
         except sa.exc.IntegrityError:
             raise ModelNotFoundError(f"model {model_id} was deleted meanwhile") from None
 
-    def feed_slice(self, feed: Feed, first: int, end: int | None) -> FeedSlice:
+    def feed_slice(self, feed: Feed, first: int, end: int | None, with_alarms: bool = False) -> FeedSlice:
         """Return the feed's state with its pages from `first` up to `end`, or to the last.
 
         The pages may be newer than the state, but only by readings that a later revision has.
         """
         end = None if end is None or end >= feed.extent else end
-        span = {"id": feed.model_id, "first": first, "end": feed.extent if end is None else end}
-        return FeedSlice(feed.journal, first, end, self._pages(_SPAN, span))
+        found = self._pages(_ALARMED, {"id": feed.model_id}) if with_alarms else {}
+        found |= self._pages(_SPAN, {"id": feed.model_id, "first": first, "end": feed.extent if end is None else end})
+        return FeedSlice(feed.journal, first, end, found, with_alarms)
 
-    def tail(self, feed: Feed, keys: list[str]) -> tuple[FeedSlice, IdempotencyRecord | None]:
-        """Return the pages that the next few readings need, and this revision's record of any of these keys."""
-        feed_slice = self.feed_slice(feed, feed.recent, feed.points // PAGE_ROWS + 2)
-        if not keys:
-            return feed_slice, None
+    def likely_slice(self, feed: Feed) -> FeedSlice:
+        """Return the pages that most requests need: the latest, or those that a refit has yet to take in."""
+        if feed.backlog:
+            return FeedSlice(pages=self._pages(_PAGES, {"id": feed.model_id, "inherited": True}))
+        return self.feed_slice(feed, feed.recent, feed.points // PAGE_ROWS + 2) if feed.journal else FeedSlice()
+
+    def idempotency_record(self, feed: Feed, keys: list[str]) -> IdempotencyRecord | None:
+        """Return this revision's record of any of these keys."""
+        parameters = {"id": feed.model_id, "keys": keys, "seen": feed.revision}
         with self.engine.connect() as connection:
-            row = connection.execute(
-                _IDEMPOTENCY_RECORD, {"id": feed.model_id, "keys": keys, "seen": feed.revision}
-            ).first()
-        return feed_slice, row and IdempotencyRecord(*row)
-
-    def alarmed(self, model_id: str) -> dict[int, bytes]:
-        """Return the pages that hold an alarm, by number."""
-        return self._pages(_PAGES.where(pages.c.alarmed == sa.true()), {"id": model_id})
-
-    def inherited(self, model_id: str) -> dict[int, bytes]:
-        """Return the pages that a refit has inherited and has yet to take in, by number."""
-        return self._pages(_PAGES, {"id": model_id, "inherited": True})
+            row = connection.execute(_IDEMPOTENCY_RECORD, parameters).first()
+        return row and IdempotencyRecord(*row)
 
     def write(
         self, feed: Feed, update: FeedUpdate, writer: str, idempotency: tuple[str, IdempotencyRecord] | None = None

@@ -17,7 +17,7 @@ from rbfcast_service.schemas.monitoring import (
     TakenBackAnswer,
 )
 from rbfcast_service.schemas.panels import PanelObservationsAnswer
-from rbfcast_service.services.queries import is_panel
+from rbfcast_service.services.queries import check_selection
 
 logger = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ async def observe(
         )
     request.scope["model"] = record.id
     if result.entry is not None:
-        state.metrics.observations.inc(result.readings)
-        state.metrics.anomalies.inc(result.anomalies)
-        if result.anomalies:
+        state.metrics.observations.inc(result.entry.readings)
+        state.metrics.anomalies.inc(result.entry.anomalies)
+        if result.entry.anomalies:
             logger.warning("Model %s: an anomaly began", record.id)
         if result.entry.stale and not feed.stale:
             logger.warning("Model %s is stale", record.id)
@@ -60,7 +60,7 @@ async def take_back(request: Request, id: Reference, query: Annotated[TakeBackQu
     """Remove the readings from a position or a time on. Of a panel: those of one series, or of all."""
     state = state_of(request)
     found = await state.repository.fresh_record(id)
-    is_panel(found, query.item)
+    check_selection(found, query.item)
     request.scope["model"], body = await state.repository.use(
         id, found, lambda record: state.ingest.take_back(record, query)
     )

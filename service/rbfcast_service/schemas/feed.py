@@ -49,6 +49,7 @@ class FeedSlice:
     first: int = 0
     end: int | None = None
     pages: Mapping[int, bytes] = field(default_factory=dict)
+    with_alarms: bool = False  # whether it also has every page that holds an alarm
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class FeedUpdate:
     stale: bool
     recent: int
     wants_refit: bool
+    readings: int = 0  # that it took, for the metrics
+    anomalies: int = 0  # that began with them
 
 
 @dataclass(frozen=True)
@@ -81,8 +84,4 @@ class Cut:
 
 
 class PagesNeededError(ServiceError):
-    """Asks to be called again with the pages from its first argument up to its second."""
-
-
-class TrainingNeededError(ServiceError):
-    """Asks to be called again with the training series."""
+    """Asks to be called again with other pages. Its arguments are a `FeedSlice`'s `first`, `end` and `with_alarms`."""

@@ -1,11 +1,12 @@
 """Guesses at the memory that a request's work will take. They choose its lane, and the pool corrects a low one."""
 
-from rbfcast.core.options import MAX_HORIZON
+from rbfcast.core.options import MAX_HORIZON, Limits
 from rbfcast.core.options.backtesting import USUAL_WINDOWS
 from rbfcast.core.options.limits import MAX_ANSWER
 from rbfcast_service.compute.pool import LIGHT
 from rbfcast_service.schemas.feed import Feed
 from rbfcast_service.schemas.models import ModelRecord, PredictQuery, SeriesQuery
+from rbfcast_service.schemas.monitoring import AnomaliesQuery
 
 # Measured on CSV files, where each row and each cell becomes an object.
 _BYTES_PER_BYTE_READ = 12
@@ -63,7 +64,7 @@ def of_observations(record: ModelRecord, feed: Feed, body: bytes) -> int:
 
 
 def of_panel(record: ModelRecord) -> int:
-    """Of opening it, which is never light."""
+    """Return the estimated bytes to open a panel, which is never light work."""
     own = record.report["panel"]["own"] if record.report else 0
     rows = record.live.points if record.live else record.input["points"]
     return of_rows(record, rows // 2 + record.input["series"] * _VALUES_PER_SERIES) + own * _BYTES_PER_OWN_MODEL
@@ -74,12 +75,36 @@ def of_rows(record: ModelRecord, rows: int) -> int:
     return (max(rows, 0) + _LIGHT_VALUES) * _widths(record)[1] * _BYTES_PER_VALUE_WRITTEN
 
 
-def of_series(record: ModelRecord, stored: int, query: SeriesQuery) -> int:
-    shown, columns = min(stored, query.points or stored) + record.input.get("future", 0), _widths(record)[1]
-    return _of_writing((shown + stored // _COMPUTED_PER_WRITTEN) * columns)
+def of_feed(record: ModelRecord, rows: int) -> int:
+    """Return the estimated bytes to work on so many rows of a feed. A panel is opened whole."""
+    return of_panel(record) if record.is_panel else of_rows(record, rows)
+
+
+def of_diagnostics(record: ModelRecord) -> int:
+    return of_panel(record) if record.is_panel else LIGHT
+
+
+def of_anomalies(record: ModelRecord, feed: Feed | None, query: AnomaliesQuery, limits: Limits) -> int:
+    points = feed.points if feed else record.input["points"]
+    scores = min(query.end or points, points) - (query.start or 0) if query.scores else 0
+    return of_feed(record, record.input["points"] + min(max(scores, 0), limits.points))
+
+
+def of_series(record: ModelRecord, feed: Feed | None, query: SeriesQuery, limits: Limits) -> int:
+    if record.is_panel:
+        return of_panel(record)
+    stored = record.input.get("points", 0)
+    reading = LIGHT
+    if feed and feed.journal:
+        stored = min(feed.points, limits.points)
+        reading = of_rows(record, stored)
+    shown = min(stored, query.points or stored) + record.input.get("future", 0)
+    return reading + _of_writing((shown + stored // _COMPUTED_PER_WRITTEN) * _widths(record)[1])
 
 
 def of_networks(record: ModelRecord) -> int:
+    if record.is_panel:
+        return of_panel(record)
     columns, networks = _widths(record)[1], record.report["networks"] if record.report else []
     sizes = ((one["centers"], one["dimension"] * columns, one.get("outputs", 1) * columns) for one in networks)
     return _of_writing(sum((units + state) * (state + outputs) for units, state, outputs in sizes))

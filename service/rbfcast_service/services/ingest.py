@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
-from rbfcast_service.compute.handlers import feeding, panels
+from rbfcast_service.compute.handlers import feeding
 from rbfcast_service.compute.handlers.feeding import IngestResult
 from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.pool import QUEUE_TIMEOUT_SECONDS
@@ -15,11 +15,11 @@ from rbfcast_service.db.cache import TRUST_SECONDS
 from rbfcast_service.db.database import UNAVAILABLE, run_query
 from rbfcast_service.db.idempotency import digest_of, spellings
 from rbfcast_service.errors import BusyError
-from rbfcast_service.schemas.feed import Cut, Feed
+from rbfcast_service.schemas.feed import Feed
 from rbfcast_service.schemas.models import ModelRecord
 from rbfcast_service.schemas.monitoring import TakeBackQuery
 from rbfcast_service.services import costs
-from rbfcast_service.services.model_rpc import ModelRpc, ModelSession, Result
+from rbfcast_service.services.model_rpc import ModelRpc, Result
 
 _PAUSE_SECONDS = 0.01
 
@@ -61,7 +61,9 @@ class IngestService:
         async def attempt(
             record: ModelRecord, feed: Feed, writer: str
         ) -> tuple[ModelRecord, Feed, IngestResult] | None:
-            taken = await self._take(record, feed, raw_request, digests)
+            earlier = await run_query(self._feeds.idempotency_record, feed, digests) if digests else None
+            cost = costs.of_observations(record, feed, raw_request.body)
+            taken = await self._model_rpc.call(cost, record, feed, feeding.observe, raw_request, earlier)
             receipt = (digests[0], taken.receipt) if digests else None
             is_done = taken.entry is None or await run_query(self._feeds.write, feed, taken.entry, writer, receipt)
             return (record, feed, taken) if is_done else None
@@ -72,14 +74,8 @@ class IngestService:
         """The id of the model that had the readings, and its answer."""
 
         async def attempt(record: ModelRecord, feed: Feed, writer: str) -> tuple[str, bytes] | None:
-            async def work(helper: ModelSession) -> tuple[bytes, Cut | None]:
-                task = panels.take_back if record.is_panel else feeding.take_back
-                feed_slice = await helper.feed_slice(feed, feed.recent)
-                return await helper.call_on(feed, feed_slice, task, query, self._repository.settings.limits)
-
-            rows = min(feed.points, self._repository.settings.limits.points)
-            cost = costs.of_panel(record) if record.is_panel else costs.of_rows(record, rows)
-            body, cut = await self._model_rpc.perform(cost, record.id, work)
+            cost = costs.of_feed(record, min(feed.points, self._repository.settings.limits.points))
+            body, cut = await self._model_rpc.call(cost, record, feed, feeding.take_back, query)
             is_done = cut is None or await run_query(self._feeds.shorten, feed, cut, writer)
             return (record.id, body) if is_done else None
 
@@ -103,21 +99,10 @@ class IngestService:
                 await self._claim(record.id, writer, 1 + 2 * (time.monotonic() - began), deadline)
         raise _busy()
 
-    async def _take(self, record: ModelRecord, feed: Feed, raw_request: RawRequest, digests: list[str]) -> IngestResult:
-        async def work(helper: ModelSession) -> IngestResult:
-            feed_slice, earlier = await run_query(self._feeds.tail, feed, digests)
-            task = panels.observe if record.is_panel else feeding.observe
-            return await helper.call_on(feed, feed_slice, task, raw_request, earlier, self._repository.settings.limits)
-
-        return await self._model_rpc.perform(costs.of_observations(record, feed, raw_request.body), record.id, work)
-
     async def _inherit(self, record: ModelRecord, feed: Feed) -> None:
-        async def work(helper: ModelSession) -> None:
-            task = panels.inherit if record.is_panel else feeding.inherit
-            entry = await helper.call(task, await run_query(self._feeds.inherited, record.id), feed.points)
-            await run_query(self._feeds.write, feed, entry, "")  # If this fails, another process has done the same.
-
-        await self._model_rpc.perform(costs.of_rows(record, feed.points - record.input["points"]), record.id, work)
+        cost = costs.of_rows(record, feed.points - record.input["points"])
+        entry = await self._model_rpc.call(cost, record, feed, feeding.inherit, feed.points)
+        await run_query(self._feeds.write, feed, entry, "")  # If this fails, another process has done the same.
 
     async def _claim(self, model_id: str, writer: str, seconds: float, deadline: float) -> None:
         while time.monotonic() < deadline:

@@ -6,16 +6,16 @@ from functools import partial
 
 from rbfcast.core.errors import InputError
 from rbfcast.monitoring.refit_backoff import RefitBackoff
-from rbfcast_service.compute.handlers import feeding, panels
+from rbfcast_service.compute.handlers import feeding
 from rbfcast_service.db import feed_handover
 from rbfcast_service.db.database import UNAVAILABLE, run_query
 from rbfcast_service.errors import ModelNotFoundError, ServiceError
-from rbfcast_service.schemas.feed import PAGE_ROWS, Feed, FeedUpdate
+from rbfcast_service.schemas.feed import Feed, FeedUpdate
 from rbfcast_service.schemas.models import UNFINISHED, ModelRecord
 from rbfcast_service.schemas.submission import Submission
 from rbfcast_service.services import costs
 from rbfcast_service.services.ingest import IngestService
-from rbfcast_service.services.model_rpc import ModelRpc, ModelSession
+from rbfcast_service.services.model_rpc import ModelRpc
 
 logger = logging.getLogger(__name__)
 
@@ -59,14 +59,7 @@ class RefitService:
         return None
 
     async def _submission(self, record: ModelRecord, feed: Feed) -> Submission:
-        limits = self._repository.settings.limits
         # A later fit of the name has started afresh, and keeps it.
         name = record.name if await self._repository.holds_name(record) else None
-
-        async def work(helper: ModelSession) -> Submission:
-            if record.is_panel:
-                return await helper.call(panels.renewal, await helper.feed_slice(feed, 0), name, record.options)
-            feed_slice = await helper.feed_slice(feed, max(feed.points - limits.points, 0) // PAGE_ROWS)
-            return await helper.call(feeding.renewal, feed_slice, await helper.training(), name, record.options, limits)
-
-        return await self._model_rpc.perform(costs.of_rows(record, min(feed.points, limits.points)), record.id, work)
+        cost = costs.of_rows(record, min(feed.points, self._repository.settings.limits.points))
+        return await self._model_rpc.call(cost, record, feed, feeding.refit_submission, name, record.options)

@@ -2,46 +2,54 @@
 
 from pydantic_core import from_json, to_json
 
-from rbfcast.core.options import Limits
-from rbfcast_service.compute.handlers.feeding import continued_series
-from rbfcast_service.compute.handlers.stored import StoredModel
 from rbfcast_service.compute.intake.forecasts import forecast_data
 from rbfcast_service.compute.intake.raw_request import RawRequest
-from rbfcast_service.schemas.feed import FeedSlice
+from rbfcast_service.compute.served.stored import StoredModel
 from rbfcast_service.schemas.models import Diagnostics, PredictQuery, SeriesQuery
+from rbfcast_service.schemas.monitoring import AnomaliesQuery
+from rbfcast_service.schemas.panels import ItemsQuery
 from rbfcast_service.schemas.text import encodable
 
 
-def forecast(
-    stored: StoredModel,
-    feed_slice: FeedSlice,
-    query: PredictQuery,
-    raw_request: RawRequest | None,
-    as_table: bool,
-    limits: Limits,
-) -> bytes:
-    model = stored.fed(feed_slice)
-    series, timestamps, future = forecast_data(raw_request, limits)
-    result = model.predict_within(limits, query.horizon, query.level, series, timestamps, future, query.paths)
+def forecast(stored: StoredModel, query: PredictQuery, raw_request: RawRequest | None, as_table: bool) -> bytes:
+    result = stored.served().forecast(query, *forecast_data(raw_request, stored.limits))
     return result.to_csv().encode() if as_table else to_json({"model": stored.id, **result.to_dict()})
 
 
+def series(stored: StoredModel, query: SeriesQuery, has_outliers: bool) -> bytes:
+    from rbfcast.forecasting.presentation.views import series_view
+
+    if stored.is_panel or stored.feed.journal or has_outliers:
+        history, outliers = stored.served().history(query)
+    else:  # The model has nothing to add, and its fit need not even have ended.
+        history, outliers = stored.training_series(), None
+    return to_json(series_view(history, outliers, query.start, query.end, query.points))
+
+
+def anomalies(stored: StoredModel, query: AnomaliesQuery, replaced_by: str | None) -> bytes:
+    return to_json({"model": stored.id, "replaced_by": replaced_by, **stored.served().anomalies(query)})
+
+
+def items(stored: StoredModel, query: ItemsQuery) -> bytes:
+    from rbfcast_service.compute.served.panel import ServedPanel
+
+    end = query.after + query.limit
+    page, total = ServedPanel(stored).items(query.search, query.after, end)
+    return to_json({"items": page, "total": total, "next": end if end < total else None})
+
+
 def diagnostics(stored: StoredModel, delay: int | None) -> bytes:
-    from rbfcast.forecasting.presentation.views import model_view
-
-    return to_json(Diagnostics.model_validate(encodable(model_view(stored.open().fitted, delay))), inf_nan_mode="null")
+    return to_json(Diagnostics.model_validate(encodable(stored.served().diagnostics(delay))), inf_nan_mode="null")
 
 
-def networks(stored: StoredModel) -> bytes:
-    return to_json({"model": stored.id, "networks": encodable(stored.open().networks)})
+def networks(stored: StoredModel, item: str | None) -> bytes:
+    return to_json({"model": stored.id, "networks": encodable(stored.served().networks(item))})
 
 
-def model_file(stored: StoredModel, feed_slice: FeedSlice) -> bytes:
-    """Return the model's file with the latest observations, as `Model.update` would have left it."""
-    from rbfcast.forecasting.fitted import held_rows
+def model_file(stored: StoredModel) -> bytes:
     from rbfcast.forecasting.persistence.files import dump
 
-    return dump(stored.fed(feed_slice, held_rows(stored.open().fitted.history)).fitted)
+    return dump(stored.served().fitted())
 
 
 def backtest_table(result: bytes) -> bytes:
@@ -64,25 +72,3 @@ def forecast_workbook(answer: bytes) -> bytes:
     fields = from_json(answer)
     result = PanelForecast.from_dict(fields) if "items" in fields else Forecast.from_dict(fields)
     return result.to_xlsx()
-
-
-def series(file: bytes, model: bytes | None, query: SeriesQuery) -> bytes:
-    """Return the view of a stored series. The model's file is needed only if its fit removed outliers."""
-    from rbfcast.forecasting.persistence.files import load_fitted, load_series
-    from rbfcast.forecasting.presentation.views import series_view
-
-    return to_json(
-        series_view(
-            load_series(file), load_fitted(model).set_aside if model else None, query.start, query.end, query.points
-        )
-    )
-
-
-def fed_series(
-    stored: StoredModel, feed_slice: FeedSlice, training: bytes, end: int | None, query: SeriesQuery, limits: Limits
-) -> bytes:
-    """Return the view of the training series with the observations that followed it."""
-    from rbfcast.forecasting.presentation.views import series_view
-
-    whole = continued_series(stored, feed_slice, training, end, limits)
-    return to_json(series_view(whole, stored.open().fitted.set_aside, query.start, query.end, query.points))

@@ -35,16 +35,31 @@ def parts_of(model: Model, pages: Mapping[int, bytes]) -> list[Rows]:
     return [Rows(number * PAGE_ROWS, table.reshape(PAGE_ROWS, -1), targets) for number, table in tables.items()]
 
 
-def covering(model: Model, head: MonitorState, feed_slice: FeedSlice, start: int, end: int | None) -> MonitorState:
-    """Return the state with its rows from `start` to `end`, or to the last, widened to whole pages."""
-    first, after = max(start, 0) // PAGE_ROWS, end and -(-end // PAGE_ROWS)
+def page_after(end: int) -> int:
+    """Return the number of the first page that has no position below `end`."""
+    return -(-end // PAGE_ROWS)
+
+
+def parts_between(model: Model, feed_slice: FeedSlice, start: int, end: int | None) -> list[Rows]:
+    """Decode the pages with the rows from `start` to `end`, or to the last. Ask for them if the slice lacks any."""
+    first = max(start, 0) // PAGE_ROWS
+    after = end and page_after(end)
     if first < feed_slice.first or (feed_slice.end is not None and (after is None or after > feed_slice.end)):
         raise PagesNeededError(first, after)
-    parts = parts_of(model, feed_slice.pages)
+    return parts_of(model, feed_slice.pages)
+
+
+def covering(model: Model, head: MonitorState, feed_slice: FeedSlice, start: int, end: int | None) -> MonitorState:
+    """Return the state with its rows from `start` to `end`, or to the last, widened to whole pages."""
     if feed_slice.journal is None:
-        parts, first, after = [head.rows], min(first, head.rows.start // PAGE_ROWS), None
-    after = after or -(-max([head.points, end or 0, *(part.end for part in parts)]) // PAGE_ROWS)
-    return replace(head, rows=Rows.gathered(model.monitor.schema, first * PAGE_ROWS, after * PAGE_ROWS, parts))
+        parts = [head.rows]
+        start = min(start, head.rows.start)
+    else:
+        parts = parts_between(model, feed_slice, start, end)
+    if feed_slice.journal is None or not end:
+        end = max([head.points, end or 0, *(part.end for part in parts)])
+    first = max(start, 0) // PAGE_ROWS * PAGE_ROWS
+    return replace(head, rows=Rows.gathered(model.monitor.schema, first, page_after(end) * PAGE_ROWS, parts))
 
 
 def entry_of(model: Model, feed_slice: FeedSlice, state: MonitorState, written: Flags) -> FeedUpdate:
