@@ -5,17 +5,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from rbfcast_service.compute.handlers import answers
-from rbfcast_service.compute.pool import Lease
 from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.errors import BacktestFailedError, BacktestNotReadyError, BusyError, ModelNotFoundError
 from rbfcast_service.http import addresses, openapi
 from rbfcast_service.http.media_types import CSV, JSON, wanted_type
 from rbfcast_service.http.routes import SHORT_PAGE, IdempotencyKey, submit
-from rbfcast_service.http.state import AppState, state_of
+from rbfcast_service.http.state import state_of
 from rbfcast_service.schemas.backtests import BacktestJob, BacktestPage, BacktestRecord
 from rbfcast_service.schemas.models import Label, ModelRecord, PageQuery, Waiting
-from rbfcast_service.services import costs
 
 router = APIRouter(tags=["Backtests"], responses=openapi.problems(401, 403, 422, 503))
 
@@ -79,20 +76,13 @@ async def _answer(request: Request, record: ModelRecord, headers: dict[str, str]
     try:
         if (media_type := wanted_type(request)) != JSON:
             _require_table(record)
-            table = await (state.queries.backtest_table(record) if media_type == CSV else _workbook(state, record))
+            table = await state.queries.backtest_table(record, as_workbook=media_type != CSV)
             return state.transfers.response(table, media_type, headers)
         result = await state.repository.read(record.id, "result") if record.status == "succeeded" else b"null"
     except ModelNotFoundError:
         await state.repository.backtest(record.id)  # It was deleted meanwhile, and this says so.
         raise
     return state.transfers.response(_document(record, result), "application/json", headers)
-
-
-async def _workbook(state: AppState, record: ModelRecord) -> bytes:
-    async def work(lease: Lease) -> bytes:
-        return await lease.call(answers.backtest_workbook, await state.repository.read(record.id, "result"))
-
-    return await state.pool.perform(costs.of_backtest_table(record), work)
 
 
 def _document(record: ModelRecord, result: bytes) -> bytes:

@@ -89,9 +89,11 @@ class QueryService:
             return await self._repository.read(record.id, "model")
         return await self._model_rpc.call(costs.of_feed(record, 0), record, feed, answers.model_file)
 
-    async def backtest_table(self, record: ModelRecord) -> bytes:
-        async def work(turn: Lease) -> bytes:
-            return await turn.call(answers.backtest_table, await self._repository.read(record.id, "result"))
+    async def backtest_table(self, record: ModelRecord, as_workbook: bool) -> bytes:
+        handler = answers.backtest_workbook if as_workbook else answers.backtest_table
+
+        async def work(lease: Lease) -> bytes:
+            return await lease.call(handler, await self._repository.read(record.id, "result"))
 
         return await self._pool.perform(costs.of_backtest_table(record), work)
 
