@@ -12,7 +12,7 @@ from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.forecaster import Wrapper
 from rbfcast.preprocessing.filters import smoothed
 from rbfcast.preprocessing.seasons.profiles import Season
-from rbfcast.rbf.network import Network
+from rbfcast.rbf.metric_learning import MetricNetwork
 
 _FORGOTTEN = 4  # time constants after which a smoothed value has forgotten its start
 
@@ -58,13 +58,15 @@ class ExogenousFeatures:
 
 @dataclass(frozen=True, eq=False)
 class ExogenousModel:
-    """The inputs' fitted effect, network(c * scales) + c @ linear, where c is the features less their center."""
+    """The inputs' fitted effect on a target."""
 
     circumstances: ExogenousFeatures
-    center: Floats
-    scales: Floats
-    network: Network
-    linear: Floats
+    network: MetricNetwork
+
+    @cached_property
+    def memory(self) -> int:
+        """How many rows it reads before one."""
+        return max(int(lagged.delay + _FORGOTTEN * (lagged.smoothing - 1)) for lagged in self.circumstances.echoes)
 
     @property
     def columns(self) -> list[int]:
@@ -72,15 +74,17 @@ class ExogenousModel:
         return sorted({lagged.column for lagged in self.circumstances.echoes})
 
     def at(self, values: Floats, positions: Integers, phases: Phases) -> Floats:
-        """Return the effect at each position, from `values` of shape (…, time, variables)."""
-        features = (self.circumstances.at(values, positions, phases) - self.center).reshape(-1, len(self.center))
-        nonlinear = self.network((features * self.scales)[:, self.scales > 0])[:, 0]
-        return np.asarray(nonlinear + features @ self.linear).reshape(positions.shape)
+        """Return the effect at each position, from `values` of shape (…, time, variables); shape (…, time, outputs)."""
+        features = self.circumstances.at(values, positions, phases)
+        return self.network(features.reshape(positions.size, -1)).reshape(*positions.shape, -1)
 
 
 @dataclass(frozen=True, eq=False)
 class ExogenousForecaster(Wrapper):
-    """Subtracts the inputs' fitted effect from the first variable, forecasts the remainder, and adds it back."""
+    """Subtracts the inputs' fitted effect from the first variable, forecasts the remainder, and adds it back.
+
+    No learner makes one any more: it serves the models that release 0.2 stored.
+    """
 
     response: ExogenousModel
 
@@ -100,7 +104,7 @@ class ExogenousForecaster(Wrapper):
         """Return the batch less the effect, and the effect; shape (origins, past and future rows)."""
         values = np.concatenate([batch.past, batch.future], axis=1)
         positions = batch.origins[:, None] + np.arange(-batch.known, batch.steps)
-        effect = self.response.at(values, positions, batch.phases)
+        effect = self.response.at(values, positions, batch.phases)[..., 0]
         past = batch.past.copy()
         past[..., 0] -= effect[:, : batch.known]
         return _where_known(replace(batch, past=past), self.response.columns), effect
@@ -111,7 +115,7 @@ class ExogenousForecaster(Wrapper):
         if features.usual:
             periods.add(features.usual.period)
         seasons = [int(period) if period % 1 == 0 else period for period in periods]
-        centers = len(self.response.network.units)
+        centers = len(self.response.network.network.units)
         return [
             network | {"seasons": sorted({*network["seasons"], *seasons}), "response_centers": centers}
             for network in self.inner.describe()
@@ -119,12 +123,11 @@ class ExogenousForecaster(Wrapper):
 
     @cached_property
     def memory(self) -> int:
-        inputs = self.response.circumstances.echoes
-        return self.inner.memory + max(int(lagged.delay + _FORGOTTEN * (lagged.smoothing - 1)) for lagged in inputs)
+        return self.inner.memory + self.response.memory
 
     @property
     def nbytes(self) -> int:
-        return self.inner.nbytes + self.response.network.units.centers.nbytes
+        return self.inner.nbytes + self.response.network.nbytes
 
     @property
     def reads(self) -> frozenset[int]:

@@ -36,14 +36,15 @@ def sweep(values: Floats, weights: Floats, settings: Floats, level: Floats, slop
     """
     state = np.array([level, slope, *np.full((2, len(level)), 1e-12)])
     expected = np.empty((len(values), len(level)))
-    _sweep(np.array(values, float), weights, settings, damped_sums(settings, lead)[-1], lead, state, expected)
+    sweep_in_place(np.array(values, float), weights, settings, damped_sums(settings, lead)[-1], lead, state, expected)
     return Swept(state[0], state[1], state[2], state[3], expected)
 
 
 @compiled
-def _sweep(
+def sweep_in_place(
     values: Floats, weights: Floats, settings: Floats, reach: Floats, lead: int, state: Floats, expected: Floats
 ) -> None:
+    """`sweep` on a `state` of shape (4, settings), for other kernels. `reach` is the slope's multiple at the lead."""
     level = state[0]
     slope = state[1]
     near = state[2]

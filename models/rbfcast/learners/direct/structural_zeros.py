@@ -12,15 +12,16 @@ _BY_CHANCE = 0.05  # the share of zeros among the other steps, up to which those
 
 @dataclass(frozen=True)
 class StructuralZeros:
-    """Time counts from the first step ahead."""
+    """Closures by the place in a period, and by inputs that are flags."""
 
     period: int = 1
     places: tuple[int, ...] = ()  # in that period
     flags: tuple[tuple[int, float], ...] = ()  # an input, and its value
 
     @classmethod
-    def of(cls, values: Floats, real: Flags, inputs: Floats, period: int) -> "StructuralZeros":
-        zero, times = real & (values == 0), np.arange(-len(values), 0)
+    def of(cls, values: Floats, real: Flags, inputs: Floats, period: int, end: int) -> "StructuralZeros":
+        """Find the closures of a series whose last position is `end - 1`."""
+        zero, times = real & (values == 0), np.arange(end - len(values), end)
         if zero.sum() < _LEAST_TIMES or values.min() < 0:
             return cls()
 
@@ -38,7 +39,8 @@ class StructuralZeros:
         return bool(self.places or self.flags)
 
     def at(self, times: Integers, inputs: Floats) -> Flags:
+        """Flag the closed positions, given the inputs there; shape (…, time, inputs)."""
         closed = np.isin(times % self.period, self.places)
         for column, state in self.flags:
-            closed |= inputs[:, column] == state
+            closed |= inputs[..., column] == state
         return closed

@@ -1,0 +1,178 @@
+"""Forecasting one series with a direct network, which may be its own or a whole panel's."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rbfcast.core.arrays import Floats, Integers
+from rbfcast.core.forecast_batch import ForecastBatch, Phases
+from rbfcast.core.reports.fit import NetworkReport
+from rbfcast.learners.direct.features import Windows, describe
+from rbfcast.learners.direct.profile import SeriesProfile, window_rows
+from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.forecaster import Forecaster
+from rbfcast.rbf.metric_learning import MetricNetwork
+
+MEDIAN_OUTPUT, MEAN_OUTPUT, FIRST_QUANTILE = range(3)  # Each quantile's output is its distance from the median.
+_CHUNK_SAMPLES = 20_000
+_NARROWEST = 0.1  # of a quantile's usual distance from the median
+
+
+class Outputs(NamedTuple):
+    center: Floats  # (windows, leads): the median or, of an intermittent series, the mean
+    table: Floats  # (quantiles, windows, leads), rising from row to row
+
+
+@dataclass(frozen=True, eq=False)
+class DirectNetwork:
+    """Maps a window's features at one lead to how far the truth lies from the base, in units of the scale."""
+
+    regressors: Regressors
+    network: MetricNetwork
+    usual: Floats  # each quantile's distance from the median, over all samples
+    reach: int  # the leads that it learnt. Beyond them it gives way to the base
+    share: float  # of the median's correction that it keeps, by the evidence for it
+
+    def __call__(self, windows: Windows, leads: Integers) -> Outputs:
+        """Forecast the `leads` (windows, leads) after each window, in the units of its values."""
+        center, table = np.empty(leads.shape), np.empty((len(self.usual), *leads.shape))
+        count = max(_CHUNK_SAMPLES // max(leads.shape[1], 1), 1)
+        for start in range(0, len(leads) if leads.size else 0, count):
+            rows = slice(start, start + count)
+            chunk = Windows(*windows[:2], *(by_window[rows] for by_window in windows[2:]))
+            center[rows], table[:, rows] = self._outputs(chunk, leads[rows])
+        return Outputs(center, table)
+
+    def _outputs(self, windows: Windows, leads: Integers) -> Outputs:
+        base, scale, features = describe(windows, leads, self.regressors.prior, self.reach)
+        outputs = self.network(features.reshape(leads.size, -1))
+        distances = np.maximum(outputs[:, FIRST_QUANTILE:] * np.sign(self.usual), _NARROWEST * np.abs(self.usual))
+        offsets = np.sort(distances * np.sign(self.usual), axis=1).T.reshape(-1, *leads.shape)
+        corrections = outputs[:, :FIRST_QUANTILE].T.reshape(-1, *leads.shape)
+        median, mean = base + scale * np.minimum(self.reach / (leads + 1), 1) * corrections
+        return Outputs(np.where(windows.kinds[:, 1:], mean, median), median + scale * offsets)
+
+
+@dataclass(frozen=True, eq=False)
+class DirectForecaster(Forecaster):
+    """Forecasts the first variable. Covariates keep their last values, as no other forecast depends on that."""
+
+    network: DirectNetwork
+    profile: SeriesProfile
+    predicted: int  # how many of the first columns are not inputs
+    rows: int  # of the window
+    _latest: dict[str, tuple[ForecastBatch, Outputs]] = field(default_factory=dict, init=False)
+
+    def roll(self, batch: ForecastBatch) -> Floats:
+        return self._with_target(batch, self._forecast(batch).center)
+
+    def quantiles(self, batch: ForecastBatch) -> Floats:
+        return self._with_target(batch, self._forecast(batch).table[:, 0])
+
+    def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
+        batch = batch.recent(self.memory + count)
+        origins = np.arange(batch.known - count, batch.known)[None].clip(1)
+        paths = batch.past[:, -count:].copy()
+        paths[0, :, 0] = self._outputs(batch, batch.past, origins, 1).center[:, 0]
+        return paths
+
+    def describe(self) -> list[NetworkReport]:
+        network, response = self.network, self.network.regressors.response
+        report = NetworkReport(
+            method="direct",
+            dimension=self.rows,
+            delay=1,
+            lead=1,
+            centers=len(network.network.network.units),
+            basis=network.network.network.units.shape,
+            transform="log" if self.profile.relative else None,
+            seasons=[int(period) if period % 1 == 0 else period for period in self.profile.periods],
+            outputs=network.reach,
+        )
+        if response:
+            report["response_centers"] = len(response.network.network.units)
+        return [report]
+
+    @cached_property
+    def memory(self) -> int:
+        return self.rows + self.network.regressors.memory
+
+    @property
+    def least_history(self) -> int:
+        return min(self.rows, max(2 * round(min(self.profile.periods, default=0)), 8))
+
+    @property
+    def nbytes(self) -> int:
+        response = self.network.regressors.response
+        return self.network.network.nbytes + (response.network.nbytes if response else 0)
+
+    @cached_property
+    def reads(self) -> frozenset[int]:
+        flags = self.profile.closures.flags if self.profile.closures else ()
+        return frozenset([0, *self.network.regressors.columns, *(self.predicted + column for column, _ in flags)])
+
+    def find_phases(self, batch: ForecastBatch) -> Phases:
+        if not (seasons := self.network.regressors.seasons):
+            return {}
+        recent = self.profile.scaled(batch.past[0, batch.absent[0] :])[:, 0]
+        shift = seasons[-1].best_phase(recent) + len(recent) - int(batch.origins[0])
+        return dict.fromkeys(self.profile.periods, shift)
+
+    def _forecast(self, batch: ForecastBatch) -> Outputs:
+        """Return the outputs for a batch. They are kept, as its quantiles are asked for after its center."""
+        latest = self._latest.get("batch")
+        if latest is None or latest[0] is not batch:
+            recent = batch.recent(min(self.memory, batch.known - int(batch.absent.min())))
+            values = np.concatenate([recent.past, recent.future], axis=1)
+            latest = batch, self._outputs(recent, values, np.full((len(values), 1), recent.known), batch.steps)
+            if len(values) == 1:
+                self._latest["batch"] = latest
+        return latest[1]
+
+    def _outputs(self, batch: ForecastBatch, values: Floats, origins: Integers, steps: int) -> Outputs:
+        """Forecast from the rows `origins` (pasts, windows) of `values`, which begin with the batch's pasts."""
+        profile, regressors = self.profile, self.network.regressors
+        pasts, length, _ = values.shape
+        positions = (batch.origins - batch.known)[:, None] + np.arange(length)
+        scaled = profile.scaled(values)
+        columns = regressors.at(scaled, positions + (profile.offset or 0), batch.phases, profile)
+        # Beside a filled input, the target would show an error that is not its own.
+        real = batch.observed[..., [0, *(column for column in regressors.columns if column >= self.predicted)]]
+        real = np.where(real.all(axis=2).any(axis=1, keepdims=True), real.all(axis=2), real[..., 0])
+        targets = scaled[..., 0].copy()
+        targets[:, : batch.known][~real] = np.nan
+        if profile.outliers:
+            targets[np.isin(positions, profile.outliers)] = np.nan
+        if profile.closures:
+            closed = profile.closed(positions, values[..., self.predicted :], batch.phases)
+            targets[closed] = np.nan
+        first = batch.absent if profile.begins is None else np.maximum(batch.absent, profile.begins - positions[:, 0])
+        firsts = np.minimum(np.maximum(origins - self.rows, first[:, None]), origins - 1)
+        bounds = (np.stack([firsts, origins], axis=-1) + length * np.arange(pasts)[:, None, None]).reshape(-1, 2)
+        windows = windows_of(targets.ravel(), columns.reshape(targets.size, -1), bounds, [profile] * len(bounds))
+        center, table = self.network(windows, np.arange(steps)[None].repeat(len(bounds), axis=0))
+        if profile.closures:
+            is_open = ~closed.ravel()[bounds[:, 1:] + np.arange(steps)]
+            center, table = center * is_open, table * is_open
+        return Outputs(center * profile.sizes[0] + profile.zero, table * profile.sizes[0] + profile.zero)
+
+    def _with_target(self, batch: ForecastBatch, target: Floats) -> Floats:
+        paths = np.empty((len(target), *batch.future.shape[1:]))
+        paths[:] = batch.future
+        paths[..., 1 : self.predicted] = batch.past[:, -1:, 1 : self.predicted]
+        paths[..., 0] = target
+        return paths
+
+
+def windows_of(values: Floats, regressors: Floats, bounds: Integers, profiles: list[SeriesProfile]) -> Windows:
+    """Return windows with these bounds, given the profile of each one's series."""
+    periods = np.array([(*profile.periods, 0.0, 0.0)[:2] for profile in profiles], float)
+    kinds = np.array([(profile.relative, profile.intermittent) for profile in profiles], np.int64)
+    return Windows(values, np.ascontiguousarray(regressors), bounds, periods, kinds)
+
+
+def forecaster_of(network: DirectNetwork, profile: SeriesProfile, predicted: int) -> DirectForecaster:
+    """Return the forecaster that reads the whole window which the series' periods call for."""
+    return DirectForecaster(network, profile, predicted, window_rows(profile.periods))

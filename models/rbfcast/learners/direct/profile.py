@@ -1,0 +1,94 @@
+"""The few facts about one series that the direct network needs to see it like any other."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Floats, Integers
+from rbfcast.core.forecast_batch import Phases
+from rbfcast.core.gaps import interpolate_gaps
+from rbfcast.core.series import Series
+from rbfcast.learners.direct.structural_zeros import StructuralZeros
+
+_WINDOW_ROWS = 200, 2500  # at least and at most
+_SHORT_CYCLES, _LONG_CYCLES = 40, 5  # of the first period and of the longest, that a window spans
+_ABOVE_ZERO = 0.02  # of the median: a series that keeps above this may change in proportion
+_ADDITIVE_EVIDENCE = 3.0  # in log-likelihood, for changes not to be in proportion, since most are
+
+
+def window_rows(periods: tuple[float, ...]) -> int:
+    """Return how many rows before an origin the local model reads."""
+    longest = max(periods, default=0)
+    wanted = max(_SHORT_CYCLES * min(periods, default=0), _LONG_CYCLES * longest, _WINDOW_ROWS[0])
+    return int(max(min(wanted, _WINDOW_ROWS[1]), min(2.5 * longest, 10 * _WINDOW_ROWS[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesProfile:
+    """Of a series whose columns are one target, then any covariates and inputs."""
+
+    periods: tuple[float, ...]  # at most two, the shorter first
+    zero: float
+    sizes: tuple[float, ...]  # that each column is divided by; the target, once its true zero is taken off
+    relative: bool  # whether seasons and effects multiply
+    intermittent: bool  # whether its mean is to be forecast, and not its median
+    offset: int | None = 0  # from its positions to those of the shared seasons; None if they do not share its dates
+    closures: StructuralZeros | None = None
+    begins: int | None = None  # the position after an idle start
+    outliers: tuple[int, ...] = ()  # their positions
+
+    @classmethod
+    def of(cls, series: Series, shared_sizes: Floats | None = None) -> "SeriesProfile":
+        """Profile a series whose `periods` and `counted` are known.
+
+        Each other column goes by its own mean size, as a price should, but where `shared_sizes` gives a number.
+        """
+        recent = series.tail(window_rows(series.periods) * 2)
+        zero = float(series.zeros[0])
+        values, real = recent.values[:, 0] - zero, recent.observed[:, 0]
+        period = next((int(period) for period in series.periods if period % 1 == 0), 1)
+        closures = StructuralZeros.of(values, real, recent.values[:, series.schema.predicted :], period, series.end)
+        if closures:
+            real = real & ~closures.at(np.arange(recent.start, recent.end), recent.values[:, series.schema.predicted :])
+        sizes = np.abs(recent.values).mean(axis=0)
+        if shared_sizes is not None:
+            sizes = np.where(np.isnan(shared_sizes), sizes, shared_sizes)
+        sizes[0] = np.abs(values).mean()
+        sizes[sizes == 0] = 1
+        relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period if real.all() else 1)
+        periods = tuple(sorted(series.periods)[:2])
+        return cls(periods, zero, tuple(sizes.tolist()), relative, series.counts, closures=closures or None)
+
+    def closed(self, positions: Integers, inputs: Floats, phases: Phases) -> Flags:
+        """Flag the positions at which the series is sure to be zero."""
+        if self.closures is None:
+            return np.zeros(positions.shape, bool)
+        return self.closures.at(positions + phases.get(self.closures.period, 0), inputs)
+
+    def scaled(self, values: Floats) -> Floats:
+        """Return values of shape (…, variables) in the network's units."""
+        scaled = values / self.sizes
+        scaled[..., 0] = (values[..., 0] - self.zero) / self.sizes[0]
+        return np.asarray(scaled)
+
+    def training_series(self, series: Series) -> Series:
+        """Return the series in the network's units and on its positions, with the closed rows as gaps."""
+        if self.begins is not None:
+            series = series.tail(series.end - self.begins)
+        values, observed = self.scaled(series.values), series.observed
+        if self.closures:
+            observed = observed.copy()
+            inputs = series.values[:, series.schema.predicted :]
+            observed[self.closed(np.arange(series.start, series.end), inputs, {}), 0] = False
+            values = interpolate_gaps(values, observed)
+        return replace(series, values=values, observed=observed, zero=None, start=series.start + (self.offset or 0))
+
+
+def _changes_in_proportion(values: Floats, lag: int) -> bool:
+    """Return whether the values are positive, and their changes not clearly more even than their logarithms' are."""
+    if len(values) < 2 or values.min() <= max(_ABOVE_ZERO * np.sort(values)[len(values) // 2], 0):
+        return False
+    lag = lag if len(values) > 2 * lag else 1
+    logs = np.log(values)
+    plain, relative = (np.abs(scale[lag:] - scale[:-lag]).mean() + 1e-300 for scale in (values, logs))
+    return bool(len(values) * (np.log(relative / plain) + logs.mean()) <= _ADDITIVE_EVIDENCE)

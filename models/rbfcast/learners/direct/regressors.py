@@ -1,0 +1,195 @@
+"""What is known ahead to move a target. Each window weighs these for itself, starting from a shared prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rbfcast.core.arrays import Floats, Integers
+from rbfcast.core.calendar import Calendar
+from rbfcast.core.forecast_batch import Phases
+from rbfcast.core.series import Series
+from rbfcast.learners.direct.profile import SeriesProfile
+from rbfcast.learners.exogenous.effects import ExogenousModel, LaggedInput
+from rbfcast.learners.exogenous.regression import fit_response
+from rbfcast.preprocessing.calendar.effects import CalendarEffects
+from rbfcast.preprocessing.cross_correlation import cross_correlations
+from rbfcast.preprocessing.seasons.profiles import Season, estimate_season
+
+_SEASON_MEMORY = 20.0  # cycles
+_LEAST_COVER = 0.2  # of the best covered position's weight, that one needs to count toward a common season
+_SHARED_VARIANCE, _RESPONSE_VARIANCE = 0.3, 0.1  # of a window's multiple of a common season or effect, and the response
+_DIRECT_VARIANCE = 0.06  # of what one deviation of a variable adds beyond that, over the variance of the changes
+_MOST_DIRECT = 5  # inputs, and as many covariates, that each window weighs one by one
+_LEAST_LOG = 1e-3
+_BLOCK = 512  # positions whose calendar effects are worked out together
+
+
+@dataclass(frozen=True, eq=False)
+class Regressors:
+    """The columns are the common season, the calendar's effects and the response, where there is one, and then `lagged`.
+
+    Effects are logarithms of factors, or shares of a series' size where they add.
+    """
+
+    prior: Floats  # as `features.describe` takes it
+    seasons: tuple[Season, ...] = ()  # of the mean series. For a lone series they only find the phase of a new history
+    shares_seasons: bool = False
+    calendar: Calendar | None = None  # whose last value has the position 0
+    effects: CalendarEffects | None = None
+    response: ExogenousModel | None = None
+    lagged: tuple[LaggedInput, ...] = ()
+    centers: tuple[float, ...] = ()  # of those
+    deviations: tuple[float, ...] = ()
+
+    @cached_property
+    def memory(self) -> int:
+        """How many rows it reads before one."""
+        return max([self.response.memory if self.response else 0, *(lagged.delay for lagged in self.lagged)])
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The covariates and inputs that it reads."""
+        return sorted({*(self.response.columns if self.response else ()), *(lagged.column for lagged in self.lagged)})
+
+    def shared_terms(self, positions: Integers, profile: SeriesProfile) -> list[Floats]:
+        """Return the common season and the calendar's effects, or zeros for a series that shares no dates."""
+        terms = []
+        if self.shares_seasons:
+            terms.append(sum((season.at(positions) for season in self.seasons), np.zeros(positions.shape)))
+        if self.effects and self.calendar:
+            first = int(positions.min()) // _BLOCK
+            blocks = range(first, int(positions.max()) // _BLOCK + 1)
+            sizes = np.concatenate([_effects_in(self.effects, self.calendar, block) for block in blocks])
+            terms.append(_on_scale(sizes[positions - first * _BLOCK], self.effects.multiplies, profile.relative))
+        return [0 * term for term in terms] if profile.offset is None else terms
+
+    def at(self, values: Floats, positions: Integers, phases: Phases, profile: SeriesProfile) -> Floats:
+        """Return the regressors (…, time, regressors) of scaled values. A response adds a column for each output."""
+        columns = [term[..., None] for term in self.shared_terms(positions, profile)]
+        if self.response:
+            columns.append(self.response.at(values, positions, phases))
+        for lagged, center, deviation in zip(self.lagged, self.centers, self.deviations, strict=True):
+            columns.append((lagged.of(values)[..., None] - center) / deviation)
+        return np.concatenate(columns, axis=-1) if columns else np.empty((*positions.shape, 0))
+
+
+class RegressorsFit(NamedTuple):
+    regressors: Regressors  # whose response has an output for each held-out block
+    blocks: list[Integers] | None  # for each row of each series, that which did not learn from it
+
+
+def fit_regressors(
+    series: Sequence[Series],
+    profiles: Sequence[SeriesProfile],
+    horizon: int,
+    calendar: Calendar | None = None,
+    effects: CalendarEffects | None = None,
+) -> RegressorsFit:
+    """Learn the regressors from series that `SeriesProfile.training_series` has made."""
+    series = [_on_log_scale(member) if profile.relative else member for member, profile in zip(series, profiles)]
+    dated = [number for number, profile in enumerate(profiles) if profile.offset is not None]
+    periods = profiles[dated[0]].periods if dated else ()
+    seasons = _common_seasons([series[number] for number in dated], periods)
+    shares_seasons = bool(seasons) and len(dated) > 1
+    priors = [(1 - 1 / len(dated), _SHARED_VARIANCE, np.inf, 1.0)] if shares_seasons else []
+    if effects:
+        priors.append((1, _SHARED_VARIANCE, np.inf, 1))
+    found = Regressors(np.empty((4, 0)), seasons, shares_seasons, calendar, effects)
+    schema = series[0].schema
+    blocks = None
+    if len(schema.variables) > 1:
+        series = [_less_shared(found, member, profile) for member, profile in zip(series, profiles, strict=True)]
+        joined = _joined(series)
+        links = dict(enumerate(cross_correlations(joined), 1))
+        delays = {column: link.peak if link.strength > 1 else 0 for column, link in links.items()}
+        inputs = {column: delay for column, delay in delays.items() if column >= schema.predicted}
+        usual = seasons[-1] if seasons and len(series) == 1 else None
+        fit = fit_response(series, inputs, usual, periods, horizon) if inputs else None
+        lagged = [LaggedInput(column) for column in fit.columns[:_MOST_DIRECT]] if fit else []
+        if fit:
+            priors.append((1, _RESPONSE_VARIANCE, np.inf, 1))
+            found, blocks = replace(found, response=fit.model), fit.blocks
+        leading = [column for column in range(1, schema.predicted) if delays[column]]
+        leading.sort(key=lambda column: -links[column].strength)
+        lagged += [LaggedInput(column, delays[column]) for column in leading[:_MOST_DIRECT]]
+        values = np.vstack([member.values for member in series])[:, [term.column for term in lagged]]
+        deviations = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+        priors += _direct_priors(joined, lagged, deviations, round(min(periods, default=1)))
+        centers = tuple(values.mean(axis=0).tolist())
+        found = replace(found, lagged=tuple(lagged), centers=centers, deviations=tuple(deviations.tolist()))
+    return RegressorsFit(replace(found, prior=np.array(priors, float).reshape(-1, 4).T.copy()), blocks)
+
+
+def _on_log_scale(series: Series) -> Series:
+    values = series.values.copy()
+    values[:, 0] = np.log(values[:, 0].clip(_LEAST_LOG))
+    return replace(series, values=values)
+
+
+def _less_shared(regressors: Regressors, series: Series, profile: SeriesProfile) -> Series:
+    values = series.values.copy()
+    values[:, 0] -= sum(regressors.shared_terms(np.arange(series.start, series.end), profile))
+    return replace(series, values=values)
+
+
+def _joined(series: Sequence[Series]) -> Series:
+    """Return the series end to end, each about its own mean."""
+    values = np.vstack([member.values - member.values.mean(axis=0) for member in series])
+    return Series(values, np.vstack([member.observed for member in series]), series[0].schema)
+
+
+def _common_seasons(series: Sequence[Series], periods: tuple[float, ...]) -> tuple[Season, ...]:
+    """Return the seasons of the mean series, in which the calmer ones count more."""
+    if not periods:
+        return ()
+    end = max(member.end for member in series)
+    first = max(min(member.start for member in series), end - int(2 * _SEASON_MEMORY * max(periods)))
+    totals, weights = np.zeros(end - first), np.zeros(end - first)
+    for member in (member.tail(member.end - first) for member in series if member.end > first + 1):
+        changes = np.diff(member.values[:, 0])  # Series begin and end at will, so it is their changes that add up.
+        deviation = changes.std() + 0.02
+        rows = slice(member.start + 1 - first, member.end - first)
+        totals[rows] += changes.clip(-4 * deviation, 4 * deviation) / deviation
+        weights[rows] += 1 / deviation
+    least = _LEAST_COVER * weights.max()
+    if not len(covered := np.flatnonzero(weights > least)):
+        return ()
+    rows = slice(covered[0], covered[-1] + 1)
+    rest = np.cumsum(totals[rows] / weights[rows].clip(least))
+    seasons = []
+    for period in (period for period in periods if 2 * period <= len(rest) + 1):
+        season = estimate_season(rest, weights[rows] > least, period, _SEASON_MEMORY)
+        rest = rest - season.at(np.arange(len(rest)))
+        seasons.append(replace(season, start=season.start + first + int(covered[0])))
+    return tuple(seasons)
+
+
+def _direct_priors(joined: Series, lagged: list[LaggedInput], deviations: Floats, lag: int) -> list[tuple[float, ...]]:
+    """Return the prior of each lagged variable. An input's is about 0, as the response already has its effect."""
+    if not lagged:
+        return []
+    columns = np.column_stack([term.of(joined.values) for term in lagged]) / deviations
+    lag = lag if len(joined) > 4 * lag else 1
+    changes, design = (values[lag:] - values[:-lag] for values in (joined.values[:, 0], columns))
+    slopes = np.linalg.lstsq(design, changes, rcond=1e-6)[0]
+    fades = ((columns[1:] * columns[:-1]).sum(axis=0) / ((columns**2).sum(axis=0) + 1e-300)).clip(0, 1)
+    variance = _DIRECT_VARIANCE * changes.var() + 1e-100
+    return [
+        (slope, variance, term.delay, fade) if term.column < joined.schema.predicted else (0, variance, np.inf, 1)
+        for term, slope, fade in zip(lagged, slopes.tolist(), fades.tolist(), strict=True)
+    ]
+
+
+@lru_cache(maxsize=64)
+def _effects_in(effects: CalendarEffects, calendar: Calendar, block: int) -> Floats:
+    """Return the effects at one block of positions, as logarithms or else as shares of the size."""
+    return replace(effects, scale=1.0).at(calendar, block * _BLOCK + np.arange(_BLOCK))
+
+
+def _on_scale(sizes: Floats, are_logs: bool, wants_logs: bool) -> Floats:
+    if are_logs == wants_logs:
+        return sizes
+    return np.asarray(np.expm1(sizes) if are_logs else np.log1p(sizes.clip(_LEAST_LOG - 1)))

@@ -1,0 +1,197 @@
+"""Compiled small models of one window. `known` is always 1 for a real value and 0 for a gap."""
+
+import math
+
+import numpy as np
+
+from rbfcast.core.arrays import Floats, compiled
+from rbfcast.learners.stochastic.exponential_smoothing import ETS, THETA, sweep_in_place
+
+_SETTINGS = np.hstack([ETS.settings, THETA.settings])
+_PRIORS = np.concatenate([ETS.priors, THETA.priors])
+_ETS_SETTINGS = len(ETS.priors)
+_THETA_DRIFT = THETA.drift
+_SMOOTHED_ROWS, _AUTOREGRESSED_ROWS = 200, 400  # the latest ones
+_ORDER = 8  # of the autoregression, at most
+_STATIONARY = 45.0  # Dickey-Fuller's n (1 - rho) at which the autoregression counts half in the base forecast
+_HUBER = 2.0  # mean residuals, beyond which a row counts less
+_SWEEPS = 30  # of Gauss-Seidel
+
+
+@compiled
+def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Floats, lag: int, memory: float) -> Floats:
+    """Subtract the regressors' effect from `values`, and return its coefficients.
+
+    It is a Bayesian regression on the changes over `lag` rows, so that neither the level nor the season gets in the
+    way. `prior` has each coefficient's mean and variance, and `memory` the rows after which one counts 1/e as much.
+    """
+    count, width = len(values), prior.shape[1]
+    first = max(lag, count - int(4 * memory))
+    for time in range(count):
+        for column in range(width):
+            values[time] -= prior[0, column] * regressors[time, column]
+    usual, pairs = 1e-100, 1e-9
+    for time in range(first, count):
+        usual += abs(values[time] - values[time - lag]) * known[time] * known[time - lag]
+        pairs += known[time] * known[time - lag]
+    usual /= pairs
+
+    gram, changes = np.empty((width, width + 1)), np.empty(width + 1)  # each ends with the values' own
+    shifts = np.empty(width)
+    for column in range(width):
+        shifts[column] = 0.0
+        for other in range(width + 1):
+            gram[column, other] = 0.0
+    recency, later, products, squares = 1.0, 0.0, 0.0, 1e-300
+    for time in range(count - 1, first - 1, -1):
+        change = (values[time] - values[time - lag]) * known[time] * known[time - lag]
+        weight = recency * known[time] * known[time - lag] / max(1.0, abs(change) / (_HUBER * usual))
+        changes[width] = change
+        for column in range(width):
+            changes[column] = regressors[time, column] - regressors[time - lag, column]
+        for column in range(width):
+            for other in range(width + 1):
+                gram[column, other] += weight * changes[column] * changes[other]
+        products += change * later
+        squares += change * change
+        recency, later = recency * (1 - 1 / memory), change
+    correlation = min(max(products / squares, 0.0), 0.9)  # Rows that repeat one another tell less.
+    noise = math.pi / 2 * usual**2 * (1 + correlation) / (1 - correlation)
+    for _ in range(_SWEEPS):
+        for column in range(width):
+            rest = gram[column, width] + gram[column, column] * shifts[column]
+            for other in range(width):
+                rest -= gram[column, other] * shifts[other]
+            shifts[column] = rest / (gram[column, column] + noise / prior[1, column] + 1e-300)
+    for time in range(count):
+        for column in range(width):
+            values[time] -= shifts[column] * regressors[time, column]
+    for column in range(width):
+        shifts[column] += prior[0, column]
+    return shifts
+
+
+@compiled
+def smoothing_states(values: Floats, known: Floats) -> Floats:
+    """Return the last state of ETS and of Theta, each averaged over its settings by their likelihood; shape (2, 3).
+
+    The columns are the level, the slope that goes on, and the slope that is damped.
+    """
+    first = max(len(values) - _SMOOTHED_ROWS, 0)
+    count, settings = len(values) - first, len(_PRIORS)
+    opening, lead = max(min(count // 8, 8), 1), max(min(count // 8, 3), 1)
+    level, moment = 0.0, 0.0
+    for time in range(count):
+        moment += (time - (count - 1) / 2) * values[first + time]
+        if time < opening:
+            level += values[first + time] / opening
+    state, reach = np.empty((4, settings)), np.empty(settings)
+    for setting in range(settings):
+        damping, slope = _SETTINGS[2, setting], 0.0
+        if setting >= _ETS_SETTINGS:
+            slope = _THETA_DRIFT * 12 * moment / max(count**3 - count, 1)
+        elif damping > 0:
+            slope = (values[-1] - values[first]) / max(count - 1, 1)
+        state[0, setting], state[1, setting] = level - slope * (opening + 1) / 2, slope
+        state[2, setting] = state[3, setting] = 1e-100
+        reach[setting] = 0.0
+        for _ in range(lead):
+            reach[setting] = (reach[setting] + 1) * damping
+    sweep_in_place(values[first:], known[first:], _SETTINGS.copy(), reach, lead, state, np.empty((count, settings)))
+
+    real = 0.0
+    for time in range(first, len(values)):
+        real += known[time]
+    averaged = np.empty((2, 3))
+    for family in range(2):
+        members = range(_ETS_SETTINGS) if family == 0 else range(_ETS_SETTINGS, settings)
+        least, total, level, steady, damped = math.inf, 0.0, 0.0, 0.0, 0.0
+        for setting in members:
+            reach[setting] = 0.75 * math.log(state[2, setting]) + 0.25 * math.log(state[3, setting])
+            least = min(least, reach[setting])
+        for setting in members:
+            chance = _PRIORS[setting] * math.exp(real * (least - reach[setting]))
+            total += chance
+            level += chance * state[0, setting]
+            if _SETTINGS[2, setting] == 1:
+                steady += chance * state[1, setting]
+            else:
+                damped += chance * state[1, setting]
+        averaged[family, 0], averaged[family, 1], averaged[family, 2] = level / total, steady / total, damped / total
+    return averaged
+
+
+@compiled
+def fading_mean(values: Floats, known: Floats, memory: float) -> tuple[float, float]:
+    """Return the exponentially weighted mean, and the log-likelihood of its one-step forecasts under normal errors."""
+    mean, weight, squares, real = values[0], 0.0, 1e-100, 0.0
+    for time in range(max(len(values) - _AUTOREGRESSED_ROWS, 0), len(values)):
+        if known[time]:
+            error = values[time] - mean
+            if weight:
+                squares += error * error
+                real += 1
+            weight = weight * (1 - 1 / memory) + 1
+            mean += error / weight
+    return mean, -real / 2 * math.log(squares)
+
+
+@compiled
+def autoregress(values: Floats, path: Floats) -> float:
+    """Fill `path` with the forecast of an autoregression by Burg's method. Return the weight that it deserves.
+
+    That is near 1 where the window has often come back to its mean, and near 0 where it wanders.
+    """
+    count = min(len(values), _AUTOREGRESSED_ROWS)
+    first, order = len(values) - count, min(_ORDER, count // 6)
+    mean = 0.0
+    for time in range(count):
+        mean += values[first + time] / count
+    forward, backward, weights = np.empty(count), np.empty(count), np.empty((2, _ORDER))
+    variance, half = 1e-300, 0.0
+    for time in range(count):
+        forward[time] = backward[time] = values[first + time] - mean
+        variance += forward[time] ** 2 / count
+        half += forward[time] * (2 * (2 * time >= count) - 1) / count
+    for stage in range(order):
+        products, squares = 0.0, 1e-300
+        for time in range(count - stage - 1):
+            products += 2 * forward[time + stage + 1] * backward[time]
+            squares += forward[time + stage + 1] ** 2 + backward[time] ** 2
+        reflection = products / squares
+        reflection *= reflection**2 / (reflection**2 + 1 / count)  # shrunk by its standard error
+        for time in range(count - stage - 1):
+            ahead = forward[time + stage + 1]
+            forward[time + stage + 1] = ahead - reflection * backward[time]
+            backward[time] -= reflection * ahead
+        for lag in range(stage):
+            weights[1, lag] = weights[0, lag] - reflection * weights[0, stage - 1 - lag]
+        weights[1, stage] = reflection
+        for lag in range(stage + 1):
+            weights[0, lag] = weights[1, lag]
+    for step in range(len(path)):
+        path[step] = mean
+        for lag in range(order):
+            earlier = path[step - 1 - lag] if lag < step else values[len(values) + step - 1 - lag]
+            path[step] += weights[0, lag] * (earlier - mean)
+    statistic = float(count)
+    for lag in range(order):
+        statistic -= count * weights[0, lag]
+    return (1 - half**2 / variance) * statistic**2 / (statistic**2 + _STATIONARY**2)
+
+
+@compiled
+def mean_change(values: Floats, known: Floats, lag: int, drift: float, memory: float) -> float:
+    """Return the mean absolute change over `lag` rows, less the drift, with recent rows counting more.
+
+    It is NaN if no two real values lie so far apart.
+    """
+    total, weight, recency = 0.0, 0.0, 1.0
+    for time in range(len(values) - 1, lag - 1, -1):
+        if known[time] and known[time - lag]:
+            total += recency * abs(values[time] - values[time - lag] - drift * lag)
+            weight += recency
+            recency *= 1 - 1 / memory
+            if recency < 0.05:
+                break
+    return total / weight
