@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rbfcast.core.arrays import Integers
-from rbfcast.core.zones import zone_offsets
+from rbfcast.core.zones import tabulated_offsets, zone_offsets
 
 SECOND = 1_000_000  # times are whole microseconds since 1970, which reach far beyond pandas' nanoseconds
 HOUR = 3600 * SECOND
@@ -139,12 +139,41 @@ class Calendar:
         offset = (self.offset or 0) if self.absolute else 0
         return self.times(self.last + steps * self.step) + offset
 
+    def local_times(self, steps: Integers) -> Integers:
+        """Return the wall-clock times of these steps after the last value, each at its own offset in a named zone."""
+        if self.zone is None or not self.absolute or not steps.size:
+            return self.wall_times(steps)
+        times = self.times(self.last + steps * self.step)
+        return times + tabulated_offsets(times, self.zone)
+
     def days_of(self, steps: Integers) -> Integers:
         """Return the local dates of these steps, in days since 1970."""
-        if self.zone is None or not self.absolute:
-            return self.wall_times(steps) // DAY
-        times = self.times(self.last + steps * self.step)
-        return (times + self._zone_offsets(times)) // DAY
+        return self.local_times(steps) // DAY
+
+    def day_spans(self, steps: Integers, named_by_end: bool) -> tuple[Integers, Integers]:
+        """Return the first day of each step, and the day after its last.
+
+        `named_by_end` says that a step of several days carries the date of its last one. Months show that themselves.
+        """
+        if self.unit == "month":
+            months = month_numbers(self.wall_times(steps))
+            if self.day == 31:  # a step is named by its last month
+                months = months - (self.step - 1)
+            return month_starts(months) // DAY, month_starts(months + self.step) // DAY
+        days = self.days_of(steps)
+        if self.within_day:
+            return days, days + 1
+        return (self.days_of(steps - 1) + 1, days + 1) if named_by_end else (days, self.days_of(steps + 1))
+
+    @property
+    def within_day(self) -> bool:
+        """Whether a step lasts a day at most."""
+        return self.unit != "month" and not self.days and self.step <= (DAY if self.unit == "microsecond" else 1)
+
+    @property
+    def ends_weeks(self) -> bool:
+        """Whether the steps are weeks that are dated Friday to Sunday, which is taken for their last day."""
+        return self.unit == "microsecond" and self.step % WEEK == 0 and (self.last - MONDAY) % WEEK >= 4 * DAY
 
     def can_date(self, steps: int) -> bool:
         """Whether so many steps after the last value is still within the year 9999."""

@@ -32,11 +32,11 @@ class Series:
     start: int = 0  # the first row's position in the series that this was cut from
     zero: Floats | None = None  # where each variable's true zero lies, once the values have been rescaled
     periods: tuple[float, ...] = ()  # of its seasons, once they have been looked for
-    monthly: bool = False  # whether the day of the month was found to matter
     future: Floats | None = None  # the inputs that were sent for the steps after the last row, with NaN for gaps
-    counted: tuple[bool, ...] = ()  # whether each target was found to be a small count, whose mean is wanted
+    counted: tuple[bool, ...] = ()  # whether each target was found to be intermittent, so that its mean is wanted
     changed: int = 0  # the position from which a model of the earlier rows went stale on it, if one did
     numbering: Numbering | None = None  # where its times are plain numbers
+    inherited_holidays: str | None = None  # the country of the series that these columns were selected from
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):
@@ -80,8 +80,13 @@ class Series:
         return np.array([column.std() or 1.0 for column in self.values.T])
 
     @property
+    def holidays(self) -> str | None:
+        """The country or region whose holidays may move the series, whether or not it has their column."""
+        return self.schema.holidays or self.inherited_holidays
+
+    @property
     def counts(self) -> bool:
-        """Whether every target is a small count."""
+        """Whether every target is a small count, or otherwise intermittent."""
         return bool(self.counted) and all(self.counted)
 
     def select(self, columns: tuple[int, ...]) -> "Series":
@@ -100,6 +105,7 @@ class Series:
             future=None,
             zero=self.zeros[indices],
             counted=self.counted[columns[0] : columns[0] + 1],
+            inherited_holidays=self.holidays,
         )
 
     def cached(self, key: Hashable, make: Callable[[], _Made]) -> _Made:

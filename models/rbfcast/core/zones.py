@@ -1,7 +1,7 @@
 """What the time zone database says about clocks whose zone is named, or is known only by an offset, or not at all."""
 
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -11,6 +11,9 @@ from rbfcast.core.arrays import Integers
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _YEARS = 1900, 9000  # summer time began after the first, and `datetime` overflows near its last year
+_DAY = 86_400_000_000
+_GRAIN = _DAY // 96  # clocks are changed on a quarter of an hour
+_BLOCK = 4096 * _DAY  # whose changes are looked up together
 
 
 def zone_offsets(instants: Integers, zone: str) -> Integers:
@@ -20,6 +23,24 @@ def zone_offsets(instants: Integers, zone: str) -> Integers:
     index = pd.DatetimeIndex(instants.astype("datetime64[us]"))
     local = index.tz_localize("UTC").tz_convert(zone).tz_localize(None)
     return np.asarray((local - index).to_numpy().astype(np.int64))
+
+
+def tabulated_offsets(instants: Integers, zone: str) -> Integers:
+    """Return `zone_offsets` from a cached table of the zone's changes, which is quicker when it is asked often."""
+    blocks = range(int(instants.min()) // _BLOCK, int(instants.max()) // _BLOCK + 1)
+    starts, offsets = np.hstack([_offset_table(zone, block) for block in blocks])
+    return np.asarray(offsets[np.searchsorted(starts, instants, side="right") - 1])
+
+
+@lru_cache(maxsize=1024)
+def _offset_table(zone: str, block: int) -> Integers:
+    """Return the instants from which each offset holds within a block of time, and those offsets; shape (2, count)."""
+    days = np.arange(block * _BLOCK, (block + 1) * _BLOCK + 1, _DAY)
+    changing = days[:-1][np.diff(zone_offsets(days, zone)) != 0]
+    instants = np.append(days[0], np.add.outer(changing, np.arange(_GRAIN, _DAY + 1, _GRAIN)))
+    offsets = zone_offsets(instants, zone)
+    is_new = np.append(True, np.diff(offsets) != 0)
+    return np.stack([instants[is_new], offsets[is_new]])
 
 
 def is_clock_change(instant: int, offset: int, other_instant: int, other_offset: int) -> bool:

@@ -12,6 +12,7 @@ from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import Limits
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
+from rbfcast.preprocessing.calendar.adjustment import UNDATED
 from rbfcast.reading.history import read_like
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
 
@@ -36,12 +37,13 @@ def batch_for(fitted: FittedModel, history: Series, steps: int) -> ForecastBatch
     """Return the forecaster's input for `steps` after a history.
 
     Its place in the seasons comes from being the model's own series, or from its dates, or else from its shape.
+    In that last case it gets no calendar effects.
     """
     trained, batch = fitted.latest, ForecastBatch.at_end(history, fitted.memory, steps)
     if history is trained:
         return batch
     batch = replace(batch, origins=np.array([trained.end]))
-    if not fitted.report["seasons"]:
+    if not fitted.uses_dates:
         return batch
     if history.calendar and trained.calendar:
         return replace(batch, origins=batch.origins + history.calendar.steps_after(trained.calendar))
@@ -49,7 +51,8 @@ def batch_for(fitted: FittedModel, history: Series, steps: int) -> ForecastBatch
     if (history.values[-overlap:] == trained.values[-overlap:])[trained.observed[-overlap:]].all():
         return batch
     longer = ForecastBatch.at_end(history, min(len(history), len(trained) + fitted.memory), 0)
-    return replace(batch, phases=fitted.find_phases(replace(longer, origins=batch.origins)))
+    phases = fitted.find_phases(replace(longer, origins=batch.origins, phases=UNDATED))
+    return replace(batch, phases={**UNDATED, **phases})
 
 
 def check_units(fitted: FittedModel, values: Floats, field: str) -> None:

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rbfcast.core.arrays import Floats
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
 from rbfcast.core.reports.fit import NetworkReport
 
@@ -60,6 +62,15 @@ class Forecaster(ABC):
         """Where one past with no dates stands in each season, by its shape."""
         return {}
 
+    @cached_property
+    def uses_dates(self) -> bool:
+        """Whether a forecast depends on where its past lies in time."""
+        return any(network.get("seasons") for network in self.describe())
+
+    def clock_changes(self, positions: Integers) -> Flags:
+        """Flag the positions at which a local clock that the forecast follows is put forward or back."""
+        return np.zeros(positions.shape, bool)
+
 
 @dataclass(frozen=True, eq=False)
 class Wrapper(Forecaster):
@@ -106,3 +117,10 @@ class Wrapper(Forecaster):
 
     def find_phases(self, batch: ForecastBatch) -> Phases:
         return self.inner.find_phases(self.enter(batch))
+
+    @cached_property
+    def uses_dates(self) -> bool:
+        return self.inner.uses_dates or any(network.get("seasons") for network in self.describe())
+
+    def clock_changes(self, positions: Integers) -> Flags:
+        return self.inner.clock_changes(positions)

@@ -1,13 +1,14 @@
 """The limits that keep any forecast within reason: the user's bounds, and how fast it may leave the values seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import FitOptions
+from rbfcast.preprocessing.traits import ceiling_of, floor_of
 
 UNFAMILIAR = 0.1  # ranges beyond the training range from which a value is unlike those trained on
 _STEEP = 8  # ranges that a trend may cross in the training time
@@ -27,6 +28,7 @@ class ForecastLimits:
     points: int  # the length of the training series
     minimum: Floats  # the bounds, which may be infinite
     maximum: Floats
+    saturation: Floats | None = None  # (2, variables): the floor and the ceiling that the values piled up on
 
     @classmethod
     def of(
@@ -43,6 +45,19 @@ class ForecastLimits:
                 minimum[target] = 0
         return cls(low, high, points, minimum, maximum)
 
+    def saturating(self, targets: Sequence[Floats], options: FitOptions) -> "ForecastLimits":
+        """Return the limits with any floor and ceiling that each target's observed values show.
+
+        A bound that the user gave takes the place of the one on its side.
+        """
+        saturation = np.repeat([[-np.inf], [np.inf]], len(self.low), axis=1)
+        for target, values in enumerate(targets):
+            if options.minimum is None:
+                saturation[0, target] = floor_of(values)
+            if options.maximum is None:
+                saturation[1, target] = ceiling_of(values)
+        return replace(self, saturation=saturation) if np.isfinite(saturation).any() else self
+
     def clip(self, paths: Floats) -> Floats:
         """Hold the paths between the minimum and the maximum."""
         columns = slice(paths.shape[-1])
@@ -51,8 +66,9 @@ class ForecastLimits:
     def limit_growth(self, paths: Floats, batch: ForecastBatch, room: float = 1) -> Floats:
         """Let the paths leave the values seen no faster than a steep line, since a trend on a log scale compounds.
 
-        `room` is how many ranges beyond those values the first step may lie.
+        `room` is how many ranges beyond those values the first step may lie. They never pass a floor or a ceiling.
         """
+        paths = self._saturated(paths, batch)
         columns = slice(paths.shape[-1])
         middle, extent = (self.high + self.low)[columns] / 2, (self.high - self.low)[columns]
         if (np.abs(paths - middle) <= room * extent).all():  # well within the limits of any past and any step
@@ -63,6 +79,16 @@ class ForecastLimits:
         by_inputs = 1 + _GAIN * self.input_excess(batch).max(axis=2, keepdims=True)
         slack = room * (high - low) * by_step * by_inputs
         return np.asarray(np.minimum(np.maximum(paths, (low - slack)[..., columns]), (high + slack)[..., columns]))
+
+    def _saturated(self, paths: Floats, batch: ForecastBatch) -> Floats:
+        """Hold the paths between the floor and the ceiling, unless their past has gone beyond that one."""
+        if self.saturation is None:
+            return paths
+        floor, ceiling = self.saturation
+        floor = np.where(batch.past.min(axis=1, keepdims=True) < floor, -np.inf, floor)
+        ceiling = np.where(batch.past.max(axis=1, keepdims=True) > ceiling, np.inf, ceiling)
+        columns = slice(paths.shape[-1])
+        return np.asarray(np.clip(paths, floor[..., columns], ceiling[..., columns]))
 
     def excess(self, values: Floats) -> Floats:
         """How many ranges each value of every variable lies outside the training range; 0 within it, and for NaN."""

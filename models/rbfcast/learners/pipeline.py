@@ -7,6 +7,7 @@ from rbfcast.core.arrays import Floats
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.limits import ForecastLimits
+from rbfcast.preprocessing.calendar.cleaner import CalendarCleaner
 from rbfcast.preprocessing.cleaning.history_cleaner import HistoryCleaner
 
 
@@ -22,6 +23,11 @@ class Pipeline:
     def memory(self) -> int:
         """How many past rows a forecast may read."""
         return self.forecaster.memory + self.cleaner.memory
+
+    @property
+    def uses_dates(self) -> bool:
+        """Whether a forecast depends on where its past lies in time."""
+        return self.forecaster.uses_dates or isinstance(self.cleaner, CalendarCleaner)
 
     def roll(self, batch: ForecastBatch) -> Floats:
         """Forecast from each past of the batch; shape (origins, steps, variables)."""

@@ -4,6 +4,12 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats
 
+_RECENT_ROWS = 2000
+_MANY_ZEROS = 0.25  # the share from which the median lies well below the mean
+_REGULAR = 0.6  # the autocorrelation from which zeros keep to a timetable or come in spells, as nights do
+_LEAST_VISITS = 4  # separate ones to a bound
+_NEIGHBORS = 8  # the distinct values next to a bound, which must each be much rarer than it
+_PILE_UP = 3  # times as rare
 _SMALL_COUNT = 3  # a median up to this; the median of larger counts is about their mean
 _CLEAR_FALL = 4  # standard errors by which a fall is clear
 _NEW_LOW = 0.3  # of a fall, that must lie below all earlier values: a swing may well touch its old low
@@ -18,8 +24,43 @@ def small_counts(values: Floats) -> bool:
 
     Their median is of little use, as it does not add up to a total.
     """
-    recent = values[-2000:]
-    return bool(recent.min() == 0 < recent.max() and np.median(recent) <= _SMALL_COUNT and not (recent % 1).any())
+    recent = values[-_RECENT_ROWS:]
+    return bool(recent.min() == 0 < recent.max() and np.median(recent) <= _SMALL_COUNT and is_whole(recent))
+
+
+def is_whole(values: Floats) -> bool:
+    """Return whether the recent values are all whole numbers."""
+    return not (values[-_RECENT_ROWS:] % 1).any()
+
+
+def is_intermittent(values: Floats) -> bool:
+    """Return whether the mean should be forecast: for small counts, and for any amounts among many irregular zeros."""
+    if small_counts(values):
+        return True
+    recent = values[-_RECENT_ROWS:]
+    is_zero = recent == 0
+    if recent.min() < 0 or is_zero.all() or is_zero.mean() < _MANY_ZEROS:
+        return False
+    power = np.abs(np.fft.rfft(is_zero - is_zero.mean(), 2 * len(recent))) ** 2
+    autocovariances = np.fft.irfft(power)[: len(recent)]
+    return bool(autocovariances[1:].max() < _REGULAR * autocovariances[0])
+
+
+def ceiling_of(values: Floats) -> float:
+    """Return the maximum if values pile up exactly on it again and again, as at a capacity; else infinity."""
+    top = values.max()
+    is_top = values[-_RECENT_ROWS:] == top
+    if np.sum(is_top[1:] & ~is_top[:-1]) < _LEAST_VISITS:
+        return np.inf
+    counts = np.unique(values[-_RECENT_ROWS:], return_counts=True)[1]
+    if len(counts) <= _NEIGHBORS or counts[-1] <= _PILE_UP * counts[-1 - _NEIGHBORS : -1].max():
+        return np.inf
+    return float(top)
+
+
+def floor_of(values: Floats) -> float:
+    """Return the minimum if values pile up exactly on it again and again; else minus infinity."""
+    return -ceiling_of(-values)
 
 
 def falls_through_zero(values: Floats) -> bool:

@@ -7,13 +7,16 @@ from rbfcast.core.calendar import DAY, Calendar, month_numbers
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON
-from rbfcast.core.public_holidays import holiday_counts, is_known, known_years
+from rbfcast.core.public_holidays import general_days, holiday_counts, is_known, known_years, national_days
 from rbfcast.core.schema import Schema
 from rbfcast.reading.times.alignment import to_model_clock
 from rbfcast.reading.times.grid import step_means
 from rbfcast.reading.times.resampling import is_named_by_end
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.times.steps import FEW
+
+FORMAT_2_HOLIDAYS = "format_2_holidays"
+"""Set in the `reading` of a series from format 2. Its column has national days only, and any week begins on its date."""
 
 
 def future_in_row_order(values: Floats, stamps: Stamps | None) -> Floats:
@@ -49,7 +52,15 @@ def holiday_column(schema: Schema, calendar: Calendar | None, steps: Integers) -
     code = str(schema.holidays)
     if calendar is None:
         raise InputError("holidays go by the date, and this series has none; send timestamps", "invalid_option")
-    counts = holiday_counts(code, calendar, steps, is_named_by_end(schema.reading.get("frequency")))
+    frequency = schema.reading.get("frequency")
+    first, last = calendar.days_of(np.array([steps.min() - 1, steps.max() + 1])).tolist()
+    if schema.reading.get(FORMAT_2_HOLIDAYS):
+        days = national_days(code, first, last)
+        named_by_end = is_named_by_end(frequency)
+    else:
+        days = general_days(code, first, last)
+        named_by_end = is_named_by_end(frequency) if frequency else calendar.ends_weeks
+    counts = holiday_counts(days, calendar, steps, named_by_end)
     if is_known(code, calendar, steps):
         return counts, []
     years = known_years(code)

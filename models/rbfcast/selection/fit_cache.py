@@ -1,16 +1,19 @@
 """Candidates as they are served: together, in the user's units and within bounds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
+from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.composite.ensemble import combined
 from rbfcast.learners.composite.subsets import EnsembleLearner
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.selection.prepared_data import PreparedData
+
+_SAME_CALENDAR = 1.5  # times the first fold's rows, up to which a later fold uses that one's calendar effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,26 +27,47 @@ class FitCache:
     options: FitOptions
     settled: int
     _prepared: dict[int, PreparedData] = field(default_factory=dict)
-    _members: dict[tuple[Learner, int], Forecaster] = field(default_factory=dict)
+    _members: dict[tuple[Learner, int, bool], Forecaster] = field(default_factory=dict)
 
     def prepared(self, rows: int) -> PreparedData:
         if rows not in self._prepared:
-            self._prepared[rows] = PreparedData.of(self.whole.head(rows), self.options)
+            is_near = self.settled < rows < min(_SAME_CALENDAR * self.settled, len(self.whole))
+            earlier = self.prepared(self.settled) if is_near and self.whole.calendar else None
+            self._prepared[rows] = PreparedData.of(self.whole.head(rows), self.options, earlier)
         return self._prepared[rows]
 
     def member(self, candidate: Learner, rows: int) -> Forecaster:
-        if candidate.dynamic and rows < len(self.whole):
-            rows = min(rows, self.settled)
-        return Transformed(self._learnt(candidate, rows), self.prepared(rows).rescale)
+        """Return a candidate, trained on so many rows, as a forecaster in the user's units."""
+        return self.ensemble((candidate,), rows)
 
-    def _learnt(self, candidate: Learner, rows: int) -> Forecaster:
-        if (candidate, rows) not in self._members:
-            self._members[candidate, rows] = (
-                combined([self._learnt(member, rows) for member in candidate.members])
+    def ensemble(self, candidates: tuple[Learner, ...], rows: int) -> Forecaster:
+        """Return several candidates as one. All but the dynamic ones see the series without its calendar."""
+        if len({candidate.dynamic for candidate in candidates}) > 1:
+            return combined([self.member(candidate, rows) for candidate in candidates])
+        is_dynamic = candidates[0].dynamic
+        if is_dynamic and rows < len(self.whole):
+            rows = min(rows, self.settled)
+        prepared = self.prepared(rows)
+        is_adjusted = bool(prepared.adjustments) and not is_dynamic
+        inner = combined([self._learnt(candidate, rows, is_adjusted) for candidate in candidates])
+        if is_adjusted:
+            return with_calendar(Transformed(inner, prepared.adjusted_rescale), prepared.adjustments)
+        return Transformed(inner, prepared.rescale)
+
+    def without_holidays(self) -> "FitCache":
+        """Return a cache of the candidates that are already trained, whose forecasts take no holiday into account."""
+        return replace(self, _prepared={rows: data.without_holidays() for rows, data in self._prepared.items()})
+
+    def _learnt(self, candidate: Learner, rows: int, is_adjusted: bool) -> Forecaster:
+        key = candidate, rows, is_adjusted
+        if key not in self._members:
+            prepared = self.prepared(rows)
+            self._members[key] = (
+                combined([self._learnt(member, rows, is_adjusted) for member in candidate.members])
                 if isinstance(candidate, EnsembleLearner)
-                else candidate.learn(self.prepared(rows).series)
+                else candidate.learn(prepared.adjusted if is_adjusted else prepared.series)
             )
-        return self._members[candidate, rows]
+        return self._members[key]
 
 
 @dataclass(frozen=True)
@@ -57,8 +81,8 @@ class PipelineLearner:
         first, whole = int(series.scored.argmax()), self.fit_cache.whole
         if series.start != whole.start or series.values[first, 0] != whole.values[first, 0]:
             raise ValueError("this is not the fit cache's series")
-        members = [self.fit_cache.member(candidate, len(series)) for candidate in self.candidates]
-        return self.fit_cache.prepared(len(series)).around(combined(members), self.fit_cache.options)
+        forecaster = self.fit_cache.ensemble(self.candidates, len(series))
+        return self.fit_cache.prepared(len(series)).around(forecaster)
 
     @property
     def dynamic(self) -> bool:

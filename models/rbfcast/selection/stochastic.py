@@ -75,7 +75,7 @@ def all_preprocessings(validator: CrossValidator) -> list[Preprocessing]:
     """Return each suitable power, with and without seasonal adjustment where the backtest can judge that."""
     # Each training series finds its own seasons. Where only the later ones are long enough for that, the backtest
     # cannot judge the seasons, and the test that found them stands.
-    *folds, whole = (bool(series.periods or series.monthly) for series in _training_series(validator))
+    *folds, whole = (bool(series.periods) for series in _training_series(validator))
     memories: list[float | None] = [None]
     if validator.options.season or (whole and np.mean(folds) < policy.SEASONAL_FOLDS):
         memories = [policy.SEASON_MEMORY]

@@ -10,6 +10,7 @@ from rbfcast.core.embedding import decorrelation_time
 from rbfcast.core.forecast_batch import Phases
 from rbfcast.core.reports.fit import Accuracy
 from rbfcast.core.series import Series
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
 from rbfcast.preprocessing.filters import smoothed
 from rbfcast.preprocessing.seasons.profiles import Season, estimate_season
 from rbfcast.preprocessing.traits import transient
@@ -52,13 +53,22 @@ class Climatology:
     center: float  # the median, or the mean of a count
     low: float  # the lowest and highest values on record
     high: float
+    clock: LocalClock | None = None  # that the seasons keep to
 
     @classmethod
     def of(
-        cls, series: Series, target: int, scale: ErrorScale, periods: tuple[float, ...], counted: bool
+        cls,
+        series: Series,
+        target: int,
+        scale: ErrorScale,
+        periods: tuple[float, ...],
+        counted: bool,
+        clock: LocalClock | None = None,
     ) -> "Climatology | None":
         """Estimate it from a series in the user's units; None unless the target has shown that it is stationary."""
         series = series.tail(_RECENT_ROWS)
+        if clock:
+            series = clock.adjust_series(series)
         values = series.values[:, target]
         real = series.observed[:, target]
         seasons = []
@@ -76,7 +86,8 @@ class Climatology:
             return None
         remainder_quantiles = grid_quantiles(rest[real], independent)
         center = rest[real].mean() if counted else remainder_quantiles[MEDIAN]
-        return cls(scale, tuple(seasons), remainder_quantiles, float(center), float(values.min()), float(values.max()))
+        low, high = float(values.min()), float(values.max())
+        return cls(scale, tuple(seasons), remainder_quantiles, float(center), low, high, clock)
 
     @classmethod
     def of_attractor(cls, series: Series, target: int, scale: ErrorScale) -> "Climatology":
@@ -104,6 +115,8 @@ class Climatology:
 
     def at(self, positions: Integers, phases: Phases) -> QuantileTable:
         """Return the distribution at these positions, in the user's units."""
+        if self.clock and not phases:
+            positions = self.clock.wall_positions(positions)
         cycles = sum((season.at(positions + phases.get(season.period, 0)) for season in self.seasons), np.zeros(1))
         center = self.scale.inverse(self.center + cycles)
         table = self.within_record(self.scale.inverse(self.rungs[:, None] + cycles), center, center)

@@ -14,7 +14,21 @@ _DOCUMENTED = with_config(ConfigDict(use_attribute_docstrings=True))
 class Term(TypedDict):
     """A step of a variable's scaling, or an entry of a state. It has the fields that its formula names."""
 
-    kind: Literal["affine", "sqrt", "log", "season", "month", "response", "value", "smoothed", "cos", "sin"]
+    kind: Literal[
+        "affine",
+        "sqrt",
+        "log",
+        "season",
+        "month",
+        "calendar",
+        "increments",
+        "clock",
+        "response",
+        "value",
+        "smoothed",
+        "cos",
+        "sin",
+    ]
     formula: str
     """Of the value x at position t, which counts from 0 as in `/series`."""
     variable: NotRequired[int]
@@ -29,6 +43,9 @@ class Term(TypedDict):
     profile: NotRequired[list[float]]
     from_start: NotRequired[list[float]]
     from_end: NotRequired[list[float]]
+    effects: NotRequired[dict[str, float]]
+    """By the name of the days on which each acts."""
+    zone: NotRequired[str]
     network: NotRequired[int]
     """An index into the model's networks."""
 

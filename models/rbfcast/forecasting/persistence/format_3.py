@@ -5,7 +5,8 @@ may be renamed freely. A field that a record lacks takes its default. A tuple is
 and a dict as a record of the kind `json`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelShared, PanelState, Shard, ShardTask
 from rbfcast.forecasting.panels.global_model import GlobalModel
 from rbfcast.forecasting.persistence.container import Arrays
+from rbfcast.learners.composite.calendar_adjusted import CalendarAdjusted
 from rbfcast.learners.composite.column_subset import ColumnSubset, PerTargetForecaster
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.composite.gap_filled import GapFilled
@@ -47,6 +49,12 @@ from rbfcast.monitoring.anomalies.scorer import AnomalyScorer
 from rbfcast.monitoring.drift import DriftDetector
 from rbfcast.monitoring.rows import Rows
 from rbfcast.monitoring.state import MonitorState, Thresholds
+from rbfcast.preprocessing.calendar.cleaner import CalendarCleaner
+from rbfcast.preprocessing.calendar.counter import Reset, ResettingCounter
+from rbfcast.preprocessing.calendar.effect_removal import EffectRemoval
+from rbfcast.preprocessing.calendar.effects import CalendarEffects, Effect
+from rbfcast.preprocessing.calendar.features import Feature
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
 from rbfcast.preprocessing.cleaning.history_cleaner import HistoryCleaner
 from rbfcast.preprocessing.cleaning.input_spikes import InputSpikes
 from rbfcast.preprocessing.cleaning.outlier_detector import OutlierDetector
@@ -54,6 +62,7 @@ from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.preprocessing.seasons.profiles import Season
 from rbfcast.preprocessing.transforms import Power, Rescale
 from rbfcast.rbf.network import Network, Units
+from rbfcast.reading.ahead import FORMAT_2_HOLIDAYS
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.uncertainty.climatology import Climatology, ClimatologyBlend
@@ -66,7 +75,13 @@ from rbfcast.uncertainty.perturbation.surrogates import Surrogate
 from rbfcast.uncertainty.residual_scale import ResidualScale
 
 
-def _kind(made_by: type, fields: str) -> tuple[type, dict[str, str]]:
+def _format_2_schema(**fields: Any) -> Schema:
+    """Return a schema that format 2 wrote, marked so that its column of holidays goes on as it was trained."""
+    schema = Schema(**fields)
+    return replace(schema, reading={**schema.reading, FORMAT_2_HOLIDAYS: True}) if schema.holidays else schema
+
+
+def _kind(made_by: Callable[..., Any], fields: str) -> tuple[Callable[..., Any], dict[str, str]]:
     """A field is written `stored`, or `stored=attribute` where the two differ."""
     return made_by, {field.split("=")[0]: field.split("=")[-1] for field in fields.split()}
 
@@ -78,7 +93,8 @@ SCHEMA = {
         "window_starts window_forecasts horizon report options journal=monitor_state",
     ),
     "cleaner": _kind(HistoryCleaner, "by_variable=detectors events"),
-    "forecast_limits": _kind(ForecastLimits, "low high points minimum maximum"),
+    "calendar_cleaner": _kind(CalendarCleaner, "by_variable=detectors events adjustments"),
+    "forecast_limits": _kind(ForecastLimits, "low high points minimum maximum saturation"),
     # Many series
     "panel": _kind(FittedPanel, "commons=shared ids homes parts ledger=state input report"),
     "commons": _kind(PanelShared, "schema calendar pools=global_models horizon options=given"),
@@ -118,7 +134,7 @@ SCHEMA = {
     "error_scale": _kind(ErrorScale, "scaling=rescale power"),
     "gauge": _kind(ResidualScale, "typical limit persistence longest_run"),
     "settling": _kind(ClimatologyBlend, "climate=climatology useful outlasted"),
-    "climate": _kind(Climatology, "scale seasons rungs center low high"),
+    "climate": _kind(Climatology, "scale seasons rungs center low high clock"),
     "error_process": _kind(ErrorProcess, "weights mixing"),
     "swarm": _kind(
         PerturbationEnsemble, "scouts=surrogates tether=guard noise jolt=perturbation_sd scatter=perturbation_log_sd"
@@ -127,7 +143,8 @@ SCHEMA = {
     "tether": _kind(AttractorGuard, "values taps radius least_travel least_spread most_spread"),
     # Series
     "series": _kind(Series, "values observed schema calendar trailing repairs start future changed numbering"),
-    "schema": _kind(Schema, "variables reading categories"),
+    "columns": _kind(Schema, "variables reading categories"),
+    "schema": _kind(_format_2_schema, "variables reading categories"),
     "variable": _kind(Variable, "name role source"),
     "calendar": _kind(Calendar, "unit step last day clock offset zone weekdays days sessions pace utc"),
     "numbering": _kind(Numbering, "first step"),
@@ -136,6 +153,7 @@ SCHEMA = {
     "vote": _kind(Ensemble, "of=members"),
     "change_of_scale": _kind(Transformed, "of=inner by=transform"),
     "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
+    "calendar_adjusted": _kind(CalendarAdjusted, "of=inner by=adjustment"),
     "bridging": _kind(GapFilled, "of=inner"),
     "some_variables": _kind(ColumnSubset, "of=inner columns"),
     "by_target": _kind(PerTargetForecaster, "of=members"),
@@ -154,6 +172,13 @@ SCHEMA = {
     "limits": _kind(RecursionLimits, "low high growth"),
     "season": _kind(Season, "period profile start"),
     "month": _kind(MonthSeason, "period calendar anchor effects"),
+    "local_clock": _kind(LocalClock, "calendar end"),
+    "counter": _kind(ResettingCounter, "calendar end by_variable=resets"),
+    "reset": _kind(Reset, "unit length start delay is_local"),
+    "effect_removal": _kind(EffectRemoval, "calendar end by_variable=effects"),
+    "calendar_effects": _kind(CalendarEffects, "effects holidays multiplies usual scale"),
+    "calendar_effect": _kind(Effect, "feature size"),
+    "calendar_feature": _kind(Feature, "kind label first last"),
     "sentry": _kind(
         OutlierDetector,
         "scaling=rescale power center noise weights drive spread limit longest longest_stuck follows_shifts",

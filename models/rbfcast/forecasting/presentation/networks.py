@@ -10,6 +10,7 @@ from rbfcast.core.arrays import Floats
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.core.reports.networks import ExportedNetwork, Output, ScaledVariable, Term
 from rbfcast.core.schema import Schema
+from rbfcast.learners.composite.calendar_adjusted import CalendarAdjusted
 from rbfcast.learners.composite.column_subset import ColumnSubset
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.composite.seasonal import Seasonal
@@ -19,6 +20,11 @@ from rbfcast.learners.forecaster import Forecaster, Wrapper
 from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion
+from rbfcast.preprocessing.calendar.adjustment import Adjustment
+from rbfcast.preprocessing.calendar.counter import ResettingCounter
+from rbfcast.preprocessing.calendar.effect_removal import EffectRemoval
+from rbfcast.preprocessing.calendar.effects import CalendarEffects
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
 from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.preprocessing.seasons.profiles import Cycle, Season
 from rbfcast.preprocessing.transforms import Power, Rescale, Transform
@@ -76,6 +82,8 @@ class _Walk:
             return _scaled(variables, _transform(part.transform))
         if isinstance(part, Seasonal):
             return _scaled(variables, [list(map(_cycle, cycles)) for cycles in part.seasons])
+        if isinstance(part, CalendarAdjusted):
+            return _scaled(variables, _adjustment(part.adjustment, len(variables)))
         if isinstance(part, ExogenousForecaster):
             index = self._first_response + len(self.responses)
             self.responses.append(_response(part.response, variables))
@@ -101,6 +109,29 @@ def _transform(transform: Transform) -> list[list[Term]]:
     back = "exp(x)" if transform.name == "log" else "max(x, 0) ** 2"
     formula = f"{transform.name}(max(x - offset, 1e-9)); back, {back} + offset"
     return [[Term(kind=cast(Any, transform.name), formula=formula, offset=float(zero))] for zero in transform.zero]
+
+
+def _adjustment(adjustment: Adjustment, variables: int) -> list[list[Term]]:
+    if isinstance(adjustment, LocalClock):
+        formula = "x at the position t + (the zone's offset from UTC at t, in steps) - offset"
+        calendar = adjustment.calendar
+        offset = adjustment.last_offset / calendar.step
+        return [[Term(kind="clock", formula=formula, zone=str(calendar.zone), offset=offset)]] * variables
+    if isinstance(adjustment, ResettingCounter):
+        return [
+            [Term(kind="increments", formula=f"x - x[t - 1], or x at the first step {reset.name}")] if reset else []
+            for reset in adjustment.resets
+        ]
+    if isinstance(adjustment, EffectRemoval):
+        return [[_calendar_effects(effects)] if effects else [] for effects in adjustment.effects]
+    raise TypeError(f"{type(adjustment).__name__} has no export")
+
+
+def _calendar_effects(effects: CalendarEffects) -> Term:
+    total = "sum(effects[name] * how many such days the step t holds) - offset"
+    formula = f"x / exp({total})" if effects.multiplies else f"x - ({total})"
+    sizes = {effect.name: effects.scale * effect.size for effect in effects.effects}
+    return Term(kind="calendar", formula=formula, effects=sizes, offset=effects.scale * effects.usual)
 
 
 def _cycle(cycle: Cycle) -> Term:

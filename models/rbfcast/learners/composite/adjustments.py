@@ -14,7 +14,6 @@ from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.preprocessing.breaks import last_break
-from rbfcast.preprocessing.seasons.day_of_month import estimate_month_season
 from rbfcast.preprocessing.seasons.profiles import Cycle, estimate_season
 from rbfcast.preprocessing.transforms import Power, powers
 
@@ -70,10 +69,6 @@ class Deseasonalized(Learner):
     def _subtract_cycles(self, values: Floats, observed: Flags, series: Series) -> Iterator[Cycle]:
         """Yield one variable's cycles, and subtract each from `values` in place."""
         times = np.arange(len(values))
-        calendar = series.calendar if series.monthly else None
-        if calendar and (month := estimate_month_season(values, observed, calendar, series.end)):
-            values -= month.at(times + series.start)
-            yield month
         # The longest first: its cycle holds the shorter ones whole, which then add only their recent change.
         for period in sorted((period for period in series.periods if period <= len(series)), reverse=True):
             season = estimate_season(values, observed, period, self.memory)

@@ -68,11 +68,13 @@ class AnomalyFeatures:
         residuals = np.where(hidden, np.nan, rows.misses)
         absent = hidden | np.isnan(sent)
         values = _in_unit_range(self.one_step_filter, np.where(absent, rows.cleaned[:, : rows.targets], sent))
+        # A day of 23 or 25 hours has a new shape, and is no fault.
+        clock_changes = self.one_step_filter.one_step.clock_changes(np.arange(rows.start, rows.end))
         for target, shapes in enumerate(self.shapes):
             features = [np.abs(rows.misses[:, target])]
             features += [_root_mean_square(residuals[:, target], window) for window in self.error_windows]
             standardized = (values[:, target] - self.usual[0, target]) / self.usual[1, target]
-            guessed = run_lengths(absent[:, target]) > _SHORT_GUESS
+            guessed = (run_lengths(absent[:, target]) > _SHORT_GUESS) | clock_changes
             for profile in shapes:
                 first = max(start - rows.start - profile.window + 1, 0)
                 distances = np.full(len(rows), np.nan)

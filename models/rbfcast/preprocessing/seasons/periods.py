@@ -10,7 +10,6 @@ from scipy.special import fdtrc
 from rbfcast.core.arrays import Floats
 from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
-from rbfcast.preprocessing.seasons.day_of_month import estimate_month_season
 from rbfcast.preprocessing.seasons.period_estimate import BAND, PeriodEstimate, refine_period
 
 _RECENT_ROWS = 30_000  # that detection looks at
@@ -43,17 +42,14 @@ def with_periods(series: Series, options: FitOptions) -> Series:
 
 
 def find_periods(series: Series) -> Series:
-    """Return the series with the periods of its first target, and with whether the day of the month matters.
+    """Return the series with the periods of its first target.
 
     Where there are too few cycles to test one of the calendar's periods, it is proposed, and a backtest decides.
     Its harmonics have more cycles, so they may show where it cannot, and must not take its place.
     """
     recent = series.tail(_RECENT_ROWS)
-    month = None
     values = recent.values[:, 0]
     expected = recent.calendar.cycles if recent.calendar else None
-    if recent.calendar and (month := estimate_month_season(values, recent.observed[:, 0], recent.calendar, recent.end)):
-        values = values - month.at(np.arange(recent.start, recent.end))
     untested = [
         cycle
         for cycle in expected or ()
@@ -73,7 +69,7 @@ def find_periods(series: Series) -> Series:
         periods = (untested[0],)
     if expected and len(expected) == 3 and periods == (expected[0],) and _MIN_WEEKS * expected[1] <= len(values):
         periods = (expected[0], expected[1])  # what follows the clock often follows the week, too faintly to show
-    return replace(series, periods=periods, monthly=month is not None)
+    return replace(series, periods=periods)
 
 
 def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> tuple[float, ...]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
+from rbfcast.preprocessing.traits import is_whole
 from rbfcast.selection.accuracy import explains, steps_ahead_of
 from rbfcast.selection.cross_validation import CrossValidator, SelectionResult
 from rbfcast.selection.rolling_origin import FoldForecasts
@@ -50,9 +52,10 @@ def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
         attractor = cleaned.values[:, target] if deterministic[target] else None
         error_quantiles = calibrate(errors[-1] / widening, tested.splits.held, scale, attractor)
         blend, earlier = _blends(context, tested, target, scale)
-        by_target.append(
-            TargetUncertainty(error_quantiles, residual_scale, blend, context.prepared.series.counted[target])
+        whole = context.prepared.series.counted[target] and is_whole(
+            cleaned.values[cleaned.observed[:, target], target]
         )
+        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole))
         if earlier and context.choice.point == "center":
             positions = tested.splits.rows + cleaned.start
             forecasts[..., target] = earlier.centers(forecasts[..., target], positions, error_quantiles, widening)
@@ -93,20 +96,23 @@ def _blends(
 ) -> tuple[ClimatologyBlend | None, ...]:
     """Return the blends to the climatology of the whole series, and to that of the rows before the backtest.
 
-    The second times both. There is none where inputs or the calendar's months move the series, which no one
+    The second times both. There is none where inputs or dates move the series, which no one
     distribution then describes.
     """
     series = context.shift_adjusted
     splits = tested.splits
     counted = context.prepared.series.counted[target]
-    if context.prepared.series.monthly or max(context.pipeline.forecaster.reads, default=0) >= series.schema.predicted:
+    adjustments = context.prepared.adjustments
+    clock = next((adjustment for adjustment in adjustments if isinstance(adjustment, LocalClock)), None)
+    has_dates = any(adjustment is not clock for adjustment in adjustments)
+    if has_dates or max(context.pipeline.forecaster.reads, default=0) >= series.schema.predicted:
         return None, None
     periods = tuple(
         {period for network in context.pipeline.forecaster.describe() for period in network.get("seasons", ())}
     )
     scale = scale if periods and not counted else plain_scale(series, target)
-    whole = Climatology.of(series, target, scale, periods, counted)
-    earlier = Climatology.of(series.head(splits.cut), target, scale, periods, counted)
+    whole = Climatology.of(series, target, scale, periods, counted, clock)
+    earlier = Climatology.of(series.head(splits.cut), target, scale, periods, counted, clock)
     if whole is None or earlier is None:
         return ClimatologyBlend(whole, splits.horizon, True) if whole else None, None
     usual = earlier.at(splits.rows.ravel() + series.start, {})[0].reshape(splits.rows.shape)

@@ -1,0 +1,45 @@
+"""A forecaster that sees a series with its calendar taken out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rbfcast.core.arrays import Flags, Floats, Integers
+from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.learners.forecaster import Forecaster, Wrapper
+from rbfcast.preprocessing.calendar.adjustment import Adjustment
+
+
+@dataclass(frozen=True, eq=False)
+class CalendarAdjusted(Wrapper):
+    """Applies one adjustment to a past, forecasts the result, and undoes it on the paths."""
+
+    adjustment: Adjustment
+
+    def enter(self, batch: ForecastBatch) -> ForecastBatch:
+        return self.adjustment.enter(batch)
+
+    def leave(self, paths: Floats, batch: ForecastBatch) -> Floats:
+        return self.adjustment.leave(paths, batch)
+
+    def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
+        rows = self.inner.hindcast(self.enter(batch), self.adjustment.rows_for(batch, count))
+        return self.adjustment.restore(rows, batch, count)
+
+    @cached_property
+    def memory(self) -> int:
+        return self.inner.memory + self.adjustment.memory
+
+    @cached_property
+    def uses_dates(self) -> bool:
+        return True
+
+    def clock_changes(self, positions: Integers) -> Flags:
+        return self.adjustment.clock_changes(positions) | self.inner.clock_changes(positions)
+
+
+def with_calendar(forecaster: Forecaster, adjustments: Sequence[Adjustment]) -> Forecaster:
+    """Return the forecaster of a series, given that of what these adjustments, in order, make of it."""
+    for adjustment in reversed(adjustments):
+        forecaster = CalendarAdjusted(forecaster, adjustment)
+    return forecaster
