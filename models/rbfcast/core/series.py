@@ -94,7 +94,7 @@ class Series:
         indices = list(columns)
         first, *others = (self.schema.variables[column] for column in columns)
         variables = (
-            first,
+            replace(first, role="target"),
             *(replace(other, role="covariate") if other.role == "target" else other for other in others),
         )
         return replace(

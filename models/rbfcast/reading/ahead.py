@@ -16,7 +16,7 @@ from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.times.steps import FEW
 
 FORMAT_2_HOLIDAYS = "format_2_holidays"
-"""Set in the `reading` of a series from format 2. Its column has national days only, and any week begins on its date."""
+"""Marks the `reading` of a series from format 2. Its column has national days only, and weeks begin on their date."""
 
 
 def future_in_row_order(values: Floats, stamps: Stamps | None) -> Floats:

@@ -36,6 +36,7 @@ _SLOW = 5  # rows for each independent one, beyond which the parts differ more
 _SLOW_WANDERING = (0.03, 0.35)  # the bounds for such a series
 _LEAST_CYCLES = 4  # of the longest period
 _CHANGING = 0.5  # of the remaining variance: how much a season of those last cycles alone may explain
+_FADING_RATE = 2.5  # standard errors of a trend, from which intermittent demand will not return to its old mean
 _HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
 _AS_WIDE = 0.7, 0.95  # of the climatology's width: over this range, a forecast ceases to tell more than it
 _AVERAGED = 8  # widths are compared over about this many steps, or a quarter of the useful ones
@@ -83,6 +84,8 @@ class Climatology:
                 return None
             seasons.append(Season(period, season.profile, season.start + series.start))
         if transient(rest[real]) or not (independent := _effective_sample_size(rest[real])):
+            return None
+        if counted and _trend_statistic(rest[real], independent) > _FADING_RATE:
             return None
         remainder_quantiles = grid_quantiles(rest[real], independent)
         center = rest[real].mean() if counted else remainder_quantiles[MEDIAN]
@@ -173,6 +176,11 @@ class ClimatologyBlend:
         vague = np.interp(widths.min(axis=1) / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
         shares = np.maximum.accumulate(vague) * (1 if lost else np.interp(steps, _FADING, (0, 1)))
         return np.asarray(shares if self.outlasted else np.maximum(shares, np.interp(steps, _FORGOTTEN, (0, 1))))
+
+
+def _trend_statistic(values: Floats, independent: float) -> float:
+    """Return the standard errors by which values that vary, and are worth so many independent ones, rise or fall."""
+    return float(abs(np.corrcoef(values, np.arange(len(values)))[0, 1]) * np.sqrt(independent))
 
 
 def _effective_sample_size(values: Floats) -> float:

@@ -19,6 +19,8 @@ from rbfcast.core.options import FitOptions, ReadOptions
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.learners.composite.adjustments import Deseasonalized, PowerTransformed
+from rbfcast.learners.composite.calendar_adjusted import with_calendar
+from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.subsets import ColumnSubsetLearner
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.deterministic.kernel_network import KernelNetwork
@@ -29,6 +31,7 @@ from rbfcast.learners.exogenous.regression import ExogenousRegression, Exogenous
 from rbfcast.learners.forecaster import Wrapper
 from rbfcast.learners.stochastic.autoregression import Autoregression
 from rbfcast.learners.stochastic.damped_trend import DampedTrend
+from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.reading.reader import read
 from rbfcast.selection.prepared_data import PreparedData
 
@@ -38,6 +41,12 @@ WAVE = 5 + 2 * np.sin(0.31 * TIMES) + np.sin(2 * np.pi * TIMES / 7) + 0.05 * NOI
 TABLE = pd.DataFrame({"y": WAVE + 0.4 * np.tanh(NOISE[1]), "z": np.cos(0.31 * TIMES), "u": NOISE[1]}, DAYS)
 LAGS = Embedding(3, 2)
 KERNEL, LINEAR = KernelNetwork(LAGS, 20, 200, ridge=1e-6), Autoregression(Embedding(3), 1, "last")
+
+
+def calendar_factor(term, t):
+    assert term["formula"].startswith("x / exp(")
+    days = {name: int(name.removeprefix("day ").removesuffix(" of the month")) for name in term["effects"]}
+    return np.exp(sum(size * (DAYS[t].day == days[name]) for name, size in term["effects"].items()) - term["offset"])
 
 
 def cycle(term, t):
@@ -60,6 +69,8 @@ def scaled(networks, variable, values):
             x = (x - term["offset"]) / (term["scale"] or 1)
         elif term["kind"] in ("sqrt", "log"):
             x = getattr(np, term["kind"])(np.maximum(x - term["offset"], 1e-9))
+        elif term["kind"] == "calendar":
+            x = x / calendar_factor(term, np.arange(len(x)))
         else:
             x = x - taken_out(networks, term, values, np.arange(len(x)))
     return x
@@ -103,6 +114,8 @@ def rebuilt(networks, network, values, origin):
                 y = y * term["scale"] + term["offset"]
             elif term["kind"] in ("sqrt", "log"):
                 y = (np.exp(y) if term["kind"] == "log" else max(y, 0) ** 2) + term["offset"]
+            elif term["kind"] == "calendar":
+                y = y * calendar_factor(term, origin + one["step"])
             else:
                 y = y + taken_out(networks, term, values, np.array([origin + one["step"]]))[0]
         found[one["step"], variable["column"]] = y
@@ -131,11 +144,11 @@ KINDS = {
 }
 
 
-def assert_rebuilt(learner, whole):
+def assert_rebuilt(learner, whole, around=Unknown):
     """Gives the export."""
     prepared = PreparedData.of(whole.head(290), FitOptions(season=(7,), outliers="keep"))
-    monthly = replace(prepared.series, monthly=True)
-    forecaster = Unknown(Transformed(learner.learn(monthly), prepared.rescale))
+    learnt = Transformed(learner.learn(prepared.adjusted), prepared.adjusted_rescale)
+    forecaster = Unknown(with_calendar(around(learnt), prepared.adjustments))
     networks = json.loads(json.dumps(exported_networks(forecaster, whole.schema)))
     assert TypeAdapter(list[ExportedNetwork]).validate_python(networks) == networks
     (path,) = forecaster.roll(ForecastBatch.at(whole, np.array([290]), forecaster.memory, 3))
@@ -155,8 +168,15 @@ def test_each_kind_of_network_is_rebuilt(kind):
     assert networks[0]["odd"] == (kind == "symmetric")
 
 
-def test_the_day_of_the_month_is_rebuilt():
-    (network,) = assert_rebuilt(Deseasonalized(LINEAR, 5), read(pd.Series(WAVE + 30 * (DAYS.day == 17), DAYS)))
+def test_calendar_effects_are_rebuilt():
+    (network,) = assert_rebuilt(Deseasonalized(LINEAR, 5), read(pd.Series(WAVE * (1 + 3 * (DAYS.day == 17)), DAYS)))
+    assert network["variables"][0]["scaling"][0]["effects"] == {"day 17 of the month": pytest.approx(np.log(4), 0.05)}
+
+
+def test_the_day_of_the_month_of_format_2_is_rebuilt():
+    series = read(pd.Series(WAVE, DAYS))
+    month = MonthSeason(30.44, series.calendar, 300, NOISE[:, :31])
+    (network,) = assert_rebuilt(LINEAR, series, lambda inner: Seasonal(inner, ((month,),)))
     assert "month" in [term["kind"] for term in network["variables"][0]["scaling"]]
 
 

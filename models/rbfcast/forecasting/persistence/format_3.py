@@ -178,7 +178,7 @@ SCHEMA = {
     "effect_removal": _kind(EffectRemoval, "calendar end by_variable=effects"),
     "calendar_effects": _kind(CalendarEffects, "effects holidays multiplies usual scale"),
     "calendar_effect": _kind(Effect, "feature size"),
-    "calendar_feature": _kind(Feature, "kind label first last"),
+    "calendar_feature": _kind(Feature, "anchor=kind label first last"),
     "sentry": _kind(
         OutlierDetector,
         "scaling=rescale power center noise weights drive spread limit longest longest_stuck follows_shifts",

@@ -14,6 +14,7 @@ from rbfcast.preprocessing.calendar.effects import CalendarEffects
 
 _LEAST_FACTOR = 0.5  # dividing by less would magnify the noise, and a day of closing tells nothing of the level
 _BLOCK = 2048  # positions whose effects are worked out together, and kept
+_LONG_STEP_BLOCK = 64  # the same, where a step is longer than a day
 _KEPT_BLOCKS = 64
 
 
@@ -59,7 +60,7 @@ class EffectRemoval(Adjustment):
             past_positions(batch, batch.known), (batch.origins - batch.known + batch.absent)[:, None]
         )
         for column, effects in self._affected():
-            sizes = self._sizes(column, positions)
+            sizes = self._sizes(effects, positions)
             if effects.multiplies:
                 past[..., column] = self._divided(past[..., column], np.exp(sizes))
             else:
@@ -78,7 +79,7 @@ class EffectRemoval(Adjustment):
     def _with_effects(self, values: Floats, positions: Integers) -> Floats:
         values = values.copy()
         for column, effects in self._affected():
-            sizes = self._sizes(column, positions)
+            sizes = self._sizes(effects, positions)
             if effects.multiplies:
                 values[..., column] *= np.exp(sizes)
             else:
@@ -101,23 +102,23 @@ class EffectRemoval(Adjustment):
             usual[:, rows] = np.where(is_deep[:, rows], made_up, usual[:, rows])
         return usual
 
-    def _sizes(self, column: int, positions: Integers) -> Floats:
-        """Return the sum of a variable's effects at these positions."""
+    def _sizes(self, effects: CalendarEffects, positions: Integers) -> Floats:
+        """Return the sum of one variable's effects at these positions."""
         if not positions.size:
             return np.zeros(positions.shape)
-        blocks = range(int(positions.min()) // _BLOCK, int(positions.max()) // _BLOCK + 1)
-        table = np.concatenate([self._block(column, block) for block in blocks])
-        return table[positions - blocks.start * _BLOCK]
-
-    def _block(self, column: int, block: int) -> Floats:
-        if (sizes := self._blocks.get((column, block))) is None:
-            effects = self.effects[column]
-            assert effects is not None
-            sizes = effects.at(self.calendar, self.steps_at(block * _BLOCK + np.arange(_BLOCK)))
+        size = _BLOCK if self.calendar.within_day else _LONG_STEP_BLOCK
+        starts = range(int(positions.min()) // size * size, int(positions.max()) + 1, size)
+        if len(starts) > _KEPT_BLOCKS:
+            return effects.at(self.calendar, self.steps_at(positions))
+        blocks = []
+        for start in starts:
+            if (block := self._blocks.get((effects, start))) is None:
+                block = effects.at(self.calendar, self.steps_at(start + np.arange(size)))
             if len(self._blocks) < _KEPT_BLOCKS:
-                self._blocks[column, block] = sizes
-        return sizes
+                self._blocks[effects, start] = block
+            blocks.append(block)
+        return np.concatenate(blocks)[positions - starts.start]
 
     @cached_property
-    def _blocks(self) -> dict[tuple[int, int], Floats]:
+    def _blocks(self) -> dict[tuple[CalendarEffects, int], Floats]:
         return {}

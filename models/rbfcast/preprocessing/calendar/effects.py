@@ -34,7 +34,7 @@ class Effect:
         return self.feature.name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CalendarEffects:
     """A sparse regression on calendar features. Their sum is the logarithm of a factor, or else an amount to add."""
 
@@ -142,7 +142,7 @@ def _may_show_effects(series: Series, members: int) -> bool:
 
 
 def _on_scale(values: Floats, is_logarithmic: bool) -> Floats:
-    """Return the values or their logarithms. On the plain scale the two extremes are pulled in, as one may be a fault."""
+    """Return the logarithms, or else the values with a lone extreme pulled in, as it may be a fault."""
     if is_logarithmic:
         return np.asarray(np.log(np.maximum(values, _NEARLY_ZERO)))
     low, high = np.sort(values)[[1, -2]]
@@ -162,4 +162,4 @@ def _regress(values: Floats, columns: Floats, whitening: Whitening) -> tuple[Flo
         deviation = float(np.std(residuals)) + 1e-12
         weights = 1 / np.maximum(np.abs(residuals) / (_HUBER * deviation), 1)
         ridge = _SHRINKAGE * deviation**2 / (sizes**2 + 1e-12)
-    return sizes, residuals
+    return np.asarray(sizes), residuals

@@ -138,7 +138,8 @@ def _nth_weekdays(days: Days, months: Integers, names: Sequence[str]) -> Anchors
 
     keys = 35 * months + days.weekdays
     from_start = days.grouped(keys + days.before // 7 * 7, label, days.before < 28)
-    return from_start | days.grouped(keys + 28, label, days.after < 7)
+    # Where the fourth has always been the last, the earlier entry wins, and more customs go by the last.
+    return days.grouped(keys + 28, label, days.after < 7) | from_start
 
 
 def _days_of_month(days: Days) -> Anchors:

@@ -51,7 +51,7 @@ class LocalClock(Adjustment):
         values = series.values[:, 0]
         evidence = 0.0
         variance = 0.0
-        for row in np.flatnonzero(np.diff(shifts)) + 1:
+        for row in (np.flatnonzero(np.diff(shifts)) + 1).tolist():
             days = min(row // day, _COMPARED_DAYS)
             if not days:
                 continue

@@ -124,7 +124,7 @@ class FeatureSearch:
             inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
             sizes = inverse @ moments[kept]
             variance = (whitened @ whitened - sizes @ moments[kept]) / (self.whitening.freedom - len(kept))
-            errors = np.sqrt(np.diag(inverse) * max(variance, _LEAST_NOISE**2))
+            errors = np.sqrt(np.diag(inverse) * max(float(variance), _LEAST_NOISE**2))
             margins = np.abs(sizes) / errors / self._thresholds[chosen][kept]
             if margins.min() > _SCREENED:
                 break

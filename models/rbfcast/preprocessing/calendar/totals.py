@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats, Integers
+from rbfcast.core.calendar import DAY
 from rbfcast.core.series import Series
 
 _RECENT_DAYS = 3653  # of daily values; habits change
 _RECENT_STEPS = 600  # of longer ones
 _LEAST_FREEDOM = 12
-_COMPLETE = 0.9  # of the usual number of readings, which a day needs
+_COMPLETE = 0.9  # of a day's readings, which must have been observed
 _CLOSED = 0.9  # the share of zeros from which a weekday is one of closing
 _YEAR = 365.25  # days
 _HARMONICS = 4  # of the year, that count as its smooth season
@@ -34,18 +35,21 @@ class Totals:
         """Return those of a dated series' first column, without the weekdays on which it is always zero."""
         calendar = series.calendar
         assert calendar is not None
-        rows = np.flatnonzero(series.observed[:, 0])
-        first, after = calendar.day_spans(rows - (len(series) - 1), calendar.ends_weeks)
-        table = series.values[rows][:, [0, *range(series.schema.predicted, series.schema.sent)]]
-        kept = np.arange(len(rows)) >= len(rows) - _RECENT_STEPS
-        if calendar.within_day and len(rows):
+        first, after = calendar.day_spans(np.arange(1 - len(series), 1), calendar.ends_weeks)
+        observed = series.observed[:, 0]
+        table = series.values[:, [0, *range(series.schema.predicted, series.schema.sent)]]
+        kept = observed & (np.arange(len(series)) >= len(series) - _RECENT_STEPS)
+        if calendar.within_day:
             starts = np.flatnonzero(np.diff(first, prepend=first[0] - 1) > 0)
-            counts = np.diff(starts, append=len(rows))
-            table = np.add.reduceat(table, starts) / counts[:, None]
+            steps = np.diff(starts, append=len(series))
+            counts = np.add.reduceat(observed, starts, dtype=np.int64)
+            table = np.add.reduceat(table * observed[:, None], starts) / counts.clip(1)[:, None]
             first = first[starts]
             after = after[starts]
-            kept = (counts >= _COMPLETE * np.median(counts)) & (first > first[-1] - _RECENT_DAYS)
-            kept &= ~_on_closed_weekday(first, table[:, 0])
+            kept = (counts >= _COMPLETE * steps) & (first > first[-1] - _RECENT_DAYS)
+            if calendar.unit == "microsecond" and DAY % calendar.step == 0:
+                kept &= steps == DAY // calendar.step  # a change of the clocks alone would set a day's mean apart
+            kept[kept] = ~_on_closed_weekday(first[kept], table[kept, 0])
         size = float(np.abs(table[kept, 0]).sum() / max(kept.sum(), 1))
         return cls(first[kept], after[kept], table[kept, 0] / (size or 1), table[kept, 1:], size)
 
