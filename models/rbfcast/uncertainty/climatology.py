@@ -10,6 +10,7 @@ from rbfcast.core.embedding import decorrelation_time
 from rbfcast.core.forecast_batch import Phases
 from rbfcast.core.reports.fit import Accuracy
 from rbfcast.core.series import Series
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
 from rbfcast.preprocessing.filters import smoothed
 from rbfcast.preprocessing.seasons.profiles import Season, estimate_season
 from rbfcast.preprocessing.traits import transient
@@ -35,6 +36,7 @@ _SLOW = 5  # rows for each independent one, beyond which the parts differ more
 _SLOW_WANDERING = (0.03, 0.35)  # the bounds for such a series
 _LEAST_CYCLES = 4  # of the longest period
 _CHANGING = 0.5  # of the remaining variance: how much a season of those last cycles alone may explain
+_FADING_RATE = 2.5  # standard errors of a trend, from which intermittent demand will not return to its old mean
 _HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
 _AS_WIDE = 0.7, 0.95  # of the climatology's width: over this range, a forecast ceases to tell more than it
 _AVERAGED = 8  # widths are compared over about this many steps, or a quarter of the useful ones
@@ -52,13 +54,22 @@ class Climatology:
     center: float  # the median, or the mean of a count
     low: float  # the lowest and highest values on record
     high: float
+    clock: LocalClock | None = None  # that the seasons keep to
 
     @classmethod
     def of(
-        cls, series: Series, target: int, scale: ErrorScale, periods: tuple[float, ...], counted: bool
+        cls,
+        series: Series,
+        target: int,
+        scale: ErrorScale,
+        periods: tuple[float, ...],
+        counted: bool,
+        clock: LocalClock | None = None,
     ) -> "Climatology | None":
         """Estimate it from a series in the user's units; None unless the target has shown that it is stationary."""
         series = series.tail(_RECENT_ROWS)
+        if clock:
+            series = clock.adjust_series(series)
         values = series.values[:, target]
         real = series.observed[:, target]
         seasons = []
@@ -74,9 +85,12 @@ class Climatology:
             seasons.append(Season(period, season.profile, season.start + series.start))
         if transient(rest[real]) or not (independent := _effective_sample_size(rest[real])):
             return None
+        if counted and _trend_statistic(rest[real], independent) > _FADING_RATE:
+            return None
         remainder_quantiles = grid_quantiles(rest[real], independent)
         center = rest[real].mean() if counted else remainder_quantiles[MEDIAN]
-        return cls(scale, tuple(seasons), remainder_quantiles, float(center), float(values.min()), float(values.max()))
+        low, high = float(values.min()), float(values.max())
+        return cls(scale, tuple(seasons), remainder_quantiles, float(center), low, high, clock)
 
     @classmethod
     def of_attractor(cls, series: Series, target: int, scale: ErrorScale) -> "Climatology":
@@ -104,6 +118,8 @@ class Climatology:
 
     def at(self, positions: Integers, phases: Phases) -> QuantileTable:
         """Return the distribution at these positions, in the user's units."""
+        if self.clock and not phases:
+            positions = self.clock.wall_positions(positions)
         cycles = sum((season.at(positions + phases.get(season.period, 0)) for season in self.seasons), np.zeros(1))
         center = self.scale.inverse(self.center + cycles)
         table = self.within_record(self.scale.inverse(self.rungs[:, None] + cycles), center, center)
@@ -160,6 +176,11 @@ class ClimatologyBlend:
         vague = np.interp(widths.min(axis=1) / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
         shares = np.maximum.accumulate(vague) * (1 if lost else np.interp(steps, _FADING, (0, 1)))
         return np.asarray(shares if self.outlasted else np.maximum(shares, np.interp(steps, _FORGOTTEN, (0, 1))))
+
+
+def _trend_statistic(values: Floats, independent: float) -> float:
+    """Return the standard errors by which values that vary, and are worth so many independent ones, rise or fall."""
+    return float(abs(np.corrcoef(values, np.arange(len(values)))[0, 1]) * np.sqrt(independent))
 
 
 def _effective_sample_size(values: Floats) -> float:
