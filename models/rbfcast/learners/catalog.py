@@ -7,8 +7,7 @@ from rbfcast.learners.base import Learner, SearchContext
 # Modules of `learners.stochastic`, each with a function `offers(context: SearchContext) -> list[Learner]`.
 FAMILIES = (
     "autoregression",
-    "damped_trend",
-    "smoother",
+    "averaged_smoothing",
 )
 
 

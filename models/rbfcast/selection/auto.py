@@ -21,8 +21,7 @@ from rbfcast.selection.stochastic import (
     baseline_learners,
     best_preprocessings,
     select_ensemble,
-    select_for_any_lead,
-    since_break,
+    stochastic_candidates,
 )
 
 
@@ -67,15 +66,15 @@ def _for_one_target(validator: CrossValidator, progress: Progress) -> SelectionR
     schema = validator.training.schema
     if schema.predicted < len(schema.variables):
         return _with_inputs(validator, progress)
-    preprocessings = best_preprocessings(validator)
-    verdict, networks = decide_determinism(validator, preprocessings[0].probes(validator), progress)
+    best = best_preprocessings(validator)[0]
+    linear = [*best.probes(validator), Preprocessing(1, None).probes(validator)[0]]
+    verdict, networks = decide_determinism(validator, linear, progress)
     if networks:
         return networks
-    candidates = [candidate for preprocessing in preprocessings for candidate in preprocessing.candidates(validator)]
-    candidates += since_break(validator, preprocessings[0])
+    candidates = stochastic_candidates(validator, best)
     tuned = verdict.screen is not None and verdict.screen["tuned"] is not None
     progress = within(progress, 0.75 if tuned else 0.15, 0.85)
-    result = select_for_any_lead(validator, candidates, progress, baseline_learners(validator))
+    result = select_ensemble(validator, candidates, progress, baseline_learners(validator))
     return replace(result, verdict=verdict)
 
 

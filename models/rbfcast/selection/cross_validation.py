@@ -15,6 +15,7 @@ from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.selection import policy
 from rbfcast.selection.fit_cache import FitCache, PipelineLearner
+from rbfcast.selection.member_forecasts import MemberForecasts
 from rbfcast.selection.metrics import Metric, error_ratio, log_max_error, magnitudes, mean_error, root_mean_square
 from rbfcast.selection.rolling_origin import FoldForecasts, backtest
 from rbfcast.selection.splits import WINDOWS, Splits
@@ -87,6 +88,7 @@ class CrossValidator:
     held: int  # the last rows, which form the blocks. Validators that are derived from this one keep them
     _metric: Metric | None = None  # by default, that of a stochastic series
     _errors: dict[Candidates, Floats] = field(default_factory=dict)
+    _members: MemberForecasts = field(default_factory=MemberForecasts)
 
     @classmethod
     def of(cls, series: Series, options: FitOptions, splits: Splits, held: int | None = None) -> "CrossValidator":
@@ -99,11 +101,14 @@ class CrossValidator:
         whole = fit_cache.prepared(len(series)).series
         wanted = min(policy.TRAINING_CYCLES * min(whole.periods, default=0), policy.MOST_TRAINING * len(series))
         horizon, most = min(horizon, policy.LONGEST_WINDOW), policy.MOST_STEPS
-        if series.schema.predicted < series.values.shape[1]:
+        has_inputs = series.schema.predicted < series.values.shape[1]
+        if has_inputs:
             longest = max(len(series) // policy.SIMULATED_SHARE, policy.SHORT_WINDOW)
             horizon, most = min(horizon, longest), policy.MOST_SIMULATED_STEPS
         splits = Splits.plan(whole.scored, horizon, max(least_training, math.ceil(wanted)))
         splits = splits.resized(splits.horizon, min(max(most // splits.horizon, policy.LEAST_WINDOWS), WINDOWS))
+        if not has_inputs:
+            splits = replace(splits, folds=policy.FOLDS)
         return cls(replace(fit_cache, settled=splits.cut), splits, splits.held)
 
     @property
@@ -121,6 +126,12 @@ class CrossValidator:
         whole, training = self.fit_cache.prepared(self.splits.length), self.fit_cache.prepared(self.splits.cut)
         deviations = training.series.values.std(axis=0) * training.rescale.divisor / whole.rescale.divisor
         return float(np.sqrt(np.mean(deviations[: whole.series.schema.targets] ** 2)))
+
+    @property
+    def far_horizon(self) -> int:
+        """The steps for which stochastic candidates are run. With inputs, no forecast goes far past the horizon."""
+        schema = self.fit_cache.whole.schema
+        return self.splits.horizon if schema.predicted < len(schema.variables) else self.splits.far_horizon
 
     def resized(self, horizon: int, *windows: int) -> "CrossValidator":
         """Return a validator with another horizon or number of windows, which shares the trained candidates."""
@@ -170,7 +181,14 @@ class CrossValidator:
     def backtest(self, *candidates: Learner, shown: Series | None = None) -> FoldForecasts:
         """Forecast every window. Outliers are not scored, nor are rows whose inputs were filled in."""
         whole = self.fit_cache.whole
-        tested = backtest(self.pipeline_learner(*candidates), whole, self.splits, shown)
+        dynamic = any(candidate.dynamic for candidate in candidates)
+        if shown or (dynamic and len(candidates) > 1):  # networks in lockstep have no paths of their own
+            tested = backtest(self.pipeline_learner(*candidates), whole, self.splits, shown)
+        else:
+            splits = replace(self.splits, folds=1) if dynamic else self.splits
+            steps = splits.horizon if dynamic else self.far_horizon
+            forecasts = self._members.of_ensemble(self.fit_cache, candidates, splits, steps)
+            tested = FoldForecasts(self.splits, forecasts, whole.truth(splits.origins, splits.horizon))
         truth = self.fit_cache.prepared(len(whole)).cleaned.truth(self.splits.origins, self.splits.horizon)
         given = whole.observed[:, whole.schema.predicted :].all(axis=1).take(self.splits.rows, mode="clip")
         if given.mean(axis=0).min() >= 0.5:

@@ -37,9 +37,10 @@ def log_max_error(errors: Floats, lost: float = np.inf) -> float:
 
 def mean_error(errors: Floats) -> float:
     """The mean absolute error, with recent windows counting more."""
-    known, recency = ~np.isnan(errors), np.exp(np.linspace(-_AGEING, 0, len(errors)))
-    weights = known / known.sum(axis=1, keepdims=True).clip(1) * recency[:, None]
-    return float(np.average(np.abs(np.nan_to_num(errors)), weights=weights))
+    counts = (~np.isnan(errors)).sum(axis=1)
+    means = np.fmax(np.abs(errors), 0).sum(axis=1) / np.maximum(counts, 1)
+    weights = np.exp(np.arange(len(errors)) * (_AGEING / max(len(errors) - 1, 1))) * (counts > 0)
+    return float(weights @ means / weights.sum())
 
 
 def root_mean_square(errors: Floats) -> float:

@@ -11,6 +11,7 @@ LONGEST_WINDOW, MOST_STEPS = 10_000, 480_000  # steps in one window and in all; 
 # With inputs the horizon may pass the series' length, and errors settle long before it.
 SIMULATED_SHARE, SHORT_WINDOW = 6, 20  # a window spans at most a sixth of the series, so a third is held out
 MOST_SIMULATED_STEPS, LEAST_WINDOWS = 12_000, 4
+FOLDS = 4  # trainings as the origin advances, where there are no inputs
 BLOCKS = 3  # of held-out rows. Each is reported on by the ensemble that the others would choose
 DYNAMIC_SHARE = 4  # dynamics are judged on the last quarter whatever the horizon, as they need every row to learn from
 
@@ -23,30 +24,22 @@ SCREEN_LEAST_STEPS = 3
 LEAST_FOR_DETERMINISM = 40  # training values; fewer cannot trace an attractor
 
 # Stochastic series: the candidates.
-PREPROCESSINGS = 2  # combinations of a scale and seasons that go on; with one, a noisy line is bent
-SEASON_MEMORY = 8.0  # cycles
-SHORT_SEASON_MEMORY = 3.0  # for a season whose shape is changing; it gains 3% on real series
+SEASON_MEMORY = 18.0  # cycles, at most
 SEASONAL_FOLDS = 0.5  # the share of folds that must see a season for the backtest to judge it
-# Forgetting, like `LUCK`, lets a forecast follow a level that has just filled up.
-LEAST_SINCE_BREAK, CYCLES_SINCE_BREAK = 30, 3  # rows and cycles to learn from, however recent the break
+OSCILLATING = 0.85  # an autoregression's error over that of ETS, below which sinusoids are tried
 MOST_ROOM = 8000  # rows that size a window; learners see little more of a long series
 
-# Their ensemble.
-MEMBERS = 10  # at most. Averaging beats picking when a backtest is short
-LUCK = 0.7  # the share by which errors in one window differ by chance; with more windows the margin narrows
-WIDEST_MARGIN = 1.5  # times the best error; beyond it, members carry a short curve past its ceiling
-FAR_STEPS = 200  # the ensemble is also tested this far ahead, or as far as the held-out rows go
-FAR_MARGIN = 2.0  # times the error there of one chosen for those leads, from which that one replaces it
+# Their votes.
+VOTES = 16
+PRIOR_VALUES = 200  # on a series of so many values, a baseline's prior is twice another candidate's; on fewer, more
+EVIDENCE = 1.7  # the power of a ratio of errors in one window; it grows as the root of the separate windows
+FAR_SHARE = 0.2  # of a log score, that comes from all steps up to the far horizon
+ROUNDING = 1e-12  # an error that is as good as none
 
-# Its baselines, ETS and Theta.
-# Separate votes stop a short curve at its ceiling, and a shared one gains about 1% overall.
-SHORT_ROWS = 200  # up to which each has a fixed vote; on a longer series they share one
-BASELINE_LUCK = 2.0  # as LUCK, for losing that vote; without it, they blur an exact pattern that has a long gap
-BASELINE_MARGIN = 2.0  # twice the error is no luck, however short the backtest: a curve that levels off, say
-LATELY, LEAST_LATELY = 1 / 8, 10  # the share of the windows that are the latest, and the errors that they must hold
-# These two take the vote away after a new day of closing, and on a series that swings back and forth.
-BEHIND = 3.0  # times the ensemble's error there, from which a baseline's score is raised by that margin
-OVER_CONSTANT = 0.9  # times the training median's error, from which it is raised likewise
+# An ensemble among plants, which move in lockstep and so have a vote each.
+MEMBERS = 10  # at most
+LUCK = 0.7  # the share by which errors in one window differ by chance; with more windows the margin narrows
+WIDEST_MARGIN = 1.5  # times the best error
 
 # Deterministic series: the backtest.
 SEARCH_WINDOWS = 24  # half the usual: rolling them is most of the search's time

@@ -35,11 +35,12 @@ def selection_from(
 def _ranking(validator: CrossValidator, scores: Scores, chosen: list[Learner]) -> Ranking:
     """List the chosen candidates, the closest of the others and the best of each method."""
     ranked = sorted(scores, key=scores.__getitem__)
-    closest = [learner for learner in ranked if learner not in chosen][: max(policy.RANKING - len(chosen), 0)]
-    best_by_method = {validator.describe(learner)["method"]: learner for learner in reversed(ranked)}
+    closest = [learner for learner in ranked if learner not in chosen][: max(policy.RANKING - len(set(chosen)), 0)]
+    networks = {learner: validator.describe(learner) for learner in ranked}
+    best_by_method = {networks[learner]["method"]: learner for learner in reversed(ranked)}
     listed = {*chosen, *closest, *best_by_method.values()}
     rows = [
-        RankedCandidate(network=validator.describe(learner), score=scores[learner], chosen=learner in chosen)
+        RankedCandidate(network=networks[learner], score=scores[learner], chosen=learner in chosen)
         for learner in ranked
         if learner in listed
     ]

@@ -7,7 +7,8 @@ import numpy as np
 from rbfcast.core.arrays import Flags, Integers, spread_evenly
 
 WINDOWS = 48
-_FOLDS = 8
+FOLDS = 8
+_FAR_STEPS = 200
 _MOST_HELD = 2000  # rows, unless the horizon needs more: beyond this, errors are known well enough
 _WANTED_HELD = 120  # rows; up to here, four horizons are held out even if that is over a quarter
 
@@ -19,7 +20,7 @@ class Splits:
     origins: Integers  # the row of each window's first step, in order
     horizon: int
     length: int
-    folds: int = _FOLDS  # how often the learner is trained as the origin advances
+    folds: int = FOLDS  # how often the learner is trained as the origin advances
 
     @classmethod
     def plan(cls, scored: Flags, horizon: int, least_training: int) -> "Splits":
@@ -43,6 +44,16 @@ class Splits:
     @property
     def held(self) -> int:
         return self.length - self.cut
+
+    @property
+    def reach(self) -> int:
+        """The most steps that enough windows can show."""
+        return self.held * 2 // 3
+
+    @property
+    def far_horizon(self) -> int:
+        """The steps at which errors are measured, since a forecast may be asked to go past the horizon."""
+        return max(self.horizon, min(self.reach, _FAR_STEPS))
 
     @property
     def rows(self) -> Integers:

@@ -1,8 +1,9 @@
 """The search for a stochastic series' ensemble: every family's candidates, under the preprocessings that suit it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,19 +15,18 @@ from rbfcast.learners.base import Learner, SearchContext
 from rbfcast.learners.composite.adjustments import (
     Deseasonalized,
     PowerTransformed,
-    SinceBreak,
     TrailingWindow,
-    break_in,
     suitable_powers,
 )
 from rbfcast.learners.exogenous.regression import ExogenousFitter, ExogenousRegression
-from rbfcast.learners.stochastic import autoregression, smoother
+from rbfcast.learners.stochastic import autoregression, averaged_smoothing
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
+from rbfcast.learners.stochastic.sinusoids import Sinusoids
 from rbfcast.preprocessing.cross_correlation import cross_correlations
 from rbfcast.selection import policy
-from rbfcast.selection.baseline_members import BaselineMembers
-from rbfcast.selection.cross_validation import CrossValidator, Progress, Scores, SelectionResult, stage, within
+from rbfcast.selection.cross_validation import CrossValidator, Progress, SelectionResult, stage
 from rbfcast.selection.ranking import selection_from
+from rbfcast.selection.votes import apportion
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Preprocessing:
         """Return two quick and unlike linear candidates, which stand for all the others."""
         context = self.context(validator)
         first, second, *_ = autoregression.offers(context)
-        smoothers = smoother.offers(context)
+        smoothers = averaged_smoothing.offers(context)
         return [self.around(first), self.around(smoothers[0] if smoothers else second)]
 
     def probe_score(self, validator: CrossValidator) -> float:
@@ -71,6 +71,9 @@ class Preprocessing:
         return TrailingWindow(PowerTransformed(learner, self.exponent))
 
 
+_UNTOUCHED = Preprocessing(1, None)
+
+
 def all_preprocessings(validator: CrossValidator) -> list[Preprocessing]:
     """Return each suitable power, with and without seasonal adjustment where the backtest can judge that."""
     # Each training series finds its own seasons. Where only the later ones are long enough for that, the backtest
@@ -85,76 +88,78 @@ def all_preprocessings(validator: CrossValidator) -> list[Preprocessing]:
 
 
 def best_preprocessings(validator: CrossValidator) -> list[Preprocessing]:
-    """Return those whose probes do best, and the best seasonal one again with a shorter memory."""
-    search = Search[Preprocessing](lambda preprocessing: preprocessing.probe_score(validator))
-    best = search.rank(all_preprocessings(validator))[: policy.PREPROCESSINGS]
-    seasonal = [preprocessing for preprocessing in best if preprocessing.season_memory]
-    if seasonal:
-        best.append(replace(seasonal[0], season_memory=policy.SHORT_SEASON_MEMORY))
-    return list(dict.fromkeys(best))
+    """Return the plain and the logarithmic scale, each without any seasons, in the order of how well ETS does there."""
+    every = all_preprocessings(validator)
+    adjusted = [scale for scale in every if scale.season_memory == every[0].season_memory and scale.exponent != 0.5]
+    return sorted(adjusted, key=lambda preprocessing: validator.score(preprocessing.probes(validator)[1]))
+
+
+def stochastic_candidates(validator: CrossValidator, best: Preprocessing) -> list[Learner]:
+    """Return every family's candidates under a preprocessing, and a few that guard against its being wrong."""
+    candidates = best.candidates(validator)
+    if _UNTOUCHED in all_preprocessings(validator):
+        candidates.append(_UNTOUCHED.probes(validator)[0])
+    return candidates
+
+
+def baseline_learners(validator: CrossValidator) -> list[Learner]:
+    """Return ETS on each scale, and Theta with and without the seasons; none for a state that the user has set."""
+    scales = best_preprocessings(validator)
+    context = scales[0].context(validator)
+    if not averaged_smoothing.has_own_window(context):
+        return []
+    ets, theta = (AveragedSmoothing(family, context.horizon) for family in ("ets", "theta"))
+    baselines = [*(scale.around(ets) for scale in scales), replace(scales[0], exponent=0.5).around(theta)]
+    if scales[0].season_memory and _UNTOUCHED in all_preprocessings(validator):
+        baselines.append(_UNTOUCHED.around(theta))
+    return baselines + _sinusoids(validator, baselines[0])
 
 
 def select_ensemble(
     validator: CrossValidator, candidates: list[Learner], progress: Progress, baselines: Sequence[Learner] = ()
 ) -> SelectionResult:
-    """Return the candidates whose scores are within chance of the best, and the baselines that keep their vote."""
+    """Return the candidates and the baselines, each as many times as it has votes. A baseline starts ahead.
+
+    Steps past the horizon count a little, since a member that is harmless within it can run away there.
+    """
+    report = stage(progress, 0, 1, "backtesting the candidates")
+    if any(candidate.dynamic for candidate in candidates):
+        return _select_among_plants(validator, [*candidates, *baselines], report)
+    horizon, metric = validator.splits.horizon, validator.metric
+    far = validator.resized(validator.far_horizon)
+
+    def loss(_: Learner, errors: Floats) -> float:
+        near = errors if np.isnan(errors[:, :horizon]).all() else errors[:, :horizon]
+        return float(metric.score(near) ** (1 - policy.FAR_SHARE) * metric.score(errors) ** policy.FAR_SHARE)
+
+    # The fewer the values, the less the others can learn from them; and the zeros of a count tell little.
+    values = max(np.count_nonzero(validator.fit_cache.whole.values[:, 0]), 1)
+    priors = dict.fromkeys(candidates, 1.0) | dict.fromkeys(baselines, 1 + policy.PRIOR_VALUES / values)
+    search = Search[Learner](lambda candidate: loss(candidate, far.errors(candidate)))
+    search.rank(list(priors), report)
+    pick = partial(apportion, priors=priors, windows=validator.splits.held / horizon)
+    return selection_from(far, search.scores, pick, loss)
+
+
+def _select_among_plants(
+    validator: CrossValidator, candidates: list[Learner], report: Callable[[float], None]
+) -> SelectionResult:
+    """Return the candidates whose scores are within chance of the best."""
     search = Search[Learner](validator.score)
-    search.rank(candidates, stage(progress, 0, 1, "backtesting the candidates"))
+    search.rank(candidates, report)
     chance = (validator.splits.horizon / validator.splits.held) ** 0.5
     shortlist = Shortlist(policy.MEMBERS, Margin(ratio=min(policy.WIDEST_MARGIN, 1 + policy.LUCK * chance)))
-    members = BaselineMembers(baselines, validator, shortlist.pick(search.scores))
-
-    def pick(scores: Scores) -> list[Learner]:
-        ensemble = shortlist.pick(scores, candidates)
-        return ensemble + members.kept(scores, scores[ensemble[0]], chance)
-
-    def loss(candidate: Learner, errors: Floats) -> float:
-        return members.score(errors) if candidate in baselines else validator.metric.score(errors)
-
-    scores = search.scores | {baseline: members.score(validator.errors(baseline)) for baseline in baselines}
-    return selection_from(validator, scores, pick, loss).map(members.voters)
+    return selection_from(validator, search.scores, shortlist.pick)
 
 
-def select_for_any_lead(
-    validator: CrossValidator, candidates: list[Learner], progress: Progress, baselines: Sequence[Learner]
-) -> SelectionResult:
-    """Select an ensemble for the horizon, unless one selected for far leads is much more accurate over those.
-
-    A forecast may be asked to go past the horizon, where a member that was harmless within it can run away.
-    """
-    near = select_ensemble(validator, candidates, within(progress, 0, 0.7), baselines)
-    longer = validator.resized(policy.FAR_STEPS)
-    if longer.splits.horizon <= validator.splits.horizon:
-        return near
-    to_beat = longer.score(*near.candidates) / policy.FAR_MARGIN
-    if to_beat <= min(map(validator.score, [*candidates, *baselines])):  # None gets there even within the horizon.
-        return near
-    far = select_ensemble(longer, candidates, within(progress, 0.7, 1), baselines)
-    return far if longer.score(*far.candidates) < to_beat else near
-
-
-def baseline_learners(validator: CrossValidator) -> list[Learner]:
-    """Return ETS and then Theta, or neither for a small count or a state that the user has set."""
-    if validator.training.counts:
+def _sinusoids(validator: CrossValidator, ets: Learner) -> list[Learner]:
+    """Return a harmonic regression if it beats an autoregression that shows the series to oscillate."""
+    linear, _ = _UNTOUCHED.probes(validator)
+    if validator.options.season or validator.score(linear) >= policy.OSCILLATING * validator.score(ets):
         return []
-    seasonal = any(preprocessing.season_memory for preprocessing in all_preprocessings(validator))
-    root = Preprocessing(0.5, policy.SHORT_SEASON_MEMORY if seasonal else None)
-    if not smoother.has_own_window(context := root.context(validator)):
-        return []
-    ets, theta = (AveragedSmoothing(family, context.horizon) for family in ("ets", "theta"))
-    return [(root if seasonal else Preprocessing(1, None)).around(ets), root.around(theta)]
-
-
-def since_break(validator: CrossValidator, preprocessing: Preprocessing) -> list[Learner]:
-    """Return small candidates that forget what came before a break, if any training series has one."""
-    given = validator.options.dimension or validator.options.delay or validator.options.lead
-    if given or not any(map(break_in, _training_series(validator))):
-        return []
-    context = preprocessing.context(validator)
-    least = int(max(policy.LEAST_SINCE_BREAK, policy.CYCLES_SINCE_BREAK * min(context.periods, default=0)))
-    context = replace(context, room=min(least, validator.splits.cut - 1), periods=())
-    learners = [*autoregression.offers(context)[:1], *smoother.offers(context)[1:2]]
-    return [SinceBreak(preprocessing.around(learner), least) for learner in learners]
+    context = _UNTOUCHED.context(validator)
+    sinusoids = _UNTOUCHED.around(Sinusoids.within(context))
+    return [sinusoids] if validator.score(sinusoids) < validator.score(linear) else []
 
 
 def _training_series(validator: CrossValidator) -> list[Series]:

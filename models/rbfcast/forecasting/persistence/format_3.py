@@ -133,7 +133,7 @@ SCHEMA = {
     "numbering": _kind(Numbering, "first step"),
     "notice": _kind(Notice, "code message"),
     # Forecasters
-    "vote": _kind(Ensemble, "of=members"),
+    "vote": _kind(Ensemble, "of=members votes"),
     "change_of_scale": _kind(Transformed, "of=inner by=transform"),
     "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
     "bridging": _kind(GapFilled, "of=inner"),

@@ -21,6 +21,7 @@ from rbfcast.preprocessing.transforms import Power, powers
 # A stochastic series changes, so values older than both of these add time and no accuracy.
 _RECENT_ROWS = 10_000
 _RECENT_CYCLES = 5
+_MEMORY_SHARES = np.array([1, 1 / 3, 1 / 6, 1 / 12])
 
 
 def suitable_powers(series: Series) -> dict[float, Power]:
@@ -54,7 +55,7 @@ class Deseasonalized(Learner):
     """Fits a learner to the seasonally adjusted series, with a season taken out for each of its periods."""
 
     inner: Learner
-    memory: float  # in cycles
+    memory: float  # in cycles; a season whose shape is changing gets a shorter one
 
     def learn(self, series: Series) -> Forecaster:
         rest, seasons = series.cached(("seasons", self.memory), lambda: self._split(series))
@@ -76,7 +77,7 @@ class Deseasonalized(Learner):
             yield month
         # The longest first: its cycle holds the shorter ones whole, which then add only their recent change.
         for period in sorted((period for period in series.periods if period <= len(series)), reverse=True):
-            season = estimate_season(values, observed, period, self.memory)
+            season = estimate_season(values, observed, period, *(self.memory * _MEMORY_SHARES))
             values -= season.at(times)
             yield replace(season, start=season.start + series.start)
 

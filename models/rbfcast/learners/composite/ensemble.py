@@ -1,5 +1,6 @@
 """Several forecasters as one."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ class Ensemble(Forecaster):
     """The interquartile mean, step by step, of forecasters that each continue from their own forecasts."""
 
     members: tuple[Forecaster, ...]
+    votes: tuple[int, ...] = ()  # how many times each member counts; by default, once
 
     def roll(self, batch: ForecastBatch) -> Floats:
         return self._combine([member.roll(batch.recent(member.memory)) for member in self.members])
@@ -26,6 +28,8 @@ class Ensemble(Forecaster):
         return self._combine([member.hindcast(batch.recent(member.memory + count), count) for member in self.members])
 
     def _combine(self, paths: list[Floats]) -> Floats:
+        if self.votes:
+            paths = [path for path, votes in zip(paths, self.votes, strict=True) for _ in range(votes)]
         return trimmed_mean(paths)
 
     def describe(self) -> list[NetworkReport]:
@@ -56,8 +60,12 @@ class Ensemble(Forecaster):
 
 
 def combined(members: Sequence[Forecaster]) -> Forecaster:
-    """Return the members as one forecaster: in lockstep if all are `Dynamics` on one scale, else as an `Ensemble`."""
-    if len(members) == 1:
+    """Return the members as one forecaster: in lockstep if all are `Dynamics` on one scale, else as an `Ensemble`.
+
+    A member that is listed several times has as many votes.
+    """
+    votes = Counter(members)
+    if len(votes) == 1:
         return members[0]
     transformed = [member for member in members if isinstance(member, Transformed)]
     if len(transformed) == len(members) and len({member.transform for member in transformed}) == 1:
@@ -66,4 +74,4 @@ def combined(members: Sequence[Forecaster]) -> Forecaster:
     if len(dynamics) == len(members):
         transitions = tuple(transition for member in dynamics for transition in member.transitions)
         return Dynamics(transitions, dynamics[0].recursion_limits)
-    return Ensemble(tuple(members))
+    return Ensemble(tuple(votes), tuple(votes.values()))

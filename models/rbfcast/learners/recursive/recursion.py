@@ -66,6 +66,8 @@ class RecursionLimits:
 
 def trimmed_mean(arrays: Sequence[Floats]) -> Floats:
     """Return the elementwise interquartile mean of arrays of one shape."""
+    if len(arrays) == 1:
+        return arrays[0]
     return interquartile_means(np.stack(arrays, axis=-1).reshape(-1, len(arrays))).reshape(arrays[0].shape)
 
 

@@ -19,11 +19,13 @@ from rbfcast.rbf.network import Network, Units
 from rbfcast.rbf.ridge import robust_ridge
 
 _SAMPLES = 6000  # the latest ones
+_TARGETS = 200_000  # of all samples; one that predicts many rows shares most of them with its neighbors
 _CELLS = 60_000  # of the states at a time, so that long windows stay in the processor's cache
 _SPANS = 40, 600  # the least and most rows of a window, which otherwise spans four horizons
 _REACH = 1.5  # mean residuals, beyond which a residual's size no longer counts
 _SHORT_SPAN = 16
-_CENTERS, _CENTERS_SPAN, _ROOM_FOR_CENTERS = 60, 32, 80
+_CENTERS, _CENTERS_SPAN, _NONLINEAR_SPAN = 60, 32, 3
+_ROOM_FOR_CENTERS, _ROOM_FOR_DIRECT = 80, 200  # rows, below which such candidates only add noise
 _SEASONAL_SPAN = 1500  # rows, at most
 
 
@@ -32,10 +34,13 @@ def offers(context: SearchContext) -> list[Learner]:
     span = max(min(room // 4, max(4 * context.horizon, _SPANS[0]), _SPANS[1]), 2)
     recursive = Autoregression(context.window(span), 1, "median", sharp=24)
     direct = replace(recursive, rows=1 if options.lead else min(context.horizon, max(room // 4, 1), MOST_ROWS), sharp=8)
-    offered: list[Learner] = [recursive, replace(recursive, anchor="last"), replace(direct, anchor="last")]
-    offered.append(replace(direct, embedding=context.window(min(room // 8, _SHORT_SPAN))))
+    short = replace(direct, embedding=context.window(min(room // 8, _SHORT_SPAN)))
+    offered: list[Learner] = [recursive, replace(recursive, anchor="last"), short]
+    centers = min(options.centers or _CENTERS, _CENTERS)
     if room >= _ROOM_FOR_CENTERS:
-        centers = min(options.centers or _CENTERS, _CENTERS)
+        offered.append(replace(direct, embedding=context.window(_NONLINEAR_SPAN), centers=centers // 2 or 1, width=0.7))
+    if room >= _ROOM_FOR_DIRECT:
+        offered.append(replace(direct, anchor="last"))
         offered.append(replace(direct, embedding=context.window(min(span, _CENTERS_SPAN)), centers=centers))
     if 0 < context.foresight < room // 4:
         leading = replace(recursive, embedding=context.window(context.foresight + 3), sharp=context.foresight + 3)
@@ -55,6 +60,7 @@ class Autoregression(Learner):
     centers: int = 0
     sharp: int = 8  # lags seen one by one; older ones are averaged in growing blocks
     seasonal_lags: tuple[float, ...] = ()
+    width: float = 1  # of the units, over the spread of the states
 
     def learn(self, series: Series) -> Forecaster:
         taps, predicted, variables = self.embedding.taps(series.schema), series.schema.predicted, series.values.shape[1]
@@ -70,6 +76,7 @@ class Autoregression(Learner):
             basis -= anchors @ ((taps.columns == np.arange(predicted)[:, None]) @ basis)
 
         times = taps.training_times(series.observed, predicted, len(values))[-_SAMPLES:]
+        times = times[spread_evenly(len(times), _TARGETS // self.rows)]
         both = np.column_stack([basis, anchors])
         # Each chunk reads all of that, so none has fewer cells.
         chunks = np.array_split(times, len(times) * len(taps) // max(_CELLS, both.size) + 1)
@@ -106,7 +113,7 @@ class Autoregression(Learner):
         if not self.centers:
             return None
         centers = features[spread_evenly(len(features), self.centers)]
-        units = Units(centers, np.full(len(centers), np.sqrt(features.var(axis=0).sum()) + 1e-9))
+        units = Units(centers, np.full(len(centers), self.width * np.sqrt(features.var(axis=0).sum()) + 1e-9))
         variances, axes = np.linalg.eigh(units.activations(centers))
         whitening = axes / np.sqrt(variances.clip(1e-8))  # makes the ridge that of kernel regression
         return Network(units, whitening @ solve(units.activations(features) @ whitening, left))

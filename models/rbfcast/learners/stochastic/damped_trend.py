@@ -8,8 +8,8 @@ import numpy as np
 from rbfcast.core.series import Series
 from rbfcast.learners.base import MOST_ROWS, Learner, SearchContext
 from rbfcast.learners.forecaster import Forecaster
+from rbfcast.learners.stochastic.averaged_smoothing import has_own_window, separately
 from rbfcast.learners.stochastic.exponential_smoothing import linear_form, sweep
-from rbfcast.learners.stochastic.smoother import has_own_window, separately
 
 _GRID = product((1, 0.7, 0.45, 0.25, 0.1), (0.03, 0.1, 0.25, 0.6), (0.8, 0.88, 0.94, 0.98))
 _SETTINGS = np.array([(gain, gain * share, damping) for gain, share, damping in _GRID]).T.copy()

@@ -97,6 +97,7 @@ class Family:
     settings: Floats
     priors: Floats
     drift: float | None  # the share of the fitted line's slope that it opens with; None for that from end to end
+    of_mean: bool = False  # whether it opens at the mean of all values and is fitted by squared errors
 
     def opening_slopes(self, values: Floats) -> Floats:
         """Return each setting's initial slope, which is 0 for those without a trend."""
@@ -107,12 +108,18 @@ class Family:
             slope = self.drift * (times @ values) / (times @ times or 1)
         return np.asarray(slope * (self.settings[2] > 0))
 
+    def opening_rows(self, count: int) -> int:
+        """Return how many of a series' first rows are averaged for the initial level."""
+        return count if self.of_mean else initial_rows(count)
+
     def fit(self, values: Floats, real: Flags) -> tuple[Floats, Swept]:
         """Return each setting's posterior probability, and its last state. `values` count from their true zero."""
         level, slope = self._opening_state(values)
         lead = max(min(_LEAD, len(values) // 8), 1)
         swept = sweep(values, _error_weights(values, real), self.settings, level, slope, lead)
         costs = (1 - _FAR_SHARE) * np.log(swept.near) + _FAR_SHARE * np.log(swept.far)
+        if self.of_mean:
+            costs = np.log(real @ (values[:, None] - swept.expected) ** 2 + 1e-12) / 2
         posterior = self.priors * np.exp(real.sum() * (costs.min() - costs))
         return posterior / posterior.sum(), swept
 
@@ -124,7 +131,7 @@ class Family:
 
     def _opening_state(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each setting's level and slope before the first value."""
-        opening, slope = initial_rows(len(values)), self.opening_slopes(values)
+        opening, slope = self.opening_rows(len(values)), self.opening_slopes(values)
         return values[:opening].mean() - slope * (opening + 1) / 2, slope
 
     def forecast(self, values: Floats, real: Flags, steps: int) -> Floats:
@@ -149,8 +156,8 @@ def initial_rows(count: int) -> int:
     return max(min(count // 8, _MAX_INITIAL_ROWS), 1)
 
 
-def _settings(shares: tuple[float, ...], dampings: tuple[float, ...]) -> Floats:
-    rows = [(gain, gain * share, damping) for gain, share, damping in product(_GAINS, shares, dampings)]
+def _settings(shares: tuple[float, ...], dampings: tuple[float, ...], gains: tuple[float, ...] = _GAINS) -> Floats:
+    rows = [(gain, gain * share, damping) for gain, share, damping in product(gains, shares, dampings)]
     return np.array(rows, float).T.copy()
 
 
@@ -163,4 +170,8 @@ THETA = Family(_settings((0,), (1,)), np.ones(len(_GAINS)), 0.85)
 """A level with a drift, to which Hyndman and Billah reduced the Theta method. Its half of the slope is too little."""
 COUNTS = Family(np.array([[0.06, 0.02], [0, 0], [0, 0]]), np.ones(2), None)
 """Slow levels alone: absolute errors would favor repeating the last zero, and a count's mean is wanted."""
-FAMILIES = {"ets": ETS, "theta": THETA}
+RATE = Family(_settings((0,), (0,), (0.4, 0.2, 0.1, 0.05, 0.02, 0.002)), np.array([1, 1, 1, 1, 1, 5.0]), 0, True)
+"""The rate of a small count. A steady one is as likely beforehand as all the wandering ones together."""
+DAMPED = Family(_settings((0.03, 0.1, 0.25, 0.6), (0.8, 0.9, 0.97), _GAINS[:-1]), np.ones(72), 0)
+"""Holt's trend, which dies away. It stops a curve that is leveling off, where the others go on."""
+FAMILIES = {"ets": ETS, "theta": THETA, "damped": DAMPED, "rate": RATE}

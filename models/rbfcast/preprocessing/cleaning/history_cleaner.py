@@ -76,7 +76,10 @@ def remove_outliers(
             kept[..., column] = kept[..., column] | explained
         if not kept[..., column].all():
             changed = values.copy() if changed is values else changed
-            for row in np.flatnonzero(np.isnan(cleaned).any(axis=1)):  # long gaps
+            # Most long gaps are the rows before a series, which take its first value in all pasts at once.
+            first = np.isnan(cleaned).argmin(axis=1, keepdims=True)
+            cleaned = np.where(np.arange(cleaned.shape[1]) < first, np.take_along_axis(cleaned, first, 1), cleaned)
+            for row in np.flatnonzero(np.isnan(cleaned).any(axis=1)):
                 known = ~np.isnan(cleaned[row, :, None])
                 cleaned[row] = (
                     interpolate_gaps(cleaned[row, :, None], known)[:, 0] if known.any() else values[row, :, column]

@@ -22,10 +22,11 @@ _HARMONICS = 200  # of a period, at most
 _MIN_CALENDAR_CYCLES = 2.2  # that a series must hold of a calendar's period
 _MIN_CYCLES = 4  # that it must hold of any other
 _LONGEST_PROPOSED = 53  # steps; one cycle says too little of a longer season
+_SHORTEST_DAY = 6  # steps
+_WEEK_SIGNIFICANCE = 0.03  # lenient, as a week that is not there shrinks to nearly nothing
 _MIN_WEEKS = 4  # from which a daily season brings a weekly one with it
 _SHORT_ROWS = 200  # up to here the spectrum shows its background poorly, so an F-test is tried too
-_SHORT_PERIODS = (4, 7, 12)  # that it tests
-_SIGNIFICANCE = 0.003  # the p-value that it needs
+_SIGNIFICANCE = {4: 0.003, 7: 0.003, 12: 0.02}  # the p-value that each period needs; most short series are monthly
 _REFINING_EVIDENCE = 1.5  # that a refined period needs; twice that to replace a calendar's
 _SHORTEST_REFINED = 2.5  # steps; a shorter cycle cannot be followed between them
 _LONGEST_REFINED = 64  # a longer one is near a whole number anyway, and whole steps keep its edges sharp
@@ -61,16 +62,18 @@ def find_periods(series: Series) -> Series:
     ]
     periods = detect_periods(values, expected)
     if not periods and len(values) <= _SHORT_ROWS:
-        p_values = {
-            cycle: seasonality_p_value(cycle, values)
-            for cycle in _SHORT_PERIODS
+        p_ratios = {
+            cycle: seasonality_p_value(cycle, values) / significance
+            for cycle, significance in _SIGNIFICANCE.items()
             if expected is None or cycle in expected
         }
         periods = tuple(
-            cycle for cycle in sorted(p_values, key=p_values.__getitem__)[:1] if p_values[cycle] < _SIGNIFICANCE
+            cycle for cycle in sorted(p_ratios, key=p_ratios.__getitem__)[:1] if p_ratios[cycle] < 1
         )
     if untested and all(_is_harmonic(period, untested[0], len(values)) for period in periods):
         periods = (untested[0],)
+    if periods and (week := _week_of(periods[0], values, expected)) > periods[-1] / _MIN_RATIO:
+        periods = (periods[0], week)
     if expected and len(expected) == 3 and periods == (expected[0],) and _MIN_WEEKS * expected[1] <= len(values):
         periods = (expected[0], expected[1])  # what follows the clock often follows the week, too faintly to show
     return replace(series, periods=periods, monthly=month is not None)
@@ -134,10 +137,21 @@ def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> t
     return tuple(sorted(detected))
 
 
-def seasonality_p_value(period: int, values: Floats) -> float:
+def _week_of(day: float, values: Floats, expected: Sequence[float] | None) -> float:
+    """Return the length of a week of such days if the days' means follow one, and otherwise 0.
+
+    A few weeks put their lines so close together that the spectrum takes them for its background.
+    """
+    if day % 1 or day < _SHORTEST_DAY or (expected is not None and 7 * day not in expected):
+        return 0
+    means = values[len(values) % int(day) :].reshape(-1, int(day)).mean(axis=1)
+    return 7 * day if seasonality_p_value(7, means, by_rank=False) < _WEEK_SIGNIFICANCE else 0
+
+
+def seasonality_p_value(period: int, values: Floats, by_rank: bool = True) -> float:
     """Return the p-value of there being no season of this period.
 
-    It is an F-test of whether the ranks of the whitened changes differ by their place in the period.
+    It is an F-test of whether the whitened changes, or their ranks, differ by their place in the period.
     """
     if len(values) < max(_MIN_CALENDAR_CYCLES * period, period + 6):
         return 1.0
@@ -151,10 +165,11 @@ def seasonality_p_value(period: int, values: Floats) -> float:
     residuals = unexplained(changes)
     autocorrelation = np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), -0.5, 0.8)
     whitened = changes[1:] - autocorrelation * changes[:-1]
-    ranks = np.searchsorted(np.sort(whitened.round(9)), whitened.round(9)).astype(float)
-    within = float(np.sum(unexplained(ranks) ** 2))
-    freedom = len(ranks) - period
-    between = max(float(ranks.var()) * len(ranks) - within, 0)
+    if by_rank:
+        whitened = np.searchsorted(np.sort(whitened.round(9)), whitened.round(9)).astype(float)
+    within = float(np.sum(unexplained(whitened) ** 2))
+    freedom = len(whitened) - period
+    between = max(float(whitened.var()) * len(whitened) - within, 0)
     return float(fdtrc(period - 1, freedom, between * freedom / ((period - 1) * within + 1e-9)))
 
 
@@ -184,7 +199,7 @@ def _evidence_thresholds(count: int, expected: Sequence[float] | None) -> dict[f
     whole = np.arange(2, min(count // _MIN_CYCLES, _LONGEST_UNEXPECTED) + 1)
     thresholds: dict[float, float] = dict(zip(whole.tolist(), (5 + 1.5 * np.log(whole)).tolist(), strict=True))
     likely = (
-        {period: 0.4 * np.log(period) for period in _CALENDAR_PERIODS}
+        {period: 0.4 * np.log(period) * max(_MIN_CYCLES * period / count, 1) ** 2 for period in _CALENDAR_PERIODS}
         if expected is None
         else dict.fromkeys(expected, -0.5)
     )

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import map_coordinates, uniform_filter1d
+from scipy.ndimage import map_coordinates, median_filter, uniform_filter1d
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.preprocessing.filters import overlaps
 
 _COARSE_PERIOD = 48  # steps in a period, below which a straight line between two steps misses its shape
+_INDEPENDENT_PLACES = 4  # in a cycle, at most: the errors of neighboring places are alike
 _OVERSAMPLING = 8  # points in such a profile, for each step
 
 
@@ -71,17 +72,17 @@ def seasonal_means(times: Integers, values: Floats, period: float, at: Integers)
     return np.asarray(means[(at % period).astype(np.int64)])
 
 
-def estimate_season(values: Floats, observed: Flags, period: float, memory: float) -> Season:
+def estimate_season(values: Floats, observed: Flags, period: float, *memories: float) -> Season:
     """Return one variable's seasonal profile: a weighted mean of its detrended cycles.
 
-    A cycle `memory` cycles old counts 1/e as much as the last. Outliers are clipped, and each harmonic is shrunk by how
-    much it varies between cycles, as in a Wiener filter. So a sharp daily shape stays sharp, while a yearly shape in
-    noisy daily data comes out smooth.
+    A memory is the age, in cycles, at which one counts 1/e as much as the last; several are averaged by their fit.
+    Outliers are clipped, and each harmonic is shrunk by how much it varies between cycles, as in a Wiener filter. So a
+    sharp daily shape stays sharp, while a yearly shape in noisy daily data comes out smooth.
     """
     if period % 1 and period < _COARSE_PERIOD:
-        return _fractional_season(values, observed, period, memory)
+        return _fractional_season(values, observed, period, memories)
     size = round(period)
-    cycles = int(min(len(values) // period, 5 * memory + 1))
+    cycles = int(min(len(values) // period, 5 * max(memories) + 1))
     start = len(values) - cycles * period
     times = (start + np.arange(cycles * size) * (period / size)).clip(0)
     places = np.arange(len(values))
@@ -93,9 +94,9 @@ def estimate_season(values: Floats, observed: Flags, period: float, memory: floa
         typical = np.median(table, axis=0)
         spread = np.abs(table - typical)
         limit = 3 * np.maximum(np.median(spread, axis=0), np.median(spread))
-        table = typical + (table - typical).clip(-limit, limit)
-    weights = np.exp(np.arange(1 - cycles, 1) / memory)
-    weights /= weights.sum()
+        lasting = median_filter(table, (5, 1), mode="mirror")  # what three cycles share is a change, not an outlier
+        table = table.clip(np.minimum(typical, lasting) - limit, np.maximum(typical, lasting) + limit)
+    weights = _cycle_weights(table, memories)
     harmonics = np.fft.rfft(table)
     mean, concentration = weights @ harmonics, weights @ weights
     variance = weights @ np.abs(harmonics - mean) ** 2 * concentration / max(1 - concentration, 1e-9)
@@ -107,12 +108,25 @@ def estimate_season(values: Floats, observed: Flags, period: float, memory: floa
     return Season(period, np.fft.irfft(mean * kept, size), start)
 
 
-def _fractional_season(values: Floats, observed: Flags, period: float, memory: float) -> Season:
+def _cycle_weights(table: Floats, memories: tuple[float, ...]) -> Floats:
+    """Return the weight of each row of (cycles, places), averaged over the memories by how well each foretells rows."""
+    cycles, size = table.shape
+    weights = np.exp(np.arange(1 - cycles, 1) / np.array(memories)[:, None])
+    weights /= weights.sum(axis=1, keepdims=True)
+    if len(memories) == 1 or cycles < 3:
+        return np.asarray(weights.mean(axis=0))
+    means = np.cumsum(weights[..., None] * table, axis=1) / np.cumsum(weights, axis=1)[..., None]
+    errors = np.abs(table[1:] - means[:, :-1]).mean(axis=(1, 2)) + 1e-12
+    likelihoods = (errors.min() / errors) ** (cycles * min(size, _INDEPENDENT_PLACES))
+    return np.asarray(likelihoods @ weights / likelihoods.sum())
+
+
+def _fractional_season(values: Floats, observed: Flags, period: float, memories: tuple[float, ...]) -> Season:
     """Estimate a season on a spline through the values, resampled to a whole number of points in each cycle."""
     size = int(np.ceil(period))
     times = np.arange(len(values) - 1, -1e-9, -period / size)[::-1]
     smooth = map_coordinates(values, times[None], order=5, mode="mirror")
-    season = estimate_season(smooth, observed[np.rint(times).astype(int)], size, memory)
+    season = estimate_season(smooth, observed[np.rint(times).astype(int)], size, *memories)
     harmonics = np.fft.rfft(season.profile)[: (size + 1) // 2]
     return Season(
         period, _OVERSAMPLING * np.fft.irfft(harmonics, _OVERSAMPLING * size), float(times[int(season.start)])

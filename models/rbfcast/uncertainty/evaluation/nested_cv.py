@@ -8,6 +8,7 @@ from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.selection.accuracy import explains, steps_ahead_of
 from rbfcast.selection.cross_validation import CrossValidator, SelectionResult
 from rbfcast.selection.rolling_origin import FoldForecasts
+from rbfcast.selection.splits import FOLDS
 from rbfcast.uncertainty.calibration import box_cox_scale, calibrate, plain_scale
 from rbfcast.uncertainty.climatology import Climatology, ClimatologyBlend
 from rbfcast.uncertainty.error_process import ErrorProcess
@@ -16,7 +17,6 @@ from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.result import Evaluation
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 
-_STEPS = 200  # of every window
 _MAX_STEPS = 1500  # of a few windows, while the model is still useful
 
 
@@ -25,8 +25,8 @@ def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
     validator = context.validator
     cleaned = context.prepared.cleaned
     training_rows = slice(validator.splits.cut)
-    reach = validator.splits.held * 2 // 3
-    tested = _backtest(validator.resized(max(validator.splits.horizon, min(reach, _STEPS))), context.choice)
+    reach = validator.splits.reach
+    tested = _backtest(validator.resized(validator.splits.far_horizon), context.choice)
     accuracies = context.trust(tested, training_rows)
     still_useful = any(accuracy["useful_steps_is_lower_bound"] for accuracy in accuracies)
     if tested.splits.horizon < min(reach, _MAX_STEPS) and still_useful:
@@ -81,9 +81,9 @@ def _backtest(validator: CrossValidator, choice: SelectionResult) -> FoldForecas
 
 
 def _extended(near: FoldForecasts, validator: CrossValidator, choice: SelectionResult, steps: int) -> FoldForecasts:
-    """Return the backtest with each fold's first window run on, as the candidates are already trained for those."""
+    """Return the backtest with a few windows run on, starting with those that the candidates were trained for."""
     splits = replace(near.splits, horizon=steps)
-    firsts = np.array([origins[0] for origins in splits.by_fold()])
+    firsts = np.array([origins[0] for origins in replace(splits, folds=FOLDS).by_fold()])
     far = _backtest(validator.on(replace(splits, origins=firsts)), choice)
     return near.extended(np.searchsorted(splits.origins, firsts), far.forecasts, far.truth)
 
