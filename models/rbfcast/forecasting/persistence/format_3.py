@@ -150,7 +150,7 @@ SCHEMA = {
     "numbering": _kind(Numbering, "first step"),
     "notice": _kind(Notice, "code message"),
     # Forecasters
-    "vote": _kind(Ensemble, "of=members"),
+    "vote": _kind(Ensemble, "of=members votes"),
     "change_of_scale": _kind(Transformed, "of=inner by=transform"),
     "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
     "calendar_adjusted": _kind(CalendarAdjusted, "of=inner by=adjustment"),
