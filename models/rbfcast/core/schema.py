@@ -83,6 +83,10 @@ class Schema:
         """How many of the first columns are targets."""
         return sum(variable.role == "target" for variable in self.variables)
 
+    def target_first(self, target: int) -> tuple[int, ...]:
+        """Return every column, with this target's first."""
+        return target, *(column for column in range(len(self.variables)) if column != target)
+
     @property
     def sent(self) -> int:
         """How many of the first columns the user sends: all but that of the holidays."""

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.quantile_table import quantiles, score_of
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.new_history import batch_for
 from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
-from rbfcast.uncertainty.quantile_table import quantiles, score_of
 
 _INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
+_LEAST_HOLDING = 50  # percent: a narrower interval of a count has whole bounds, which may leave out its mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,11 @@ class ForecastResult:
         scores, sides = np.multiply.outer([-1, 1], [*map(score_of, levels)])[..., None], []
         for target, path in enumerate(self.distribution.forecast.T):
             lower, upper = quantiles(self.distribution.spread(target).table, scores)
-            sides.append([np.minimum(lower, path), np.maximum(upper, path)])
+            uncertainty, holds_forecast = self.fitted.intervals.by_target[target], True
+            if uncertainty.stretch is not None and uncertainty.whole:
+                lower, upper = np.rint(lower), np.rint(upper)
+                holds_forecast = np.array(levels)[:, None] >= _LEAST_HOLDING
+            sides.append(np.where(holds_forecast, [np.minimum(lower, path), np.maximum(upper, path)], [lower, upper]))
         return self._shown(self.distribution.start.restrained(np.stack(sides, axis=-1), _INTERVAL_ROOM))
 
     def paths(self, count: int) -> Floats:

@@ -20,12 +20,13 @@ class Learner(ABC):
 
     @property
     def dynamic(self) -> bool:
-        """Whether it models the series as a deterministic system.
-
-        Such a learner is trained once in a backtest: it is costly, and the law that it learns does not age.
-        The others are trained again as the origin advances.
-        """
+        """Whether it models the series as a deterministic system."""
         return False
+
+    @property
+    def trained_once(self) -> bool:
+        """Whether a backtest trains it once, and not again as the origin advances: it is costly, and does not age."""
+        return self.dynamic
 
 
 @dataclass(frozen=True)

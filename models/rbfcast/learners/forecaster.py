@@ -54,8 +54,11 @@ class Forecaster(ABC):
         """A version that is quick to start from many pasts: any dynamics are cut to their best map, with no filter."""
         return self
 
-    def error_factors(self, batch: ForecastBatch, target: int) -> Floats | None:
-        """Return the multiple of its usual error that a target will have at each step after one past, if known."""
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
+        """Return a target's own quantiles after one past, if it has any; shape (1 + quantiles, steps, variables).
+
+        The first row is the point forecast that they belong to, and the others are at `SIGNED_Z_GRID`.
+        """
         return None
 
     def find_phases(self, batch: ForecastBatch) -> Phases:
@@ -91,6 +94,10 @@ class Wrapper(Forecaster):
 
     def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
         return self.leave(self.inner.hindcast(self.enter(batch), count), batch.rewound(count))
+
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
+        table = self.inner.quantiles(self.enter(batch), target)
+        return None if table is None else self.leave(table, batch)
 
     def describe(self) -> list[NetworkReport]:
         return self.inner.describe()

@@ -35,7 +35,7 @@ class Monitor:
     history: Series  # the end of the training series
     outliers: Integers  # the position and the column of each training value that the fit removed
     begins: int  # the first position after any idle start
-    first_step_errors: tuple[float, ...]  # each target's mean absolute error one step ahead in the backtest
+    first_step_errors: tuple[float, ...]  # each target's mean absolute error in the backtest, if it had one of its own
     threshold: float  # the score of an anomaly
     rejects_outliers: bool  # whether an outlier is replaced by its forecast
     scans: dict[int, Floats] = field(default_factory=dict)  # the scores of parts of the training series, by start
@@ -122,6 +122,9 @@ class Monitor:
         """One target's mean error in the backtest, its optimism, and the least scale of its errors' tail."""
         uncertainty = self.intervals.by_target[target]
         scale = uncertainty.residual_scale
+        if not self.first_step_errors:  # Its network learnt from so many series that it cannot know this one by heart.
+            misses = np.abs(rows.misses[:, target])
+            return float(np.nansum(misses) / max(np.isfinite(misses).sum(), 1)), 1, _LEAST_ERROR
         usual = scale.typical if scale else self.first_step_errors[target] / (uncertainty.bands.scale.extent or 1)
         rolling = rolling_mae(np.abs(rows.misses[-min(len(rows) // _HELD_SHARE, _MOST_HELD) :, target]))
         optimism = 1.0 if np.isnan(rolling).all() else usual / float(np.nanmedian(rolling))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.quantile_table import width
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
 from rbfcast.learners.forecaster import Forecaster
@@ -16,7 +17,6 @@ from rbfcast.monitoring.rows import Rows, recent_sums, run_lengths, spans_of
 from rbfcast.selection.rolling_origin import free_runs
 from rbfcast.uncertainty.empirical_intervals import GUESS
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
-from rbfcast.uncertainty.quantile_table import width
 
 _OUTLIER_WINDOW = 200  # rows
 _MAX_OUTLIERS = 40  # with more in that window, it is the series that has changed

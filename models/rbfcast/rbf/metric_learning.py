@@ -146,7 +146,9 @@ class Regression:
 
     def best_ridges(self, start: Ridges, least_linear: float, loss: Callable[[Floats], float], aims: Floats) -> Ridges:
         """Return the ridges under which a least-squares fit to `aims` has the least `loss` of held-out outputs."""
-        by_block = np.array([self.design[rows].T @ (aims * self.roots)[rows, 0].astype(np.float32) for rows in self.blocks])
+        by_block = np.array(
+            [self.design[rows].T @ (aims * self.roots)[rows, 0].astype(np.float32) for rows in self.blocks]
+        )
         moments = by_block.sum(axis=0, dtype=float) - by_block
 
         def score(ridges: Ridges) -> float:

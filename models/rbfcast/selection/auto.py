@@ -1,19 +1,18 @@
 """`auto`: one backtest tells what kind a series is, and which candidates form its ensemble.
 
 Several targets are first tried as one system. Failing that, each has its own selection, with the covariates that
-lead it. A target with inputs is tried as a plant, as a regression on them, and without them.
+lead it. A target with inputs is tried with the direct network, as a plant, and without them.
 """
 
-import math
 from dataclasses import replace
 
 from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.subsets import ColumnSubsetLearner, EnsembleLearner, PerTargetLearner
+from rbfcast.learners.direct.training import SAMPLES, DirectLearner
 from rbfcast.preprocessing.cross_correlation import cross_correlations
 from rbfcast.selection import policy
 from rbfcast.selection.cross_validation import CrossValidator, Progress, SelectionResult, within
 from rbfcast.selection.determinism import decide_determinism
-from rbfcast.selection.effects import regression_candidates, regressions
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.plants import PlantSearch
 from rbfcast.selection.stochastic import (
@@ -37,6 +36,8 @@ def choose_committee(validator: CrossValidator, progress: Progress) -> Selection
         if networks:
             return networks
         progress = within(progress, 0.34, 0.94)
+    if schema.targets > 1 and schema.targets * validator.splits.length > policy.SEARCHED_VALUES:
+        return select_ensemble(validator, [_direct_learner(validator, schema.targets)], progress)
     subsets, results = [], []
     for target in range(schema.targets):
         columns = _columns_for(validator, target)
@@ -79,31 +80,33 @@ def _for_one_target(validator: CrossValidator, progress: Progress) -> SelectionR
 
 
 def _with_inputs(validator: CrossValidator, progress: Progress) -> SelectionResult:
-    """Search each way of using the inputs in full only if its probes come close to the best."""
+    """Search for plants, and for a model without the inputs, only if their probes come close to the direct network."""
     predicted = tuple(range(validator.training.schema.predicted))
-    effects, alone = regressions(validator), validator.select(predicted)
-    progress(0.15, "screening")
-    regressed = math.inf
-    if effects:
-        regressed = min(map(validator.score, min(effects, key=effects.__getitem__).probes(validator)))
+    direct, alone = _direct_learner(validator), validator.select(predicted)
+    progress(0.1, "training the direct network")
+    best = validator.score(direct)
+    progress(0.25, "screening")
     ignored = min(map(alone.score, best_preprocessings(alone)[0].probes(alone)))
     plants = None if validator.options.season else PlantSearch(validator)
-    best = min(regressed, ignored, plants.probe_score if plants else math.inf)
 
-    candidates: list[Learner] = []
-    if plants and plants.probe_score <= policy.WORTH_SIMULATING * best:
-        candidates = plants.finalists(progress)
+    candidates: list[Learner] = [direct]
+    if plants and plants.probe_score <= policy.WORTH_SIMULATING * min(best, ignored):
+        candidates += plants.finalists(progress)
         best = min(best, plants.best_score)
-    if regressed <= policy.WORTH_REGRESSING * best:
-        candidates += regression_candidates(validator, effects)
-    if ignored <= policy.WORTH_IGNORING * best or not candidates:
+    if ignored <= policy.WORTH_IGNORING * best:
         without = _for_one_target(alone, within(progress, 0.75, 0.8))
         # Inputs must earn their place, as among many some will seem to help by chance.
         helped = best < policy.INPUTS_GAIN * alone.score(*without.candidates)
-        if not candidates or not (helped or (effects and not without.verdict.deterministic)):
+        reads_inputs = max(validator.fit_cache.member(direct, validator.splits.cut).reads) >= len(predicted)
+        if not (helped or (reads_inputs and not without.verdict.deterministic)):
             return without.map(lambda ensemble: (ColumnSubsetLearner(EnsembleLearner(ensemble), predicted),))
-        candidates += [ColumnSubsetLearner(learner, predicted) for learner in without.candidates[: policy.PER_EFFECT]]
+        members = [*dict.fromkeys(without.candidates)][: policy.MEMBERS_WITHOUT_INPUTS]
+        candidates += [ColumnSubsetLearner(learner, predicted) for learner in members]
     return select_ensemble(validator, candidates, within(progress, 0.8, 0.85))
+
+
+def _direct_learner(validator: CrossValidator, targets: int = 1) -> DirectLearner:
+    return DirectLearner(validator.splits.horizon, max(SAMPLES // targets, policy.LEAST_SAMPLES))
 
 
 def _better_paper_network(validator: CrossValidator, progress: Progress) -> SelectionResult:

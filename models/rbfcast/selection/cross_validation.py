@@ -101,14 +101,12 @@ class CrossValidator:
         whole = fit_cache.prepared(len(series)).series
         wanted = min(policy.TRAINING_CYCLES * min(whole.periods, default=0), policy.MOST_TRAINING * len(series))
         horizon, most = min(horizon, policy.LONGEST_WINDOW), policy.MOST_STEPS
-        has_inputs = series.schema.predicted < series.values.shape[1]
-        if has_inputs:
+        if series.schema.predicted < series.values.shape[1]:
             longest = max(len(series) // policy.SIMULATED_SHARE, policy.SHORT_WINDOW)
             horizon, most = min(horizon, longest), policy.MOST_SIMULATED_STEPS
         splits = Splits.plan(whole.scored, horizon, max(least_training, math.ceil(wanted)))
         splits = splits.resized(splits.horizon, min(max(most // splits.horizon, policy.LEAST_WINDOWS), WINDOWS))
-        if not has_inputs:
-            splits = replace(splits, folds=policy.FOLDS)
+        splits = replace(splits, folds=policy.FOLDS)
         return cls(replace(fit_cache, settled=splits.cut), splits, splits.held)
 
     @property

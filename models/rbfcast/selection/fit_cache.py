@@ -20,7 +20,7 @@ _SAME_CALENDAR = 1.5  # times the first fold's rows, up to which a later fold us
 class FitCache:
     """Trains candidates on the beginnings of one series, and remembers each result.
 
-    Short of the whole series, a dynamic candidate learns from the first `settled` rows alone.
+    Short of the whole series, a candidate that is trained once learns from the first `settled` rows alone.
     """
 
     whole: Series
@@ -42,11 +42,14 @@ class FitCache:
 
     def ensemble(self, candidates: tuple[Learner, ...], rows: int) -> Forecaster:
         """Return several candidates as one. All but the dynamic ones see the series without its calendar."""
-        if len({candidate.dynamic for candidate in candidates}) > 1:
-            return combined([self.member(candidate, rows) for candidate in candidates])
         is_dynamic = candidates[0].dynamic
-        if is_dynamic and rows < len(self.whole):
-            rows = min(rows, self.settled)
+        lengths = {
+            min(rows, self.settled) if member.trained_once and rows < len(self.whole) else rows for member in candidates
+        }
+        if len(lengths) > 1 or any(candidate.dynamic != is_dynamic for candidate in candidates):
+            members = {candidate: self.member(candidate, rows) for candidate in candidates}
+            return combined([members[candidate] for candidate in candidates])
+        (rows,) = lengths
         prepared = self.prepared(rows)
         is_adjusted = bool(prepared.adjustments) and not is_dynamic
         inner = combined([self._learnt(candidate, rows, is_adjusted) for candidate in candidates])
@@ -85,5 +88,5 @@ class PipelineLearner:
         return self.fit_cache.prepared(len(series)).around(forecaster)
 
     @property
-    def dynamic(self) -> bool:
-        return all(candidate.dynamic for candidate in self.candidates)
+    def trained_once(self) -> bool:
+        return all(candidate.trained_once for candidate in self.candidates)

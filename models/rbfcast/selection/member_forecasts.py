@@ -39,7 +39,7 @@ class MemberForecasts:
     def _in_fold(self, fit_cache: FitCache, member: Learner, origins: Integers, steps: int) -> Floats:
         """Return what the member's `Pipeline` forecasts for the targets, but from shared pasts."""
         rows = int(origins[0])
-        pipeline = fit_cache.prepared(rows).around(fit_cache.member(member, rows), fit_cache.options)
+        pipeline = fit_cache.prepared(rows).around(fit_cache.member(member, rows))
         memory = pipeline.memory
         if not member.dynamic:
             memory = max(memory, min(rows, _SHARED_ROWS) + pipeline.cleaner.memory)

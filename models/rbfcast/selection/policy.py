@@ -11,7 +11,7 @@ LONGEST_WINDOW, MOST_STEPS = 10_000, 480_000  # steps in one window and in all; 
 # With inputs the horizon may pass the series' length, and errors settle long before it.
 SIMULATED_SHARE, SHORT_WINDOW = 6, 20  # a window spans at most a sixth of the series, so a third is held out
 MOST_SIMULATED_STEPS, LEAST_WINDOWS = 12_000, 4
-FOLDS = 4  # trainings as the origin advances, where there are no inputs
+FOLDS = 4  # trainings as the origin advances
 BLOCKS = 3  # of held-out rows. Each is reported on by the ensemble that the others would choose
 DYNAMIC_SHARE = 4  # dynamics are judged on the last quarter whatever the horizon, as they need every row to learn from
 
@@ -65,19 +65,21 @@ PAPER_FINALISTS = Shortlist(2)  # that are trained on the whole series; more gai
 # Several variables.
 COVARIATES = 3  # for one target, at most: each adds as many weights as the target's own past
 # A way to use inputs is searched in full if its probes' error is within this ratio of the best.
-WORTH_SIMULATING, WORTH_REGRESSING, WORTH_IGNORING = 1.15, 1.3, 1.25
+WORTH_SIMULATING, WORTH_IGNORING = 1.15, 1.25
 INPUTS_GAIN = 0.9  # of the error without them
+
+MEMBERS_WITHOUT_INPUTS = 3  # that may join those which use them
+
+# The direct network.
+DIRECT_ROWS = 400  # from which a lone series with no inputs tries it
+LEAST_SAMPLES = 6000  # that a target gets of the samples, which several share
+SEARCHED_VALUES = 20_000  # of several targets together, up to which each has a search; with more, the network alone
 
 # Plants.
 PLANT_INPUTS = 8  # the most strongly correlated ones take part
 PLANT_DOUBTFUL_GAIN = 0.95  # of the error, that inputs with no clear correlation must reach to stay
 LINEAR_ENOUGH = 1.05  # of the best error
 PLANT_RESTARTED, PLANT_CLOSE = 2, 1.5  # shapes that get other starts, if their error is within this ratio of the best
-
-# Regressions on inputs.
-EFFECT_LEVELS = (0.0, 1.0, 12.0)  # multiples of the steps that their search looks past; 0 is one step
-EFFECTS = Shortlist(margin=Margin(ratio=1.25))  # by their probes; these get every candidate
-PER_EFFECT = 5  # members, at most: unlike regressions err unlike, so a mixture beats the best one
 
 # After a change of the series' law.
 LEAST_SINCE_CHANGE = 60  # real rows, to learn from those alone

@@ -43,7 +43,7 @@ def backtest(learner: PipelineLearner, series: Series, splits: Splits, shown: Se
     """
     parts = [
         free_runs(learner.learn(series.head(int(origins[0]))), shown or series, origins, splits.horizon)
-        for origins in (replace(splits, folds=1) if learner.dynamic else splits).by_fold()
+        for origins in (replace(splits, folds=1) if learner.trained_once else splits).by_fold()
     ]
     return FoldForecasts(splits, np.concatenate(parts), series.truth(splits.origins, splits.horizon))
 

@@ -1,6 +1,5 @@
 """The search for a stochastic series' ensemble: every family's candidates, under the preprocessings that suit it."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +17,6 @@ from rbfcast.learners.composite.adjustments import (
     TrailingWindow,
     suitable_powers,
 )
-from rbfcast.learners.exogenous.regression import ExogenousFitter, ExogenousRegression
 from rbfcast.learners.stochastic import autoregression, averaged_smoothing
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.learners.stochastic.sinusoids import Sinusoids
@@ -31,11 +29,10 @@ from rbfcast.selection.votes import apportion
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The Box-Cox transform, seasonal adjustment and regression that a series goes through before a learner."""
+    """The Box-Cox transform and seasonal adjustment that a series goes through before a learner."""
 
     exponent: float
     season_memory: float | None  # in cycles; None leaves the seasons in
-    effect: ExogenousFitter | None = None  # of the inputs, which is taken out first
 
     def probes(self, validator: CrossValidator) -> list[Learner]:
         """Return two quick and unlike linear candidates, which stand for all the others."""
@@ -43,11 +40,6 @@ class Preprocessing:
         first, second, *_ = autoregression.offers(context)
         smoothers = averaged_smoothing.offers(context)
         return [self.around(first), self.around(smoothers[0] if smoothers else second)]
-
-    def probe_score(self, validator: CrossValidator) -> float:
-        """Return the geometric mean of the probes' scores, so that a poor probe cannot hide a nearly exact one."""
-        first, second = self.probes(validator)
-        return math.sqrt(validator.score(first) * validator.score(second))
 
     def candidates(self, validator: CrossValidator) -> list[Learner]:
         return [self.around(learner) for learner in catalog.offers(self.context(validator))]
@@ -66,8 +58,6 @@ class Preprocessing:
     def around(self, learner: Learner) -> Learner:
         if self.season_memory:
             learner = Deseasonalized(learner, self.season_memory)
-        if self.effect:
-            learner = ExogenousRegression(learner, self.effect)
         return TrailingWindow(PowerTransformed(learner, self.exponent))
 
 

@@ -5,11 +5,11 @@ from scipy.special import ndtr, stdtrit
 
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.options import MAX_HORIZON
+from rbfcast.core.quantile_table import TAILS, TRUSTED, Z_GRID
 from rbfcast.core.series import Series
 from rbfcast.preprocessing.transforms import Power, Rescale, powers
 from rbfcast.selection.rolling_origin import FoldForecasts
 from rbfcast.uncertainty.error_quantiles import WIDEST, ErrorQuantiles, ErrorScale
-from rbfcast.uncertainty.quantile_table import TAILS, TRUSTED, Z_GRID
 
 _PRIOR_SHAPE_ERRORS = 15.0  # independent errors at which their quantiles count as much as the prior's shape
 _LEEWAY = 0.15  # of its range, by which a deterministic series may pass its record

@@ -8,14 +8,7 @@ from scipy.special import ndtr
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.embedding import decorrelation_time
 from rbfcast.core.forecast_batch import Phases
-from rbfcast.core.reports.fit import Accuracy
-from rbfcast.core.series import Series
-from rbfcast.preprocessing.calendar.local_clock import LocalClock
-from rbfcast.preprocessing.filters import smoothed
-from rbfcast.preprocessing.seasons.profiles import Season, estimate_season
-from rbfcast.preprocessing.traits import transient
-from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
-from rbfcast.uncertainty.quantile_table import (
+from rbfcast.core.quantile_table import (
     MEDIAN,
     RARE,
     SIGNED_Z_GRID,
@@ -26,6 +19,13 @@ from rbfcast.uncertainty.quantile_table import (
     grid_quantiles,
     width,
 )
+from rbfcast.core.reports.fit import Accuracy
+from rbfcast.core.series import Series
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
+from rbfcast.preprocessing.filters import smoothed
+from rbfcast.preprocessing.seasons.profiles import Season, estimate_season
+from rbfcast.preprocessing.traits import transient
+from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
 
 _RECENT_ROWS = 100_000
 _LEAST_INDEPENDENT = 12  # stretches of a series, below which it may as well be a random walk

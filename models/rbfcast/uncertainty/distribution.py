@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.quantile_table import QuantileTable
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.uncertainty.climatology import ClimatologyBlend
 from rbfcast.uncertainty.empirical_intervals import EmpiricalIntervals
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin, HistoryDiagnostics
 from rbfcast.uncertainty.interval_model import IntervalModel
 from rbfcast.uncertainty.perturbation.intervals import EnsembleIntervals
-from rbfcast.uncertainty.quantile_table import QuantileTable
 
 _MOST_KEPT = 200_000  # values whose spreads are kept; more are worked out again, one target at a time
 

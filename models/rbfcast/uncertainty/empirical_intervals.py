@@ -1,19 +1,20 @@
-"""The steps ahead as bands around the free run."""
+"""The steps ahead as bands around the free run, or as the forecaster's own quantiles."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, QuantileTable, quantiles
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin, HistoryDiagnostics
 from rbfcast.uncertainty.interval_model import IntervalModel
-from rbfcast.uncertainty.quantile_table import SIGNED_Z_GRID, QuantileTable, quantiles
 
 DISBELIEF = 2  # times as far as usual that an interval reaches toward a last reading which was not believed
 GUESS = 0.25  # of a target's range: the deviation that an input adds for each range that it goes beyond its own
 _ROUNDING_SEED = 1
+_EVEN_SCORES = ndtri((np.arange(400) + 0.5) / 400)[:, None]  # the mean of the quantiles at these is the distribution's
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +28,18 @@ class EmpiricalIntervals:
         return False
 
     def spread(self, target: int) -> QuantileTable:
-        bands, diagnosis, start = self.interval_model.by_target[target].bands, self.diagnoses[target], self.start
+        uncertainty, diagnosis, start = self.interval_model.by_target[target], self.diagnoses[target], self.start
+        bands, stretch = uncertainty.bands, uncertainty.stretch
         path, extent = start.free_run[:, target], bands.scale.extent
-        offsets = bands.offsets(np.arange(1, len(path) + 1) + diagnosis.late)
-        if (factors := start.pipeline.forecaster.error_factors(start.shift_adjusted, target)) is not None:
-            offsets = offsets * factors
-        table = bands.around(path, offsets * max(diagnosis.widening, bands.factor_for(diagnosis.excess)))
+        excess = bands.factor_for(diagnosis.excess)
+        own = None if stretch is None else start.pipeline.forecaster.quantiles(start.shift_adjusted, target)
+        if stretch is None or own is None:
+            offsets = bands.offsets(np.arange(1, len(path) + 1) + diagnosis.late)
+            table = bands.around(path, offsets * max(diagnosis.widening, excess))
+        else:
+            center, table = own[0, :, target], own[1:, :, target]
+            widening = max(stretch, excess if diagnosis.alarming else 0)
+            table = path - center + table[MEDIAN] + widening * (table - table[MEDIAN])
         if diagnosis.surprise:  # A series that never varied has no interval to widen.
             side = SIGNED_Z_GRID * diagnosis.surprise > 0
             table[side] = path + (DISBELIEF * (table[side] - path) if extent else diagnosis.surprise)
@@ -47,10 +54,19 @@ class EmpiricalIntervals:
         if errors is None or count == 1:
             return free[None]
         scores = errors.scores(count - 1, len(free), stream)
-        drawn = np.stack([quantiles(settled(at).table, scores[..., at]) for at in range(free.shape[1])], axis=-1)
+        drawn = np.stack([self._drawn(at, settled(at), scores[..., at]) for at in range(free.shape[1])], axis=-1)
         if (whole := np.array([own.whole for own in self.interval_model.by_target])).any():
             # Rounded up as often as its fraction says, so that a rare count keeps its mean.
             normals = [stream.normals(count - 1, len(free), target, _ROUNDING_SEED) for target in range(len(whole))]
             chances = ndtr(np.stack(normals, axis=-1))
             drawn = np.where(whole, np.floor(drawn + chances), drawn)
         return np.concatenate([free[None], drawn])
+
+    def _drawn(self, target: int, spread: QuantileTable, scores: Floats) -> Floats:
+        """Return the values at these normal scores (paths, steps), scaled to the forecast where that is their mean."""
+        if not self.interval_model.by_target[target].intermittent:
+            return quantiles(spread.table, scores)
+        table = spread.table.clip(0)
+        means = quantiles(table, _EVEN_SCORES).mean(axis=0)
+        center = spread.center.clip(0)
+        return np.where(means > 0, quantiles(table, scores) * center / (means + 1e-300), center)

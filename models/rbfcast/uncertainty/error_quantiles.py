@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfcast.core.arrays import Floats, Integers
+from rbfcast.core.quantile_table import TYPICAL, USUAL, between
 from rbfcast.preprocessing.transforms import Power, Rescale
-from rbfcast.uncertainty.quantile_table import TYPICAL, USUAL, between
 
 WIDEST = 1e15  # ranges; it keeps a bound finite in any units
 

@@ -18,7 +18,9 @@ class TargetUncertainty:
     bands: ErrorQuantiles
     residual_scale: ResidualScale | None = None
     blend: ClimatologyBlend | None = None
-    whole: bool = False  # whether it is a small count, as its sample paths then are
+    whole: bool = False  # whether it is a count, as its sample paths then are
+    stretch: float | None = None  # of the forecaster's own quantiles, where those take the place of the bands
+    intermittent: bool = False  # whether its forecast is the mean, which its sample paths then keep
 
 
 @dataclass(frozen=True, eq=False)

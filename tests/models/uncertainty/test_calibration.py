@@ -8,7 +8,7 @@ from scipy.stats import expon, norm
 from rbfcast.selection.rolling_origin import FoldForecasts
 from rbfcast.selection.splits import Splits
 from rbfcast.uncertainty.calibration import _isotonic, box_cox_scale, calibrate
-from rbfcast.uncertainty.quantile_table import quantiles, score_of
+from rbfcast.core.quantile_table import quantiles, score_of
 from samples import noise, series_of
 
 STEPS = np.arange(1, 21)

@@ -94,7 +94,7 @@ class NetworkReport(TypedDict):
     """Plants: the values of each input in a state, from its dead time on."""
     integrating: NotRequired[bool]
     response_centers: NotRequired[int]
-    """The units of the network that takes the inputs' effect out before this one sees the series."""
+    """The units of the network that gives the inputs' effect."""
     outputs: NotRequired[int]
     """Measured series: the steps that one state predicts."""
     anchor: NotRequired[str]
@@ -229,12 +229,12 @@ class PanelReport(TypedDict):
     """How a panel's series were fitted. Its backtest is in units of each one's mean change from step to step."""
 
     pooled: int
-    """Those that the pooled network, ETS and Theta forecast."""
+    """Those that the shared network forecasts."""
     own: int
     """Those with networks of their own."""
     failed: int
     network_share: float
-    """The pooled network's weight beside the other two."""
+    """The share that is kept of the shared network's correction to each series' local model."""
 
 
 @with_config(_DESCRIBED)

@@ -16,6 +16,7 @@ class Term(TypedDict):
 
     kind: Literal[
         "affine",
+        "feature",
         "sqrt",
         "log",
         "season",
@@ -68,6 +69,8 @@ class Output(TypedDict):
     """An index into the network's `variables`."""
     step: int
     """0 is the position that the state's lags count back from."""
+    formula: NotRequired[str]
+    """What it is, where that is not the scaled value."""
 
 
 @_DOCUMENTED

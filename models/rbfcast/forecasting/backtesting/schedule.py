@@ -17,7 +17,7 @@ from rbfcast.core.options.backtesting import (
 from rbfcast.core.schema import spans
 from rbfcast.core.series import Series
 from rbfcast.forecasting.backtesting.past import as_it_stood
-from rbfcast.learners.pooled.forecaster import LEAST_VALUES
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES
 from rbfcast.selection.requirements import check, check_cost, default_horizon, least_rows
 
 

@@ -15,8 +15,9 @@ from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
-from rbfcast.forecasting.panels.global_model import GlobalModel
-from rbfcast.learners.pooled.forecaster import PooledFit
+from rbfcast.forecasting.panels.global_model import GlobalModel, PooledFit
+from rbfcast.learners.direct.forecaster import DirectForecaster, forecaster_of
+from rbfcast.learners.direct.profile import SeriesProfile
 from rbfcast.monitoring.state import MonitorState
 from rbfcast.reading.long_table import LongTable
 
@@ -25,11 +26,11 @@ LOG_BATCH, LOG_POSITION, LOG_SCORE, LOG_EXPECTED = range(4)  # the columns of a 
 
 @dataclass(frozen=True, eq=False)
 class PanelSeries:
-    """One series, with all its observations. It has pooled fits, networks of its own, or an error."""
+    """One series, with all its observations. It has a pooled fit, networks of its own, or an error."""
 
     id: str
     series: Series | None = None
-    fits: tuple[PooledFit, ...] = ()  # of each target
+    pooled: PooledFit | None = None
     fitted: FittedModel | None = None
     error: Notice | None = None
     log: Floats | None = None  # a row for each observation: its batch, position, score and each expected target
@@ -83,6 +84,12 @@ class PanelShared:
     @cached_property
     def options(self) -> FitOptions:
         return stored_options(self.given)
+
+    def typical(self, target: int) -> DirectForecaster:
+        """Return a target's network as the forecaster of a series with the common periods, to describe or export."""
+        model = self.global_models[target]
+        profile = SeriesProfile(model.conventions.periods, 0, (1.0,) * len(self.schema.variables), False, False)
+        return forecaster_of(model.network, profile, self.schema.predicted)
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,7 +88,7 @@ def replay_series_updates(member: PanelSeries, newer: PanelSeries, shared: Panel
     positions = np.unique(newer.log[0 if member.log is None else len(member.log) :, LOG_POSITION].astype(np.int64))
     rows = rows_of(newer.series, int(positions.max(initial=0)) + 1)[positions, : -1 if shared.schema.holidays else None]
     batch = ReadingBatch(positions=positions, values=rows, end=points_of(newer))
-    return replace(newer, fits=(), fitted=Model(member.fitted).taking(batch).fitted, error=None)
+    return replace(newer, pooled=None, fitted=Model(member.fitted).taking(batch).fitted, error=None)
 
 
 def answer(member: PanelSeries, models: SeriesModels, batch_number: int) -> ItemObserved:

@@ -1,30 +1,164 @@
-"""What the pooled series of a panel share, for one target."""
+"""What the pooled series of a panel share, and what little each has of its own."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from rbfcast.core.arrays import Floats
-from rbfcast.core.options import FitOptions
+from rbfcast.core.calendar import Calendar
+from rbfcast.core.options import MIN_POINTS, FitOptions
 from rbfcast.core.series import Series
-from rbfcast.learners.pooled.decomposition import SharedComponents, decompose
-from rbfcast.learners.pooled.forecaster import ComponentForecasts, PooledFit
-from rbfcast.learners.pooled.network import PooledNetwork
+from rbfcast.learners.direct.forecaster import DirectNetwork
+from rbfcast.learners.direct.profile import SeriesProfile, window_rows
+from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.limits import ForecastLimits
+from rbfcast.preprocessing.calendar.adjustment import Adjustment
+from rbfcast.preprocessing.calendar.counter import ResettingCounter
+from rbfcast.preprocessing.calendar.local_clock import LocalClock
+from rbfcast.preprocessing.cleaning.idle_start import idle_rows
+from rbfcast.preprocessing.cleaning.training import fit_outlier_detector
+from rbfcast.preprocessing.seasons.periods import find_periods
+from rbfcast.preprocessing.traits import falls_through_zero, is_intermittent, is_whole
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
+
+LEAST_VALUES = 3  # from which a series can be forecast
+_LEAST_SEARCHED = 50  # rows in which to look for a period that no calendar suggests
+_WEAK = 0.1  # the correlation of changes one common period apart, below which a series may have a period of its own
+_OFTEN = 0.05  # the share of zeros from which a variable, such as an offer, has one size in all series
+_SUSPECT = 5  # times the 80% quantile of the changes; with none larger there is no wild reading to look for
+
+
+@dataclass(frozen=True, eq=False)
+class Conventions:
+    """How each series is put to the network, for one target. A series has that target as its first column."""
+
+    periods: tuple[float, ...]  # that are common
+    calendar: Calendar | None  # whose step those count in, and whose last value has the position 0
+    sizes: Floats  # of each column that has one size in all series; NaN for one that goes by each series' own
+
+    @classmethod
+    def of(cls, series: Sequence[Series], periods: tuple[float, ...], calendar: Calendar | None) -> "Conventions":
+        together = np.abs(np.vstack([member.values for member in series]))
+        sizes = together.sum(axis=0) / np.count_nonzero(together, axis=0).clip(1)
+        return cls(periods, calendar, np.where((together == 0).mean(axis=0) > _OFTEN, sizes, np.nan))
+
+    def profile(self, series: Series, options: FitOptions) -> SeriesProfile:
+        """Profile a series, but for its outliers."""
+        begins = None
+        if options.outliers != "keep" and (idle := idle_rows(series.values[:, :1])):
+            series = series.tail(max(len(series) - idle, LEAST_VALUES))
+            begins = series.start
+        real = series.values[series.observed[:, 0], 0]
+        counted = len(real) > 0 and is_intermittent(real)
+        profile = SeriesProfile.of(
+            replace(series, periods=self._periods(series, options), counted=(counted,)), self.sizes
+        )
+        offset = None
+        if series.calendar and self.calendar and shares_step(series, self.calendar):
+            offset = series.calendar.steps_after(self.calendar) + 1 - series.end
+        return replace(profile, offset=offset, begins=begins)
+
+    def _periods(self, series: Series, options: FitOptions) -> tuple[float, ...]:
+        """A period that is common needs no evidence: where the season is absent, its estimate shrinks to nothing."""
+        if options.season is not None:
+            return options.season
+        if not (self.periods and shares_step(series, self.calendar)):
+            return own_periods(series)
+        if len(series) < _LEAST_SEARCHED:
+            return self.periods
+        changes, lag = np.diff(series.values[-window_rows(self.periods) :, 0]), round(self.periods[0])
+        changes /= np.abs(changes).max() or 1
+        if changes[lag:] @ changes[:-lag] >= _WEAK * (changes @ changes):
+            return self.periods
+        return tuple(sorted([*dict.fromkeys((*own_periods(series), *self.periods))][:2]))
 
 
 @dataclass(frozen=True, eq=False)
 class GlobalModel:
-    """The seasons, network, combination weights and error distribution that are learnt across series."""
+    """All that is learnt across series, for one target."""
 
-    components: SharedComponents
-    network: PooledNetwork | None
-    shares: Floats  # of ETS, Theta and the network
-    spread: float  # the usual size of a series' one-step error
-    bands: ErrorQuantiles  # of errors in units of their `error_sizes`
+    conventions: Conventions
+    network: DirectNetwork
+    ranges: Floats  # the lowest and the highest value of each column, in the network's units
+    bands: ErrorQuantiles  # of the backtest's errors, in units of each series' mean change
     errors: ErrorProcess
 
-    def fit(self, series: Series, options: FitOptions, horizon: int) -> PooledFit:
-        """Fit one series, whose columns are the target and then its inputs."""
-        parts = decompose(series, self.components, options)
-        components = ComponentForecasts.of(parts.rest, parts.real, parts.counted, self.network, horizon)
-        return PooledFit.of(parts, components, self.shares, self.spread, series.end)
+
+@dataclass(frozen=True, eq=False)
+class PooledFit:
+    """What a pooled series has of its own. It is small, as a panel may have 100,000."""
+
+    profiles: tuple[SeriesProfile, ...]  # of each target
+    limits: ForecastLimits
+    whole: tuple[bool, ...]  # whether each target is a count
+    adjustments: tuple[Adjustment, ...] = ()  # that come before the network sees it
+
+    @classmethod
+    def of(cls, series: Series, models: Sequence[GlobalModel], options: FitOptions) -> "PooledFit":
+        adjustments, adjusted = own_adjustments(series)
+        profiles = []
+        for target, model in enumerate(models):
+            member = target_first(adjusted, target)
+            profile = model.conventions.profile(member, options)
+            profiles.append(with_outliers(profile, member, model.network.regressors, options))
+        real = [series.values[series.observed[:, target], target] for target in range(len(models))]
+        whole = tuple(bool(values.min() >= 0) and is_whole(values) for values in real)
+        ranges = models[0].ranges * profiles[0].sizes
+        return cls(tuple(profiles), _limits(series, real, ranges, options), whole, adjustments)
+
+
+def target_first(series: Series, target: int) -> Series:
+    """Return the series with one target, to which the others are covariates."""
+    return series if series.schema.targets == 1 else series.select(series.schema.target_first(target))
+
+
+def shares_step(series: Series, usual: Calendar | None) -> bool:
+    calendar = series.calendar
+    return (calendar and (calendar.unit, calendar.step)) == (usual and (usual.unit, usual.step))
+
+
+def own_periods(series: Series) -> tuple[float, ...]:
+    if series.calendar and not series.calendar.cycles and len(series) < _LEAST_SEARCHED:
+        return ()
+    return find_periods(replace(series, values=series.values / (np.ptp(series.values[:, 0]) or 1))).periods
+
+
+def own_adjustments(series: Series) -> tuple[tuple[Adjustment, ...], Series]:
+    """Return a series' counter and local clock, and what they make of it. The effects of certain days are shared."""
+    adjustments: list[Adjustment] = []
+    for kind in (ResettingCounter, LocalClock):
+        if adjustment := kind.of(series):
+            adjustments.append(adjustment)
+            series = adjustment.adjust_series(series)
+    return tuple(adjustments), series
+
+
+def with_outliers(profile: SeriesProfile, series: Series, regressors: Regressors, options: FitOptions) -> SeriesProfile:
+    """Return the profile with the positions of the wild readings, which the regressors do not explain."""
+    if options.outliers == "keep" or profile.intermittent:
+        return profile
+    scaled = profile.training_series(series.tail(window_rows(profile.periods)))
+    rest, real = scaled.values[:, 0], scaled.observed[:, 0]
+    if regressors.prior.size:
+        effects = regressors.at(scaled.values, np.arange(scaled.start, scaled.end), {}, profile) @ regressors.prior[0]
+        rest = rest / np.exp(effects.clip(-50, 50)) if profile.relative else rest - effects
+    changes = np.sort(np.abs(rest[1:] - rest[:-1]))
+    if len(changes) < 2 or changes[-1] <= _SUSPECT * changes[int(0.8 * (len(changes) - 1))]:
+        return profile
+    if (detector := fit_outlier_detector(rest, real)) is None:
+        return profile
+    (kept,) = detector.screen(rest[None], real[None])[1]
+    return replace(profile, outliers=tuple((series.end - len(rest) + np.flatnonzero(real & ~kept)).tolist()))
+
+
+def _limits(series: Series, real: list[Floats], ranges: Floats, options: FitOptions) -> ForecastLimits:
+    """The range of each input is the panel's. So few values as no model could be fitted on show no range."""
+    targets, inputs = slice(series.schema.targets), slice(series.schema.predicted, None)
+    low, high = series.values.min(axis=0), series.values.max(axis=0)
+    if len(series) < MIN_POINTS:
+        low[targets], high[targets] = low[targets].clip(max=0), high[targets].clip(min=0)
+    low[inputs], high[inputs] = np.minimum(low[inputs], ranges[0, inputs]), np.maximum(high[inputs], ranges[1, inputs])
+    floored = [bool(values.min() >= 0) and not falls_through_zero(values) for values in real]
+    return ForecastLimits.of(low, high, len(series), floored, options).saturating(real, options)

@@ -9,7 +9,7 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Failure, Item
 from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_POSITION, PanelInput, PanelSeries, PanelShared, Shard
-from rbfcast.learners.pooled.forecaster import LEAST_VALUES, PooledFit
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES, PooledFit
 
 OWN_FIT_FAILED, RESTARTED = "own_fit_failed", "restarted"  # repairs that every forecast warns of
 
@@ -33,27 +33,15 @@ def values_in(series: Series | None) -> int:
     return 0 if series is None else int(series.observed[:, : series.schema.targets].sum(axis=0).min())
 
 
-def target_of(series: Series, target: int) -> Series:
-    """Return the series with only this target and the inputs."""
-    variables = len(series.schema.variables)
-    return series if variables == 1 else series.select((target, *range(series.schema.predicted, variables)))
-
-
-def pooled_fits(series: Series, shared: PanelShared) -> tuple[PooledFit, ...]:
-    global_models = enumerate(shared.global_models)
-    return tuple(
-        model.fit(target_of(series, target), shared.options, shared.horizon) for target, model in global_models
-    )
-
-
 def pooled(member: PanelSeries, shared: PanelShared) -> PanelSeries:
     """Fit a series with the global models. One that is too short gets an error, and keeps its values for later."""
     if member.series is None:
         return member
     if (count := values_in(member.series)) < LEAST_VALUES:
         message = f"it has {counted(count, 'value')}; a forecast needs at least {LEAST_VALUES}, so send more"
-        return replace(member, fits=(), fitted=None, monitor_state=None, error=Notice("series_too_short", message))
-    return replace(member, fits=pooled_fits(member.series, shared), fitted=None, monitor_state=None, error=None)
+        return replace(member, pooled=None, fitted=None, monitor_state=None, error=Notice("series_too_short", message))
+    fit = PooledFit.of(member.series, shared.global_models, shared.options)
+    return replace(member, pooled=fit, fitted=None, monitor_state=None, error=None)
 
 
 def points_of(member: PanelSeries) -> int:
@@ -84,7 +72,8 @@ def set_aside_in(member: PanelSeries) -> list[tuple[int, int]]:
     """Return the position and the column of each outlier that the fit removed."""
     if member.fitted:
         return [(position, column) for position, column in member.fitted.set_aside.tolist()]
-    return [(position, column) for column, fit in enumerate(member.fits) for position in fit.outliers]
+    profiles = member.pooled.profiles if member.pooled else ()
+    return [(position, column) for column, profile in enumerate(profiles) for position in profile.outliers]
 
 
 def described(member: PanelSeries) -> Item:

@@ -14,7 +14,6 @@ from rbfcast.core.reports.panel import Item, PanelObserved
 from rbfcast.core.schema import Schema
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel
-from rbfcast.forecasting.panels.export import pooled_networks
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.forecasting import forecast_panel
 from rbfcast.forecasting.panels.members import described
@@ -22,7 +21,9 @@ from rbfcast.forecasting.panels.shard_index import ShardIndex
 from rbfcast.forecasting.panels.training import train_panel
 from rbfcast.forecasting.panels.updating import read_readings, taken_back, update_panel
 from rbfcast.forecasting.persistence.files import write
+from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.forecasting.presentation.summary import SummaryMixin, live_summary, summarize
+from rbfcast.learners.composite.column_subset import all_targets
 from rbfcast.monitoring.refit_backoff import RefitBackoff
 
 _LEAST_BYTES = 100_000
@@ -71,7 +72,10 @@ class Panel(SummaryMixin):
     @property
     def networks(self) -> list[ExportedNetwork]:
         """The pooled network of each target, as `Model.networks` has them."""
-        return pooled_networks(self.fitted.shared)
+        shared = self.fitted.shared
+        return exported_networks(
+            all_targets([*map(shared.typical, range(shared.schema.targets))], self.schema), self.schema
+        )
 
     @property
     def nbytes(self) -> int:

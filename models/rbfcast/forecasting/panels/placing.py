@@ -13,7 +13,7 @@ from rbfcast.core.options import FILE_OPTIONS, Limits
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.data import PanelShared
-from rbfcast.learners.pooled.forecaster import LEAST_VALUES
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES
 from rbfcast.monitoring.continued import series_of
 from rbfcast.monitoring.readings.placing import FeedAxis
 from rbfcast.monitoring.readings.slips import is_in_future

@@ -7,11 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from rbfcast.core.errors import quoted
-from rbfcast.core.reports.fit import Accuracy, InputReport, NetworkReport, PanelReport, Report, TargetReport
+from rbfcast.core.reports.fit import Accuracy, InputReport, PanelReport, Report, TargetReport
 from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
-from rbfcast.forecasting.panels.global_model import GlobalModel
 from rbfcast.forecasting.panels.members import described, last_batch
-from rbfcast.learners.pooled.network import LAGS
 
 
 @dataclass(frozen=True)
@@ -33,34 +31,26 @@ class ShardStats:
         for item in items:
             for code, message in {repair["code"]: repair["message"] for repair in item["repairs"]}.items():
                 repairs.setdefault(code, [0, f"{quoted(item['id'])}: {message}"])[0] += 1
-        pooled = sum(bool(member.fits) for member in members)
+        pooled = sum(bool(member.pooled) for member in members)
         failed = sum(bool(member.error) for member in members)
         backtests = [_scaled(member) for member in members if member.fitted]
         points = sum(item["points"] for item in items)
         return cls(points, max(map(last_batch, members)), pooled, failed, backtests, repairs, seconds)
 
 
-def network_report(pool: GlobalModel) -> list[NetworkReport]:
-    if pool.network is None:
-        return []
-    centers, leads = pool.network.network.weights.shape
-    return [NetworkReport(method="pooled", dimension=LAGS + 1, delay=1, lead=1, centers=centers, outputs=leads)]
-
-
 def first_report(shared: PanelShared, accuracies: list[Accuracy], seconds: float) -> Report:
     """Return the report of the global models, before any shard is fitted."""
     first_model = shared.global_models[0]
-    network_share = float(first_model.shares[-1]) if first_model.network else 0.0
     first = accuracies[0]
     report = Report(
-        networks=[network for model in shared.global_models for network in network_report(model)],
+        networks=[network for target in range(len(accuracies)) for network in shared.typical(target).describe()],
         backtest=first["backtest"],
         useful_steps=first["useful_steps"],
         useful_steps_is_lower_bound=first["useful_steps_is_lower_bound"],
         matched_by=first["matched_by"],
-        seasons=[int(period) if period % 1 == 0 else period for period in first_model.components.periods],
+        seasons=[int(period) if period % 1 == 0 else period for period in first_model.conventions.periods],
         lyapunov=None,
-        panel=PanelReport(pooled=0, own=0, failed=0, network_share=network_share),
+        panel=PanelReport(pooled=0, own=0, failed=0, network_share=round(first_model.network.share, 3)),
         fit_seconds=seconds,
     )
     if len(accuracies) > 1:

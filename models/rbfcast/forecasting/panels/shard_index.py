@@ -10,7 +10,7 @@ from typing import Any
 
 from rbfcast.core.errors import InputError, listed, nearest, quoted
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelState, Shard
-from rbfcast.forecasting.panels.members import described, is_stale, last_batch, points_of
+from rbfcast.forecasting.panels.members import described, is_stale, last_batch, points_of, pooled
 from rbfcast.forecasting.panels.series_models import SeriesModels
 from rbfcast.forecasting.persistence.files import dump_shard, load_shard
 from rbfcast.reading.ids import id_texts
@@ -82,7 +82,12 @@ class ShardIndex:
 
     def get(self, name: str) -> PanelSeries:
         """Return the series with this id, or an empty one if the id is new."""
-        return opened(self.fitted.parts[self.homes[name]])[name] if name in self.homes else PanelSeries(name)
+        if name not in self.homes:
+            return PanelSeries(name)
+        member = opened(self.fitted.parts[self.homes[name]])[name]
+        if member.pooled or member.fitted or member.error:
+            return member
+        return pooled(member, self.fitted.shared)  # Format 2's pooled fits are dropped when it is read.
 
     def member(self, id: object) -> PanelSeries:
         return self.get(chosen([id], self.homes)[0])
@@ -121,7 +126,7 @@ class ShardIndex:
     def gathered(self) -> Shard:
         """Return all the series with their observations and without their fits, as the input of a refit."""
         members = tuple(
-            replace(member, fits=(), fitted=None, monitor_state=None, first_observation=points_of(member))
+            replace(member, pooled=None, fitted=None, monitor_state=None, first_observation=points_of(member))
             for member in self.members(self.homes)
         )
         read, state = self.fitted.input, self.fitted.state

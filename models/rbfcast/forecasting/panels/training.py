@@ -24,14 +24,14 @@ from rbfcast.forecasting.panels.data import (
     Shard,
     ShardTask,
 )
-from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, target_of, values_in
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES, own_adjustments, target_first
+from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, values_in
 from rbfcast.forecasting.panels.pooling import train_global_model
 from rbfcast.forecasting.panels.reporting import ShardStats, first_report, with_shard_stats
 from rbfcast.forecasting.panels.screen import nonlinearity_score
 from rbfcast.forecasting.panels.shard_index import PART_SERIES
 from rbfcast.forecasting.persistence.files import dump_shard
 from rbfcast.forecasting.training import train
-from rbfcast.learners.pooled.forecaster import LEAST_VALUES
 from rbfcast.selection.cross_validation import Progress, within
 from rbfcast.selection.requirements import check, check_cost, default_horizon
 
@@ -89,8 +89,9 @@ def plan_fit(sent: PanelInput, options: FitOptions, progress: Progress) -> tuple
             error = first.error or Notice("series_too_short", f"it has under {LEAST_VALUES} values")
             raise InputError(f"no series can be fitted; {quoted(first.id)}: {error.message}", error.code)
         horizon = int(np.median([default_horizon(series, options) for series in sample]))
+        sample = [own_adjustments(series)[1] for series in sample]
         learnt = [
-            train_global_model([target_of(series, target) for series in sample], sent.calendar, options, horizon)
+            train_global_model([target_first(series, target) for series in sample], sent.calendar, options, horizon)
             for target in range(schema.targets)
         ]
     shared = PanelShared(schema, sent.calendar, tuple(model for model, _ in learnt), horizon, options.given())
@@ -153,7 +154,7 @@ def _fit_own_networks(member: PanelSeries, shared: PanelShared, progress: Progre
         fitted = train(member.series, shared.options.model_copy(update=changes), progress)
     except RbfcastError as error:
         return _fit_pooled_instead(member, shared, Notice(error.code, str(error)))
-    return replace(member, fits=(), fitted=fitted, error=None)
+    return replace(member, pooled=None, fitted=fitted, error=None)
 
 
 def _fit_pooled_instead(member: PanelSeries, shared: PanelShared, error: Notice) -> PanelSeries:

@@ -1,13 +1,82 @@
-"""Format 2, which release 0.2 wrote. Its records are those of format 3, but for a model's, which nested the stages."""
+"""Format 2, which release 0.2 wrote. Most of its records are those of format 3.
 
+A model nested its stages, and a panel had another kind of pooled network. That one is dropped: until the panel is
+refitted, each pooled series is forecast by its local model, from the seasons and the inputs' effects that were stored.
+"""
+
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
+from rbfcast.core.arrays import Floats
+from rbfcast.core.schema import Schema
+from rbfcast.forecasting.panels.data import PanelShared
+from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel
 from rbfcast.forecasting.persistence import format_3
 from rbfcast.forecasting.persistence.container import Arrays
+from rbfcast.forecasting.persistence.format_3 import kind_of
+from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.direct.training import untrained_network
+from rbfcast.learners.exogenous.effects import ExogenousFeatures, ExogenousModel, LaggedInput
+from rbfcast.rbf.metric_learning import MetricNetwork
+from rbfcast.rbf.network import Network
+from rbfcast.reading.ahead import FORMAT_2_HOLIDAYS
+
+_SEASON_PRIOR = 1.0, 0.25, np.inf, 1.0  # of a series' multiple of the common season, as release 0.2 had it
 
 
 def decode(manifest: Any, arrays: Arrays) -> Any:
-    return format_3.decode(_upgraded(manifest), arrays)
+    return format_3.decode(_upgraded(manifest), arrays, _SCHEMA)
+
+
+def _schema(**fields: Any) -> Schema:
+    """Return a schema that is marked so that its column of holidays goes on as it was trained."""
+    schema = Schema(**fields)
+    return replace(schema, reading={**schema.reading, FORMAT_2_HOLIDAYS: True}) if schema.holidays else schema
+
+
+def _response(
+    of: ExogenousFeatures, center: Floats, scales: Floats, network: Network, linear: Floats
+) -> ExogenousModel:
+    """Return a response, whose metric was one scale for each feature."""
+    return ExogenousModel(
+        of, MetricNetwork(center, np.diag(scales)[:, scales > 0], network, np.append(linear, 0)[:, None])
+    )
+
+
+def _panel_shared(schema: Schema, calendar: Any, pools: tuple[Any, ...], horizon: int, options: Any) -> PanelShared:
+    return PanelShared(schema, calendar, tuple(_global_model(pool, schema) for pool in pools), horizon, options)
+
+
+def _global_model(pool: Any, schema: Schema) -> GlobalModel:
+    habits, effects = pool.habits, pool.habits.effects
+    inputs = range(schema.predicted, len(schema.variables))
+    seasons = tuple(replace(season, start=season.start + 1) for season in habits.seasons)  # They counted from step 1.
+    priors = [_SEASON_PRIOR] if seasons else []
+    priors += [(mean, variance, np.inf, 1.0) for mean, variance in zip(effects.means, effects.variances, strict=True)]
+    regressors = Regressors(
+        prior=np.array(priors, float).reshape(-1, 4).T.copy(),
+        seasons=seasons,
+        shares_seasons=bool(seasons),
+        lagged=tuple(map(LaggedInput, inputs)),
+        centers=(0.0,) * len(inputs),
+        deviations=(1.0,) * len(inputs),
+    )
+    conventions = Conventions(habits.periods, habits.calendar, np.append([np.nan] * schema.predicted, effects.sizes))
+    ranges = np.hstack([np.zeros((2, schema.predicted)), effects.limits])
+    return GlobalModel(conventions, untrained_network(regressors), ranges, pool.bands, pool.errors)
+
+
+_SCHEMA = format_3.SCHEMA | {
+    "schema": kind_of(_schema, "variables reading categories"),
+    "response": kind_of(_response, "of center scales network linear"),
+    "commons": kind_of(_panel_shared, "schema calendar pools horizon options"),
+    "pool": kind_of(SimpleNamespace, "habits bands errors"),
+    "habits": kind_of(SimpleNamespace, "periods calendar seasons effects"),
+    "effects": kind_of(SimpleNamespace, "means variances sizes limits"),
+}
 
 
 def _upgraded(value: Any) -> Any:

@@ -6,7 +6,6 @@ and a dict as a record of the kind `json`.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from rbfcast.core.schema import Schema, Variable
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelShared, PanelState, Shard, ShardTask
-from rbfcast.forecasting.panels.global_model import GlobalModel
+from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel, PooledFit
 from rbfcast.forecasting.persistence.container import Arrays
 from rbfcast.learners.composite.calendar_adjusted import CalendarAdjusted
 from rbfcast.learners.composite.column_subset import ColumnSubset, PerTargetForecaster
@@ -28,13 +27,12 @@ from rbfcast.learners.composite.gap_filled import GapFilled
 from rbfcast.learners.composite.padded import Padded
 from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
+from rbfcast.learners.direct.forecaster import DirectForecaster, DirectNetwork
+from rbfcast.learners.direct.profile import SeriesProfile
+from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.direct.structural_zeros import StructuralZeros
 from rbfcast.learners.exogenous.effects import ExogenousFeatures, ExogenousForecaster, ExogenousModel, LaggedInput
 from rbfcast.learners.limits import ForecastLimits
-from rbfcast.learners.pooled.decomposition import Decomposition, SharedComponents
-from rbfcast.learners.pooled.effects import EffectPrior
-from rbfcast.learners.pooled.forecaster import PooledFit
-from rbfcast.learners.pooled.network import PooledNetwork
-from rbfcast.learners.pooled.structural_zeros import StructuralZeros
 from rbfcast.learners.recursive.dynamics import (
     DenoisedTransitionModel,
     Dynamics,
@@ -61,8 +59,8 @@ from rbfcast.preprocessing.cleaning.outlier_detector import OutlierDetector
 from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.preprocessing.seasons.profiles import Season
 from rbfcast.preprocessing.transforms import Power, Rescale
+from rbfcast.rbf.metric_learning import MetricNetwork
 from rbfcast.rbf.network import Network, Units
-from rbfcast.reading.ahead import FORMAT_2_HOLIDAYS
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.uncertainty.climatology import Climatology, ClimatologyBlend
@@ -74,121 +72,118 @@ from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 from rbfcast.uncertainty.perturbation.surrogates import Surrogate
 from rbfcast.uncertainty.residual_scale import ResidualScale
 
-
-def _format_2_schema(**fields: Any) -> Schema:
-    """Return a schema that format 2 wrote, marked so that its column of holidays goes on as it was trained."""
-    schema = Schema(**fields)
-    return replace(schema, reading={**schema.reading, FORMAT_2_HOLIDAYS: True}) if schema.holidays else schema
+Kind = tuple[Callable[..., Any], dict[str, str]]
 
 
-def _kind(made_by: Callable[..., Any], fields: str) -> tuple[Callable[..., Any], dict[str, str]]:
+def kind_of(made_by: Callable[..., Any], fields: str) -> Kind:
     """A field is written `stored`, or `stored=attribute` where the two differ."""
     return made_by, {field.split("=")[0]: field.split("=")[-1] for field in fields.split()}
 
 
 SCHEMA = {
-    "model": _kind(
+    "model": kind_of(
         FittedModel,
         "cleaner forecaster limits uncertainty=intervals history input set_aside "
         "window_starts window_forecasts horizon report options journal=monitor_state",
     ),
-    "cleaner": _kind(HistoryCleaner, "by_variable=detectors events"),
-    "calendar_cleaner": _kind(CalendarCleaner, "by_variable=detectors events adjustments"),
-    "forecast_limits": _kind(ForecastLimits, "low high points minimum maximum saturation"),
+    "cleaner": kind_of(HistoryCleaner, "by_variable=detectors events"),
+    "calendar_cleaner": kind_of(CalendarCleaner, "by_variable=detectors events adjustments"),
+    "forecast_limits": kind_of(ForecastLimits, "low high points minimum maximum saturation"),
     # Many series
-    "panel": _kind(FittedPanel, "commons=shared ids homes parts ledger=state input report"),
-    "commons": _kind(PanelShared, "schema calendar pools=global_models horizon options=given"),
-    "ledger": _kind(PanelState, "points batches added stale removed wait"),
-    "members": _kind(Shard, "members about calendar"),
-    "member": _kind(
-        PanelSeries, "id series prospects=fits model=fitted error log first_observation averaged monitor_state trained"
+    "panel": kind_of(FittedPanel, "commons=shared ids homes parts ledger=state input report"),
+    "commons": kind_of(PanelShared, "schema calendar pools=global_models horizon options=given"),
+    "ledger": kind_of(PanelState, "points batches added stale removed wait"),
+    "members": kind_of(Shard, "members about calendar"),
+    "member": kind_of(
+        PanelSeries, "id series pooled model=fitted error log first_observation averaged monitor_state trained"
     ),
-    "prospect": _kind(
-        PooledFit, "frame=decomposition course=path slope spread gain floored aside=outliers is_count end"
-    ),
-    "frame": _kind(Decomposition, "unit relative seasons effects center closures=structural_zeros"),
-    "closures": _kind(StructuralZeros, "period places flags"),
-    "pool": _kind(GlobalModel, "habits=components network shares spread bands errors"),
-    "habits": _kind(SharedComponents, "periods calendar seasons effects"),
-    "effects": _kind(EffectPrior, "means variances sizes limits"),
-    "pooled_network": _kind(PooledNetwork, "network linear"),
-    "long_table": _kind(LongTable, "ids bounds values stamps schema repairs faults calendar"),
-    "stamps": _kind(Stamps, "wall offsets zone dated repairs order numbers utc"),
-    "task": _kind(ShardTask, "commons=shared sent own"),
+    "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments"),
+    "global_model": kind_of(GlobalModel, "conventions network ranges bands errors"),
+    "conventions": kind_of(Conventions, "periods calendar sizes"),
+    "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar"),
+    "stamps": kind_of(Stamps, "wall offsets zone dated repairs order numbers utc"),
+    "task": kind_of(ShardTask, "commons=shared sent own"),
     # A feed
-    "journal": _kind(
+    "journal": kind_of(
         MonitorState,
         "rows standards=thresholds judge=scorer first points read calendar stale_since "
         "last_event wait numbering averaged",
     ),
-    "rows": _kind(Rows, "start table targets"),
-    "standards": _kind(Thresholds, "norms=scaler wear=drift wild glaring optimism"),
-    "norms": _kind(FeatureScaler, "medians feet=thresholds scales"),
-    "wear": _kind(DriftDetector, "part limits"),
-    "judge": _kind(AnomalyScorer, "block peaks pending"),
-    "event": _kind(Event, "start end score"),
+    "rows": kind_of(Rows, "start table targets"),
+    "standards": kind_of(Thresholds, "norms=scaler wear=drift wild glaring optimism"),
+    "norms": kind_of(FeatureScaler, "medians feet=thresholds scales"),
+    "wear": kind_of(DriftDetector, "part limits"),
+    "judge": kind_of(AnomalyScorer, "block peaks pending"),
+    "event": kind_of(Event, "start end score"),
     # Uncertainty
-    "uncertainty": _kind(IntervalModel, "by_target errors swarm=perturbation point"),
-    "margins": _kind(TargetUncertainty, "bands gauge=residual_scale settling=blend whole"),
-    "bands": _kind(ErrorQuantiles, "scale knots reaches floor ceiling"),
-    "error_scale": _kind(ErrorScale, "scaling=rescale power"),
-    "gauge": _kind(ResidualScale, "typical limit persistence longest_run"),
-    "settling": _kind(ClimatologyBlend, "climate=climatology useful outlasted"),
-    "climate": _kind(Climatology, "scale seasons rungs center low high clock"),
-    "error_process": _kind(ErrorProcess, "weights mixing"),
-    "swarm": _kind(
+    "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
+    "margins": kind_of(TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent"),
+    "bands": kind_of(ErrorQuantiles, "scale knots reaches floor ceiling"),
+    "error_scale": kind_of(ErrorScale, "scaling=rescale power"),
+    "gauge": kind_of(ResidualScale, "typical limit persistence longest_run"),
+    "settling": kind_of(ClimatologyBlend, "climate=climatology useful outlasted"),
+    "climate": kind_of(Climatology, "scale seasons rungs center low high clock"),
+    "error_process": kind_of(ErrorProcess, "weights mixing"),
+    "swarm": kind_of(
         PerturbationEnsemble, "scouts=surrogates tether=guard noise jolt=perturbation_sd scatter=perturbation_log_sd"
     ),
-    "scout": _kind(Surrogate, "of=dynamics voter=member steering"),
-    "tether": _kind(AttractorGuard, "values taps radius least_travel least_spread most_spread"),
+    "scout": kind_of(Surrogate, "of=dynamics voter=member steering"),
+    "tether": kind_of(AttractorGuard, "values taps radius least_travel least_spread most_spread"),
     # Series
-    "series": _kind(Series, "values observed schema calendar trailing repairs start future changed numbering"),
-    "columns": _kind(Schema, "variables reading categories"),
-    "schema": _kind(_format_2_schema, "variables reading categories"),
-    "variable": _kind(Variable, "name role source"),
-    "calendar": _kind(Calendar, "unit step last day clock offset zone weekdays days sessions pace utc"),
-    "numbering": _kind(Numbering, "first step"),
-    "notice": _kind(Notice, "code message"),
+    "series": kind_of(Series, "values observed schema calendar trailing repairs start future changed numbering"),
+    "schema": kind_of(Schema, "variables reading categories"),
+    "variable": kind_of(Variable, "name role source"),
+    "calendar": kind_of(Calendar, "unit step last day clock offset zone weekdays days sessions pace utc"),
+    "numbering": kind_of(Numbering, "first step"),
+    "notice": kind_of(Notice, "code message"),
     # Forecasters
-    "vote": _kind(Ensemble, "of=members votes"),
-    "change_of_scale": _kind(Transformed, "of=inner by=transform"),
-    "seasons": _kind(Seasonal, "of=inner by_variable=seasons"),
-    "calendar_adjusted": _kind(CalendarAdjusted, "of=inner by=adjustment"),
-    "bridging": _kind(GapFilled, "of=inner"),
-    "some_variables": _kind(ColumnSubset, "of=inner columns"),
-    "by_target": _kind(PerTargetForecaster, "of=members"),
-    "explanation": _kind(ExogenousForecaster, "of=inner by=response"),
-    "padding": _kind(Padded, "of=inner least"),
-    "recursion": _kind(Recursion, "of=predictor limits=recursion_limits"),
-    "lockstep": _kind(Dynamics, "of=transitions limits=recursion_limits"),
+    "vote": kind_of(Ensemble, "of=members votes"),
+    "change_of_scale": kind_of(Transformed, "of=inner by=transform"),
+    "seasons": kind_of(Seasonal, "of=inner by_variable=seasons"),
+    "calendar_adjusted": kind_of(CalendarAdjusted, "of=inner by=adjustment"),
+    "bridging": kind_of(GapFilled, "of=inner"),
+    "some_variables": kind_of(ColumnSubset, "of=inner columns"),
+    "by_target": kind_of(PerTargetForecaster, "of=members"),
+    "explanation": kind_of(ExogenousForecaster, "of=inner by=response"),
+    "direct": kind_of(DirectForecaster, "network profile predicted rows"),
+    "padding": kind_of(Padded, "of=inner least"),
+    "recursion": kind_of(Recursion, "of=predictor limits=recursion_limits"),
+    "lockstep": kind_of(Dynamics, "of=transitions limits=recursion_limits"),
     # Their parts
-    "law": _kind(TransitionModel, "of=predictor"),
-    "filter": _kind(DenoisedTransitionModel, "of=predictor noise_ratio"),
-    "robust_filter": _kind(RobustTransitionModel, "of=predictor noise_ratio passes"),
-    "map": _kind(Predictor, "taps predicted offset scale projection network linear about"),
-    "taps": _kind(Taps, "columns ages"),
-    "network": _kind(Network, "units weights"),
-    "units": _kind(Units, "centers widths basis=shape odd"),
-    "limits": _kind(RecursionLimits, "low high growth"),
-    "season": _kind(Season, "period profile start"),
-    "month": _kind(MonthSeason, "period calendar anchor effects"),
-    "local_clock": _kind(LocalClock, "calendar end"),
-    "counter": _kind(ResettingCounter, "calendar end by_variable=resets"),
-    "reset": _kind(Reset, "unit length start delay is_local"),
-    "effect_removal": _kind(EffectRemoval, "calendar end by_variable=effects"),
-    "calendar_effects": _kind(CalendarEffects, "effects holidays multiplies usual scale"),
-    "calendar_effect": _kind(Effect, "feature size"),
-    "calendar_feature": _kind(Feature, "anchor=kind label first last"),
-    "sentry": _kind(
+    "law": kind_of(TransitionModel, "of=predictor"),
+    "filter": kind_of(DenoisedTransitionModel, "of=predictor noise_ratio"),
+    "robust_filter": kind_of(RobustTransitionModel, "of=predictor noise_ratio passes"),
+    "map": kind_of(Predictor, "taps predicted offset scale projection network linear about"),
+    "taps": kind_of(Taps, "columns ages"),
+    "network": kind_of(Network, "units weights"),
+    "units": kind_of(Units, "centers widths basis=shape odd"),
+    "limits": kind_of(RecursionLimits, "low high growth"),
+    "season": kind_of(Season, "period profile start"),
+    "month": kind_of(MonthSeason, "period calendar anchor effects"),
+    "local_clock": kind_of(LocalClock, "calendar end"),
+    "counter": kind_of(ResettingCounter, "calendar end by_variable=resets"),
+    "reset": kind_of(Reset, "unit length start delay is_local"),
+    "effect_removal": kind_of(EffectRemoval, "calendar end by_variable=effects"),
+    "calendar_effects": kind_of(CalendarEffects, "effects holidays multiplies usual scale"),
+    "calendar_effect": kind_of(Effect, "feature size"),
+    "calendar_feature": kind_of(Feature, "anchor=kind label first last"),
+    "sentry": kind_of(
         OutlierDetector,
         "scaling=rescale power center noise weights drive spread limit longest longest_stuck follows_shifts",
     ),
-    "response": _kind(ExogenousModel, "of=circumstances center scales network linear"),
-    "circumstances": _kind(ExogenousFeatures, "echoes usual periods"),
-    "echo": _kind(LaggedInput, "column delay smoothing"),
-    "events": _kind(InputSpikes, "center far sudden"),
-    "affine": _kind(Rescale, "offset scale"),
-    "power": _kind(Power, "exponent zero"),
+    "response": kind_of(ExogenousModel, "of=circumstances network"),
+    "metric_network": kind_of(MetricNetwork, "center projection network linear"),
+    "direct_network": kind_of(DirectNetwork, "regressors network usual reach share"),
+    "regressors": kind_of(
+        Regressors, "prior seasons shares_seasons calendar effects response lagged centers deviations"
+    ),
+    "profile": kind_of(SeriesProfile, "periods zero sizes relative intermittent offset closures begins outliers"),
+    "closures": kind_of(StructuralZeros, "period places flags"),
+    "circumstances": kind_of(ExogenousFeatures, "echoes usual periods"),
+    "echo": kind_of(LaggedInput, "column delay smoothing"),
+    "events": kind_of(InputSpikes, "center far sudden"),
+    "affine": kind_of(Rescale, "offset scale"),
+    "power": kind_of(Power, "exponent zero"),
 }
 _KINDS = {made_by: kind for kind, (made_by, _) in SCHEMA.items()}
 
@@ -208,9 +203,9 @@ def encode(value: Any, arrays: Arrays) -> Any:
     return {"kind": kind} | {stored: encode(getattr(value, name), arrays) for stored, name in SCHEMA[kind][1].items()}
 
 
-def decode(value: Any, arrays: Arrays) -> Any:
+def decode(value: Any, arrays: Arrays, schema: Mapping[str, Kind] = SCHEMA) -> Any:
     if isinstance(value, list):
-        return tuple(decode(item, arrays) for item in value)
+        return tuple(decode(item, arrays, schema) for item in value)
     if not isinstance(value, dict):
         return value
     if value["kind"] == "array":
@@ -219,5 +214,7 @@ def decode(value: Any, arrays: Arrays) -> Any:
         return arrays.contents[value["at"]]
     if value["kind"] == "json":
         return value["value"]
-    made_by, fields = SCHEMA[value["kind"]]
-    return made_by(**{name: decode(value[stored], arrays) for stored, name in fields.items() if stored in value})
+    made_by, fields = schema[value["kind"]]
+    return made_by(
+        **{name: decode(value[stored], arrays, schema) for stored, name in fields.items() if stored in value}
+    )

@@ -1,12 +1,15 @@
 """The networks inside a forecaster, each with the scaling that leads to it and the formula of its output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from scipy.special import ndtr
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.quantile_table import SIGNED_Z_GRID
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.core.reports.networks import ExportedNetwork, Output, ScaledVariable, Term
 from rbfcast.core.schema import Schema
@@ -15,6 +18,8 @@ from rbfcast.learners.composite.column_subset import ColumnSubset
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
+from rbfcast.learners.direct.features import SIGNED, STATE
+from rbfcast.learners.direct.forecaster import DirectForecaster, DirectNetwork
 from rbfcast.learners.exogenous.effects import ExogenousForecaster, ExogenousModel, LaggedInput
 from rbfcast.learners.forecaster import Forecaster, Wrapper
 from rbfcast.learners.recursive.dynamics import Dynamics
@@ -52,7 +57,7 @@ def exported_networks(forecaster: Forecaster, schema: Schema) -> list[ExportedNe
     reports = forecaster.describe()
     walk = _Walk(len(reports))
     found = zip(walk.predictors(forecaster, variables), reports, strict=True)
-    return [*(_predictor(predictor, scaled, about) for (predictor, scaled), about in found), *walk.responses]
+    return [*(export(about) for export, about in found), *walk.responses]
 
 
 class _Walk:
@@ -62,11 +67,20 @@ class _Walk:
         self._first_response = predictors
         self.responses: list[ExportedNetwork] = []
 
-    def predictors(self, part: Forecaster, variables: Variables) -> Iterator[tuple[Predictor, Variables]]:
+    def predictors(
+        self, part: Forecaster, variables: Variables
+    ) -> Iterator[Callable[[NetworkReport], ExportedNetwork]]:
+        """Yield for each predictor the function that exports it, given its report."""
         if isinstance(part, Recursion):
-            yield part.predictor, variables
+            yield partial(_predictor, part.predictor, variables)
         elif isinstance(part, Dynamics):
-            yield from ((transition.predictor, variables) for transition in part.transitions)
+            yield from (partial(_predictor, transition.predictor, variables) for transition in part.transitions)
+        elif isinstance(part, DirectForecaster):
+            zeros = (part.profile.zero, *[0.0] * (len(variables) - 1))
+            variables = _scaled(variables, _transform(Rescale(zeros, part.profile.sizes)))
+            yield partial(_direct, part.network, variables, self._first_response + len(self.responses))
+            if response := part.network.regressors.response:
+                self.responses.append(_response(response, variables))
         elif isinstance(part, Ensemble):
             for member in part.members:
                 yield from self.predictors(member, variables)
@@ -158,7 +172,7 @@ def _lagged_input(lagged: LaggedInput) -> Term:
 
 def _predictor(predictor: Predictor, variables: Variables, about: NetworkReport) -> ExportedNetwork:
     taps, predicted = predictor.taps, predictor.predicted
-    return exported(
+    return _exported(
         about,
         _scaled(variables, _transform(Rescale(tuple(predictor.offset), tuple(predictor.scale)))),
         [_lagged_input(LaggedInput(column, age)) for column, age in zip(taps.columns, taps.ages, strict=True)],
@@ -176,13 +190,30 @@ def _response(response: ExogenousModel, variables: Variables) -> ExportedNetwork
     for period in map(float, features.periods):
         state.append(Term(kind="cos", formula="cos(2 * pi * t / period)", period=period))
         state.append(Term(kind="sin", formula="sin(2 * pi * t / period)", period=period))
-    projection = np.diag(response.scales)[:, response.scales > 0]
-    linear = np.append(response.linear, 0)[:, None]
-    outputs = [Output(variable=0, step=0)]
-    return exported(None, variables, state, response.center, projection, response.network, linear, outputs)
+    outer, outputs = response.network, [Output(variable=0, step=0)]
+    return _exported(None, variables, state, outer.center, outer.projection, outer.network, outer.linear, outputs)
 
 
-def exported(
+def _direct(direct: DirectNetwork, variables: Variables, response: int, about: NetworkReport) -> ExportedNetwork:
+    """Export a direct network. Its state comes from the local model of a window, and is described in words."""
+    regressors = direct.regressors
+    signed = [f"r / sqrt(1 + (r / 4) ** 2), where r is, over the scale, {name}" for name in SIGNED]
+    shared = ["the common season"] * regressors.shares_seasons + ["the calendar's effects"] * bool(regressors.effects)
+    state = [Term(kind="feature", formula=formula) for formula in (*signed, *STATE, *shared)]
+    if regressors.response:
+        state.append(Term(kind="feature", formula="that network's output", network=response))
+    for lagged, center, deviation in zip(regressors.lagged, regressors.centers, regressors.deviations, strict=True):
+        formula = "(x[t - lag] - offset) / scale"
+        state.append(_lagged_input(lagged) | {"formula": formula, "offset": center, "scale": deviation})
+    state += [Term(kind="feature", formula=f"state[{index}] * state[{len(SIGNED)}]") for index in range(len(SIGNED))]
+    formulas = ["(median - base) / scale", "(mean - base) / scale"]
+    formulas += [f"(the quantile at {chance:.6g} - median) / scale" for chance in ndtr(SIGNED_Z_GRID)]
+    outputs = [Output(variable=0, step=0, formula=formula) for formula in formulas]
+    outer = direct.network
+    return _exported(about, variables, state, outer.center, outer.projection, outer.network, outer.linear, outputs)
+
+
+def _exported(
     about: NetworkReport | None,
     variables: Variables,
     state: list[Term],

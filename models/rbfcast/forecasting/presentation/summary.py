@@ -11,6 +11,7 @@ _NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smalle
 
 _MEMBERS = {
     "kernel": "kernel RBF network",
+    "direct": "direct RBF network",
     "linear": "linear model",
     "plant": "plant model",
     "ioc_gb": "IOC-GB network",
@@ -152,8 +153,8 @@ def _pooling(report: Report) -> list[tuple[str, str]]:
     parts = []
     if panel["pooled"]:
         share = panel["network_share"]
-        network = f", with a pooled RBF network at a weight of {share:.0%}," if share else ""
-        parts.append(f"ETS and Theta{network} for {panel['pooled']:,} series")
+        network = f", corrected by a shared RBF network at a weight of {share:.0%}," if share else ""
+        parts.append(f"Exponential smoothing{network} for {panel['pooled']:,} series")
     if panel["own"]:
         parts.append(f"{'networks' if parts else 'Networks'} of their own for {panel['own']:,} series")
     lines = [("Chose", f"{'; '.join(parts) or 'Nothing'}.{_seasons(report, 'repeat')}")]

@@ -8,6 +8,7 @@ from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.learners.forecaster import Forecaster, Wrapper
 from rbfcast.preprocessing.calendar.adjustment import Adjustment
+from rbfcast.preprocessing.calendar.counter import ResettingCounter
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,11 @@ class CalendarAdjusted(Wrapper):
 
     def leave(self, paths: Floats, batch: ForecastBatch) -> Floats:
         return self.adjustment.leave(paths, batch)
+
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
+        if isinstance(self.adjustment, ResettingCounter):  # The quantiles of increments do not add up to a total's.
+            return None
+        return super().quantiles(batch, target)
 
     def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
         rows = self.inner.hindcast(self.enter(batch), self.adjustment.rows_for(batch, count))

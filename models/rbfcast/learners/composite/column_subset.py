@@ -1,11 +1,15 @@
 """Forecasters that each see some of the variables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
+from rbfcast.core.schema import Schema
 from rbfcast.learners.composite.ensemble import Ensemble
-from rbfcast.learners.forecaster import Wrapper
+from rbfcast.learners.forecaster import Forecaster, Wrapper
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +29,15 @@ class ColumnSubset(Wrapper):
             shocks=None if shocks is None else shocks[..., columns[columns < shocks.shape[2]]],
         )
 
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
+        return super().quantiles(batch, self.columns.tolist().index(target))
+
     @property
     def reads(self) -> frozenset[int]:
         return frozenset(self.columns[list(self.inner.reads)].tolist())
 
     def leave(self, paths: Floats, batch: ForecastBatch) -> Floats:
-        all_columns = batch.future.copy()
+        all_columns = np.broadcast_to(batch.future, (len(paths), *batch.future.shape[1:])).copy()
         all_columns[..., self.columns] = paths
         return all_columns
 
@@ -48,5 +55,13 @@ class PerTargetForecaster(Ensemble):
     def find_phases(self, batch: ForecastBatch) -> Phases:
         return {period: phase for member in self.members[::-1] for period, phase in member.find_phases(batch).items()}
 
-    def error_factors(self, batch: ForecastBatch, target: int) -> Floats | None:
-        return self.members[target].error_factors(batch, target)
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
+        return self.members[target].quantiles(batch, target)
+
+
+def all_targets(forecasters: Sequence[Forecaster], schema: Schema) -> Forecaster:
+    """Return one forecaster, given one for each target that sees every column with that target's first."""
+    if len(forecasters) == 1:
+        return forecasters[0]
+    orders = (np.array(schema.target_first(target)) for target in range(schema.targets))
+    return PerTargetForecaster(tuple(map(ColumnSubset, forecasters, orders)))

@@ -32,6 +32,10 @@ class Ensemble(Forecaster):
             paths = [path for path, votes in zip(paths, self.votes, strict=True) for _ in range(votes)]
         return trimmed_mean(paths)
 
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
+        tables = (member.quantiles(batch, target) for member in self.members)
+        return next((table for table in tables if table is not None), None)
+
     def describe(self) -> list[NetworkReport]:
         return [network for member in self.members for network in member.describe()]
 

@@ -30,6 +30,10 @@ class ColumnSubsetLearner(Learner):
     def dynamic(self) -> bool:
         return self.inner.dynamic
 
+    @property
+    def trained_once(self) -> bool:
+        return self.inner.trained_once
+
 
 @dataclass(frozen=True)
 class EnsembleLearner(Learner):
@@ -43,6 +47,10 @@ class EnsembleLearner(Learner):
     @property
     def dynamic(self) -> bool:
         return any(member.dynamic for member in self.members)
+
+    @property
+    def trained_once(self) -> bool:
+        return any(member.trained_once for member in self.members)
 
 
 @dataclass(frozen=True)
@@ -62,3 +70,7 @@ class PerTargetLearner(Learner):
     @property
     def dynamic(self) -> bool:
         return any(part.dynamic for part in self.parts)
+
+    @property
+    def trained_once(self) -> bool:
+        return any(part.trained_once for part in self.parts)

@@ -57,6 +57,7 @@ _MEMORIES = (3.0, 10.0, 30.0, 300.0)
 _SQUASH = 4.0  # scales: the most that a signed feature can reach
 _LEAST_SCALE = 0.03  # of the whole window's mean change, as a quiet spell does not make a series certain
 _LEAD_POWER = 0.7  # how far the scale follows the mean change over the lead, which a short window shows poorly
+_SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how its changes go on growing
 _LEAST_LOG = 0.01  # of the window's mean: lower values count as this where logarithms are taken
 _DAMPING = 0.9  # of ETS's damped slopes
 
@@ -145,8 +146,9 @@ def _describe(
             effect = _effect_at(row[_SIGNED + _STATE :], given, count, lead, coefficients, prior)
             _effect_features(row[_EFFECTS:], effects, effect, usual_effect, cycle, lead, unit)
 
-            change = _change_over(changes, step) ** _LEAD_POWER * changes[0] ** (1 - _LEAD_POWER) + least_scale
-            scale = change * spread**0.5
+            learnt = _change_over(changes, min(step, reach))
+            change = learnt**_LEAD_POWER * changes[0] ** (1 - _LEAD_POWER) + least_scale
+            scale = change * spread**0.5 * (_change_over(changes, step) + least_scale) / (learnt + least_scale)
             if is_relative:
                 factor = math.exp(min(season + effect, 50.0))
                 bases[window, index], scales[window, index] = base * factor, scale * factor
@@ -243,9 +245,13 @@ def _variogram(rest: Floats, known: Floats, drift: float, memory: float, longest
     changes[0] = _or(mean_change(rest, known, 1, drift, memory + 2), abs(drift))
     for index in range(1, len(changes)):
         lag, shorter = 1 << index, changes[index - 1]
-        changes[index] = shorter * 2**0.25
         if 3 * lag <= len(rest):
-            changes[index] = min(max(_or(mean_change(rest, known, lag, drift, memory + 2 * lag), 0.0), shorter), 2 * shorter)
+            change = _or(mean_change(rest, known, lag, drift, memory + 2 * lag), 0.0)
+            changes[index] = min(max(change, shorter), 2 * shorter)
+        elif index > _SHOWN_DOUBLINGS:
+            changes[index] = shorter * min((shorter / (changes[index - 3] + 1e-300)) ** 0.5, 2**0.5)
+        else:
+            changes[index] = shorter * 2**0.25
     return changes
 
 

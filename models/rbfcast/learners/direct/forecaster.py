@@ -68,8 +68,9 @@ class DirectForecaster(Forecaster):
     def roll(self, batch: ForecastBatch) -> Floats:
         return self._with_target(batch, self._forecast(batch).center)
 
-    def quantiles(self, batch: ForecastBatch) -> Floats:
-        return self._with_target(batch, self._forecast(batch).table[:, 0])
+    def quantiles(self, batch: ForecastBatch, target: int) -> Floats:
+        center, table = self._forecast(batch)
+        return self._with_target(batch, np.concatenate([center, table[:, 0]]))
 
     def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
         batch = batch.recent(self.memory + count)

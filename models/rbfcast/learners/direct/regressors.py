@@ -13,7 +13,7 @@ from rbfcast.core.forecast_batch import Phases
 from rbfcast.core.series import Series
 from rbfcast.learners.direct.profile import SeriesProfile
 from rbfcast.learners.exogenous.effects import ExogenousModel, LaggedInput
-from rbfcast.learners.exogenous.regression import fit_response
+from rbfcast.learners.exogenous.regression import ResponseFit, fit_response, last_output
 from rbfcast.preprocessing.calendar.effects import CalendarEffects
 from rbfcast.preprocessing.cross_correlation import cross_correlations
 from rbfcast.preprocessing.seasons.profiles import Season, estimate_season
@@ -77,21 +77,24 @@ class Regressors:
 
 
 class RegressorsFit(NamedTuple):
-    regressors: Regressors  # whose response has an output for each held-out block
-    blocks: list[Integers] | None  # for each row of each series, that which did not learn from it
+    regressors: Regressors
+    response: ResponseFit | None  # with the outputs that left out each block of rows
 
 
 def fit_regressors(
     series: Sequence[Series],
     profiles: Sequence[SeriesProfile],
+    periods: tuple[float, ...],
     horizon: int,
     calendar: Calendar | None = None,
     effects: CalendarEffects | None = None,
 ) -> RegressorsFit:
     """Learn the regressors from series that `SeriesProfile.training_series` has made."""
-    series = [_on_log_scale(member) if profile.relative else member for member, profile in zip(series, profiles)]
+    series = [
+        _on_log_scale(member) if profile.relative else member for member, profile in zip(series, profiles, strict=True)
+    ]
     dated = [number for number, profile in enumerate(profiles) if profile.offset is not None]
-    periods = profiles[dated[0]].periods if dated else ()
+    periods = periods if dated else ()
     seasons = _common_seasons([series[number] for number in dated], periods)
     shares_seasons = bool(seasons) and len(dated) > 1
     priors = [(1 - 1 / len(dated), _SHARED_VARIANCE, np.inf, 1.0)] if shares_seasons else []
@@ -99,7 +102,7 @@ def fit_regressors(
         priors.append((1, _SHARED_VARIANCE, np.inf, 1))
     found = Regressors(np.empty((4, 0)), seasons, shares_seasons, calendar, effects)
     schema = series[0].schema
-    blocks = None
+    fit = None
     if len(schema.variables) > 1:
         series = [_less_shared(found, member, profile) for member, profile in zip(series, profiles, strict=True)]
         joined = _joined(series)
@@ -111,7 +114,7 @@ def fit_regressors(
         lagged = [LaggedInput(column) for column in fit.columns[:_MOST_DIRECT]] if fit else []
         if fit:
             priors.append((1, _RESPONSE_VARIANCE, np.inf, 1))
-            found, blocks = replace(found, response=fit.model), fit.blocks
+            found = replace(found, response=last_output(fit.model))
         leading = [column for column in range(1, schema.predicted) if delays[column]]
         leading.sort(key=lambda column: -links[column].strength)
         lagged += [LaggedInput(column, delays[column]) for column in leading[:_MOST_DIRECT]]
@@ -120,7 +123,7 @@ def fit_regressors(
         priors += _direct_priors(joined, lagged, deviations, round(min(periods, default=1)))
         centers = tuple(values.mean(axis=0).tolist())
         found = replace(found, lagged=tuple(lagged), centers=centers, deviations=tuple(deviations.tolist()))
-    return RegressorsFit(replace(found, prior=np.array(priors, float).reshape(-1, 4).T.copy()), blocks)
+    return RegressorsFit(replace(found, prior=np.array(priors, float).reshape(-1, 4).T.copy()), fit)
 
 
 def _on_log_scale(series: Series) -> Series:

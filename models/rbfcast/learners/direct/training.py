@@ -8,15 +8,14 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from rbfcast.core.arrays import Floats, Integers, spread_evenly
+from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, TRUSTED, grid_quantiles
 from rbfcast.core.series import Series
-from rbfcast.core.z_grid import MEDIAN, SIGNED_Z_GRID, TRUSTED, grid_quantiles
 from rbfcast.learners.base import Learner
-from rbfcast.learners.composite.column_subset import ColumnSubset, PerTargetForecaster
-from rbfcast.learners.direct.features import SIGNED, STATE, Described, describe
+from rbfcast.learners.composite.column_subset import all_targets
+from rbfcast.learners.direct.features import SIGNED, STATE, Described, Windows, describe
 from rbfcast.learners.direct.forecaster import FIRST_QUANTILE, DirectNetwork, forecaster_of, windows_of
 from rbfcast.learners.direct.profile import SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors, RegressorsFit, fit_regressors
-from rbfcast.learners.exogenous.regression import last_output
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.rbf.metric_learning import BLOCKS, MetricNetwork, Ridges, RobustFit, Samples, fit_robustly
 from rbfcast.rbf.network import Network, Units
@@ -45,16 +44,14 @@ class DirectLearner(Learner):
 
     def learn(self, series: Series) -> Forecaster:
         schema = series.schema
-        if schema.targets == 1:
-            profile = SeriesProfile.of(series)
-            members = [profile.training_series(series.tail(MOST_ROWS))]
-            fit = fit_regressors(members, [profile], self.horizon)
-            network = train_network(members, [profile], fit, self.horizon, self.samples)
-            return forecaster_of(network, profile, schema.predicted)
-        every = range(len(schema.variables))
-        orders = [(target, *(other for other in every if other != target)) for target in range(schema.targets)]
-        return PerTargetForecaster(
-            tuple(ColumnSubset(self.learn(series.select(order)), np.array(order)) for order in orders)
+        if schema.targets > 1:
+            each = [self.learn(series.select(schema.target_first(target))) for target in range(schema.targets)]
+            return all_targets(each, schema)
+        profile = SeriesProfile.of(series)
+        members = [profile.training_series(series.tail(MOST_ROWS))]
+        fit = fit_regressors(members, [profile], profile.periods, self.horizon)
+        return forecaster_of(
+            train_network(members, [profile], fit, self.horizon, self.samples), profile, schema.predicted
         )
 
     @property
@@ -79,8 +76,6 @@ def train_network(
     ends, typical = np.cumsum(lengths), float(np.median(lengths))
     reach = int(max(min(max(horizon, min(_REACH[0], typical // 4)), _REACH[1], typical // 2), 1))
     regressors = fit.regressors
-    if regressors.response:
-        regressors = replace(regressors, response=last_output(regressors.response))
     draws = _draw(lengths, profiles, reach, samples)
     if draws.are_inside.sum() < _LEAST_SAMPLES:
         return untrained_network(regressors)
@@ -118,7 +113,9 @@ def untrained_network(regressors: Regressors) -> DirectNetwork:
     linear = np.zeros((features + 1, outputs))
     linear[-1, FIRST_QUANTILE:] = usual = usual - usual[MEDIAN]
     hidden = Network(Units(np.empty((0, 1)), np.empty(0), "rational"), np.empty((0, outputs)))
-    return DirectNetwork(regressors, MetricNetwork(np.zeros(features), np.zeros((features, 1)), hidden, linear), usual, 1, 0)
+    return DirectNetwork(
+        regressors, MetricNetwork(np.zeros(features), np.zeros((features, 1)), hidden, linear), usual, 1, 0
+    )
 
 
 def _draw(lengths: Integers, profiles: Sequence[SeriesProfile], reach: int, samples: int) -> _Draws:
@@ -133,14 +130,16 @@ def _draw(lengths: Integers, profiles: Sequence[SeriesProfile], reach: int, samp
     each = min(int(np.clip(samples // max(len(picked), 1), *_LEADS)), reach)
     strata = (np.arange(each) + np.random.default_rng(0).random((len(picked), each))) / each
     leads = (reach * strata ** (_LEAD_POWER if each < reach else 1)).astype(np.int64)
-    return _Draws(members, np.cumsum(lengths)[members] - left, np.minimum(leads, left[:, None] - 1), leads < left[:, None])
+    return _Draws(
+        members, np.cumsum(lengths)[members] - left, np.minimum(leads, left[:, None] - 1), leads < left[:, None]
+    )
 
 
 def _described(
     series: Sequence[Series], profiles: Sequence[SeriesProfile], fit: RegressorsFit, draws: _Draws, reach: int
 ) -> Described:
     """Describe the draws, each under a response that did not learn from its rows, or the network would overrate it."""
-    regressors, values, tables = fit.regressors, [], []
+    regressors, values, tables = replace(fit.regressors, response=fit.response and fit.response.model), [], []
     for member, profile in zip(series, profiles, strict=True):
         positions = np.arange(member.start, member.end)
         real = member.observed_with([column for column in regressors.columns if column >= member.schema.predicted])
@@ -152,14 +151,14 @@ def _described(
     rows = np.array([window_rows(profile.periods) for profile in profiles])[draws.members]
     bounds = np.column_stack([np.maximum(starts, draws.origins - rows), draws.origins])
     windows = windows_of(joined, table, bounds, [profiles[member] for member in draws.members])
-    if fit.blocks is None:
+    if fit.response is None:
         return describe(windows, draws.leads, regressors.prior, reach)
-    blocks = np.concatenate(fit.blocks)[draws.origins + draws.leads[:, draws.leads.shape[1] // 2]]
+    blocks = np.concatenate(fit.response.blocks)[draws.origins + draws.leads[:, draws.leads.shape[1] // 2]]
     first = table.shape[1] - len(regressors.lagged) - BLOCKS - 1  # the response's first column
     parts = []
     for block in range(BLOCKS + 1):
         columns = np.delete(table, [first + other for other in range(BLOCKS + 1) if other != block], axis=1)
-        chosen = type(windows)(joined, np.ascontiguousarray(columns), *(part[blocks == block] for part in windows[2:]))
+        chosen = Windows(joined, np.ascontiguousarray(columns), *(part[blocks == block] for part in windows[2:]))
         parts.append(describe(chosen, draws.leads[blocks == block], regressors.prior, reach))
     order = np.argsort(np.argsort(blocks, kind="stable"))
     return Described(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)))

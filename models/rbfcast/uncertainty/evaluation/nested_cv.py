@@ -17,6 +17,7 @@ from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorScale
 from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.result import Evaluation
+from rbfcast.uncertainty.evaluation.stretch import quantile_stretch
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 
 _MAX_STEPS = 1500  # of a few windows, while the model is still useful
@@ -52,10 +53,10 @@ def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
         attractor = cleaned.values[:, target] if deterministic[target] else None
         error_quantiles = calibrate(errors[-1] / widening, tested.splits.held, scale, attractor)
         blend, earlier = _blends(context, tested, target, scale)
-        whole = context.prepared.series.counted[target] and is_whole(
-            cleaned.values[cleaned.observed[:, target], target]
-        )
-        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole))
+        counted = context.prepared.series.counted[target]
+        whole = counted and is_whole(cleaned.values[cleaned.observed[:, target], target])
+        stretch = quantile_stretch(context, tested, target)
+        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole, stretch, counted))
         if earlier and context.choice.point == "center":
             positions = tested.splits.rows + cleaned.start
             forecasts[..., target] = earlier.centers(forecasts[..., target], positions, error_quantiles, widening)

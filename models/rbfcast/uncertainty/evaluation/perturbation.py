@@ -3,6 +3,7 @@
 import numpy as np
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.quantile_table import grid_quantiles, score_of
 from rbfcast.core.series import Series
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
@@ -10,7 +11,6 @@ from rbfcast.learners.recursive.dynamics import DenoisedTransitionModel
 from rbfcast.uncertainty.perturbation.attractor_guard import AttractorGuard
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 from rbfcast.uncertainty.perturbation.surrogates import surrogates_of
-from rbfcast.uncertainty.quantile_table import grid_quantiles, score_of
 
 _PASTS = 12  # that are filtered to find the noise
 _ROUNDING = 1e-16  # of the deviation: the least noise

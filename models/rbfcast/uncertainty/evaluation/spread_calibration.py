@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from rbfcast.core.arrays import Integers
 from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.quantile_table import width
 from rbfcast.core.series import Series
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.learners.recursive.dynamics import DenoisedTransitionModel
@@ -15,7 +16,6 @@ from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
 from rbfcast.uncertainty.interval_model import IntervalModel
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
-from rbfcast.uncertainty.quantile_table import width
 
 _PAIRS = 12  # of paths; the errors of many windows average out theirs
 _LINEAR = 0.3  # of the climatology's width, up to which the ensemble's width is proportional to its perturbation

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.quantile_table import MEDIAN, TYPICAL, QuantileTable, harrell_davis_weights, quantiles, width
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.uncertainty.climatology import ClimatologyBlend
 from rbfcast.uncertainty.draws import RandomStream
@@ -16,7 +17,6 @@ from rbfcast.uncertainty.forecast_origin import ForecastOrigin, HistoryDiagnosti
 from rbfcast.uncertainty.interval_model import IntervalModel
 from rbfcast.uncertainty.perturbation.attractor_guard import STAGE
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
-from rbfcast.uncertainty.quantile_table import MEDIAN, TYPICAL, QuantileTable, harrell_davis_weights, quantiles, width
 
 _LOST_WIDENING = 3  # a past that widens the start so many times says nothing of how long the forecast is useful
 _CHECK_SPACING = 1.3  # the stages grow by this factor between checks of whether the climatology has taken over
