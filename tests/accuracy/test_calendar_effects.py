@@ -278,3 +278,20 @@ def test_a_recurring_extreme_bounds_the_forecast_until_a_history_passes_it():
     assert floor_of(100 - load) == 12.5
     counts = np.random.default_rng(0).poisson(20, 500)
     assert [ceiling_of(values) for values in (noise(500), counts, np.arange(500) % 12)] == [np.inf] * 3
+
+
+def test_a_daily_meter_is_stored_and_exported_with_its_clock(tmp_path):
+    times = hours("2024-03-18", "2024-04-01")
+    totals = counter(office(times) + noise(len(times)), times.date)
+    rbfcast.fit(pd.Series(totals, times)[:-48], horizon=48).save(tmp_path / "model")
+    model = rbfcast.load(tmp_path / "model")
+    np.testing.assert_allclose(model.predict().forecast, totals[-48:], rtol=0.03)
+    assert [term["kind"] for term in model.networks[0]["variables"][0]["scaling"][:2]] == ["increments", "clock"]
+
+
+def test_a_feed_that_has_kept_to_the_sun_crosses_the_next_change_with_no_alarm():
+    times = hours("2024-03-01", "2024-04-20", "Africa/Casablanca")  # whose clocks change around Ramadan
+    warmth = pd.Series(20 + 8 * np.sin(np.pi * np.arange(len(times)) / 12) + 0.3 * noise(len(times)), times)
+    model = rbfcast.fit(warmth[:960], horizon=24).update(warmth[960:])
+    assert times[960].utcoffset() != times[-1].utcoffset()
+    assert model.anomalies(960)["anomalies"] == []

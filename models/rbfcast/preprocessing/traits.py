@@ -5,7 +5,7 @@ import numpy as np
 from rbfcast.core.arrays import Floats
 
 _RECENT_ROWS = 2000
-_MANY_ZEROS = 0.25  # the share from which the median lies well below the mean
+_MANY_ZEROS = 1 / 3  # the share from which the median lies well below the mean
 _REGULAR = 0.6  # the autocorrelation from which zeros keep to a timetable or come in spells, as nights do
 _LEAST_VISITS = 4  # separate ones to a bound
 _NEIGHBORS = 8  # the distinct values next to a bound, which must each be much rarer than it

@@ -63,10 +63,11 @@ def test_a_file_names_no_class_and_the_schema_holds_every_field(model):
     manifest = joblib.load(io.BytesIO(dump(model.fitted)))["manifest"]
     for made_by, stored in SCHEMA.values():
         assert f'"{made_by.__name__}"' not in manifest
-        assert {field.name for field in fields(made_by)} - set(stored.values()) <= {
+        made = made_by if isinstance(made_by, type) else made_by()  # a function upgrades an older record
+        assert {field.name for field in fields(made)} - set(stored.values()) <= {
             "zero",
             "periods",
-            "monthly",
+            "inherited_holidays",
             "counted",
             "stream",
         }  # found anew
