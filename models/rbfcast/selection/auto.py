@@ -9,6 +9,7 @@ from dataclasses import replace
 from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.subsets import ColumnSubsetLearner, EnsembleLearner, PerTargetLearner
 from rbfcast.learners.direct.training import SAMPLES, DirectLearner
+from rbfcast.learners.stochastic.averaged_smoothing import has_own_window
 from rbfcast.preprocessing.cross_correlation import cross_correlations
 from rbfcast.selection import policy
 from rbfcast.selection.cross_validation import CrossValidator, Progress, SelectionResult, within
@@ -36,13 +37,12 @@ def choose_committee(validator: CrossValidator, progress: Progress) -> Selection
         if networks:
             return networks
         progress = within(progress, 0.34, 0.94)
-    if schema.targets > 1 and schema.targets * validator.splits.length > policy.SEARCHED_VALUES:
-        return select_ensemble(validator, [_direct_learner(validator, schema.targets)], progress)
     subsets, results = [], []
+    samples = max(SAMPLES // schema.targets, policy.LEAST_SAMPLES)
     for target in range(schema.targets):
         columns = _columns_for(validator, target)
         share = within(progress, 0.85 * target / schema.targets, (0.85 * target + 1) / schema.targets)
-        results.append(_for_one_target(validator.select(columns), share))
+        results.append(_for_one_target(validator.select(columns), samples, share))
         if schema.targets == 1 and len(columns) == len(schema.variables):
             return results[0]
         subsets.append(columns)
@@ -63,26 +63,28 @@ def _columns_for(validator: CrossValidator, target: int) -> tuple[int, ...]:
     return (target, *covariates, *range(schema.predicted, len(schema.variables)))
 
 
-def _for_one_target(validator: CrossValidator, progress: Progress) -> SelectionResult:
+def _for_one_target(validator: CrossValidator, samples: int, progress: Progress) -> SelectionResult:
     schema = validator.training.schema
     if schema.predicted < len(schema.variables):
-        return _with_inputs(validator, progress)
+        return _with_inputs(validator, samples, progress)
     best = best_preprocessings(validator)[0]
     linear = [*best.probes(validator), Preprocessing(1, None).probes(validator)[0]]
     verdict, networks = decide_determinism(validator, linear, progress)
     if networks:
         return networks
     candidates = stochastic_candidates(validator, best)
+    if samples and validator.splits.length >= policy.DIRECT_ROWS and has_own_window(best.context(validator)):
+        candidates.append(DirectLearner(validator.splits.horizon, samples))
     tuned = verdict.screen is not None and verdict.screen["tuned"] is not None
     progress = within(progress, 0.75 if tuned else 0.15, 0.85)
     result = select_ensemble(validator, candidates, progress, baseline_learners(validator))
     return replace(result, verdict=verdict)
 
 
-def _with_inputs(validator: CrossValidator, progress: Progress) -> SelectionResult:
+def _with_inputs(validator: CrossValidator, samples: int, progress: Progress) -> SelectionResult:
     """Search for plants, and for a model without the inputs, only if their probes come close to the direct network."""
     predicted = tuple(range(validator.training.schema.predicted))
-    direct, alone = _direct_learner(validator), validator.select(predicted)
+    direct, alone = DirectLearner(validator.splits.horizon, samples), validator.select(predicted)
     progress(0.1, "training the direct network")
     best = validator.score(direct)
     progress(0.25, "screening")
@@ -94,7 +96,7 @@ def _with_inputs(validator: CrossValidator, progress: Progress) -> SelectionResu
         candidates += plants.finalists(progress)
         best = min(best, plants.best_score)
     if ignored <= policy.WORTH_IGNORING * best:
-        without = _for_one_target(alone, within(progress, 0.75, 0.8))
+        without = _for_one_target(alone, 0, within(progress, 0.75, 0.8))
         # Inputs must earn their place, as among many some will seem to help by chance.
         helped = best < policy.INPUTS_GAIN * alone.score(*without.candidates)
         reads_inputs = max(validator.fit_cache.member(direct, validator.splits.cut).reads) >= len(predicted)
@@ -103,10 +105,6 @@ def _with_inputs(validator: CrossValidator, progress: Progress) -> SelectionResu
         members = [*dict.fromkeys(without.candidates)][: policy.MEMBERS_WITHOUT_INPUTS]
         candidates += [ColumnSubsetLearner(learner, predicted) for learner in members]
     return select_ensemble(validator, candidates, within(progress, 0.8, 0.85))
-
-
-def _direct_learner(validator: CrossValidator, targets: int = 1) -> DirectLearner:
-    return DirectLearner(validator.splits.horizon, max(SAMPLES // targets, policy.LEAST_SAMPLES))
 
 
 def _better_paper_network(validator: CrossValidator, progress: Progress) -> SelectionResult:

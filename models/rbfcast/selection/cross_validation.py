@@ -163,7 +163,7 @@ class CrossValidator:
         whole = self.fit_cache.whole
         if columns == tuple(range(whole.values.shape[1])) and whole.schema.targets == 1:
             return self
-        return CrossValidator.of(whole.select(columns), self.options, self.splits, self.held)
+        return CrossValidator(self.fit_cache.select(columns), self.splits, self.held)
 
     def recent(self, count: int) -> "CrossValidator":
         """Return a validator with the same windows, and at most `count` scored rows before them."""

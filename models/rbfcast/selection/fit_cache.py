@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
+from rbfcast.learners.composite.column_subset import ColumnSubset, PerTargetForecaster
 from rbfcast.learners.composite.ensemble import combined
-from rbfcast.learners.composite.subsets import EnsembleLearner
+from rbfcast.learners.composite.subsets import EnsembleLearner, PerTargetLearner
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.pipeline import Pipeline
@@ -28,6 +31,13 @@ class FitCache:
     settled: int
     _prepared: dict[int, PreparedData] = field(default_factory=dict)
     _members: dict[tuple[Learner, int, bool], Forecaster] = field(default_factory=dict)
+    _selected: dict[tuple[int, ...], "FitCache"] = field(default_factory=dict)
+
+    def select(self, columns: tuple[int, ...]) -> "FitCache":
+        """Return the cache of some columns, of which the first is the one target."""
+        if columns not in self._selected:
+            self._selected[columns] = FitCache(self.whole.select(columns), self.options, self.settled)
+        return self._selected[columns]
 
     def prepared(self, rows: int) -> PreparedData:
         if rows not in self._prepared:
@@ -42,6 +52,11 @@ class FitCache:
 
     def ensemble(self, candidates: tuple[Learner, ...], rows: int) -> Forecaster:
         """Return several candidates as one. All but the dynamic ones see the series without its calendar."""
+        if isinstance(each := candidates[0], PerTargetLearner):  # Each target's own search has trained its part.
+            parts = [(self.select(part.columns).member(part.inner, rows), part.columns) for part in each.parts]
+            return PerTargetForecaster(tuple(ColumnSubset(inner, np.array(columns)) for inner, columns in parts))
+        if isinstance(group := candidates[0], EnsembleLearner) and len(candidates) == 1:
+            return self.ensemble(group.members, rows)
         is_dynamic = candidates[0].dynamic
         lengths = {
             min(rows, self.settled) if member.trained_once and rows < len(self.whole) else rows for member in candidates
@@ -59,7 +74,9 @@ class FitCache:
 
     def without_holidays(self) -> "FitCache":
         """Return a cache of the candidates that are already trained, whose forecasts take no holiday into account."""
-        return replace(self, _prepared={rows: data.without_holidays() for rows, data in self._prepared.items()})
+        prepared = {rows: data.without_holidays() for rows, data in self._prepared.items()}
+        selected = {columns: cache.without_holidays() for columns, cache in self._selected.items()}
+        return replace(self, _prepared=prepared, _selected=selected)
 
     def _learnt(self, candidate: Learner, rows: int, is_adjusted: bool) -> Forecaster:
         key = candidate, rows, is_adjusted

@@ -73,7 +73,6 @@ MEMBERS_WITHOUT_INPUTS = 3  # that may join those which use them
 # The direct network.
 DIRECT_ROWS = 400  # from which a lone series with no inputs tries it
 LEAST_SAMPLES = 6000  # that a target gets of the samples, which several share
-SEARCHED_VALUES = 20_000  # of several targets together, up to which each has a search; with more, the network alone
 
 # Plants.
 PLANT_INPUTS = 8  # the most strongly correlated ones take part

@@ -11,7 +11,7 @@ import rbfcast
 from rbfcast.core.errors import InputError, ModelFileError
 from rbfcast.data import generators
 from rbfcast.forecasting.panels.data import Shard
-from rbfcast.forecasting.panels.screen import nonlinearity_score
+from rbfcast.selection.screen import nonlinearity_score
 from rbfcast.forecasting.persistence.files import dump, load_shard
 from rbfcast.learners.pooled.network import states
 from samples import noise, series_of, shops

@@ -28,7 +28,7 @@ from rbfcast.forecasting.panels.global_model import LEAST_VALUES, own_adjustment
 from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, values_in
 from rbfcast.forecasting.panels.pooling import train_global_model
 from rbfcast.forecasting.panels.reporting import ShardStats, first_report, with_shard_stats
-from rbfcast.forecasting.panels.screen import nonlinearity_score
+from rbfcast.selection.screen import nonlinearity_score
 from rbfcast.forecasting.panels.shard_index import PART_SERIES
 from rbfcast.forecasting.persistence.files import dump_shard
 from rbfcast.forecasting.training import train

@@ -1,6 +1,7 @@
 """Learners that are shown only some of the variables."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class EnsembleLearner(Learner):
     members: tuple[Learner, ...]
 
     def learn(self, series: Series) -> Forecaster:
-        return combined([member.learn(series) for member in self.members])
+        learnt = {member: series.cached(member, partial(member.learn, series)) for member in self.members}
+        return combined([learnt[member] for member in self.members])
 
     @property
     def dynamic(self) -> bool:

@@ -46,7 +46,8 @@ class SeriesProfile:
         recent = series.tail(window_rows(series.periods) * 2)
         zero = float(series.zeros[0])
         values, real = recent.values[:, 0] - zero, recent.observed[:, 0]
-        period = next((int(period) for period in series.periods if period % 1 == 0), 1)
+        periods = _with_shorter_cycle(series)
+        period = next((int(period) for period in periods if period % 1 == 0), 1)
         closures = StructuralZeros.of(values, real, recent.values[:, series.schema.predicted :], period, series.end)
         if closures:
             real = real & ~closures.at(np.arange(recent.start, recent.end), recent.values[:, series.schema.predicted :])
@@ -56,7 +57,6 @@ class SeriesProfile:
         sizes[0] = np.abs(values).mean()
         sizes[sizes == 0] = 1
         relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period if real.all() else 1)
-        periods = tuple(sorted(series.periods)[:2])
         return cls(periods, zero, tuple(sizes.tolist()), relative, series.counts, closures=closures or None)
 
     def closed(self, positions: Integers, inputs: Floats, phases: Phases) -> Flags:
@@ -82,6 +82,13 @@ class SeriesProfile:
             observed[self.closed(np.arange(series.start, series.end), inputs, {}), 0] = False
             values = interpolate_gaps(values, observed)
         return replace(series, values=values, observed=observed, zero=None, start=series.start + (self.offset or 0))
+
+
+def _with_shorter_cycle(series: Series) -> tuple[float, ...]:
+    """Return up to two periods. A week of hours brings the day with it, whose profile has seven times the evidence."""
+    cycles = series.calendar.cycles if series.calendar else []
+    inner = [cycle for cycle in cycles if any(period % cycle == 0 for period in series.periods)]
+    return tuple(sorted({*series.periods, *inner})[:2])
 
 
 def _changes_in_proportion(values: Floats, lag: int) -> bool:

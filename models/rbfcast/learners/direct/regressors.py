@@ -29,7 +29,7 @@ _BLOCK = 512  # positions whose calendar effects are worked out together
 
 @dataclass(frozen=True, eq=False)
 class Regressors:
-    """The columns are the common season, the calendar's effects and the response, where there is one, and then `lagged`.
+    """The columns are any common season, calendar effects and response, and then `lagged`.
 
     Effects are logarithms of factors, or shares of a series' size where they add.
     """

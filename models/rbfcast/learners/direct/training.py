@@ -11,7 +11,6 @@ from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, TRUSTED, grid_quantiles
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
-from rbfcast.learners.composite.column_subset import all_targets
 from rbfcast.learners.direct.features import SIGNED, STATE, Described, Windows, describe
 from rbfcast.learners.direct.forecaster import FIRST_QUANTILE, DirectNetwork, forecaster_of, windows_of
 from rbfcast.learners.direct.profile import SeriesProfile, window_rows
@@ -37,21 +36,17 @@ _PRIOR_ERRORS = 1.2 * stdtrit(4, np.linspace(0.025, 0.975, 20))  # in scales; al
 
 @dataclass(frozen=True)
 class DirectLearner(Learner):
-    """Trains a network for each target of one series."""
+    """Trains a network on one series, which has one target."""
 
     horizon: int
     samples: int = SAMPLES
 
     def learn(self, series: Series) -> Forecaster:
-        schema = series.schema
-        if schema.targets > 1:
-            each = [self.learn(series.select(schema.target_first(target))) for target in range(schema.targets)]
-            return all_targets(each, schema)
         profile = SeriesProfile.of(series)
         members = [profile.training_series(series.tail(MOST_ROWS))]
         fit = fit_regressors(members, [profile], profile.periods, self.horizon)
         return forecaster_of(
-            train_network(members, [profile], fit, self.horizon, self.samples), profile, schema.predicted
+            train_network(members, [profile], fit, self.horizon, self.samples), profile, series.schema.predicted
         )
 
     @property
