@@ -10,7 +10,6 @@ from scipy.signal import lfilter
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.learners.exogenous.regression import _less_levels
 from rbfcast.preprocessing.cross_correlation import cross_correlations
 from rbfcast.rbf.output_error import Parameters, Records, simulation_errors
 from samples import noise, series_of
@@ -102,14 +101,6 @@ def test_a_simulations_derivatives_match_finite_differences(carry):
     simulation_errors(Parameters(vector, 3, 2, 3), records, 5, slopes)
     expected = approx_fprime(vector, lambda one: -simulation_errors(Parameters(one, 3, 2, 3), records, 5))
     np.testing.assert_allclose(slopes.reshape(24, 22), expected, atol=1e-5)
-
-
-@pytest.mark.parametrize(("count", "gain"), [(5, 0.3), (64, 1.0), (203, 0.002)])
-def test_levels_found_by_stretches_are_those_of_the_recursion(count, gain):
-    values = 3 + noise((count, 4))
-    table = np.insert(values - values.mean(axis=0), 3, 1, axis=1)
-    expected = table - 0.9 * lfilter([0, gain], [1, gain - 1], table, axis=0)
-    np.testing.assert_allclose(_less_levels([values[:, :3], values[:, 3:]], gain), expected, atol=1e-12)
 
 
 DAYS = pd.date_range("2021-01-01", periods=1100)

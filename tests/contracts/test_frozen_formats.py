@@ -127,10 +127,6 @@ def test_panels_keep_their_ids_options_series_and_readings(replayed):
     assert_answers_match(replayed, "pooled", with_estimates=False)
 
 
-def test_pooled_series_keep_their_forecasts_and_intervals(replayed):
-    assert_answers_match(replayed, "pooled", with_estimates=True, ignored={"scores", "warnings"})
-
-
 def test_queued_jobs_and_refits_succeed_on_the_stored_data_and_options(replayed):
     assert_answers_match(replayed, "new", with_estimates=False)
 

@@ -25,9 +25,8 @@ from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, KernelNetwork
 from rbfcast.learners.deterministic.polynomial_map import DenoisingPolynomialMap, PolynomialMap
 from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
-from rbfcast.learners.exogenous.effects import LaggedInput
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
-from rbfcast.learners.exogenous.regression import ExogenousRegression, ExogenousSpec
+from rbfcast.learners.direct.training import DirectLearner
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.rbf.centers.training import METHODS
@@ -59,12 +58,11 @@ LEARNERS = [
     PolynomialOde(1, 10),
     EnsembleLearner((OFFERED[0], OFFERED[-1])),
 ]
-EFFECT = ExogenousSpec(((LaggedInput(1), 0.4), (LaggedInput(1, 2, 3.0), 0)), (0.4, 0.4, 0), 2, 20)
 FOR_INPUTS = [
     OutputErrorNarx(2, 3, 6),
     OutputErrorNarx(3, 2, 6, 4, 2),
     OutputErrorNarx(3, 2, 6, 4, 1, integrating=True),
-    ExogenousRegression(OFFERED[0], EFFECT),
+    DirectLearner(6),
 ]
 APART = [
     PerTargetLearner((ColumnSubsetLearner(one, (0, 3)), ColumnSubsetLearner(OFFERED[1], (1, 0, 2))), FitOptions())

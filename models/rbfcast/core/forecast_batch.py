@@ -1,6 +1,6 @@
 """The input of a forecaster: all that a forecast may know."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -51,6 +51,17 @@ class ForecastBatch:
         past, observed = series.values[None, rows].copy(), series.observed[None, rows].copy()
         return cls(past, observed, np.zeros(1, np.int64), future, np.array([series.end]))
 
+    @classmethod
+    def at_ends(cls, series: Sequence[Series], memory: int, steps: int) -> "ForecastBatch":
+        """Return the ends of several series that each end in a whole row, with nothing given of their futures."""
+        lengths = np.minimum([len(member) for member in series], memory)
+        known = int(lengths.max())
+        rows = (np.cumsum(lengths) - known)[:, None] + np.maximum(np.arange(known), known - lengths[:, None])
+        past = np.concatenate([member.values[-memory:] for member in series])[rows]
+        observed = np.concatenate([member.observed[-memory:] for member in series])[rows]
+        future = np.full((len(series), steps, past.shape[2]), np.nan)
+        return cls(past, observed, known - lengths, future, np.array([member.end for member in series]))
+
     @property
     def known(self) -> int:
         """The number of rows in each past."""
@@ -67,6 +78,12 @@ class ForecastBatch:
             return self
         past, observed = self.past[:, skipped:], self.observed[:, skipped:]
         return replace(self, past=past, observed=observed, absent=np.maximum(self.absent - skipped, 0))
+
+    def one(self, row: int) -> "ForecastBatch":
+        """Return the batch of one of its origins."""
+        arrays = self.past, self.observed, self.absent, self.future, self.origins
+        past, observed, absent, future, origins = (array[row : row + 1] for array in arrays)
+        return replace(self, past=past, observed=observed, absent=absent, future=future, origins=origins)
 
     def rewound(self, count: int) -> "ForecastBatch":
         """Return the batch as it was `count` rows earlier, with those rows as its future."""

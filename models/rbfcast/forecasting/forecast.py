@@ -1,7 +1,8 @@
 """A forecast, the same whether it came from a model in this process or from a server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from html import escape
 from os import PathLike
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.calendar import Calendar
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import checked_chart_path
+from rbfcast.core.series import Series
 from rbfcast.forecasting.presentation.chart import DRAWN_PATHS, PlotData, PlotHistory, draw
 from rbfcast.forecasting.presentation.picture import write_picture
 from rbfcast.forecasting.presentation.result_table import ResultTable
@@ -88,6 +91,18 @@ class Forecast:
         variables = tuple(map(Target.from_dict, fields.get("variables", ())))
         warnings = tuple(Notice(warning["code"], warning["message"]) for warning in fields["warnings"])
         return cls(first.forecast, fields["timestamps"], first.intervals, warnings, backdrops, variables, first.paths)
+
+    @classmethod
+    def of_target(
+        cls,
+        forecast: Floats,
+        timestamps: list[str] | None,
+        bounds: Iterable[tuple[float, Floats, Floats]],
+        warnings: tuple[Notice, ...],
+        backdrops: Callable[[], Sequence[PlotHistory]],
+    ) -> "Forecast":
+        """Return the forecast of one target, with each level's lower and upper bounds."""
+        return cls(forecast, timestamps, tuple(Interval(*interval) for interval in bounds), warnings, backdrops)
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -188,3 +203,15 @@ def save_scenes(plots: Sequence[PlotData], path: str | PathLike[str]) -> None:
         draw(plots).write_html(target, config={"displaylogo": False})
     else:
         write_picture(plots, target)
+
+
+def timestamps_after(history: Series, horizon: int) -> list[str] | None:
+    """Return the times of the steps that follow a history and its trailing gaps, if it has dates that reach so far."""
+    texts = history.calendar and _timestamps(history.calendar, history.trailing, horizon)
+    return list(texts) if texts else None
+
+
+@lru_cache(maxsize=16)
+def _timestamps(calendar: Calendar, trailing: int, horizon: int) -> list[str] | None:
+    """Return the times of a forecast. The series of a panel mostly share them."""
+    return calendar.timestamps(np.arange(1, horizon + 1) + trailing)

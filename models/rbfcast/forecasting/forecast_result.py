@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.quantile_table import quantiles, score_of
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
@@ -13,7 +13,7 @@ from rbfcast.forecasting.new_history import batch_for
 from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
 
-_INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
+INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
 _LEAST_HOLDING = 50  # percent: a narrower interval of a count has whole bounds, which may leave out its mean
 
 
@@ -51,18 +51,26 @@ class ForecastResult:
 
     def sides(self, levels: list[float]) -> Floats:
         """The lower and the upper bounds; shape (2, levels, steps, targets)."""
-        scores, sides = np.multiply.outer([-1, 1], [*map(score_of, levels)])[..., None], []
-        for target, path in enumerate(self.distribution.forecast.T):
-            lower, upper = quantiles(self.distribution.spread(target).table, scores)
-            uncertainty, holds_forecast = self.fitted.intervals.by_target[target], True
-            if uncertainty.stretch is not None and uncertainty.whole:
-                lower, upper = np.rint(lower), np.rint(upper)
-                holds_forecast = np.array(levels)[:, None] >= _LEAST_HOLDING
-            sides.append(np.where(holds_forecast, [np.minimum(lower, path), np.maximum(upper, path)], [lower, upper]))
-        return self._shown(self.distribution.start.restrained(np.stack(sides, axis=-1), _INTERVAL_ROOM))
+        sides = [
+            interval_bounds(
+                self.distribution.spread(target).table, path, levels, np.array(uncertainty.has_whole_bounds)
+            )
+            for target, (path, uncertainty) in enumerate(
+                zip(self.distribution.forecast.T, self.fitted.intervals.by_target, strict=True)
+            )
+        ]
+        return self._shown(self.distribution.start.restrained(np.stack(sides, axis=-1), INTERVAL_ROOM))
 
     def paths(self, count: int) -> Floats:
-        return self._shown(self.distribution.start.restrained(self.distribution.paths(count), _INTERVAL_ROOM))
+        return self._shown(self.distribution.start.restrained(self.distribution.paths(count), INTERVAL_ROOM))
 
     def _shown(self, paths: Floats) -> Floats:
         return self.fitted.limits.clip(paths)[..., self.history.trailing :, :]
+
+
+def interval_bounds(table: Floats, forecast: Floats, levels: list[float], are_whole: Flags) -> Floats:
+    """Return the bounds (2, levels, steps) from a table (quantiles, steps). They hold the forecast between them."""
+    bounds = quantiles(table, np.multiply.outer([-1, 1], [*map(score_of, levels)])[..., None])
+    bounds = np.where(are_whole, np.rint(bounds), bounds)
+    around = np.minimum(bounds[0], forecast), np.maximum(bounds[1], forecast)
+    return np.where(are_whole & (np.array(levels)[:, None] < _LEAST_HOLDING), bounds, around)

@@ -52,6 +52,8 @@ class FutureInputs:
         history, schema, notices = self.history, self.history.schema, list(self.notices)
         steps = history.trailing + horizon
         parts = [np.empty((steps, 0))]
+        if schema.predicted == len(schema.variables):
+            return parts[0], notices
         if schema.inputs:
             given = self._reaching(horizon)
             known = np.vstack([history.values[-1, schema.predicted :][: given.shape[1]], given])

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from rbfcast.core.calendar import Calendar
 from rbfcast.core.errors import counted
 from rbfcast.core.options import (
     MAX_HORIZON,
@@ -25,7 +24,7 @@ from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel, held_rows
-from rbfcast.forecasting.forecast import Forecast, Interval, Target
+from rbfcast.forecasting.forecast import Forecast, Interval, Target, timestamps_after
 from rbfcast.forecasting.forecast_result import ForecastResult
 from rbfcast.forecasting.future_inputs import FutureInputs
 from rbfcast.forecasting.new_history import check_units, read_history
@@ -211,10 +210,9 @@ class Model(SummaryMixin):
             )
             for n, variable in enumerate(schema.variables[: schema.targets])
         )
-        timestamps = _timestamps(history.calendar, history.trailing, horizon) if history.calendar else None
         return Forecast(
             targets[0].forecast,
-            list(timestamps) if timestamps else None,
+            timestamps_after(history, horizon),
             targets[0].intervals,
             (*forecast_warnings(run, horizon, inputs), *notices, *missing_paths(count, targets[0].paths)),
             lambda: plot_histories(history, self.report),
@@ -324,9 +322,3 @@ class Model(SummaryMixin):
         It is written beside the target and renamed, so an interrupted save leaves the old file whole.
         """
         write(self.fitted, path)
-
-
-@lru_cache(maxsize=4)
-def _timestamps(calendar: Calendar, trailing: int, horizon: int) -> list[str] | None:
-    """Return the times of a forecast. The series of a panel mostly share them."""
-    return calendar.timestamps(np.arange(1, horizon + 1) + trailing)

@@ -21,9 +21,8 @@ def forecast_warnings(run: ForecastResult, horizon: int, inputs: Floats) -> tupl
     found = [
         *_out_of_bounds(run),
         *_below_zero(run, horizon),
-        *_beyond_useful_steps(fitted.report, horizon + history.trailing),
+        *report_warnings(fitted.report, horizon + history.trailing),
         *_no_timestamps(history, horizon),
-        *_no_better_than_naive(fitted.report),
         *_outliers(run),
     ]
     if history is not fitted.history:
@@ -37,6 +36,11 @@ def forecast_warnings(run: ForecastResult, horizon: int, inputs: Floats) -> tupl
     if fitted.monitor_state and fitted.monitor_state.stale:
         found.append(Notice("stale_model", "The model's errors on its feed have outgrown the backtest's. Refit it."))
     return (*found, *_stale(run), *_untried(fitted, inputs))
+
+
+def report_warnings(report: Report, horizon: int) -> tuple[Notice, ...]:
+    """Return the warnings that every forecast of so many steps gets, whatever its history."""
+    return (*_beyond_useful_steps(report, horizon), *_no_better_than_naive(report))
 
 
 def missing_paths(asked: int, given: Floats | None) -> list[Notice]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import FitOptions
 from rbfcast.preprocessing.traits import ceiling_of, floor_of
@@ -25,7 +25,7 @@ class ForecastLimits:
 
     low: Floats  # the training range
     high: Floats
-    points: int  # the length of the training series
+    points: int | Integers  # the length of the training series
     minimum: Floats  # the bounds, which may be infinite
     maximum: Floats
     saturation: Floats | None = None  # (2, variables): the floor and the ceiling that the values piled up on
@@ -45,6 +45,18 @@ class ForecastLimits:
                 minimum[target] = 0
         return cls(low, high, points, minimum, maximum)
 
+    @classmethod
+    def stacked(cls, each: Sequence["ForecastLimits"]) -> "ForecastLimits":
+        """Return the limits of a batch with a past of each of several series. Arrays are (pasts, 1, variables)."""
+        low, high, minimum, maximum = np.array(
+            [(limits.low, limits.high, limits.minimum, limits.maximum) for limits in each]
+        ).swapaxes(0, 1)[:, :, None]
+        saturation = np.stack([np.full(low.shape, -np.inf), np.full(low.shape, np.inf)])
+        for row, limits in enumerate(each):
+            if limits.saturation is not None:
+                saturation[:, row, 0] = limits.saturation
+        return cls(low, high, np.array([limits.points for limits in each])[:, None, None], minimum, maximum, saturation)
+
     def saturating(self, targets: Sequence[Floats], options: FitOptions) -> "ForecastLimits":
         """Return the limits with any floor and ceiling that each target's observed values show.
 
@@ -61,7 +73,7 @@ class ForecastLimits:
     def clip(self, paths: Floats) -> Floats:
         """Hold the paths between the minimum and the maximum."""
         columns = slice(paths.shape[-1])
-        return np.asarray(np.minimum(np.maximum(paths, self.minimum[columns]), self.maximum[columns]))
+        return np.asarray(np.minimum(np.maximum(paths, self.minimum[..., columns]), self.maximum[..., columns]))
 
     def limit_growth(self, paths: Floats, batch: ForecastBatch, room: float = 1) -> Floats:
         """Let the paths leave the values seen no faster than a steep line, since a trend on a log scale compounds.
@@ -70,12 +82,12 @@ class ForecastLimits:
         """
         paths = self._saturated(paths, batch)
         columns = slice(paths.shape[-1])
-        middle, extent = (self.high + self.low)[columns] / 2, (self.high - self.low)[columns]
+        middle, extent = (self.high + self.low)[..., columns] / 2, (self.high - self.low)[..., columns]
         if (np.abs(paths - middle) <= room * extent).all():  # well within the limits of any past and any step
             return paths
         low = np.minimum(batch.past.min(axis=1, keepdims=True), self.low)
         high = np.maximum(batch.past.max(axis=1, keepdims=True), self.high)
-        by_step = 1 + _STEEP * np.arange(1, batch.steps + 1)[:, None] / min(self.points, _LONGEST)
+        by_step = 1 + _STEEP * np.arange(1, batch.steps + 1)[:, None] / np.minimum(self.points, _LONGEST)
         by_inputs = 1 + _GAIN * self.input_excess(batch).max(axis=2, keepdims=True)
         slack = room * (high - low) * by_step * by_inputs
         return np.asarray(np.minimum(np.maximum(paths, (low - slack)[..., columns]), (high + slack)[..., columns]))

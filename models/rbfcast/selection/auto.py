@@ -4,18 +4,22 @@ Several targets are first tried as one system. Failing that, each has its own se
 lead it. A target with inputs is tried with the direct network, as a plant, and without them.
 """
 
+import math
 from dataclasses import replace
 
 from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.subsets import ColumnSubsetLearner, EnsembleLearner, PerTargetLearner
-from rbfcast.learners.direct.training import SAMPLES, DirectLearner
+from rbfcast.learners.direct.training import DirectLearner
+from rbfcast.learners.stochastic import autoregression
 from rbfcast.learners.stochastic.averaged_smoothing import has_own_window
 from rbfcast.preprocessing.cross_correlation import cross_correlations
 from rbfcast.selection import policy
+from rbfcast.selection.budget import Budget
 from rbfcast.selection.cross_validation import CrossValidator, Progress, SelectionResult, within
 from rbfcast.selection.determinism import decide_determinism
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.plants import PlantSearch
+from rbfcast.selection.screen import nonlinearity_score
 from rbfcast.selection.stochastic import (
     Preprocessing,
     baseline_learners,
@@ -31,18 +35,22 @@ def choose_committee(validator: CrossValidator, progress: Progress) -> Selection
     if options.width or options.width_scale:  # only the papers' networks have widths in the user's sense
         return _better_paper_network(validator, progress)
     progress(0.02, "screening")
+    budget = Budget.of(validator)
     if schema.predicted > 1 and schema.predicted == len(schema.variables):
-        linear = Preprocessing(1, None).probes(validator)
+        plain = Preprocessing(1, None)
+        linear = plain.probes(validator)
+        if not budget.is_wide:
+            context = replace(plain.context(validator), horizon=policy.SCREEN_HORIZON)
+            linear = [plain.around(autoregression.offers(context)[0])]
         _, networks = decide_determinism(validator, linear, within(progress, 0, 0.4))
         if networks:
             return networks
         progress = within(progress, 0.34, 0.94)
     subsets, results = [], []
-    samples = max(SAMPLES // schema.targets, policy.LEAST_SAMPLES)
     for target in range(schema.targets):
         columns = _columns_for(validator, target)
         share = within(progress, 0.85 * target / schema.targets, (0.85 * target + 1) / schema.targets)
-        results.append(_for_one_target(validator.select(columns), samples, share))
+        results.append(_for_one_target(validator.select(columns), budget, share))
         if schema.targets == 1 and len(columns) == len(schema.variables):
             return results[0]
         subsets.append(columns)
@@ -63,32 +71,39 @@ def _columns_for(validator: CrossValidator, target: int) -> tuple[int, ...]:
     return (target, *covariates, *range(schema.predicted, len(schema.variables)))
 
 
-def _for_one_target(validator: CrossValidator, samples: int, progress: Progress) -> SelectionResult:
+def _for_one_target(validator: CrossValidator, budget: Budget, progress: Progress) -> SelectionResult:
     schema = validator.training.schema
     if schema.predicted < len(schema.variables):
-        return _with_inputs(validator, samples, progress)
+        return _with_inputs(validator, budget, progress)
+    direct = DirectLearner(validator.splits.horizon, budget.samples)
+    if not budget.is_wide:
+        if nonlinearity_score(validator.training) >= 1:
+            return select_ensemble(validator, [direct], progress)
+        return _on_columns(_for_one_target(validator.select((0,)), budget._replace(is_wide=True), progress), (0,))
     best = best_preprocessings(validator)[0]
     linear = [*best.probes(validator), Preprocessing(1, None).probes(validator)[0]]
     verdict, networks = decide_determinism(validator, linear, progress)
     if networks:
         return networks
     candidates = stochastic_candidates(validator, best)
-    if samples and validator.splits.length >= policy.DIRECT_ROWS and has_own_window(best.context(validator)):
-        candidates.append(DirectLearner(validator.splits.horizon, samples))
+    if budget.samples and validator.splits.length >= policy.DIRECT_ROWS and has_own_window(best.context(validator)):
+        candidates.append(direct)
     tuned = verdict.screen is not None and verdict.screen["tuned"] is not None
     progress = within(progress, 0.75 if tuned else 0.15, 0.85)
     result = select_ensemble(validator, candidates, progress, baseline_learners(validator))
     return replace(result, verdict=verdict)
 
 
-def _with_inputs(validator: CrossValidator, samples: int, progress: Progress) -> SelectionResult:
+def _with_inputs(validator: CrossValidator, budget: Budget, progress: Progress) -> SelectionResult:
     """Search for plants, and for a model without the inputs, only if their probes come close to the direct network."""
     predicted = tuple(range(validator.training.schema.predicted))
-    direct, alone = DirectLearner(validator.splits.horizon, samples), validator.select(predicted)
+    direct, alone = DirectLearner(validator.splits.horizon, budget.samples), validator.select(predicted)
     progress(0.1, "training the direct network")
     best = validator.score(direct)
     progress(0.25, "screening")
-    ignored = min(map(alone.score, best_preprocessings(alone)[0].probes(alone)))
+    ignored = math.inf
+    if budget.is_wide or nonlinearity_score(alone.training) < 1:
+        ignored = min(map(alone.score, best_preprocessings(alone)[0].probes(alone)))
     plants = None if validator.options.season else PlantSearch(validator)
 
     candidates: list[Learner] = [direct]
@@ -96,15 +111,19 @@ def _with_inputs(validator: CrossValidator, samples: int, progress: Progress) ->
         candidates += plants.finalists(progress)
         best = min(best, plants.best_score)
     if ignored <= policy.WORTH_IGNORING * best:
-        without = _for_one_target(alone, 0, within(progress, 0.75, 0.8))
+        without = _for_one_target(alone, Budget(0, True), within(progress, 0.75, 0.8))
         # Inputs must earn their place, as among many some will seem to help by chance.
         helped = best < policy.INPUTS_GAIN * alone.score(*without.candidates)
         reads_inputs = max(validator.fit_cache.member(direct, validator.splits.cut).reads) >= len(predicted)
         if not (helped or (reads_inputs and not without.verdict.deterministic)):
-            return without.map(lambda ensemble: (ColumnSubsetLearner(EnsembleLearner(ensemble), predicted),))
+            return _on_columns(without, predicted)
         members = [*dict.fromkeys(without.candidates)][: policy.MEMBERS_WITHOUT_INPUTS]
         candidates += [ColumnSubsetLearner(learner, predicted) for learner in members]
     return select_ensemble(validator, candidates, within(progress, 0.8, 0.85))
+
+
+def _on_columns(result: SelectionResult, columns: tuple[int, ...]) -> SelectionResult:
+    return result.map(lambda ensemble: (ColumnSubsetLearner(EnsembleLearner(ensemble), columns),))
 
 
 def _better_paper_network(validator: CrossValidator, progress: Progress) -> SelectionResult:

@@ -183,7 +183,8 @@ class CrossValidator:
         if shown or (dynamic and len(candidates) > 1):  # networks in lockstep have no paths of their own
             tested = backtest(self.pipeline_learner(*candidates), whole, self.splits, shown)
         else:
-            splits = replace(self.splits, folds=1) if dynamic else self.splits
+            is_once = dynamic or all(candidate.trained_once for candidate in candidates)
+            splits = replace(self.splits, folds=1) if is_once else self.splits
             steps = splits.horizon if dynamic else self.far_horizon
             forecasts = self._members.of_ensemble(self.fit_cache, candidates, splits, steps)
             tested = FoldForecasts(self.splits, forecasts, whole.truth(splits.origins, splits.horizon))

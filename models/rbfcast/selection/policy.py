@@ -71,8 +71,8 @@ INPUTS_GAIN = 0.9  # of the error without them
 MEMBERS_WITHOUT_INPUTS = 3  # that may join those which use them
 
 # The direct network.
+SCREEN_HORIZON = 10  # that sizes the linear rivals of a system, where the budget allows no larger ones
 DIRECT_ROWS = 400  # from which a lone series with no inputs tries it
-LEAST_SAMPLES = 6000  # that a target gets of the samples, which several share
 
 # Plants.
 PLANT_INPUTS = 8  # the most strongly correlated ones take part

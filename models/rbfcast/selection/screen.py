@@ -1,4 +1,4 @@
-"""A quick test for predictable dynamics in a series, which neither smoothing nor the pooled network would follow."""
+"""A quick test for predictable dynamics in a series, which the direct network would not follow."""
 
 import numpy as np
 

@@ -22,6 +22,10 @@ class TargetUncertainty:
     stretch: float | None = None  # of the forecaster's own quantiles, where those take the place of the bands
     intermittent: bool = False  # whether its forecast is the mean, which its sample paths then keep
 
+    @property
+    def has_whole_bounds(self) -> bool:
+        return self.whole and self.stretch is not None
+
 
 @dataclass(frozen=True, eq=False)
 class IntervalModel:

@@ -13,7 +13,6 @@ from rbfcast.data import generators
 from rbfcast.forecasting.panels.data import Shard
 from rbfcast.selection.screen import nonlinearity_score
 from rbfcast.forecasting.persistence.files import dump, load_shard
-from rbfcast.learners.pooled.network import states
 from samples import noise, series_of, shops
 
 SHOPS = shops(40)
@@ -140,7 +139,9 @@ def test_each_of_several_targets_has_its_pool_and_bounds_hold():
     table = PAST.assign(returns=PAST.y / 10)
     forecast = rbfcast.fit(table, column=["y", "returns"], maximum=1000).predict(3, level=95).to_frame()
     small = forecast[forecast.forecast_y < 1000]
-    np.testing.assert_allclose(small.forecast_returns, small.forecast_y / 10, rtol=1e-6)
+    np.testing.assert_allclose(
+        small.forecast_returns, small.forecast_y / 10, rtol=1e-4
+    )  # Training is in single precision.
     assert forecast.upper_95_y.max() == 1000
 
 
@@ -149,15 +150,14 @@ def test_ids_stay_text_in_a_spreadsheet():
     assert pd.read_csv(io.StringIO(text)).id.tolist() == ["'=1+1", 'a,"b']
 
 
-def test_the_exported_formula_gives_the_pooled_networks_output():
-    (network,), x = with_offers().networks, np.cumsum(noise(50))
-    unit, drift = np.abs(np.diff(x[-49:])).mean(), (x[-1] - x[0]) / 51
-    state = np.array([*((x[-lag] - x[-1]) / np.sqrt(lag - 1) for lag in range(2, 14)), 4 * drift]) / unit
-    squares = ((state - network["centers"]) ** 2).sum(axis=1) / (2 * np.array(network["widths"]) ** 2)
-    output = state @ network["linear"] + network["bias"] + np.exp(-squares) @ network["weights"]
-    np.testing.assert_allclose(
-        output, with_offers().fitted.shared.global_models[0].network(states(x, np.ones(50, bool), np.array([50]))[0])[0]
-    )
+def test_the_exported_formula_gives_the_shared_networks_output():
+    network, response = with_offers().networks
+    state = noise(len(network["state"]))
+    s = state - network["state_center"]
+    squares = ((s @ network["projection"] - network["centers"]) ** 2).sum(axis=1) / (2 * np.square(network["widths"]))
+    output = s @ network["linear"] + network["bias"] + (1 + squares / 4) ** -4 @ network["weights"]
+    np.testing.assert_allclose(output, with_offers().fitted.shared.global_models[0].network.network(state[None])[0])
+    assert (len(network["outputs"]), response["role"]) == (len(output), "response")
 
 
 LORENZ = generators.lorenz(3000, s=10, r=28, b=8 / 3)[1000:, 0]
@@ -324,3 +324,23 @@ def test_a_reading_with_its_hour_in_another_column_lands_on_that_hour():
     for options, rows in (({"id_column": 1}, table), ({"method": "kmeans", "width_scale": 1}, table.iloc[:, 1:])):
         said = rbfcast.fit(rows[:59], **options).update(rows[59:].to_csv(index=False).encode()).last_update
         assert said.get("items", [said])[0]["positions"] == [59]
+
+
+def test_series_that_are_forecast_in_one_batch_get_what_their_own_models_give():
+    time = np.arange(90)
+    series = {n: (50 + 10 * np.sin(2 * np.pi * time / 7) + noise(90, n))[n:] for n in range(8)} | {
+        "closed": (100 + noise(90)) * (time % 7 < 6),
+        "launch": [*[0] * 30, *(50 + noise(20))],
+        "counts": np.random.default_rng(0).poisson(0.6, 90),
+        "spike": np.where(time == 60, 900, 10 + noise(90) / 10),
+        "falling": 90.5 - time + noise(90) / 100,
+        "short": [3.5, 1, 2],
+    }
+    table = daily(series)
+    panel = rbfcast.fit(table.assign(u=noise(len(table))), inputs="u", horizon=7)
+    future = {"unique_id": np.repeat(panel.ids, 9), "u": np.linspace(-1, 9, 9 * len(series))}
+    together = panel.predict(level=[10, 80], future=future)
+    apart = panel.predict(level=[10, 80], future=future, paths=1)
+    pd.testing.assert_frame_equal(together.to_frame(), apart.to_frame().drop(columns="path_1"), rtol=1e-9)
+    assert [item.warnings for item in together.items.values()] == [item.warnings for item in apart.items.values()]
+    assert "below_zero" in {warning.code for warning in together["falling"].warnings}

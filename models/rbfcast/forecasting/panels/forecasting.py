@@ -1,7 +1,7 @@
 """A request for a panel's forecasts: which series, from which history, and under which plans."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,8 @@ from rbfcast.core.options import Limits, check_answer_size, checked_horizon, che
 from rbfcast.core.schema import Schema
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.future_inputs import FutureInputs
-from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.new_history import checked_history
+from rbfcast.forecasting.panels.batches import forecast_together, is_plain
 from rbfcast.forecasting.panels.data import PanelInput, PanelSeries, PanelShared, Shard
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.members import as_sent, pooled
@@ -34,7 +34,7 @@ def forecast_panel(
     check_answer_size(horizon or 1, schema.targets, len(levels), count, len(ids))
 
     plans, failed = _Plans(schema, future, limits), dict[str, Notice]()
-    ready = dict[str, tuple[PanelSeries, Model, FutureInputs]]()
+    ready = dict[str, tuple[PanelSeries, FutureInputs]]()
     if not is_new:
         chosen(list(plans.numbers), index.homes)  # A misspelt id would lose its plan.
     for member in _starting_from(index, history, ids) if history else index.members(ids):
@@ -42,19 +42,23 @@ def forecast_panel(
             failed[member.id] = member.error
             continue
         with _failing_alone(member.id, failed):
-            model = index.models.model(member)
-            past = member.series if is_new else model.fitted.latest
+            past = member.series if is_new else index.models.latest(member)
             assert past is not None
-            ready[member.id] = member, model, FutureInputs.of(past, plans.of(member.id), is_new)
+            ready[member.id] = member, FutureInputs.of(past, plans.of(member.id), is_new)
     if horizon is None:
-        planned = [future_inputs.planned for _, _, future_inputs in ready.values() if is_new or future is not None]
+        planned = [future_inputs.planned for _, future_inputs in ready.values() if is_new or future is not None]
         horizon = min(min(filter(None, planned), default=shared.horizon), limits.horizon)
         check_answer_size(horizon, schema.targets, len(levels), count, len(ids))
 
-    items = dict[str, Forecast]()
-    for name, (member, model, future_inputs) in ready.items():
-        with _failing_alone(name, failed):
-            forecast = model.predict_checked(future_inputs, horizon, levels, count)
+    items, together = dict[str, Forecast](), {} if count else _plain_forecasts(index, ready, horizon, levels)
+    for name, (member, future_inputs) in ready.items():
+        try:
+            forecast = together.get(name) or index.models.model(member).predict_checked(
+                future_inputs, horizon, levels, count
+            )
+        except InputError as error:
+            failed[name] = Notice(error.code, str(error))
+        else:
             repairs = future_inputs.history.repairs if is_new and not member.fitted else ()
             if warnings := (*index.models.warnings(member), *repairs):
                 forecast = replace(forecast, warnings=(*forecast.warnings, *warnings))
@@ -63,6 +67,19 @@ def forecast_panel(
         error = failed[name := next(iter(ready), ids[0])]
         raise InputError(f"series {quoted(name)}: {error.message}", error.code)
     return PanelForecast(horizon, items, {name: failed[name] for name in ids if name in failed})
+
+
+def _plain_forecasts(
+    index: ShardIndex, ready: dict[str, tuple[PanelSeries, FutureInputs]], horizon: int, levels: list[float]
+) -> dict[str, Forecast]:
+    plain = []
+    for member, future_inputs in ready.values():
+        if is_plain(member, horizon) and not future_inputs.history.trailing:
+            with suppress(InputError):  # Its model will give the error.
+                inputs, notices = future_inputs.inputs(horizon)
+                if not notices:
+                    plain.append((member, inputs))
+    return forecast_together(index.fitted, plain, horizon, levels)
 
 
 class _Plans:

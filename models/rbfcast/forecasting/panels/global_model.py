@@ -142,7 +142,7 @@ def with_outliers(profile: SeriesProfile, series: Series, regressors: Regressors
     scaled = profile.training_series(series.tail(window_rows(profile.periods)))
     rest, real = scaled.values[:, 0], scaled.observed[:, 0]
     if regressors.prior.size:
-        effects = regressors.at(scaled.values, np.arange(scaled.start, scaled.end), {}, profile) @ regressors.prior[0]
+        effects = regressors.of_series(scaled, profile) @ regressors.prior[0]
         rest = rest / np.exp(effects.clip(-50, 50)) if profile.relative else rest - effects
     changes = np.sort(np.abs(rest[1:] - rest[:-1]))
     if len(changes) < 2 or changes[-1] <= _SUSPECT * changes[int(0.8 * (len(changes) - 1))]:

@@ -60,7 +60,8 @@ def _train(
     conventions = Conventions.of(series, periods, calendar)
     profiles = [conventions.profile(member, options) for member in series]
     scaled = [profile.training_series(member) for member, profile in zip(series, profiles, strict=True)]
-    effects = CalendarEffects.of(alike) if calendar and alike else None
+    dated = [member for member, profile in zip(scaled, profiles, strict=True) if profile.offset is not None]
+    effects = CalendarEffects.of(dated) if dated else None
     fit = fit_regressors(scaled, profiles, periods, horizon, calendar, effects)
     profiles = [with_outliers(*pair, fit.regressors, options) for pair in zip(profiles, series, strict=True)]
     return conventions, train_network(scaled, profiles, fit, horizon, samples), profiles

@@ -44,12 +44,11 @@ _NO_WINDOWS = np.empty(0, np.int64), np.empty((0, 0, 0))
 class PooledModel(FittedModel):
     """The model of a pooled series. Its report is the whole panel's, and it is never stored."""
 
-    series: Series  # with every observation
+    latest_series: Series  # as it was sent, whatever the monitor rejected
 
     @cached_property
     def latest(self) -> Series:
-        """The series as it was sent, whatever the monitor rejected."""
-        return replace(self.series, repairs=()) if self.monitor_state else self.history
+        return self.latest_series
 
     def monitor(self) -> Monitor:
         monitor = super().monitor()
@@ -77,6 +76,12 @@ class SeriesModels:
         if member.fitted is None:
             return Model(self._pooled_model(member, stream))
         return Model(replace(member.fitted, intervals=replace(member.fitted.intervals, stream=stream)))
+
+    def latest(self, member: PanelSeries) -> Series:
+        """Return what a series' forecast continues."""
+        if member.pooled and member.series:
+            return replace(member.series, repairs=()) if member.monitor_state else member.series
+        return self.model(member).fitted.latest
 
     def taking(self, member: PanelSeries, batch: ReadingBatch) -> Model:
         """Return a series' model after these readings. A short pooled one may first learn anew what is usual."""
@@ -133,7 +138,7 @@ class SeriesModels:
             report=self._report,
             options=shared.given,
             monitor_state=member.monitor_state,
-            series=series,
+            latest_series=self.latest(member),
         )
 
     @cached_property

@@ -28,12 +28,12 @@ from rbfcast.forecasting.panels.global_model import LEAST_VALUES, own_adjustment
 from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, values_in
 from rbfcast.forecasting.panels.pooling import train_global_model
 from rbfcast.forecasting.panels.reporting import ShardStats, first_report, with_shard_stats
-from rbfcast.selection.screen import nonlinearity_score
 from rbfcast.forecasting.panels.shard_index import PART_SERIES
 from rbfcast.forecasting.persistence.files import dump_shard
 from rbfcast.forecasting.training import train
 from rbfcast.selection.cross_validation import Progress, within
 from rbfcast.selection.requirements import check, check_cost, default_horizon
+from rbfcast.selection.screen import nonlinearity_score
 
 _PART_VALUES = 100_000  # in one task: a second or two, so that no other job waits long behind it
 _SAMPLE = 400  # series that train the global model

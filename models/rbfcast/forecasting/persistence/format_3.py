@@ -185,36 +185,45 @@ SCHEMA = {
     "affine": kind_of(Rescale, "offset scale"),
     "power": kind_of(Power, "exponent zero"),
 }
-_KINDS = {made_by: kind for kind, (made_by, _) in SCHEMA.items()}
+_KINDS = {made_by: (kind, tuple(fields.items())) for kind, (made_by, fields) in SCHEMA.items()}
+_PLAIN = frozenset([str, int, float, bool, type(None)])  # Most values are, and a call for each would double the time.
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
+    if type(value) in _KINDS:
+        kind, fields = _KINDS[type(value)]
+        record = {"kind": kind}
+        for stored, name in fields:
+            part = getattr(value, name)
+            record[stored] = part if type(part) in _PLAIN else encode(part, arrays)
+        return record
+    if isinstance(value, tuple):
+        return [item if type(item) in _PLAIN else encode(item, arrays) for item in value]
     if isinstance(value, np.ndarray):
         return arrays.add(value)
     if isinstance(value, bytes):
         return arrays.add_file(value)
-    if isinstance(value, tuple):
-        return [encode(item, arrays) for item in value]
     if isinstance(value, Mapping):
         return {"kind": "json", "value": value}
     if value is None or isinstance(value, str | int | float):
         return value
-    kind = _KINDS[type(value)]
-    return {"kind": kind} | {stored: encode(getattr(value, name), arrays) for stored, name in SCHEMA[kind][1].items()}
+    raise TypeError(f"{type(value).__name__} is not in the schema")
 
 
 def decode(value: Any, arrays: Arrays, schema: Mapping[str, Kind] = SCHEMA) -> Any:
-    if isinstance(value, list):
-        return tuple(decode(item, arrays, schema) for item in value)
-    if not isinstance(value, dict):
+    if type(value) is list:
+        return tuple([item if type(item) in _PLAIN else decode(item, arrays, schema) for item in value])
+    if type(value) in _PLAIN:
         return value
-    if value["kind"] == "array":
+    if (kind := value["kind"]) == "array":
         return arrays.get(value)
-    if value["kind"] == "file":
+    if kind == "file":
         return arrays.contents[value["at"]]
-    if value["kind"] == "json":
+    if kind == "json":
         return value["value"]
-    made_by, fields = schema[value["kind"]]
-    return made_by(
-        **{name: decode(value[stored], arrays, schema) for stored, name in fields.items() if stored in value}
-    )
+    made_by, fields = schema[kind]
+    parts = {}
+    for stored, part in value.items():
+        if stored in fields:
+            parts[fields[stored]] = part if type(part) in _PLAIN else decode(part, arrays, schema)
+    return made_by(**parts)

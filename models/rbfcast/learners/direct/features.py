@@ -13,7 +13,7 @@ from rbfcast.learners.direct.window_models import (
     remove_effects,
     smoothing_states,
 )
-from rbfcast.learners.direct.window_seasons import LEAST_CYCLES, RAW, SHRUNK, SPREAD, place_in, remove_season
+from rbfcast.learners.direct.window_seasons import LEAST_CYCLES, RAW, SHRUNK, SPREAD, place_in, places_of, remove_season
 
 # In units of the scale, and squashed. "The rest" is the window less its effects and seasons.
 SIGNED = (
@@ -206,7 +206,7 @@ def _decompose(
     coefficients = remove_effects(rest, known, regressors, prior, lag, max(20 * periods[0], 100.0))
     for time in range(count):
         effects[time] -= rest[time]
-    profiles = np.empty((2, 3, int(max(periods[0], periods[1])) + 1))
+    profiles = np.empty((2, 3, max(places_of(periods[0]), places_of(periods[1]))))
     for which in range(2):
         for place in range(profiles.shape[2]):
             profiles[which, SHRUNK, place] = profiles[which, RAW, place] = 0.0

@@ -10,13 +10,13 @@ from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.direct.features import Windows, describe
-from rbfcast.learners.direct.profile import SeriesProfile, window_rows
+from rbfcast.learners.direct.profile import Profiles, SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.rbf.metric_learning import MetricNetwork
 
 MEDIAN_OUTPUT, MEAN_OUTPUT, FIRST_QUANTILE = range(3)  # Each quantile's output is its distance from the median.
-_CHUNK_SAMPLES = 20_000
+_CHUNK_SAMPLES = 1500  # so that the hidden layer's responses stay in the processor's cache
 _NARROWEST = 0.1  # of a quantile's usual distance from the median
 
 
@@ -76,7 +76,7 @@ class DirectForecaster(Forecaster):
         batch = batch.recent(self.memory + count)
         origins = np.arange(batch.known - count, batch.known)[None].clip(1)
         paths = batch.past[:, -count:].copy()
-        paths[0, :, 0] = self._outputs(batch, batch.past, origins, 1).center[:, 0]
+        paths[0, :, 0] = self._outputs(batch, self.profile.stacked, batch.past, origins, 1).center[:, 0]
         return paths
 
     def describe(self) -> list[NetworkReport]:
@@ -122,42 +122,53 @@ class DirectForecaster(Forecaster):
         return dict.fromkeys(self.profile.periods, shift)
 
     def _forecast(self, batch: ForecastBatch) -> Outputs:
-        """Return the outputs for a batch. They are kept, as its quantiles are asked for after its center."""
+        """Return the outputs for a batch. Those of one past are kept, as its quantiles are asked for next."""
         latest = self._latest.get("batch")
         if latest is None or latest[0] is not batch:
             recent = batch.recent(min(self.memory, batch.known - int(batch.absent.min())))
-            values = np.concatenate([recent.past, recent.future], axis=1)
-            latest = batch, self._outputs(recent, values, np.full((len(values), 1), recent.known), batch.steps)
-            if len(values) == 1:
+            latest = batch, self.forecast_as(recent, self.profile.stacked)
+            if len(batch.origins) == 1:
                 self._latest["batch"] = latest
         return latest[1]
 
-    def _outputs(self, batch: ForecastBatch, values: Floats, origins: Integers, steps: int) -> Outputs:
+    def forecast_as(self, batch: ForecastBatch, profiles: Profiles) -> Outputs:
+        """Forecast each past of the batch as a series with the profile in the same row."""
+        values = np.concatenate([batch.past, batch.future], axis=1)
+        return self._outputs(batch, profiles, values, np.full((len(values), 1), batch.known), batch.steps)
+
+    def _outputs(
+        self, batch: ForecastBatch, profiles: Profiles, values: Floats, origins: Integers, steps: int
+    ) -> Outputs:
         """Forecast from the rows `origins` (pasts, windows) of `values`, which begin with the batch's pasts."""
-        profile, regressors = self.profile, self.network.regressors
-        pasts, length, _ = values.shape
+        regressors, (pasts, length, _) = self.network.regressors, values.shape
         positions = (batch.origins - batch.known)[:, None] + np.arange(length)
-        scaled = profile.scaled(values)
-        columns = regressors.at(scaled, positions + (profile.offset or 0), batch.phases, profile)
-        # Beside a filled input, the target would show an error that is not its own.
-        real = batch.observed[..., [0, *(column for column in regressors.columns if column >= self.predicted)]]
-        real = np.where(real.all(axis=2).any(axis=1, keepdims=True), real.all(axis=2), real[..., 0])
-        targets = scaled[..., 0].copy()
-        targets[:, : batch.known][~real] = np.nan
-        if profile.outliers:
-            targets[np.isin(positions, profile.outliers)] = np.nan
-        if profile.closures:
-            closed = profile.closed(positions, values[..., self.predicted :], batch.phases)
-            targets[closed] = np.nan
-        first = batch.absent if profile.begins is None else np.maximum(batch.absent, profile.begins - positions[:, 0])
+        scaled = (values - profiles.zeros) / profiles.sizes
+        columns = regressors.at(scaled, positions + profiles.offsets, batch.phases, profiles)
+        targets, first, closed = scaled[..., 0].copy(), batch.absent.copy(), np.zeros(positions.shape, bool)
+        if not batch.observed.all():  # Beside a filled input, the target would show an error that is not its own.
+            real = batch.observed[..., [0, *(column for column in regressors.columns if column >= self.predicted)]]
+            real = np.where(real.all(axis=2).any(axis=1, keepdims=True), real.all(axis=2), real[..., 0])
+            targets[:, : batch.known][~real] = np.nan
+        for row, profile in enumerate(profiles.each):
+            rows = slice(row, None if len(profiles.each) == 1 else row + 1)
+            if profile.outliers:
+                targets[rows][np.isin(positions[rows], profile.outliers)] = np.nan
+            if profile.closures:
+                closed[rows] = profile.closed(positions[rows], values[rows, :, self.predicted :], batch.phases)
+            if profile.begins is not None:
+                first[rows] = np.maximum(first[rows], profile.begins - positions[rows, 0])
+        targets[closed] = np.nan
         firsts = np.minimum(np.maximum(origins - self.rows, first[:, None]), origins - 1)
         bounds = (np.stack([firsts, origins], axis=-1) + length * np.arange(pasts)[:, None, None]).reshape(-1, 2)
-        windows = windows_of(targets.ravel(), columns.reshape(targets.size, -1), bounds, [profile] * len(bounds))
+        periods, kinds = (
+            by_row.repeat(len(bounds) // len(by_row), axis=0) for by_row in (profiles.periods, profiles.kinds)
+        )
+        windows = Windows(
+            targets.ravel(), np.ascontiguousarray(columns.reshape(targets.size, -1)), bounds, periods, kinds
+        )
         center, table = self.network(windows, np.arange(steps)[None].repeat(len(bounds), axis=0))
-        if profile.closures:
-            is_open = ~closed.ravel()[bounds[:, 1:] + np.arange(steps)]
-            center, table = center * is_open, table * is_open
-        return Outputs(center * profile.sizes[0] + profile.zero, table * profile.sizes[0] + profile.zero)
+        sizes = profiles.sizes[..., 0] * ~closed.ravel()[bounds[:, 1:] + np.arange(steps)]
+        return Outputs(center * sizes + profiles.zeros[..., 0], table * sizes + profiles.zeros[..., 0])
 
     def _with_target(self, batch: ForecastBatch, target: Floats) -> Floats:
         paths = np.empty((len(target), *batch.future.shape[1:]))
@@ -165,13 +176,6 @@ class DirectForecaster(Forecaster):
         paths[..., 1 : self.predicted] = batch.past[:, -1:, 1 : self.predicted]
         paths[..., 0] = target
         return paths
-
-
-def windows_of(values: Floats, regressors: Floats, bounds: Integers, profiles: list[SeriesProfile]) -> Windows:
-    """Return windows with these bounds, given the profile of each one's series."""
-    periods = np.array([(*profile.periods, 0.0, 0.0)[:2] for profile in profiles], float)
-    kinds = np.array([(profile.relative, profile.intermittent) for profile in profiles], np.int64)
-    return Windows(values, np.ascontiguousarray(regressors), bounds, periods, kinds)
 
 
 def forecaster_of(network: DirectNetwork, profile: SeriesProfile, predicted: int) -> DirectForecaster:

@@ -1,6 +1,9 @@
 """The few facts about one series that the direct network needs to see it like any other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,6 +62,10 @@ class SeriesProfile:
         relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period if real.all() else 1)
         return cls(periods, zero, tuple(sizes.tolist()), relative, series.counts, closures=closures or None)
 
+    @cached_property
+    def stacked(self) -> "Profiles":
+        return Profiles.of([self])
+
     def closed(self, positions: Integers, inputs: Floats, phases: Phases) -> Flags:
         """Flag the positions at which the series is sure to be zero."""
         if self.closures is None:
@@ -66,10 +73,8 @@ class SeriesProfile:
         return self.closures.at(positions + phases.get(self.closures.period, 0), inputs)
 
     def scaled(self, values: Floats) -> Floats:
-        """Return values of shape (…, variables) in the network's units."""
-        scaled = values / self.sizes
-        scaled[..., 0] = (values[..., 0] - self.zero) / self.sizes[0]
-        return np.asarray(scaled)
+        """Return values of shape (time, variables) in the network's units."""
+        return np.asarray((values - self.stacked.zeros[0]) / self.stacked.sizes[0])
 
     def training_series(self, series: Series) -> Series:
         """Return the series in the network's units and on its positions, with the closed rows as gaps."""
@@ -82,6 +87,36 @@ class SeriesProfile:
             observed[self.closed(np.arange(series.start, series.end), inputs, {}), 0] = False
             values = interpolate_gaps(values, observed)
         return replace(series, values=values, observed=observed, zero=None, start=series.start + (self.offset or 0))
+
+
+class Profiles(NamedTuple):
+    """Several profiles as arrays, with a row for each. Those of one profile broadcast against any number of pasts."""
+
+    each: Sequence[SeriesProfile]
+    zeros: Floats  # (profiles, 1, variables), and so are the sizes
+    sizes: Floats
+    periods: Floats  # (profiles, 2), with 0 for none
+    kinds: Integers  # (profiles, 2): whether each is relative, and whether it is intermittent
+    offsets: Integers  # (profiles, 1), and so is the last
+    are_dated: Flags
+
+    @classmethod
+    def of(cls, profiles: Sequence[SeriesProfile]) -> "Profiles":
+        sizes = np.array([profile.sizes for profile in profiles])[:, None]
+        zeros = np.zeros(sizes.shape)
+        zeros[:, 0, 0] = [profile.zero for profile in profiles]
+        periods = np.array([(*profile.periods, 0, 0)[:2] for profile in profiles], float)
+        kinds = np.array([(profile.relative, profile.intermittent) for profile in profiles], np.int64)
+        offsets = np.array([[profile.offset or 0] for profile in profiles])
+        return cls(
+            profiles,
+            zeros,
+            sizes,
+            periods,
+            kinds,
+            offsets,
+            np.array([[profile.offset is not None] for profile in profiles]),
+        )
 
 
 def _with_shorter_cycle(series: Series) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.forecast_batch import Phases
 from rbfcast.core.series import Series
-from rbfcast.learners.direct.profile import SeriesProfile
+from rbfcast.learners.direct.profile import Profiles, SeriesProfile
 from rbfcast.learners.exogenous.effects import ExogenousModel, LaggedInput
 from rbfcast.learners.exogenous.regression import ResponseFit, fit_response, last_output
 from rbfcast.preprocessing.calendar.effects import CalendarEffects
@@ -54,8 +54,8 @@ class Regressors:
         """The covariates and inputs that it reads."""
         return sorted({*(self.response.columns if self.response else ()), *(lagged.column for lagged in self.lagged)})
 
-    def shared_terms(self, positions: Integers, profile: SeriesProfile) -> list[Floats]:
-        """Return the common season and the calendar's effects, or zeros for a series that shares no dates."""
+    def shared_terms(self, positions: Integers, profiles: Profiles) -> list[Floats]:
+        """Return the common season and the calendar's effects, each (pasts, time), and 0 where no dates are shared."""
         terms = []
         if self.shares_seasons:
             terms.append(sum((season.at(positions) for season in self.seasons), np.zeros(positions.shape)))
@@ -63,17 +63,27 @@ class Regressors:
             first = int(positions.min()) // _BLOCK
             blocks = range(first, int(positions.max()) // _BLOCK + 1)
             sizes = np.concatenate([_effects_in(self.effects, self.calendar, block) for block in blocks])
-            terms.append(_on_scale(sizes[positions - first * _BLOCK], self.effects.multiplies, profile.relative))
-        return [0 * term for term in terms] if profile.offset is None else terms
+            sizes = sizes[positions - first * _BLOCK]
+            if self.effects.multiplies:
+                terms.append(np.where(profiles.kinds[:, :1], sizes, np.expm1(sizes)))
+            else:
+                terms.append(np.where(profiles.kinds[:, :1], np.log1p(sizes.clip(_LEAST_LOG - 1)), sizes))
+        return [term * profiles.are_dated for term in terms]
 
-    def at(self, values: Floats, positions: Integers, phases: Phases, profile: SeriesProfile) -> Floats:
-        """Return the regressors (…, time, regressors) of scaled values. A response adds a column for each output."""
-        columns = [term[..., None] for term in self.shared_terms(positions, profile)]
+    def at(self, values: Floats, positions: Integers, phases: Phases, profiles: Profiles) -> Floats:
+        """Return the regressors (pasts, time, regressors) of scaled values. A response adds a column for each output."""
+        columns = [term[..., None] for term in self.shared_terms(positions, profiles)]
         if self.response:
             columns.append(self.response.at(values, positions, phases))
         for lagged, center, deviation in zip(self.lagged, self.centers, self.deviations, strict=True):
             columns.append((lagged.of(values)[..., None] - center) / deviation)
         return np.concatenate(columns, axis=-1) if columns else np.empty((*positions.shape, 0))
+
+    def of_series(self, series: Series, profile: SeriesProfile) -> Floats:
+        """Return the regressors (time, regressors) of a series that `SeriesProfile.training_series` has made."""
+        return np.asarray(
+            self.at(series.values[None], np.arange(series.start, series.end)[None], {}, profile.stacked)[0]
+        )
 
 
 class RegressorsFit(NamedTuple):
@@ -134,7 +144,8 @@ def _on_log_scale(series: Series) -> Series:
 
 def _less_shared(regressors: Regressors, series: Series, profile: SeriesProfile) -> Series:
     values = series.values.copy()
-    values[:, 0] -= sum(regressors.shared_terms(np.arange(series.start, series.end), profile))
+    for term in regressors.shared_terms(np.arange(series.start, series.end)[None], profile.stacked):
+        values[:, 0] -= term[0]
     return replace(series, values=values)
 
 
@@ -150,13 +161,14 @@ def _common_seasons(series: Sequence[Series], periods: tuple[float, ...]) -> tup
         return ()
     end = max(member.end for member in series)
     first = max(min(member.start for member in series), end - int(2 * _SEASON_MEMORY * max(periods)))
-    totals, weights = np.zeros(end - first), np.zeros(end - first)
+    totals, weights, real = np.zeros((3, end - first))
     for member in (member.tail(member.end - first) for member in series if member.end > first + 1):
         changes = np.diff(member.values[:, 0])  # Series begin and end at will, so it is their changes that add up.
         deviation = changes.std() + 0.02
         rows = slice(member.start + 1 - first, member.end - first)
         totals[rows] += changes.clip(-4 * deviation, 4 * deviation) / deviation
         weights[rows] += 1 / deviation
+        real[rows] += member.observed[1:, 0] / deviation
     least = _LEAST_COVER * weights.max()
     if not len(covered := np.flatnonzero(weights > least)):
         return ()
@@ -164,7 +176,7 @@ def _common_seasons(series: Sequence[Series], periods: tuple[float, ...]) -> tup
     rest = np.cumsum(totals[rows] / weights[rows].clip(least))
     seasons = []
     for period in (period for period in periods if 2 * period <= len(rest) + 1):
-        season = estimate_season(rest, weights[rows] > least, period, _SEASON_MEMORY)
+        season = estimate_season(rest, real[rows] > np.maximum(weights[rows] / 2, least), period, _SEASON_MEMORY)
         rest = rest - season.at(np.arange(len(rest)))
         seasons.append(replace(season, start=season.start + first + int(covered[0])))
     return tuple(seasons)
@@ -190,9 +202,3 @@ def _direct_priors(joined: Series, lagged: list[LaggedInput], deviations: Floats
 def _effects_in(effects: CalendarEffects, calendar: Calendar, block: int) -> Floats:
     """Return the effects at one block of positions, as logarithms or else as shares of the size."""
     return replace(effects, scale=1.0).at(calendar, block * _BLOCK + np.arange(_BLOCK))
-
-
-def _on_scale(sizes: Floats, are_logs: bool, wants_logs: bool) -> Floats:
-    if are_logs == wants_logs:
-        return sizes
-    return np.asarray(np.expm1(sizes) if are_logs else np.log1p(sizes.clip(_LEAST_LOG - 1)))

@@ -12,8 +12,8 @@ from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, TRUSTED, grid_qua
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.learners.direct.features import SIGNED, STATE, Described, Windows, describe
-from rbfcast.learners.direct.forecaster import FIRST_QUANTILE, DirectNetwork, forecaster_of, windows_of
-from rbfcast.learners.direct.profile import SeriesProfile, window_rows
+from rbfcast.learners.direct.forecaster import FIRST_QUANTILE, DirectNetwork, forecaster_of
+from rbfcast.learners.direct.profile import Profiles, SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors, RegressorsFit, fit_regressors
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.rbf.metric_learning import BLOCKS, MetricNetwork, Ridges, RobustFit, Samples, fit_robustly
@@ -140,12 +140,13 @@ def _described(
         real = member.observed_with([column for column in regressors.columns if column >= member.schema.predicted])
         real = real & ~np.isin(positions - (profile.offset or 0), profile.outliers)
         values.append(np.where(real, member.values[:, 0], np.nan))
-        tables.append(regressors.at(member.values, positions, {}, profile))
+        tables.append(regressors.of_series(member, profile))
     joined, table = np.concatenate(values), np.vstack(tables)
     starts = np.cumsum([0, *map(len, series)])[draws.members]
     rows = np.array([window_rows(profile.periods) for profile in profiles])[draws.members]
     bounds = np.column_stack([np.maximum(starts, draws.origins - rows), draws.origins])
-    windows = windows_of(joined, table, bounds, [profiles[member] for member in draws.members])
+    stacked = Profiles.of(profiles)
+    windows = Windows(joined, table, bounds, stacked.periods[draws.members], stacked.kinds[draws.members])
     if fit.response is None:
         return describe(windows, draws.leads, regressors.prior, reach)
     blocks = np.concatenate(fit.response.blocks)[draws.origins + draws.leads[:, draws.leads.shape[1] // 2]]

@@ -97,7 +97,8 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
         reach[setting] = 0.0
         for _ in range(lead):
             reach[setting] = (reach[setting] + 1) * damping
-    sweep_in_place(values[first:], known[first:], _SETTINGS.copy(), reach, lead, state, np.empty((count, settings)))
+    weights = _error_weights(values[first:], known[first:])
+    sweep_in_place(values[first:], weights, _SETTINGS.copy(), reach, lead, state, np.empty((count, settings)))
 
     real = 0.0
     for time in range(first, len(values)):
@@ -119,6 +120,19 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
                 damped += chance * state[1, setting]
         averaged[family, 0], averaged[family, 1], averaged[family, 2] = level / total, steady / total, damped / total
     return averaged
+
+
+@compiled
+def _error_weights(values: Floats, known: Floats) -> Floats:
+    """Return weights that bring each error to the last level, as errors grow about as a positive level's root."""
+    weights, count = np.empty(len(values)), len(values)
+    last = values[count - 1] + values[max(count - 2, 0)] + values[max(count - 3, 0)]
+    for time in range(count):
+        if values[time] <= 0:
+            return known
+        level = values[max(time - 1, 0)] + values[max(time - 2, 0)] + values[max(time - 3, 0)]
+        weights[time] = known[time] * min(max((last / level) ** 0.5, 0.1), 10.0)
+    return weights
 
 
 @compiled

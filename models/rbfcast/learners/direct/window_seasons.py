@@ -6,15 +6,22 @@ from rbfcast.core.arrays import Floats, Integers, compiled
 
 SHRUNK, RAW, SPREAD = range(3)  # the rows of a profile
 LEAST_CYCLES = 1.75  # that a window needs to show a season
-_MEMORY = 4.5  # cycles after which one counts 1/e as much
+_MEMORY = 6.0  # cycles after which one counts 1/e as much
+_COARSE_PERIOD = 48
 _ROBUST_CYCLES = 4  # from which a far value can be told from the season
 _HUBER = 2.0  # mean deviations from its place's mean, beyond which a value counts less
 
 
 @compiled
+def places_of(period: float) -> int:
+    """Return how many places a profile has. A short period of no whole length needs them between the steps too."""
+    return int(period + 0.5) * (2 if period % 1 and period < _COARSE_PERIOD else 1)
+
+
+@compiled
 def place_in(period: float, time: int) -> int:
-    """Return the place of a time in a profile of `round(period)` places. Time counts from the origin."""
-    size = int(period + 0.5)
+    """Return the place of a time in the profile. Time counts from the origin."""
+    size = places_of(period)
     return int(time % period * size / period + 0.5) % size
 
 
@@ -24,7 +31,7 @@ def remove_season(values: Floats, known: Floats, period: float, profile: Floats)
 
     This is classical decomposition with recent cycles counting more. `known` is 1 for a real value and 0 for a gap.
     """
-    count, size = len(values), int(period + 0.5)
+    count, size = len(values), places_of(period)
     places, halves, weights = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
     phase, half, weight = 0.0, 0, 1.0
     for time in range(count - 1, -1, -1):
@@ -37,7 +44,7 @@ def remove_season(values: Floats, known: Floats, period: float, profile: Floats)
         halves[time] = half
         weights[time] = weight * known[time]
         weight *= 1 - 1 / (_MEMORY * period)
-    detrended = _detrended(values, known, size)
+    detrended = _detrended(values, known, int(period + 0.5))
     raw, spread, noise = profile[RAW], profile[SPREAD], np.empty(size)
     totals = _place_means(detrended, weights, places, halves, raw, noise)
 

@@ -39,7 +39,9 @@ def fit_response(
     taking_part = spread_evenly(len(series), _ROWS // _LEAST_ROWS_EACH).tolist()
     tails = [series[number].tail(_ROWS // len(taking_part)) for number in taking_part]
     slow = float(np.clip(min(periods, default=0), *_SLOW_SMOOTHING))
-    columns = list(delays)
+    real = np.vstack([tail.values[tail.observed[:, 0]] for tail in tails])
+    if not (columns := [column for column in delays if len(real) and np.ptp(real[:, column])]):
+        return None
     for _ in range(2):  # Once more without the inputs that did not help.
         lagged = [LaggedInput(column, delay) for column in columns for delay in sorted({0, 1, delays[column]})]
         lagged += [LaggedInput(column, 0, time) for column in columns for time in (_SMOOTHING, slow)]

@@ -20,10 +20,10 @@ def quantile_stretch(context: EvaluationContext, tested: FoldForecasts, target: 
         return None
     if context.prepared.series.counted[target]:  # The coverage of whole numbers moves in jumps.
         return 1.0
-    head, ratios = context.head(validator), []
-    for window in spread_evenly(len(tested.truth), _WINDOWS):
-        batch = ForecastBatch.at(whole, tested.splits.origins[[window]], head.memory, steps)
-        table = head.forecaster.quantiles(head.cleaner.clean(batch).shift_adjusted, target)
+    head, windows, ratios = context.head(validator), spread_evenly(len(tested.truth), _WINDOWS), []
+    pasts = head.cleaner.clean(ForecastBatch.at(whole, tested.splits.origins[windows], head.memory, steps))
+    for row, window in enumerate(windows):
+        table = head.forecaster.quantiles(pasts.shift_adjusted.one(row), target)
         assert table is not None
         lower, median, upper = table[1:, :, target][[MEDIAN - USUAL, MEDIAN, MEDIAN + USUAL]]
         errors = -tested.errors[window, :steps, target]
@@ -31,5 +31,5 @@ def quantile_stretch(context: EvaluationContext, tested: FoldForecasts, target: 
         ratios.append(errors / np.where(distances == 0, np.nan, distances))
     if not len(known := np.ravel(ratios)[~np.isnan(ratios).ravel()]):
         return 1.0
-    windows = min(validator.splits.held / steps, _WINDOWS)
-    return float(np.quantile(known, 0.8) ** (windows / (windows + _PRIOR_WINDOWS)))
+    separate = min(validator.splits.held / steps, _WINDOWS)
+    return float(np.quantile(known, 0.8) ** (separate / (separate + _PRIOR_WINDOWS)))

@@ -1,0 +1,88 @@
+"""Forecasting many pooled series in one batch, which takes a fifth of the time of their models one by one.
+
+It serves the series that call for no special care and no warning of their own. The others go to their models.
+"""
+
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Floats
+from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.series import Series
+from rbfcast.forecasting.forecast import Forecast, timestamps_after
+from rbfcast.forecasting.forecast_result import INTERVAL_ROOM, interval_bounds
+from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries
+from rbfcast.forecasting.panels.global_model import PooledFit
+from rbfcast.forecasting.panels.members import is_stale
+from rbfcast.forecasting.presentation.chart import plot_histories
+from rbfcast.forecasting.warnings import report_warnings
+from rbfcast.learners.direct.forecaster import forecaster_of
+from rbfcast.learners.direct.profile import Profiles
+from rbfcast.learners.limits import ForecastLimits
+
+_BATCH_VALUES = 200_000  # of the pasts and the steps ahead of one batch
+
+_Member = tuple[str, Series, PooledFit, Floats]  # with its inputs for the steps ahead
+
+
+def is_plain(member: PanelSeries, horizon: int) -> bool:
+    """Return whether a series is pooled, has one target, and ends in a whole row that can be dated from."""
+    series, fit = member.series, member.pooled
+    if series is None or fit is None or fit.adjustments or len(fit.profiles) > 1 or series.trailing or is_stale(member):
+        return False
+    is_dated = series.calendar is None or timestamps_after(series, horizon) is not None
+    return is_dated and all(series.observed[-1].tolist())
+
+
+def forecast_together(
+    panel: FittedPanel, members: list[tuple[PanelSeries, Floats]], horizon: int, levels: list[float]
+) -> dict[str, Forecast]:
+    """Return by id what the models of plain series would forecast under these inputs, unless they would warn of it."""
+    groups = defaultdict[tuple[float, ...], list[_Member]](list)
+    for member, inputs in members:
+        assert member.series and member.pooled
+        groups[member.pooled.profiles[0].periods].append((member.id, member.series, member.pooled, inputs))
+    forecasts = {}
+    for group in groups.values():
+        size = max(_BATCH_VALUES // (min(max(len(series) for _, series, _, _ in group), 2500) + 10 * horizon), 1)
+        for start in range(0, len(group), size):
+            forecasts |= _forecast(panel, group[start : start + size], horizon, levels)
+    return forecasts
+
+
+def _forecast(panel: FittedPanel, members: list[_Member], horizon: int, levels: list[float]) -> dict[str, Forecast]:
+    ids, series, fits, inputs = zip(*members, strict=True)
+    forecaster = forecaster_of(panel.shared.global_models[0].network, fits[0].profiles[0], series[0].schema.predicted)
+    batch = ForecastBatch.at_ends(series, forecaster.memory, horizon)
+    batch.future[..., forecaster.predicted :] = inputs
+    limits = ForecastLimits.stacked([fit.limits for fit in fits])
+    center, table = forecaster.forecast_as(batch, Profiles.of([fit.profiles[0] for fit in fits]))
+    paths = limits.limit_growth(center[..., None], batch)
+    bounds = np.empty((2, 0, *center.shape))
+    if levels:
+        table += paths[..., 0] - center
+        are_whole = np.repeat([fit.whole[0] for fit in fits], horizon)
+        bounds = interval_bounds(table.reshape(len(table), -1), paths.ravel(), levels, are_whole)
+        bounds = limits.clip(limits.limit_growth(bounds.reshape(2, -1, *paths.shape), batch, INTERVAL_ROOM))[..., 0]
+    paths = limits.clip(paths)
+    warnings = report_warnings(panel.report, horizon)
+    is_short = batch.known - batch.absent < forecaster.least_history
+    return {
+        ids[row]: Forecast.of_target(
+            paths[row, :, 0],
+            timestamps_after(series[row], horizon),
+            zip(levels, *bounds[:, :, row], strict=True),
+            warnings,
+            partial(plot_histories, series[row], panel.report),
+        )
+        for row in np.flatnonzero(~(_needs_warning(limits, batch, paths) | is_short)).tolist()
+    }
+
+
+def _needs_warning(limits: ForecastLimits, batch: ForecastBatch, paths: Floats) -> Flags:
+    """Flag the series that end out of bounds, are forecast below zero for the first time, or have untried inputs."""
+    last = batch.past[:, -1:, :1]
+    is_outside = (limits.clip(last) != last) | ((limits.low[..., :1] >= 0) & (paths < 0))
+    return np.asarray(is_outside.any(axis=(1, 2)) | limits.excess(batch.future).any(axis=(1, 2)))
