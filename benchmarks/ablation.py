@@ -24,9 +24,9 @@ from tables import heading, row
 from rbfcast.core.search import Shortlist
 from rbfcast.forecasting import training
 from rbfcast.forecasting.warm_up import compile_common
-from rbfcast.learners import catalog
 from rbfcast.learners.deterministic import alternatives, kernel_space
-from rbfcast.selection import auto, metrics, policy
+from rbfcast.learners.stochastic import averaged_smoothing
+from rbfcast.selection import auto, metrics, policy, stochastic
 from rbfcast.selection.cross_validation import CrossValidator
 
 ALL_ON = "all on"
@@ -50,22 +50,16 @@ def without_step(name):
 
 RULES = {
     "baselines": Rule(STOCHASTIC, auto, {"baseline_learners": lambda _: []}),
-    "baseline_luck": Rule(STOCHASTIC, policy, {"BASELINE_LUCK": 1e9}),
-    "behind": Rule(STOCHASTIC, policy, {"BEHIND": 1e99}),
-    "over_constant": Rule(STOCHASTIC, policy, {"OVER_CONSTANT": 1e99}),
-    "shared_vote": Rule(STOCHASTIC, policy, {"SHORT_ROWS": inf}),
-    "separate_votes": Rule(STOCHASTIC, policy, {"SHORT_ROWS": 0}),
-    "averaging": Rule(STOCHASTIC + DRIVEN, policy, {"MEMBERS": 1}),
-    "member_limit": Rule(STOCHASTIC + DRIVEN, policy, {"MEMBERS": None}),
-    "luck": Rule(STOCHASTIC + DRIVEN, policy, {"LUCK": inf}),
-    "widest_margin": Rule(STOCHASTIC + DRIVEN, policy, {"WIDEST_MARGIN": inf}),
+    "baseline_prior": Rule(STOCHASTIC, policy, {"PRIOR_VALUES": 0}),
+    "evidence": Rule(STOCHASTIC, policy, {"EVIDENCE": 0}),
+    "averaging": Rule(STOCHASTIC, policy, {"VOTES": 1}),
     "recency": Rule(STOCHASTIC + DRIVEN, metrics, {"_AGEING": 0}),
-    "far_leads": Rule(STOCHASTIC, policy, {"FAR_STEPS": 1}),
+    "far_leads": Rule(STOCHASTIC, policy, {"FAR_SHARE": 0}),
+    "swings": Rule(STOCHASTIC, policy, {"SWING_DOUBT": 1e9}),
     "second_preprocessing": Rule(STOCHASTIC, policy, {"PREPROCESSINGS": 1}),
-    "short_season_memory": Rule(SEASONAL, policy, {"SHORT_SEASON_MEMORY": policy.SEASON_MEMORY}),
+    "sinusoids": Rule(STOCHASTIC, stochastic, {"_sinusoids": lambda _: []}),
+    "damped_trend": Rule(STOCHASTIC, averaged_smoothing, {"OFFERED": ("ets",)}),
     "seasonal_folds": Rule(SEASONAL, policy, {"SEASONAL_FOLDS": 0}),
-    "since_break": Rule(STOCHASTIC, auto, {"since_break": lambda *_: []}),
-    "damped_trend": Rule(STOCHASTIC, catalog, {"FAMILIES": ("autoregression", "smoother")}),
     "tuned_test": Rule((*STOCHASTIC, "noisy chaos"), policy, {"PROMISING": policy.DETERMINISTIC}),
     "second_round": Rule(corpus.CHAOTIC, policy, {"SECOND_ROUND_ROWS": 0}),
     "lost": Rule(corpus.CHAOTIC, policy, {"LOST": inf}),
@@ -76,6 +70,9 @@ RULES = {
     "shape": without_step("shape"),
     "fading": without_step("fading"),
     "classic_networks": Rule(corpus.CHAOTIC, alternatives, {"CLASSIC_METHODS": ()}),
+    "member_limit": Rule(DRIVEN, policy, {"MEMBERS": None}),
+    "luck": Rule(DRIVEN, policy, {"LUCK": inf}),
+    "widest_margin": Rule(DRIVEN, policy, {"WIDEST_MARGIN": inf}),
     "linear_enough": Rule(DRIVEN, policy, {"LINEAR_ENOUGH": 0}),
     "plant_restarts": Rule(DRIVEN, policy, {"PLANT_RESTARTED": 0}),
 }

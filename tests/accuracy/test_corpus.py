@@ -28,7 +28,7 @@ def geometric_mean(ratios):
         ("damped cycle", 2, 0.6),
         ("wandering slope", 2, 0.85),
         ("additive season", 2, 1.0),
-        ("hours", 1, 2.9),  # a known weakness: this keeps it from growing
+        ("hours", 1, 1.0),
         ("new slope", 2, 0.85),
         ("weekly counts", 2, 0.6),
         ("load and weather", 1, 0.3),

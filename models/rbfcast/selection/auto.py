@@ -66,12 +66,11 @@ def _for_one_target(validator: CrossValidator, progress: Progress) -> SelectionR
     schema = validator.training.schema
     if schema.predicted < len(schema.variables):
         return _with_inputs(validator, progress)
-    best = best_preprocessings(validator)[0]
-    linear = [*best.probes(validator), Preprocessing(1, None).probes(validator)[0]]
-    verdict, networks = decide_determinism(validator, linear, progress)
+    preprocessings = best_preprocessings(validator)
+    verdict, networks = decide_determinism(validator, preprocessings[0].probes(validator), progress)
     if networks:
         return networks
-    candidates = stochastic_candidates(validator, best)
+    candidates = stochastic_candidates(validator, preprocessings)
     tuned = verdict.screen is not None and verdict.screen["tuned"] is not None
     progress = within(progress, 0.75 if tuned else 0.15, 0.85)
     result = select_ensemble(validator, candidates, progress, baseline_learners(validator))

@@ -26,14 +26,17 @@ LEAST_FOR_DETERMINISM = 40  # training values; fewer cannot trace an attractor
 # Stochastic series: the candidates.
 SEASON_MEMORY = 18.0  # cycles, at most
 SEASONAL_FOLDS = 0.5  # the share of folds that must see a season for the backtest to judge it
-OSCILLATING = 0.85  # an autoregression's error over that of ETS, below which sinusoids are tried
+NEAR_SHARE = 3  # whether a series swings is judged on the first third of the horizon
+SWING_DOUBT = 0.7  # over the root of the held-out rows: the share of ETS's error that an autoregression must then save
+PREPROCESSINGS = 2  # combinations of a scale and seasons that then go on
+SINUSOIDS_MARGIN = 1.1  # times that autoregression's error, up to which sinusoids join them
 MOST_ROOM = 8000  # rows that size a window; learners see little more of a long series
 
 # Their votes.
 VOTES = 16
 PRIOR_VALUES = 200  # on a series of so many values, a baseline's prior is twice another candidate's; on fewer, more
 EVIDENCE = 1.7  # the power of a ratio of errors in one window; it grows as the root of the separate windows
-FAR_SHARE = 0.2  # of a log score, that comes from all steps up to the far horizon
+FAR_SHARE = 0.3  # of a log score, from all steps up to the far horizon; it cuts a noisy line's error there by a third
 ROUNDING = 1e-12  # an error that is as good as none
 
 # An ensemble among plants, which move in lockstep and so have a vote each.

@@ -87,32 +87,50 @@ def all_preprocessings(validator: CrossValidator) -> list[Preprocessing]:
     return [Preprocessing(exponent, memory) for exponent in suitable_powers(validator.training) for memory in memories]
 
 
+def suits_smoothing(validator: CrossValidator) -> bool:
+    """Return whether ETS forecasts the first steps about as well as an autoregression, unlike in a series that swings.
+
+    Errors of a few steps overlap little, so they tell more than those of the whole horizon.
+    """
+    near = validator.resized(max(validator.splits.horizon // policy.NEAR_SHARE, 1))
+    plain = [preprocessing for preprocessing in all_preprocessings(validator) if preprocessing.exponent == 1]
+    linear = min(np.nanmean(near.errors(preprocessing.probes(validator)[0])) for preprocessing in plain)
+    smoothed = np.nanmean(near.errors(plain[0].probes(validator)[1]))
+    return bool(linear >= smoothed * (1 - policy.SWING_DOUBT / math.sqrt(validator.splits.held)))
+
+
 def best_preprocessings(validator: CrossValidator) -> list[Preprocessing]:
-    """Return the plain and the logarithmic scale, each without any seasons, in the order of how well ETS does there."""
-    every = all_preprocessings(validator)
-    adjusted = [scale for scale in every if scale.season_memory == every[0].season_memory and scale.exponent != 0.5]
-    return sorted(adjusted, key=lambda preprocessing: validator.score(preprocessing.probes(validator)[1]))
+    """Return the scale on which ETS does best or, where that is no judge, an autoregression's best preprocessings."""
+    if suits_smoothing(validator):
+        return [min(_smoothing_scales(validator), key=lambda scale: validator.score(scale.probes(validator)[1]))]
+    search = Search[Preprocessing](lambda preprocessing: validator.score(preprocessing.probes(validator)[0]))
+    best, *others = search.rank(all_preprocessings(validator))
+    if not best.season_memory:  # a season gets its chance, since the early folds know its period worst
+        others.sort(key=lambda preprocessing: not preprocessing.season_memory)
+    return [best, *others][: policy.PREPROCESSINGS]
 
 
-def stochastic_candidates(validator: CrossValidator, best: Preprocessing) -> list[Learner]:
-    """Return every family's candidates under a preprocessing, and a few that guard against its being wrong."""
-    candidates = best.candidates(validator)
+def stochastic_candidates(validator: CrossValidator, preprocessings: list[Preprocessing]) -> list[Learner]:
+    """Return every family's candidates under these preprocessings, and an autoregression under none."""
+    candidates = [candidate for preprocessing in preprocessings for candidate in preprocessing.candidates(validator)]
     if _UNTOUCHED in all_preprocessings(validator):
         candidates.append(_UNTOUCHED.probes(validator)[0])
     return candidates
 
 
 def baseline_learners(validator: CrossValidator) -> list[Learner]:
-    """Return ETS on each scale, and Theta with and without the seasons; none for a state that the user has set."""
-    scales = best_preprocessings(validator)
+    """Return the simple models that start ahead: ETS and Theta or, for a series that swings, its seasons or tones."""
+    scales = _smoothing_scales(validator)
     context = scales[0].context(validator)
     if not averaged_smoothing.has_own_window(context):
         return []
     ets, theta = (AveragedSmoothing(family, context.horizon) for family in ("ets", "theta"))
+    if not suits_smoothing(validator):
+        return [scale.around(ets) for scale in scales[:1] if scale.season_memory] + _sinusoids(validator)
     baselines = [*(scale.around(ets) for scale in scales), replace(scales[0], exponent=0.5).around(theta)]
     if scales[0].season_memory and _UNTOUCHED in all_preprocessings(validator):
         baselines.append(_UNTOUCHED.around(theta))
-    return baselines + _sinusoids(validator, baselines[0])
+    return baselines
 
 
 def select_ensemble(
@@ -152,14 +170,19 @@ def _select_among_plants(
     return selection_from(validator, search.scores, shortlist.pick)
 
 
-def _sinusoids(validator: CrossValidator, ets: Learner) -> list[Learner]:
-    """Return a harmonic regression if it beats an autoregression that shows the series to oscillate."""
-    linear, _ = _UNTOUCHED.probes(validator)
-    if validator.options.season or validator.score(linear) >= policy.OSCILLATING * validator.score(ets):
+def _smoothing_scales(validator: CrossValidator) -> list[Preprocessing]:
+    """Return the plain scale and, if it suits, the logarithmic one. Any seasons are taken out."""
+    every = all_preprocessings(validator)
+    return [scale for scale in every if scale.season_memory == every[0].season_memory and scale.exponent != 0.5]
+
+
+def _sinusoids(validator: CrossValidator) -> list[Learner]:
+    """Return a harmonic regression unless an autoregression is clearly better, as it asks for a long history."""
+    if _UNTOUCHED not in all_preprocessings(validator):
         return []
-    context = _UNTOUCHED.context(validator)
-    sinusoids = _UNTOUCHED.around(Sinusoids.within(context))
-    return [sinusoids] if validator.score(sinusoids) < validator.score(linear) else []
+    sinusoids = _UNTOUCHED.around(Sinusoids.within(_UNTOUCHED.context(validator)))
+    linear = min(validator.score(preprocessing.probes(validator)[0]) for preprocessing in all_preprocessings(validator))
+    return [sinusoids] if validator.score(sinusoids) < policy.SINUSOIDS_MARGIN * linear else []
 
 
 def _training_series(validator: CrossValidator) -> list[Series]:

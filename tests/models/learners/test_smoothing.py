@@ -4,7 +4,15 @@ import pytest
 from scipy.signal import lfilter
 
 import rbfcast
-from rbfcast.learners.stochastic.exponential_smoothing import ETS, THETA, damped_sums, initial_rows, linear_form, sweep
+from rbfcast.learners.stochastic.exponential_smoothing import (
+    ETS,
+    RATE,
+    THETA,
+    damped_sums,
+    initial_rows,
+    linear_form,
+    sweep,
+)
 from rbfcast.preprocessing.seasons.periods import seasonality_p_value
 from samples import noise
 
@@ -51,14 +59,18 @@ def test_a_short_series_has_ets_and_theta_in_its_vote_unless_they_clearly_fail()
         return {network.get("family") for network in rbfcast.fit(values, horizon=4).report["networks"]}
 
     assert {"ets", "theta"} <= families(WALK)
-    assert families(np.sin(np.arange(60) / 1.37)) == {None}
+    assert not {"ets", "theta", "damped"} & families(np.sin(np.arange(60) / 1.37))
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_they_have_no_vote_on_a_short_series_that_swings_back_and_forth(seed):
+def test_they_have_no_say_on_a_short_series_that_swings_back_and_forth(seed):
     swings = lfilter([1], [1, -1.5, 0.88], noise(200, seed))[80:]
     model = rbfcast.fit(100 * np.exp(swings / 6), horizon=10, season=[])
-    assert not any("family" in network for network in model.report["networks"])
+    ensemble = model.fitted.forecaster.inner
+    families = [network.get("family") for network in model.report["networks"]]
+    smoothing = np.isin(families, ["ets", "damped"]) @ np.array(ensemble.votes)
+    assert "theta" not in families
+    assert smoothing <= sum(ensemble.votes) / 4  # so few fall outside the middle half
 
 
 @pytest.mark.parametrize("seed", range(5, 9))
@@ -72,3 +84,10 @@ def test_the_test_for_a_short_season_keeps_its_rate_of_false_alarms_and_finds_a_
     chances = [seasonality_p_value(4, make(noise(40, seed))) for seed in range(200) for make in (np.array, np.cumsum)]
     assert np.mean(np.array(chances) < 0.003) <= 0.02
     assert seasonality_p_value(4, WALK + np.tile([1, 0, -1, 0], 10)) < 0.003
+
+
+def test_a_steady_rate_is_its_mean_and_a_new_rate_is_followed():
+    random = np.random.default_rng(0)
+    steady, real = random.poisson(0.3, 400).astype(float), np.ones(400, bool)
+    assert RATE.forecast(steady, real, 1) == pytest.approx(steady.mean(), rel=0.03)
+    assert RATE.forecast(np.append(steady[:340], random.poisson(2, 60)), real, 1) == pytest.approx(2, rel=0.25)

@@ -87,3 +87,22 @@ def test_a_seasons_shape_is_found_beside_a_trend_and_a_wild_value():
     season = estimate_season(values, np.ones(125, bool), 12, 8)
     np.testing.assert_allclose(season.at(np.arange(240, 252)), SHAPE, atol=0.15)
     assert season.best_phase(values[77:]) == 77 % 12
+
+
+@pytest.mark.parametrize("day", [24, 48])
+def test_four_weeks_show_the_week_and_a_day_alone_has_none(day):
+    times = TIME[: 28 * day]
+    daily = 2 * np.sin(2 * np.pi * times / day) + 0.3 * noise(len(times))
+    assert find_periods(read_values(daily - (times // day % 7 > 4))).periods == (day, 7 * day)
+    assert find_periods(read_values(daily)).periods == (day,)
+
+
+def test_a_season_remembers_long_while_it_is_steady_and_forgets_once_it_has_changed():
+    def error(values, shape, *memories):
+        season = estimate_season(values, np.ones(480, bool), 12, *memories)
+        return np.abs(season.at(TIME[:12]) - shape).mean()
+
+    steady = SHAPE[TIME[:480] % 12] + 0.5 * noise(480)
+    changed = steady * np.where(TIME[:480] < 408, 1, -1)
+    assert error(steady, SHAPE, 18, 1.5) < 0.6 * error(steady, SHAPE, 1.5)
+    assert error(changed, -SHAPE, 18, 1.5) < 0.3 * error(changed, -SHAPE, 18)

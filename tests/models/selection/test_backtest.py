@@ -86,6 +86,16 @@ def test_the_scores_on_worked_cases():
     np.testing.assert_allclose(magnitudes(np.array([[[1, 7], [np.nan, -2], [np.nan] * 2]])), [[5, 2, np.nan]])
 
 
+def test_shared_paths_give_the_backtest_of_the_whole_ensemble():
+    values = 10 + np.sin(np.arange(150) / 2) + 0.3 * noise(150)
+    values[[125, 131]] = np.nan, 50
+    validator = CrossValidator.planned(series_of(values), FitOptions(), 6, 4)
+    members = choose_committee(validator, lambda *_: None).candidates
+    whole = backtest(validator.pipeline_learner(*members), validator.fit_cache.whole, validator.splits)
+    assert len(members) > len(set(members)) > 1
+    np.testing.assert_allclose(validator.backtest(*members).forecasts, whole.forecasts, atol=1e-6)
+
+
 def test_what_the_backtest_scores_is_what_is_served():
     values = np.maximum(2 + 3 * np.sin(np.pi * np.arange(120) / 6) + noise(120), 0)
     series, options = series_of(values), FitOptions(horizon=6, maximum=4.5)

@@ -12,12 +12,13 @@ from rbfcast.data import generators
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork
 from rbfcast.learners.deterministic.kernel_space import NOISE_FREE
 from rbfcast.learners.deterministic.polynomial_map import PolynomialMap
-from rbfcast.learners.stochastic.smoother import Smoother
+from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.selection import policy
 from rbfcast.selection.cross_validation import CrossValidator
 from rbfcast.selection.deterministic import DeterministicSearch
 from rbfcast.selection.splits import Splits
 from rbfcast.selection.stochastic import select_ensemble
+from rbfcast.selection.votes import apportion
 from samples import noise, series_of
 
 GLASS = generators.mackey_glass(1000)[::2]
@@ -57,11 +58,13 @@ def test_every_network_that_is_tried_keeps_the_users_settings():
     assert {(one.embedding.dimension, one.embedding.delay, one.embedding.lead) for one in scores} == {(5, 3, 2)}
 
 
-def test_no_block_has_a_say_in_the_committee_that_forecasts_it():
+def test_no_block_has_a_say_in_the_committee_that_forecasts_it(monkeypatch):
     validator = CrossValidator.planned(series_of(noise(120)), FitOptions(), 3, 4)
-    candidates = [Smoother(3, drift) for drift in (0, 0.5, 1)]
+    candidates = [AveragedSmoothing(family, 3) for family in ("ets", "theta", "damped")]
+    far = validator.resized(validator.far_horizon)
+    monkeypatch.setattr(CrossValidator, "resized", lambda *_: far)
     for block, candidate in enumerate(candidates):  # each is exact in one block, and the worst in the next
-        validator.errors(candidate)[:] = np.choose((validator.blocks - block) % 3, [0, 9, 1])
+        far.errors(candidate)[:] = np.choose((far.blocks - block) % 3, [0, 9, 1])
     choice = select_ensemble(validator, candidates, lambda *_: None)
     assert [candidates.index(ensemble[0]) for ensemble in choice.out_of_block] == [2, 0, 1]
 
@@ -75,7 +78,17 @@ def test_the_report_says_why(name, kind):
     assert low <= evidence["screen"]["pilots"] < high
     scores = [row["score"] for row in evidence["ranking"]]
     assert scores == sorted(scores)
-    assert len(networks) < len(scores) <= evidence["tried"]
+    assert len(networks) <= len(scores) <= evidence["tried"]
     chosen = [row["network"]["method"] for row in evidence["ranking"] if row["chosen"]]
-    assert chosen == [network["method"] for network in networks]
-    assert np.all([row["chosen"] for row in evidence["ranking"][: len(networks)]])
+    assert sorted(chosen) == sorted(network["method"] for network in networks)
+    if kind == "deterministic":  # elsewhere a baseline's prior may lift it past a better score
+        assert len(networks) < len(scores)
+        assert np.all([row["chosen"] for row in evidence["ranking"][: len(networks)]])
+
+
+def test_votes_follow_the_prior_until_the_backtest_is_long_or_clear():
+    priors = {"baseline": 3, "other": 1}
+    assert apportion({"baseline": 1.0, "other": 1.0}, priors, 2).count("baseline") == 12
+    assert apportion({"baseline": 1.1, "other": 1.0}, priors, 2).count("baseline") == 11
+    assert apportion({"baseline": 1.1, "other": 1.0}, priors, 400).count("baseline") == 2
+    assert apportion({"baseline": 0.01, "other": 0.0}, priors, 1) == 16 * ["other"]

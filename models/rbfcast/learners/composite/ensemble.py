@@ -74,4 +74,6 @@ def combined(members: Sequence[Forecaster]) -> Forecaster:
     if len(dynamics) == len(members):
         transitions = tuple(transition for member in dynamics for transition in member.transitions)
         return Dynamics(transitions, dynamics[0].recursion_limits)
+    if len(votes) == len(members):
+        return Ensemble(tuple(members))
     return Ensemble(tuple(votes), tuple(votes.values()))

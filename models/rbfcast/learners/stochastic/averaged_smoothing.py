@@ -1,4 +1,4 @@
-"""ETS and Theta: smoothing that is averaged over its constants, and so has next to nothing to choose."""
+"""Exponential smoothing that is averaged over its constants, and so has next to nothing to choose."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +15,13 @@ from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion, RecursionLimits
 from rbfcast.learners.stochastic.exponential_smoothing import FAMILIES, linear_form
 
+OFFERED = ("ets", "damped")  # Theta is a baseline only
 _LONGEST, _LEAST_HISTORY = 400, 10  # rows of a window, and how many of them must exist
 _LIKELIEST = 16  # settings that are kept
 
 
 def offers(context: SearchContext) -> list[Learner]:
-    return [AveragedSmoothing(family, context.horizon) for family in ("ets", "damped") if has_own_window(context)]
+    return [AveragedSmoothing(family, context.horizon) for family in OFFERED if has_own_window(context)]
 
 
 def has_own_window(context: SearchContext) -> bool:

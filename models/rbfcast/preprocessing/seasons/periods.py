@@ -67,9 +67,7 @@ def find_periods(series: Series) -> Series:
             for cycle, significance in _SIGNIFICANCE.items()
             if expected is None or cycle in expected
         }
-        periods = tuple(
-            cycle for cycle in sorted(p_ratios, key=p_ratios.__getitem__)[:1] if p_ratios[cycle] < 1
-        )
+        periods = tuple(cycle for cycle in sorted(p_ratios, key=p_ratios.__getitem__)[:1] if p_ratios[cycle] < 1)
     if untested and all(_is_harmonic(period, untested[0], len(values)) for period in periods):
         periods = (untested[0],)
     if periods and (week := _week_of(periods[0], values, expected)) > periods[-1] / _MIN_RATIO:
