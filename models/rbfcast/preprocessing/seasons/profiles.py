@@ -94,7 +94,8 @@ def estimate_season(values: Floats, observed: Flags, period: float, *memories: f
         typical = np.median(table, axis=0)
         spread = np.abs(table - typical)
         limit = 3 * np.maximum(np.median(spread, axis=0), np.median(spread))
-        lasting = median_filter(table, (5, 1), mode="mirror")  # what three cycles share is a change, not an outlier
+        # What three cycles share is a change and no outlier, if there is a shorter memory to follow it.
+        lasting = median_filter(table, (5, 1), mode="mirror") if len(memories) > 1 else typical
         table = table.clip(np.minimum(typical, lasting) - limit, np.maximum(typical, lasting) + limit)
     weights = _cycle_weights(table, memories)
     harmonics = np.fft.rfft(table)
