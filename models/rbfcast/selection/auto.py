@@ -80,13 +80,12 @@ def _for_one_target(validator: CrossValidator, budget: Budget, progress: Progres
         if nonlinearity_score(validator.training) >= 1:
             return select_ensemble(validator, [direct], progress)
         return _on_columns(_for_one_target(validator.select((0,)), budget._replace(is_wide=True), progress), (0,))
-    best = best_preprocessings(validator)[0]
-    linear = [*best.probes(validator), Preprocessing(1, None).probes(validator)[0]]
-    verdict, networks = decide_determinism(validator, linear, progress)
+    preprocessings = best_preprocessings(validator)
+    verdict, networks = decide_determinism(validator, preprocessings[0].probes(validator), progress)
     if networks:
         return networks
-    candidates = stochastic_candidates(validator, best)
-    if budget.samples and validator.splits.length >= policy.DIRECT_ROWS and has_own_window(best.context(validator)):
+    candidates = stochastic_candidates(validator, preprocessings)
+    if budget.samples and validator.splits.length >= policy.DIRECT_ROWS and has_own_window(preprocessings[0].context(validator)):
         candidates.append(direct)
     tuned = verdict.screen is not None and verdict.screen["tuned"] is not None
     progress = within(progress, 0.75 if tuned else 0.15, 0.85)
@@ -107,7 +106,8 @@ def _with_inputs(validator: CrossValidator, budget: Budget, progress: Progress) 
     plants = None if validator.options.season else PlantSearch(validator)
 
     candidates: list[Learner] = [direct]
-    if plants and plants.probe_score <= policy.WORTH_SIMULATING * min(best, ignored):
+    worth = policy.WORTH_SIMULATING_SEASONS if validator.training.periods else policy.WORTH_SIMULATING
+    if plants and plants.probe_score <= worth * min(best, ignored):
         candidates += plants.finalists(progress)
         best = min(best, plants.best_score)
     if ignored <= policy.WORTH_IGNORING * best:
