@@ -85,7 +85,11 @@ def _for_one_target(validator: CrossValidator, budget: Budget, progress: Progres
     if networks:
         return networks
     candidates = stochastic_candidates(validator, preprocessings)
-    if budget.samples and validator.splits.length >= policy.DIRECT_ROWS and has_own_window(preprocessings[0].context(validator)):
+    if (
+        budget.samples
+        and validator.splits.length >= policy.DIRECT_ROWS
+        and has_own_window(preprocessings[0].context(validator))
+    ):
         candidates.append(direct)
     tuned = verdict.screen is not None and verdict.screen["tuned"] is not None
     progress = within(progress, 0.75 if tuned else 0.15, 0.85)

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, QuantileTable, quantiles
+from rbfcast.learners.limits import UNFAMILIAR
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin, HistoryDiagnostics
 from rbfcast.uncertainty.interval_model import IntervalModel
 
@@ -31,20 +32,20 @@ class EmpiricalIntervals:
         uncertainty, diagnosis, start = self.interval_model.by_target[target], self.diagnoses[target], self.start
         bands, stretch = uncertainty.bands, uncertainty.stretch
         path, extent = start.free_run[:, target], bands.scale.extent
-        excess = bands.factor_for(diagnosis.excess)
         own = None if stretch is None else start.pipeline.forecaster.quantiles(start.shift_adjusted, target)
         if stretch is None or own is None:
             offsets = bands.offsets(np.arange(1, len(path) + 1) + diagnosis.late)
-            table = bands.around(path, offsets * max(diagnosis.widening, excess))
+            table = bands.around(path, offsets * max(diagnosis.widening, bands.factor_for(diagnosis.excess)))
         else:
             center, table = own[0, :, target], own[1:, :, target]
-            widening = max(stretch, excess if diagnosis.alarming else 0)
-            table = path - center + table[MEDIAN] + widening * (table - table[MEDIAN])
+            table = path - center + table[MEDIAN] + stretch * (table - table[MEDIAN])
         if diagnosis.surprise:  # A series that never varied has no interval to widen.
             side = SIGNED_Z_GRID * diagnosis.surprise > 0
             table[side] = path + (DISBELIEF * (table[side] - path) if extent else diagnosis.surprise)
         if start.helpers:
             beyond = start.pipeline.limits.input_excess(start.batch)[0][:, start.helpers].max(axis=1)
+            if own is not None:  # Its quantiles have met inputs a little beyond their earlier range.
+                beyond = (beyond - UNFAMILIAR).clip(0)
             table += GUESS * extent * SIGNED_Z_GRID[:, None] * beyond
         return QuantileTable(path, table)
 

@@ -20,7 +20,7 @@ from rbfcast.forecasting.presentation.chart import plot_histories
 from rbfcast.forecasting.warnings import report_warnings
 from rbfcast.learners.direct.forecaster import forecaster_of
 from rbfcast.learners.direct.profile import Profiles
-from rbfcast.learners.limits import ForecastLimits
+from rbfcast.learners.limits import UNFAMILIAR, ForecastLimits
 
 _BATCH_VALUES = 200_000  # of the pasts and the steps ahead of one batch
 
@@ -85,4 +85,4 @@ def _needs_warning(limits: ForecastLimits, batch: ForecastBatch, paths: Floats) 
     """Flag the series that end out of bounds, are forecast below zero for the first time, or have untried inputs."""
     last = batch.past[:, -1:, :1]
     is_outside = (limits.clip(last) != last) | ((limits.low[..., :1] >= 0) & (paths < 0))
-    return np.asarray(is_outside.any(axis=(1, 2)) | limits.excess(batch.future).any(axis=(1, 2)))
+    return np.asarray(is_outside.any(axis=(1, 2)) | (limits.excess(batch.future) > UNFAMILIAR).any(axis=(1, 2)))

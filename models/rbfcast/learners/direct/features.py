@@ -58,7 +58,7 @@ _SQUASH = 4.0  # scales: the most that a signed feature can reach
 _LEAST_SCALE = 0.03  # of the whole window's mean change, as a quiet spell does not make a series certain
 _LEAD_POWER = 0.7  # how far the scale follows the mean change over the lead, which a short window shows poorly
 _SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how its changes go on growing
-_LEAST_LOG = 0.01  # of the window's mean: lower values count as this where logarithms are taken
+_ABOVE_ZERO = 0.003  # of its mean: a window that goes lower is decomposed by addition
 _DAMPING = 0.9  # of ETS's damped slopes
 
 
@@ -108,9 +108,9 @@ def _describe(
 ) -> None:
     for window in range(len(bounds)):
         first, origin = bounds[window, 0], bounds[window, 1]
-        is_relative, is_count = kinds[window, 0], kinds[window, 1]
         sent, given, count = values[first:origin], regressors[first:], origin - first
         rest, known, late = _filled(sent)
+        is_relative, is_count = kinds[window, 0] > 0 and _is_positive(rest), kinds[window, 1]
         least_scale = _LEAST_SCALE * _or(mean_change(rest, known, 1, 0.0, 1e9), 0.0) + 1e-100
         coefficients, effects, profiles = _decompose(rest, known, given, prior, periods[window], is_relative)
 
@@ -189,17 +189,23 @@ def _filled(sent: Floats) -> tuple[Floats, Floats, int]:
 
 
 @compiled
+def _is_positive(values: Floats) -> bool:
+    least, total = math.inf, 0.0
+    for value in values:
+        least = min(least, value)
+        total += abs(value)
+    return least * len(values) > _ABOVE_ZERO * total
+
+
+@compiled
 def _decompose(
-    rest: Floats, known: Floats, regressors: Floats, prior: Floats, periods: Floats, is_relative: int
+    rest: Floats, known: Floats, regressors: Floats, prior: Floats, periods: Floats, is_relative: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Take the effects and the seasons out of `rest`. Return the coefficients, each row's effect, and the profiles."""
     count, effects = len(rest), np.empty(len(rest))
     if is_relative:
-        least = 1e-100
         for time in range(count):
-            least += _LEAST_LOG * abs(rest[time]) / count
-        for time in range(count):
-            rest[time] = math.log(max(rest[time], least))
+            rest[time] = math.log(rest[time])
     for time in range(count):
         effects[time] = rest[time]
     lag = int(periods[0] + 0.5) if 0 < 4 * periods[0] <= count else 1

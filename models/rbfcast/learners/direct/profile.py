@@ -15,6 +15,7 @@ from rbfcast.learners.direct.structural_zeros import StructuralZeros
 
 _WINDOW_ROWS = 200, 2500  # at least and at most
 _SHORT_CYCLES, _LONG_CYCLES = 40, 5  # of the first period and of the longest, that a window spans
+_PROFILED_ROWS = 8000  # the latest ones
 _ABOVE_ZERO = 0.02  # of the median: a series that keeps above this may change in proportion
 _ADDITIVE_EVIDENCE = 3.0  # in log-likelihood, for changes not to be in proportion, since most are
 
@@ -46,7 +47,7 @@ class SeriesProfile:
 
         Each other column goes by its own mean size, as a price should, but where `shared_sizes` gives a number.
         """
-        recent = series.tail(window_rows(series.periods) * 2)
+        recent = series.tail(_PROFILED_ROWS)
         zero = float(series.zeros[0])
         values, real = recent.values[:, 0] - zero, recent.observed[:, 0]
         periods = _with_shorter_cycle(series)
@@ -59,7 +60,7 @@ class SeriesProfile:
             sizes = np.where(np.isnan(shared_sizes), sizes, shared_sizes)
         sizes[0] = np.abs(values).mean()
         sizes[sizes == 0] = 1
-        relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period if real.all() else 1)
+        relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period)
         return cls(periods, zero, tuple(sizes.tolist()), relative, series.counts, closures=closures or None)
 
     @cached_property

@@ -23,6 +23,7 @@ _LEAST_COVER = 0.2  # of the best covered position's weight, that one needs to c
 _SHARED_VARIANCE, _RESPONSE_VARIANCE = 0.3, 0.1  # of a window's multiple of a common season or effect, and the response
 _DIRECT_VARIANCE = 0.06  # of what one deviation of a variable adds beyond that, over the variance of the changes
 _MOST_DIRECT = 5  # inputs, and as many covariates, that each window weighs one by one
+_LEAST_GAIN = 0.05  # the share of the changes' variance that a covariate must explain
 _LEAST_LOG = 1e-3
 _BLOCK = 512  # positions whose calendar effects are worked out together
 
@@ -125,12 +126,14 @@ def fit_regressors(
         if fit:
             priors.append((1, _RESPONSE_VARIANCE, np.inf, 1))
             found = replace(found, response=last_output(fit.model))
-        leading = [column for column in range(1, schema.predicted) if delays[column]]
+        lag = round(min(periods, default=1))
+        lag = lag if len(joined) > 4 * lag else 1
+        leading = [column for column in range(1, schema.predicted) if _leads(joined, column, delays[column], lag)]
         leading.sort(key=lambda column: -links[column].strength)
         lagged += [LaggedInput(column, delays[column]) for column in leading[:_MOST_DIRECT]]
         values = np.vstack([member.values for member in series])[:, [term.column for term in lagged]]
         deviations = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
-        priors += _direct_priors(joined, lagged, deviations, round(min(periods, default=1)))
+        priors += _direct_priors(joined, lagged, deviations, lag)
         centers = tuple(values.mean(axis=0).tolist())
         found = replace(found, lagged=tuple(lagged), centers=centers, deviations=tuple(deviations.tolist()))
     return RegressorsFit(replace(found, prior=np.array(priors, float).reshape(-1, 4).T.copy()), fit)
@@ -182,12 +185,21 @@ def _common_seasons(series: Sequence[Series], periods: tuple[float, ...]) -> tup
     return tuple(seasons)
 
 
+def _leads(joined: Series, column: int, delay: int, lag: int) -> bool:
+    """Return whether a covariate's changes foretell the target's better than the target's own do: Granger's test."""
+    if not 0 < delay < len(joined) // 2:
+        return False
+    changes = joined.values[lag:, [0, column]] - joined.values[:-lag, [0, column]]
+    later, earlier = changes[delay:, 0], changes[:-delay]
+    alone, helped = (later - design @ np.linalg.lstsq(design, later)[0] for design in (earlier[:, :1], earlier))
+    return bool(helped @ helped < (1 - _LEAST_GAIN) * (alone @ alone))
+
+
 def _direct_priors(joined: Series, lagged: list[LaggedInput], deviations: Floats, lag: int) -> list[tuple[float, ...]]:
     """Return the prior of each lagged variable. An input's is about 0, as the response already has its effect."""
     if not lagged:
         return []
     columns = np.column_stack([term.of(joined.values) for term in lagged]) / deviations
-    lag = lag if len(joined) > 4 * lag else 1
     changes, design = (values[lag:] - values[:-lag] for values in (joined.values[:, 0], columns))
     slopes = np.linalg.lstsq(design, changes, rcond=1e-6)[0]
     fades = ((columns[1:] * columns[:-1]).sum(axis=0) / ((columns**2).sum(axis=0) + 1e-300)).clip(0, 1)
