@@ -26,6 +26,11 @@ class CrossCorrelation:
     delay: int  # steps until the target begins to respond
     peak: int  # and until it responds most
 
+    @property
+    def clear_peak(self) -> int:
+        """The peak, or 0 where chance could have given it."""
+        return self.peak if self.strength > 1 else 0
+
 
 def cross_correlations(series: Series) -> list[CrossCorrelation]:
     """Return each later variable's cross-correlation with the first. A covariate counts from a delay of 1."""

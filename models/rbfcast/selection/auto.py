@@ -24,6 +24,7 @@ from rbfcast.selection.stochastic import (
     Preprocessing,
     baseline_learners,
     best_preprocessings,
+    regression_candidates,
     select_ensemble,
     stochastic_candidates,
 )
@@ -110,6 +111,9 @@ def _with_inputs(validator: CrossValidator, budget: Budget, progress: Progress) 
     plants = None if validator.options.season else PlantSearch(validator)
 
     candidates: list[Learner] = [direct]
+    if reads_inputs := max(validator.fit_cache.member(direct, validator.splits.cut).reads) >= len(predicted):
+        candidates += regression_candidates(validator) if budget.is_wide else []
+        best = min(map(validator.score, candidates))
     worth = policy.WORTH_SIMULATING_SEASONS if validator.training.periods else policy.WORTH_SIMULATING
     if plants and plants.probe_score <= worth * min(best, ignored):
         candidates += plants.finalists(progress)
@@ -118,7 +122,6 @@ def _with_inputs(validator: CrossValidator, budget: Budget, progress: Progress) 
         without = _for_one_target(alone, Budget(0, True), within(progress, 0.75, 0.8))
         # Inputs must earn their place, as among many some will seem to help by chance.
         helped = best < policy.INPUTS_GAIN * alone.score(*without.candidates)
-        reads_inputs = max(validator.fit_cache.member(direct, validator.splits.cut).reads) >= len(predicted)
         if not (helped or (reads_inputs and not without.verdict.deterministic)):
             return _on_columns(without, predicted)
         members = [*dict.fromkeys(without.candidates)][: policy.MEMBERS_WITHOUT_INPUTS]

@@ -1,5 +1,6 @@
 """The search for a stochastic series' ensemble: every family's candidates, under the preprocessings that suit it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +18,7 @@ from rbfcast.learners.composite.adjustments import (
     TrailingWindow,
     suitable_powers,
 )
+from rbfcast.learners.exogenous.on_residuals import ExogenousRegression
 from rbfcast.learners.stochastic import autoregression, averaged_smoothing
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.learners.stochastic.sinusoids import Sinusoids
@@ -106,6 +108,18 @@ def stochastic_candidates(validator: CrossValidator, preprocessings: list[Prepro
     if _UNTOUCHED in all_preprocessings(validator):
         candidates.append(_UNTOUCHED.probes(validator)[0])
     return candidates
+
+
+def regression_candidates(validator: CrossValidator) -> list[Learner]:
+    """Return a few unlike candidates for what a regression on the inputs leaves. They err unlike the direct network."""
+    memory = policy.SEASON_MEMORY if validator.training.periods else None
+    context = Preprocessing(1, memory).context(validator)
+    linear = autoregression.offers(context)
+    inners = [linear[0], linear[2], linear[-1], *averaged_smoothing.offers(context)[:1]]
+    if memory:
+        inners = [Deseasonalized(inner, memory) for inner in inners]
+    regressions = (ExogenousRegression(inner, validator.splits.horizon) for inner in dict.fromkeys(inners))
+    return [TrailingWindow(PowerTransformed(regression, 0.5)) for regression in regressions]
 
 
 def baseline_learners(validator: CrossValidator) -> list[Learner]:

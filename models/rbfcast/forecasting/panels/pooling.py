@@ -7,6 +7,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.calendar import Calendar
+from rbfcast.core.gaps import interpolate_gaps
 from rbfcast.core.options import FitOptions
 from rbfcast.core.reports.fit import Accuracy
 from rbfcast.core.series import Series
@@ -57,6 +58,8 @@ def _train(
 ) -> tuple[Conventions, DirectNetwork, list[SeriesProfile]]:
     alike = sorted((member for member in series if shares_step(member, calendar)), key=len)
     periods = options.season if options.season is not None else _common_periods(alike[len(alike) // 2 :])
+    if options.season is None and calendar and alike and not periods:  # Too faint for one series, it may yet be shared.
+        periods = own_periods(_mean_series(alike, calendar))
     conventions = Conventions.of(series, periods, calendar)
     profiles = [conventions.profile(member, options) for member in series]
     scaled = [profile.training_series(member) for member, profile in zip(series, profiles, strict=True)]
@@ -115,6 +118,20 @@ def _common_periods(series: list[Series]) -> tuple[float, ...]:
     found = [period for voter in voters for period in own_periods(voter)]
     votes = Counter(_consensus_period(period, found) for period in found)
     return tuple(sorted(period for period, count in votes.most_common(2) if count >= max(_COMMON * len(voters), 2)))
+
+
+def _mean_series(series: list[Series], calendar: Calendar) -> Series:
+    """Return the mean of dated series, each in units of its own size, over the steps of the longest."""
+    length = max(map(len, series))
+    totals, counts = np.zeros(length), np.zeros(length)
+    for member in series:
+        assert member.calendar is not None
+        rows = np.arange(length - len(member), length) + member.calendar.steps_after(calendar)
+        inside, values = (rows >= 0) & (rows < length), member.values[:, 0]
+        totals[rows[inside]] += values[inside] / (np.abs(values).mean() or 1)
+        counts[rows[inside]] += 1
+    observed = counts[:, None] > 0
+    return Series(interpolate_gaps((totals / counts.clip(1))[:, None], observed), observed, calendar=calendar)
 
 
 def _consensus_period(period: float, found: list[float]) -> float:

@@ -14,7 +14,7 @@ from rbfcast.core.series import Series
 from rbfcast.learners.direct.structural_zeros import StructuralZeros
 
 _WINDOW_ROWS = 200, 2500  # at least and at most
-_SHORT_CYCLES, _LONG_CYCLES = 40, 5  # of the first period and of the longest, that a window spans
+_SHORT_CYCLES, _LONG_CYCLES = 40, 6  # of the first period and of the longest, that a window spans
 _PROFILED_ROWS = 8000  # the latest ones
 _ABOVE_ZERO = 0.02  # of the median: a series that keeps above this may change in proportion
 _ADDITIVE_EVIDENCE = 3.0  # in log-likelihood, for changes not to be in proportion, since most are

@@ -118,7 +118,7 @@ def fit_regressors(
         series = [_less_shared(found, member, profile) for member, profile in zip(series, profiles, strict=True)]
         joined = _joined(series)
         links = dict(enumerate(cross_correlations(joined), 1))
-        delays = {column: link.peak if link.strength > 1 else 0 for column, link in links.items()}
+        delays = {column: link.clear_peak for column, link in links.items()}
         inputs = {column: delay for column, delay in delays.items() if column >= schema.predicted}
         usual = seasons[-1] if seasons and len(series) == 1 else None
         fit = fit_response(series, inputs, usual, periods, horizon) if inputs else None

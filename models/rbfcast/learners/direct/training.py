@@ -29,7 +29,7 @@ _AGEING = 1.5  # a series' oldest origin counts exp(-1.5) as much as its newest
 _SAMPLES_PER_UNIT, _MOST_UNITS, _LEAST_RIDGE = 100, 200, 30.0
 _LEAST_SAMPLES = 10 * BLOCKS
 _FARTHEST = 50.0  # scales from the base: a value beyond counts as lying there
-_DOUBT = 0.25  # the gain times the separate windows at which half of a correction is kept
+_DOUBT = 0.35  # the gain times the separate windows at which half of a correction is kept
 _LEAST_QUANTILE_RIDGES = Ridges(9, 100)
 _PRIOR_ERRORS = 1.2 * stdtrit(4, np.linspace(0.025, 0.975, 20))  # in scales; all that is known without samples
 
@@ -69,7 +69,7 @@ def train_network(
     """Train one network on series that `SeriesProfile.training_series` has made."""
     lengths = np.array([len(member) for member in series])
     ends, typical = np.cumsum(lengths), float(np.median(lengths))
-    reach = int(max(min(max(horizon, min(_REACH[0], typical // 4)), _REACH[1], typical // 2), 1))
+    reach = int(max(min(max(horizon, min(_REACH[0], typical // 12)), _REACH[1], typical // 2), 1))
     regressors = fit.regressors
     draws = _draw(lengths, profiles, reach, samples)
     if draws.are_inside.sum() < _LEAST_SAMPLES:

@@ -81,10 +81,7 @@ class ExogenousModel:
 
 @dataclass(frozen=True, eq=False)
 class ExogenousForecaster(Wrapper):
-    """Subtracts the inputs' fitted effect from the first variable, forecasts the remainder, and adds it back.
-
-    No learner makes one any more: it serves the models that release 0.2 stored.
-    """
+    """Subtracts the inputs' fitted effect from the first variable, forecasts the remainder, and adds it back."""
 
     response: ExogenousModel
 

@@ -19,6 +19,8 @@ _UNITS, _ROUNDS, _LEAST_LINEAR_RIDGE = 150, 3, 0.1
 _SMOOTHING, _SLOW_SMOOTHING = 3.0, (12, 48)  # time constants: a few steps, and a cycle within these bounds
 _LEVEL_SHARE = 0.9  # of the recent level that is taken out before fitting; the rest still tells of slow effects
 _LEVELS_PER_HORIZON = 3  # the fit looks past what the target's own past would foresee
+_HALVED = 12  # steps in a period, from which its second harmonic is a feature too
+_LEAST_YEAR, _YEAR_CYCLES = 50, 1.2  # steps in a year, and years in the series, for the time of year to be learnt
 _LEAST_GAIN = 0.003  # the share of the held-out error that an input must remove
 
 
@@ -45,7 +47,7 @@ def fit_response(
     for _ in range(2):  # Once more without the inputs that did not help.
         lagged = [LaggedInput(column, delay) for column in columns for delay in sorted({0, 1, delays[column]})]
         lagged += [LaggedInput(column, 0, time) for column in columns for time in (_SMOOTHING, slow)]
-        features = ExogenousFeatures(tuple(lagged), usual, periods)
+        features = ExogenousFeatures(tuple(lagged), usual, _clock(tails, periods))
         if (samples := _samples(tails, features, horizon)) is None:
             return None
         fit = fit_robustly(samples, _UNITS, _ROUNDS, _LEAST_LINEAR_RIDGE)
@@ -62,6 +64,14 @@ def fit_response(
     for number, part in zip(taking_part, np.split(row_blocks, np.cumsum([*map(len, tails)])), strict=False):
         blocks[number][-len(part) :] = part
     return ResponseFit(ExogenousModel(features, fit.regression.network(fit.weights)), useful, blocks)
+
+
+def _clock(series: Sequence[Series], periods: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the periods of the Fourier terms: those given, half of a long first one, and a year that has come round."""
+    halves = [period / 2 for period in periods[:1] if period >= _HALVED]
+    cycles = series[0].calendar.cycles[-1:] if len(series) == 1 and series[0].calendar else []
+    years = [cycle for cycle in cycles if _LEAST_YEAR < cycle <= len(series[0]) / _YEAR_CYCLES]
+    return tuple(dict.fromkeys([*periods, *halves, *years]))
 
 
 def _samples(series: Sequence[Series], features: ExogenousFeatures, horizon: int) -> Samples | None:
