@@ -151,7 +151,7 @@ def select_ensemble(
         return float(metric.score(near) ** (1 - policy.FAR_SHARE) * metric.score(errors) ** policy.FAR_SHARE)
 
     # The fewer the values, the less the others can learn from them; and the zeros of a count tell little.
-    values = max(np.count_nonzero(validator.fit_cache.whole.values[:, 0]), 1)
+    values = int(np.count_nonzero(validator.fit_cache.whole.values[:, 0])) or 1
     priors = dict.fromkeys(candidates, 1.0) | dict.fromkeys(baselines, 1 + policy.PRIOR_VALUES / values)
     search = Search[Learner](lambda candidate: loss(candidate, far.errors(candidate)))
     search.rank(list(priors), report)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.series import Series
 from rbfcast.learners.base import MOST_ROWS, Learner, SearchContext
 from rbfcast.learners.forecaster import Forecaster
@@ -39,7 +39,8 @@ class Sinusoids(Learner):
     def _block(self, values: Floats, rows: int) -> Floats:
         """Return the weights of a window's values, newest first, and a constant; shape (window + 1, rows)."""
         frequencies = strongest_frequencies(values)
-        past, future = _waves(-1.0 - np.arange(self.window), frequencies), _waves(np.arange(float(rows)), frequencies)
+        past = _waves(-1 - np.arange(self.window), frequencies)
+        future = _waves(np.arange(rows), frequencies)
         return np.vstack([(future @ np.linalg.pinv(past, 1e-3)).T, np.zeros(rows)])
 
 
@@ -71,14 +72,14 @@ def _peak(values: Floats) -> float:
 
 def _residuals(values: Floats, frequencies: list[float], keep_first: bool = False) -> Floats:
     """Return the values less their least-squares level and sinusoids, of which the first may stay in."""
-    design = _waves(np.arange(float(len(values))), frequencies)
+    design = _waves(np.arange(len(values)), frequencies)
     weights = np.linalg.lstsq(design, values, 1e-6)[0]
     if keep_first:
         weights[[1, 1 + len(frequencies)]] = 0
     return np.asarray(values - design @ weights)
 
 
-def _waves(times: Floats, frequencies: list[float]) -> Floats:
+def _waves(times: Integers, frequencies: list[float]) -> Floats:
     """Return a column of ones, then a cosine for each frequency, then a sine for each."""
     angles = 2 * np.pi * np.outer(times, frequencies)
     return np.column_stack([np.ones(len(times)), np.cos(angles), np.sin(angles)])
