@@ -93,7 +93,7 @@ def test_a_seasons_shape_is_found_beside_a_trend_and_a_wild_value():
 def test_four_weeks_show_the_week_and_a_day_alone_has_none(day):
     times = TIME[: 28 * day]
     daily = 2 * np.sin(2 * np.pi * times / day) + 0.3 * noise(len(times))
-    assert find_periods(read_values(daily - (times // day % 7 > 4))).periods == (day, 7 * day)
+    assert find_periods(read_values(daily - 0.5 * (times // day % 7 > 4))).periods == (day, 7 * day)
     assert find_periods(read_values(daily)).periods == (day,)
 
 
