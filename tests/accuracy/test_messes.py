@@ -10,7 +10,6 @@ from scipy.stats import multivariate_normal
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.preprocessing.breaks import last_break
 from rbfcast.preprocessing.cleaning.filtering import kalman_filter
 from rbfcast.preprocessing.cleaning.training import fit_outlier_detector
 from samples import noise
@@ -163,9 +162,3 @@ def test_the_filter_fills_a_gap_with_its_conditional_mean():
     grid = np.linspace(-3, 3, 601)
     found = kalman_filter(values[None].copy(), weights, np.zeros((1, 30)), 1.0, 1e9, 2)[0, 20]
     assert found == pytest.approx(grid[np.argmax([density(one) for one in grid])], abs=0.01)
-
-
-def test_the_last_break_is_found_and_a_steady_series_has_none():
-    assert last_break(noise(300) * np.where(TIME[:300] < 220, 1, 6)) == pytest.approx(220, abs=3)
-    assert last_break(noise(300) + 8 * (TIME[:300] > 99) - 15 * (TIME[:300] > 249)) == 250
-    assert last_break(noise(300) + TIME[:300] / 10) == last_break(DAY + noise(1200)) == 0

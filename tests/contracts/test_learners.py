@@ -19,7 +19,7 @@ from rbfcast.forecasting.persistence import format_3
 from rbfcast.forecasting.persistence.container import Arrays
 from rbfcast.learners import catalog
 from rbfcast.learners.base import Learner, SearchContext
-from rbfcast.learners.composite.adjustments import Deseasonalized, PowerTransformed, SinceBreak, TrailingWindow
+from rbfcast.learners.composite.adjustments import Deseasonalized, PowerTransformed, TrailingWindow
 from rbfcast.learners.composite.subsets import ColumnSubsetLearner, EnsembleLearner, PerTargetLearner
 from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, KernelNetwork
@@ -30,6 +30,7 @@ from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.exogenous.regression import ExogenousRegression, ExogenousSpec
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
+from rbfcast.learners.stochastic.sinusoids import Sinusoids
 from rbfcast.rbf.centers.training import METHODS
 from rbfcast.selection.fit_cache import FitCache, PipelineLearner
 from rbfcast.selection.restarts import Restarts
@@ -47,7 +48,7 @@ LEARNERS = [
     Restarts((PAPERS[0], PAPERS[1]), 300, 0.75, 6),
     PowerTransformed(OFFERED[0], 0),
     Deseasonalized(OFFERED[1], 8),
-    SinceBreak(OFFERED[3], 120),
+    Sinusoids(40, 6),
     KernelNetwork(Embedding(4), 30, 300, ridge=1e-3, level_free=True),
     TrailingWindow(PowerTransformed(Deseasonalized(OFFERED[2], 3), 0.5)),
     KernelNetwork(Embedding(4), 300, 300, ridge=1e-3),

@@ -11,7 +11,7 @@ from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
-from rbfcast.learners.stochastic.damped_trend import DampedTrend
+from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.monitoring.anomalies.matrix_profile import MatrixProfile
 from rbfcast.selection.prepared_data import PreparedData
 
@@ -21,7 +21,7 @@ _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 def compile_common() -> None:
     """Compile the kernels that most fits need, or load them from numba's cache, so that no request waits for it."""
     classic = [ClassicRbf(_SMALL).varied(method=method) for method in ("ioc_gb", "kohonen_ols")]
-    _exercise([*classic, DenoisingNetwork(Embedding(2), 5, 40, ridge=1e-3), DampedTrend(1)])
+    _exercise([*classic, DenoisingNetwork(Embedding(2), 5, 40, ridge=1e-3), AveragedSmoothing("ets", 1)])
 
 
 def compile_rare() -> None:

@@ -28,7 +28,7 @@ from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.exogenous.regression import ExogenousRegression, ExogenousSpec
 from rbfcast.learners.forecaster import Wrapper
 from rbfcast.learners.stochastic.autoregression import Autoregression
-from rbfcast.learners.stochastic.damped_trend import DampedTrend
+from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.reading.reader import read
 from rbfcast.selection.prepared_data import PreparedData
 
@@ -121,7 +121,7 @@ KINDS = {
     "symmetric": (replace(KERNEL, pivot="middle"), ALONE),
     "level free": (replace(KERNEL, level_free=True), ALONE),
     "flat": (PolynomialMap(LAGS, 20), ALONE),
-    "linear": (DampedTrend(3), ALONE),
+    "linear": (AveragedSmoothing("damped", 3), ALONE),
     "direct, on logarithms": (PowerTransformed(Autoregression(Embedding(8), 3, "median", 5), 0), ALONE),
     "seasonal, on roots": (PowerTransformed(Deseasonalized(LINEAR, 5), 0.5), ALONE),
     "several": (KERNEL, SYSTEM),

@@ -100,7 +100,9 @@ class NetworkReport(TypedDict):
     anchor: NotRequired[str]
     """What an autoregression measures from: the `median` or the `last` value."""
     family: NotRequired[str]
-    """`ets` or `theta`: smoothing that is averaged over its constants."""
+    """`ets`, `theta`, `damped` or `rate`, which are smoothings averaged over their constants; or `sinusoids`."""
+    votes: NotRequired[int]
+    """Measured series: how many times its forecast counts in the committee's."""
     smoothing: NotRequired[int | float]
     drift: NotRequired[int | float]
     """The share of the overall slope that continues."""

@@ -13,7 +13,6 @@ from rbfcast.learners.composite.gap_filled import GapFilled
 from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.preprocessing.breaks import last_break
 from rbfcast.preprocessing.seasons.day_of_month import estimate_month_season
 from rbfcast.preprocessing.seasons.profiles import Cycle, estimate_season
 from rbfcast.preprocessing.transforms import Power, powers
@@ -83,17 +82,6 @@ class Deseasonalized(Learner):
 
 
 @dataclass(frozen=True)
-class SinceBreak(Learner):
-    """Fits a learner to the rows since the last structural break, or to the last `least` rows if those are more."""
-
-    inner: Learner
-    least: int
-
-    def learn(self, series: Series) -> Forecaster:
-        return self.inner.learn(_tail(series, max(len(series) - break_in(series), self.least)))
-
-
-@dataclass(frozen=True)
 class TrailingWindow(Learner):
     """Fits a learner to the end of a long series."""
 
@@ -101,11 +89,6 @@ class TrailingWindow(Learner):
 
     def learn(self, series: Series) -> Forecaster:
         return self.inner.learn(_tail(series, int(max(_RECENT_ROWS, _RECENT_CYCLES * max(series.periods, default=0)))))
-
-
-def break_in(series: Series) -> int:
-    """Return the first row after the first target's last structural break; 0 if there is none."""
-    return series.cached("break", lambda: last_break(series.values[:, 0]))
 
 
 def _tail(series: Series, rows: int) -> Series:

@@ -33,7 +33,10 @@ class Ensemble(Forecaster):
         return trimmed_mean(paths)
 
     def describe(self) -> list[NetworkReport]:
-        return [network for member in self.members for network in member.describe()]
+        if not self.votes:
+            return [network for member in self.members for network in member.describe()]
+        voters = zip(self.members, self.votes, strict=True)
+        return [network | {"votes": votes} for member, votes in voters for network in member.describe()]
 
     @cached_property
     def memory(self) -> int:

@@ -33,12 +33,13 @@ class ColumnSubsetLearner(Learner):
 
 @dataclass(frozen=True)
 class EnsembleLearner(Learner):
-    """Fits several learners, and combines their forecasters."""
+    """Fits several learners, and combines their forecasters. One that is listed several times has as many votes."""
 
     members: tuple[Learner, ...]
 
     def learn(self, series: Series) -> Forecaster:
-        return combined([member.learn(series) for member in self.members])
+        learnt = {member: member.learn(series) for member in dict.fromkeys(self.members)}
+        return combined([learnt[member] for member in self.members])
 
     @property
     def dynamic(self) -> bool:
