@@ -134,7 +134,7 @@ KINDS = {
     "symmetric": (replace(KERNEL, pivot="middle"), ALONE),
     "level free": (replace(KERNEL, level_free=True), ALONE),
     "flat": (PolynomialMap(LAGS, 20), ALONE),
-    "linear": (DampedTrend(3), ALONE),
+    "linear": (AveragedSmoothing("damped", 3), ALONE),
     "direct, on logarithms": (PowerTransformed(Autoregression(Embedding(8), 3, "median", 5), 0), ALONE),
     "seasonal, on roots": (PowerTransformed(Deseasonalized(LINEAR, 5), 0.5), ALONE),
     "several": (KERNEL, SYSTEM),

@@ -78,17 +78,6 @@ class Deseasonalized(Learner):
 
 
 @dataclass(frozen=True)
-class SinceBreak(Learner):
-    """Fits a learner to the rows since the last structural break, or to the last `least` rows if those are more."""
-
-    inner: Learner
-    least: int
-
-    def learn(self, series: Series) -> Forecaster:
-        return self.inner.learn(_tail(series, max(len(series) - break_in(series), self.least)))
-
-
-@dataclass(frozen=True)
 class TrailingWindow(Learner):
     """Fits a learner to the end of a long series."""
 
@@ -96,11 +85,6 @@ class TrailingWindow(Learner):
 
     def learn(self, series: Series) -> Forecaster:
         return self.inner.learn(_tail(series, int(max(_RECENT_ROWS, _RECENT_CYCLES * max(series.periods, default=0)))))
-
-
-def break_in(series: Series) -> int:
-    """Return the first row after the first target's last structural break; 0 if there is none."""
-    return series.cached("break", lambda: last_break(series.values[:, 0]))
 
 
 def _tail(series: Series, rows: int) -> Series:

@@ -38,7 +38,7 @@ class ColumnSubsetLearner(Learner):
 
 @dataclass(frozen=True)
 class EnsembleLearner(Learner):
-    """Fits several learners, and combines their forecasters."""
+    """Fits several learners, and combines their forecasters. One that is listed several times has as many votes."""
 
     members: tuple[Learner, ...]
 
