@@ -25,8 +25,8 @@ from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, KernelNetwork
 from rbfcast.learners.deterministic.polynomial_map import DenoisingPolynomialMap, PolynomialMap
 from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
-from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.direct.training import DirectLearner
+from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.learners.stochastic.sinusoids import Sinusoids

@@ -81,9 +81,10 @@ class ForecastBatch:
 
     def one(self, row: int) -> "ForecastBatch":
         """Return the batch of one of its origins."""
-        arrays = self.past, self.observed, self.absent, self.future, self.origins
-        past, observed, absent, future, origins = (array[row : row + 1] for array in arrays)
-        return replace(self, past=past, observed=observed, absent=absent, future=future, origins=origins)
+        rows = slice(row, row + 1)
+        return ForecastBatch(
+            self.past[rows], self.observed[rows], self.absent[rows], self.future[rows], self.origins[rows], self.phases
+        )
 
     def rewound(self, count: int) -> "ForecastBatch":
         """Return the batch as it was `count` rows earlier, with those rows as its future."""

@@ -10,6 +10,7 @@ from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork
+from rbfcast.learners.direct.training import DirectLearner
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.monitoring.anomalies.matrix_profile import MatrixProfile
@@ -26,7 +27,7 @@ def compile_common() -> None:
 
 def compile_rare() -> None:
     """Compile the other kernels. Otherwise the first fit that needs one compiles it, in a second or so."""
-    _exercise([ClassicRbf(_SMALL).varied(method="ran"), OutputErrorNarx(1, 1, 1, steps=1)])
+    _exercise([ClassicRbf(_SMALL).varied(method="ran"), DirectLearner(2), OutputErrorNarx(1, 1, 1, steps=1)])
     MatrixProfile.of(np.zeros(4), 0, 2, False).distances(np.zeros(2), 4)
 
 

@@ -90,7 +90,7 @@ class Regression:
     @cached_property
     def roots(self) -> Floats:
         """The square root of each row's weight, by which the design is multiplied; shape (rows, 1)."""
-        return np.sqrt(self.samples.weights / self.samples.weights.mean())[:, None]
+        return np.asarray(np.sqrt(self.samples.weights / self.samples.weights.mean())[:, None])
 
     @cached_property
     def design(self) -> Any:

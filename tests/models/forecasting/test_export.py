@@ -30,7 +30,6 @@ from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.exogenous.regression import ExogenousRegression, ExogenousSpec
 from rbfcast.learners.forecaster import Wrapper
 from rbfcast.learners.stochastic.autoregression import Autoregression
-from rbfcast.learners.stochastic.damped_trend import DampedTrend
 from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.reading.reader import read
 from rbfcast.selection.prepared_data import PreparedData

@@ -11,8 +11,8 @@ import rbfcast
 from rbfcast.core.errors import InputError, ModelFileError
 from rbfcast.data import generators
 from rbfcast.forecasting.panels.data import Shard
-from rbfcast.selection.screen import nonlinearity_score
 from rbfcast.forecasting.persistence.files import dump, load_shard
+from rbfcast.selection.screen import nonlinearity_score
 from samples import noise, series_of, shops
 
 SHOPS = shops(40)

@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import isotonic_regression
 from scipy.stats import expon, norm
 
+from rbfcast.core.quantile_table import quantiles, score_of
 from rbfcast.selection.rolling_origin import FoldForecasts
 from rbfcast.selection.splits import Splits
 from rbfcast.uncertainty.calibration import _isotonic, box_cox_scale, calibrate
-from rbfcast.core.quantile_table import quantiles, score_of
 from samples import noise, series_of
 
 STEPS = np.arange(1, 21)

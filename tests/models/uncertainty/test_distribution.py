@@ -10,11 +10,11 @@ from scipy.stats import norm
 from scipy.stats.mstats import hdquantiles
 
 import rbfcast
+from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, harrell_davis_weights
 from rbfcast.uncertainty.calibration import plain_scale
 from rbfcast.uncertainty.climatology import Climatology
 from rbfcast.uncertainty.draws import RandomStream
 from rbfcast.uncertainty.error_process import ErrorProcess
-from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, harrell_davis_weights
 from samples import QUICK, noise, series_of
 
 MEMORY = lfilter([1], [1, -0.8], noise(1600))

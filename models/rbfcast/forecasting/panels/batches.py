@@ -44,7 +44,7 @@ def forecast_together(
     for member, inputs in members:
         assert member.series and member.pooled
         groups[member.pooled.profiles[0].periods].append((member.id, member.series, member.pooled, inputs))
-    forecasts = {}
+    forecasts = dict[str, Forecast]()
     for group in groups.values():
         size = max(_BATCH_VALUES // (min(max(len(series) for _, series, _, _ in group), 2500) + 10 * horizon), 1)
         for start in range(0, len(group), size):

@@ -64,8 +64,8 @@ def forecast_panel(
                 forecast = replace(forecast, warnings=(*forecast.warnings, *warnings))
             items[name] = forecast
     if not items and (ready or is_new or future is not None):  # It is the request that is at fault.
-        error = failed[name := next(iter(ready), ids[0])]
-        raise InputError(f"series {quoted(name)}: {error.message}", error.code)
+        failure = failed[name := next(iter(ready), ids[0])]
+        raise InputError(f"series {quoted(name)}: {failure.message}", failure.code)
     return PanelForecast(horizon, items, {name: failed[name] for name in ids if name in failed})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from rbfcast.core.errors import ModelFileError
@@ -17,7 +17,7 @@ from rbfcast.forecasting.persistence.container import Arrays, pack, unpack
 from rbfcast.monitoring.state import MonitorState
 from rbfcast.reading.long_table import LongTable
 
-_DECODERS = {1: format_1.decode, 2: format_2.decode, 3: format_3.decode}
+_DECODERS: dict[int, Callable[[Any, Arrays], Any]] = {1: format_1.decode, 2: format_2.decode, 3: format_3.decode}
 _NEWEST = max(_DECODERS)
 
 _Stored = TypeVar("_Stored")

@@ -13,7 +13,6 @@ from rbfcast.learners.composite.gap_filled import GapFilled
 from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.preprocessing.breaks import last_break
 from rbfcast.preprocessing.seasons.profiles import Cycle, estimate_season
 from rbfcast.preprocessing.transforms import Power, powers
 

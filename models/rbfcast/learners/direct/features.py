@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, Integers, compiled
+from rbfcast.core.arrays import Flags, Floats, Integers, compiled
 from rbfcast.learners.direct.window_models import (
     autoregress,
     fading_mean,
@@ -70,6 +70,9 @@ class Windows(NamedTuple):
     bounds: Integers  # its first row and its origin
     periods: Floats  # two, of which either may be 0 for none
     kinds: Integers  # whether its seasons and effects multiply, and whether its mean is wanted
+
+    def take(self, rows: slice | Flags) -> "Windows":
+        return self._replace(bounds=self.bounds[rows], periods=self.periods[rows], kinds=self.kinds[rows])
 
 
 class Described(NamedTuple):

@@ -41,8 +41,7 @@ class DirectNetwork:
         count = max(_CHUNK_SAMPLES // max(leads.shape[1], 1), 1)
         for start in range(0, len(leads) if leads.size else 0, count):
             rows = slice(start, start + count)
-            chunk = Windows(*windows[:2], *(by_window[rows] for by_window in windows[2:]))
-            center[rows], table[:, rows] = self._outputs(chunk, leads[rows])
+            center[rows], table[:, rows] = self._outputs(windows.take(rows), leads[rows])
         return Outputs(center, table)
 
     def _outputs(self, windows: Windows, leads: Integers) -> Outputs:
@@ -146,8 +145,9 @@ class DirectForecaster(Forecaster):
         columns = regressors.at(scaled, positions + profiles.offsets, batch.phases, profiles)
         targets, first, closed = scaled[..., 0].copy(), batch.absent.copy(), np.zeros(positions.shape, bool)
         if not batch.observed.all():  # Beside a filled input, the target would show an error that is not its own.
-            real = batch.observed[..., [0, *(column for column in regressors.columns if column >= self.predicted)]]
-            real = np.where(real.all(axis=2).any(axis=1, keepdims=True), real.all(axis=2), real[..., 0])
+            inputs = [column for column in regressors.columns if column >= self.predicted]
+            whole = np.asarray(batch.observed[..., [0, *inputs]].all(axis=2))
+            real = np.where(whole.any(axis=1, keepdims=True), whole, batch.observed[..., 0])
             targets[:, : batch.known][~real] = np.nan
         for row, profile in enumerate(profiles.each):
             rows = slice(row, None if len(profiles.each) == 1 else row + 1)
@@ -160,9 +160,8 @@ class DirectForecaster(Forecaster):
         targets[closed] = np.nan
         firsts = np.minimum(np.maximum(origins - self.rows, first[:, None]), origins - 1)
         bounds = (np.stack([firsts, origins], axis=-1) + length * np.arange(pasts)[:, None, None]).reshape(-1, 2)
-        periods, kinds = (
-            by_row.repeat(len(bounds) // len(by_row), axis=0) for by_row in (profiles.periods, profiles.kinds)
-        )
+        each = len(bounds) // len(profiles.each)
+        periods, kinds = profiles.periods.repeat(each, axis=0), profiles.kinds.repeat(each, axis=0)
         windows = Windows(
             targets.ravel(), np.ascontiguousarray(columns.reshape(targets.size, -1)), bounds, periods, kinds
         )

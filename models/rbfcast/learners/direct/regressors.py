@@ -72,7 +72,7 @@ class Regressors:
         return [term * profiles.are_dated for term in terms]
 
     def at(self, values: Floats, positions: Integers, phases: Phases, profiles: Profiles) -> Floats:
-        """Return the regressors (pasts, time, regressors) of scaled values. A response adds a column for each output."""
+        """Return the regressors (pasts, time, regressors) of scaled values, with each output of the response."""
         columns = [term[..., None] for term in self.shared_terms(positions, profiles)]
         if self.response:
             columns.append(self.response.at(values, positions, phases))
@@ -108,7 +108,9 @@ def fit_regressors(
     periods = periods if dated else ()
     seasons = _common_seasons([series[number] for number in dated], periods)
     shares_seasons = bool(seasons) and len(dated) > 1
-    priors = [(1 - 1 / len(dated), _SHARED_VARIANCE, np.inf, 1.0)] if shares_seasons else []
+    priors: list[tuple[float, ...]] = []
+    if shares_seasons:  # Each series' own noise is a part of them.
+        priors.append((1 - 1 / len(dated), _SHARED_VARIANCE, np.inf, 1))
     if effects:
         priors.append((1, _SHARED_VARIANCE, np.inf, 1))
     found = Regressors(np.empty((4, 0)), seasons, shares_seasons, calendar, effects)

@@ -91,7 +91,8 @@ def train_network(
     median = fit_robustly(chosen, min(len(order) // _SAMPLES_PER_UNIT + 10, _MOST_UNITS), 1, _LEAST_RIDGE)
 
     windows = typical / reach
-    share = _kept_share(chosen.weights @ np.abs(targets), chosen.weights @ np.abs(median.errors), windows)
+    base_loss, held_out_loss = np.abs([targets, median.errors]) @ chosen.weights
+    share = _kept_share(base_loss, held_out_loss, windows)
     errors = targets - share * (targets - median.errors)
     usual = grid_quantiles(np.append(errors, _PRIOR_ERRORS), len(errors) / draws.leads.shape[1])
     usual -= usual[MEDIAN]
@@ -154,7 +155,7 @@ def _described(
     parts = []
     for block in range(BLOCKS + 1):
         columns = np.delete(table, [first + other for other in range(BLOCKS + 1) if other != block], axis=1)
-        chosen = Windows(joined, np.ascontiguousarray(columns), *(part[blocks == block] for part in windows[2:]))
+        chosen = windows.take(blocks == block)._replace(regressors=np.ascontiguousarray(columns))
         parts.append(describe(chosen, draws.leads[blocks == block], regressors.prior, reach))
     order = np.argsort(np.argsort(blocks, kind="stable"))
     return Described(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)))

@@ -10,7 +10,7 @@ from rbfcast.learners.stochastic.exponential_smoothing import ETS, THETA, sweep_
 _SETTINGS = np.hstack([ETS.settings, THETA.settings])
 _PRIORS = np.concatenate([ETS.priors, THETA.priors])
 _ETS_SETTINGS = len(ETS.priors)
-_THETA_DRIFT = THETA.drift
+_THETA_DRIFT = THETA.drift or 0.0
 _SMOOTHED_ROWS, _AUTOREGRESSED_ROWS = 200, 400  # the latest ones
 _ORDER = 8  # of the autoregression, at most
 _STATIONARY = 45.0  # Dickey-Fuller's n (1 - rho) at which the autoregression counts half in the base forecast

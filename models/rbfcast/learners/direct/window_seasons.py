@@ -91,13 +91,13 @@ def _detrended(values: Floats, known: Floats, size: int) -> Floats:
     opening, closing = (means[reach] - means[0]) / reach, (means[last] - means[last - reach]) / reach
     result = np.empty(count)
     for time in range(count):
-        start = time - (size - 1) / 2
-        if start <= 0:
-            trend = means[0] + opening * start
-        elif start >= last:
-            trend = means[last] + closing * (start - last)
+        place = time - (size - 1) / 2  # among the means
+        if place <= 0:
+            trend = means[0] + opening * place
+        elif place >= last:
+            trend = means[last] + closing * (place - last)
         else:
-            trend = (means[int(start)] + means[int(start + 0.5)]) / 2
+            trend = (means[int(place)] + means[int(place + 0.5)]) / 2
         result[time] = values[time] - trend
     return result
 

@@ -67,7 +67,7 @@ def fit_response(
 
 
 def _clock(series: Sequence[Series], periods: tuple[float, ...]) -> tuple[float, ...]:
-    """Return the periods of the Fourier terms: those given, half of a long first one, and a year that has come round."""
+    """Return the Fourier terms' periods: those given, half of a long first one, and a year that has come round."""
     halves = [period / 2 for period in periods[:1] if period >= _HALVED]
     cycles = series[0].calendar.cycles[-1:] if len(series) == 1 and series[0].calendar else []
     years = [cycle for cycle in cycles if _LEAST_YEAR < cycle <= len(series[0]) / _YEAR_CYCLES]

@@ -124,24 +124,10 @@ class Family:
         posterior = self.priors * np.exp(real.sum() * (costs.min() - costs))
         return posterior / posterior.sum(), swept
 
-    def one_step_forecasts(self, values: Floats, real: Flags, known: int) -> Floats:
-        """Forecast each value from those before it, with the settings' chances and the start of the first `known`."""
-        chances, _ = self.fit(values[:known], real[:known])
-        swept = sweep(values, real.astype(float), self.settings, *self._opening_state(values[:known]), 1)
-        return np.asarray(swept.expected @ chances)
-
     def _opening_state(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each setting's level and slope before the first value."""
         opening, slope = self.opening_rows(len(values)), self.opening_slopes(values)
         return values[:opening].mean() - slope * (opening + 1) / 2, slope
-
-    def forecast(self, values: Floats, real: Flags, steps: int) -> Floats:
-        """Fit `values`, and return the next `steps`."""
-        return self.ahead(*self.fit(values, real), steps)
-
-    def ahead(self, chances: Floats, swept: Swept, steps: int) -> Floats:
-        """Return the next `steps` from the settings' last states, averaged with the weights `chances`."""
-        return np.asarray(chances @ swept.level + damped_sums(self.settings, steps) @ (chances * swept.slope))
 
 
 def _error_weights(values: Floats, real: Flags) -> Floats:
@@ -169,8 +155,6 @@ ETS = Family(np.hstack([_LEVELS, _TRENDS]), np.repeat([8.0, 1.0], [_LEVELS.shape
 """No trend is as likely beforehand as all the steady, changing and damped ones together."""
 THETA = Family(_settings((0,), (1,)), np.ones(len(_GAINS)), 0.85)
 """A level with a drift, to which Hyndman and Billah reduced the Theta method. Its half of the slope is too little."""
-COUNTS = Family(np.array([[0.06, 0.02], [0, 0], [0, 0]]), np.ones(2), None)
-"""Slow levels alone: absolute errors would favor repeating the last zero, and a count's mean is wanted."""
 RATE = Family(_settings((0,), (0,), (0.4, 0.2, 0.1, 0.05, 0.02, 0.002)), np.array([1, 1, 1, 1, 1, 5.0]), 0, True)
 """The rate of a small count. A steady one is as likely beforehand as all the wandering ones together."""
 DAMPED = Family(_settings((0.03, 0.1, 0.25, 0.6), (0.8, 0.9, 0.97), _GAINS[:-1]), np.ones(72), 0)
