@@ -26,6 +26,7 @@ from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, Kern
 from rbfcast.learners.deterministic.polynomial_map import DenoisingPolynomialMap, PolynomialMap
 from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
 from rbfcast.learners.direct.training import DirectLearner
+from rbfcast.learners.exogenous.on_residuals import ExogenousRegression
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
@@ -64,6 +65,7 @@ FOR_INPUTS = [
     OutputErrorNarx(3, 2, 6, 4, 2),
     OutputErrorNarx(3, 2, 6, 4, 1, integrating=True),
     DirectLearner(6),
+    ExogenousRegression(OFFERED[0], 6),
 ]
 APART = [
     PerTargetLearner((ColumnSubsetLearner(one, (0, 3)), ColumnSubsetLearner(OFFERED[1], (1, 0, 2))), FitOptions())

@@ -13,5 +13,8 @@ FAMILIES = (
 
 def offers(context: SearchContext) -> list[Learner]:
     """Return the candidates of every family. They form one set, all of which is tried."""
-    modules = [import_module(f"rbfcast.learners.stochastic.{family}") for family in FAMILIES]
-    return list(dict.fromkeys(learner for module in modules for learner in module.offers(context)))
+    return list(dict.fromkeys(learner for family in FAMILIES for learner in offers_of(family, context)))
+
+
+def offers_of(family: str, context: SearchContext) -> list[Learner]:
+    return list(import_module(f"rbfcast.learners.stochastic.{family}").offers(context))

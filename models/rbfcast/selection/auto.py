@@ -124,8 +124,7 @@ def _with_inputs(validator: CrossValidator, budget: Budget, progress: Progress) 
         helped = best < policy.INPUTS_GAIN * alone.score(*without.candidates)
         if not (helped or (reads_inputs and not without.verdict.deterministic)):
             return _on_columns(without, predicted)
-        members = [*dict.fromkeys(without.candidates)][: policy.MEMBERS_WITHOUT_INPUTS]
-        candidates += [ColumnSubsetLearner(learner, predicted) for learner in members]
+        candidates += _on_columns(without, predicted).candidates
     return select_ensemble(validator, candidates, within(progress, 0.8, 0.85))
 
 

@@ -72,10 +72,11 @@ WORTH_SIMULATING, WORTH_IGNORING = 1.15, 1.25
 WORTH_SIMULATING_SEASONS = 0.85  # What has a season is seldom a plant, so there its probes must be clearly ahead.
 INPUTS_GAIN = 0.9  # of the error without them
 
-MEMBERS_WITHOUT_INPUTS = 3  # that may join those which use them
 
 # The direct network.
 SCREEN_HORIZON = 10  # that sizes the linear rivals of a system, where the budget allows no larger ones
+# It errs unlike the others, which are much alike, so its prior is this share of theirs. That gains 1.5% on real series.
+DIRECT_PRIOR_SHARE, LEAST_DIRECT_PRIOR = 0.3, 2.0
 DIRECT_ROWS = 400  # from which a lone series with no inputs tries it
 
 # Plants.

@@ -25,11 +25,11 @@ from rbfcast.learners.composite.subsets import ColumnSubsetLearner
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.deterministic.kernel_network import KernelNetwork
 from rbfcast.learners.deterministic.polynomial_map import PolynomialMap
-from rbfcast.learners.exogenous.effects import LaggedInput
+from rbfcast.learners.exogenous.on_residuals import ExogenousRegression
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
-from rbfcast.learners.exogenous.regression import ExogenousRegression, ExogenousSpec
 from rbfcast.learners.forecaster import Wrapper
 from rbfcast.learners.stochastic.autoregression import Autoregression
+from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.reading.reader import read
 from rbfcast.selection.prepared_data import PreparedData
@@ -127,7 +127,6 @@ class Unknown(Wrapper):
 
 
 ALONE, SYSTEM, DRIVEN = {"column": "y"}, {"column": ["y", "z"]}, {"column": "y", "inputs": "u", "covariates": "z"}
-EFFECT = ExogenousSpec(((LaggedInput(2), 1.0), (LaggedInput(2, 1, 2.0), 0.5)), (0.5, 0.5, 0.5), 50, 8)
 KINDS = {
     **{shape: (replace(KERNEL, shape=shape), ALONE) for shape in ("gaussian", "rational", "multiquadric")},
     "symmetric": (replace(KERNEL, pivot="middle"), ALONE),
@@ -139,7 +138,7 @@ KINDS = {
     "several": (KERNEL, SYSTEM),
     "some of several": (ColumnSubsetLearner(KERNEL, (1, 0)), SYSTEM),
     "plant": (ColumnSubsetLearner(OutputErrorNarx(2, 2, 3, units=3, steps=1), (0, 2)), DRIVEN),
-    "response": (ExogenousRegression(LINEAR, EFFECT), DRIVEN),
+    "response": (ExogenousRegression(LINEAR, 50), DRIVEN),
 }
 
 

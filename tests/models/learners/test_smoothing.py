@@ -20,6 +20,11 @@ WALK = np.cumsum(0.3 + noise(40))
 REAL = np.ones(40, bool)
 
 
+def forecast_by(family, values, real, steps):
+    chances, swept = family.fit(values, real)
+    return chances @ swept.level + damped_sums(family.settings, steps) @ (chances * swept.slope)
+
+
 def test_a_level_alone_is_pandas_exponentially_weighted_mean():
     swept = sweep(WALK[1:], np.ones(39), np.array([[0.3], [0.0], [0.0]]), WALK[:1], np.zeros(1), 1)
     levels = pd.Series(WALK).ewm(alpha=0.3, adjust=False).mean().to_numpy()
@@ -45,13 +50,15 @@ def test_the_linear_form_gives_what_the_recursion_does(family):
 
 def test_ets_continues_a_line_and_theta_most_of_its_slope():
     line = 2 + 0.5 * np.arange(43)
-    np.testing.assert_allclose(ETS.forecast(line[:40], REAL, 3), line[40:], atol=1e-6)
-    np.testing.assert_allclose(np.diff(THETA.forecast(line[:40], REAL, 3)), 0.425)
+    np.testing.assert_allclose(forecast_by(ETS, line[:40], REAL, 3), line[40:], atol=1e-6)
+    np.testing.assert_allclose(np.diff(forecast_by(THETA, line[:40], REAL, 3)), 0.425)
 
 
 def test_a_gap_is_neither_learnt_from_nor_scored():
     real = np.arange(40) != 30
-    np.testing.assert_array_equal(ETS.forecast(WALK - 99, real, 3), ETS.forecast(np.where(real, WALK - 99, 0), real, 3))
+    np.testing.assert_array_equal(
+        forecast_by(ETS, WALK - 99, real, 3), forecast_by(ETS, np.where(real, WALK - 99, 0), real, 3)
+    )
 
 
 def test_a_short_series_has_ets_and_theta_in_its_vote_unless_they_clearly_fail():
@@ -89,5 +96,5 @@ def test_the_test_for_a_short_season_keeps_its_rate_of_false_alarms_and_finds_a_
 def test_a_steady_rate_is_its_mean_and_a_new_rate_is_followed():
     random = np.random.default_rng(0)
     steady, real = random.poisson(0.3, 400).astype(float), np.ones(400, bool)
-    assert RATE.forecast(steady, real, 1) == pytest.approx(steady.mean(), rel=0.03)
-    assert RATE.forecast(np.append(steady[:340], random.poisson(2, 60)), real, 1) == pytest.approx(2, rel=0.25)
+    assert forecast_by(RATE, steady, real, 1) == pytest.approx(steady.mean(), rel=0.03)
+    assert forecast_by(RATE, np.append(steady[:340], random.poisson(2, 60)), real, 1) == pytest.approx(2, rel=0.25)

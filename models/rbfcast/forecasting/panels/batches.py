@@ -28,9 +28,11 @@ _Member = tuple[str, Series, PooledFit, Floats]  # with its inputs for the steps
 
 
 def is_plain(member: PanelSeries, horizon: int) -> bool:
-    """Return whether a series is pooled, has one target, and ends in a whole row that can be dated from."""
+    """Return whether a series has one target that the shared network alone forecasts, and ends in a whole row."""
     series, fit = member.series, member.pooled
-    if series is None or fit is None or fit.adjustments or len(fit.profiles) > 1 or series.trailing or is_stale(member):
+    if series is None or fit is None or series.trailing or is_stale(member):
+        return False
+    if fit.adjustments or fit.members or len(fit.profiles) > 1:
         return False
     is_dated = series.calendar is None or timestamps_after(series, horizon) is not None
     return is_dated and all(series.observed[-1].tolist())

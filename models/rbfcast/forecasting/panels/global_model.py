@@ -9,9 +9,11 @@ from rbfcast.core.arrays import Floats
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.options import MIN_POINTS, FitOptions
 from rbfcast.core.series import Series
+from rbfcast.forecasting.panels.local_member import Offer, fit_offer
 from rbfcast.learners.direct.forecaster import DirectNetwork
 from rbfcast.learners.direct.profile import SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.limits import ForecastLimits
 from rbfcast.preprocessing.calendar.adjustment import Adjustment
 from rbfcast.preprocessing.calendar.counter import ResettingCounter
@@ -84,6 +86,7 @@ class GlobalModel:
     ranges: Floats  # the lowest and the highest value of each column, in the network's units
     bands: ErrorQuantiles  # of the backtest's errors, in units of each series' mean change
     errors: ErrorProcess
+    offer: Offer | None = None  # the learner that is fitted to each series beside the network, if one helps
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,19 +97,22 @@ class PooledFit:
     limits: ForecastLimits
     whole: tuple[bool, ...]  # whether each target is a count
     adjustments: tuple[Adjustment, ...] = ()  # that come before the network sees it
+    members: tuple[Forecaster | None, ...] = ()  # each target's local member, where some target has one
 
     @classmethod
-    def of(cls, series: Series, models: Sequence[GlobalModel], options: FitOptions) -> "PooledFit":
+    def of(cls, series: Series, models: Sequence[GlobalModel], options: FitOptions, horizon: int) -> "PooledFit":
         adjustments, adjusted = own_adjustments(series)
-        profiles = []
+        profiles, members = [], []
         for target, model in enumerate(models):
             member = target_first(adjusted, target)
             profile = model.conventions.profile(member, options)
             profiles.append(with_outliers(profile, member, model.network.regressors, options))
+            members.append(fit_offer(model.offer, member, profiles[-1], options, horizon) if model.offer else None)
         real = [series.values[series.observed[:, target], target] for target in range(len(models))]
         whole = tuple(bool(values.min() >= 0) and is_whole(values) for values in real)
         ranges = models[0].ranges * profiles[0].sizes
-        return cls(tuple(profiles), _limits(series, real, ranges, options), whole, adjustments)
+        limits = _limits(series, real, ranges, options)
+        return cls(tuple(profiles), limits, whole, adjustments, tuple(members) if any(members) else ())
 
 
 def target_first(series: Series, target: int) -> Series:

@@ -40,7 +40,7 @@ def pooled(member: PanelSeries, shared: PanelShared) -> PanelSeries:
     if (count := values_in(member.series)) < LEAST_VALUES:
         message = f"it has {counted(count, 'value')}; a forecast needs at least {LEAST_VALUES}, so send more"
         return replace(member, pooled=None, fitted=None, monitor_state=None, error=Notice("series_too_short", message))
-    fit = PooledFit.of(member.series, shared.global_models, shared.options)
+    fit = PooledFit.of(member.series, shared.global_models, shared.options, shared.horizon)
     return replace(member, pooled=fit, fitted=None, monitor_state=None, error=None)
 
 

@@ -12,11 +12,11 @@ from rbfcast.core.options import FitOptions
 from rbfcast.core.reports.fit import Accuracy
 from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel, own_periods, shares_step, with_outliers
+from rbfcast.forecasting.panels.local_member import Tested, choose_offer
 from rbfcast.learners.direct.forecaster import DirectNetwork, forecaster_of
 from rbfcast.learners.direct.profile import SeriesProfile
 from rbfcast.learners.direct.regressors import fit_regressors
 from rbfcast.learners.direct.training import SAMPLES, train_network
-from rbfcast.learners.forecaster import Forecaster
 from rbfcast.preprocessing.calendar.effects import CalendarEffects
 from rbfcast.preprocessing.transforms import Power, Rescale
 from rbfcast.selection.accuracy import BaselineErrors, accuracy_from_errors
@@ -42,7 +42,8 @@ def train_global_model(
     """Train the global model, and backtest it. Each series has the target as its first column."""
     series = [member.tail(max(_MOST_ROWS // len(series), _LEAST_ROWS)) for member in series]
     steps = int(np.clip(horizon, *_TESTED_STEPS))
-    errors, baselines = _backtest(series, calendar, options, horizon, steps)
+    tested, periods = _backtest(series, calendar, options, horizon, steps)
+    errors, baselines = _errors(tested, periods, steps)
     conventions, network, profiles = _train(series, calendar, options, horizon, SAMPLES)
     scaled = np.vstack([profile.scaled(member.values) for member, profile in zip(series, profiles, strict=True)])
     ranges = np.array([scaled.min(axis=0), scaled.max(axis=0)])
@@ -50,7 +51,7 @@ def train_global_model(
     process = ErrorProcess.of(errors[..., None], errors.size)
     reach = int(np.flatnonzero(~np.isnan(errors).all(axis=0))[-1]) + 1
     accuracy = accuracy_from_errors(errors[:, :reach], baselines.first_steps(reach), horizon)
-    return GlobalModel(conventions, network, ranges, bands, process), accuracy
+    return GlobalModel(conventions, network, ranges, bands, process, choose_offer(tested, options, horizon)), accuracy
 
 
 def _train(
@@ -72,34 +73,35 @@ def _train(
 
 def _backtest(
     series: list[Series], calendar: Calendar | None, options: FitOptions, horizon: int, steps: int
-) -> tuple[Floats, BaselineErrors]:
-    """Return the errors (windows, steps) of a network that has not seen the series' ends, and the baselines'.
-
-    They are in units of each series' mean change, with NaN for a gap and beyond the series' end.
-    """
+) -> tuple[list[Tested], tuple[float, ...]]:
+    """Return the forecasts of a network that has not seen the series' ends, and the periods that it found common."""
     series = [series[number] for number in spread_evenly(len(series), _TESTED_SERIES)]
     origins = [_origins(whole, steps, min(-(-_WINDOWS // len(series)), _MOST_WINDOWS)) for whole in series]
     heads = [whole.head(cuts[0]) if cuts else whole for whole, cuts in zip(series, origins, strict=True)]
     conventions, network, profiles = _train(heads, calendar, options, horizon, _TEST_SAMPLES)
-    tested = [
-        _errors(whole, cuts, forecaster_of(network, profile, whole.schema.predicted), conventions.periods, steps)
-        for whole, cuts, profile in zip(series, origins, profiles, strict=True)
-        if cuts
-    ]
-    if not (tested := [pair for pair in tested if not np.isnan(pair[0]).all()]):
-        errors = np.array([[1.0], [-1.0]]) * np.ones(steps)  # the usual size, for want of any
-        return errors, BaselineErrors({1: errors}, [errors, errors])
-    return np.vstack([errors for errors, _ in tested]), BaselineErrors.stacked([baselines for _, baselines in tested])
+    tested = []
+    for whole, cuts, profile in zip(series, origins, profiles, strict=True):
+        if cuts and np.ptp(whole.values[:, 0]):  # A constant series shows nothing.
+            forecaster, starts = forecaster_of(network, profile, whole.schema.predicted), np.array(cuts)
+            if not np.isnan(whole.truth(starts, steps)).all():
+                tested.append(Tested(whole, profile, starts, free_runs(forecaster, whole, starts, steps)[..., 0]))
+    return tested, conventions.periods
 
 
-def _errors(
-    whole: Series, origins: list[int], forecaster: Forecaster, periods: tuple[float, ...], steps: int
-) -> tuple[Floats, BaselineErrors]:
-    values, starts = whole.values[:, 0], np.array(origins)
-    mean_change = np.abs(np.diff(values)).mean() or np.nan  # A constant series shows nothing.
-    truth = whole.truth(starts, steps)[..., 0] / mean_change
-    errors = free_runs(forecaster, whole, starts, steps)[..., 0] / mean_change - truth
-    return errors, BaselineErrors.of(values / mean_change, truth, starts, periods, slice(origins[0]))
+def _errors(tested: list[Tested], periods: tuple[float, ...], steps: int) -> tuple[Floats, BaselineErrors]:
+    """Return the errors (windows, steps) and the baselines', in units of each series' mean change; NaN for no truth."""
+    if not tested:
+        usual = np.array([[1.0], [-1.0]]) * np.ones(steps)
+        return usual, BaselineErrors({1: usual}, [usual, usual])
+    errors, baselines = [], []
+    for whole, _, origins, forecasts in tested:
+        mean_change = np.abs(np.diff(whole.values[:, 0])).mean()
+        truth = whole.truth(origins, steps)[..., 0] / mean_change
+        errors.append(forecasts / mean_change - truth)
+        baselines.append(
+            BaselineErrors.of(whole.values[:, 0] / mean_change, truth, origins, periods, slice(origins[0]))
+        )
+    return np.vstack(errors), BaselineErrors.stacked(baselines)
 
 
 def _origins(series: Series, steps: int, count: int) -> list[int]:

@@ -23,6 +23,7 @@ from rbfcast.forecasting.panels.global_model import PooledFit
 from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, RESTARTED, set_aside_in
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.composite.column_subset import all_targets
+from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.direct.forecaster import DirectForecaster
 from rbfcast.learners.direct.profile import window_rows
 from rbfcast.monitoring.monitor import Monitor
@@ -96,7 +97,8 @@ class SeriesModels:
         if member.fitted:
             return replace(member, fitted=model.fitted)
         assert member.series is not None
-        fit = PooledFit.of(member.series, self.panel.shared.global_models, self.panel.shared.options)
+        shared = self.panel.shared
+        fit = PooledFit.of(member.series, shared.global_models, shared.options, shared.horizon)
         return replace(member, pooled=fit, monitor_state=model.monitor_state, trained=model.fitted.history.end)
 
     def warnings(self, member: PanelSeries) -> list[Notice]:
@@ -121,7 +123,9 @@ class SeriesModels:
         forecasters, uncertainties = [], []
         for target, (model, profile) in enumerate(zip(shared.global_models, fit.profiles, strict=True)):
             rows = min(len(series), window_rows(profile.periods))
-            forecasters.append(DirectForecaster(model.network, profile, series.schema.predicted, rows))
+            direct = DirectForecaster(model.network, profile, series.schema.predicted, rows)
+            local = fit.members[target] if fit.members else None
+            forecasters.append(Ensemble((direct, local)) if local else direct)
             bands = _error_quantiles(model.bands, history.values[:, target], profile.sizes[0])
             uncertainties.append(TargetUncertainty(bands, None, None, fit.whole[target], 1.0, profile.intermittent))
         return PooledModel(

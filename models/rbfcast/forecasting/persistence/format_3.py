@@ -97,8 +97,8 @@ SCHEMA = {
     "member": kind_of(
         PanelSeries, "id series pooled model=fitted error log first_observation averaged monitor_state trained"
     ),
-    "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments"),
-    "global_model": kind_of(GlobalModel, "conventions network ranges bands errors"),
+    "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments members"),
+    "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer"),
     "conventions": kind_of(Conventions, "periods calendar sizes"),
     "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar"),
     "stamps": kind_of(Stamps, "wall offsets zone dated repairs order numbers utc"),

@@ -22,6 +22,7 @@ _MIN_CALENDAR_CYCLES = 2.2  # that a series must hold of a calendar's period
 _MIN_CYCLES = 4  # that it must hold of any other
 _LONGEST_PROPOSED = 53  # steps; one cycle says too little of a longer season
 _SHORTEST_DAY = 6  # steps
+_MANY_WEEKS = 8  # from which a week needs as much evidence as any period
 _WEEK_SIGNIFICANCE = 0.03  # lenient, as a week that is not there shrinks to nearly nothing
 _MIN_WEEKS = 4  # from which a daily season brings a weekly one with it
 _SHORT_ROWS = 200  # up to here the spectrum shows its background poorly, so an F-test is tried too
@@ -139,7 +140,8 @@ def _week_of(day: float, values: Floats, expected: Sequence[float] | None) -> fl
     if day % 1 or day < _SHORTEST_DAY or (expected is not None and 7 * day not in expected):
         return 0
     means = values[len(values) % int(day) :].reshape(-1, int(day)).mean(axis=1)
-    return 7 * day if seasonality_p_value(7, means, by_rank=False) < _WEEK_SIGNIFICANCE else 0
+    significance = _WEEK_SIGNIFICANCE if len(means) < 7 * _MANY_WEEKS else _SIGNIFICANCE[7]
+    return 7 * day if seasonality_p_value(7, means, by_rank=False) < significance else 0
 
 
 def seasonality_p_value(period: int, values: Floats, by_rank: bool = True) -> float:

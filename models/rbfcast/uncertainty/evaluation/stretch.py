@@ -13,7 +13,7 @@ _WINDOWS = 24
 _FACTORS = np.geomspace(0.5, 2, 29)
 _SCORED = slice(MEDIAN - USUAL - 1, MEDIAN + USUAL + 2)  # the bounds up to 90%
 _CHANCES = ndtr(SIGNED_Z_GRID[_SCORED])[:, None]
-_PRIOR_WINDOWS = 12  # separate ones, that the quantiles as they were trained count for
+_PRIOR_WINDOWS = 8  # separate ones, that the quantiles as they were trained count for
 
 
 def quantile_stretch(context: EvaluationContext, tested: FoldForecasts, target: int) -> float | None:
