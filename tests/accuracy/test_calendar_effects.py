@@ -12,7 +12,7 @@ import rbfcast
 from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import ReadOptions
-from rbfcast.forecasting.persistence import format_3
+from rbfcast.forecasting.persistence import format_2, format_3
 from rbfcast.learners.composite.adjustments import Deseasonalized
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.stochastic.autoregression import Autoregression
@@ -165,8 +165,8 @@ def test_holidays_are_credited_with_their_effects():
 def test_a_stored_series_of_format_2_keeps_its_column_of_holidays():
     weeks = series_of(noise(4), pd.date_range("2024-03-24", periods=4, freq="W"), holidays="GB")
     record = format_3.encode(weeks.schema, None)
-    for kind, counts in (record["kind"], [0, 1, 1, 0]), ("schema", [1, 0, 0, 0]):
-        schema = format_3.decode(record | {"kind": kind}, None)
+    for stored_format, counts in (format_3, [0, 1, 1, 0]), (format_2, [1, 0, 0, 0]):
+        schema = stored_format.decode(record, None)
         assert holiday_column(schema, weeks.calendar, np.arange(-3, 1))[0].tolist() == counts
 
 

@@ -138,7 +138,7 @@ KINDS = {
     "several": (KERNEL, SYSTEM),
     "some of several": (ColumnSubsetLearner(KERNEL, (1, 0)), SYSTEM),
     "plant": (ColumnSubsetLearner(OutputErrorNarx(2, 2, 3, units=3, steps=1), (0, 2)), DRIVEN),
-    "response": (ExogenousRegression(LINEAR, 50), DRIVEN),
+    "response": (ExogenousRegression(LINEAR, 1), DRIVEN),
 }
 
 

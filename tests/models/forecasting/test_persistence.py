@@ -63,8 +63,7 @@ def test_a_file_names_no_class_and_the_schema_holds_every_field(model):
     manifest = joblib.load(io.BytesIO(dump(model.fitted)))["manifest"]
     for made_by, stored in SCHEMA.values():
         assert f'"{made_by.__name__}"' not in manifest
-        made = made_by if isinstance(made_by, type) else made_by()  # a function upgrades an older record
-        assert {field.name for field in fields(made)} - set(stored.values()) <= {
+        assert {field.name for field in fields(made_by) if field.init} - set(stored.values()) <= {
             "zero",
             "periods",
             "inherited_holidays",

@@ -79,8 +79,9 @@ def test_a_lasting_jump_is_alarmed_and_then_followed(model):
 def test_a_change_of_shape_within_the_usual_range_is_found(model, fault):
     values, own = WAVE[1600:2400].copy(), slice(405, 465)
     values[own] = {"backward": values[own][::-1], "stuck": values[405], "shrunk": 0.7 * values[own]}[fault]
-    ((start, end),) = spans(model.update(values).last_update)
-    assert 2005 <= start < 2030 and end < 2065 + 128
+    # The longest pattern is not compared while it holds a rejected reading, which may split the event in two.
+    events = spans(model.update(values).last_update)
+    assert len(events) <= 2 and 2005 <= events[0][0] < 2030 and events[-1][1] < 2065 + 128
 
 
 def test_an_event_keeps_its_start_however_long_it_lasts(model):

@@ -88,7 +88,7 @@ class PanelShared:
     def typical(self, target: int) -> DirectForecaster:
         """Return a target's network as the forecaster of a series with the common periods, to describe or export."""
         model = self.global_models[target]
-        profile = SeriesProfile(model.conventions.periods, 0, (1.0,) * len(self.schema.variables), False, False)
+        profile = SeriesProfile(model.conventions.periods, 0, (1.0,) * len(self.schema.variables), False, 0)
         return forecaster_of(model.network, profile, self.schema.predicted)
 
 

@@ -25,6 +25,7 @@ from rbfcast.learners.composite.column_subset import ColumnSubset, PerTargetFore
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.composite.gap_filled import GapFilled
 from rbfcast.learners.composite.padded import Padded
+from rbfcast.learners.composite.releveled import Releveled
 from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.direct.forecaster import DirectForecaster, DirectNetwork
@@ -143,9 +144,10 @@ SCHEMA = {
     "calendar_adjusted": kind_of(CalendarAdjusted, "of=inner by=adjustment"),
     "bridging": kind_of(GapFilled, "of=inner"),
     "some_variables": kind_of(ColumnSubset, "of=inner columns"),
-    "by_target": kind_of(PerTargetForecaster, "of=members"),
+    "by_target": kind_of(PerTargetForecaster, "of=members votes"),
     "explanation": kind_of(ExogenousForecaster, "of=inner by=response"),
     "direct": kind_of(DirectForecaster, "network profile predicted rows"),
+    "releveling": kind_of(Releveled, "of=inner low high"),
     "padding": kind_of(Padded, "of=inner least"),
     "recursion": kind_of(Recursion, "of=predictor limits=recursion_limits"),
     "lockstep": kind_of(Dynamics, "of=transitions limits=recursion_limits"),
@@ -173,11 +175,11 @@ SCHEMA = {
     ),
     "response": kind_of(ExogenousModel, "of=circumstances network"),
     "metric_network": kind_of(MetricNetwork, "center projection network linear"),
-    "direct_network": kind_of(DirectNetwork, "regressors network usual reach share"),
+    "direct_network": kind_of(DirectNetwork, "regressors network usual reach share familiar"),
     "regressors": kind_of(
         Regressors, "prior seasons shares_seasons calendar effects response lagged centers deviations"
     ),
-    "profile": kind_of(SeriesProfile, "periods zero sizes relative intermittent offset closures begins outliers"),
+    "profile": kind_of(SeriesProfile, "periods zero sizes relative amount offset closures begins outliers"),
     "closures": kind_of(StructuralZeros, "period places flags"),
     "circumstances": kind_of(ExogenousFeatures, "echoes usual periods"),
     "echo": kind_of(LaggedInput, "column delay smoothing"),

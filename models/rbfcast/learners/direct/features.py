@@ -50,14 +50,17 @@ STATE = (
     "the recent share of zeros",
     "the share of zeros at the lead's place in the first period",
     "asinh of the base over the scale",
+    "for an intermittent series, one over the root of the window's rows",
 )
 _SIGNED, _STATE = len(SIGNED), len(STATE)
 _SEASONS, _EFFECTS = 10, 18  # where those begin among the signed features
 _MEMORIES = (3.0, 10.0, 30.0, 300.0)
 _SQUASH = 4.0  # scales: the most that a signed feature can reach
 _LEAST_SCALE = 0.03  # of the whole window's mean change, as a quiet spell does not make a series certain
-_LEAD_POWER = 0.7  # how far the scale follows the mean change over the lead, which a short window shows poorly
-_SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how its changes go on growing
+_LEAST_COUNT_SCALE = 0.3  # the same for an intermittent series
+_LEAD_POWER = 0.8  # how far the scale follows the mean change over the lead, which a short window shows poorly
+_SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how large its changes get
+_WANDERING, _STEADY = 0.1, 0.3  # the autoregression's shares of the base, between which a window comes to keep its mean
 _ABOVE_ZERO = 0.003  # of its mean: a window that goes lower is decomposed by addition
 _DAMPING = 0.9  # of ETS's damped slopes
 
@@ -69,7 +72,7 @@ class Windows(NamedTuple):
     regressors: Floats  # (rows, regressors), which reach as far as every lead
     bounds: Integers  # its first row and its origin
     periods: Floats  # two, of which either may be 0 for none
-    kinds: Integers  # whether its seasons and effects multiply, and whether its mean is wanted
+    kinds: Floats  # 1 if its seasons and effects multiply, and its profile's `amount`
 
     def take(self, rows: slice | Flags) -> "Windows":
         return self._replace(bounds=self.bounds[rows], periods=self.periods[rows], kinds=self.kinds[rows])
@@ -101,7 +104,7 @@ def _describe(
     regressors: Floats,
     bounds: Integers,
     periods: Floats,
-    kinds: Integers,
+    kinds: Floats,
     leads: Integers,
     prior: Floats,
     reach: int,
@@ -113,11 +116,15 @@ def _describe(
         first, origin = bounds[window, 0], bounds[window, 1]
         sent, given, count = values[first:origin], regressors[first:], origin - first
         rest, known, late = _filled(sent)
-        is_relative, is_count = kinds[window, 0] > 0 and _is_positive(rest), kinds[window, 1]
-        least_scale = _LEAST_SCALE * _or(mean_change(rest, known, 1, 0.0, 1e9), 0.0) + 1e-100
+        is_relative, amount = kinds[window, 0] > 0 and _is_positive(rest), kinds[window, 1]
+        usual_change = _or(mean_change(rest, known, 1, 0.0, 1e9), 0.0)
+        least_scale = _LEAST_SCALE * usual_change + 1e-100
+        if amount:  # Even a long run of zeros may end.
+            least_scale = _LEAST_COUNT_SCALE * usual_change + 2 * amount / count
         coefficients, effects, profiles = _decompose(rest, known, given, prior, periods[window], is_relative)
 
         states = smoothing_states(rest[: count - late], known[: count - late])
+        ets_share = 1 / (1 + math.exp(min(states[0, 3] - states[1, 3], 50.0)))  # about half, unless one is exact
         levels, rate = _fading_means(rest, known)
         longest = 0
         for lead in leads[window]:
@@ -137,9 +144,9 @@ def _describe(
             damped = _DAMPING * (1 - _DAMPING**step) / (1 - _DAMPING)
             ets = states[0, 0] + states[0, 1] * step + states[0, 2] * damped
             theta = states[1, 0] + states[1, 1] * step
-            base = (ets + theta) / 2
+            base = theta + ets_share * (ets - theta)
             base += regressed_share * (regressed[step - 1] - base)
-            if is_count:
+            if amount:
                 base = rate
             row[0], row[1] = rest[-1] - base, rest[max(count - late - 2, 0)] - base
             for level in range(len(levels)):
@@ -151,7 +158,11 @@ def _describe(
 
             learnt = _change_over(changes, min(step, reach))
             change = learnt**_LEAD_POWER * changes[0] ** (1 - _LEAD_POWER) + least_scale
-            scale = change * spread**0.5 * (_change_over(changes, step) + least_scale) / (learnt + least_scale)
+            scale = change * spread**0.5
+            if step > reach:  # Errors grow as a random walk's or, in a steady window, only as its changes do.
+                steady = min(max((regressed_share - _WANDERING) / (_STEADY - _WANDERING), 0.0), 1.0)
+                measured = (_change_over(changes, step) + least_scale) / (learnt + least_scale)
+                scale *= measured**steady * (step / reach) ** ((1 - steady) / 2)
             if is_relative:
                 factor = math.exp(min(season + effect, 50.0))
                 bases[window, index], scales[window, index] = base * factor, scale * factor
@@ -165,6 +176,7 @@ def _describe(
             state[4] = zeros
             state[5] = _share_of_zeros(sent, count + lead - int((lead // cycle + 1) * cycle + 0.5), cycle, 14)
             state[6] = math.asinh(min(max(bases[window, index] / scales[window, index], -100.0), 100.0))
+            state[7] = count**-0.5 if amount else 0.0
             for column in range(_SIGNED):
                 ratio = min(max(row[column] / scale, -1e9), 1e9)
                 row[column] = ratio / (1 + (ratio / _SQUASH) ** 2) ** 0.5
@@ -257,10 +269,8 @@ def _variogram(rest: Floats, known: Floats, drift: float, memory: float, longest
         if 3 * lag <= len(rest):
             change = _or(mean_change(rest, known, lag, drift, memory + 2 * lag), 0.0)
             changes[index] = min(max(change, shorter), 2 * shorter)
-        elif index > _SHOWN_DOUBLINGS:
-            changes[index] = shorter * min((shorter / (changes[index - 3] + 1e-300)) ** 0.5, 2**0.5)
         else:
-            changes[index] = shorter * 2**0.25
+            changes[index] = shorter * (2**0.25 if index <= _SHOWN_DOUBLINGS else 1.0)
     return changes
 
 

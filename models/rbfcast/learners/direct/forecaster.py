@@ -32,8 +32,9 @@ class DirectNetwork:
     regressors: Regressors
     network: MetricNetwork
     usual: Floats  # each quantile's distance from the median, over all samples
-    reach: int  # the leads that it learnt. Beyond them it gives way to the base
+    reach: int  # the leads that it learnt. Beyond them, as in any state that it has not met, it gives way to the base
     share: float  # of the median's correction that it keeps, by the evidence for it
+    familiar: Floats  # scales the centered features, so that nearly all that it learnt from have a length under 1
 
     def __call__(self, windows: Windows, leads: Integers) -> Outputs:
         """Forecast the `leads` (windows, leads) after each window, in the units of its values."""
@@ -46,11 +47,14 @@ class DirectNetwork:
 
     def _outputs(self, windows: Windows, leads: Integers) -> Outputs:
         base, scale, features = describe(windows, leads, self.regressors.prior, self.reach)
-        outputs = self.network(features.reshape(leads.size, -1))
+        features = features.reshape(leads.size, -1)
+        outputs = self.network(features)
+        novelty = np.square((features - self.network.center) * self.familiar).sum(axis=1).reshape(leads.shape)
+        trust = np.minimum(self.reach / (leads + 1), 1) / np.maximum(novelty, 1) ** 2
         distances = np.maximum(outputs[:, FIRST_QUANTILE:] * np.sign(self.usual), _NARROWEST * np.abs(self.usual))
         offsets = np.sort(distances * np.sign(self.usual), axis=1).T.reshape(-1, *leads.shape)
         corrections = outputs[:, :FIRST_QUANTILE].T.reshape(-1, *leads.shape)
-        median, mean = base + scale * np.minimum(self.reach / (leads + 1), 1) * corrections
+        median, mean = base + scale * trust * corrections
         return Outputs(np.where(windows.kinds[:, 1:], mean, median), median + scale * offsets)
 
 

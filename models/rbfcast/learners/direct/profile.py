@@ -13,7 +13,7 @@ from rbfcast.core.gaps import interpolate_gaps
 from rbfcast.core.series import Series
 from rbfcast.learners.direct.structural_zeros import StructuralZeros
 
-_WINDOW_ROWS = 200, 2500  # at least and at most
+_WINDOW_ROWS = 300, 2500  # at least and at most
 _SHORT_CYCLES, _LONG_CYCLES = 40, 6  # of the first period and of the longest, that a window spans
 _PROFILED_ROWS = 8000  # the latest ones
 _ABOVE_ZERO = 0.02  # of the median: a series that keeps above this may change in proportion
@@ -35,7 +35,7 @@ class SeriesProfile:
     zero: float
     sizes: tuple[float, ...]  # that each column is divided by; the target, once its true zero is taken off
     relative: bool  # whether seasons and effects multiply
-    intermittent: bool  # whether its mean is to be forecast, and not its median
+    amount: float  # of an intermittent series, the mean of the values that are not zero, over its size; otherwise 0
     offset: int | None = 0  # from its positions to those of the shared seasons; None if they do not share its dates
     closures: StructuralZeros | None = None
     begins: int | None = None  # the position after an idle start
@@ -61,7 +61,13 @@ class SeriesProfile:
         sizes[0] = np.abs(values).mean()
         sizes[sizes == 0] = 1
         relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period)
-        return cls(periods, zero, tuple(sizes.tolist()), relative, series.counts, closures=closures or None)
+        amount = float(np.abs(values).sum() / sizes[0] / max(np.count_nonzero(values), 1)) if series.counts else 0.0
+        return cls(periods, zero, tuple(sizes.tolist()), relative, amount, closures=closures or None)
+
+    @property
+    def intermittent(self) -> bool:
+        """Whether its mean is to be forecast, and not its median."""
+        return self.amount > 0
 
     @cached_property
     def stacked(self) -> "Profiles":
@@ -97,7 +103,7 @@ class Profiles(NamedTuple):
     zeros: Floats  # (profiles, 1, variables), and so are the sizes
     sizes: Floats
     periods: Floats  # (profiles, 2), with 0 for none
-    kinds: Integers  # (profiles, 2): whether each is relative, and whether it is intermittent
+    kinds: Floats  # (profiles, 2): `relative` and `amount`
     offsets: Integers  # (profiles, 1), and so is the last
     are_dated: Flags
 
@@ -107,7 +113,7 @@ class Profiles(NamedTuple):
         zeros = np.zeros(sizes.shape)
         zeros[:, 0, 0] = [profile.zero for profile in profiles]
         periods = np.array([(*profile.periods, 0, 0)[:2] for profile in profiles], float)
-        kinds = np.array([(profile.relative, profile.intermittent) for profile in profiles], np.int64)
+        kinds = np.array([(profile.relative, profile.amount) for profile in profiles], float)
         offsets = np.array([[profile.offset or 0] for profile in profiles])
         return cls(
             profiles,

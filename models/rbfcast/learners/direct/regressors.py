@@ -24,6 +24,7 @@ _SHARED_VARIANCE, _RESPONSE_VARIANCE = 0.3, 0.1  # of a window's multiple of a c
 _DIRECT_VARIANCE = 0.06  # of what one deviation of a variable adds beyond that, over the variance of the changes
 _MOST_DIRECT = 5  # inputs, and as many covariates, that each window weighs one by one
 _LEAST_GAIN = 0.05  # the share of the changes' variance that a covariate must explain
+_DAY_OF_HOURS = 24
 _LEAST_LOG = 1e-3
 _BLOCK = 512  # positions whose calendar effects are worked out together
 
@@ -123,7 +124,9 @@ def fit_regressors(
         delays = {column: link.clear_peak for column, link in links.items()}
         inputs = {column: delay for column, delay in delays.items() if column >= schema.predicted}
         usual = seasons[-1] if seasons and len(series) == 1 else None
-        fit = fit_response(series, inputs, usual, periods, horizon) if inputs else None
+        # In a panel only the hour may bear on an effect, as a window would take any other clock for its season.
+        clock = periods if len(series) == 1 or min(periods, default=0) >= _DAY_OF_HOURS else ()
+        fit = fit_response(series, inputs, usual, clock, horizon) if inputs else None
         lagged = [LaggedInput(column) for column in fit.columns[:_MOST_DIRECT]] if fit else []
         if fit:
             priors.append((1, _RESPONSE_VARIANCE, np.inf, 1))

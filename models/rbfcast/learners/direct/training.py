@@ -29,8 +29,10 @@ _AGEING = 1.5  # a series' oldest origin counts exp(-1.5) as much as its newest
 _SAMPLES_PER_UNIT, _MOST_UNITS, _LEAST_RIDGE = 100, 200, 30.0
 _LEAST_SAMPLES = 10 * BLOCKS
 _FARTHEST = 50.0  # scales from the base: a value beyond counts as lying there
+_MOST_WEIGHT = 10  # times the median sample's
+_FAMILIAR = 0.995  # the share of the samples that are not novel
 _DOUBT = 0.35  # the gain times the separate windows at which half of a correction is kept
-_LEAST_QUANTILE_RIDGES = Ridges(9, 100)
+_QUANTILE_RIDGES = Ridges(9, 100), Ridges(1e6, 1000)  # at least and at most; otherwise they follow the median's
 _PRIOR_ERRORS = 1.2 * stdtrit(4, np.linspace(0.025, 0.975, 20))  # in scales; all that is known without samples
 
 
@@ -85,7 +87,7 @@ def train_network(
         return untrained_network(regressors)
     targets = ((truth - base).flat[order] / scale.flat[order]).clip(-_FARTHEST, _FARTHEST)
     # By the scale itself the loss would be the absolute error, which the wildest windows would then rule.
-    sizes = np.sqrt(scale.flat[order].clip(max=10 * np.median(scale.flat[order])))
+    sizes = np.sqrt(scale.flat[order].clip(max=_MOST_WEIGHT * np.median(scale.flat[order])))
     features = features.reshape(truth.size, -1)[order]
     chosen = Samples(features, targets, sizes * np.exp(-_AGEING * ages.flat[order]), features.shape[1] - len(SIGNED))
     median = fit_robustly(chosen, min(len(order) // _SAMPLES_PER_UNIT + 10, _MOST_UNITS), 1, _LEAST_RIDGE)
@@ -96,10 +98,18 @@ def train_network(
     errors = targets - share * (targets - median.errors)
     usual = grid_quantiles(np.append(errors, _PRIOR_ERRORS), len(errors) / draws.leads.shape[1])
     usual -= usual[MEDIAN]
-    is_mean = np.array([profile.intermittent for profile in profiles])[draws.members[order // draws.leads.shape[1]]]
-    mean = _mean_weights(median, is_mean * sizes, windows) if is_mean.any() else share * median.weights[:, -1]
+    # In the users' units, so that totals come out right. A series' own size depends on the values to be forecast.
+    amounts = np.array([profile.intermittent * profile.sizes[0] for profile in profiles])
+    amounts = amounts[draws.members[order // draws.leads.shape[1]]]
+    mean = share * median.weights[:, -1]
+    if amounts.any():
+        typical_amount = np.median(amounts[amounts > 0])
+        mean = _mean_weights(median, sizes * np.minimum(amounts / typical_amount, _MOST_WEIGHT), windows)
     weights = np.column_stack([share * median.weights[:, -1], mean, _quantile_weights(median, errors, usual)])
-    return DirectNetwork(regressors, median.regression.network(weights), usual, reach, share)
+    regression = median.regression
+    novelties = np.square((features - regression.center) / regression.deviations).sum(axis=1)
+    familiar = 1 / (regression.deviations * np.sqrt(np.quantile(novelties, _FAMILIAR) + 1))
+    return DirectNetwork(regressors, regression.network(weights), usual, reach, share, familiar)
 
 
 def untrained_network(regressors: Regressors) -> DirectNetwork:
@@ -109,9 +119,8 @@ def untrained_network(regressors: Regressors) -> DirectNetwork:
     linear = np.zeros((features + 1, outputs))
     linear[-1, FIRST_QUANTILE:] = usual = usual - usual[MEDIAN]
     hidden = Network(Units(np.empty((0, 1)), np.empty(0), "rational"), np.empty((0, outputs)))
-    return DirectNetwork(
-        regressors, MetricNetwork(np.zeros(features), np.zeros((features, 1)), hidden, linear), usual, 1, 0
-    )
+    zeros = np.zeros(features)
+    return DirectNetwork(regressors, MetricNetwork(zeros, zeros[:, None], hidden, linear), usual, 1, 0, zeros)
 
 
 def _draw(lengths: Integers, profiles: Sequence[SeriesProfile], reach: int, samples: int) -> _Draws:
@@ -170,7 +179,7 @@ def _kept_share(base_loss: float, held_out_loss: float, windows: float) -> float
 def _mean_weights(median: RobustFit, sizes: Floats, windows: float) -> Floats:
     """Return the weights of the mean's correction, by least squares on the samples that have a size."""
     samples = median.regression.samples
-    samples = samples._replace(weights=samples.weights * sizes)  # so that the totals come out right
+    samples = samples._replace(weights=samples.weights * sizes)
     regression = replace(median.regression, samples=samples)
     targets = samples.targets[:, None]
 
@@ -189,7 +198,7 @@ def _quantile_weights(median: RobustFit, errors: Floats, usual: Floats) -> Float
     The tails, which few samples show, keep their usual proportion to the outermost quantile that is fitted.
     """
     inner = slice(MEDIAN - TRUSTED, MEDIAN + TRUSTED + 1)
-    ridges = Ridges(*np.maximum(np.multiply(median.ridges, (3, 1)), _LEAST_QUANTILE_RIDGES))
+    ridges = Ridges(*np.clip(np.multiply(median.ridges, (3, 1)), *_QUANTILE_RIDGES))
     targets = (errors - np.median(errors))[:, None] - usual[inner]
     weights = fit_quantiles(median.regression, targets, ndtr(SIGNED_Z_GRID[inner]), ridges)
     weights -= weights[:, [TRUSTED]]

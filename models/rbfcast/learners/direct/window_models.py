@@ -73,9 +73,9 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
 
 @compiled
 def smoothing_states(values: Floats, known: Floats) -> Floats:
-    """Return the last state of ETS and of Theta, each averaged over its settings by their likelihood; shape (2, 3).
+    """Return the last state of ETS and of Theta, each averaged over its settings by their likelihood; shape (2, 4).
 
-    The columns are the level, the slope that goes on, and the slope that is damped.
+    The columns are the level, the slope that goes on, the slope that is damped, and the best setting's log error.
     """
     first = max(len(values) - _SMOOTHED_ROWS, 0)
     count, settings = len(values) - first, len(_PRIORS)
@@ -103,7 +103,7 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
     real = 0.0
     for time in range(first, len(values)):
         real += known[time]
-    averaged = np.empty((2, 3))
+    averaged = np.empty((2, 4))
     for family in range(2):
         members = range(_ETS_SETTINGS) if family == 0 else range(_ETS_SETTINGS, settings)
         least, total, level, steady, damped = math.inf, 0.0, 0.0, 0.0, 0.0
@@ -119,6 +119,7 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
             else:
                 damped += chance * state[1, setting]
         averaged[family, 0], averaged[family, 1], averaged[family, 2] = level / total, steady / total, damped / total
+        averaged[family, 3] = least
     return averaged
 
 

@@ -12,6 +12,7 @@ from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.embedding import Embedding
 from rbfcast.core.series import Series
 from rbfcast.learners.base import MOST_ROWS, Learner, SearchContext
+from rbfcast.learners.composite.releveled import Releveled
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion, RecursionLimits
@@ -107,7 +108,10 @@ class Autoregression(Learner):
             outputs=self.rows,
             anchor=self.anchor,
         )
-        return Recursion(predictor, RecursionLimits.for_trends(series))
+        recursion = Recursion(predictor, RecursionLimits.for_trends(series))
+        if self.anchor == "last":
+            return recursion
+        return Releveled(recursion, series.values[:, :predicted].min(axis=0), series.values[:, :predicted].max(axis=0))
 
     def _network(self, features: Floats, left: Floats, solve: Callable[[Floats, Floats], Floats]) -> Network | None:
         if not self.centers:
