@@ -41,7 +41,7 @@ class Tested(NamedTuple):
 
 def choose_offer(tested: Sequence[Tested], options: FitOptions, horizon: int) -> Offer | None:
     """Return the candidate whose mean with the network errs least, if that is clearly less than the network alone."""
-    tested = [case for case in tested if case.origins[0] >= MIN_POINTS]
+    tested = [case for case in tested if case.origins[0] >= MIN_POINTS and _is_ordinary(case.profile)]
     if len(tested) < _TRIED_SERIES[0]:
         return None
     gains: dict[Offer, list[float]] = {}
@@ -67,12 +67,17 @@ def choose_offer(tested: Sequence[Tested], options: FitOptions, horizon: int) ->
 def fit_offer(
     offer: Offer, series: Series, profile: SeriesProfile, options: FitOptions, horizon: int
 ) -> Forecaster | None:
-    """Fit the chosen candidate to one series; None if the series is too short for it, or has readings to ignore."""
-    if len(series) < MIN_POINTS or profile.outliers or profile.closures or profile.begins is not None:
+    """Fit the chosen candidate to one series; None if the series does not suit it."""
+    if len(series) < MIN_POINTS or not _is_ordinary(profile):
         return None
     prepared, rescale = _prepared(series, profile)
     learner = _offers(prepared, options, horizon).get(offer)
     return learner and _in_user_units(learner.learn(prepared), rescale)
+
+
+def _is_ordinary(profile: SeriesProfile) -> bool:
+    """Return whether a series has no readings to ignore, and is forecast for the least absolute error."""
+    return not (profile.outliers or profile.closures or profile.begins is not None or profile.intermittent)
 
 
 def _prepared(series: Series, profile: SeriesProfile) -> tuple[Series, Rescale]:
@@ -80,7 +85,7 @@ def _prepared(series: Series, profile: SeriesProfile) -> tuple[Series, Rescale]:
     target = series.tail(2 * window_rows(profile.periods)).select((0,))
     rescale = Rescale.to_unit_range(target.values)
     periods = tuple(period for period in profile.periods if 2 * period <= len(target))
-    return replace(target.mapped(rescale.forward), periods=periods, counted=(profile.intermittent,)), rescale
+    return replace(target.mapped(rescale.forward), periods=periods, counted=(False,)), rescale
 
 
 def _offers(series: Series, options: FitOptions, horizon: int) -> dict[Offer, Learner]:
