@@ -72,7 +72,7 @@ def fit_offer(
         return None
     prepared, rescale = _prepared(series, profile)
     learner = _offers(prepared, options, horizon).get(offer)
-    return learner and _in_user_units(learner.learn(prepared), rescale)
+    return None if learner is None else _in_user_units(learner.learn(prepared), rescale)
 
 
 def _is_ordinary(profile: SeriesProfile) -> bool:
