@@ -62,7 +62,10 @@ class ForecastResult:
         return self._shown(self.distribution.start.restrained(np.stack(sides, axis=-1), INTERVAL_ROOM))
 
     def paths(self, count: int) -> Floats:
-        return self._shown(self.distribution.start.restrained(self.distribution.paths(count), INTERVAL_ROOM))
+        paths = self.distribution.start.restrained(self.distribution.paths(count), INTERVAL_ROOM)
+        whole = [target.whole for target in self.fitted.intervals.by_target]
+        drawn = np.where(whole, np.floor(paths[1:]), paths[1:])  # The limit on growth is no whole number.
+        return self._shown(np.concatenate([paths[:1], drawn]))
 
     def _shown(self, paths: Floats) -> Floats:
         return self.fitted.limits.clip(paths)[..., self.history.trailing :, :]

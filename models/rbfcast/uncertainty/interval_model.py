@@ -21,6 +21,7 @@ class TargetUncertainty:
     whole: bool = False  # whether it is a count, as its sample paths then are
     stretch: float | None = None  # of the forecaster's own quantiles, where those take the place of the bands
     intermittent: bool = False  # whether its forecast is the mean, which its sample paths then keep
+    band_share: float = 0  # that the bands keep in a mean with those quantiles
 
     @property
     def has_whole_bounds(self) -> bool:

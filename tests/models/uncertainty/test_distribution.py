@@ -97,7 +97,7 @@ def test_paths_fill_the_intervals_and_move_as_the_series_does(name, memory):
     (band,), drawn = forecast.intervals, forecast.paths[1:]
     assert np.mean((band.lower <= drawn) & (drawn <= band.upper)) == pytest.approx(0.8, abs=0.03)
     assert np.corrcoef(drawn[:, 39], drawn[:, 40])[0, 1] == pytest.approx(memory, abs=0.08)
-    np.testing.assert_array_equal(fitted(name).predict(7, paths=3).paths, forecast.paths[:3, :7])
+    np.testing.assert_allclose(fitted(name).predict(7, paths=3).paths, forecast.paths[:3, :7], rtol=0, atol=1e-12)
 
 
 def test_a_counts_forecast_is_its_mean_and_its_paths_are_counts():

@@ -180,10 +180,10 @@ def test_models_are_listed_by_name_status_or_search(service, tiny):
     def names(**query):
         return [one["name"] for one in service.http.get("/models", params=query).raise_for_status().json()["items"]]
 
-    first, *_ = (service.fit(tiny | {"name": name}) for name in ["Pump_1 50%", "PumpX1 500", "Pump_1 50%"])
-    assert names(name="Pump_1 50%") == names(search="p_1") == names(search=" 50%") == ["Pump_1 50%"] * 2
-    assert (len(names(search="PUMP", status="succeeded")), names(search="pump", status="failed")) == (3, [])
-    assert names(search=first["id"][:12]) == ["Pump_1 50%"]
+    first, *_ = (service.fit(tiny | {"name": name}) for name in ["Sump_1 50%", "SumpX1 500", "Sump_1 50%"])
+    assert names(name="Sump_1 50%") == names(search="p_1") == names(search=" 50%") == ["Sump_1 50%"] * 2
+    assert (len(names(search="SUMP", status="succeeded")), names(search="sump", status="failed")) == (3, [])
+    assert names(search=first["id"][:12]) == ["Sump_1 50%"]
     assert service.http.get("/models", params={"status": "done"}).status_code == 422
 
 

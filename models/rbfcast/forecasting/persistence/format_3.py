@@ -118,7 +118,9 @@ SCHEMA = {
     "event": kind_of(Event, "start end score"),
     # Uncertainty
     "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
-    "margins": kind_of(TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent"),
+    "margins": kind_of(
+        TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent band_share"
+    ),
     "bands": kind_of(ErrorQuantiles, "scale knots reaches floor ceiling"),
     "error_scale": kind_of(ErrorScale, "scaling=rescale power"),
     "gauge": kind_of(ResidualScale, "typical limit persistence longest_run"),

@@ -15,7 +15,7 @@ _SMOOTHED_ROWS, _AUTOREGRESSED_ROWS = 200, 400  # the latest ones
 _ORDER = 8  # of the autoregression, at most
 _STATIONARY = 45.0  # Dickey-Fuller's n (1 - rho) at which the autoregression counts half in the base forecast
 _HUBER = 2.0  # mean residuals, beyond which a row counts less
-_SWEEPS = 30  # of Gauss-Seidel
+_SWEEPS, _OVER_RELAXATION = 30, 1.6  # of Gauss-Seidel
 
 
 @compiled
@@ -42,7 +42,7 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
         shifts[column] = 0.0
         for other in range(width + 1):
             gram[column, other] = 0.0
-    recency, later, products, squares = 1.0, 0.0, 0.0, 1e-300
+    recency, later, products, squares, weights, total = 1.0, 0.0, 0.0, 1e-300, 0.0, 1e-300
     for time in range(count - 1, first - 1, -1):
         change = (values[time] - values[time - lag]) * known[time] * known[time - lag]
         weight = recency * known[time] * known[time - lag] / max(1.0, abs(change) / (_HUBER * usual))
@@ -54,15 +54,26 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
                 gram[column, other] += weight * changes[column] * changes[other]
         products += change * later
         squares += change * change
+        weights += weight
+        total += weight * change * change
         recency, later = recency * (1 - 1 / memory), change
     correlation = min(max(products / squares, 0.0), 0.9)  # Rows that repeat one another tell less.
     noise = math.pi / 2 * usual**2 * (1 + correlation) / (1 - correlation)
+    unexplained = 1.0  # the share of the changes. Where little is left, the window outweighs the prior
     for _ in range(_SWEEPS):
         for column in range(width):
-            rest = gram[column, width] + gram[column, column] * shifts[column]
+            ridge = unexplained * noise / prior[1, column]
+            rest = gram[column, width] - ridge * shifts[column]
             for other in range(width):
                 rest -= gram[column, other] * shifts[other]
-            shifts[column] = rest / (gram[column, column] + noise / prior[1, column] + 1e-300)
+            shifts[column] += _OVER_RELAXATION * rest / (gram[column, column] + ridge + 1e-300)
+        left = total
+        for column in range(width):
+            left -= 2 * shifts[column] * gram[column, width]
+            for other in range(width):
+                left += shifts[column] * gram[column, other] * shifts[other]
+        if weights > 2 * width:
+            unexplained = min(max(left / total, 1e-6) * weights / (weights - width), 1.0)
     for time in range(count):
         for column in range(width):
             values[time] -= shifts[column] * regressors[time, column]

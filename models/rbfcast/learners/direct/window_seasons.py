@@ -75,18 +75,19 @@ def _detrended(values: Floats, known: Floats, size: int) -> Floats:
     """Return the values less their centered moving average, which goes on to each end at the outer cycles' slope."""
     count = len(values)
     last = count - size
+    filled, weights = _filled_by_cycle(values, known, size)
     means = np.empty(last + 1)
     total, weight, mean = 0.0, 0.0, values[0]
     for time in range(count):
-        total += values[time] * known[time]
-        weight += known[time]
+        total += filled[time] * weights[time]
+        weight += weights[time]
         if time >= size - 1:
             start = time - size + 1
             if weight > 0:
                 mean = total / weight
             means[start] = mean
-            total -= values[start] * known[start]
-            weight -= known[start]
+            total -= filled[start] * weights[start]
+            weight -= weights[start]
     reach = max(min(size, last), 1)
     opening, closing = (means[reach] - means[0]) / reach, (means[last] - means[last - reach]) / reach
     result = np.empty(count)
@@ -100,6 +101,20 @@ def _detrended(values: Floats, known: Floats, size: int) -> Floats:
             trend = (means[int(place)] + means[int(place + 0.5)]) / 2
         result[time] = values[time] - trend
     return result
+
+
+@compiled
+def _filled_by_cycle(values: Floats, known: Floats, size: int) -> tuple[Floats, Floats]:
+    """Return the values with gaps taken from other cycles, and which are set, so that a cycle's mean has no season."""
+    filled, weights = np.empty(len(values)), np.empty(len(values))
+    for time in range(len(values)):
+        filled[time], weights[time] = values[time], known[time]
+        if not known[time] and time >= size:
+            filled[time], weights[time] = filled[time - size], weights[time - size]
+    for time in range(len(values) - size - 1, -1, -1):
+        if not weights[time]:
+            filled[time], weights[time] = filled[time + size], weights[time + size]
+    return filled, weights
 
 
 @compiled
