@@ -107,8 +107,9 @@ class Regression:
 
     @cached_property
     def grams(self) -> Floats:
-        """The Gram matrix without each block, and last that of all rows."""
-        parts = np.array([self.design[rows].T @ self.design[rows] for rows in self.blocks], float)
+        """The Gram matrix without each block, and last that of all rows. In single precision it may be indefinite."""
+        blocks = (self.design[rows].astype(float) for rows in self.blocks)
+        parts = np.array([block.T @ block for block in blocks])
         whole = parts.sum(axis=0)
         return np.array([*(whole - parts), whole])
 

@@ -34,12 +34,12 @@ class EmpiricalIntervals:
         path, extent = start.free_run[:, target], bands.scale.extent
         own = None if stretch is None else start.pipeline.forecaster.quantiles(start.shift_adjusted, target)
         if stretch is None or own is None:
-            table = self._banded(target)
+            offsets = bands.offsets(np.arange(1, len(path) + 1) + diagnosis.late)
+            table = bands.around(path, offsets * max(diagnosis.widening, bands.factor_for(diagnosis.excess)))
         else:
             center, table = own[0, :, target], own[1:, :, target]
-            table = path - center + table[MEDIAN] + stretch * (table - table[MEDIAN])
-            if uncertainty.band_share:
-                table += uncertainty.band_share * (self._banded(target) - table)
+            factors = stretch.at(np.arange(1, len(path) + 1))
+            table = path - center + table[MEDIAN] + factors * (table - table[MEDIAN])
         if diagnosis.surprise:  # A series that never varied has no interval to widen.
             side = SIGNED_Z_GRID * diagnosis.surprise > 0
             table[side] = path + (DISBELIEF * (table[side] - path) if extent else diagnosis.surprise)
@@ -63,13 +63,6 @@ class EmpiricalIntervals:
             chances = ndtr(np.stack(normals, axis=-1))
             drawn = np.where(whole, np.floor(drawn + chances), drawn)
         return np.concatenate([free[None], drawn])
-
-    def _banded(self, target: int) -> Floats:
-        """Return the quantiles that the backtest's errors give, widened for how the history fits."""
-        bands, diagnosis = self.interval_model.by_target[target].bands, self.diagnoses[target]
-        path = self.start.free_run[:, target]
-        offsets = bands.offsets(np.arange(1, len(path) + 1) + diagnosis.late)
-        return bands.around(path, offsets * max(diagnosis.widening, bands.factor_for(diagnosis.excess)))
 
     def _drawn(self, target: int, spread: QuantileTable, scores: Floats) -> Floats:
         """Return the values at these normal scores (paths, steps), scaled to the forecast where that is their mean."""

@@ -8,6 +8,7 @@ from rbfcast.uncertainty.draws import RandomStream
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
+from rbfcast.uncertainty.quantile_stretch import QuantileStretch
 from rbfcast.uncertainty.residual_scale import ResidualScale
 
 
@@ -19,9 +20,8 @@ class TargetUncertainty:
     residual_scale: ResidualScale | None = None
     blend: ClimatologyBlend | None = None
     whole: bool = False  # whether it is a count, as its sample paths then are
-    stretch: float | None = None  # of the forecaster's own quantiles, where those take the place of the bands
+    stretch: QuantileStretch | None = None  # of the forecaster's own quantiles, where those take the place of the bands
     intermittent: bool = False  # whether its forecast is the mean, which its sample paths then keep
-    band_share: float = 0  # that the bands keep in a mean with those quantiles
 
     @property
     def has_whole_bounds(self) -> bool:

@@ -13,6 +13,7 @@ from rbfcast.forecasting.panels.local_member import Offer, fit_offer
 from rbfcast.learners.direct.forecaster import DirectNetwork
 from rbfcast.learners.direct.profile import SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.direct.structural_zeros import Flag, closing_flags
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.limits import ForecastLimits
 from rbfcast.preprocessing.calendar.adjustment import Adjustment
@@ -39,12 +40,20 @@ class Conventions:
     periods: tuple[float, ...]  # that are common
     calendar: Calendar | None  # whose step those count in, and whose last value has the position 0
     sizes: Floats  # of each column that has one size in all series; NaN for one that goes by each series' own
+    closing_flags: tuple[Flag, ...] = ()
 
     @classmethod
     def of(cls, series: Sequence[Series], periods: tuple[float, ...], calendar: Calendar | None) -> "Conventions":
-        together = np.abs(np.vstack([member.values for member in series]))
-        sizes = together.sum(axis=0) / np.count_nonzero(together, axis=0).clip(1)
-        return cls(periods, calendar, np.where((together == 0).mean(axis=0) > _OFTEN, sizes, np.nan))
+        """A variable has one size in all series if it is often 0, or if its means differ less than it varies."""
+        together = np.vstack([member.values for member in series])
+        sizes = np.abs(together).sum(axis=0) / np.count_nonzero(together, axis=0).clip(1)
+        scaled = [member.values / np.where(sizes, sizes, 1) for member in series]
+        between = np.std([values.mean(axis=0) for values in scaled], axis=0)
+        within = np.mean([values.std(axis=0) for values in scaled], axis=0)
+        is_shared = ((together == 0).mean(axis=0) > _OFTEN) | (between < within)
+        real = together[np.concatenate([member.observed[:, 0] for member in series])]
+        flags = closing_flags(real[:, 0], real[:, series[0].schema.predicted :])
+        return cls(periods, calendar, np.where(is_shared, sizes, np.nan), flags)
 
     def profile(self, series: Series, options: FitOptions) -> SeriesProfile:
         """Profile a series, but for its outliers."""
@@ -55,7 +64,7 @@ class Conventions:
         real = series.values[series.observed[:, 0], 0]
         counted = len(real) > 0 and is_intermittent(real)
         profile = SeriesProfile.of(
-            replace(series, periods=self._periods(series, options), counted=(counted,)), self.sizes
+            replace(series, periods=self._periods(series, options), counted=(counted,)), self.sizes, self.closing_flags
         )
         offset = None
         if series.calendar and self.calendar and shares_step(series, self.calendar):
@@ -111,6 +120,8 @@ class PooledFit:
         real = [series.values[series.observed[:, target], target] for target in range(len(models))]
         whole = tuple(bool(values.min() >= 0) and is_whole(values) for values in real)
         ranges = models[0].ranges * profiles[0].sizes
+        for target, (model, profile) in enumerate(zip(models, profiles, strict=True)):
+            ranges[:, target] = model.ranges[:, 0] * profile.sizes[0]
         limits = _limits(series, real, ranges, options)
         return cls(tuple(profiles), limits, whole, adjustments, tuple(members) if any(members) else ())
 
@@ -160,11 +171,17 @@ def with_outliers(profile: SeriesProfile, series: Series, regressors: Regressors
 
 
 def _limits(series: Series, real: list[Floats], ranges: Floats, options: FitOptions) -> ForecastLimits:
-    """The range of each input is the panel's. So few values as no model could be fitted on show no range."""
+    """Return a series' limits. So few values as no model could be fitted on show no range.
+
+    The range of each input is the panel's. So is a target's, where the series has met little of some input's range.
+    """
     targets, inputs = slice(series.schema.targets), slice(series.schema.predicted, None)
     low, high = series.values.min(axis=0), series.values.max(axis=0)
     if len(series) < MIN_POINTS:
         low[targets], high[targets] = low[targets].clip(max=0), high[targets].clip(min=0)
+    if (2 * (high - low)[inputs] < np.ptp(ranges[:, inputs], axis=0)).any():
+        low[targets] = np.minimum(low[targets], ranges[0, targets])
+        high[targets] = np.maximum(high[targets], ranges[1, targets])
     low[inputs], high[inputs] = np.minimum(low[inputs], ranges[0, inputs]), np.maximum(high[inputs], ranges[1, inputs])
     floored = [bool(values.min() >= 0) and not falls_through_zero(values) for values in real]
     return ForecastLimits.of(low, high, len(series), floored, options).saturating(real, options)

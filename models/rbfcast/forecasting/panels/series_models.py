@@ -34,6 +34,7 @@ from rbfcast.uncertainty.draws import RandomStream
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
+from rbfcast.uncertainty.quantile_stretch import QuantileStretch
 
 _RECENT = 3  # rows among which an outlier may yet prove to be a new level
 _SETTLED = 200  # rows. A shorter pooled series learns anew what is usual each time that it has doubled
@@ -127,7 +128,8 @@ class SeriesModels:
             local = fit.members[target] if fit.members else None
             forecasters.append(Ensemble((direct, local)) if local else direct)
             bands = _error_quantiles(model.bands, history.values[:, target], profile.sizes[0])
-            uncertainties.append(TargetUncertainty(bands, None, None, fit.whole[target], 1.0, profile.intermittent))
+            whole = fit.whole[target]
+            uncertainties.append(TargetUncertainty(bands, None, None, whole, QuantileStretch(), profile.intermittent))
         return PooledModel(
             cleaner=_NO_CLEANER,
             forecaster=with_calendar(all_targets(forecasters, series.schema), fit.adjustments),

@@ -71,6 +71,7 @@ from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 from rbfcast.uncertainty.perturbation.attractor_guard import AttractorGuard
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 from rbfcast.uncertainty.perturbation.surrogates import Surrogate
+from rbfcast.uncertainty.quantile_stretch import QuantileStretch
 from rbfcast.uncertainty.residual_scale import ResidualScale
 
 Kind = tuple[Callable[..., Any], dict[str, str]]
@@ -100,7 +101,7 @@ SCHEMA = {
     ),
     "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments members"),
     "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer"),
-    "conventions": kind_of(Conventions, "periods calendar sizes"),
+    "conventions": kind_of(Conventions, "periods calendar sizes closing_flags"),
     "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar"),
     "stamps": kind_of(Stamps, "wall offsets zone dated repairs order numbers utc"),
     "task": kind_of(ShardTask, "commons=shared sent own"),
@@ -118,9 +119,8 @@ SCHEMA = {
     "event": kind_of(Event, "start end score"),
     # Uncertainty
     "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
-    "margins": kind_of(
-        TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent band_share"
-    ),
+    "margins": kind_of(TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent"),
+    "stretch": kind_of(QuantileStretch, "first last steps tail_margin"),
     "bands": kind_of(ErrorQuantiles, "scale knots reaches floor ceiling"),
     "error_scale": kind_of(ErrorScale, "scaling=rescale power"),
     "gauge": kind_of(ResidualScale, "typical limit persistence longest_run"),
@@ -177,7 +177,7 @@ SCHEMA = {
     ),
     "response": kind_of(ExogenousModel, "of=circumstances network"),
     "metric_network": kind_of(MetricNetwork, "center projection network linear"),
-    "direct_network": kind_of(DirectNetwork, "regressors network usual reach share familiar"),
+    "direct_network": kind_of(DirectNetwork, "regressors network usual reach share familiar state_range usual_scale"),
     "regressors": kind_of(
         Regressors, "prior seasons shares_seasons calendar effects response lagged centers deviations"
     ),

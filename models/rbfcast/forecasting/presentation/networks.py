@@ -199,7 +199,9 @@ def _direct(direct: DirectNetwork, variables: Variables, response: int, about: N
     regressors = direct.regressors
     signed = [f"r / sqrt(1 + (r / 4) ** 2), where r is, over the scale, {name}" for name in SIGNED]
     shared = ["the common season"] * regressors.shares_seasons + ["the calendar's effects"] * bool(regressors.effects)
-    state = [Term(kind="feature", formula=formula) for formula in (*signed, *STATE, *shared)]
+    ranges = zip(STATE, *direct.state_range.tolist(), strict=True)
+    clipped = [f"{name}, held within {low!r} and {high!r}" for name, low, high in ranges]
+    state = [Term(kind="feature", formula=formula) for formula in (*signed, *clipped, *shared)]
     if regressors.response:
         state.append(Term(kind="feature", formula="that network's output", network=response))
     for lagged, center, deviation in zip(regressors.lagged, regressors.centers, regressors.deviations, strict=True):

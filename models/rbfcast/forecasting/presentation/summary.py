@@ -154,7 +154,7 @@ def _pooling(report: Report) -> list[tuple[str, str]]:
     if panel["pooled"]:
         share = panel["network_share"]
         network = f", corrected by a shared RBF network at a weight of {share:.0%}," if share else ""
-        parts.append(f"Exponential smoothing{network} for {panel['pooled']:,} series")
+        parts.append(f"Local models{network} for {panel['pooled']:,} series")
     if panel["own"]:
         parts.append(f"{'networks' if parts else 'Networks'} of their own for {panel['own']:,} series")
     lines = [("Chose", f"{'; '.join(parts) or 'Nothing'}.{_seasons(report, 'repeat')}")]

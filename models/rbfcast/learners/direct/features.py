@@ -51,8 +51,10 @@ STATE = (
     "the share of zeros at the lead's place in the first period",
     "asinh of the base over the scale",
     "for an intermittent series, one over the root of the window's rows",
+    "the log of the recent mean change in one step, over the whole window's",
 )
 _SIGNED, _STATE = len(SIGNED), len(STATE)
+STATE_COLUMNS = slice(_SIGNED, _SIGNED + _STATE)
 _SEASONS, _EFFECTS = 10, 18  # where those begin among the signed features
 _MEMORIES = (3.0, 10.0, 30.0, 300.0)
 _SQUASH = 4.0  # scales: the most that a signed feature can reach
@@ -63,6 +65,7 @@ _SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how large its
 _WANDERING, _STEADY = 0.1, 0.3  # the autoregression's shares of the base, between which a window comes to keep its mean
 _ABOVE_ZERO = 0.003  # of its mean: a window that goes lower is decomposed by addition
 _DAMPING = 0.9  # of ETS's damped slopes
+_TREND_ROWS = 7  # from which a window's slope counts in full
 
 
 class Windows(NamedTuple):
@@ -124,6 +127,9 @@ def _describe(
         coefficients, effects, profiles = _decompose(rest, known, given, prior, periods[window], is_relative)
 
         states = smoothing_states(rest[: count - late], known[: count - late])
+        belief = min(max(count - late - 2, 0) / (_TREND_ROWS - 2), 1.0) ** 2
+        for family in range(2):
+            states[family, 1], states[family, 2] = belief * states[family, 1], belief * states[family, 2]
         ets_share = 1 / (1 + math.exp(min(states[0, 3] - states[1, 3], 50.0)))  # about half, unless one is exact
         levels, rate = _fading_means(rest, known)
         longest = 0
@@ -177,6 +183,7 @@ def _describe(
             state[5] = _share_of_zeros(sent, count + lead - int((lead // cycle + 1) * cycle + 0.5), cycle, 14)
             state[6] = math.asinh(min(max(bases[window, index] / scales[window, index], -100.0), 100.0))
             state[7] = count**-0.5 if amount else 0.0
+            state[8] = math.log(first_change / (usual_change + least_scale))
             for column in range(_SIGNED):
                 ratio = min(max(row[column] / scale, -1e9), 1e9)
                 row[column] = ratio / (1 + (ratio / _SQUASH) ** 2) ** 0.5

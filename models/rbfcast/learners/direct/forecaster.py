@@ -9,7 +9,7 @@ import numpy as np
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
 from rbfcast.core.reports.fit import NetworkReport
-from rbfcast.learners.direct.features import Windows, describe
+from rbfcast.learners.direct.features import STATE_COLUMNS, Windows, describe
 from rbfcast.learners.direct.profile import Profiles, SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors
 from rbfcast.learners.forecaster import Forecaster
@@ -18,6 +18,8 @@ from rbfcast.rbf.metric_learning import MetricNetwork
 MEDIAN_OUTPUT, MEAN_OUTPUT, FIRST_QUANTILE = range(3)  # Each quantile's output is its distance from the median.
 _CHUNK_SAMPLES = 1500  # so that the hidden layer's responses stay in the processor's cache
 _NARROWEST = 0.1  # of a quantile's usual distance from the median
+_STRANGE = 0.3  # ranges beyond the states that it learnt from, at which it no longer narrows an interval
+_SHORT_ROWS = 14  # below which a window cannot show its own scale
 
 
 class Outputs(NamedTuple):
@@ -35,6 +37,8 @@ class DirectNetwork:
     reach: int  # the leads that it learnt. Beyond them, as in any state that it has not met, it gives way to the base
     share: float  # of the median's correction that it keeps, by the evidence for it
     familiar: Floats  # scales the centered features, so that nearly all that it learnt from have a length under 1
+    state_range: Floats  # (low and high, STATE) of nearly all samples. It holds states within that
+    usual_scale: float  # the median over the samples
 
     def __call__(self, windows: Windows, leads: Integers) -> Outputs:
         """Forecast the `leads` (windows, leads) after each window, in the units of its values."""
@@ -48,14 +52,22 @@ class DirectNetwork:
     def _outputs(self, windows: Windows, leads: Integers) -> Outputs:
         base, scale, features = describe(windows, leads, self.regressors.prior, self.reach)
         features = features.reshape(leads.size, -1)
-        outputs = self.network(features)
         novelty = np.square((features - self.network.center) * self.familiar).sum(axis=1).reshape(leads.shape)
+        states = features[:, STATE_COLUMNS].clip(*self.state_range)
+        excess = (np.abs(features[:, STATE_COLUMNS] - states) / np.ptp(self.state_range, axis=0).clip(0.5)).max(axis=1)
+        narrowest = np.interp(excess, (0, _STRANGE), (_NARROWEST, 1))[:, None]
+        features[:, STATE_COLUMNS] = states
+        outputs = self.network(features)
         trust = np.minimum(self.reach / (leads + 1), 1) / np.maximum(novelty, 1) ** 2
-        distances = np.maximum(outputs[:, FIRST_QUANTILE:] * np.sign(self.usual), _NARROWEST * np.abs(self.usual))
+        distances = np.maximum(outputs[:, FIRST_QUANTILE:] * np.sign(self.usual), narrowest * np.abs(self.usual))
         offsets = np.sort(distances * np.sign(self.usual), axis=1).T.reshape(-1, *leads.shape)
         corrections = outputs[:, :FIRST_QUANTILE].T.reshape(-1, *leads.shape)
         median, mean = base + scale * trust * corrections
-        return Outputs(np.where(windows.kinds[:, 1:], mean, median), median + scale * offsets)
+        offsets *= scale
+        if (shortness := (1 - np.diff(windows.bounds) / _SHORT_ROWS).clip(0)).any():
+            least = 2 * shortness * self.usual_scale * np.abs(self.usual)[:, None, None]
+            offsets = np.sign(self.usual)[:, None, None] * np.maximum(np.abs(offsets), least)
+        return Outputs(np.where(windows.kinds[:, 1:], mean, median), median + offsets)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.forecast_batch import Phases
 from rbfcast.core.gaps import interpolate_gaps
 from rbfcast.core.series import Series
-from rbfcast.learners.direct.structural_zeros import StructuralZeros
+from rbfcast.learners.direct.structural_zeros import Flag, StructuralZeros
 
 _WINDOW_ROWS = 300, 2500  # at least and at most
 _SHORT_CYCLES, _LONG_CYCLES = 40, 6  # of the first period and of the longest, that a window spans
@@ -42,7 +42,9 @@ class SeriesProfile:
     outliers: tuple[int, ...] = ()  # their positions
 
     @classmethod
-    def of(cls, series: Series, shared_sizes: Floats | None = None) -> "SeriesProfile":
+    def of(
+        cls, series: Series, shared_sizes: Floats | None = None, shared_flags: tuple[Flag, ...] = ()
+    ) -> "SeriesProfile":
         """Profile a series whose `periods` and `counted` are known.
 
         Each other column goes by its own mean size, as a price should, but where `shared_sizes` gives a number.
@@ -52,9 +54,12 @@ class SeriesProfile:
         values, real = recent.values[:, 0] - zero, recent.observed[:, 0]
         periods = _with_shorter_cycle(series)
         period = next((int(period) for period in periods if period % 1 == 0), 1)
-        closures = StructuralZeros.of(values, real, recent.values[:, series.schema.predicted :], period, series.end)
+        inputs = recent.values[:, series.schema.predicted :]
+        closures = StructuralZeros.of(values, real, inputs, period, series.end)
+        if shared_flags:
+            closures = closures.with_flags(shared_flags, values[real], inputs[real])
         if closures:
-            real = real & ~closures.at(np.arange(recent.start, recent.end), recent.values[:, series.schema.predicted :])
+            real = real & ~closures.at(np.arange(recent.start, recent.end), inputs)
         sizes = np.abs(recent.values).mean(axis=0)
         if shared_sizes is not None:
             sizes = np.where(np.isnan(shared_sizes), sizes, shared_sizes)

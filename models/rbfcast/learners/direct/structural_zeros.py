@@ -1,6 +1,6 @@
 """The steps at which a series is always 0, as a shop's sales are on Sundays or when an input says that it is shut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,10 @@ from rbfcast.core.arrays import Flags, Floats, Integers
 
 _LEAST_TIMES = 2
 _BY_CHANCE = 0.05  # the share of zeros among the other steps, up to which those at a closure are no accident
+_LEAST_SHARED_TIMES = 10  # over all series of a panel
+
+Flag = tuple[int, float]
+"""An input, and its value."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class StructuralZeros:
 
     period: int = 1
     places: tuple[int, ...] = ()  # in that period
-    flags: tuple[tuple[int, float], ...] = ()  # an input, and its value
+    flags: tuple[Flag, ...] = ()
 
     @classmethod
     def of(cls, values: Floats, real: Flags, inputs: Floats, period: int, end: int) -> "StructuralZeros":
@@ -35,6 +39,11 @@ class StructuralZeros:
         others = real & ~found.at(times, inputs)
         return found if others.sum() > _LEAST_TIMES and zero[others].mean() <= _BY_CHANCE else cls()
 
+    def with_flags(self, shared: tuple[Flag, ...], values: Floats, inputs: Floats) -> "StructuralZeros":
+        """Return these closures with the flags that shut other series, unless these real values belie them."""
+        flags = [(column, state) for column, state in shared if not values[inputs[:, column] == state].any()]
+        return replace(self, flags=tuple(dict.fromkeys([*self.flags, *flags])))
+
     def __bool__(self) -> bool:
         return bool(self.places or self.flags)
 
@@ -44,3 +53,16 @@ class StructuralZeros:
         for column, state in self.flags:
             closed |= inputs[..., column] == state
         return closed
+
+
+def closing_flags(values: Floats, inputs: Floats) -> tuple[Flag, ...]:
+    """Return the flags at which the real values of many series are nearly always 0, though they mostly are not."""
+    found = []
+    for column in np.flatnonzero(np.isin(inputs, (0, 1)).all(axis=0)).tolist():
+        for state in (0.0, 1.0):
+            is_set = inputs[:, column] == state
+            if not _LEAST_SHARED_TIMES <= is_set.sum() < len(values):
+                continue
+            if np.mean(values[is_set] != 0) <= _BY_CHANCE and np.mean(values[~is_set] != 0) > 0.5:
+                found.append((column, state))
+    return tuple(found)

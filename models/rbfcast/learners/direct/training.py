@@ -11,7 +11,7 @@ from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.core.quantile_table import MEDIAN, SIGNED_Z_GRID, TRUSTED, grid_quantiles
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
-from rbfcast.learners.direct.features import SIGNED, STATE, Described, Windows, describe
+from rbfcast.learners.direct.features import SIGNED, STATE, STATE_COLUMNS, Described, Windows, describe
 from rbfcast.learners.direct.forecaster import FIRST_QUANTILE, DirectNetwork, forecaster_of
 from rbfcast.learners.direct.profile import Profiles, SeriesProfile, window_rows
 from rbfcast.learners.direct.regressors import Regressors, RegressorsFit, fit_regressors
@@ -109,7 +109,10 @@ def train_network(
     regression = median.regression
     novelties = np.square((features - regression.center) / regression.deviations).sum(axis=1)
     familiar = 1 / (regression.deviations * np.sqrt(np.quantile(novelties, _FAMILIAR) + 1))
-    return DirectNetwork(regressors, regression.network(weights), usual, reach, share, familiar)
+    state_range = np.quantile(features[:, STATE_COLUMNS], [1 - _FAMILIAR, _FAMILIAR], axis=0)
+    usual_scale = float(np.median(scale.flat[order]))
+    network = regression.network(weights)
+    return DirectNetwork(regressors, network, usual, reach, share, familiar, state_range, usual_scale)
 
 
 def untrained_network(regressors: Regressors) -> DirectNetwork:
@@ -120,7 +123,8 @@ def untrained_network(regressors: Regressors) -> DirectNetwork:
     linear[-1, FIRST_QUANTILE:] = usual = usual - usual[MEDIAN]
     hidden = Network(Units(np.empty((0, 1)), np.empty(0), "rational"), np.empty((0, outputs)))
     zeros = np.zeros(features)
-    return DirectNetwork(regressors, MetricNetwork(zeros, zeros[:, None], hidden, linear), usual, 1, 0, zeros)
+    network = MetricNetwork(zeros, zeros[:, None], hidden, linear)
+    return DirectNetwork(regressors, network, usual, 1, 0, zeros, np.zeros((2, len(STATE))), 0)
 
 
 def _draw(lengths: Integers, profiles: Sequence[SeriesProfile], reach: int, samples: int) -> _Draws:

@@ -21,8 +21,6 @@ from rbfcast.uncertainty.evaluation.stretch import quantile_stretch
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 
 _MAX_STEPS = 1500  # of a few windows, while the model is still useful
-# A network's quantiles allow nothing for a change of the series, so 95% of them cover 90%. With the bands it is 93%.
-_BAND_SHARE = 1 / 3
 
 
 def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
@@ -58,8 +56,7 @@ def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
         counted = context.prepared.series.counted[target]
         whole = counted and is_whole(cleaned.values[cleaned.observed[:, target], target])
         stretch = quantile_stretch(context, tested, target)
-        share = 0 if counted else _BAND_SHARE
-        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole, stretch, counted, share))
+        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole, stretch, counted))
         if earlier and context.choice.point == "center":
             positions = tested.splits.rows + cleaned.start
             forecasts[..., target] = earlier.centers(forecasts[..., target], positions, error_quantiles, widening)
