@@ -61,6 +61,48 @@ def test_a_covariate_that_leads_helps_a_panel():
     assert np.abs(by_series(forecast) - values[:, 120:]).mean() < 0.15  # 0.9 without it
 
 
+def shops(count, days, seed=0):
+    week = np.array([1, 0.9, 0.95, 1, 1.2, 1.5, 0.6])
+    return 100 * week[np.arange(days) % 7] * np.exp(0.07 * noise((count, days), seed))
+
+
+def test_rare_flags_in_a_long_panel_leave_its_regression_solvable():
+    panel = rbfcast.fit(long_table(shops(22, 1078)), holidays="DE", horizon=14)
+    assert np.abs(by_series(panel.predict(7)) / shops(22, 7, 1) - 1).mean() < 0.1
+
+
+def test_intervals_allow_for_a_very_short_history_and_widen_after_rough_weeks():
+    panel, later = rbfcast.fit(long_table(shops(30, 140)), horizon=14), shops(40, 154, 1)
+
+    def bounds(history):
+        forecast = panel.predict(14, level=80, series=long_table(history))
+        return by_series(forecast, "lower_80"), by_series(forecast, "upper_80")
+
+    lower, upper = bounds(later[:, :3])
+    assert 0.7 < np.mean((lower <= later[:, 3:17]) & (later[:, 3:17] <= upper)) < 0.97
+    calm = np.diff(bounds(later[:, :140]), axis=0).mean()
+    later[:, 119:] *= np.exp(0.3 * noise((40, 35), 2))
+    assert np.diff(bounds(later[:, :140]), axis=0).mean() > 1.7 * calm
+
+
+def test_a_flag_that_shuts_the_other_shops_shuts_one_that_was_never_shut():
+    is_open = (np.random.default_rng(0).random((12, 124)) > 0.06) * 1
+    is_open[0], is_open[0, 121] = 1, 0
+    sales = np.where(np.arange(124) < 120, shops(12, 124) * is_open, np.nan)
+    forecast = by_series(rbfcast.fit(long_table(sales, open=is_open), inputs="open").predict())
+    np.testing.assert_array_equal(forecast > 0, is_open[:, 120:])
+
+
+@pytest.mark.parametrize("zero", [0, 273.15])
+def test_a_series_that_has_seen_only_warm_days_borrows_the_effect_of_cold_ones(zero):
+    warmth = 10 + 8 * noise((12, 204))
+    warmth[0] = np.append(20 + noise(200, 1), [0, 5, 0, 20])
+    truth = 100 + 5 * (15 - warmth).clip(0)
+    load = np.where(np.arange(204) < 200, truth + 3 * noise((12, 204), 2), np.nan)
+    forecast = rbfcast.fit(long_table(load, warmth=warmth + zero), inputs="warmth").predict()
+    np.testing.assert_allclose(by_series(forecast), truth[:, 200:], rtol=0.15)
+
+
 def test_a_panel_shares_a_peak_on_a_date():
     dates = pd.date_range("2021-01-04", periods=1170)
     truth = np.arange(10, 16)[:, None] * np.where((dates.month == 3) & (dates.day == 8), 3, 1)

@@ -66,6 +66,7 @@ _WANDERING, _STEADY = 0.1, 0.3  # the autoregression's shares of the base, betwe
 _ABOVE_ZERO = 0.003  # of its mean: a window that goes lower is decomposed by addition
 _DAMPING = 0.9  # of ETS's damped slopes
 _TREND_ROWS = 7  # from which a window's slope counts in full
+_CLEAR_SLOPE = 3.0  # deviations of a shorter window's changes, at which half of its slope counts
 
 
 class Windows(NamedTuple):
@@ -127,7 +128,7 @@ def _describe(
         coefficients, effects, profiles = _decompose(rest, known, given, prior, periods[window], is_relative)
 
         states = smoothing_states(rest[: count - late], known[: count - late])
-        belief = min(max(count - late - 2, 0) / (_TREND_ROWS - 2), 1.0) ** 2
+        belief = _belief_in_slope(rest[: count - late])
         for family in range(2):
             states[family, 1], states[family, 2] = belief * states[family, 1], belief * states[family, 2]
         ets_share = 1 / (1 + math.exp(min(states[0, 3] - states[1, 3], 50.0)))  # about half, unless one is exact
@@ -208,6 +209,20 @@ def _filled(sent: Floats) -> tuple[Floats, Floats, int]:
     if late == len(sent):
         known[-1], late = 1.0, 0
     return values, known, late
+
+
+@compiled
+def _belief_in_slope(values: Floats) -> float:
+    """Return the share of a slope to keep. A handful of values show one only if their changes are much alike."""
+    count = len(values)
+    if count >= _TREND_ROWS:
+        return 1.0
+    if count < 3:
+        return 0.0
+    slope, variance = (values[-1] - values[0]) / (count - 1), 1e-300
+    for time in range(1, count):
+        variance += (values[time] - values[time - 1] - slope) ** 2 / (count - 2)
+    return float(max(((count - 2) / (_TREND_ROWS - 2)) ** 2, slope**2 / (slope**2 + _CLEAR_SLOPE**2 * variance)))
 
 
 @compiled

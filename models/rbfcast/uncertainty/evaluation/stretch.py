@@ -42,4 +42,5 @@ def quantile_stretch(context: EvaluationContext, tested: FoldForecasts, target: 
     best = tried[losses.argmin()] if np.ptp(losses) else QuantileStretch()
     separate = min(validator.splits.held / steps, _WINDOWS)
     belief = separate / (separate + _PRIOR_WINDOWS)
-    return QuantileStretch(best.first**belief, best.last**belief, steps, _TAIL_MARGIN)
+    last = max(best.last**belief, 1)  # A calm backtest says little of the later steps to come.
+    return QuantileStretch(best.first**belief, last, steps, _TAIL_MARGIN)
