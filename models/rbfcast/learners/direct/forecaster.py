@@ -20,6 +20,7 @@ _CHUNK_SAMPLES = 1500  # so that the hidden layer's responses stay in the proces
 _NARROWEST = 0.1  # of a quantile's usual distance from the median
 _STRANGE = 0.3  # ranges beyond the states that it learnt from, at which it no longer narrows an interval
 _SHORT_ROWS = 14  # below which a window cannot show its own scale
+_SHORT_WIDENING = 2.5  # times the usual scale, that the shortest windows get at least
 
 
 class Outputs(NamedTuple):
@@ -65,7 +66,7 @@ class DirectNetwork:
         median, mean = base + scale * trust * corrections
         offsets *= scale
         if (shortness := (1 - np.diff(windows.bounds) / _SHORT_ROWS).clip(0)).any():
-            least = 2 * shortness * self.usual_scale * np.abs(self.usual)[:, None, None]
+            least = _SHORT_WIDENING * shortness * self.usual_scale * np.abs(self.usual)[:, None, None]
             offsets = np.sign(self.usual)[:, None, None] * np.maximum(np.abs(offsets), least)
         return Outputs(np.where(windows.kinds[:, 1:], mean, median), median + offsets)
 
