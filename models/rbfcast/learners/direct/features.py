@@ -6,14 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats, Integers, compiled
+from rbfcast.learners.direct.window_analysis import (
+    belief_in_slope,
+    change_over,
+    decompose,
+    fading_means,
+    fill_gaps,
+    is_positive,
+    or_else,
+    variogram,
+)
 from rbfcast.learners.direct.window_models import (
     autoregress,
     fading_mean,
     mean_change,
-    remove_effects,
     smoothing_states,
 )
-from rbfcast.learners.direct.window_seasons import LEAST_CYCLES, RAW, SHRUNK, SPREAD, place_in, places_of, remove_season
+from rbfcast.learners.direct.window_seasons import RAW, SHRUNK, SPREAD, place_in
 
 # In units of the scale, and squashed. "The rest" is the window less its effects and seasons.
 SIGNED = (
@@ -56,17 +65,12 @@ STATE = (
 _SIGNED, _STATE = len(SIGNED), len(STATE)
 STATE_COLUMNS = slice(_SIGNED, _SIGNED + _STATE)
 _SEASONS, _EFFECTS = 10, 18  # where those begin among the signed features
-_MEMORIES = (3.0, 10.0, 30.0, 300.0)
 _SQUASH = 4.0  # scales: the most that a signed feature can reach
 _LEAST_SCALE = 0.03  # of the whole window's mean change, as a quiet spell does not make a series certain
 _LEAST_COUNT_SCALE = 0.3  # the same for an intermittent series
 _LEAD_POWER = 0.8  # how far the scale follows the mean change over the lead, which a short window shows poorly
-_SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how large its changes get
 _WANDERING, _STEADY = 0.1, 0.3  # the autoregression's shares of the base, between which a window comes to keep its mean
-_ABOVE_ZERO = 0.003  # of its mean: a window that goes lower is decomposed by addition
 _DAMPING = 0.9  # of ETS's damped slopes
-_TREND_ROWS = 7  # from which a window's slope counts in full
-_CLEAR_SLOPE = 3.0  # deviations of a shorter window's changes, at which half of its slope counts
 
 
 class Windows(NamedTuple):
@@ -119,20 +123,20 @@ def _describe(
     for window in range(len(bounds)):
         first, origin = bounds[window, 0], bounds[window, 1]
         sent, given, count = values[first:origin], regressors[first:], origin - first
-        rest, known, late = _filled(sent)
-        is_relative, amount = kinds[window, 0] > 0 and _is_positive(rest), kinds[window, 1]
-        usual_change = _or(mean_change(rest, known, 1, 0.0, 1e9), 0.0)
+        rest, known, late = fill_gaps(sent)
+        is_relative, amount = kinds[window, 0] > 0 and is_positive(rest), kinds[window, 1]
+        usual_change = or_else(mean_change(rest, known, 1, 0.0, 1e9), 0.0)
         least_scale = _LEAST_SCALE * usual_change + 1e-100
         if amount:  # Even a long run of zeros may end.
             least_scale = _LEAST_COUNT_SCALE * usual_change + 2 * amount / count
-        coefficients, effects, profiles = _decompose(rest, known, given, prior, periods[window], is_relative)
+        coefficients, effects, profiles = decompose(rest, known, given, prior, periods[window], is_relative)
 
         states = smoothing_states(rest[: count - late], known[: count - late])
-        belief = _belief_in_slope(rest[: count - late])
+        belief = belief_in_slope(rest[: count - late])
         for family in range(2):
             states[family, 1], states[family, 2] = belief * states[family, 1], belief * states[family, 2]
         ets_share = 1 / (1 + math.exp(min(states[0, 3] - states[1, 3], 50.0)))  # about half, unless one is exact
-        levels, rate = _fading_means(rest, known)
+        levels, rate = fading_means(rest, known)
         longest = 0
         for lead in leads[window]:
             longest = max(longest, lead + late + 1)
@@ -140,8 +144,8 @@ def _describe(
         regressed_share = autoregress(rest[: count - late], regressed)
         drift = (rest[-1] - rest[0]) / count
         cycle = max(periods[window, 0], 1.0)
-        changes = _variogram(rest, known, drift / 2, max(7 * cycle, 30.0), longest)
-        roughness = _or(mean_change(rest, known, 1, 0.0, max(cycle / 2, 5.0)), 0.0)
+        changes = variogram(rest, known, drift / 2, max(7 * cycle, 30.0), longest)
+        roughness = or_else(mean_change(rest, known, 1, 0.0, max(cycle / 2, 5.0)), 0.0)
         zeros = _share_of_zeros(sent, count - 1, 1.0, 60)
         usual_effect = fading_mean(effects, known, 100.0)[0]
         unit = levels[0] if is_relative else 1.0  # turns logarithms into the rest's units
@@ -163,12 +167,12 @@ def _describe(
             effect = _effect_at(row[_SIGNED + _STATE :], given, count, lead, coefficients, prior)
             _effect_features(row[_EFFECTS:], effects, effect, usual_effect, cycle, lead, unit)
 
-            learnt = _change_over(changes, min(step, reach))
+            learnt = change_over(changes, min(step, reach))
             change = learnt**_LEAD_POWER * changes[0] ** (1 - _LEAD_POWER) + least_scale
             scale = change * spread**0.5
             if step > reach:  # Errors grow as a random walk's or, in a steady window, only as its changes do.
                 steady = min(max((regressed_share - _WANDERING) / (_STEADY - _WANDERING), 0.0), 1.0)
-                measured = (_change_over(changes, step) + least_scale) / (learnt + least_scale)
+                measured = (change_over(changes, step) + least_scale) / (learnt + least_scale)
                 scale *= measured**steady * (step / reach) ** ((1 - steady) / 2)
             if is_relative:
                 factor = math.exp(min(season + effect, 50.0))
@@ -189,118 +193,6 @@ def _describe(
                 ratio = min(max(row[column] / scale, -1e9), 1e9)
                 row[column] = ratio / (1 + (ratio / _SQUASH) ** 2) ** 0.5
                 row[len(row) - _SIGNED + column] = row[column] * state[0]
-
-
-@compiled
-def _or(value: float, otherwise: float) -> float:
-    return otherwise if math.isnan(value) else value
-
-
-@compiled
-def _filled(sent: Floats) -> tuple[Floats, Floats, int]:
-    """Return the values with each gap at the last real one, which of them are real, and the gaps at the end."""
-    values, known, latest, late = np.empty(len(sent)), np.empty(len(sent)), 0.0, 0
-    for time in range(len(sent) - 1, -1, -1):
-        latest = _or(sent[time], latest)
-    for time in range(len(sent)):
-        values[time] = latest = _or(sent[time], latest)
-        known[time] = 0.0 if math.isnan(sent[time]) else 1.0
-        late = 0 if known[time] else late + 1
-    if late == len(sent):
-        known[-1], late = 1.0, 0
-    return values, known, late
-
-
-@compiled
-def _belief_in_slope(values: Floats) -> float:
-    """Return the share of a slope to keep. A handful of values show one only if their changes are much alike."""
-    count = len(values)
-    if count >= _TREND_ROWS:
-        return 1.0
-    if count < 3:
-        return 0.0
-    slope, variance = (values[-1] - values[0]) / (count - 1), 1e-300
-    for time in range(1, count):
-        variance += (values[time] - values[time - 1] - slope) ** 2 / (count - 2)
-    return float(max(((count - 2) / (_TREND_ROWS - 2)) ** 2, slope**2 / (slope**2 + _CLEAR_SLOPE**2 * variance)))
-
-
-@compiled
-def _is_positive(values: Floats) -> bool:
-    least, total = math.inf, 0.0
-    for value in values:
-        least = min(least, value)
-        total += abs(value)
-    return least * len(values) > _ABOVE_ZERO * total
-
-
-@compiled
-def _decompose(
-    rest: Floats, known: Floats, regressors: Floats, prior: Floats, periods: Floats, is_relative: bool
-) -> tuple[Floats, Floats, Floats]:
-    """Take the effects and the seasons out of `rest`. Return the coefficients, each row's effect, and the profiles."""
-    count, effects = len(rest), np.empty(len(rest))
-    if is_relative:
-        for time in range(count):
-            rest[time] = math.log(rest[time])
-    for time in range(count):
-        effects[time] = rest[time]
-    lag = int(periods[0] + 0.5) if 0 < 4 * periods[0] <= count else 1
-    coefficients = remove_effects(rest, known, regressors, prior, lag, max(20 * periods[0], 100.0))
-    for time in range(count):
-        effects[time] -= rest[time]
-    profiles = np.empty((2, 3, max(places_of(periods[0]), places_of(periods[1]))))
-    for which in range(2):
-        for place in range(profiles.shape[2]):
-            profiles[which, SHRUNK, place] = profiles[which, RAW, place] = 0.0
-            profiles[which, SPREAD, place] = 1.0
-        if 0 < LEAST_CYCLES * periods[which] <= count:
-            remove_season(rest, known, periods[which], profiles[which])
-    latest = math.nan
-    for time in range(count):
-        if known[time]:
-            latest = math.exp(min(rest[time], 50.0)) if is_relative else rest[time]
-        rest[time] = latest
-    for time in range(count - 1, -1, -1):
-        rest[time] = latest = _or(rest[time], latest)
-    return coefficients, effects, profiles
-
-
-@compiled
-def _fading_means(rest: Floats, known: Floats) -> tuple[Floats, float]:
-    """Return the mean under each memory, and their average by how well each has foretold the mean."""
-    levels, likelihoods, best = np.empty(len(_MEMORIES)), np.empty(len(_MEMORIES)), -math.inf
-    for index, memory in enumerate(_MEMORIES):
-        levels[index], likelihoods[index] = fading_mean(rest, known, memory)
-        best = max(best, likelihoods[index])
-    rate, total = 0.0, 0.0
-    for index in range(len(levels)):
-        chance = math.exp(likelihoods[index] - best)
-        rate += chance * levels[index]
-        total += chance
-    return levels, rate / total
-
-
-@compiled
-def _variogram(rest: Floats, known: Floats, drift: float, memory: float, longest: int) -> Floats:
-    """Return the mean change over 1, 2, 4, … rows, as far as `longest` needs. It never falls."""
-    changes = np.empty(int(math.log2(longest)) + 2)
-    changes[0] = _or(mean_change(rest, known, 1, drift, memory + 2), abs(drift))
-    for index in range(1, len(changes)):
-        lag, shorter = 1 << index, changes[index - 1]
-        if 3 * lag <= len(rest):
-            change = _or(mean_change(rest, known, lag, drift, memory + 2 * lag), 0.0)
-            changes[index] = min(max(change, shorter), 2 * shorter)
-        else:
-            changes[index] = shorter * (2**0.25 if index <= _SHOWN_DOUBLINGS else 1.0)
-    return changes
-
-
-@compiled
-def _change_over(changes: Floats, step: int) -> float:
-    place = math.log2(step)
-    index = int(place)
-    return float(changes[index] + (place - index) * (changes[index + 1] - changes[index]))
 
 
 @compiled
