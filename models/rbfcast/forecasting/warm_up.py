@@ -26,7 +26,7 @@ def compile_common() -> None:
 
 
 def compile_rare() -> None:
-    """Compile the other kernels. Otherwise the first fit that needs one compiles it, in a second or so."""
+    """Compile the other kernels. Otherwise the first fit that needs one compiles it, in up to ten seconds."""
     _exercise([ClassicRbf(_SMALL).varied(method="ran"), DirectLearner(2), OutputErrorNarx(1, 1, 1, steps=1)])
     MatrixProfile.of(np.zeros(4), 0, 2, False).distances(np.zeros(2), 4)
 
