@@ -63,6 +63,11 @@ def floor_of(values: Floats) -> float:
     return -ceiling_of(-values)
 
 
+def stays_above_zero(values: Floats) -> bool:
+    """Return whether the values have never been negative, and are not falling straight toward that."""
+    return bool(values.min() >= 0) and not falls_through_zero(values)
+
+
 def falls_through_zero(values: Floats) -> bool:
     """Whether positive values are coming down to zero as if nothing were there.
 

@@ -21,7 +21,7 @@ from rbfcast.preprocessing.cleaning.level_shifts import following_rare_shifts
 from rbfcast.preprocessing.cleaning.outlier_detector import OutlierDetector
 from rbfcast.preprocessing.cleaning.training import fit_outlier_detector
 from rbfcast.preprocessing.seasons.periods import with_periods
-from rbfcast.preprocessing.traits import falls_through_zero, is_intermittent
+from rbfcast.preprocessing.traits import is_intermittent, stays_above_zero
 from rbfcast.preprocessing.transforms import Rescale
 
 
@@ -65,7 +65,7 @@ class PreparedData:
             series = replace(cleaned, values=shift_adjusted, counted=counted, periods=adjusted.periods)
             series = series.mapped(rescale.forward)
         real = _observed_targets(cleaned)
-        floored = tuple(bool(values.min() >= 0) and not falls_through_zero(values) for values in real)
+        floored = tuple(map(stays_above_zero, real))
         extent = Rescale.to_unit_range(cleaned.values)
         low = np.array(extent.offset)
         limits = ForecastLimits.of(low, low + extent.scale, len(sent), floored, options).saturating(real, options)

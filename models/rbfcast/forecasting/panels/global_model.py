@@ -22,7 +22,7 @@ from rbfcast.preprocessing.calendar.local_clock import LocalClock
 from rbfcast.preprocessing.cleaning.idle_start import idle_rows
 from rbfcast.preprocessing.cleaning.training import fit_outlier_detector
 from rbfcast.preprocessing.seasons.periods import find_periods
-from rbfcast.preprocessing.traits import falls_through_zero, is_intermittent, is_whole
+from rbfcast.preprocessing.traits import is_intermittent, is_whole, stays_above_zero
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
 
@@ -183,5 +183,5 @@ def _limits(series: Series, real: list[Floats], ranges: Floats, options: FitOpti
         low[targets] = np.minimum(low[targets], ranges[0, targets])
         high[targets] = np.maximum(high[targets], ranges[1, targets])
     low[inputs], high[inputs] = np.minimum(low[inputs], ranges[0, inputs]), np.maximum(high[inputs], ranges[1, inputs])
-    floored = [bool(values.min() >= 0) and not falls_through_zero(values) for values in real]
+    floored = [stays_above_zero(values) for values in real]
     return ForecastLimits.of(low, high, len(series), floored, options).saturating(real, options)

@@ -33,8 +33,7 @@ class StructuralZeros:
             return bool((rows & real).sum() >= _LEAST_TIMES and zero[rows & real].all())
 
         places = tuple(place for place in range(period) if shut(times % period == place))
-        binary = np.flatnonzero(np.isin(inputs, (0, 1)).all(axis=0)).tolist()
-        flags = tuple((column, state) for column in binary for state in (0.0, 1.0) if shut(inputs[:, column] == state))
+        flags = tuple((column, state) for column, state in _flags_of(inputs) if shut(inputs[:, column] == state))
         found = cls(period, places, flags)
         others = real & ~found.at(times, inputs)
         return found if others.sum() > _LEAST_TIMES and zero[others].mean() <= _BY_CHANCE else cls()
@@ -58,11 +57,16 @@ class StructuralZeros:
 def closing_flags(values: Floats, inputs: Floats) -> tuple[Flag, ...]:
     """Return the flags at which the real values of many series are nearly always 0, though they mostly are not."""
     found = []
-    for column in np.flatnonzero(np.isin(inputs, (0, 1)).all(axis=0)).tolist():
-        for state in (0.0, 1.0):
-            is_set = inputs[:, column] == state
-            if not _LEAST_SHARED_TIMES <= is_set.sum() < len(values):
-                continue
-            if np.mean(values[is_set] != 0) <= _BY_CHANCE and np.mean(values[~is_set] != 0) > 0.5:
-                found.append((column, state))
+    for column, state in _flags_of(inputs):
+        is_set = inputs[:, column] == state
+        if not _LEAST_SHARED_TIMES <= is_set.sum() < len(values):
+            continue
+        if np.mean(values[is_set] != 0) <= _BY_CHANCE and np.mean(values[~is_set] != 0) > 0.5:
+            found.append((column, state))
     return tuple(found)
+
+
+def _flags_of(inputs: Floats) -> list[Flag]:
+    """Return both values of each input that is only ever 0 or 1."""
+    binary = np.flatnonzero(np.isin(inputs, (0, 1)).all(axis=0)).tolist()
+    return [(column, state) for column in binary for state in (0.0, 1.0)]
