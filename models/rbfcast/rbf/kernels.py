@@ -4,10 +4,13 @@ No kernel calls `np.zeros`, which would take half a second to compile.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from rbfcast.core.arrays import Floats, Integers, compiled
+from rbfcast.rbf import double_double
+from rbfcast.rbf.double_double import Pair
 
 SHAPES = ("gaussian", "rational", "multiquadric", "flat")
 GAUSSIAN, RATIONAL, MULTIQUADRIC, FLAT = range(len(SHAPES))
@@ -17,6 +20,8 @@ _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which lands in t
 _LN2_HIGH = 6.93147180369123816490e-01  # ln 2 in two parts, so that multiples of the first are exact
 _LN2_LOW = 1.90821492927058770002e-10
 _TAYLOR = tuple(1 / math.factorial(order) for order in range(13, -1, -1))
+_GRID = 96.0  # adding and subtracting it rounds a coordinate to 2⁻⁴⁶, after which differences are exact
+_SQUARES_OFFSET = 256.0  # from which precise squared distances are summed; no unit responds at that distance
 _MIN_EXPONENT = -100.0  # products of smaller activations become denormal, which slows BLAS a hundredfold
 
 
@@ -58,6 +63,20 @@ def squared_distances(point: Floats, columns: Floats, out: Floats) -> None:
 
 
 @compiled
+def _rational(square: Any, rate: float) -> Any:
+    """Return the rational unit's response at a squared distance, which is a float or a `Pair`."""
+    base = 1 - 0.25 * square * rate
+    base = base * base
+    return 1 / (base * base)
+
+
+@compiled
+def _multiquadric(square: Any, rate: float) -> Any:
+    """Return the same of the inverse multiquadric."""
+    return 1 / np.sqrt(1 - 2 * square * rate)
+
+
+@compiled
 def activate(point: Floats, columns: Floats, rates: Floats, shape: int, out: Floats) -> None:
     """Fill `out` with each unit's response to one point. `rates` is -1 / (2 width²), and `shape` indexes `SHAPES`."""
     if shape == FLAT:
@@ -77,10 +96,10 @@ def activate(point: Floats, columns: Floats, rates: Floats, shape: int, out: Flo
             out[unit] = decay(out[unit] * rates[unit])
     elif shape == RATIONAL:
         for unit in range(len(out)):
-            out[unit] = 1 / (1 - 0.25 * out[unit] * rates[unit]) ** 4
+            out[unit] = _rational(out[unit], rates[unit])
     else:
         for unit in range(len(out)):
-            out[unit] = 1 / np.sqrt(1 - 2 * out[unit] * rates[unit])
+            out[unit] = _multiquadric(out[unit], rates[unit])
 
 
 @compiled
@@ -94,6 +113,78 @@ def respond(point: Floats, columns: Floats, rates: Floats, shape: int, odd: bool
         activate(mirrored, columns, rates, shape, spare[: len(out)])
         for unit in range(len(out)):
             out[unit] -= spare[unit]
+
+
+@compiled
+def on_grid(coordinates: Any) -> Any:
+    """Return coordinates rounded so that the difference of two is exact, as precise units need their centers."""
+    return (coordinates + _GRID) - _GRID
+
+
+@compiled
+def _activate_precisely(point: Floats, sign: float, columns: Floats, rates: Floats, shape: int, out: Floats) -> None:
+    """Fill `out` (2, units) with the responses to sign * point, in double-double. The units must not be Gaussian."""
+    highs = out[0]
+    lows = out[1]
+    count = len(rates)
+    for unit in range(count):
+        highs[unit] = _SQUARES_OFFSET
+        lows[unit] = 0.0
+    for axis in range(len(point)):
+        coordinate = sign * on_grid(point[axis])
+        centers = columns[axis]
+        for unit in range(count):
+            difference = coordinate - centers[unit]
+            highs[unit], lows[unit] = double_double.accumulate(Pair(highs[unit], lows[unit]), difference, difference)
+    for unit in range(count):
+        highs[unit], lows[unit] = double_double.exact_sum(highs[unit] - _SQUARES_OFFSET, lows[unit])
+    if shape == RATIONAL:
+        for unit in range(count):
+            highs[unit], lows[unit] = _rational(Pair(highs[unit], lows[unit]), rates[unit])
+    else:
+        for unit in range(count):
+            highs[unit], lows[unit] = _multiquadric(Pair(highs[unit], lows[unit]), rates[unit])
+
+
+@compiled
+def respond_precisely(
+    point: Floats, columns: Floats, rates: Floats, shape: int, odd: bool, out: Floats, spare: Floats
+) -> None:
+    """Do as `respond` does in double-double, for the first `len(rates)` units. `out` and `spare` are (2, units)."""
+    _activate_precisely(point, 1.0, columns, rates, shape, out)
+    if odd:
+        _activate_precisely(point, -1.0, columns, rates, shape, spare)
+        for unit in range(len(rates)):
+            mirrored = Pair(spare[0, unit], spare[1, unit])
+            out[0, unit], out[1, unit] = double_double.subtract(Pair(out[0, unit], out[1, unit]), mirrored)
+
+
+@compiled
+def precise_kernel_matrix(centers: Floats, columns: Floats, rates: Floats, shape: int, odd: bool) -> Floats:
+    """Return the upper triangle of the units' responses to their own centers; shape (2, units, units)."""
+    count = len(rates)
+    out = np.empty((2, count, count))
+    responses = np.empty((2, count))
+    spare = np.empty((2, count))
+    for column in range(count):
+        respond_precisely(centers[column], columns, rates[: column + 1], shape, odd, responses, spare)
+        for row in range(column + 1):
+            out[0, row, column] = responses[0, row]
+            out[1, row, column] = responses[1, row]
+    return out
+
+
+@compiled
+def precise_outputs(points: Floats, columns: Floats, rates: Floats, shape: int, odd: bool, weights: Floats) -> Floats:
+    """Return a network's outputs, of shape (points, outputs), from weights of shape (outputs, 2, units)."""
+    out = np.empty((len(points), len(weights)))
+    responses = np.empty((2, len(rates)))
+    spare = np.empty((2, len(rates)))
+    for row in range(len(points)):
+        respond_precisely(points[row], columns, rates, shape, odd, responses, spare)
+        for output in range(len(weights)):
+            out[row, output] = double_double.dot(responses, weights[output], spare).high
+    return out
 
 
 @compiled
@@ -151,7 +242,7 @@ def farthest_first(columns: Floats, count: int) -> Integers:
 
 
 @compiled
-def _dot(left: Floats, right: Floats) -> float:
+def dot(left: Floats, right: Floats) -> float:
     """Return a dot product from four running sums: fast, yet the same on every run, unlike BLAS's threads."""
     first = second = third = fourth = 0.0
     whole = len(left) // 4 * 4
@@ -175,9 +266,7 @@ def banded_gram(rows: Floats) -> Floats:
     bands = np.empty((count, width))
     for row in range(count):
         for below in range(width):
-            bands[row, below] = (
-                _dot(rows[row, : width - below], rows[row + below, below:]) if row + below < count else 0
-            )
+            bands[row, below] = dot(rows[row, : width - below], rows[row + below, below:]) if row + below < count else 0
     return bands
 
 
@@ -205,67 +294,3 @@ def interquartile_means(votes: Floats) -> Floats:
     for row in range(len(votes)):
         out[row] = interquartile_mean(votes[row])
     return out
-
-
-@compiled
-def roll(
-    paths: Floats, known: int, layouts: Integers, taps: Integers, numbers: Floats, limits: Floats, shocks: Floats
-) -> None:
-    """Forecast recursively: fill the NaNs of `paths` (origin, network, time, variable) with the networks' `middle`.
-
-    `layouts`, `taps` and `numbers` are the networks as `Predictor.packed` lays them out. `limits` (origin, 3,
-    predicted) are the lowest and highest value, and how much both open with each step after the first `known`
-    rows. `shocks` (origin, step, predicted) are added to as many of those steps as they have.
-    """
-    origins, members, length, variables = paths.shape
-    predicted = limits.shape[2]
-    outputs = layouts[0, 5]
-    most = 0
-    for member in range(members):
-        most = max(most, layouts[member, 0], layouts[member, 1], layouts[member, 2])
-    state, point = np.empty(most), np.empty(most)
-    hidden = np.empty(most)
-    spare = np.empty(most)
-    predictions = np.empty((outputs, members))
-    cells = paths.reshape(origins, members, length * variables)
-    for origin in range(origins):
-        for time in range(length):
-            unknown = False
-            for column in range(predicted):
-                unknown |= np.isnan(paths[origin, 0, time, column])
-            if not unknown:
-                continue
-            at = tap = 0
-            for member in range(members):
-                size, rank, count, shape, odd, _ = layouts[member]
-                for entry in range(size):
-                    value = cells[origin, member, time * variables + taps[tap + entry]]
-                    state[entry] = (value - numbers[at + entry]) / numbers[at + size + entry]
-                at = at + 2 * size
-                tap = tap + size
-                for axis in range(rank):
-                    point[axis] = _dot(state[:size], numbers[at : at + size])
-                    at = at + size
-                columns = numbers[at : at + rank * count].reshape(rank, count)
-                at = at + rank * count
-                rates = numbers[at : at + count]
-                at = at + count
-                respond(point[:rank], columns, rates, shape, odd != 0, hidden[:count], spare)
-                for output in range(outputs):
-                    total = _dot(hidden[:count], numbers[at : at + count])
-                    at = at + count
-                    total += _dot(state[:size], numbers[at : at + size]) + numbers[at + size]
-                    predictions[output, member] = total * numbers[at + size + 1] + numbers[at + size + 2]
-                    at = at + size + 3
-            for output in range(min(outputs, (length - time) * predicted)):
-                row = time + output // predicted
-                column = output % predicted
-                if np.isnan(paths[origin, 0, row, column]):
-                    value = interquartile_mean(predictions[output])
-                    slack = limits[origin, 2, column] * max(row + 1 - known, 0)
-                    if 0 <= row - known < shocks.shape[1]:
-                        value += shocks[origin, row - known, column]
-                    if not value >= limits[origin, 0, column] - slack:  # NaN too
-                        value = limits[origin, 0, column] - slack
-                    for member in range(members):
-                        paths[origin, member, row, column] = min(value, limits[origin, 1, column] + slack)

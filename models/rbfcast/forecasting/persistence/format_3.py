@@ -62,6 +62,7 @@ from rbfcast.preprocessing.seasons.profiles import Season
 from rbfcast.preprocessing.transforms import Power, Rescale
 from rbfcast.rbf.metric_learning import MetricNetwork
 from rbfcast.rbf.network import Network, Units
+from rbfcast.rbf.precise_network import PreciseNetwork
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.uncertainty.climatology import Climatology, ClimatologyBlend
@@ -160,6 +161,7 @@ SCHEMA = {
     "map": kind_of(Predictor, "taps predicted offset scale projection network linear about"),
     "taps": kind_of(Taps, "columns ages"),
     "network": kind_of(Network, "units weights"),
+    "precise_network": kind_of(PreciseNetwork, "units weights low_weights"),
     "units": kind_of(Units, "centers widths basis=shape odd"),
     "limits": kind_of(RecursionLimits, "low high growth"),
     "season": kind_of(Season, "period profile start"),

@@ -21,8 +21,10 @@ from rbfcast.preprocessing.cross_correlation import dead_times
 from rbfcast.rbf.centers.training import METHODS
 from rbfcast.rbf.kernels import farthest_first
 from rbfcast.rbf.network import Network, Units
+from rbfcast.rbf.precise_network import PreciseNetwork
 from rbfcast.rbf.ridge import solve_positive, solve_restricted
 
+LEAST_RIDGE = 1e-14  # that float64 can resolve; with less, an interpolating network is in double-double
 _OVERSAMPLING = 8  # times as many samples as centers are looked at on a long series
 _AXIS_SAMPLES = 2000  # states that set the projection
 _STARTING_RIDGE = 2e-4  # of the network that denoising starts from, which has learnt the noise too
@@ -117,6 +119,8 @@ class KernelNetwork(Learner):
             chosen = farthest_first(np.ascontiguousarray(inputs.T), self.samples)
             inputs, targets = inputs[chosen], targets[chosen]
         units = self._units(inputs)
+        if self.ridge < LEAST_RIDGE:
+            return PreciseNetwork.interpolating(units, targets, self.ridge)
         return Network(units, solve_positive(lambda: units.activations(inputs, lower=True), self.ridge, targets))
 
     def _projection(self, states: Floats) -> Floats:

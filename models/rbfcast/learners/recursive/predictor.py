@@ -11,6 +11,7 @@ from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.core.schema import Schema
 from rbfcast.rbf.kernels import SHAPES
 from rbfcast.rbf.network import Network, Units
+from rbfcast.rbf.precise_network import PreciseNetwork
 
 Setting = str | float | bool | None
 
@@ -105,7 +106,7 @@ class Predictor:
     @property
     def nbytes(self) -> int:
         """The bytes that its arrays take."""
-        parts = self.projection, self.network.units.centers, self.network.weights, self.linear
+        parts = self.projection, self.network.units.centers, *self._weights, self.linear
         return sum(part.nbytes for part in parts)
 
     @property
@@ -115,13 +116,14 @@ class Predictor:
         return frozenset(self.taps.columns[weighted].tolist())
 
     def packed(self) -> tuple[Integers, Integers, Floats]:
-        """Return the sizes, the taps and the numbers, in the order in which `kernels.roll` reads them."""
+        """Return the sizes, the taps and the numbers, in the order in which `rolling.roll` reads them."""
         units = self.network.units
         read = self.taps.columns
         written = np.arange(self.linear.shape[1]) % self.predicted
-        readout = np.vstack([self.network.weights, self.linear, self.scale[written], self.offset[written]]).T
+        readout = np.vstack([*self._weights, self.linear, self.scale[written], self.offset[written]]).T
         parts = [self.offset[read], self.scale[read], self.projection.T, units.centers.T, units.rates, readout]
         sizes = [len(read), self.projection.shape[1], len(units), SHAPES.index(units.shape), units.odd, len(written)]
+        sizes.append(isinstance(self.network, PreciseNetwork))
         numbers = np.concatenate([part.ravel() for part in parts], dtype=float)
         return np.array(sizes, np.int64), self.taps.offsets(len(self.offset)).astype(np.int64), numbers
 
@@ -143,6 +145,13 @@ class Predictor:
         rows, outputs, rank = inner.shape
         by_state = (inner.reshape(rows * outputs, rank) @ self.projection.T).reshape(rows, outputs, -1)
         return np.asarray(by_state + self.linear[:-1, : self.predicted].T)
+
+    @property
+    def _weights(self) -> tuple[Floats, ...]:
+        """The network's weights, and then their low parts if it has any."""
+        if isinstance(self.network, PreciseNetwork):
+            return self.network.weights, self.network.low_weights
+        return (self.network.weights,)
 
     def _states(self, values: Floats) -> Floats:
         return self.taps.states((values - self.offset) / self.scale, np.arange(self.taps.reach, len(values)))

@@ -12,7 +12,8 @@ from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.core.series import Series
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.recursive.predictor import Predictor
-from rbfcast.rbf.kernels import interquartile_means, roll
+from rbfcast.rbf.kernels import interquartile_means
+from rbfcast.rbf.rolling import roll
 
 _MARGIN = 0.25  # how far outside the values it has seen, in ranges, a network may go
 _TREND = 4.0  # a trend may go this many times as fast as crossing the training range in the training time
@@ -96,7 +97,7 @@ class PackedEnsemble:
         return Rollout(self, pasts, self._recursion_limits.limits(batch.past))
 
     def fill(self, paths: Floats, known: int, limits: Floats, shocks: Floats | None) -> None:
-        """Forecast the NaNs of `paths` (origins, predictors, time, variables) in place; see `kernels.roll`."""
+        """Forecast the NaNs of `paths` (origins, predictors, time, variables) in place; see `rbf.rolling`."""
         origins = len(paths)
         predicted = self._first.predicted
         if shocks is None:
@@ -104,6 +105,9 @@ class PackedEnsemble:
         else:
             shocks = np.broadcast_to(shocks, (origins, paths.shape[2] - known, predicted))
             shocks = np.ascontiguousarray(shocks * self._first.scale[:predicted])
+        self._roll(paths, known, limits, shocks)
+
+    def _roll(self, paths: Floats, known: int, limits: Floats, shocks: Floats) -> None:
         roll(paths, known, *self._packed, limits, shocks)
 
 
