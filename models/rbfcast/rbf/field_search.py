@@ -1,0 +1,143 @@
+"""Finding polynomial equations of motion for a few measured variables, with hidden ones where they need them.
+
+The likelihood has many local minima. So a field starts small, from several random guesses at its hidden variables,
+and grows by a variable or a degree at a time until it needs no process noise: it is then the system's law.
+"""
+
+from dataclasses import replace
+from math import comb
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from rbfcast.core.arrays import Floats
+from rbfcast.core.gaps import interpolate_gaps
+from rbfcast.rbf.network import Network
+from rbfcast.rbf.polynomials import monomials
+from rbfcast.rbf.prediction_error import FieldFit, Readings, substituted
+
+LAWFUL = 1e-4  # a ratio of process noise below which a field is taken for the law
+_LEAST_SIZE = 3  # variables, without which a flow cannot be chaotic
+_MOST_WEIGHTS, _MOST_HIDDEN_WEIGHTS = 400, 105  # of a field with no hidden variables, and of one with some
+_DEGREES = (2, 3, 4)
+_GUESSES = 3  # that race for each size
+_RACE_ROUNDS, _ROUNDS, _TOLERANCE = 2, 10, 0.01
+_RATES = (0.06, 1.6)  # at which a guessed variable decays, in units of the series' angular frequency
+_GUESS_RIDGE = 0.1  # for each row; a guess that starts with weak couplings ends in a better minimum
+_LOOSE = 1e-2  # the ratio that a changed field starts from, at least
+_COST = 2.5  # of a weight, in log-likelihood
+
+
+def search_field(readings: Readings, frequency: float, substeps: int, random: np.random.Generator) -> FieldFit:
+    """Return the best field for readings that turn by about `frequency` radians a step."""
+    measured = readings.values.shape[1]
+    found: dict[tuple[int, int], FieldFit] = {}
+    for size, degree in _shapes(measured):
+        if degree > _DEGREES[0]:
+            starts = [_extended(found[size, degree - 1], size, degree)]
+        elif smaller := found.get((size - 1, degree)):
+            starts = [_with_new_variable(smaller, frequency, random) for _ in range(_GUESSES)]
+        else:
+            count = _GUESSES if size > measured else 1
+            starts = [FieldFit(_guess(readings, size, frequency, random), readings, substeps) for _ in range(count)]
+        leader = min((start.improved(_RACE_ROUNDS, 0) for start in starts), key=penalized_loss)
+        found[size, degree] = fit = leader.improved(_ROUNDS, _TOLERANCE)
+        if fit.ratio < LAWFUL:
+            return _pruned(fit)
+    return min(found.values(), key=penalized_loss)
+
+
+def penalized_loss(fit: FieldFit) -> float:
+    return float(fit.loss + _COST * fit.velocity.weights.size / fit.readings.counted.sum())
+
+
+def is_searchable(measured: int) -> bool:
+    return bool(_shapes(measured))
+
+
+def _shapes(measured: int) -> list[tuple[int, int]]:
+    """Return the numbers of variables and the degrees to try, fewest weights first."""
+    weights = {}
+    for size in range(max(measured, _LEAST_SIZE if measured == 1 else measured), measured + 5):
+        for degree in _DEGREES:
+            count = size * comb(size + degree, degree)
+            if count <= _MOST_WEIGHTS if size == measured else count <= _MOST_HIDDEN_WEIGHTS and degree < 4:
+                weights[size, degree] = count
+    return sorted(weights, key=lambda shape: (shape[0] > measured and measured >= _LEAST_SIZE, weights[shape]))
+
+
+def _guess(readings: Readings, size: int, frequency: float, random: np.random.Generator) -> Network:
+    """Return a field by regression on guessed states: the readings, a slope, and a smoothed random quadratic."""
+    values = interpolate_gaps(np.nan_to_num(readings.values), ~np.isnan(readings.values))
+    states = values
+    if size > values.shape[1]:
+        width = random.uniform(0.3, 0.8) / frequency
+        slope = gaussian_filter1d(values[:, 0], width, order=1, mode="nearest")
+        states = np.column_stack([values, slope / (slope.std() or 1)])
+        drive = ((states @ random.normal(size=(2, 2))) * states).sum(axis=1)
+        hidden = _integrated(drive - drive.mean(), _random_rate(frequency, random))
+        states = np.column_stack([states, hidden / (hidden.std() or 1)])
+    units = monomials(size, _DEGREES[0])
+    within = ~readings.ends[:-1]
+    design = units.activations((states[1:] + states[:-1])[within] / 2)
+    ridge = len(design) * (_GUESS_RIDGE if size > values.shape[1] else 1e-9)
+    moments = design.T @ np.diff(states, axis=0)[within]
+    return Network(units, np.linalg.solve(design.T @ design + ridge * np.eye(len(units)), moments))
+
+
+def _extended(fit: FieldFit, size: int, degree: int) -> FieldFit:
+    """Return the same field among the monomials of more variables or of a higher degree."""
+    units = monomials(size, degree)
+    exponents = fit.velocity.units.centers
+    known = exponents.shape[1]
+    padded = np.pad(exponents, ((0, 0), (0, size - known)))
+    places = (padded[:, None] == units.centers).all(axis=2).argmax(axis=1)
+    weights = np.zeros((len(units), size))
+    weights[places, :known] = fit.velocity.weights
+    return FieldFit(Network(units, weights), fit.readings, fit.substeps, max(fit.ratio, _LOOSE))
+
+
+def _with_new_variable(fit: FieldFit, frequency: float, random: np.random.Generator) -> FieldFit:
+    """Return the field with one more variable, which a random polynomial of the others drives and nothing reads yet."""
+    units = fit.velocity.units
+    terms = units.activations(fit.states)
+    drive = random.normal(size=len(units))
+    if random.random() < 0.3:
+        drive[units.centers.sum(axis=1) > 1] = 0
+    drive[0] -= (terms @ drive).mean()
+    rate = _random_rate(frequency, random)
+    size = units.centers.shape[1] + 1
+    grown = _extended(fit, size, _DEGREES[0])
+    weights = grown.velocity.weights
+    weights[grown.velocity.units.centers[:, -1] == 0, -1] = drive / (_integrated(terms @ drive, rate).std() or 1)
+    weights[size, -1] = -rate
+    return grown
+
+
+def _pruned(law: FieldFit) -> FieldFit:
+    """Return a law without the hidden direction that the others read least, for as long as it then does as well."""
+    measured = law.readings.values.shape[1]
+    size = law.velocity.weights.shape[1]
+    if size <= max(measured, _LEAST_SIZE):
+        return law
+    # The last right singular vector of the observability matrix over two steps of the Jacobian.
+    slopes = law.velocity.slopes(law.states)
+    seen = np.concatenate([slopes[:, :measured], (slopes @ slopes)[:, :measured] / slopes.var() ** 0.5], axis=1)
+    mixing = np.eye(size)
+    mixing[measured:, measured:] = np.linalg.svd(seen[..., measured:].reshape(-1, size - measured), False)[2].T
+    turned = substituted(law.velocity, mixing, np.zeros(size))
+    states = law.states @ mixing
+    units = monomials(size - 1, int(turned.units.centers.max()))
+    weights = np.linalg.lstsq(units.activations(states[:, :-1]), turned(states)[:, :-1])[0]
+    smaller = replace(law, velocity=Network(units, weights), ratio=_LOOSE).improved(_ROUNDS // 2, _TOLERANCE)
+    return _pruned(smaller) if smaller.ratio < LAWFUL and penalized_loss(smaller) < penalized_loss(law) else law
+
+
+def _random_rate(frequency: float, random: np.random.Generator) -> float:
+    return float(frequency * np.exp(random.uniform(*np.log(_RATES))))
+
+
+def _integrated(drive: Floats, rate: float) -> Floats:
+    """Return the solution of dx/dt = drive - rate * x, from rest."""
+    response = np.exp(-rate * np.arange(min(5 / rate, len(drive))))
+    return np.convolve(drive, response)[: len(drive)] - drive / 2
