@@ -1,8 +1,9 @@
 """`fit`, `predict` and `anomalies`: the library's entry points for one series and for many."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Unpack, overload
 
+from rbfcast.core.errors import InputError
 from rbfcast.core.options import Limits, parse_options
 from rbfcast.core.options.keywords import FitKeywords
 from rbfcast.core.reports.monitoring import Anomalies
@@ -16,6 +17,7 @@ from rbfcast.forecasting.panels.training import train_panel
 from rbfcast.forecasting.training import train
 from rbfcast.monitoring.updating import all_anomalies
 from rbfcast.reading.long_form import read_series_or_panel
+from rbfcast.reading.run_lists import series_or_runs
 from rbfcast.selection.cross_validation import Progress
 
 Values = list[float] | list[float | None] | tuple[float | None, ...] | range
@@ -27,11 +29,18 @@ def fit(
     series: Values, *, timestamps: Any = None, progress: Progress | None = None, **options: Unpack[FitKeywords]
 ) -> Model: ...
 @overload
+def fit(*, runs: Sequence[Any], progress: Progress | None = None, **options: Unpack[FitKeywords]) -> Model: ...
+@overload
 def fit(
     series: object, *, timestamps: Any = None, progress: Progress | None = None, **options: Unpack[FitKeywords]
 ) -> Model | Panel: ...
 def fit(
-    series: object, *, timestamps: Any = None, progress: Progress | None = None, **options: Unpack[FitKeywords]
+    series: object = None,
+    *,
+    timestamps: Any = None,
+    runs: Sequence[Any] | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[FitKeywords],
 ) -> Model | Panel:
     """Read a series, choose networks for it by backtest, and train them.
 
@@ -39,6 +48,7 @@ def fit(
         series: Values, oldest first, as a list, an array or a pandas Series; None and NaN are gaps. Or a DataFrame,
             `{name: list}`, an array of time by variable, or a data file as a path, bytes or an open file.
         timestamps: One for each value, where the series does not bring its own.
+        runs: In place of `series`: separate runs of one system, each in any of its forms, which train one model.
         progress: Called with the fraction done and the stage.
         **options: Those of `POST /fit`, such as `horizon`, `column` or `inputs`. What is left out is chosen.
 
@@ -54,7 +64,8 @@ def fit(
         >>> model.predict().forecast.round(3).tolist()
         [1.0, 5.0, 2.0, 8.0]
     """
-    fit_options, read_options = parse_options(options)
+    series, given = series_or_runs(series, timestamps, runs, options)
+    fit_options, read_options = parse_options(given)
     sent = read_series_or_panel(series, timestamps, read_options, Limits(), fit_options.horizon)
     if isinstance(sent, Series):
         return Model(train(sent, fit_options, progress))
@@ -82,6 +93,8 @@ def anomalies(
         [121]
     """
     fit_options, read_options = parse_options(options)
+    if read_options.run_column:
+        raise InputError("anomalies follows one run; send it alone, and leave out run_column", "invalid_option")
     sent = read_series_or_panel(series, timestamps, read_options, Limits(), fit_options.horizon)
     if isinstance(sent, Series):
         return all_anomalies(train(sent, fit_options, progress).monitor(), sent, scores)

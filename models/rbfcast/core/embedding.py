@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags, Floats, Integers, spread_evenly
+from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.core.schema import Schema
+from rbfcast.core.series import Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +32,18 @@ class Taps:
         """Return the states that predict these rows of `values`; shape (len(times), len(self))."""
         return np.asarray(values.take(np.add.outer(times * values.shape[1], self.offsets(values.shape[1]))))
 
-    def training_times(self, observed: Flags, predicted: int, most: int) -> Integers:
-        """Return up to `most` rows that have a state, and whose first `predicted` variables were observed.
+    def training_times(self, series: Series, most: int) -> Integers:
+        """Return up to `most` rows with a state within their own run, and whose predicted variables were observed.
 
         States that hold a filled value are left out too while a third of the others remain: a straight
         line across a gap lies off the attractor, and would teach the network dynamics that do not exist.
         """
-        times = np.arange(self.reach, len(observed))
+        observed = series.observed
+        times = (
+            np.flatnonzero(series.rows_into_run >= self.reach) if series.joins else np.arange(self.reach, len(series))
+        )
         if not observed.all():
-            real = observed[times, :predicted].all(axis=1)
+            real = observed[times, : series.schema.predicted].all(axis=1)
             times = times[real] if real.any() else times
             whole = np.ones(len(times), bool)
             for column, age in zip(self.columns, self.ages, strict=True):

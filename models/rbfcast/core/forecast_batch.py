@@ -18,7 +18,7 @@ class ForecastBatch:
 
     past: Floats  # (origins, time, variables)
     observed: Flags  # of the same shape
-    absent: Integers  # for each origin, how many of the oldest rows lie before the series and repeat its first
+    absent: Integers  # for each origin, how many of the oldest rows lie before its run and repeat its first
     future: Floats  # (origins, steps, variables): what is given, as the inputs are; NaN is to be predicted
     origins: Integers  # the position of each first step, counted as in the training series
     phases: Phases = field(default_factory=dict)  # for a past whose position is unknown
@@ -28,22 +28,23 @@ class ForecastBatch:
     def at(cls, series: Series, origins: Integers, memory: int, steps: int) -> "ForecastBatch":
         """Return the `memory` rows before each origin, and the inputs of the `steps` from it.
 
-        Past the end of the series, the inputs keep their last values.
+        Past the end of the run, the inputs keep their last values.
         """
-        rows = origins[:, None] + np.arange(-memory, 0)
+        firsts, ends = series.run_around(origins - 1)
+        rows = np.maximum(origins[:, None] + np.arange(-memory, 0), firsts[:, None])
         predicted = series.schema.predicted
         past = series.before(origins, memory)
         observed = series.observed.take(rows, axis=0, mode="clip")
         future = np.full((len(origins), steps, series.values.shape[1]), np.nan)
         if predicted < future.shape[2]:
-            ahead = np.minimum(origins[:, None] + np.arange(steps), len(series) - 1)
+            ahead = np.minimum(origins[:, None] + np.arange(steps), ends[:, None] - 1)
             future[..., predicted:] = series.values[ahead, predicted:]
-        return cls(past, observed, (memory - origins).clip(0), future, origins + series.start)
+        return cls(past, observed, (memory - origins + firsts).clip(0), future, origins + series.start)
 
     @classmethod
     def at_end(cls, series: Series, memory: int, steps: int) -> "ForecastBatch":
         """Return `at` for the one origin that follows the series."""
-        if memory > len(series) or not series.observed[-1].all():
+        if memory > len(series) or series.joins or not series.observed[-1].all():
             return cls.at(series, np.array([len(series)]), memory, steps)
         future = np.full((1, steps, series.values.shape[1]), np.nan)
         future[..., series.schema.predicted :] = series.values[-1, series.schema.predicted :]

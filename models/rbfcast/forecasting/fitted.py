@@ -41,7 +41,15 @@ class FittedModel(Pipeline):
     @cached_property
     def latest(self) -> Series:
         """What a forecast continues, unless it is given another history."""
-        return history_of(self.monitor_state, self.history, self.memory) if self.monitor_state else self.history
+        if self.monitor_state is None:
+            return self.history
+        return history_of(self.monitor_state, self.history, self.memory).with_joins(self.history.joins)
+
+    @property
+    def first_learnt(self) -> int:
+        """The first position that the fit learnt from, after any idle start."""
+        removed = self.report.get("set_aside")
+        return removed["start"] if removed else 0
 
     @cached_property
     def used_columns(self) -> list[int]:
@@ -55,14 +63,13 @@ class FittedModel(Pipeline):
 
     def monitor(self) -> Monitor:
         """Make the stage that follows the model's feed. It holds no readings: those are in `monitor_state`."""
-        removed = self.report.get("set_aside")
         accuracies: Sequence[Accuracy] = self.report.get("variables") or [self.report]
         return Monitor(
             pipeline=Pipeline(cleaner=self.cleaner, forecaster=self.forecaster, limits=self.limits),
             intervals=self.intervals,
             history=self.history,
             outliers=self.set_aside,
-            begins=removed["start"] if removed else 0,
+            begins=max([self.first_learnt, *self.history.joins[-1:]]),  # A feed continues the last run.
             first_step_errors=tuple(accuracy["backtest"]["mae_by_step"][0] for accuracy in accuracies),
             threshold=threshold_for(self.options.get("false_alarms")),
             rejects_outliers=self.options.get("outliers") != "keep",

@@ -72,10 +72,24 @@ def check_units(fitted: FittedModel, values: Floats, field: str) -> None:
             )
 
 
+def check_last_run(fitted: FittedModel, history: Series) -> None:
+    """Refuse to continue the last of several runs if it is shorter than the model's state."""
+    if history.joins and (rows := len(history.last_run())) < (least := _least_history(fitted)):
+        raise InputError(
+            f"the last run has {counted(rows, 'value')}; this model needs at least {least}, so send the history to "
+            "continue as series",
+            "series_too_short",
+        )
+
+
+def _least_history(fitted: FittedModel) -> int:
+    """Return the rows that a history needs. What is driven by inputs forgets how it began, so it may start from any."""
+    schema = fitted.history.schema
+    return 1 if schema.predicted < len(schema.variables) else fitted.forecaster.least_history
+
+
 def _check(fitted: FittedModel, history: Series) -> None:
-    # What is driven by inputs forgets how it began, so it may start from any history.
-    driven = history.schema.predicted < len(history.schema.variables)
-    if len(history) < (least := fitted.forecaster.least_history) and not driven:
+    if len(history) < (least := _least_history(fitted)):
         raise InputError(
             f"series has {counted(len(history), 'value')}; this model needs at least the last {least}",
             "series_too_short",

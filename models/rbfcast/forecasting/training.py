@@ -20,7 +20,7 @@ def train(sent: Series, options: FitOptions, progress: Progress | None = None) -
     check(sent, options)
     started, series, tell = time.perf_counter(), sent, progress or (lambda fraction, stage: None)
     least = int(max(MIN_POINTS, 2 * max([least_rows(options), *(options.season or ())])))
-    if options.outliers != "keep":
+    if options.outliers != "keep" and not sent.joins:  # The start of a run is what it is there to show.
         series = without_idle_start(sent, least)
     since, horizon = series.tail(series.end - series.changed), default_horizon(sent, options)
     enough = since.observed[:, : series.schema.targets].sum(axis=0).min() >= max(least, policy.LEAST_SINCE_CHANGE)

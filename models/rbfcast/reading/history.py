@@ -5,16 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.errors import InputError, listed, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import FILE_OPTIONS, Limits, ReadOptions
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
+from rbfcast.reading.ids import blanked, ids_in
 from rbfcast.reading.picking import Readings, pick, pick_again
 from rbfcast.reading.reader import list_readings, table_of, to_even_series
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular
-from rbfcast.reading.table import Table
+from rbfcast.reading.table import Table, take_rows
 from rbfcast.reading.times.alignment import history_on_model_clock
 
 _Picked = TypeVar("_Picked")
@@ -117,9 +120,36 @@ def recorded_options(schema: Schema, *left_out: str) -> ReadOptions:
     return ReadOptions().model_copy(update={name: schema.reading[name] for name in kept & set(schema.reading)})
 
 
+def runs_in(schema: Schema, source: Any, timestamps: Any, limits: Limits) -> list[str]:
+    """Return the ids of the runs that a table names, for a model that was fitted with `run_column`."""
+    if "run_column" not in schema.reading or (data := as_tabular(source, timestamps)) is None:
+        return []
+    table = table_of(data, recorded_options(schema, "sheet", "encoding"), limits)
+    column = _run_column(schema, table)
+    return [] if column is None else ids_in(table, column)[0]
+
+
+def _run_column(schema: Schema, table: Table) -> int | None:
+    """Return the position of the fit's `run_column`, if the table has it by its name."""
+    named = table.named(schema.reading["run_column"]) if "run_column" in schema.reading else []
+    return named[0] if named else None
+
+
+def _last_run(schema: Schema, table: Table) -> Table:
+    """Return the rows of the table's last run, which is the one that a forecast continues."""
+    if (column := _run_column(schema, table)) is None:
+        return table
+    ids, codes = ids_in(table, column)
+    if len(ids) > 1:
+        notice = Notice("last_run", f"The history has {len(ids):,} runs; the last, {quoted(ids[-1])}, is continued.")
+        table = take_rows(replace(table, repairs=(*table.repairs, notice)), np.flatnonzero(codes == len(ids) - 1))
+    return blanked(table, column)
+
+
 def _table_as_at_fit(schema: Schema, source: Tabular, options: ReadOptions, limits: Limits) -> Table:
     """Return the source as a table, with what the fit learnt of its time columns and its decimal mark."""
     table = replace(table_of(source, options, limits), parts=schema.reading.get("parts", ()))
+    table = _last_run(schema, table)
     if options.decimal == "," and table.separator == "," and not _has_decimal_commas(table):
         table = replace(table, options=table.options.model_copy(update={"decimal": None}))  # It was saved another way.
     # A few numbers, late or repeated, cannot show that they are the time.

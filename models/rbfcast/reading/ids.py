@@ -1,6 +1,7 @@
-"""The column of a long table that tells its series apart."""
+"""The column of a long table that tells its series, or its runs, apart."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import MAX_NAME, check_text
 from rbfcast.core.options.limits import MAX_SERIES
 from rbfcast.reading.checks import MOST_COLUMNS
-from rbfcast.reading.columns import Column, NumberColumn
+from rbfcast.reading.columns import Column, NumberColumn, TextColumn
 from rbfcast.reading.table import Table, fold_name
 from rbfcast.reading.values.cells import check_computed
 
@@ -30,6 +31,26 @@ def id_column(table: Table) -> int | None:
         if 1 < len(_factorize_ids(table.columns[column])[0]) <= len(table) / 2:
             return column
     return None
+
+
+def run_column(table: Table) -> int | None:
+    """Return the position of the column that tells runs apart, or None if the options name none."""
+    if table.options.run_column is None:
+        return None
+    column = table.find("run_column", table.options.run_column)
+    if id_column(table) not in (None, column):
+        raise InputError(
+            f"{_USUAL_NAME} makes many series of the table, and run_column one; send the runs of one series, or give "
+            "id_column=none",
+            "conflicting_options",
+        )
+    return column
+
+
+def blanked(table: Table, column: int) -> Table:
+    """Return the table with a column of ids emptied, so that it passes for nothing else."""
+    blank = TextColumn(lambda: [""] * len(table), [], "empty", names=table.columns[column].names)
+    return replace(table, columns=[blank if n == column else other for n, other in enumerate(table.columns)])
 
 
 def id_position(rows: Sequence[Sequence[str]], wanted: str | None) -> int | None:

@@ -15,15 +15,16 @@ from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.core.schema import Schema, Source
 from rbfcast.core.series import Series
 from rbfcast.reading.checks import too_long_error
-from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn
+from rbfcast.reading.columns import SAMPLE, Column, TextColumn
 from rbfcast.reading.history import pick_with_fit_options
-from rbfcast.reading.ids import id_column, ids_in
+from rbfcast.reading.ids import blanked, id_column, ids_in, run_column
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.picking import locate_columns, pick, readings_for_roles, values_of
 from rbfcast.reading.reader import first_table, read_values, to_even_series
 from rbfcast.reading.roles import given_roles, infer_roles
+from rbfcast.reading.runs import joined_runs
 from rbfcast.reading.sources import as_tabular
-from rbfcast.reading.table import Table, varies
+from rbfcast.reading.table import Table, take_rows, varies
 from rbfcast.reading.times.date_labels import check_oldest_first
 from rbfcast.reading.times.time_columns import Timing, axis_at, find_time
 from rbfcast.reading.values.categories import encode_column
@@ -40,9 +41,11 @@ def read_series_or_panel(
     if (data := as_tabular(source, timestamps)) is None:
         return read_values(source, timestamps, options, limits)
     table = first_table(data, options, limits)
+    if (column := run_column(table)) is not None and len(table):
+        return joined_runs(_read_long_table(table, "run_column", column, limits, horizon), options, limits)
     if (column := id_column(table)) is None or not len(table):
         return to_even_series(pick(table, options, limits, horizon), options, limits)
-    return _read_long_table(table, column, limits, horizon)
+    return _with_calendar(_read_long_table(table, "id_column", column, limits, horizon))
 
 
 def read_long_history(schema: Schema, sources: Sequence[Source], source: Any, field: str, limits: Limits) -> LongTable:
@@ -60,7 +63,7 @@ def read_long_history(schema: Schema, sources: Sequence[Source], source: Any, fi
         _check_labels(table, timing, set(columns), codes)
         faults = _series_faults(table, [*zip(columns, sources, strict=True)], timing, ids, codes)
         rows, bounds = _rows_by_series(table, columns, ids, codes, faults)
-        table = _take_rows(table, rows)
+        table = take_rows(table, rows)
         timing = timing.take(rows)
         values = values_of(table, columns, sources, timing.axis, limits)
         return LongTable(tuple(ids), bounds, values, timing.stamps, schema, table.repairs, faults)
@@ -90,52 +93,47 @@ def _choose_representative(table: Table, codes: Integers) -> tuple[Integers, Tab
 
     longest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_TRIED]
     samples = (
-        (rows, _with_fresh_samples(_take_rows(table, rows)))
+        (rows, _with_fresh_samples(take_rows(table, rows)))
         for rows in (np.flatnonzero(codes == code) for code in longest)
     )
     return max(samples, key=lambda pair: score(pair[1]))
 
 
-def _read_long_table(table: Table, column: int, limits: Limits, horizon: int | None) -> LongTable:
-    """Read a long table for a fit. `column` holds the ids.
+def _read_long_table(table: Table, option: str, column: int, limits: Limits, horizon: int | None) -> LongTable:
+    """Read a long table for a fit. `column` holds the ids of its series or of its runs, as `option` says.
 
     One series shows which columns are the time and the variables, as a table of its own would.
     """
-    names = {"id_column": _column_reference(table, column)}
+    names = {option: _column_reference(table, column)}
+    form = table.form if option == "run_column" else "table"  # Each list of a run is a variable, as without runs.
     table, ids, codes = _extract_ids(table, column, limits)
     sample_rows, sample = _choose_representative(table, codes)
-    given = given_roles(table, table.options)
+    given = given_roles(replace(table, form=form), table.options)
     if column in given:
-        raise InputError(f"{quoted(names['id_column'])} holds the ids; give it no other role", "conflicting_options")
+        raise InputError(f"{quoted(names[option])} holds the ids; give it no other role", "conflicting_options")
     timing = _find_long_time(table, sample, set(given))
     _check_labels(table, timing, set(given), codes)
-    roles, notices = infer_roles(sample, timing.take(sample_rows), given, horizon)
+    roles, notices = infer_roles(replace(sample, form=form), timing.take(sample_rows), given, horizon)
     numeric = [(position, Source(None)) for position in roles if table.columns[position].kind == "number"]
     faults = _series_faults(table, numeric, timing, ids, codes)
     rows, bounds = _rows_by_series(table, list(roles), ids, codes, faults)
-    readings = readings_for_roles(_take_rows(table, rows), timing.take(rows), roles, notices, limits)
+    readings = readings_for_roles(take_rows(table, rows), timing.take(rows), roles, notices, limits)
     if timing.axis:
         names["times"] = _column_reference(table, timing.axis.columns[0])
     first, *others = readings.schema.sources
     first = replace(first, name=first.name or _column_reference(table, next(iter(roles))))
     schema = Schema.of([first, *others], {**readings.schema.reading, **names})
-    return _with_calendar(
-        LongTable(tuple(ids), bounds, readings.values, readings.stamps, schema, readings.repairs, faults)
-    )
+    return LongTable(tuple(ids), bounds, readings.values, readings.stamps, schema, readings.repairs, faults)
 
 
 def _extract_ids(table: Table, column: int, limits: Limits) -> tuple[Table, list[str], Integers]:
-    """Return the table with its id column blanked, the ids, and the index of each row's id.
-
-    The column is blanked so that it passes for nothing else.
-    """
+    """Return the table with its id column blanked, the ids, and the index of each row's id."""
     if len(table) > limits.points:
         raise too_long_error(len(table), limits, "the table's rows")
     ids, codes = ids_in(table, column)
     if not ids:
         raise InputError(f"column {table.label(column)} has no ids; send one in each row", "empty_series")
-    blank = TextColumn(lambda: [""] * len(table), [], "empty", names=table.columns[column].names)
-    columns = [blank if n == column else _with_cached_cells(other) for n, other in enumerate(table.columns)]
+    columns = [_with_cached_cells(other) for other in blanked(table, column).columns]
     return replace(table, columns=columns, form="table"), ids, codes
 
 
@@ -195,7 +193,7 @@ def _series_faults(
             series_rows = np.split(order, np.searchsorted(codes[order], range(len(ids))))[1:]
             for name, rows in zip(ids, series_rows, strict=True):
                 try:
-                    encode_column(_take_rows(table, rows, only=column), column, source)
+                    encode_column(take_rows(table, rows, only=column), column, source)
                 except InputError as error:
                     faults.setdefault(name, str(error))
             if not 0 < len(faults) <= max(len(ids) // 2, 1) or len(faults) == len(ids):
@@ -271,23 +269,3 @@ def _with_fresh_samples(table: Table) -> Table:
     return replace(
         table, columns=[sampled(column) if isinstance(column, TextColumn) else column for column in table.columns]
     )
-
-
-def _take_rows(table: Table, rows: Integers, only: int | None = None) -> Table:
-    """Return these rows of the table; with `only`, just that column is cut down.
-
-    Each column keeps the kind that the whole of it shows.
-    """
-    if len(rows) == len(table) and (np.diff(rows) > 0).all():
-        return table
-    places = rows.tolist()
-
-    def taken(column: Column) -> Column:
-        if isinstance(column, NumberColumn):
-            return replace(column, values=column.values[rows])
-        if isinstance(column, TimeColumn):
-            return replace(column, stamps=column.stamps.take(rows))
-        return replace(column, cells=lambda: list(map(column.cells().__getitem__, places)))
-
-    columns = [taken(column) if only in (None, n) else column for n, column in enumerate(table.columns)]
-    return replace(table, columns=columns, lines=[table.lines[row] for row in places])

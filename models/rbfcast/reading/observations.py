@@ -9,19 +9,21 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.core.arrays import Floats, Integers
-from rbfcast.core.calendar import Calendar
+from rbfcast.core.calendar import SECOND, Calendar
 from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits
+from rbfcast.core.options.limits import MAX_READINGS
 from rbfcast.core.schema import Schema, spans
 from rbfcast.reading.checks import check_magnitude, too_long_error
-from rbfcast.reading.history import readings_of, recorded_options
+from rbfcast.reading.history import readings_of, recorded_options, runs_in
 from rbfcast.reading.picking import Readings
 from rbfcast.reading.reader import without_markers
 from rbfcast.reading.table import fold_name
 from rbfcast.reading.times.alignment import first_text, nearest_steps, to_model_clock
 from rbfcast.reading.times.dates import parse_dates
 from rbfcast.reading.times.grid import on_grid
+from rbfcast.reading.times.numeric_steps import on_numeric_steps
 from rbfcast.reading.times.resampling import resample
 from rbfcast.reading.times.stamps import Stamps
 
@@ -47,7 +49,21 @@ def read_observations(schema: Schema, source: Any, timestamps: Any, limits: Limi
     if len(readings.values) > limits.points:
         raise too_long_error(len(readings.values), limits, "the readings")
     _refuse_other_variable(schema, readings, source)
+    _refuse_other_run(schema, source, timestamps, limits)
     return clean_readings(replace(readings, schema=schema))
+
+
+def _on_fit_steps(readings: Readings) -> Readings:
+    """Return one series' readings resampled as at the fit, if its `frequency` was a number and they have times."""
+    options = recorded_options(readings.schema)
+    if not isinstance(options.frequency, float) or readings.stamps is None or np.isnan(readings.values).all():
+        return readings
+    limits = Limits(points=MAX_READINGS)
+    values, times, is_whole = on_numeric_steps(readings.values, readings.stamps, readings.schema, options, limits)
+    if options.aggregate == "sum" and not is_whole.all():
+        raise _unfinished_step_error(options.frequency)
+    stamps = Stamps(np.arange(len(times)) * SECOND, dated=False, numbers=times)
+    return replace(readings, values=values, stamps=stamps)
 
 
 def read_start(start: Any) -> int | Stamps:
@@ -67,7 +83,7 @@ def read_start(start: Any) -> int | Stamps:
 
 
 def clean_readings(readings: Readings) -> Readings:
-    """Return the readings with missing-value markers as NaN, and without the rows that have no time.
+    """Return the readings with missing-value markers as NaN, without the rows that have no time, and resampled.
 
     Only the markers that the fit knew are gaps: any other odd number is a reading.
     """
@@ -88,7 +104,7 @@ def clean_readings(readings: Readings) -> Readings:
         stamps = stamps.take(np.flatnonzero(stamps.known))
     if not len(values):
         raise InputError("there are no readings; send at least one, or null for a gap", "empty_series")
-    return replace(readings, values=values, stamps=stamps, repairs=(*readings.repairs, *repairs))
+    return _on_fit_steps(replace(readings, values=values, stamps=stamps, repairs=(*readings.repairs, *repairs)))
 
 
 def order_undated_readings(readings: Readings, limits: Limits) -> tuple[Floats, list[Notice]]:
@@ -181,6 +197,17 @@ def _refuse_other_variable(schema: Schema, readings: Readings, source: Any) -> N
         )
 
 
+def _refuse_other_run(schema: Schema, source: Any, timestamps: Any, limits: Limits) -> None:
+    """Refuse readings that are labelled as another run than the last, which they would continue or overwrite."""
+    last = schema.reading.get("last_run")
+    if others := [run for run in runs_in(schema, source, timestamps, limits) if run != last]:
+        raise InputError(
+            f"the readings are of run {quoted(others[0])}, and the model's last is {quoted(last)}; forecast a new run "
+            "as history, or fit again with all the runs",
+            "other_run",
+        )
+
+
 def _with_every_variable(schema: Schema, source: Any, timestamps: Any) -> Any:
     """Return dated lists with a list of gaps for each variable that they leave to another writer.
 
@@ -208,9 +235,12 @@ def _resample_whole_steps(readings: Readings, stamps: Stamps, limits: Limits) ->
         readings.values[order], stamps.take(order), str(options.frequency), summed, limits, least=0
     )
     if any(notice.code == "unfinished_step_dropped" for notice in notices) or not len(values):
-        raise InputError(
-            f"the readings begin or end within a step of {options.frequency}; send all those of a step together, once "
-            "it is over",
-            "unfinished_step",
-        )
+        raise _unfinished_step_error(options.frequency)
     return values, stamps, notices
+
+
+def _unfinished_step_error(frequency: object) -> InputError:
+    return InputError(
+        f"the readings begin or end within a step of {frequency}; send all those of a step together, once it is over",
+        "unfinished_step",
+    )

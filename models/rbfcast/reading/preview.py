@@ -8,7 +8,7 @@ from rbfcast.core.errors import InputError
 from rbfcast.core.options import MAX_NAME, Limits, ReadOptions
 from rbfcast.core.reports.preview import ColumnRole, Preview, PreviewColumn, Question
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
-from rbfcast.reading.ids import id_column
+from rbfcast.reading.ids import id_column, run_column
 from rbfcast.reading.long_form import representative_series
 from rbfcast.reading.picking import names_columns, timing_of
 from rbfcast.reading.reader import table_of
@@ -29,7 +29,7 @@ def preview(source: Tabular, options: ReadOptions, limits: Limits, horizon: int 
     What is no table at all is refused. A doubt about its columns comes back as the `question`.
     """
     table = original = table_of(source, options, limits)
-    ids = id_column(table)
+    ids = run_column(table) if options.run_column else id_column(table)
     if ids is None and not names_columns(options):
         table = unpivot(original) or original
     roles, question = _preview_roles(table, ids, limits, horizon)
@@ -63,7 +63,7 @@ def _preview_roles(
         return roles, None
     try:
         if ids is not None:
-            roles[ids] = "id"
+            roles[ids] = "run" if table.options.run_column else "id"
             table = representative_series(table, ids, limits)
         given = given_roles(table, table.options)
         roles.update(given)

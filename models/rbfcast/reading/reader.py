@@ -29,6 +29,7 @@ from rbfcast.reading.picking import Readings, pick, rows_ahead
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular, flat
 from rbfcast.reading.table import Table
 from rbfcast.reading.times.grid import on_grid
+from rbfcast.reading.times.numeric_steps import resample_numbers
 from rbfcast.reading.times.resampling import needs_dates
 from rbfcast.reading.values.sentinels import drop_markers
 
@@ -58,6 +59,8 @@ def read_file(
 ) -> Series:
     """Read one series from a file's content in any known format, or from a table that is already in memory."""
     table = first_table(data, options, limits)
+    if options.run_column:
+        raise InputError("run_column applies to a fit; leave it out", "invalid_option")
     if id_column(table) is not None:
         raise InputError(
             "the table holds many series, and this takes one; send the rows of one, or give id_column=none if they "
@@ -114,8 +117,18 @@ def to_even_series(
     """
     if len(readings.values) > limits.points:
         raise too_long_error(len(readings.values), limits, "the series' values")
+    readings = with_markers_as_gaps(readings, options)
+    if not isinstance(options.frequency, float):
+        return _with_future(readings, options, limits, expected)
+    values, times, notices = resample_numbers(readings.values, readings.stamps, readings.schema, options, limits)
+    readings = replace(readings, values=values, stamps=None, repairs=(*readings.repairs, *notices))
+    series = _with_future(readings, options.model_copy(update={"frequency": None}), limits, None)
+    return replace(series, numbering=Numbering(float(times[0]), options.frequency))
+
+
+def with_markers_as_gaps(readings: Readings, options: ReadOptions) -> Readings:
+    """Return the readings without their markers of a missing value, which the schema then records."""
     schema = readings.schema
-    stamps = readings.stamps
     values, marker_notices = without_markers(readings.values, schema.sources, options)
     _check_sources(values, schema)
     if marker_notices:  # A few observations could not show that these are codes.
@@ -123,7 +136,14 @@ def to_even_series(
         markers = (distinct(column[~np.isnan(column)]) for column in dropped.T)
         codes = {str(column): numbers.tolist() for column, numbers in enumerate(markers) if len(numbers)}
         schema = replace(schema, reading={**schema.reading, "codes": codes})
-    readings = replace(readings, values=values, schema=schema, repairs=(*readings.repairs, *marker_notices))
+    return replace(readings, values=values, schema=schema, repairs=(*readings.repairs, *marker_notices))
+
+
+def _with_future(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None) -> Series:
+    """Return the series up to the last target, with any later inputs as its future."""
+    schema = readings.schema
+    stamps = readings.stamps
+    values = readings.values
     if values.shape[1] == schema.targets:
         return _past_series(readings, options, limits, expected)
     ahead = rows_ahead(values[:, : schema.targets], stamps)
@@ -136,7 +156,7 @@ def to_even_series(
     past = replace(readings, values=values[before], stamps=stamps and stamps.take(before))
     series = _past_series(past, options, limits, expected)
     if series.calendar and stamps:  # every row, as the step that is under way has some on either side
-        future = future_on_steps(inputs, stamps, series.calendar, options.frequency)
+        future = future_on_steps(inputs, stamps, series.calendar, options.alias)
     else:
         future = future_in_row_order(inputs[after], stamps and stamps.take(after))
     future = future[: observed_lengths(future).max()]

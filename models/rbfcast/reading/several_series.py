@@ -111,7 +111,7 @@ def _several_series_error(table: Table, keys: list[int], count: int) -> InputErr
         )
     return InputError(
         f"the table holds {count:,} series, told apart by column {table.label(keys[0])}; a fit takes them all "
-        f"with id_column={keys[0] + 1}; {otherwise}",
+        f"with id_column={keys[0] + 1}, or with run_column={keys[0] + 1} as runs of one system; {otherwise}",
         "several_series",
         [{"id_column": keys[0] + 1, "name": f"Forecast all {count:,} series"}],
     )

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.errors import InputError, nearest, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
@@ -157,6 +157,26 @@ class Table:
             "ambiguous_number",
             decimal_choices(bare_number(example), ",."),
         )
+
+
+def take_rows(table: Table, rows: Integers, only: int | None = None) -> Table:
+    """Return these rows of the table; with `only`, just that column is cut down.
+
+    Each column keeps the kind that the whole of it shows.
+    """
+    if len(rows) == len(table) and (np.diff(rows) > 0).all():
+        return table
+    places = rows.tolist()
+
+    def taken(column: Column) -> Column:
+        if isinstance(column, NumberColumn):
+            return replace(column, values=column.values[rows])
+        if isinstance(column, TimeColumn):
+            return replace(column, stamps=column.stamps.take(rows))
+        return replace(column, cells=lambda: list(map(column.cells().__getitem__, places)))
+
+    columns = [taken(column) if only in (None, n) else column for n, column in enumerate(table.columns)]
+    return replace(table, columns=columns, lines=[table.lines[row] for row in places])
 
 
 def varies(column: Column) -> bool:

@@ -17,6 +17,7 @@ from rbfcast.reading.frames import array_table, frame_table, lists_table, values
 from rbfcast.reading.picking import Readings
 from rbfcast.reading.plans import Plan
 from rbfcast.reading.sources import NamedLists, flat
+from rbfcast.reading.times.numeric_steps import plain_times
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.categories import decode_columns
 from rbfcast.reading.values.cells import TypedNumber
@@ -70,6 +71,8 @@ def readings_to_json(readings: Readings, schema: Schema) -> dict[str, Any]:
     """Return readings that were picked from a table as `series` and `timestamps`, ready for JSON."""
     several = len(schema.sources) > 1
     series = decode_columns(schema.sources, readings.values) if several else floats_to_json(readings.values[:, 0])
+    if isinstance(schema.reading.get("frequency"), float):  # It is in the units of the times as they were written.
+        return {"series": series, "timestamps": floats_to_json(plain_times(readings.stamps))}
     return {"series": series, **_json_stamps(readings.stamps)}
 
 

@@ -17,6 +17,7 @@ from rbfcast.selection import policy
 from rbfcast.selection.fit_cache import FitCache, PipelineLearner
 from rbfcast.selection.member_forecasts import MemberForecasts
 from rbfcast.selection.metrics import Metric, error_ratio, log_max_error, magnitudes, mean_error, root_mean_square
+from rbfcast.selection.requirements import least_rows
 from rbfcast.selection.rolling_origin import FoldForecasts, backtest
 from rbfcast.selection.splits import WINDOWS, Splits
 
@@ -104,7 +105,7 @@ class CrossValidator:
         if series.schema.predicted < series.values.shape[1]:
             longest = max(len(series) // policy.SIMULATED_SHARE, policy.SHORT_WINDOW)
             horizon, most = min(horizon, longest), policy.MOST_SIMULATED_STEPS
-        splits = Splits.plan(whole.scored, horizon, max(least_training, math.ceil(wanted)))
+        splits = Splits.of(whole, horizon, max(least_training, math.ceil(wanted)), least_rows(options) - 1)
         splits = splits.resized(splits.horizon, min(max(most // splits.horizon, policy.LEAST_WINDOWS), WINDOWS))
         splits = replace(splits, folds=policy.FOLDS)
         return cls(replace(fit_cache, settled=splits.cut), splits, splits.held)
@@ -145,7 +146,8 @@ class CrossValidator:
     def latest(self) -> "CrossValidator":
         """Return a validator that holds out no more than deterministic networks are judged on."""
         whole = self.fit_cache.prepared(self.splits.length).series
-        splits = Splits.plan(whole.scored, max(len(whole) // (4 * policy.DYNAMIC_SHARE), 1), self.splits.cut)
+        horizon = max(len(whole) // (4 * policy.DYNAMIC_SHARE), 1)
+        splits = Splits.of(whole, horizon, self.splits.cut, least_rows(self.options) - 1)
         if splits.cut <= self.splits.cut:
             return self
         return CrossValidator(

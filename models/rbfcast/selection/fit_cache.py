@@ -1,5 +1,6 @@
 """Candidates as they are served: together, in the user's units and within bounds."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ class FitCache:
     """Trains candidates on the beginnings of one series, and remembers each result.
 
     Short of the whole series, a candidate that is trained once learns from the first `settled` rows alone.
+    Past those, a run is learnt from whole or not at all.
     """
 
     whole: Series
@@ -40,6 +42,7 @@ class FitCache:
         return self._selected[columns]
 
     def prepared(self, rows: int) -> PreparedData:
+        rows = self._whole_runs(rows)
         if rows not in self._prepared:
             is_near = self.settled < rows < min(_SAME_CALENDAR * self.settled, len(self.whole))
             earlier = self.prepared(self.settled) if is_near and self.whole.calendar else None
@@ -57,6 +60,7 @@ class FitCache:
             return PerTargetForecaster(tuple(ColumnSubset(inner, np.array(columns)) for inner, columns in parts))
         if isinstance(group := candidates[0], EnsembleLearner) and len(candidates) == 1:
             return self.ensemble(group.members, rows)
+        rows = self._whole_runs(rows)
         is_dynamic = candidates[0].dynamic
         lengths = {
             min(rows, self.settled) if member.trained_once and rows < len(self.whole) else rows for member in candidates
@@ -77,6 +81,13 @@ class FitCache:
         prepared = {rows: data.without_holidays() for rows, data in self._prepared.items()}
         selected = {columns: cache.without_holidays() for columns, cache in self._selected.items()}
         return replace(self, _prepared=prepared, _selected=selected)
+
+    def _whole_runs(self, rows: int) -> int:
+        """Return the number of rows without the beginning of a held-out run."""
+        if not self.whole.joins or rows <= self.settled:
+            return rows
+        edges = self.whole.run_edges
+        return max(int(edges[bisect_right(edges, rows) - 1]), self.settled)
 
     def _learnt(self, candidate: Learner, rows: int, is_adjusted: bool) -> Forecaster:
         key = candidate, rows, is_adjusted

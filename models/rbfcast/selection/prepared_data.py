@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
 from rbfcast.learners.forecaster import Forecaster
@@ -23,6 +23,8 @@ from rbfcast.preprocessing.cleaning.training import fit_outlier_detector
 from rbfcast.preprocessing.seasons.periods import with_periods
 from rbfcast.preprocessing.traits import is_intermittent, stays_above_zero
 from rbfcast.preprocessing.transforms import Rescale
+
+_JOIN_GAP = 30  # rows, over which an outlier detector forgets the run before
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,20 +93,32 @@ def _without_outliers(
     series: Series, options: FitOptions
 ) -> tuple[tuple[OutlierDetector | None, ...], InputSpikes | None, Series]:
     """Return each predicted variable's outlier detector, the inputs' spikes, and the series with outliers as gaps."""
-    columns = zip(series.values.T[: series.schema.predicted], series.observed.T, strict=False)
+    apart, observed = _runs_apart(series)
+    columns = zip(apart.T[: series.schema.predicted], observed.T, strict=False)
     detectors = tuple(fit_outlier_detector(*column) for column in columns)
     if options.outliers == "keep":
         detectors = tuple(detector and detector.gaps_only() for detector in detectors)
     events = InputSpikes.of(series.values[:, series.schema.predicted :])
     if events:
         detectors = tuple(detector and detector.lenient() for detector in detectors)
-    (values,), (kept,) = remove_outliers(detectors, events, series.values[None], series.observed[None])
-    if options.outliers != "keep" and not events:
+    by_run = [remove_outliers(detectors, events, run.values[None], run.observed[None]) for run in series.runs()]
+    values = np.concatenate([cleaned[0] for cleaned, _ in by_run])
+    kept = np.concatenate([flags[0] for _, flags in by_run])
+    if options.outliers != "keep" and not events and not series.joins:  # Each run starts on a level of its own.
         detectors = tuple(
             detector and following_rare_shifts(detector, column)
             for detector, column in zip(detectors, values.T, strict=False)
         )
     return detectors, events, replace(series, values=values, observed=kept)
+
+
+def _runs_apart(series: Series) -> tuple[Floats, Flags]:
+    """Return the values and their flags with a gap at each join, which no window of observed values then crosses."""
+    if not series.joins:
+        return series.values, series.observed
+    places = series.run_edges[1:-1].repeat(min(series.typical_run, _JOIN_GAP))
+    observed = np.insert(series.observed, places, False, axis=0)
+    return np.insert(series.values, places, series.values[places], axis=0), observed
 
 
 def _observed_targets(series: Series) -> list[Floats]:

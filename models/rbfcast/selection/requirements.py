@@ -10,12 +10,13 @@ from rbfcast.core.series import Series
 from rbfcast.rbf.centers.kohonen_ols import EPOCHS
 from rbfcast.rbf.centers.training import MOST_UNITS
 
-_DEFAULT_HORIZON = 100  # steps, or a tenth of the series
+_DEFAULT_HORIZON = 100  # steps, or a tenth of the series, or half of a run
 
 
 def default_horizon(series: Series, options: FitOptions) -> int:
     """Unless the options give one."""
-    return options.horizon or series.planned or max(min(len(series) // 10, _DEFAULT_HORIZON), options.lead or 1)
+    steps = min(len(series) // 10, series.typical_run // 2, _DEFAULT_HORIZON)
+    return options.horizon or series.planned or max(steps, options.lead or 1)
 
 
 def least_rows(options: FitOptions) -> int:
@@ -35,6 +36,14 @@ def check(series: Series, options: FitOptions) -> None:
             f"{context} has {counted(have, 'value')}; {cause} needs at least {need}, so send more{remedy}",
             "series_too_short",
         )
+    if series.joins and series.typical_run < (need := 2 * least_rows(options)):
+        raise InputError(
+            f"a typical run has {counted(series.typical_run, 'value')}; this fit needs at least {need}, so send longer "
+            "runs, or check run_column",
+            "series_too_short",
+        )
+    if series.joins and (series.scored & (series.rows_into_run >= series.longest_state)).sum() < MIN_POINTS // 2:
+        raise InputError("the runs have too few values after their first rows; send more", "series_too_short")
     if options.season and len(series) < 2 * (period := max(options.season)):
         raise InputError(
             f"series has {len(series)} values; season {period:g} needs at least {np.ceil(2 * period):.0f}, so send "

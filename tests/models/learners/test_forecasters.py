@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.schema import Schema
+from rbfcast.core.series import Series
 from rbfcast.learners.composite.ensemble import Ensemble, combined
 from rbfcast.learners.recursive.dynamics import Dynamics, TransitionModel
 from rbfcast.learners.recursive.predictor import Predictor
@@ -33,8 +34,8 @@ def test_states_are_newest_first_and_an_input_is_read_at_the_predicted_row():
 
 def test_filled_values_are_never_targets_and_states_avoid_them_while_they_can():
     taps, rows = Embedding(2).taps(Schema()), np.arange(12)[:, None]
-    assert taps.training_times(rows != 5, 1, 100).tolist() == [2, 3, 4, 8, 9, 10, 11]
-    assert taps.training_times(rows[:8] % 2 == 0, 1, 100).tolist() == [2, 4, 6]
+    assert taps.training_times(Series(1.0 * rows, rows != 5), 100).tolist() == [2, 3, 4, 8, 9, 10, 11]
+    assert taps.training_times(Series(1.0 * rows, rows % 2 == 0).head(8), 100).tolist() == [2, 4, 6]
 
 
 def test_several_variables_follow_the_powers_of_their_matrix():

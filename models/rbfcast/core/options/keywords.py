@@ -50,7 +50,8 @@ class FitKeywords(TypedDict, total=False):
     holidays: str | None
     time_column: Column | None
     id_column: Column | None
-    frequency: str | None
+    run_column: Column | None
+    frequency: str | float | None
     aggregate: Literal["mean", "sum"] | None
     layout: Literal["table", "rows"] | None
     missing: str | float | Sequence[str | float] | None

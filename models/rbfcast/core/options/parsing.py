@@ -52,6 +52,11 @@ def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
             f"{name} asks for the papers' networks, which have no season; give only one of the two",
             "conflicting_options",
         )
+    if fit_options.season and read_options.run_column:
+        raise InputError(
+            "runs share no clock, so they have no season; leave it out, as a cycle is learnt within each run",
+            "conflicting_options",
+        )
     return fit_options, read_options
 
 

@@ -2,11 +2,15 @@
 
 import codecs
 import re
-from typing import Annotated, Literal, Self
+from contextlib import suppress
+from numbers import Real
+from typing import Annotated, Literal, Self, cast
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rbfcast.core.options.fields import Label, Markers, NameOrNames, Names, Options
+
+_LONGEST_ALIAS = 40
 
 
 def _text_encoding(name: str | None) -> str | None:
@@ -20,11 +24,23 @@ def _text_encoding(name: str | None) -> str | None:
     return name
 
 
+def _alias_or_number(frequency: object) -> object:
+    """Return a number as a float, also from the text of a query. Any other text is left to be read as an alias."""
+    if isinstance(frequency, str) and len(frequency) <= _LONGEST_ALIAS:
+        with suppress(ValueError):
+            frequency = float(frequency)
+    if frequency is None or (isinstance(frequency, str) and len(frequency) <= _LONGEST_ALIAS):
+        return frequency
+    if isinstance(frequency, bool) or not isinstance(frequency, Real) or not 1e-100 <= cast(float, frequency) <= 1e100:
+        raise ValueError("should be a pandas alias such as 15min, or a number from 1e-100 to 1e100")
+    return float(frequency)
+
+
 class ReadOptions(Options):
     """How to get a series out of what the user has."""
 
-    frequency: str | None = Field(
-        None, max_length=40, description="Resample to this step: a pandas alias such as `15min`, `D` or `MS`."
+    frequency: Annotated[str | float | None, BeforeValidator(_alias_or_number)] = Field(
+        None, description="Resample to this step: a pandas alias such as `15min` or `MS`, or a number for plain times."
     )
     aggregate: Literal["mean", "sum"] | None = Field(
         None, description="With `frequency`: `mean`, the default, or `sum`."
@@ -37,6 +53,7 @@ class ReadOptions(Options):
     )
     time_column: Label = Field(None, description="Files: the time column, by header or position; `none` for row order.")
     id_column: Label = Field(None, description="A long table: the column that tells its series apart; `none` for one.")
+    run_column: Label = Field(None, description="The column that tells separate runs of one system apart.")
     layout: Literal["table", "rows"] | None = Field(None, description="Files: `rows` reads every number, row by row.")
     missing: Markers = Field(None, max_length=100, description="Further markers of a missing value.")
     sentinels: bool | None = Field(None, description="Read far-off values such as -9999 as missing; on by default.")
@@ -51,8 +68,18 @@ class ReadOptions(Options):
     def _check_conflicts(self) -> Self:
         if self.aggregate and not self.frequency:
             raise ValueError(f"aggregate {self.aggregate} says how to resample; give frequency too, or leave it out")
+        if self.run_column and self.id_column not in (None, "none"):
+            raise ValueError("run_column makes one series of the rows, and id_column many; give only one of the two")
+        if self.run_column and (self.holidays or self.layout == "rows"):
+            other = "holidays" if self.holidays else "layout=rows"
+            raise ValueError(f"{other} does not go with run_column; give only one of the two")
         return self
+
+    @property
+    def alias(self) -> str | None:
+        """`frequency`, unless it is a number."""
+        return self.frequency if isinstance(self.frequency, str) else None
 
 
 ROLE_OPTIONS = ("column", "inputs", "covariates")
-FILE_OPTIONS = (*ROLE_OPTIONS, "time_column", "id_column", "layout", "decimal", "sheet", "encoding")
+FILE_OPTIONS = (*ROLE_OPTIONS, "time_column", "id_column", "run_column", "layout", "decimal", "sheet", "encoding")

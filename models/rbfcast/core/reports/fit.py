@@ -53,6 +53,8 @@ class InputReport(TypedDict):
     """Where there are several. `observed` and `column` are the first's."""
     future: NotRequired[int]
     """Beside `variables`: the steps after the last target for which every input was sent."""
+    runs: NotRequired[int]
+    """How many runs of one system the series holds, where there are several. Positions count through them all."""
     series: NotRequired[int]
     """How many a panel has. Its other counts are of them all, and its `frequency` is the usual one."""
 

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
 
-ColumnRole = Literal["target", "covariate", "input", "time", "id"]
+ColumnRole = Literal["target", "covariate", "input", "time", "id", "run"]
 
 
 @with_config(_DESCRIBED)

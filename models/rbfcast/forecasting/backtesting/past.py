@@ -25,7 +25,9 @@ def as_it_stood(whole: Series, origin: int, horizon: int, trained: Schema | None
     if not schema.inputs:
         return Past(past, ())
     sent = slice(schema.sent)
-    future = whole.values[:, sent].take(np.arange(end, origin + horizon), axis=0, mode="clip")  # held past its end
+    run_end = whole.run_around(np.array([origin - 1]))[1]
+    rows = np.minimum(np.arange(end, origin + horizon), run_end - 1)  # Inputs are held past the end of the run.
+    future = whole.values[:, sent].take(rows, axis=0)
     if not schema.categories:
         return Past(replace(past, future=future[:, schema.predicted :]), ())
 

@@ -30,12 +30,18 @@ from rbfcast.forecasting.panels.data import PanelInput, Shard
 from rbfcast.forecasting.panels.members import as_sent
 from rbfcast.forecasting.panels.training import check_panel
 from rbfcast.reading.long_form import read_series_or_panel
+from rbfcast.reading.run_lists import series_or_runs
 from rbfcast.reading.transport import floats_to_json
 from rbfcast.selection.cross_validation import Progress
 
 
 def backtest(
-    series: Any, *, timestamps: Any = None, progress: Progress | None = None, **options: Unpack[BacktestKeywords]
+    series: Any = None,
+    *,
+    timestamps: Any = None,
+    runs: Sequence[Any] | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[BacktestKeywords],
 ) -> Backtest:
     """Fit and forecast at past cutoffs, seeing nothing after each, and compare with what then happened.
 
@@ -43,6 +49,7 @@ def backtest(
         series: In any form that `fit` takes, a long table of many series too. Inputs take their true values after
             a cutoff.
         timestamps: One for each value, where the series does not bring its own.
+        runs: In place of `series`, as in `fit`. Each window is forecast by a fit on the runs before its own.
         progress: Called with the fraction done and the stage.
         **options: Those of `fit`, where `horizon` is the length of a window, and:
             `windows`, how many cutoffs (by default up to 5); the last window ends with the series.
@@ -60,7 +67,8 @@ def backtest(
         0      27  28  3.5       3.5
         1      28  29  3.5       3.5
     """
-    backtest_options, fit_options, read_options = parse_backtest_options(options)
+    series, given = series_or_runs(series, timestamps, runs, options)
+    backtest_options, fit_options, read_options = parse_backtest_options(given)
     sent = read_series_or_panel(series, timestamps, read_options, Limits(), fit_options.horizon)
     return Backtest(run_backtest(sent, fit_options, backtest_options, progress))
 
@@ -132,7 +140,7 @@ def _result(
     scores = [scored(name, *arrays, levels) for name, arrays in zip(names, by_target, strict=True)]
     result = BacktestResult(
         horizon=horizon,
-        step=schedule.origins.step,
+        step=schedule.step,
         cutoffs=cutoffs,
         overall=scores[0]["overall"],
         by_lead=scores[0]["by_lead"],

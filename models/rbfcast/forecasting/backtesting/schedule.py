@@ -1,6 +1,8 @@
 """Where the cutoffs lie, and whatever can be refused without fitting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,14 +27,16 @@ from rbfcast.selection.requirements import check, check_cost, default_horizon, l
 class Schedule:
     """A backtest's cutoffs, from the series' length and the options alone. The last window ends with the series."""
 
-    origins: range  # how many rows each window has before it
+    origins: Sequence[int]  # how many rows each window has before it
     horizon: int
+    step: int
     windows_per_fit: int
 
     @classmethod
     def of(cls, series: Series, options: FitOptions, backtest_options: BacktestOptions) -> "Schedule":
         least = max(MIN_POINTS, 2 * least_rows(options), int(np.ceil(2 * max(options.season or (0,)))))
-        schedule = cls._after(least, series, options, backtest_options)
+        plan = cls._in_later_runs if series.joins else cls._after
+        schedule = plan(least, series, options, backtest_options)
         schedule._check_size(series, len(backtest_options.level), 1)
         schedule._check_first(series, options)
         return schedule
@@ -69,8 +73,29 @@ class Schedule:
                 f"or {remedy}",
                 "series_too_short",
             )
-        windows_per_fit = windows if backtest_options.retrain is False else int(backtest_options.retrain or 1)
-        return cls(range(first, last + 1, step), horizon, windows_per_fit)
+        return cls(range(first, last + 1, step), horizon, step, _windows_per_fit(windows, backtest_options))
+
+    @classmethod
+    def _in_later_runs(
+        cls, least: int, series: Series, options: FitOptions, backtest_options: BacktestOptions
+    ) -> "Schedule":
+        """Return the schedule of runs that have so many rows before them. Each run's last window ends with it."""
+        horizon = default_horizon(series, options)
+        step = backtest_options.step or horizon
+        past = max(series.longest_state, least_rows(options))
+        origins: list[int] = []
+        for first, end in pairwise(series.run_edges.tolist()):
+            if first >= least and first + past < end:
+                origins += reversed(range(max(end - horizon, first + past), first + past - 1, -step))
+        in_later_half = sum(origin >= len(series) // 2 for origin in origins)
+        windows = backtest_options.windows or min(max(in_later_half, 1), USUAL_WINDOWS)
+        if windows > len(origins):
+            raise InputError(
+                f"the runs after the {least} values that a fit needs hold {counted(len(origins), 'window')} of horizon "
+                f"{horizon} at step {step}; send more runs, or ask for fewer windows",
+                "series_too_short",
+            )
+        return cls(origins[-windows:], horizon, step, _windows_per_fit(windows, backtest_options))
 
     @property
     def fits(self) -> int:
@@ -115,7 +140,7 @@ class Schedule:
 
     def _check_first(self, series: Series, options: FitOptions) -> None:
         """Refuse a first cutoff before which gaps leave too few values. Later cutoffs have more."""
-        first = self.origins[0]
+        first = training_rows(series, self.origins[0])
         remedy = "fewer windows or a lower step move that cutoff later"
         for source, columns in spans(series.schema.sources):
             if not series.observed[:first, columns].any():
@@ -124,3 +149,12 @@ class Schedule:
             check(as_it_stood(series, first, self.horizon).series, options)
         except InputError as error:
             raise InputError(f"at the first cutoff, {error}; {remedy}", error.code) from None
+
+
+def training_rows(series: Series, origin: int) -> int:
+    """Return how many rows the fit for a cutoff learns from: those before it or, of several runs, before its run."""
+    return int(series.run_around(np.array([origin]))[0][0]) if series.joins else origin
+
+
+def _windows_per_fit(windows: int, backtest_options: BacktestOptions) -> int:
+    return windows if backtest_options.retrain is False else int(backtest_options.retrain or 1)

@@ -15,7 +15,7 @@ from rbfcast.core.reports.backtest import Cutoff
 from rbfcast.core.series import Series
 from rbfcast.forecasting.backtesting.baselines import seasonal_period
 from rbfcast.forecasting.backtesting.past import as_it_stood
-from rbfcast.forecasting.backtesting.schedule import Schedule
+from rbfcast.forecasting.backtesting.schedule import Schedule, training_rows
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import PanelSeries, Shard
@@ -51,19 +51,24 @@ def series_windows(
     horizon = schedule.horizon
     model = None
     periods = list[float]()
+    learnt = 0
     for origin, label, retrains, report in _cutoffs(series, schedule, progress):
         with _at_cutoff(label):
-            if model is None or retrains:
-                past = as_it_stood(series, origin, horizon)
+            rows = training_rows(series, origin)
+            is_new_fit = model is None or (retrains and rows != learnt)  # The cutoffs in one run share a fit.
+            if model is None or is_new_fit:
+                learnt = rows
+                past = as_it_stood(series, rows, horizon)
                 model = Model(train(past.series, options, report))
                 periods = _periods(past.series, options)
-            else:
+            if learnt != origin:
                 past = as_it_stood(series, origin, horizon, model.schema)
+            history = past.series.last_run()
             report(1, "forecasting")
-            forecast = model.predict(horizon, levels, series=None if retrains else past.series)
+            forecast = model.predict(horizon, levels, series=None if learnt == origin else history)
         warnings = as_fields((*forecast.warnings, *past.notices))
-        cutoff = Cutoff(cutoff=label, retrained=retrains, periods=list(periods), warnings=warnings)
-        yield Window(cutoff, [SeriesWindow(None, series, origin, past.series, forecast, periods)])
+        cutoff = Cutoff(cutoff=label, retrained=is_new_fit, periods=list(periods), warnings=warnings)
+        yield Window(cutoff, [SeriesWindow(None, series, origin, history, forecast, periods)])
 
 
 def panel_windows(

@@ -33,7 +33,7 @@ class PlotHistory:
 def plot_histories(history: Series, report: Report) -> list[PlotHistory]:
     """Return the end of each target's history."""
     schema = history.schema
-    past = history.tail(DRAWN_HISTORY)
+    past = history.last_run().tail(DRAWN_HISTORY)
     stamps = past.timestamps()
     steps = useful_steps(report, schema.targets)
     return [

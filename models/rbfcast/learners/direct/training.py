@@ -38,17 +38,18 @@ _PRIOR_ERRORS = 1.2 * stdtrit(4, np.linspace(0.025, 0.975, 20))  # in scales; al
 
 @dataclass(frozen=True)
 class DirectLearner(Learner):
-    """Trains a network on one series, which has one target."""
+    """Trains a network on one series, which has one target. Its runs are pooled, as a panel's series are."""
 
     horizon: int
     samples: int = SAMPLES
 
     def learn(self, series: Series) -> Forecaster:
         profile = SeriesProfile.of(series)
-        members = [profile.training_series(series.tail(MOST_ROWS))]
-        fit = fit_regressors(members, [profile], profile.periods, self.horizon)
+        members = [profile.training_series(run) for run in series.tail(MOST_ROWS).runs()]
+        profiles = [profile] * len(members)
+        fit = fit_regressors(members, profiles, profile.periods, self.horizon)
         return forecaster_of(
-            train_network(members, [profile], fit, self.horizon, self.samples), profile, series.schema.predicted
+            train_network(members, profiles, fit, self.horizon, self.samples), profile, series.schema.predicted
         )
 
     @property

@@ -36,10 +36,11 @@ class ExogenousRegression(Learner):
         if periods:
             usual = estimate_season(series.values[:, 0], series.observed[:, 0], periods[-1], _USUAL_MEMORY)
             usual = replace(usual, start=usual.start + series.start)
-        fit = fit_response([series], {column: link.clear_peak for column, link in links}, usual, periods, self.horizon)
+        runs = series.runs()
+        fit = fit_response(runs, {column: link.clear_peak for column, link in links}, usual, periods, self.horizon)
         if fit is None:
             return None, series
         response, rest, observed = last_output(fit.model), series.values.copy(), series.observed.copy()
-        rest[:, 0] -= response.at(rest, np.arange(series.start, series.end), {})[:, 0]
+        rest[:, 0] -= np.concatenate([response.at(run.values, np.arange(run.start, run.end), {})[:, 0] for run in runs])
         observed[:, 0] = series.observed_with(response.columns)
         return response, replace(series, values=interpolate_gaps(rest, observed), observed=observed)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, spread_evenly
+from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.core.embedding import Embedding, Taps
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
@@ -47,11 +47,13 @@ class OutputErrorNarx(Learner):
         offset = series.values.mean(axis=0)
         scale = series.deviations
         values = (series.values - offset) / scale
-        count = min(len(values) - taps.reach, self.rows)
-        pieces = -(-count // _MAX_PIECE_ROWS) if count == self.rows and not self.integrating else 1
-        starts = np.linspace(len(values) - count // pieces, taps.reach, pieces).astype(int)
-        times = starts[:, None] + np.arange(count // pieces)
-        states = taps.states(values, times.ravel())
+        starts, length = self._stretches(series, taps.reach)
+        ends = series.run_around(starts)[1][:, None]
+        times = starts[:, None] + np.arange(length)
+        in_run = times < ends
+        times = np.minimum(times, ends - 1)
+        every_state = taps.states(values, times.ravel())
+        states = every_state[in_run.ravel()]
         basis = np.eye(len(taps))
         carried = np.zeros(len(taps))
         if self.integrating:
@@ -62,9 +64,9 @@ class OutputErrorNarx(Learner):
         variances, axes = np.linalg.eigh(features.T @ features / len(states))
         whitening = basis @ axes / np.sqrt(variances.clip(1e-10))
         records = Records(
-            values[starts[:, None] + np.arange(-self.lags, times.shape[1]), 0],
-            series.observed_with([*range(values.shape[1])])[times],
-            (states[:, self.lags :] @ whitening[self.lags :]).reshape(*times.shape, -1),
+            values[np.hstack([starts[:, None] + np.arange(-self.lags, 0), times]), 0],
+            series.observed_with([*range(values.shape[1])])[times] & in_run,
+            (every_state[:, self.lags :] @ whitening[self.lags :]).reshape(*times.shape, -1),
             np.ascontiguousarray(whitening[: self.lags]),
             float(self.integrating),
             float(np.abs(values[:, 0]).max() + _TRAINING_MARGIN * np.ptp(values[:, 0]) + 1),
@@ -72,7 +74,7 @@ class OutputErrorNarx(Learner):
         longest = max(min(self.horizon, times.size // _LEAST_RUNS, times.shape[1]), 1)
         runs = [*(run for run in _RUNS if 2 * run <= longest), longest]
         fitted = train(
-            *self._initial_guess(states, whitening, values[times.ravel(), 0] - states @ carried, taps),
+            *self._initial_guess(states, whitening, values[times[in_run], 0] - states @ carried, taps),
             records,
             runs,
             self.steps,
@@ -95,6 +97,17 @@ class OutputErrorNarx(Learner):
         usual = RecursionLimits.around(series)
         room = _FORECAST_MARGIN * (usual.high - usual.low)
         return Recursion(predictor, RecursionLimits(usual.low - room, usual.high + room))
+
+    def _stretches(self, series: Series, reach: int) -> tuple[Integers, int]:
+        """Return the first row of each stretch that is simulated, and their length. Each starts within a run."""
+        if series.joins:
+            length = min(max(series.typical_run - reach, 1), _MAX_PIECE_ROWS)
+            steps = series.rows_into_run - reach
+            starts = np.flatnonzero((steps >= 0) & (steps % length == 0))
+            return starts[spread_evenly(len(starts), max(self.rows // length, 1))], length
+        count = min(len(series) - reach, self.rows)
+        pieces = -(-count // _MAX_PIECE_ROWS) if count == self.rows and not self.integrating else 1
+        return np.linspace(len(series) - count // pieces, reach, pieces).astype(np.int64), count // pieces
 
     def _taps(self, series: Series) -> Taps:
         delays = dead_times(series)[1:]

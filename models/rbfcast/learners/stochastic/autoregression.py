@@ -71,19 +71,21 @@ class Autoregression(Learner):
         anchors = np.zeros((len(taps), predicted))
         if self.anchor == "last":
             # The ridge pulls toward the anchor; with a clear trend taken out first, it pulls toward that trend.
-            drift[:predicted] = [_clear_drift(column) for column in values.T[:predicted]]
+            if not series.joins:
+                drift[:predicted] = [_clear_drift(column) for column in values.T[:predicted]]
             values -= np.outer(np.arange(len(values)), drift)
             anchors[np.arange(predicted) * self.embedding.dimension, np.arange(predicted)] = 1
             basis -= anchors @ ((taps.columns == np.arange(predicted)[:, None]) @ basis)
 
-        times = taps.training_times(series.observed, predicted, len(values))[-_SAMPLES:]
+        times = taps.training_times(series, len(values))[-_SAMPLES:]
         times = times[spread_evenly(len(times), _TARGETS // self.rows)]
         both = np.column_stack([basis, anchors])
         # Each chunk reads all of that, so none has fewer cells.
         chunks = np.array_split(times, len(times) * len(taps) // max(_CELLS, both.size) + 1)
         seen = np.concatenate([taps.states(values, chunk) @ both for chunk in chunks])
         features, ahead = seen[:, :-predicted], times[:, None] + np.arange(self.rows)
-        known = series.observed[:, :predicted].take(ahead, axis=0, mode="clip") & (ahead < len(values))[..., None]
+        in_run = ahead < series.run_around(times)[1][:, None]
+        known = series.observed[:, :predicted].take(ahead, axis=0, mode="clip") & in_run[..., None]
         targets = (values[:, :predicted].take(ahead, axis=0, mode="clip") - seen[:, None, -predicted:]) * known
         targets, known = targets.reshape(len(times), -1), known.reshape(len(times), -1)
         recency = np.exp((times - times[-1]) / len(values))

@@ -39,7 +39,7 @@ class AveragedSmoothing(Learner):
 
     def learn(self, series: Series) -> Forecaster:
         name = "rate" if series.counts else self.family
-        family, recent, blocks = FAMILIES[name], series.tail(_LONGEST), []
+        family, recent, blocks = FAMILIES[name], series.longest_run().tail(_LONGEST), []
         for column in range(series.schema.predicted):
             values = recent.values[:, column]
             chances, _ = family.fit(values - recent.zeros[column], recent.observed[:, column])

@@ -32,7 +32,7 @@ class Sinusoids(Learner):
         return cls(int(np.clip(_WINDOW_SHARE * context.room, 1, _LONGEST)), context.horizon)
 
     def learn(self, series: Series) -> Forecaster:
-        recent, rows = series.tail(_RECENT), min(self.horizon, MOST_ROWS)
+        recent, rows = series.longest_run().tail(_RECENT), min(self.horizon, MOST_ROWS)
         columns = recent.values.T[: series.schema.predicted]
         return separately([self._block(values, rows) for values in columns], series, family="sinusoids")
 

@@ -49,6 +49,8 @@ def find_periods(series: Series) -> Series:
     Where there are too few cycles to test one of the calendar's periods, it is proposed, and a backtest decides.
     Its harmonics have more cycles, so they may show where it cannot, and must not take its place.
     """
+    if series.joins:  # Runs share no phase, and equally long ones would pass for a season.
+        return replace(series, periods=())
     recent = series.tail(_RECENT_ROWS)
     values = recent.values[:, 0]
     expected = recent.calendar.cycles if recent.calendar else None

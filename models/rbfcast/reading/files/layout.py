@@ -112,7 +112,7 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     all_rows = source.rows
     markers = options.missing or ()
     rows = [all_rows[n] for n in lines]
-    if (ids := id_position(rows, options.id_column)) == 0 and rows:
+    if (ids := id_position(rows, options.run_column or options.id_column)) == 0 and rows:
         lines = sorted({*lines, *_lines_with_comment_ids(all_rows, lines)})
         rows = [all_rows[n] for n in lines]
     block = 0 if options.layout == "rows" else block_length(rows, markers)

@@ -16,7 +16,7 @@ from rbfcast.reading.times.steps import FEW, Grid, even_grid, place_on_calendar,
 from rbfcast.reading.times.yearly_steps import yearly_grid
 
 _MOST_FILLED = 0.3
-_MOST_FILLED_IF_ASKED = 0.7
+MOST_FILLED_IF_ASKED = 0.7
 
 
 def on_grid(
@@ -31,23 +31,23 @@ def on_grid(
     filled, repairs = _filled_rows_in_order(values, stamps)
     values = values[filled]
     stamps = stamps.take(filled)
-    if options.frequency is not None:
+    if options.alias is not None:
         # A price or a temperature beside the targets is still averaged.
         summed = targets if options.aggregate == "sum" else 0
-        values, stamps, notices = resample(values, stamps, options.frequency, summed, limits)
+        values, stamps, notices = resample(values, stamps, options.alias, summed, limits)
         repairs += notices
         if np.diff(stamps.wall).min() < DAY:  # nights and weekends may be closed; a day that was asked for is kept
             filled = np.flatnonzero(~np.isnan(values).all(axis=1))
             values = values[filled]
             stamps = stamps.take(filled)
 
-    days = business_days(options.frequency)
+    days = business_days(options.alias)
     grid = _business_grid(stamps, days) if days > 1 else _find_grid(stamps, expected)
     kept = (grid.positions >= 0) & ~np.isnan(values).all(axis=1)
     positions = grid.positions[kept]
     values = values[kept]
     taken = len(distinct(positions))
-    _check_even(grid, len(values), taken, stamps.dated, options.frequency)
+    _check_even(grid, len(values), taken, stamps.dated, options.alias)
     if grid.size > limits.points:
         raise too_long_error(grid.size, limits, "the steps from the first time to the last")
     check_cells(grid.size * values.shape[1], limits)
@@ -147,10 +147,10 @@ def step_means(column: Floats, positions: Integers, size: int) -> Floats:
 def _check_even(grid: Grid, rows: int, taken: int, dated: bool, frequency: str | None) -> None:
     """Refuse times that leave too many gaps, repeat too often or lie off the grid."""
     step = f"a step of {grid.calendar.frequency}" if dated else "the usual step"
-    remedy = "give time_column=none to take the rows in order"
+    remedy = "give frequency as a number to resample, or time_column=none to take the rows in order"
     if dated:
         remedy = f"give {'a longer ' if frequency else ''}frequency, such as h, D or MS, to resample"
-    if 1 - taken / grid.size > (most := _MOST_FILLED_IF_ASKED if frequency else _MOST_FILLED):
+    if 1 - taken / grid.size > (most := MOST_FILLED_IF_ASKED if frequency else _MOST_FILLED):
         fault = f"at {step}, {1 - taken / grid.size:.0%} of the values would be filled, and the limit is {most:.0%}"
         raise InputError(f"{fault}; {remedy}, or send only the part without long gaps", "irregular_times")
     if rows - taken > max(FEW * rows, 2):

@@ -65,7 +65,7 @@ def numeric_stamps(numbers: Floats, name: str) -> Stamps:
         repairs.append(Notice("time_unit_assumed", f"Read the times as {unit} since 1970, in UTC."))
         utc = True
     else:
-        wall = _plain_axis(numbers - low)
+        wall = plain_axis(numbers - low)
         dated = False
     return Stamps(np.where(known, wall, NO_TIME), dated=dated, repairs=tuple(repairs), numbers=numbers, utc=utc)
 
@@ -96,7 +96,7 @@ def _epoch_unit(low: float, high: float, name: str) -> str | None:
     return next((unit for unit in units if low / sizes[unit] >= 1e8 and high / sizes[unit] < 5e9), None)
 
 
-def _plain_axis(numbers: Floats) -> Integers:
+def plain_axis(numbers: Floats) -> Integers:
     """Return numbers from 0 in millionths of their usual step.
 
     Even times that were rounded when written are made even again.

@@ -50,7 +50,9 @@ class _Bins:
 def needs_dates() -> InputError:
     """Return the error for `frequency` on a series with no dates."""
     return InputError(
-        "frequency resamples by time, and this series has no dates; send them, or leave it out", "invalid_option"
+        "frequency resamples by time, and this series has no dates; send them, give it as a number for times that are "
+        "plain numbers, or leave it out",
+        "invalid_option",
     )
 
 
