@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from rbfcast.core.reports.fit import Lyapunov, Report, TargetReport
+from rbfcast.core.reports.fit import Report, TargetReport
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
@@ -17,9 +17,7 @@ from rbfcast.selection.requirements import option_notices
 from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.initial_holdout import evaluate_on_initial_holdout
 from rbfcast.uncertainty.evaluation.nested_cv import evaluate_by_nested_cv
-from rbfcast.uncertainty.lyapunov import largest_exponent
-from rbfcast.uncertainty.perturbation.attractor_guard import AttractorGuard
-from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
+from rbfcast.uncertainty.lyapunov import guard_for, largest_exponent
 
 
 def assemble_model(
@@ -32,9 +30,10 @@ def assemble_model(
 
     progress(0.9, "measuring how far it sees")
     system = AutonomousDynamics.within(pipeline.forecaster)
-    # What drifts, grows or dies away has no attractor to come back to.
+    # What drifts, grows or dies away has no attractor to come back to, and the start of a run is no holdout.
     still = (
         system
+        and not series.joins
         and not system.dynamics.recursion_limits.growth
         and not any(map(transient, context.prepared.series.values.T[targets]))
     )
@@ -45,6 +44,11 @@ def assemble_model(
         asdict(notice) for notice in (*set_aside_notices(aside, sent), *option_notices(validator.options))
     ]
     lawful = explains(trust[0]["backtest"], context.deviations[0])
+    exponent = None
+    if system and lawful:
+        seen = system.view(context.shift_adjusted)
+        guard = guard_for(system.dynamics, seen, evidence.interval_model.perturbation)
+        exponent = largest_exponent(system.dynamics, seen, guard) if guard else None
     report: Report = {
         "networks": networks,
         "backtest": trust[0]["backtest"],
@@ -52,9 +56,7 @@ def assemble_model(
         "useful_steps_is_lower_bound": trust[0]["useful_steps_is_lower_bound"],
         "matched_by": trust[0]["matched_by"],
         "seasons": sorted({period for network in networks for period in network.get("seasons", ())}),
-        "lyapunov": _exponent(system, context.shift_adjusted, evidence.interval_model.perturbation)
-        if system and lawful
-        else None,
+        "lyapunov": exponent,
         "selection": choice.evidence,
         "set_aside": aside,
         "fit_seconds": 0,
@@ -77,9 +79,3 @@ def assemble_model(
         report=report,
         options=validator.options.given(),
     )
-
-
-def _exponent(system: AutonomousDynamics, series: Series, perturbation: PerturbationEnsemble | None) -> Lyapunov | None:
-    seen = system.view(series)
-    guard = perturbation.guard if perturbation else AttractorGuard.of(seen.values, system.dynamics.least_history)
-    return largest_exponent(system.dynamics, seen, guard) if guard else None

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.core.errors import counted
+from rbfcast.core.arrays import Floats
+from rbfcast.core.errors import InputError, counted
 from rbfcast.core.options import (
     MAX_HORIZON,
     Limits,
@@ -18,6 +19,7 @@ from rbfcast.core.options import (
     checked_paths,
     stored_options,
 )
+from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies, Observed
 from rbfcast.core.reports.networks import ExportedNetwork
@@ -27,11 +29,13 @@ from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.forecasting.forecast import Forecast, Interval, Target, timestamps_after
 from rbfcast.forecasting.forecast_result import ForecastResult
 from rbfcast.forecasting.future_inputs import FutureInputs
-from rbfcast.forecasting.new_history import check_units, read_history
+from rbfcast.forecasting.new_history import check_last_run, check_units, read_history
 from rbfcast.forecasting.persistence.files import write
 from rbfcast.forecasting.presentation.chart import plot_histories
 from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.forecasting.presentation.summary import SummaryMixin, live_summary, summarize
+from rbfcast.forecasting.study.invariants import dynamics_report
+from rbfcast.forecasting.study.smoothing import smoothed
 from rbfcast.forecasting.training import train
 from rbfcast.forecasting.warnings import forecast_warnings, missing_paths
 from rbfcast.monitoring.anomalies.listing import anomalies_of, checked_range, scored_from
@@ -193,6 +197,7 @@ class Model(SummaryMixin):
         """`predict`, once its arguments are checked. The usual one is from the model's own end, under its own plan."""
         fitted, schema, (inputs, notices) = self.fitted, self.schema, future_inputs.inputs(horizon)
         check_units(fitted, inputs, "future")
+        check_last_run(fitted, future_inputs.history)
         history, run = future_inputs.history, self._kept
         if not (is_usual and run and (run.horizon == horizon if count else run.horizon >= horizon)):
             run = ForecastResult.of(fitted, history, inputs)
@@ -291,9 +296,51 @@ class Model(SummaryMixin):
 
     def refit(self, progress: Callable[[float, str], None] | None = None) -> "Model":
         """A new fit with the same options, on the latest rows, which the model holds. Positions stay as they are."""
-        monitor_state = self.monitor_state
-        series = continued(self.fitted.history, [monitor_state.rows], monitor_state, monitor_state.rows.start)
-        return Model(train(series, stored_options(self.fitted.options), progress))
+        trained = self.fitted.history
+        start = trained.start if trained.joins else self.monitor_state.rows.start
+        return Model(train(self._continued(start), stored_options(self.fitted.options), progress))
+
+    def smoothed(self, start: int | None = None, end: int | None = None) -> Floats:
+        """The estimate of each value without its noise, gaps included, at the positions from `start` up to `end`.
+
+        By default those are all that the model holds, which are the latest 10,000 at most. With several targets the
+        shape is (rows, targets).
+
+        Raises:
+            InputError: The model no longer holds the row at `start`.
+
+        Example:
+            >>> import rbfcast
+            >>> rbfcast.fit([1, 5, 2, 8] * 10 + [1, None, 2, 8] + [1, 5, 2, 8] * 10).smoothed(40, 44).round(1).tolist()
+            [1.0, 5.0, 2.0, 8.0]
+        """
+        trained = self.fitted.history
+        series = self._continued(trained.start) if self.fitted.monitor_state else trained
+        start, end = checked_range(series.end, series.start if start is None else start, end)
+        if start < series.start:
+            raise InputError(f"start is {start:,}; the model holds the rows from {series.start:,} on", "invalid_option")
+        estimates = smoothed(self.fitted, series, start, end)
+        return estimates if self.schema.targets > 1 else estimates[:, 0]
+
+    def dynamics(self) -> DynamicsReport:
+        """The Lyapunov spectrum, the Kaplan-Yorke dimension, and a surrogate test of nonlinearity.
+
+        They are worked out at each call, from the training series. What the model cannot support is None.
+
+        Example:
+            >>> import rbfcast
+            >>> rbfcast.fit([3.5] * 30).dynamics()["lyapunov_spectrum"] is None
+            True
+        """
+        return dynamics_report(self.fitted)
+
+    def _continued(self, start: int) -> Series:
+        """Return the series with its observations from `start` on, or from where the model holds all of them."""
+        state = self.monitor_state
+        trained = self.fitted.history
+        if state.rows.start > trained.end:
+            start = state.rows.start
+        return continued(trained, [state.rows], state, start).with_joins(trained.joins)
 
     @cached_property
     def monitor_state(self) -> MonitorState:

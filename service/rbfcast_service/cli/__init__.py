@@ -8,7 +8,7 @@ import typer
 
 from rbfcast.core.errors import RbfcastError
 from rbfcast_service import __version__
-from rbfcast_service.cli import backtesting, forecasting, models, serving, watching
+from rbfcast_service.cli import backtesting, forecasting, models, serving, studying, watching
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.compute import kernels
 from rbfcast_service.errors import StartupError
@@ -23,6 +23,8 @@ app = typer.Typer(
 for command in (
     forecasting.forecast,
     backtesting.backtest,
+    studying.smooth,
+    studying.dynamics,
     watching.watch,
     watching.take_back,
     watching.anomalies,

@@ -38,7 +38,7 @@ def watch(
 
     options = {option: value for option, value in options.items() if value is not None}
     horizon, levels, lines = parse_options(options)[0].horizon or 1, checked_levels(level), Lines(sys.stdin.fileno())
-    found = _model(model, lambda: lines.file(lines.first(train)), server, options)
+    found = fitted_model(model, lambda: lines.file(lines.first(train)), server, options)
     say_topics(found.summary())
     watcher = Watcher(found, lines, horizon, levels)
     for batch in lines:
@@ -62,7 +62,10 @@ def take_back(
     say(f"Took back {counted(answer['removed'], 'reading')}; {counted(answer['points'], 'step')} remain.")
 
 
-def _model(reference: str | None, opening: Callable[[], bytes], server: str | None, options: dict[str, Any]) -> Any:
+def fitted_model(
+    reference: str | None, opening: Callable[[], bytes], server: str | None, options: dict[str, Any]
+) -> Any:
+    """Return a saved or stored model, or one that is fitted now to a data file or to what `opening` reads."""
     import rbfcast
     from rbfcast_service.client import Client
 

@@ -1,6 +1,6 @@
 """A client for the HTTP API, whose models and forecasts work like the library's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +24,7 @@ from rbfcast.forecasting.presentation.chart import DRAWN_HISTORY, PlotHistory, p
 from rbfcast.reading.history import history_readings, read_like
 from rbfcast.reading.ids import id_texts
 from rbfcast.reading.plans import read_plan
+from rbfcast.reading.run_lists import series_or_runs
 from rbfcast.reading.sources import Tabular, as_tabular
 from rbfcast.reading.transport import plan_to_json, readings_to_json, values_to_json
 from rbfcast_service.client.backtests import RemoteBacktest
@@ -45,9 +46,10 @@ class Client(Connection):
 
     def fit(
         self,
-        series: Any,
+        series: Any = None,
         *,
         timestamps: Any = None,
+        runs: Sequence[Any] | None = None,
         name: str | None = None,
         keep: int | None = None,
         wait: bool = True,
@@ -56,6 +58,7 @@ class Client(Connection):
         **options: Any,
     ) -> RemoteModel:
         """Fit a model on the server, like `rbfcast.fit`. With `wait=False`, return as soon as it is queued."""
+        series, options = series_or_runs(series, timestamps, runs, options)
         fit_options, read_options = parse_options(options)
         fields = _fields(fit_options, read_options, name) | ({} if keep is None else {"keep": keep})
         response = self.submit("/fit", series, timestamps, fields, idempotency_key)
@@ -64,9 +67,10 @@ class Client(Connection):
 
     def backtest(
         self,
-        series: Any,
+        series: Any = None,
         *,
         timestamps: Any = None,
+        runs: Sequence[Any] | None = None,
         name: str | None = None,
         wait: bool = True,
         progress: Progress | None = None,
@@ -74,6 +78,7 @@ class Client(Connection):
         **options: Any,
     ) -> RemoteBacktest:
         """Backtest on the server, like `rbfcast.backtest`. With `wait=False`, return as soon as it is queued."""
+        series, options = series_or_runs(series, timestamps, runs, options)
         backtest_options, fit_options, read_options = parse_backtest_options(options)
         fields = _fields(fit_options, read_options, name) | backtest_options.given()
         response = self.submit("/backtests", series, timestamps, fields, idempotency_key)
@@ -153,11 +158,12 @@ class Client(Connection):
             return plot_histories(FutureInputs.of(history, plan, is_new=True).history, model.report)
         start = max(model.points - DRAWN_HISTORY, 0)
         past = self.request("GET", f"/models/{model.id}/series", params={"start": start}).json()
+        skipped = max(past.get("runs", [0])[-1] - start, 0)  # A forecast continues the last run.
         shown = zip(
             past.get("variables", [past]), schema.sources, useful_steps(model.report, schema.targets), strict=False
         )
         return [
-            PlotHistory(variable["series"], past["timestamps"], past["trailing_gaps"], source.name, useful)
+            PlotHistory(variable["series"][skipped:], past["timestamps"], past["trailing_gaps"], source.name, useful)
             for variable, source, useful in shown
         ]
 

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 
+from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import FitError
+from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies
 from rbfcast.core.reports.networks import ExportedNetwork
@@ -143,6 +146,20 @@ class RemoteModel(SummaryMixin):
         query = {name: value for name, value in given.items() if value is not None}
         answer = self.client.request("GET", f"/models/{self.id}/anomalies", params=query).json()
         return cast(Anomalies, {name: answer[name] for name in Anomalies.__annotations__})
+
+    def smoothed(self, start: int | None = None, end: int | None = None, *, id: object = None) -> Floats:
+        """Return the series without its noise, like `Model.smoothed`; of a panel, that with this `id`."""
+        given = {"start": start, "end": end, "smoothed": True, "item": None if id is None else id_text(id)}
+        query = {name: value for name, value in given.items() if value is not None}
+        answer = self.client.request("GET", f"/models/{self.id}/series", params=query).json()
+        targets = [variable["smoothed"] for variable in answer.get("variables", ()) if "smoothed" in variable]
+        return np.column_stack(targets) if len(targets) > 1 else np.array(answer["smoothed"], float)
+
+    def dynamics(self, *, id: object = None) -> DynamicsReport:
+        """Return the system's invariants, like `Model.dynamics`; of a panel, those of the series with this `id`."""
+        query = {} if id is None else {"item": id_text(id)}
+        answer = self.client.request("GET", f"/models/{self.id}/dynamics", params=query).json()
+        return cast(DynamicsReport, {name: answer[name] for name in DynamicsReport.__annotations__})
 
     def refit(self, progress: Progress | None = None, *, wait: bool = True) -> "RemoteModel":
         """Fit again on the whole series, like `Model.refit`. With `wait=False`, return once it is queued."""

@@ -18,6 +18,7 @@ from rbfcast_service.schemas.models import (
     Health,
     ItemQuery,
     Label,
+    ModelDynamics,
     ModelPage,
     ModelQuery,
     ModelRecord,
@@ -115,6 +116,18 @@ async def get_diagnostics(request: Request, id: Reference, query: Annotated[Diag
     """The fit in plain words, forecasts from its backtest, and its attractor."""
     state = state_of(request)
     return state.transfers.response(await state.queries.diagnostics(id, query.delay), "application/json")
+
+
+@router.get(
+    "/models/{id:reference}/dynamics",
+    tags=["Models"],
+    response_model=ModelDynamics,
+    responses=openapi.problems(404, 409, 422),
+)
+async def get_dynamics(request: Request, id: Reference, query: Annotated[ItemQuery, Query()]) -> Response:
+    """The Lyapunov spectrum, the Kaplan-Yorke dimension, and a surrogate test of nonlinearity. It takes seconds."""
+    state = state_of(request)
+    return state.transfers.response(await state.queries.dynamics(id, query.item), "application/json")
 
 
 @router.get(

@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON, MAX_LEVELS, MAX_PATHS, NOT_BOOLEAN, GivenOptions
+from rbfcast.core.options.limits import MAX_SMOOTHED
+from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.networks import ExportedNetwork
 
@@ -98,6 +100,7 @@ class FutureData(BaseModel):
 class Repaired(BaseModel):
     filled: list[int] = Field(description="The positions among those given that were gaps.")
     set_aside: list[int] = Field(description="The positions among those given that the fit took for faults.")
+    smoothed: list[float] = _omitted_if_empty("Of a target, if asked for: each value without its noise.")
 
 
 class StoredVariable(Repaired):
@@ -112,6 +115,7 @@ class StoredSeries(Repaired):
     timestamps: list[str] | None = Field(description="ISO 8601, one for each value.")
     positions: list[int] | None = Field(description="Of each value, from 0. `null` where all are given.")
     trailing_gaps: int = Field(description="Gaps after the last value, which a forecast rolls through.")
+    runs: list[int] = _omitted_if_empty("Where there are several: the position at which each begins.")
     variables: list[StoredVariable] = _omitted_if_empty(
         "Where there are several. The fields beside it are the first's."
     )
@@ -125,6 +129,9 @@ class SeriesQuery(ItemQuery):
     start: int = Field(default=0, ge=0, lt=2**31, description="The first position, from 0.")
     end: int | None = Field(default=None, ge=0, lt=2**31, description="The position after the last.")
     points: int | None = Field(default=None, ge=4, lt=2**31, description="Thin to this many, keeping the extremes.")
+    smoothed: bool = Field(
+        default=False, description=f"Also estimate the values without their noise: up to {MAX_SMOOTHED:,} at a time."
+    )
 
 
 class DiagnosticsQuery(Fields):
@@ -164,6 +171,12 @@ class Diagnostics(BaseModel):
 class Networks(BaseModel):
     model: str = Field(description="The id of the model that answered.")
     networks: list[ExportedNetwork] = Field(description="The predictors, as in `report.networks`, then any responses.")
+
+
+class ModelDynamics(DynamicsReport):
+    """What kind of system a model's series comes from."""
+
+    model: Annotated[str, Field(description="The id of the model that answered.")]
 
 
 class Progress(BaseModel):

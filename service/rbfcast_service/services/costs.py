@@ -18,6 +18,7 @@ _BYTES_PER_STEP_OF_QUANTILES = 1500
 _COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the memory of one that is written
 _ROLLED_COPIES = 5  # of every column's steps, as a forecast passes through the model's parts
 _VALUES_PER_SERIES, _BYTES_PER_OWN_MODEL = 40, 4 * 2**20  # of a panel
+_BYTES_PER_STUDY = 64 * 2**20
 _PACKING = 10
 _PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
@@ -82,6 +83,11 @@ def of_feed(record: ModelRecord, rows: int) -> int:
 
 def of_diagnostics(record: ModelRecord) -> int:
     return of_panel(record) if record.is_panel else LIGHT
+
+
+def of_study(record: ModelRecord) -> int:
+    """Return the estimated bytes to smooth a series or to find its invariants, which is never light work."""
+    return _BYTES_PER_STUDY + (of_panel(record) if record.is_panel else 0)
 
 
 def of_anomalies(record: ModelRecord, feed: Feed | None, query: AnomaliesQuery, limits: Limits) -> int:

@@ -77,6 +77,14 @@ class QueryService:
 
         return await self._repository.use(reference, await self._repository.succeeded(reference), answer)
 
+    async def dynamics(self, reference: str, item: str | None) -> bytes:
+        async def answer(record: ModelRecord) -> bytes:
+            check_selection(record, item)
+            feed = await self._ingest.feed_of(record) if record.is_panel else None  # A series may have come with it.
+            return await self._model_rpc.call(costs.of_study(record), record, feed, answers.dynamics, item)
+
+        return await self._repository.use(reference, await self._repository.succeeded(reference), answer)
+
     async def networks(self, reference: str, item: str | None) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
             check_selection(record, item)
@@ -104,6 +112,8 @@ class QueryService:
             outliers = record.report.get("set_aside") if record.report else None
             has_outliers = bool(outliers and outliers["count"])
             cost = costs.of_series(record, feed, query, self._limits)
+            if query.smoothed:
+                cost += costs.of_study(record)
             return await self._model_rpc.call(cost, record, feed, answers.series, query, has_outliers)
 
         return await self._repository.use(reference, await self._repository.record(reference), answer)

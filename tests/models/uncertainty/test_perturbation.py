@@ -19,7 +19,7 @@ from rbfcast.learners.recursive.dynamics import (
 )
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
-from rbfcast.uncertainty.lyapunov import largest_exponent
+from rbfcast.uncertainty.lyapunov import free_runs, largest_exponent, mean_exponent
 from rbfcast.uncertainty.perturbation.attractor_guard import STAGE, AttractorGuard, GuardedRollout
 from samples import noise, series_of
 
@@ -188,7 +188,8 @@ def test_the_tether_leaves_a_sound_law_alone_and_a_wave_has_no_chaos():
     stages, strayed = zip(*(leash.advance() for _ in range(10)), strict=True)
     np.testing.assert_allclose(np.ravel(stages), np.sin(0.3 * np.arange(600, 600 + 10 * STAGE)), atol=1e-9)
     assert not np.any(strayed)
-    assert largest_exponent(dynamics, series, guard)["per_step"] == pytest.approx(0, abs=1e-3)
+    assert mean_exponent(free_runs(dynamics, series, guard))["per_step"] == pytest.approx(0, abs=1e-3)
+    assert largest_exponent(dynamics, series, guard) is None
 
 
 def test_what_a_filter_leaves_of_the_noise_has_the_kalman_filters_variance():

@@ -5,8 +5,10 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import Limits
+from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies
 from rbfcast.core.reports.networks import ExportedNetwork
@@ -146,6 +148,14 @@ class Panel(SummaryMixin):
     def anomalies(self, start: int = 0, end: int | None = None, *, id: object, scores: bool = False) -> Anomalies:
         """List the anomalies of one series, as `Model.anomalies` does."""
         return self.index.models.model(self.index.member(id)).anomalies(start, end, scores=scores)
+
+    def smoothed(self, start: int | None = None, end: int | None = None, *, id: object) -> Floats:
+        """Return one series without its noise, as `Model.smoothed` does."""
+        return self.index.models.model(self.index.member(id)).smoothed(start, end)
+
+    def dynamics(self, *, id: object) -> DynamicsReport:
+        """Return one series' invariants, as `Model.dynamics` does. A pooled series has only the test."""
+        return self.index.models.model(self.index.member(id)).dynamics()
 
     def refit(self, progress: Callable[[float, str], None] | None = None) -> "Panel":
         """A new fit with the same options, on the series and their observations."""

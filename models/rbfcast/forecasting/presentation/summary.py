@@ -5,6 +5,7 @@ from collections import Counter
 from html import escape
 
 from rbfcast.core.errors import counted, listed, quoted
+from rbfcast.core.reports.dynamics import shows_chaos
 from rbfcast.core.reports.fit import Accuracy, Contribution, InputReport, Report
 
 _NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
@@ -68,6 +69,7 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
     column = f" from the column {quoted(read['column'], 80)}" if read["column"] else ""
     dates = f", {read['start']} to {read['end']}, every {_step(read['frequency'])}" if read["frequency"] else ""
     many = f" of {read['series']:,} series" if "series" in read else ""
+    many += f" in {read['runs']:,} runs" if "runs" in read else ""
     lines = [("Read", f"{counted(read['observed'], 'value')}{many}{column}{dates}.")]
     lines += _roles(read)
     lines += [("Repaired", repair["message"]) for repair in read["repairs"]]
@@ -84,17 +86,11 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
     lines += _contributions(report.get("contributions", []))
     if (exponent := report["lyapunov"]) is not None:
         rate = exponent["per_step"]
-        meaning = (
-            f"errors double about every {0.693 / rate:.3g} steps"
-            if rate > 2 * exponent["spread"] + 1e-4
-            else "no sign of chaos"
-        )
-        lines.append(
-            (
-                "Dynamics",
-                f"Deterministic, with a Lyapunov exponent of {rate:.3g} ± {exponent['spread']:.1g} a step: {meaning}.",
-            )
-        )
+        finding = "no sign of chaos"
+        if shows_chaos(exponent, read["points"]):  # Earlier releases stored exponents that do not.
+            size = f"{rate:.3g} ± {exponent['spread']:.1g}"
+            finding = f"a Lyapunov exponent of {size} a step: errors double about every {0.693 / rate:.3g} steps"
+        lines.append(("Dynamics", f"Deterministic, with {finding}."))
     return lines
 
 

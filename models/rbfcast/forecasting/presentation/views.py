@@ -25,15 +25,21 @@ _MOST_CENTERS = 400
 
 
 def series_view(
-    series: Series, aside: Integers | None, start: int = 0, end: int | None = None, points: int | None = None
+    series: Series,
+    aside: Integers | None,
+    start: int = 0,
+    end: int | None = None,
+    points: int | None = None,
+    smoothed: Floats | None = None,
 ) -> dict[str, Any]:
     """Return the values from `start` up to `end`; if they are more than `points`, the extremes of each stretch.
 
-    `aside` has the position and the column of each outlier.
+    `aside` has the position and the column of each outlier, and `smoothed` the targets from `start` up to `end`.
     """
     span = slice(max(start - series.start, 0), end and max(end - series.start, 0))
     schema = series.schema
     positions = np.arange(len(series))[span]
+    first = span.start
     if points is not None and len(positions) > points:
         shown = series.values[span, : schema.targets].T
         positions = positions[0] + distinct(
@@ -48,13 +54,21 @@ def series_view(
             "set_aside": np.intersect1d(aside[aside[:, 1] == column, 0], series.start + positions).tolist(),
         }
 
+    def estimated(column: int) -> dict[str, Any]:
+        if smoothed is None or column >= schema.targets:
+            return {}
+        return {"smoothed": smoothed[positions - first, column].tolist()}
+
     view = {
         "series": series.values[positions, 0].tolist(),
         "timestamps": (series.calendar.timestamps(steps) if len(steps) else []) if series.calendar else None,
         "positions": None if len(positions) == series.end else (series.start + positions).tolist(),
         **repaired(0),
+        **estimated(0),
         "trailing_gaps": series.trailing,
     }
+    if series.joins:
+        view["runs"] = (series.start + series.run_edges[:-1]).tolist()
     if len(schema.variables) > 1:
         sources = list(schema.sources)
         if schema.holidays:
@@ -69,6 +83,7 @@ def series_view(
                 "future": future.get(str(source.name)),
             }
             | repaired(columns.start)
+            | estimated(columns.start)
             for source, columns in spans(sources)
         ]
     return view
@@ -98,7 +113,8 @@ def _target_view(fitted: FittedModel, target: int, delay: int | None) -> dict[st
     history = fitted.history
     windows = []
     for start, forecast in zip(fitted.window_starts.tolist(), fitted.window_forecasts, strict=True):
-        steps = np.arange(start + 1 - history.end, 1)[: len(forecast)]
+        run_end = history.start + int(history.run_around(np.array([start - history.start]))[1][0])
+        steps = np.arange(start + 1, run_end + 1)[: len(forecast)] - history.end
         stamps = history.calendar.timestamps(steps) if history.calendar else None
         windows.append({"start": start, "forecast": forecast[: len(steps), target].tolist(), "timestamps": stamps})
     delay, centers = _centers(fitted, target, delay)

@@ -18,12 +18,20 @@ def forecast(stored: StoredModel, query: PredictQuery, raw_request: RawRequest |
 
 def series(stored: StoredModel, query: SeriesQuery, has_outliers: bool) -> bytes:
     from rbfcast.forecasting.presentation.views import series_view
+    from rbfcast.forecasting.study.smoothing import smoothed
 
-    if stored.is_panel or stored.feed.journal or has_outliers:
+    if stored.is_panel or stored.feed.journal or has_outliers or query.smoothed:
         history, outliers = stored.served().history(query)
     else:  # The model has nothing to add, and its fit need not even have ended.
         history, outliers = stored.training_series(), None
-    return to_json(series_view(history, outliers, query.start, query.end, query.points))
+    estimates = None
+    if query.smoothed:
+        estimates = smoothed(stored.served().model(query.item).fitted, history, query.start, query.end)
+    return to_json(series_view(history, outliers, query.start, query.end, query.points, estimates))
+
+
+def dynamics(stored: StoredModel, item: str | None) -> bytes:
+    return to_json({"model": stored.id, **stored.served().model(item).dynamics()})
 
 
 def anomalies(stored: StoredModel, query: AnomaliesQuery, replaced_by: str | None) -> bytes:

@@ -13,6 +13,7 @@ from rbfcast.core.reports.monitoring import Anomalies, TakenBack
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.reports.panel import Item, PanelObserved
 from rbfcast.core.series import Series
+from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, Shard
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.forecasting import forecast_panel
@@ -58,9 +59,11 @@ class ServedPanel:
             raise InputError(f"that series could not be read: {member.error and member.error.message}", "empty_series")
         return member.series, np.array(set_aside_in(member), np.int64).reshape(-1, 2)
 
+    def model(self, item: str | None) -> Model:
+        return self._panel.index.models.model(self._member(item))
+
     def anomalies(self, query: AnomaliesQuery) -> Anomalies:
-        model = self._panel.index.models.model(self._member(query.item))
-        return model.anomalies(query.start or 0, query.end, scores=query.scores)
+        return self.model(query.item).anomalies(query.start or 0, query.end, scores=query.scores)
 
     def diagnostics(self, delay: int | None) -> dict[str, Any]:
         topics = [{"topic": topic, "text": text} for topic, text in self._panel.summary()]

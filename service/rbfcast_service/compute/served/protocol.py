@@ -9,6 +9,7 @@ from rbfcast.core.reports.panel import PanelObserved
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.forecast import Forecast
+from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel, Shard
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast_service.schemas.feed import Cut, FeedUpdate, IdempotencyRecord
@@ -30,6 +31,9 @@ class ServedModel(Protocol[Readings]):
 
     def history(self, query: SeriesQuery) -> tuple[Series, Integers | None]:
         """Return a series with its observations, and the outliers that the fit removed."""
+
+    def model(self, item: str | None) -> Model:
+        """Return the model of a series. It need not have the series' observations."""
 
     def anomalies(self, query: AnomaliesQuery) -> Anomalies:
         """List a series' anomalies."""

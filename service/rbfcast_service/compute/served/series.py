@@ -58,6 +58,9 @@ class ServedSeries:
         end = query.start + most if query.start else query.end
         return self._continued(max(end, most) if end else None), self._model.fitted.set_aside
 
+    def model(self, item: str | None) -> Model:
+        return self._model
+
     def anomalies(self, query: AnomaliesQuery) -> Anomalies:
         monitor = self._model.monitor
         state = self._head
@@ -183,4 +186,5 @@ class ServedSeries:
         if end is not None:
             state = replace(state, points=end)
             parts = [part.between(0, end) for part in parts if part.start < end]
-        return continued(self._training(), parts, state, start)
+        training = self._training()
+        return continued(training, parts, state, start).with_joins(training.joins)
