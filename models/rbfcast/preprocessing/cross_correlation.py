@@ -39,10 +39,11 @@ def cross_correlations(series: Series) -> list[CrossCorrelation]:
         values = series.values[-_RECENT_ROWS:]
         if values.shape[1] == 1:
             return []
-        longest = int(min(_MAX_DELAY, _MAX_DELAY_SHARE * len(values)))
-        target = _prewhitened(values[:, 0])
+        longest = int(np.clip(_MAX_DELAY_SHARE * min(len(values), series.typical_run), 1, _MAX_DELAY))
+        depths = series.tail(_RECENT_ROWS).rows_into_run
+        target = _prewhitened(values[:, 0], depths)
         return [
-            _cross_correlation(target, values[:, column], int(column < series.schema.predicted), longest)
+            _cross_correlation(target, values[:, column], int(column < series.schema.predicted), longest, depths)
             for column in range(1, values.shape[1])
         ]
 
@@ -58,10 +59,10 @@ def dead_times(series: Series) -> Integers:
     return np.where(np.arange(series.values.shape[1]) < series.schema.predicted, 0, [0, *delays])
 
 
-def _cross_correlation(target: Floats, other: Floats, first: int, longest: int) -> CrossCorrelation:
+def _cross_correlation(target: Floats, other: Floats, first: int, longest: int, depths: Integers) -> CrossCorrelation:
     # Its distance from the middle too, as a response may be the same on both sides.
     forms = other, np.abs(other - np.median(other))
-    sizes = np.abs([overlaps(np.pad(target, (0, longest + 1)), _prewhitened(form))[first:] for form in forms])
+    sizes = np.abs([overlaps(np.pad(target, (0, longest + 1)), _prewhitened(form, depths))[first:] for form in forms])
     sizes = sizes.max(axis=0) / np.sqrt(len(other))
     peak = int(sizes.argmax())
     chance = np.sqrt(2 * np.log(4 * len(sizes)))
@@ -69,16 +70,16 @@ def _cross_correlation(target: Floats, other: Floats, first: int, longest: int) 
     return CrossCorrelation(float(sizes[peak] / (chance + _CHANCE_MARGIN)), first + int(begun.argmax()), first + peak)
 
 
-def _prewhitened(values: Floats) -> Floats:
+def _prewhitened(values: Floats, depths: Integers) -> Floats:
     """Return the residuals of a Yule-Walker autoregression, clipped at 5 deviations and standardized."""
     centered = values - values.mean()
-    order = min(_PREWHITENING_ORDER, len(values) // 8)
+    order = min(_PREWHITENING_ORDER, (int(depths.max()) + 1) // 8)
     autocovariance = np.array([centered[lag:] @ centered[: len(values) - lag] for lag in range(order + 1)])
     if not autocovariance[0]:
         return np.zeros(len(values))
     autocovariance[0] *= 1 + 1e-9
     weights = solve_toeplitz(autocovariance[:-1], autocovariance[1:]) if order else np.empty(0)
     residuals = np.convolve(centered, np.append(1, -weights))[: len(values)]
-    residuals[:order] = 0
+    residuals[depths < order] = 0  # at the start of each run
     residuals = residuals.clip(-5 * residuals.std(), 5 * residuals.std())
     return np.asarray((residuals - residuals.mean()) / (residuals.std() or 1))

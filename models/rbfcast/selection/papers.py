@@ -26,7 +26,7 @@ def choose_network(validator: CrossValidator, options: FitOptions, progress: Pro
     splits, samples = validator.splits, int(validator.training.scored.sum())
     search = Search[Any](validator.score)
 
-    networks = classic_space.by_embedding(options, time_scale, splits.cut, samples)
+    networks = classic_space.by_embedding(options, time_scale, validator.training.typical_run, samples)
     if len(networks) > 1:
         networks = search.rank(networks, stage(progress, 0, 0.55, "choosing the embedding"))[: policy.PAPER_EMBEDDINGS]
     counts = classic_space.center_counts(options, samples)

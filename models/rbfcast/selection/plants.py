@@ -47,7 +47,8 @@ class PlantSearch:
 
     def _space(self, columns: tuple[int, ...]) -> PlantSpace:
         validator = self._validator
-        return PlantSpace(validator.options, len(validator.training), len(columns) - 1, validator.splits.horizon)
+        rows = validator.training.typical_run
+        return PlantSpace(validator.options, rows, len(columns) - 1, validator.splits.horizon)
 
     def _probed(self, columns: tuple[int, ...]) -> Search[Any]:
         space = self._space(columns)

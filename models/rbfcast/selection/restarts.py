@@ -47,7 +47,8 @@ class Restarts(Learner):
         )
         for one in self.networks:
             trained.append((one, *replace(one, samples=_SAMPLES).train(recent)))
-            if one.options.refine is not False and stretch.scored[reach:].any():  # or else the units could not move
+            has_samples = stretch.scored[stretch.rows_into_run >= reach].any()
+            if one.options.refine is not False and has_samples:  # or else the units could not move
                 network, factor = one.train(stretch)
                 units = _moved(one, network.units, stretch, recent)
                 trained.append((one, train_further(units, *one.pairs(recent, _SAMPLES), one.options), factor))
@@ -62,7 +63,8 @@ class Restarts(Learner):
 
     def _error(self, forecaster: Forecaster, series: Series, reach: int) -> float:
         starts = np.flatnonzero(series.scored)
-        starts = starts[starts >= min(reach, starts[-1])]
+        depths = series.rows_into_run[starts]
+        starts = starts[depths >= min(reach, depths.max())]
         origins = starts[spread_evenly(len(starts), _WINDOWS)]
         forecasts = forecaster.roll(ForecastBatch.at(series, origins, forecaster.memory, self.horizon))
         return log_max_error(magnitudes(forecasts[..., : series.schema.targets] - series.truth(origins, self.horizon)))

@@ -53,7 +53,7 @@ class Preprocessing:
         return SearchContext(
             options,
             horizon=min(options.horizon or splits.horizon, policy.LONGEST_WINDOW),
-            room=min(splits.cut - (options.lead or 1), policy.MOST_ROOM),
+            room=min(training.typical_run - (options.lead or 1), policy.MOST_ROOM),
             periods=training.periods if self.season_memory else (),
             foresight=max((link.peak for link in covariates if link.strength > 1), default=0),
         )

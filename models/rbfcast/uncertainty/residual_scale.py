@@ -33,7 +33,8 @@ def recent_errors(
         scale.forward(forecasts[:, target]) - scale.forward(series.values[rows, target])
         for target, scale in enumerate(scales)
     ]
-    return np.where(series.observed[rows, : len(scales)], np.abs(errors).T, np.nan)
+    has_past = rows - series.run_around(rows)[0] >= one_step.least_history
+    return np.where(series.observed[rows, : len(scales)] & has_past[:, None], np.abs(errors).T, np.nan)
 
 
 def rolling_mae(errors: Floats) -> Floats:

@@ -133,7 +133,7 @@ SCHEMA = {
     "scout": kind_of(Surrogate, "of=dynamics voter=member steering"),
     "tether": kind_of(AttractorGuard, "values taps radius least_travel least_spread most_spread"),
     # Series
-    "series": kind_of(Series, "values observed schema calendar trailing repairs start future changed numbering"),
+    "series": kind_of(Series, "values observed schema calendar trailing repairs start future changed numbering joins"),
     "schema": kind_of(Schema, "variables reading categories"),
     "variable": kind_of(Variable, "name role source"),
     "calendar": kind_of(Calendar, "unit step last day clock offset zone weekdays days sessions pace utc"),

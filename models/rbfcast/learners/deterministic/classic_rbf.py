@@ -52,7 +52,7 @@ class ClassicRbf(Learner):
         predicted = series.schema.predicted
         taps = self.embedding.taps(series.schema)
         most = max(most, 3 * min(self.options.centers or 0, MOST_UNITS))
-        times = taps.training_times(series.observed, predicted, most)
+        times = taps.training_times(series, most)
         return taps.states(scaled, times), scaled[times, :predicted]
 
     def finish(self, series: Series, network: Network, factor: float) -> Forecaster:

@@ -40,7 +40,7 @@ def fit_errors_in_variables(
     predicted = plain.predicted
     noisy = (series.values - plain.offset) / plain.scale
     times = np.arange(taps.reach, len(series))
-    usable = np.isin(times, taps.training_times(series.observed, predicted, len(times)))
+    usable = np.isin(times, taps.training_times(series, len(times)))
     noise = np.zeros(noisy.shape)
     nonlinear_part = noisy[times, :predicted] - taps.states(noisy, times) @ plain.linear[:-1]
     for loosening in np.geomspace(_LOOSENING, 1, _LONG_ROUNDS if nonlinear_part.size > _LONG else _ROUNDS):

@@ -75,7 +75,7 @@ class KernelNetwork(Learner):
             offset = series.zeros if self.pivot == "zero" else midrange(series)[0]
         values = (series.values - offset) / scale
         most = self.samples * _OVERSAMPLING if self._interpolates else self.samples
-        times = taps.training_times(series.observed, predicted, most)
+        times = taps.training_times(series, most)
         in_mean = (taps.columns[:, None] == np.arange(predicted)) * self.level_free
         states = taps.states(values, times)
         levels = in_mean / self.embedding.dimension

@@ -81,7 +81,7 @@ class KernelSpace:
     @property
     def max_span(self) -> int:
         """The most rows that a state may span."""
-        return max((len(self.series) - (self.options.lead or 1)) // WIDEST_STATE, 1)
+        return max(min((len(self.series) - (self.options.lead or 1)) // WIDEST_STATE, self.series.longest_state), 1)
 
     @cached_property
     def time_scale(self) -> float:

@@ -39,7 +39,7 @@ class PolynomialMap(Learner):
         offset = series.values.mean(axis=0)
         scale = series.deviations
         values = (series.values - offset) / scale
-        times = taps.training_times(series.observed, predicted, _SAMPLES)
+        times = taps.training_times(series, _SAMPLES)
         states = taps.states(values, times)
         targets = values[times, :predicted]
         projection, network, degree = fit_polynomial(states, targets, self.terms, slack)

@@ -47,7 +47,9 @@ class PolynomialOde(Learner):
         offset = series.values.mean(axis=0)
         scale = series.deviations
         noisy = ((series.values - offset) / scale)[:, :predicted]
-        field, noise = self._fit_field(noisy, np.asarray(series.observed[:, :predicted].all(axis=1)))
+        real = np.array(series.observed[:, :predicted].all(axis=1))
+        real[series.run_edges[1:-1]] = False  # so that no step crosses a join
+        field, noise = self._fit_field(noisy, real)
         states = noisy - noise + _SCATTER * noise.std() * np.random.default_rng(0).normal(size=noisy.shape)
         projection, network, degree = fit_polynomial(
             states, _half_step(field, _half_step(field, states)), self.terms, 3

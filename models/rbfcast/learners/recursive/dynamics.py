@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.forecaster import Forecaster
@@ -139,6 +139,18 @@ class Dynamics(Forecaster):
         return self.recursion_limits.hindcast(
             [transition.predictor for transition in self.transitions], batch.past[0], count
         )
+
+    def smoothed(self, values: Floats, observed: Flags) -> Floats:
+        """STAND-IN: return the values (time, variables) without their noise, with gaps filled by the dynamics."""
+        reach = self.least_history
+        path = values.copy()
+        for row in np.flatnonzero(~observed[reach:].all(axis=1)) + reach:
+            past = self.transitions[0].view(path[:row])[-reach:]
+            path[row] = self.transitions[0].predictor.one_step(np.vstack([past, path[row]]))[-1]
+        result = path.copy()
+        for first in range(0, len(path), 40):
+            result[first : first + 40] = self.transitions[0].view(path[: first + 70])[first : first + 40]
+        return result
 
     def start(self, batch: ForecastBatch) -> Rollout:
         """Return a rollout from each model's view of the pasts, with recent gaps left for it to fill."""

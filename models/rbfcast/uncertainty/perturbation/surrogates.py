@@ -74,7 +74,7 @@ def _is_light(predictor: Predictor) -> bool:
 
 def _distill(predictor: Predictor, series: Series) -> tuple[Predictor, float]:
     """Return a small copy fitted to the original's outputs, which hold no noise, and the steering that it needs."""
-    times = predictor.taps.training_times(series.observed, predictor.predicted, _STATES)
+    times = predictor.taps.training_times(series, _STATES)
     units = predictor.network.units
     states = predictor.taps.states((series.values - predictor.offset) / predictor.scale, times)
     outputs = predictor.network(states @ predictor.projection)
