@@ -17,7 +17,7 @@ from rbfcast.selection.requirements import option_notices
 from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.initial_holdout import evaluate_on_initial_holdout
 from rbfcast.uncertainty.evaluation.nested_cv import evaluate_by_nested_cv
-from rbfcast.uncertainty.lyapunov import guard_for, largest_exponent
+from rbfcast.uncertainty.lyapunov import largest_exponent
 
 
 def assemble_model(
@@ -46,9 +46,9 @@ def assemble_model(
     lawful = explains(trust[0]["backtest"], context.deviations[0])
     exponent = None
     if system and lawful:
-        seen = system.view(context.shift_adjusted)
-        guard = guard_for(system.dynamics, seen, evidence.interval_model.perturbation)
-        exponent = largest_exponent(system.dynamics, seen, guard) if guard else None
+        exponent = largest_exponent(
+            system.dynamics, system.view(context.shift_adjusted), evidence.interval_model.perturbation
+        )
     report: Report = {
         "networks": networks,
         "backtest": trust[0]["backtest"],

@@ -7,14 +7,16 @@ fits the dynamics rather than the noise, and Aᵀ maps residuals back to the lik
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.linalg.blas import dtrsm
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.embedding import Taps
 from rbfcast.rbf.kernels import banded_gram
 
 _BLOCK = 48  # rows that are whitened at once, at least
+_GAP_SPREAD = 300  # times the noise: how far off the stand-in for a missing reading may be
 _MAX_SLOPE = 100  # a gradient beyond this is the network's fault, and would spoil the factorization
 
 
@@ -22,10 +24,11 @@ class NoiseModel:
     """The covariance of the residuals of consecutive steps, from the gradient (steps, predicted, taps) at each.
 
     Residuals and noise run row by row through the predicted variables, all of which are taken to be equally noisy.
-    Inputs are exact. `ratio` is one number, or one for each step.
+    Inputs are exact. `ratio` is one number, or one for each step. `observed` (reach + steps, predicted) is False
+    for stand-ins, which are free to move.
     """
 
-    def __init__(self, taps: Taps, slopes: Floats, ratio: Floats | float) -> None:
+    def __init__(self, taps: Taps, slopes: Floats, ratio: Floats | float, observed: Flags | None = None) -> None:
         steps, self._predicted, _ = slopes.shape
         noisy = taps.columns < self._predicted
         rows = np.zeros((steps, self._predicted, (taps.reach + 1) * self._predicted))
@@ -34,6 +37,11 @@ class NoiseModel:
             distances = column - taps.offsets(self._predicted)[noisy]
             rows[:, column, distances] = -slopes[:, column, noisy].clip(-_MAX_SLOPE, _MAX_SLOPE)
         self._rows = rows.reshape(steps * self._predicted, -1)
+        self._observed = np.ones((taps.reach + steps, self._predicted), bool) if observed is None else observed
+        self._spreads = np.where(self._observed, 1.0, _GAP_SPREAD)
+        if not self._observed.all():
+            by_place = np.append(np.ones(self._predicted - 1), self._spreads)
+            self._rows *= sliding_window_view(by_place, self._rows.shape[1])[:, ::-1]
         bands = banded_gram(self._rows)
         self._ratios = np.broadcast_to(ratio, steps).repeat(self._predicted)
         bands[:, 0] += self._ratios
@@ -60,7 +68,8 @@ class NoiseModel:
     def estimate_ratios(self, residuals: Floats, noise: Floats) -> Floats:
         """Return each step's ratio, estimated from the part of its residuals that the noise does not explain."""
         model_errors = self._ratios * cho_solve_banded((self._factor, True), residuals.ravel(), check_finite=False)
-        noise_sd = 1.48 * np.median(np.abs(noise[-len(residuals) :])) + 1e-300
+        sizes = np.abs(noise[-len(residuals) :][self._observed[-len(residuals) :]])
+        noise_sd = 1.48 * np.median(sizes) + 1e-300 if len(sizes) else np.inf
         return np.asarray(np.abs(model_errors.reshape(residuals.shape) / noise_sd).max(axis=1).clip(max=1e3) ** 2)
 
     def noise(self, residuals: Floats) -> Floats:
@@ -72,4 +81,4 @@ class NoiseModel:
         count, width = self._rows.shape
         places = np.arange(count)[:, None] + np.arange(width - 1, -1, -1)
         sums = np.bincount(places.ravel(), (self._rows * solved[:, None]).ravel())
-        return np.asarray(sums[self._predicted - 1 :], float).reshape(-1, self._predicted)
+        return np.asarray(sums[self._predicted - 1 :].reshape(-1, self._predicted) * self._spreads)

@@ -12,9 +12,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.gaps import interpolate_gaps
+from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
-from rbfcast.rbf.prediction_error import FieldFit, Readings, substituted
+from rbfcast.rbf.prediction_error import FieldFit, substituted
 
 LAWFUL = 1e-4  # a ratio of process noise below which a field is taken for the law
 _LEAST_SIZE = 3  # variables, without which a flow cannot be chaotic
@@ -63,7 +64,9 @@ def _shapes(measured: int) -> list[tuple[int, int]]:
             count = size * comb(size + degree, degree)
             if count <= _MOST_WEIGHTS if size == measured else count <= _MOST_HIDDEN_WEIGHTS and degree < 4:
                 weights[size, degree] = count
-    return sorted(weights, key=lambda shape: (shape[0] > measured and measured >= _LEAST_SIZE, weights[shape]))
+    return sorted(
+        weights, key=lambda shape: (shape[0] > measured and measured >= _LEAST_SIZE, weights[shape], shape[1])
+    )
 
 
 def _guess(readings: Readings, size: int, frequency: float, random: np.random.Generator) -> Network:

@@ -3,17 +3,44 @@
 Covariances are in units of the readings' noise variance, so that one `ratio` of process noise sets the gains.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags, Floats, compiled
+from rbfcast.core.arrays import Flags, Floats, Integers, compiled
 from rbfcast.rbf.vector_field import VectorField, half_propagator, multiply, runge_kutta
 
+_BURN_IN = 16  # steps of a run in which the filter finds the state
 _UNKNOWN = 1e4  # the variance of a state that nothing is known of
 _LOST = 1e9  # a variance beyond which the filter starts anew
 # Linearized about a wrong state, a filter trusts that state too much. So its process noise starts high, and fades.
 _FIRST_RATIO, _FADING = 1.0, 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Standardized readings of one run or of several, end to end."""
+
+    values: Floats  # (rows, measured), with NaN for gaps
+    rows_into_run: Integers
+    stride: int = 1  # rows that make a step of the usual size; more where the sampling is fine
+
+    @cached_property
+    def ends(self) -> Flags:
+        """Whether each row is the last of its run."""
+        return np.append(np.diff(self.rows_into_run) <= 0, True)
+
+    @cached_property
+    def settled(self) -> Flags:
+        """Whether a filter has had the time to find the state at each row."""
+        return self.rows_into_run >= _BURN_IN * self.stride
+
+    @cached_property
+    def counted(self) -> Flags:
+        """Whether each reading counts in the likelihood; shape (rows, measured)."""
+        return np.asarray(self.settled[:, None] & ~np.isnan(self.values))
 
 
 class Track(NamedTuple):
@@ -29,13 +56,13 @@ class Track(NamedTuple):
     propagators: Floats  # (rows, substeps, variables, variables), over half of each
 
 
-def track(field: VectorField, readings: Floats, ends: Flags, ratio: float, surprise: float) -> Track:
-    """Filter `readings` (rows, measured), in which NaN is a gap. After a row that `ends` a run, it starts anew.
+def track(field: VectorField, readings: Readings, ratio: float, surprise: float) -> Track:
+    """Filter the readings, run by run.
 
     An innovation beyond `surprise` times its relative deviation shows that the state is lost, and raises the process
     noise until it has been found again.
     """
-    rows, measured = readings.shape
+    rows, measured = readings.values.shape
     size, terms = field.weights.shape
     found = Track(
         np.empty((rows, size)),
@@ -47,13 +74,21 @@ def track(field: VectorField, readings: Floats, ends: Flags, ratio: float, surpr
         np.empty((rows, field.substeps, terms)),
         np.empty((rows, field.substeps, size, size)),
     )
-    _filter(field, np.ascontiguousarray(readings), ends, ratio, surprise, found)
+    _filter(
+        field,
+        np.ascontiguousarray(readings.values),
+        readings.ends,
+        _FADING ** (1 / readings.stride),
+        ratio,
+        surprise,
+        found,
+    )
     return found
 
 
 @compiled
 def _filter(
-    field: VectorField, readings: Floats, ends: Flags, least_ratio: float, surprise: float, found: Track
+    field: VectorField, readings: Floats, ends: Flags, fading: float, least_ratio: float, surprise: float, found: Track
 ) -> None:
     states, covariances, innovations, variances, gains, ratios, monomials, propagators = found
     size, terms = field.weights.shape
@@ -70,7 +105,7 @@ def _filter(
                 state[first] = 0.0
                 for second in range(size):
                     covariance[first, second] = _UNKNOWN if first == second else 0.0
-        ratio *= _FADING
+        ratio *= fading
         for column in range(readings.shape[1]):
             innovation = readings[row, column] - state[column]
             variance = covariance[column, column] + 1

@@ -10,41 +10,18 @@ from functools import cached_property
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags, Floats, Integers
-from rbfcast.rbf.kalman import Track, sensitivities, track
+from rbfcast.core.arrays import Floats
+from rbfcast.rbf.kalman import Readings, Track, sensitivities, track
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.vector_field import MAX_STATE, VectorField
 
-_BURN_IN = 16  # rows of a run in which the filter finds the state
 RATIOS = (1e-8, 10.0)  # of process noise to the readings' noise, at least and at most
 _RATIO_STEP = 8.0
 _FREEDOM = 4  # of the Student distribution of innovations, by which a few lost rows do not rule the fit
 _ROUND = 4  # steps between tunings of the process noise
-_TRIES = 4  # of one step, with ever more damping
-_DAMPING = (1e-4, 1.0)  # at least, and at first
-
-
-@dataclass(frozen=True, eq=False)
-class Readings:
-    """Standardized readings of one run or of several, end to end."""
-
-    values: Floats  # (rows, measured), with NaN for gaps
-    rows_into_run: Integers
-
-    @cached_property
-    def ends(self) -> Flags:
-        """Whether each row is the last of its run."""
-        return np.append(np.diff(self.rows_into_run) <= 0, True)
-
-    @cached_property
-    def settled(self) -> Flags:
-        """Whether a filter has had the time to find the state at each row."""
-        return self.rows_into_run >= _BURN_IN
-
-    @cached_property
-    def counted(self) -> Flags:
-        """Whether each reading counts in the likelihood; shape (rows, measured)."""
-        return np.asarray(self.settled[:, None] & ~np.isnan(self.values))
+_TRIES = 2  # of one step, with ever more damping
+_FIRST_DAMPING, _LEAST_DAMPING = 1.0, 1e-4
+_OFF_FLOOR, _CORRECTING = 5.0, 10.0  # the most loss that a second step may make up for, and the factor on its damping
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +32,11 @@ class FieldFit:
     readings: Readings
     substeps: int = 1
     ratio: float = 1.0
-    damping: float = _DAMPING[1]
 
     @cached_property
     def track(self) -> Track:
         field = VectorField.of(self.velocity, self.substeps)
-        return track(field, self.readings.values, self.readings.ends, self.ratio, np.inf)
+        return track(field, self.readings, self.ratio, np.inf)
 
     @property
     def loss(self) -> float:
@@ -80,13 +56,12 @@ class FieldFit:
     def improved(self, rounds: int, tolerance: float) -> "FieldFit":
         """Return the fit after some rounds of descent. It stops at one that gains less than `tolerance` in loss."""
         fit = self
+        damping = _FIRST_DAMPING
         for _ in range(rounds):
             before = fit.loss
             fit = fit._whitened()._with_tuned_ratio()
             for _ in range(_ROUND):
-                if (stepped := fit._stepped()) is None:
-                    break
-                fit = stepped
+                fit, damping = fit._stepped(damping)
             if not fit.loss < before - tolerance:
                 break
         return fit
@@ -107,29 +82,38 @@ class FieldFit:
         loss = (np.log(variance) + (tails + spreads) / len(squares) - 1) / 2
         return float(loss) if np.isfinite(loss) else np.inf, float(np.sqrt(variance))
 
-    def _stepped(self) -> "FieldFit | None":
-        """Return the fit after one step of Levenberg-Marquardt; None if no step helps."""
+    def _stepped(self, damping: float) -> tuple["FieldFit", float]:
+        """Return the fit after one step of Levenberg-Marquardt, if any helps, and the damping for the next.
+
+        The valleys of the likelihood are curved, so a step that fails gets a short second one back to the floor.
+        """
+        for attempt in range(_TRIES):
+            trial = self._moved(damping)
+            if not attempt and self.loss < trial.loss < self.loss + _OFF_FLOOR:
+                trial = trial._moved(_CORRECTING * damping)
+            if trial.loss < self.loss:
+                return trial, max(damping / 4, _LEAST_DAMPING)
+            damping *= 6
+        return self, damping
+
+    def _moved(self, damping: float) -> "FieldFit":
+        curvature, gradient = self._normal_equations
+        if not np.isfinite(curvature).all():
+            return self
+        ridge = damping + 1e-14 * curvature.trace()  # Rounding needs that, as hidden variables can be mixed freely.
+        change = np.linalg.solve(curvature + ridge * np.eye(len(gradient)), gradient)
+        weights = self.velocity.weights + change.reshape(self.velocity.weights.shape[::-1]).T
+        return replace(self, velocity=Network(self.velocity.units, weights))
+
+    @cached_property
+    def _normal_equations(self) -> tuple[Floats, Floats]:
         counted = self.readings.counted
         variances = self.track.variances[counted]
-        weights = np.sqrt((_FREEDOM + 1) / (_FREEDOM * self.noise**2 + self._squares) / variances / len(variances))
         design = sensitivities(self.track)[counted]
         with np.errstate(all="ignore"):
+            weights = np.sqrt((_FREEDOM + 1) / (_FREEDOM * self.noise**2 + self._squares) / variances / len(variances))
             design *= weights[:, None]
-            curvature = design.T @ design
-            gradient = (self.track.innovations[counted] * weights) @ design
-        if not np.isfinite(curvature).all():
-            return None
-        damping = self.damping
-        for _ in range(_TRIES):
-            # The second term is the least that rounding needs, as hidden variables can be mixed at no cost.
-            ridge = damping + 1e-14 * curvature.trace()
-            change = np.linalg.solve(curvature + ridge * np.eye(len(gradient)), gradient)
-            moved = self.velocity.weights + change.reshape(self.velocity.weights.shape[::-1]).T
-            trial = replace(self, velocity=Network(self.velocity.units, moved), damping=max(damping / 4, _DAMPING[0]))
-            if trial.loss < self.loss:
-                return trial
-            damping = 6 * ridge
-        return None
+            return design.T @ design, (self.track.innovations[counted] * weights) @ design
 
     def _with_tuned_ratio(self) -> "FieldFit":
         """Return the fit with the likeliest process noise, by climbing a ladder."""

@@ -1,5 +1,7 @@
 """The search for an ensemble that models a series as a deterministic system."""
 
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +11,15 @@ from rbfcast.core.arrays import Floats
 from rbfcast.core.search import Search, Shortlist
 from rbfcast.learners.base import Learner
 from rbfcast.learners.deterministic import kernel_space
-from rbfcast.learners.deterministic.alternatives import alternatives
+from rbfcast.learners.deterministic.alternatives import classic_networks, equations, polynomial_maps
 from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, KernelNetwork
 from rbfcast.learners.deterministic.kernel_space import KernelSpace, is_noisy
+from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
 from rbfcast.selection import policy
 from rbfcast.selection.cross_validation import CrossValidator, Progress, Scores, SelectionResult, stage
 from rbfcast.selection.ranking import selection_from
 
-_TUNING = "tuning the networks"
+_TUNING, _EQUATIONS = "tuning the networks", "looking for equations of motion"
 
 
 class DeterministicSearch:
@@ -26,7 +29,7 @@ class DeterministicSearch:
         self._space = KernelSpace(validator.training, validator.options)
         steps = int(np.clip(policy.SEARCH_TURNS * self._space.time_scale, *policy.SEARCH_STEPS))
         validator = validator.by_log_max_error(lost=policy.LOST * validator.deviation)
-        self._begin(validator, max(steps, validator.options.lead or 1), plain_handicap=0)
+        self._begin(validator, max(steps, validator.options.lead or 1), policy.SEARCH_WINDOWS)
 
     @property
     def horizon(self) -> int:
@@ -45,58 +48,113 @@ class DeterministicSearch:
     def select(self, probe: KernelNetwork, progress: Progress) -> SelectionResult:
         """Search on from a probe, and return the ensemble of the best networks."""
         space = self._space
+        denoises = is_noisy(probe) and space.can_denoise(probe) and probe.embedding.span <= kernel_space.WIDEST_DENOISED
         best = space.plain_start(probe)
-        if is_noisy(probe) and space.can_denoise(probe) and probe.embedding.span <= kernel_space.WIDEST_DENOISED:
-            best = self._tune_denoising(best, progress)
-        if not isinstance(best, DenoisingNetwork):
-            rounds = 2 if len(space.series) < policy.SECOND_ROUND_ROWS else 1
-            schedule = space.schedule(rounds * kernel_space.PLAIN_SCHEDULE)
-            best = self._search.run(best, schedule, stage(progress, 0.4, 0.7, _TUNING))
-        self._search.rank(alternatives(space, best), stage(progress, 0.7, 0.75, "trying other networks"))
+        if denoises:
+            handicap = policy.PLAIN_HANDICAP if space.variables == 1 else 0
+            self._begin(self._validator, max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS, handicap)
+            progress(0.15, _EQUATIONS)
+            if not self._has_law(space.small_fit(probe)):
+                best = self._tune_denoising(best, stage(progress, 0.25, 0.7, _TUNING))
+        else:
+            if not is_noisy(probe):
+                self._begin(self._validator, max(self.horizon, policy.CLEAN_STEPS), policy.CLEAN_WINDOWS)
+            best = self._tune_plain(best, progress)
+        progress(0.7, "trying other networks")
+        self._try_papers(best)
 
         shortlist = policy.CLEAN
         if is_noisy(best):
             shortlist = policy.NOISY if space.variables == 1 else policy.NOISY_SYSTEM
-        pick = partial(_best_on_one_scale, shortlist)
-        if len(space.series) > kernel_space.LONG:
-            finalists = [network for network in pick(self.scores) if isinstance(network, KernelNetwork)]
-            enlarged = space.enlarged(finalists[: policy.ENLARGED])
-            self._search.rank(enlarged, stage(progress, 0.75, 0.75, "growing the networks"))
+        pick = partial(_best_in_lockstep, shortlist)
+        finalists = [network for network in pick(self.scores) if isinstance(network, KernelNetwork)]
+        self._search.rank(
+            space.enlarged(finalists[: policy.ENLARGED]), stage(progress, 0.7, 0.8, "growing the networks")
+        )
         return selection_from(self._validator, self.scores, pick, self._loss)
 
-    def _begin(self, validator: CrossValidator, steps: int, plain_handicap: float) -> None:
+    def _begin(self, validator: CrossValidator, steps: int, windows: int, plain_handicap: float = 0) -> None:
         """Start afresh with a backtest of so many steps."""
-        self._validator = validator.resized(steps, policy.SEARCH_WINDOWS)
+        self._validator = validator.resized(steps, windows)
         self._plain_handicap = plain_handicap
         self._search = Search[Any](lambda network: self._loss(network, self._validator.errors(network)))
 
-    def _tune_denoising(self, plain: KernelNetwork, progress: Progress) -> KernelNetwork:
-        """Tune a denoising network on a longer backtest. Return it, unless a plain one does better there."""
-        space, steps = self._space, max(self.horizon, policy.NOISY_STEPS)
-        tell = stage(progress, 0.15, 0.4, _TUNING)
+    def _has_law(self, network: KernelNetwork) -> bool:
+        """Try a differential equation. Return whether it is the system's law, which no network can better."""
+        if (ode := equations(self._space, network)) is None:
+            return False
+        return self._search.score(ode) < self._search.score(network) - policy.LAW_GAIN and ode.is_law
+
+    def _tune_plain(self, start: KernelNetwork, progress: Progress) -> KernelNetwork:
+        """Tune a plain network on a subset, try its rivals, and tune it on all samples unless they are far ahead."""
+        space = self._space
+        search = self._search
+        if len(space.series) <= start.samples:  # The subset is all there is, which leaves time for a second round.
+            start = search.run(space.full_size(start), space.schedule(kernel_space.SMALL_SCHEDULE))
+        schedule = space.schedule(kernel_space.SMALL_SCHEDULE)
+        small: KernelNetwork = search.run(start, schedule, stage(progress, 0.15, 0.35, _TUNING))
+        search.rank(polynomial_maps(space, small))
+        if self._is_near_best(small, policy.PRECISION_GAIN) and (precise := space.precise(small, wider=True)):
+            if search.score(precise) < search.score(small) - policy.CLEAR_GAIN:
+                search.run(precise, space.schedule(kernel_space.PRECISE_SCHEDULE))
+        if min(self.scores.values()) > policy.NEARLY_EXACT:
+            progress(0.4, _EQUATIONS)
+            self._has_law(small)
+        if not self._is_near_best(small, policy.SIZE_GAIN):
+            return small
+        schedule = space.schedule(kernel_space.FULL_SCHEDULE)
+        tuned: KernelNetwork = search.run(space.full_size(small), schedule, stage(progress, 0.5, 0.7, _TUNING))
+        if precise := space.precise(tuned, wider=False):
+            if search.score(tuned) < search.score(replace(tuned, ridge=kernel_space.RIDGES[1])) - policy.CLEAR_GAIN:
+                search.score(precise)
+        return tuned
+
+    def _is_near_best(self, network: Learner, margin: float) -> bool:
+        return self._search.score(network) < min(self.scores.values()) + margin
+
+    def _tune_denoising(self, plain: KernelNetwork, progress: Callable[[float], None]) -> KernelNetwork:
+        """Tune a denoising network. Return it, unless a plain one does better and is tuned instead."""
+        space = self._space
         if space.variables == 1:
-            self._begin(self._validator, steps, policy.PLAIN_HANDICAP)
             schedule = space.schedule(kernel_space.DENOISING_SCHEDULE)
-            tuned = self._search.run(space.denoising_start(plain), schedule, tell)
+            tuned = self._search.run(space.denoising_start(plain), schedule, progress)
             others = space.unlike_networks(tuned, plain)
         else:
-            self._begin(self._validator, steps, plain_handicap=0)
             schedule = space.schedule(kernel_space.DENOISING_SYSTEM_SCHEDULE)
-            tuned = self._search.run(space.denoising_system_start(plain), schedule, tell)
-            others = [plain]
+            tuned = self._search.run(space.denoising_system_start(plain), schedule, progress)
+            others = [space.full_size(plain)]
         best: KernelNetwork = self._search.rank([tuned, *others])[0]
+        if not isinstance(best, DenoisingNetwork):
+            best = self._search.run(best, space.schedule(kernel_space.FULL_SCHEDULE))
+        self._search.rank(polynomial_maps(space, best))
         return best
 
+    def _try_papers(self, tuned: KernelNetwork) -> None:
+        """Try the papers' networks, and refine those that come near enough to the best for that to matter."""
+        for network in classic_networks(self._space, tuned.embedding):
+            if self._is_near_best(network, policy.REFINING_GAIN) and self._space.options.refine is None:
+                self._search.score(network.varied(refine=None))
+
     def _loss(self, network: Learner, errors: Floats) -> float:
-        handicap = 0 if isinstance(network, DenoisingNetwork) else self._plain_handicap
+        handicap = 0 if isinstance(network, DenoisingNetwork | PolynomialOde) else self._plain_handicap
         return self._validator.metric.score(errors) + handicap
 
 
-def _best_on_one_scale(shortlist: Shortlist, scores: Scores) -> list[Learner]:
-    """Return the best networks that share the winner's power transform, so that they can move in lockstep."""
-    exponent = _exponent(min(scores, key=scores.__getitem__))
-    return shortlist.pick(scores, [network for network in scores if _exponent(network) == exponent])
+def _best_in_lockstep(shortlist: Shortlist, scores: Scores) -> list[Learner]:
+    """Return the best of the candidates that can move in lockstep with the winner, each at its best size."""
+    ranked = sorted(scores, key=scores.__getitem__)
+    by_settings: dict[Learner, Learner] = {}
+    for learner in ranked:
+        if _lockstep_group(learner) == _lockstep_group(ranked[0]):
+            by_settings.setdefault(
+                replace(learner, centers=0, samples=0, ridge=0) if isinstance(learner, KernelNetwork) else learner,
+                learner,
+            )
+    return shortlist.pick(scores, by_settings.values())
 
 
-def _exponent(learner: Learner) -> float:
+def _lockstep_group(learner: Learner) -> Hashable:
+    """Return what a group shares: its power transform. A differential equation has a state of its own, and no group."""
+    if isinstance(learner, PolynomialOde):
+        return learner
     return learner.exponent if isinstance(learner, KernelNetwork) else 1

@@ -49,14 +49,19 @@ SEARCH_WINDOWS = 24  # half the usual: rolling them is most of the search's time
 SEARCH_TURNS = 8  # decorrelation times ahead, within the next bounds
 SEARCH_STEPS = (60, 400)
 NOISY_STEPS = 120  # at least: the first steps show only the noise
+CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # a slow instability takes long to outgrow a tiny first error
 LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
 
 # Their search and ensemble. Margins are differences of log error.
-SECOND_ROUND_ROWS = 1000  # training values below which the search can afford a second round
+CLEAR_GAIN = 0.15  # that less ridge must bring for double-double to be tried further
+PRECISION_GAIN, SIZE_GAIN = 6.0, 2.5  # the most that double-double brings, and all the samples instead of a subset
 PLAIN_HANDICAP = 0.15  # networks that ignore the noise win a short backtest more often than the future
-ENLARGED = 3  # finalists that get more samples of a long series
-CLEAN = Shortlist(4, Margin(offset=0.7))
-NOISY = Shortlist(6, Margin(offset=0.3))  # a backtest cannot rank fine differences, so more and closer ones vote
+LAW_GAIN = 0.15  # over a plain network, that equations which need no process noise must show to end the search
+NEARLY_EXACT = -15.0  # a score that equations of motion do not reach, for the error of their integration
+REFINING_GAIN = 0.7  # that refinement may bring a paper's network
+ENLARGED = 3  # finalists that get more samples
+CLEAN = Shortlist(3, Margin(offset=1.0))  # in lockstep, they damp each other's instabilities
+NOISY = Shortlist(4, Margin(offset=0.3))  # a backtest cannot rank fine differences, so more and closer ones vote
 NOISY_SYSTEM = Shortlist(4, Margin(offset=0.1))  # a network that has found the law is only diluted by others
 
 # A paper's method, when it is asked for by name.

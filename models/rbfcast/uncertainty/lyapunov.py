@@ -1,6 +1,5 @@
 """The largest Lyapunov exponent of fitted dynamics."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +11,18 @@ from rbfcast.core.reports.dynamics import shows_chaos
 from rbfcast.core.reports.fit import Lyapunov
 from rbfcast.core.series import Series
 from rbfcast.learners.deterministic.kernel_network import KernelNetwork
-from rbfcast.learners.recursive.dynamics import Dynamics, TransitionModel
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.uncertainty.perturbation.attractor_guard import STAGE, AttractorGuard, GuardedRollout
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
+from rbfcast.uncertainty.perturbation.surrogates import surrogates_of
 
 _MAX_TANGENT_SIZE = 1000  # values in a perturbation; carrying one costs the square of this
 _MODELS = 3  # of the ensemble's best
 _RUNS = 6  # of each model
 _BURN_IN = 2  # stages before a perturbation has found its direction
 _STAGES = (9, 40)  # of a run, at least and at most
-_WORK = 2.5e7  # responses of a unit in all
+_WORK = 1e7  # responses of a unit in all
 _MAX_STRAY_SHARE = 0.08  # of its stages: a model that leaves the attractor more often does not know it
 _MAX_LOG_SD_GAP = 0.15  # between the logarithms of a model's deviation and the series'
 _SMOOTH_ROWS = 3000  # that the smoother network of `_inflated` learns from
@@ -61,31 +61,27 @@ class FreeRuns(NamedTuple):
         return np.asarray(growth.reshape(*self.usable.shape, STAGE, count).mean(axis=2))
 
 
-def guard_for(dynamics: Dynamics, series: Series, perturbation: PerturbationEnsemble | None) -> AttractorGuard | None:
-    """Return the guard that the model's intervals have, or else a new one; None if the series is too short."""
-    return perturbation.guard if perturbation else AttractorGuard.of(series.values, dynamics.least_history)
-
-
-def largest_exponent(dynamics: Dynamics, series: Series, guard: AttractorGuard) -> Lyapunov | None:
+def largest_exponent(dynamics: Dynamics, series: Series, perturbation: PerturbationEnsemble | None) -> Lyapunov | None:
     """Return the largest exponent per step, with its standard error; None unless the networks show chaos by it."""
-    runs = free_runs(dynamics, series, guard)
+    runs = free_runs(dynamics, series, perturbation)
     exponent = mean_exponent(runs)
     if exponent is None or not shows_chaos(exponent, rows_followed(runs, series)):
         return None
     return None if _inflated(exponent, dynamics.transitions[0].predictor, series) else exponent
 
 
-def free_runs(dynamics: Dynamics, series: Series, guard: AttractorGuard) -> list[FreeRuns]:
-    """Return the free runs of those of the best few networks that behave like the series."""
-    if dynamics.least_history * series.values.shape[1] > _MAX_TANGENT_SIZE:
+def free_runs(dynamics: Dynamics, series: Series, perturbation: PerturbationEnsemble | None) -> list[FreeRuns]:
+    """Return the free runs of those of the best few networks, or of their small copies, that behave like the series."""
+    guard = perturbation.guard if perturbation else AttractorGuard.of(series.values, dynamics.least_history)
+    if guard is None or dynamics.least_history * series.values.shape[1] > _MAX_TANGENT_SIZE:
         return []
-    predictors = [transition.predictor for transition in dynamics.transitions[:_MODELS]]
-    layers = [predictor.network.units for predictor in predictors]
+    surrogates = perturbation.surrogates if perturbation else surrogates_of(dynamics, series)
+    members = [surrogate.faithful(dynamics).dynamics for surrogate in surrogates[:_MODELS]]
+    layers = [member.transitions[0].predictor.network.units for member in members]
     units = sum(2 * len(layer) if layer.odd else len(layer) for layer in layers)
     # Runs far longer than the series would only measure the networks' own error more exactly.
     stages = int(np.clip(min(_WORK / (_RUNS * (units + 1)), 2 * len(series)) / STAGE, *_STAGES)) + _BURN_IN
-    alone = (replace(dynamics, transitions=(TransitionModel(predictor),)) for predictor in predictors)
-    return [runs for member in alone if (runs := _runs_of(member, series, guard, stages))]
+    return [runs for member in members if (runs := _runs_of(member, series, guard, stages))]
 
 
 def mean_exponent(runs: list[FreeRuns]) -> Lyapunov | None:

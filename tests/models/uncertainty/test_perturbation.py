@@ -11,12 +11,8 @@ import rbfcast
 from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.data import generators
-from rbfcast.learners.recursive.dynamics import (
-    DenoisedTransitionModel,
-    Dynamics,
-    RobustTransitionModel,
-    TransitionModel,
-)
+from rbfcast.learners.recursive.dynamics import Dynamics
+from rbfcast.learners.recursive.transitions import DenoisedTransitionModel, RobustTransitionModel, TransitionModel
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
 from rbfcast.uncertainty.lyapunov import free_runs, largest_exponent, mean_exponent

@@ -88,7 +88,9 @@ class NetworkReport(TypedDict):
     degree: NotRequired[int]
     """Of a flat basis."""
     flow_degree: NotRequired[int]
-    """Of the equations of motion from which a flat network learnt its map."""
+    """Of the polynomial, where the network gives the velocity of a differential equation."""
+    hidden_variables: NotRequired[int]
+    """That such an equation has beside the measured ones."""
     width: NotRequired[float]
     """The papers' networks: the median sigma, in units of the series' range."""
     width_scale: NotRequired[int | float]

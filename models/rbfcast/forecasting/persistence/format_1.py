@@ -23,9 +23,10 @@ from rbfcast.learners.composite.seasonal import Seasonal
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.limits import ForecastLimits
-from rbfcast.learners.recursive.dynamics import DenoisedTransitionModel, Dynamics, TransitionModel
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion, RecursionLimits
+from rbfcast.learners.recursive.transitions import DenoisedTransitionModel, TransitionModel
 from rbfcast.preprocessing.cleaning.history_cleaner import HistoryCleaner
 from rbfcast.preprocessing.seasons.profiles import Season
 from rbfcast.preprocessing.transforms import Power, Rescale

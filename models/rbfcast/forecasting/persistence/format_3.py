@@ -34,14 +34,11 @@ from rbfcast.learners.direct.regressors import Regressors
 from rbfcast.learners.direct.structural_zeros import StructuralZeros
 from rbfcast.learners.exogenous.effects import ExogenousFeatures, ExogenousForecaster, ExogenousModel, LaggedInput
 from rbfcast.learners.limits import ForecastLimits
-from rbfcast.learners.recursive.dynamics import (
-    DenoisedTransitionModel,
-    Dynamics,
-    RobustTransitionModel,
-    TransitionModel,
-)
+from rbfcast.learners.recursive.dynamics import Dynamics
+from rbfcast.learners.recursive.flow import FlowDynamics, FlowPredictor, FlowTransitionModel, StateEstimator
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion, RecursionLimits
+from rbfcast.learners.recursive.transitions import DenoisedTransitionModel, RobustTransitionModel, TransitionModel
 from rbfcast.monitoring.anomalies.events import Event
 from rbfcast.monitoring.anomalies.features import FeatureScaler
 from rbfcast.monitoring.anomalies.scorer import AnomalyScorer
@@ -154,7 +151,11 @@ SCHEMA = {
     "padding": kind_of(Padded, "of=inner least"),
     "recursion": kind_of(Recursion, "of=predictor limits=recursion_limits"),
     "lockstep": kind_of(Dynamics, "of=transitions limits=recursion_limits"),
+    "flow_dynamics": kind_of(FlowDynamics, "of=transitions limits=recursion_limits"),
+    "state_estimator": kind_of(StateEstimator, "of=inner network"),
     # Their parts
+    "flow": kind_of(FlowTransitionModel, "of=predictor measured noise_ratio surprise stride"),
+    "flow_map": kind_of(FlowPredictor, "taps predicted offset scale projection network linear about substeps"),
     "law": kind_of(TransitionModel, "of=predictor"),
     "filter": kind_of(DenoisedTransitionModel, "of=predictor noise_ratio"),
     "robust_filter": kind_of(RobustTransitionModel, "of=predictor noise_ratio passes"),

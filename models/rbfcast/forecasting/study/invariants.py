@@ -8,7 +8,7 @@ from rbfcast.forecasting.study.cleaned import cleaned
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.preprocessing.transforms import Rescale
 from rbfcast.selection.accuracy import explains
-from rbfcast.uncertainty.lyapunov import free_runs, guard_for
+from rbfcast.uncertainty.lyapunov import free_runs
 from rbfcast.uncertainty.nonlinearity import surrogate_test
 from rbfcast.uncertainty.spectrum import NO_SPECTRUM, Spectrum, chaotic_spectrum, regular_spectrum
 
@@ -39,9 +39,7 @@ def _spectrum(fitted: FittedModel, series: Series) -> Spectrum:
     if system is None or not is_explained(fitted, series):
         return NO_SPECTRUM
     seen = system.view(series)
-    if (guard := guard_for(system.dynamics, seen, fitted.intervals.perturbation)) is None:
-        return NO_SPECTRUM
-    runs = free_runs(system.dynamics, seen, guard)
+    runs = free_runs(system.dynamics, seen, fitted.intervals.perturbation)
     largest = fitted.report.get("lyapunov")
     if largest and shows_chaos(largest, fitted.input["points"]):
         return chaotic_spectrum(runs, seen.schema, largest)

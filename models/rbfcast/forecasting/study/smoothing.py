@@ -52,12 +52,7 @@ def _without_noise(fitted: FittedModel, series: Series) -> Floats:
     result = np.empty((len(series), len(targets)))
     for member, columns in groups:
         if is_lawful and (system := AutonomousDynamics.within(member)):
-            result[:, columns] = np.concatenate([_by_dynamics(system, run) for run in series.runs()])[:, columns]
+            result[:, columns] = np.concatenate([system.smoothed(run) for run in series.runs()])[:, columns]
         else:
             result[:, columns] = smoothed_by_innovations(member, series, columns)
     return result
-
-
-def _by_dynamics(system: AutonomousDynamics, run: Series) -> Floats:
-    seen = system.view(run)
-    return system.leave(system.dynamics.smoothed(seen.values, seen.observed), run.values.shape[1])

@@ -11,9 +11,10 @@ from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.learners.recursive.dynamics import Dynamics, TransitionModel
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
+from rbfcast.learners.recursive.transitions import TransitionModel
 from rbfcast.preprocessing.transforms import Rescale
 from rbfcast.rbf.centers.training import MOST_UNITS, train_network
 from rbfcast.rbf.network import Network

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.series import Series
@@ -15,10 +16,9 @@ from rbfcast.rbf.denoising import NoiseModel
 from rbfcast.rbf.network import Network
 
 _LOOSENING = 10  # of the ratio in the first round: a poor first network must not be trusted
-_ROUNDS = 5
-_LONG_ROUNDS = 3  # for a long series, which holds a network firmly, and whose rounds are costly
-_LONG = 4000  # values in a long series
-_JITTER = 0.5  # of the noise: the size of the perturbation by which steep slopes are penalized
+_ROUNDS = 3
+_LONGEST_BRIDGED = 8  # rows of a gap whose values are fitted too; the states around a longer one are left out
+_JITTER = 0.8  # of the noise: the size of the perturbation by which steep slopes are penalized
 _JITTERED_STATES = 700  # at which they are
 _MAX_NOISE = 10  # standard deviations of noise; an estimate beyond that comes of a network that does not fit
 
@@ -26,7 +26,7 @@ _MAX_NOISE = 10  # standard deviations of noise; an estimate beyond that comes o
 def fit_errors_in_variables(
     plain: Predictor, series: Series, ratio: float, solve: Callable[[Floats, Floats], Floats]
 ) -> Predictor:
-    """Return `plain`, a fit to the noisy values, refitted by Gauss-Newton on its weights and the noise.
+    """Return `plain`, a fit to the noisy values, refitted by Gauss-Newton on its weights, the noise and the gaps.
 
     `ratio` is the variance of the network's own error over that of the noise. `solve` gives weights from a design
     with a column for each unit and output, and one column of targets.
@@ -39,24 +39,30 @@ def fit_errors_in_variables(
     taps = plain.taps
     predicted = plain.predicted
     noisy = (series.values - plain.offset) / plain.scale
+    path = noisy.copy()
     times = np.arange(taps.reach, len(series))
-    usable = np.isin(times, taps.training_times(series, len(times)))
-    noise = np.zeros(noisy.shape)
-    nonlinear_part = noisy[times, :predicted] - taps.states(noisy, times) @ plain.linear[:-1]
-    for loosening in np.geomspace(_LOOSENING, 1, _LONG_ROUNDS if nonlinear_part.size > _LONG else _ROUNDS):
+    real = series.observed[:, :predicted]
+    bridged = series.observed.copy()
+    bridged[:, :predicted] = ~binary_opening(~real, np.ones((_LONGEST_BRIDGED + 1, 1), bool))
+    usable = np.isin(times, taps.training_times(replace(series, observed=bridged), len(times)))
+    for loosening in np.geomspace(_LOOSENING, 1, _ROUNDS):
         ratios = np.where(usable, ratio * loosening, 1e12)  # the steps must be consecutive, so the others weigh nothing
-        inputs = taps.states(noisy - noise, times) @ projection
+        readings = np.where(series.observed, noisy, path)
+        inputs = taps.states(path, times) @ projection
         slopes = network.slopes(inputs).reshape(-1, inputs.shape[1]) @ projection.T
         slopes = slopes.reshape(len(times), predicted, len(taps))
-        model = NoiseModel(taps, slopes + plain.linear[:-1].T, ratios)
+        model = NoiseModel(taps, slopes + plain.linear[:-1].T, ratios, real)
         design = network.units.activations(inputs)
-        targets = nonlinear_part - (slopes * taps.states(noise, times)[:, None]).sum(axis=2)
+        targets = readings[times, :predicted] - taps.states(readings, times) @ plain.linear[:-1]
+        targets -= (slopes * taps.states(readings - path, times)[:, None]).sum(axis=2)
         white = model.whiten(_joint_system(design, targets))
-        residuals = np.abs(white[:, :-1] @ network.weights.ravel() - white[:, -1])[usable.repeat(predicted)]
-        penalty = _slope_penalty(network, inputs[usable], projection, _JITTER * 1.48 * float(np.median(residuals)))
+        residuals = np.abs(white[:, :-1] @ network.weights.ravel() - white[:, -1])
+        typical = 1.48 * float(np.median(residuals[usable.repeat(predicted)]))
+        penalty = _slope_penalty(network, inputs[usable], projection, _JITTER * typical)
         rows = np.vstack([white, _joint_system(penalty, np.zeros((len(penalty), predicted)))])
         network = Network(network.units, solve(rows[:, :-1], rows[:, -1:]).reshape(-1, predicted))
-        noise[:, :predicted] = model.noise(targets - design @ network.weights).clip(-_MAX_NOISE, _MAX_NOISE)
+        noise = model.noise(targets - design @ network.weights).clip(-_MAX_NOISE, _MAX_NOISE)
+        path[:, :predicted] = readings[:, :predicted] - noise
     return replace(plain, network=network)
 
 

@@ -14,9 +14,10 @@ from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.adjustments import on_power_scale
 from rbfcast.learners.deterministic.errors_in_variables import fit_errors_in_variables
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.learners.recursive.dynamics import Dynamics, RobustTransitionModel, TransitionModel
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
+from rbfcast.learners.recursive.transitions import RobustTransitionModel, TransitionModel
 from rbfcast.preprocessing.cross_correlation import dead_times
 from rbfcast.rbf.centers.training import METHODS
 from rbfcast.rbf.kernels import farthest_first
@@ -161,9 +162,8 @@ class DenoisingNetwork(KernelNetwork):
         plain = replace(self, ridge=max(self.ridge, _STARTING_RIDGE)).predictor(series)
         plain = replace(plain, about=plain.about | {"ridge": self.ridge})
         solve = partial(solve_restricted, plain.network.units, ridge=self.ridge)
-        transition = RobustTransitionModel(
-            fit_errors_in_variables(plain, series, self.noise_ratio, solve), self.noise_ratio, self.passes
-        )
+        predictor = fit_errors_in_variables(plain, series, self.noise_ratio, solve)
+        transition = RobustTransitionModel(predictor, self.noise_ratio, self.passes)
         return Dynamics((transition,), self._recursion_limits(series))
 
     @property

@@ -11,21 +11,22 @@ from rbfcast.core.options import FitOptions
 from rbfcast.core.search import Choice, Dimension, Ladder, Margin, vary
 from rbfcast.core.series import Series
 from rbfcast.learners.composite.adjustments import suitable_powers
-from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, KernelNetwork, midrange
+from rbfcast.learners.deterministic.kernel_network import LEAST_RIDGE, DenoisingNetwork, KernelNetwork, midrange
 from rbfcast.preprocessing.traits import drifts
+from rbfcast.rbf.precise_network import PRECISE_SHAPES
 
 # The order in which `KernelSpace.schedule` visits the dimensions.
-PLAIN_SCHEDULE = (
-    *("embedding", "symmetry", "ridge", "sharpness", "power"),
-    *("shape", "fading", "delay", "embedding", "symmetry"),
-)
+SMALL_SCHEDULE = ("embedding", "symmetry", "ridge", "power", "delay", "sharpness", "shape", "fading")  # on a subset
+FULL_SCHEDULE = ("ridge", "embedding", "sharpness", "symmetry")
+PRECISE_SCHEDULE = ("sharpness", "embedding", "delay")
 DENOISING_SCHEDULE = ("symmetry", "embedding", "denoising_ridge", "power", "delay")
 DENOISING_SYSTEM_SCHEDULE = ("embedding", "denoising_ridge", "noise_ratio", "sharpness", "symmetry")
 
 # The values along them.
 DIMENSIONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
-RIDGES = (1e-14, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 2e-4, 2e-3, 2e-2, 0.2, 2)
-SHARPNESS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
+RIDGES = (1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 2e-4, 2e-3, 2e-2, 0.2, 2)
+PRECISE_RIDGE = 1e-25
+SHARPNESS = (0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
 FADINGS = (1.5, 8)  # either side of a kernel network's default
 SHAPES = ("gaussian", "multiquadric")  # likewise
 NOISE_RATIOS = (1e-4, 2e-3)  # the model error's variance over the noise's; a whole state makes the first possible
@@ -43,9 +44,10 @@ PROBE_SAMPLES = 500
 PROBE_RIDGES = (1e-11, 1e-5, 2e-2)  # for no noise, a little and much
 NOISE_FREE = 1e-9  # a best ridge up to this means that there is no noise to speak of
 NEARLY_NOISE_FREE = 1e-6  # below this, more exact samples still help
-EXACT_SAMPLES = 2500
-LONG = 2200  # training values beyond which the search works on a part, and only the finalists on more
-LONG_SEARCH_SAMPLES, LONG_EXACT_SAMPLES = 1500, 4000
+SEARCH_SAMPLES = 700  # chosen for their spread, so they err little more than all would
+LONG_SEARCH_SAMPLES = 1500  # on which the search goes on, where the series is long
+EXACT_SAMPLES, PRECISE_SAMPLES = 2500, 1200  # of a finalist in float64, and in double-double
+LONG, LONG_EXACT_SAMPLES = 2200, 4000  # training values beyond which a finalist gets more samples, and how many
 LONG_CENTERS, LONG_SAMPLES = 600, 20_000  # of a finalist whose centers a paper's method places
 
 # Denoising networks.
@@ -138,8 +140,25 @@ class KernelSpace:
         return [[replace(network, ridge=ridge) for network in networks] for ridge in PROBE_RIDGES]
 
     def plain_start(self, probe: KernelNetwork) -> KernelNetwork:
-        """Return a probe at the size that the search works at."""
-        return self._resized(probe, LONG_SEARCH_SAMPLES if len(self.series) > LONG else EXACT_SAMPLES)
+        """Return a probe at the size that the search starts at."""
+        return self._resized(probe, SEARCH_SAMPLES)
+
+    def full_size(self, network: KernelNetwork) -> KernelNetwork:
+        """Return a network at the size that the search ends at."""
+        return self._resized(network, LONG_SEARCH_SAMPLES if len(self.series) > LONG else EXACT_SAMPLES)
+
+    def small_fit(self, probe: KernelNetwork) -> KernelNetwork:
+        """Return a probe with few centers that learns from many samples, as noise needs."""
+        return replace(probe, centers=self.allowed_centers(NOISY_CENTERS), samples=NOISY_SAMPLES)
+
+    def precise(self, tuned: KernelNetwork, *, wider: bool) -> KernelNetwork | None:
+        """Return a network in double-double, if its tuned ridge is the least that float64 allows."""
+        if tuned.ridge > RIDGES[0] or tuned.centers < tuned.samples:
+            return None
+        sharpness = SHARPNESS[max(SHARPNESS.index(tuned.sharpness) - 1, 0)] if wider else tuned.sharpness
+        shape = tuned.shape if tuned.shape in PRECISE_SHAPES else PRECISE_SHAPES[0]
+        network = replace(tuned, ridge=PRECISE_RIDGE, shape=shape, sharpness=sharpness)
+        return self._resized(network, min(tuned.samples, PRECISE_SAMPLES))
 
     def can_denoise(self, network: KernelNetwork) -> bool:
         return network.embedding.lead == 1 and self.variables <= MOST_DENOISED
@@ -178,7 +197,7 @@ class KernelSpace:
         """Return networks spread around a tuned one. Under noise a backtest cannot rank finer differences."""
         ladder = [network.embedding for network in self._by_dimension(denoising)]
         rung = ladder.index(denoising.embedding)
-        shorter, longer, longest = (ladder[min(max(rung + step, 0), len(ladder) - 1)] for step in (-1, 1, 2))
+        shorter, longer = (ladder[min(max(rung + step, 0), len(ladder) - 1)] for step in (-1, 1))
         lower_ridge = RIDGES[RIDGES.index(denoising.ridge) - 1]
         plain_ridge = max(lower_ridge, min(plain.ridge, PLAIN_RIDGE))
         plain = replace(plain, pivot=denoising.pivot, exponent=denoising.exponent, ridge=plain_ridge)
@@ -186,27 +205,24 @@ class KernelSpace:
             replace(denoising, shape="multiquadric", sharpness=2.0),
             replace(denoising, sharpness=4.0, embedding=longer),
             replace(denoising, sharpness=0.5, ridge=lower_ridge, shape="gaussian"),
-            replace(denoising, rank=6, embedding=shorter),
-            replace(plain, embedding=denoising.embedding),
-            replace(plain, embedding=longest, shape="multiquadric"),
+            replace(denoising, sharpness=2.0, embedding=shorter),
+            self.full_size(replace(plain, embedding=longer, shape="multiquadric")),
         ]
 
     def enlarged(self, finalists: list[KernelNetwork]) -> list[KernelNetwork]:
-        """Return the finalists on more of a long series, with centers from the samples or from the papers' methods."""
+        """Return the finalists on more of the series. On a long one, the papers' methods also place centers."""
         networks = []
         for finalist in finalists:
             clean = finalist.ridge < NEARLY_NOISE_FREE
-            plain = not isinstance(finalist, DenoisingNetwork)
-            if clean and plain:
-                networks.append(self._resized(finalist, LONG_EXACT_SAMPLES))
-            if len(self.series) > LONG_EXACT_SAMPLES:
+            if not isinstance(finalist, DenoisingNetwork) and len(self.series) > finalist.samples:
+                samples = LONG_EXACT_SAMPLES if clean and len(self.series) > LONG else EXACT_SAMPLES
+                networks.append(self._resized(finalist, PRECISE_SAMPLES if finalist.ridge < LEAST_RIDGE else samples))
+            if len(self.series) > LONG_EXACT_SAMPLES and finalist.ridge >= LEAST_RIDGE:
                 larger = replace(finalist, centers=self.allowed_centers(LONG_CENTERS), samples=LONG_SAMPLES)
                 if finalist is finalists[0] or not clean:
                     networks.append(replace(larger, placed_by="ioc_gb"))
                 if finalist is finalists[0]:
                     networks.append(replace(larger, placed_by="kohonen_ols"))
-            elif plain and not clean:
-                networks.append(self._resized(finalist, EXACT_SAMPLES))
         return networks
 
     def allowed_centers(self, wanted: int) -> int:

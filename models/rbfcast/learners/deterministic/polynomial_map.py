@@ -7,9 +7,10 @@ from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.learners.deterministic.errors_in_variables import fit_errors_in_variables
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.learners.recursive.dynamics import Dynamics, RobustTransitionModel, TransitionModel
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
+from rbfcast.learners.recursive.transitions import RobustTransitionModel, TransitionModel
 from rbfcast.rbf.polynomials import fit_polynomial
 from rbfcast.rbf.ridge import least_squares
 

@@ -1,119 +1,141 @@
-"""Fitting a polynomial differential equation to a system whose whole state is observed with noise."""
+"""Learning a series' equations of motion: a polynomial differential equation, with hidden variables if it needs them.
 
-from dataclasses import dataclass
+A flow's velocity is a far simpler function than its map from past readings to the next. Its few weights average the
+noise much better, and it holds for states that the series never came near.
+"""
+
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags, Floats
-from rbfcast.core.embedding import Embedding, Taps
+from rbfcast.core.arrays import Floats
+from rbfcast.core.embedding import Embedding
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
+from rbfcast.learners.deterministic.kernel_network import KernelNetwork
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.learners.recursive.dynamics import Dynamics, RobustTransitionModel
+from rbfcast.learners.recursive.flow import (
+    FlowDynamics,
+    FlowPredictor,
+    FlowTransitionModel,
+    StateEstimator,
+    state_schema,
+)
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
-from rbfcast.rbf.denoising import NoiseModel
+from rbfcast.rbf.field_search import LAWFUL, is_searchable, search_field
+from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
-from rbfcast.rbf.polynomials import fit_polynomial, monomials
-from rbfcast.rbf.ridge import least_squares
+from rbfcast.rbf.polynomials import monomials
+from rbfcast.rbf.prediction_error import FieldFit
 
-_SAMPLES = 4000  # the latest ones
-_RATIOS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-5)  # of the field's own error to the noise, in each round; the last is served
-_PASSES = 3  # of the filter
-_DIFFERENCE_STEP = 1e-6  # of the finite differences
-_MAX_STATE = 30.0  # standard deviations, at which a field that runs away is stopped
-_SCATTER = 2.0  # times the noise: how far around the path the map must be true
+_USUAL_TURN, _COARSE_TURN, _MAP_TURN = 0.2, 0.3, 0.62  # radians a step: of a well sampled flow, a coarse one, no flow
+_MOST_STRIDE = 8
+_SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 500, 150, 4000
+_DITHER = 0.007  # deviations of noise that the search adds, so that a law is told by its need of no process noise
+_ROUNDS, _TOLERANCE = 5, 0.02  # of the fit on all the rows
+_LOOSE = 1e-3  # the least ratio of process noise that it starts from
+_LEAST_RATIO = 1e-6  # that is served, as the weights are not exact
+_EXACT_SUBSTEPS, _EXACT_TOLERANCE = 8, 0.2  # of a law without noise
+_EXACT = 1e-3  # deviations of a typical innovation, below which the error of integration may count
+_SURPRISE = 6.0  # deviations of an innovation at which the filter takes the state for lost
 
 
 @dataclass(frozen=True)
 class PolynomialOde(Learner):
-    """Fits dx/dt = polynomial(x), for variables that together are the state of a flow.
+    """Fits dx/dt = polynomial(x) to a series, from the field that `find_ode` found on its beginning."""
 
-    A flow's velocity is a far simpler function than its map from one sample to the next, so its few weights average
-    the noise much better. The velocity is fitted together with the noise-free series; a flat network then learns its
-    map from exact samples, and is what runs.
-    """
-
-    degree: int  # of the velocity
-    terms: int  # of the map, at most
+    start: tuple[tuple[float, ...], ...]  # the weights; shape (terms, variables)
+    degree: int
+    substeps: int
+    stride: int
+    ratio: float
+    offset: tuple[float, ...]  # of the measured variables, as that field has them
+    scale: tuple[float, ...]
+    network: KernelNetwork  # that gives the one-step errors
+    is_law: bool  # whether that field needed no process noise
 
     @property
     def dynamic(self) -> bool:
         return True
 
     def learn(self, series: Series) -> Forecaster:
-        predicted = series.schema.predicted
-        series = series.tail(_SAMPLES)
-        offset = series.values.mean(axis=0)
-        scale = series.deviations
-        noisy = ((series.values - offset) / scale)[:, :predicted]
-        real = np.array(series.observed[:, :predicted].all(axis=1))
-        real[series.run_edges[1:-1]] = False  # so that no step crosses a join
-        field, noise = self._fit_field(noisy, real)
-        states = noisy - noise + _SCATTER * noise.std() * np.random.default_rng(0).normal(size=noisy.shape)
-        projection, network, degree = fit_polynomial(
-            states, _half_step(field, _half_step(field, states)), self.terms, 3
+        series = series.tail(_TRAINING_STEPS * self.stride)
+        velocity = Network(monomials(len(self.start[0]), self.degree), np.array(self.start))
+        readings = _readings(series, np.array(self.offset), np.array(self.scale), self.stride)
+        fit = FieldFit(velocity, readings, self.substeps, max(self.ratio, _LOOSE)).improved(
+            _ROUNDS, _EXACT_TOLERANCE if self.substeps == _EXACT_SUBSTEPS else _TOLERANCE
         )
-        predictor = Predictor.of(
+        flow = FlowTransitionModel(
+            self._predictor(fit.velocity),
+            len(self.offset),
+            max(fit.ratio, _LEAST_RATIO),
+            _SURPRISE * fit.noise,
+            self.stride,
+        )
+        states = flow.unscaled(fit.states)
+        limits = RecursionLimits(states.min(axis=0), states.max(axis=0))
+        return StateEstimator(FlowDynamics((flow,), limits), self.network.learn(series))
+
+    def _predictor(self, velocity: Network) -> FlowPredictor:
+        size = velocity.weights.shape[1]
+        hidden = size - len(self.offset)
+        plain = Predictor.of(
             "kernel",
-            series.schema,
+            state_schema(size),
             Embedding(1),
-            taps=_whole_state(predicted),
-            network=network,
-            projection=projection,
-            offset=offset,
-            scale=scale,
-            degree=degree,
+            network=velocity,
+            offset=np.append(self.offset, np.zeros(hidden)),
+            scale=np.append(self.scale, np.ones(hidden)),
             flow_degree=self.degree,
+            hidden_variables=hidden,
         )
-        return Dynamics((RobustTransitionModel(predictor, _RATIOS[-1], _PASSES),), RecursionLimits.around(series))
-
-    def _fit_field(self, noisy: Floats, real: Flags) -> tuple[Network, Floats]:
-        """Return the velocity field, in standard deviations a step, and the noise (time, variables).
-
-        Gauss-Newton, started from a fit by the midpoint rule.
-        """
-        size = noisy.shape[1]
-        usable = real[1:] & real[:-1]
-        units = monomials(size, self.degree)
-        noise = np.zeros(noisy.shape)
-        middles = units.activations((noisy[1:] + noisy[:-1]) / 2) * usable[:, None]
-        field = Network(units, least_squares(middles, np.diff(noisy, axis=0)))
-        for ratio in _RATIOS:
-            start = (noisy - noise)[:-1]
-            middle, first = _with_slopes(field, start)
-            end, second = _with_slopes(field, middle)
-            slopes = second @ first
-            identity = np.broadcast_to(np.eye(size), second.shape)
-            # What a weight adds at each moment is carried on to the step's end: Simpson's rule over three moments.
-            moments = ((start, slopes / 6), (middle, second * 2 / 3), (end, identity / 6))
-            design = sum(units.activations(at)[:, None, :, None] * carried[:, :, None] for at, carried in moments)
-            design = np.reshape(design, (end.size, -1))
-            residuals = (noisy[1:] - end - (slopes @ noise[:-1, :, None])[..., 0]).reshape(-1, 1)
-            model = NoiseModel(_whole_state(size), slopes, np.where(usable, ratio, 1e12))
-            white = model.whiten(np.hstack([design, residuals]))
-            change = least_squares(white[:, :-1], white[:, -1:])
-            field = Network(units, field.weights + change.reshape(-1, size))
-            noise = model.noise((residuals - design @ change).reshape(-1, size)).clip(-_MAX_STATE, _MAX_STATE)
-        return field, noise
+        parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
+        return FlowPredictor(**parts, substeps=self.substeps)
 
 
-def _whole_state(size: int) -> Taps:
-    return Taps(np.arange(size), np.ones(size, np.int64))
-
-
-def _half_step(field: Network, states: Floats) -> Floats:
-    """Return the states half a step later, by fourth-order Runge-Kutta."""
-    slopes = [field(states)]
-    for share in (0.25, 0.25, 0.5):
-        slopes.append(field((states + share * slopes[-1]).clip(-_MAX_STATE, _MAX_STATE)))
-    return np.asarray(
-        (states + (slopes[0] + 2 * slopes[1] + 2 * slopes[2] + slopes[3]) / 12).clip(-_MAX_STATE, _MAX_STATE)
+def find_ode(series: Series, network: KernelNetwork) -> PolynomialOde | None:
+    """Search for the equations of a series that no input drives; None unless it is a flow with enough readings."""
+    measured = series.values.shape[1]
+    turn = _turn(series)
+    if series.schema.predicted < measured or not is_searchable(measured) or not 0 < turn < _MAP_TURN:
+        return None
+    stride = int(np.clip(round(_USUAL_TURN / turn), 1, _MOST_STRIDE))
+    series = series.tail(_TRAINING_STEPS * stride)
+    offset = series.values.mean(axis=0)
+    readings = _readings(series, offset, series.deviations, stride)
+    random = np.random.default_rng(network.seed)
+    rows = np.flatnonzero(readings.rows_into_run % stride == 0)[-_SEARCH_STEPS:]
+    into_run = np.minimum(readings.rows_into_run[rows] // stride, np.arange(len(rows)))
+    sample = Readings(readings.values[rows] + random.normal(0, _DITHER, (len(rows), measured)), into_run)
+    if sample.counted.sum(axis=0).min() < _LEAST_READINGS:
+        return None
+    found = search_field(sample, turn * stride, 1 if turn < _COARSE_TURN else 2, random)
+    velocity = Network(found.velocity.units, found.velocity.weights / stride)
+    fit = FieldFit(velocity, readings, found.substeps, max(found.ratio, _LOOSE)).improved(_ROUNDS, _TOLERANCE)
+    is_law = min(found.ratio, fit.ratio) < LAWFUL
+    if is_law and fit.loss < np.log(_EXACT):
+        fit = replace(fit, substeps=_EXACT_SUBSTEPS).improved(_ROUNDS, _EXACT_TOLERANCE)
+    if not np.isfinite(fit.loss):
+        return None
+    return PolynomialOde(
+        start=tuple(map(tuple, fit.velocity.weights.tolist())),
+        degree=int(fit.velocity.units.centers.max()),
+        substeps=fit.substeps,
+        stride=stride,
+        ratio=fit.ratio,
+        offset=tuple(offset.tolist()),
+        scale=tuple(series.deviations.tolist()),
+        network=network,
+        is_law=is_law,
     )
 
 
-def _with_slopes(field: Network, states: Floats) -> tuple[Floats, Floats]:
-    """Return the states half a step later, and their Jacobians by finite differences: (states, outputs, inputs)."""
-    ends = _half_step(field, states)
-    nudged = [_half_step(field, states + nudge) for nudge in _DIFFERENCE_STEP * np.eye(states.shape[1])]
-    return ends, ((np.stack(nudged, axis=-1) - ends[..., None]) / _DIFFERENCE_STEP).clip(-10, 10)
+def _readings(series: Series, offset: Floats, scale: Floats, stride: int) -> Readings:
+    return Readings(np.where(series.observed, (series.values - offset) / scale, np.nan), series.rows_into_run, stride)
+
+
+def _turn(series: Series) -> float:
+    """Return about how many radians the variables turn in a step, from their changes over two."""
+    changes = (series.values[2:] - series.values[:-2])[series.rows_into_run[2:] >= 2] / series.deviations
+    return float(np.sqrt(np.mean(changes**2)) / 2) if len(changes) else 0.0

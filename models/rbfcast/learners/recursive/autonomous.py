@@ -12,6 +12,7 @@ from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.recursive.dynamics import Dynamics
+from rbfcast.learners.recursive.flow import StateEstimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +20,14 @@ class AutonomousDynamics:
     """Dynamics that no input drives, and the changes of scale and of columns around them, outermost first."""
 
     dynamics: Dynamics
-    around: tuple[Transformed | ColumnSubset, ...]
+    around: tuple[Transformed | ColumnSubset | StateEstimator, ...]
 
     @classmethod
     def within(cls, forecaster: Forecaster) -> "AutonomousDynamics | None":
         """Return the dynamics inside a forecaster's wrappers; None if there are none, or if inputs drive them."""
         around = []
         while not isinstance(forecaster, Dynamics):
-            if isinstance(forecaster, Transformed | ColumnSubset):
+            if isinstance(forecaster, Transformed | ColumnSubset | StateEstimator):
                 around.append(forecaster)
                 forecaster = forecaster.inner
             elif isinstance(forecaster, Ensemble) and len(forecaster.members) == 1:
@@ -41,9 +42,16 @@ class AutonomousDynamics:
         for part in self.around:
             if isinstance(part, ColumnSubset):
                 series = series.select(tuple(part.columns.tolist()))
+            elif isinstance(part, StateEstimator):
+                series = part.states(series)
             else:
                 series = series.mapped(part.transform.forward)
         return series
+
+    def smoothed(self, run: Series) -> Floats:
+        """Return one run's values without their noise, in the user's units. The targets' columns are filled."""
+        seen = self.view(run)
+        return self.leave(self.dynamics.smoothed(seen.values, seen.observed), run.values.shape[1])
 
     def enter(self, batch: ForecastBatch) -> ForecastBatch:
         """Return the batch with the scale and the columns that the dynamics see."""
@@ -58,6 +66,8 @@ class AutonomousDynamics:
                 subset = paths
                 paths = np.zeros((*paths.shape[:-1], variables))
                 paths[..., part.columns] = subset
+            elif isinstance(part, StateEstimator):
+                paths = part.leave(paths)
             else:
                 paths = part.transform.inverse(paths)
         return paths

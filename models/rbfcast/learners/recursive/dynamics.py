@@ -2,124 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.gaps import observed_lengths
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.forecaster import Forecaster
-from rbfcast.learners.recursive.predictor import Predictor
-from rbfcast.learners.recursive.recursion import PackedEnsemble, RecursionLimits, Rollout
-from rbfcast.rbf.denoising import NoiseModel
+from rbfcast.learners.recursive.recursion import PackedEnsemble, RecursionLimits, Rollout, trimmed_mean
+from rbfcast.learners.recursive.transitions import FILTERED_ROWS, TransitionModel
 
-_FILTERED_ROWS = 100  # before the state, denoised and filled; older ones say next to nothing under chaos
-_FIRST_RATIO_FACTOR = 100  # on the noise ratio, in a robust filter's first pass
-_MAX_DISTANCE = 100  # standard deviations out, where a network has nothing to say of noise
-
-
-@dataclass(frozen=True, eq=False)
-class TransitionModel:
-    """A one-step map, which takes the past as it was observed."""
-
-    predictor: Predictor
-
-    def __post_init__(self) -> None:
-        if self.predictor.rows != 1:
-            raise ValueError("a transition model must predict one row")
-
-    def view(self, past: Floats) -> Floats:
-        """Return one past, of shape (time, variables), as this model starts from it."""
-        return past
-
-    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
-        """Return the noise that filtering would leave in the view; shape (draws, time, variables).
-
-        `draws` holds samples of the noise, with shape (draws, 2, time, variables).
-        """
-        return np.zeros_like(draws[:, 0])
-
-    def describe(self) -> NetworkReport:
-        """Return the network's entry in the report."""
-        return self.predictor.about | {"denoised": False}
-
-
-@dataclass(frozen=True, eq=False)
-class DenoisedTransitionModel(TransitionModel):
-    """A one-step map that first takes the likeliest observation noise out of the past (see `rbf.denoising`)."""
-
-    noise_ratio: float
-
-    def view(self, past: Floats) -> Floats:
-        """Return the past with its last rows denoised by Gauss-Newton, or unchanged where the network is lost."""
-        predictor = self.predictor
-        reach = self.predictor.taps.reach
-        predicted = slice(self.predictor.predicted)
-        recent = past[-reach - _FILTERED_ROWS :]
-        if len(recent) <= reach or (np.abs(recent - predictor.offset) > _MAX_DISTANCE * predictor.scale).any():
-            return past
-        sizes = predictor.scale[predicted] / predictor.scale[0]
-        times = np.arange(reach, len(recent))
-        filtered = past.copy()
-        noise = np.zeros(recent.shape)
-        path = filtered[-len(recent) :]
-        ratios = self._first_ratios(len(times))
-        for passes in count(1):
-            slopes = predictor.slopes(path)
-            state_noise = predictor.taps.states(noise, times)[:, None]
-            carried = (slopes * state_noise).sum(axis=2)
-            residuals = (recent[reach:, predicted] - predictor.one_step(path)) / sizes - carried
-            model = NoiseModel(predictor.taps, slopes, ratios)
-            noise[:, predicted] = model.noise(residuals)
-            if not np.abs(noise).max() < _MAX_DISTANCE * predictor.scale[0]:  # the network is lost here
-                return past
-            path[:, predicted] = recent[:, predicted] - noise[:, predicted] * sizes
-            if self._is_done(passes, ratios):
-                break
-            ratios = np.maximum(self.noise_ratio, model.estimate_ratios(residuals, noise[:, predicted]))
-        return filtered
-
-    def _first_ratios(self, steps: int) -> Floats:
-        return np.full(steps, self.noise_ratio)
-
-    def _is_done(self, passes: int, ratios: Floats) -> bool:
-        return True
-
-    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
-        """Return what the filter leaves of each draw, whose halves are the noise and the network's own error."""
-        predictor = self.predictor
-        reach = self.predictor.taps.reach
-        leftover = draws[:, 0] / self.predictor.scale
-        if len(view) <= reach:
-            return draws[:, 0]
-        slopes = predictor.slopes(view)
-        times = np.arange(reach, len(view))
-        model = NoiseModel(predictor.taps, slopes, self.noise_ratio)
-        for noise, model_error in zip(leftover, draws[:, 1, reach:] / predictor.scale, strict=True):
-            carried = (slopes * predictor.taps.states(noise, times)[:, None]).sum(axis=2)
-            noise -= model.noise(noise[reach:] - carried + np.sqrt(self.noise_ratio) * model_error)
-        return np.asarray(leftover * predictor.scale)
-
-    def describe(self) -> NetworkReport:
-        return self.predictor.about | {"denoised": True}
-
-
-@dataclass(frozen=True, eq=False)
-class RobustTransitionModel(DenoisedTransitionModel):
-    """Denoises in several reweighted passes, each of which linearizes the network about the last one's path.
-
-    One step that the network has wrong would bend the whole path, so the first pass trusts it little, and later ones
-    trust each step only as far as it held. Such a step earns one more pass.
-    """
-
-    passes: int
-
-    def _first_ratios(self, steps: int) -> Floats:
-        return np.full(steps, self.noise_ratio * _FIRST_RATIO_FACTOR)
-
-    def _is_done(self, passes: int, ratios: Floats) -> bool:
-        return passes > self.passes or (passes == self.passes and ratios.max() < _FIRST_RATIO_FACTOR * self.noise_ratio)
+_SMOOTHERS = 3  # of the best networks, whose estimates of a whole series are averaged
+_SHORT_GAP = 2  # rows, across which a stand-in that leans on later readings is better than a forecast from noisy ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,30 +37,43 @@ class Dynamics(Forecaster):
         )
 
     def smoothed(self, values: Floats, observed: Flags) -> Floats:
-        """STAND-IN: return the values (time, variables) without their noise, with gaps filled by the dynamics."""
-        reach = self.least_history
-        path = values.copy()
-        for row in np.flatnonzero(~observed[reach:].all(axis=1)) + reach:
-            past = self.transitions[0].view(path[:row])[-reach:]
-            path[row] = self.transitions[0].predictor.one_step(np.vstack([past, path[row]]))[-1]
-        result = path.copy()
-        for first in range(0, len(path), 40):
-            result[first : first + 40] = self.transitions[0].view(path[: first + 70])[first : first + 40]
-        return result
+        """Return one run (time, variables) without its noise, and with its gaps filled by the dynamics."""
+        origins = np.zeros(1, np.int64)
+        batch = ForecastBatch(values[None], observed[None], origins, np.empty((1, 0, values.shape[1])), origins)
+        (filled,) = self._filled(batch)
+        return trimmed_mean([transition.smoothed(filled, observed) for transition in self.transitions[:_SMOOTHERS]])
 
     def start(self, batch: ForecastBatch) -> Rollout:
-        """Return a rollout from each model's view of the pasts, with recent gaps left for it to fill."""
+        """Return a rollout from each model's view of the pasts, with the gaps at their ends left for it to fill."""
         batch = batch.recent(self.memory)
-        reach = self.least_history
-        pasts = np.repeat(batch.past[:, None], len(self.transitions), axis=1)
-        for member, transition in enumerate(self.transitions):
-            for origin, first in enumerate(batch.absent):
-                pasts[origin, member, first:] = transition.view(batch.past[origin, first:])
-        if not batch.observed.all():
-            gaps = ~batch.observed & (np.arange(batch.known) >= reach + batch.absent[:, None])[..., None]
-            gaps[..., self.transitions[0].predictor.predicted :] = False
-            np.copyto(pasts, np.nan, where=gaps[:, None])
+        filled = self._filled(batch)
+        pasts = np.repeat(filled[:, None], len(self.transitions), axis=1)
+        ends = observed_lengths(np.where(batch.observed[..., : self._predicted].any(axis=2), 0, np.nan).T)
+        for origin, (first, end) in enumerate(zip(batch.absent, ends, strict=True)):
+            end = max(end, first + self.least_history)
+            for member, transition in enumerate(self.transitions):
+                rows = origin, slice(first, end)
+                pasts[origin, member, first:end] = transition.view(filled[rows], batch.observed[rows])
+            pasts[origin, :, end:, : self._predicted] = np.nan
         return self.team.start(pasts, batch)
+
+    def _filled(self, batch: ForecastBatch) -> Floats:
+        """Return the pasts with their gaps forecast from the rows before, where there is a state to start from."""
+        reach = self.least_history
+        gaps = ~batch.observed & (np.arange(batch.known) >= reach + batch.absent[:, None])[..., None]
+        gaps[..., self._predicted :] = False
+        if self.transitions[0].is_filtered and gaps.any():
+            gaps = binary_opening(gaps, np.ones((1, _SHORT_GAP + 1, 1), bool))
+        if not gaps.any():
+            return batch.past
+        pasts = np.repeat(np.where(gaps, np.nan, batch.past)[:, None], len(self.transitions), axis=1)
+        rollout = self.team.start(pasts, batch)
+        rollout.advance(batch.future[:, :0])
+        return rollout.pasts[:, 0]
+
+    @property
+    def _predicted(self) -> int:
+        return self.transitions[0].predictor.predicted
 
     @cached_property
     def one_step_model(self) -> Forecaster:
@@ -175,7 +84,7 @@ class Dynamics(Forecaster):
 
     @property
     def memory(self) -> int:
-        return self.least_history + _FILTERED_ROWS
+        return self.least_history + FILTERED_ROWS
 
     @cached_property
     def least_history(self) -> int:

@@ -10,14 +10,13 @@ from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.quantile_table import width
 from rbfcast.core.series import Series
 from rbfcast.learners.pipeline import Pipeline
-from rbfcast.learners.recursive.dynamics import DenoisedTransitionModel
 from rbfcast.selection.rolling_origin import FoldForecasts
 from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
 from rbfcast.uncertainty.interval_model import IntervalModel
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 
-_PAIRS = 12  # of paths; the errors of many windows average out theirs
+_PAIRS = 8  # of paths; the errors of many windows average out theirs
 _LINEAR = 0.3  # of the climatology's width, up to which the ensemble's width is proportional to its perturbation
 _LATE = 0.01  # of the widest that it gets there: narrower steps are ignored
 _FACTORS = np.geomspace(1e-5, 1e5, 101)  # on the perturbation, to try
@@ -71,7 +70,7 @@ class SpreadCalibrator:
         ]
         inside = np.concatenate(scaled_errors) ** 2 <= 1 + _FACTORS[:, None] ** 2 * np.concatenate(spreads)
         factor = _FACTORS[np.argmax(np.append(inside.mean(axis=1)[:-1] >= 0.8, True))]
-        below_noise = factor < 1 and isinstance(perturbation.surrogates[0].transition, DenoisedTransitionModel)
+        below_noise = factor < 1 and perturbation.surrogates[0].transition.is_filtered
         prior_windows = _PRIOR_WINDOWS_OF_NOISE if below_noise else _PRIOR_WINDOWS
         weight = len(scaled_errors) / (len(scaled_errors) + prior_windows)
         perturbation_log_sd = float(np.sqrt(weight * max(np.var(ratios) - _CHANCE_VARIANCE, 0)).clip(*_LOG_SD_RANGE))

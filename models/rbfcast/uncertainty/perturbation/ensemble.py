@@ -9,15 +9,12 @@ from scipy.special import ndtri
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.forecast_batch import ForecastBatch
-from rbfcast.learners.recursive.dynamics import DenoisedTransitionModel, Dynamics
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.recursion import Rollout
 from rbfcast.uncertainty.draws import RandomStream
 from rbfcast.uncertainty.perturbation.attractor_guard import STAGE, AttractorGuard, GuardedRollout
 from rbfcast.uncertainty.perturbation.surrogates import Surrogate
 
-_FILTERED_SHOCK = 0.03  # the shock at each step, as a share of the perturbation
-_PLAIN_SHOCK = 0.3  # the same without a filter, where the shocks stand for the start's error too
-_PERTURBED_ROWS = 50  # before the state; noise in older ones has little left to say of it
 _MAX_PERTURBATION = 0.3  # standard deviations, beyond which a path is lost at once anyway
 
 
@@ -88,14 +85,13 @@ class _SurrogatePaths:
         self._randoms = randoms
         view = center.pasts[0, surrogate.member]
         reach = center.team.reach
-        view = view[min(absent, len(view) - reach) :][-reach - _PERTURBED_ROWS :]
+        view = view[min(absent, len(view) - reach) :][-reach - surrogate.transition.perturbed_rows :]
         draws = self._draws(2, *view.shape) * perturbations[:, None]
         leftover = surrogate.transition.leftover_noise(view, draws)[:, -reach:]
         pasts = view[-reach:] + _antithetic(leftover)
         rollout = Rollout(surrogate.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
         self._rollout = GuardedRollout(guard, rollout)
-        share = _FILTERED_SHOCK if isinstance(surrogate.transition, DenoisedTransitionModel) else _PLAIN_SHOCK
-        self._shocks = share * perturbations / surrogate.transition.predictor.scale
+        self._shocks = surrogate.transition.shock_share * perturbations / surrogate.transition.predictor.scale
 
     def advance(self, before: Floats, ahead: Floats) -> Floats:
         """Return the paths' next stage; shape (pairs, 2, STAGE, variables).

@@ -6,8 +6,9 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.series import Series
-from rbfcast.learners.recursive.dynamics import Dynamics, TransitionModel
+from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
+from rbfcast.learners.recursive.transitions import TransitionModel
 from rbfcast.rbf.kernels import farthest_first
 from rbfcast.rbf.network import Network, Units
 from rbfcast.rbf.ridge import solve_restricted
@@ -63,7 +64,7 @@ def surrogates_of(dynamics: Dynamics, series: Series) -> tuple[Surrogate, ...]:
         steering = 0.0
         if not _is_light(predictor):
             predictor, steering = _distill(predictor, series)
-        alone = Dynamics((replace(transition, predictor=predictor),), dynamics.recursion_limits)
+        alone = replace(dynamics, transitions=(replace(transition, predictor=predictor),))
         surrogates.append(Surrogate(alone, member, steering))
     return tuple(surrogates)
 
