@@ -15,14 +15,14 @@ from rbfcast.core.gaps import interpolate_gaps
 from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
-from rbfcast.rbf.prediction_error import FieldFit, substituted
+from rbfcast.rbf.prediction_error import FieldFit
 
 LAWFUL = 1e-4  # a ratio of process noise below which a field is taken for the law
 _LEAST_SIZE = 3  # variables, without which a flow cannot be chaotic
 _MOST_WEIGHTS, _MOST_HIDDEN_WEIGHTS = 400, 105  # of a field with no hidden variables, and of one with some
 _DEGREES = (2, 3, 4)
-_GUESSES = 3  # that race for each size
-_RACE_ROUNDS, _ROUNDS, _TOLERANCE = 2, 10, 0.01
+_GUESSES = 2  # from the smaller field, and as many afresh, that race for each size
+_RACE_ROUNDS, _ROUNDS, _TOLERANCE = 2, 12, 0.003
 _RATES = (0.06, 1.6)  # at which a guessed variable decays, in units of the series' angular frequency
 _GUESS_RIDGE = 0.1  # for each row; a guess that starts with weak couplings ends in a better minimum
 _LOOSE = 1e-2  # the ratio that a changed field starts from, at least
@@ -36,13 +36,14 @@ def search_field(readings: Readings, frequency: float, substeps: int, random: np
     for size, degree in _shapes(measured):
         if degree > _DEGREES[0]:
             starts = [_extended(found[size, degree - 1], size, degree)]
-        elif smaller := found.get((size - 1, degree)):
-            starts = [_with_new_variable(smaller, frequency, random) for _ in range(_GUESSES)]
+        elif size == measured:
+            starts = [FieldFit(_guess(readings, size, frequency, random), readings, substeps)]
         else:
-            count = _GUESSES if size > measured else 1
-            starts = [FieldFit(_guess(readings, size, frequency, random), readings, substeps) for _ in range(count)]
-        leader = min((start.improved(_RACE_ROUNDS, 0) for start in starts), key=penalized_loss)
-        found[size, degree] = fit = leader.improved(_ROUNDS, _TOLERANCE)
+            smaller = found.get((size - 1, degree))
+            starts = [_with_new_variable(smaller, frequency, random) for _ in range(_GUESSES)] if smaller else []
+            while len(starts) < 2 * _GUESSES:
+                starts.append(FieldFit(_guess(readings, size, frequency, random), readings, substeps))
+        found[size, degree] = fit = _raced(starts)
         if fit.ratio < LAWFUL:
             return _pruned(fit)
     return min(found.values(), key=penalized_loss)
@@ -70,14 +71,20 @@ def _shapes(measured: int) -> list[tuple[int, int]]:
 
 
 def _guess(readings: Readings, size: int, frequency: float, random: np.random.Generator) -> Network:
-    """Return a field by regression on guessed states: the readings, a slope, and a smoothed random quadratic."""
+    """Return a field by regression on guessed states: the readings, a slope, and leaky integrals.
+
+    The last integral is of a random quadratic, which breaks any symmetry of signs.
+    """
     values = interpolate_gaps(np.nan_to_num(readings.values), ~np.isnan(readings.values))
     states = values
     if size > values.shape[1]:
         width = random.uniform(0.3, 0.8) / frequency
         slope = gaussian_filter1d(values[:, 0], width, order=1, mode="nearest")
         states = np.column_stack([values, slope / (slope.std() or 1)])
-        drive = ((states @ random.normal(size=(2, 2))) * states).sum(axis=1)
+    while (known := states.shape[1]) < size:
+        drive = states[:, 0]
+        if known == size - 1 or known > 2:
+            drive = ((states @ random.normal(size=(known, known))) * states).sum(axis=1)
         hidden = _integrated(drive - drive.mean(), _random_rate(frequency, random))
         states = np.column_stack([states, hidden / (hidden.std() or 1)])
     units = monomials(size, _DEGREES[0])
@@ -118,22 +125,35 @@ def _with_new_variable(fit: FieldFit, frequency: float, random: np.random.Genera
 
 
 def _pruned(law: FieldFit) -> FieldFit:
-    """Return a law without the hidden direction that the others read least, for as long as it then does as well."""
+    """Return a law of a lower degree, or with one hidden variable fewer, for as long as that does as well."""
     measured = law.readings.values.shape[1]
-    size = law.velocity.weights.shape[1]
-    if size <= max(measured, _LEAST_SIZE):
+    states = law.states
+    velocities = law.velocity(states)
+    size = states.shape[1]
+    degree = int(law.velocity.units.centers.max())
+    shapes = [(np.eye(size), degree - 1)] if degree > _DEGREES[0] else []
+    if size > max(measured, _LEAST_SIZE):
+        # Each direction is left out in turn, of those that the measured variables read most and least.
+        slopes = law.velocity.slopes(states)
+        seen = np.concatenate([slopes[:, :measured], (slopes @ slopes)[:, :measured] / slopes.std()], axis=1)
+        axes = np.eye(size)
+        axes[measured:, measured:] = np.linalg.svd(seen[..., measured:].reshape(-1, size - measured), False)[2].T
+        shapes += [(np.delete(axes, axis, axis=1), degree) for axis in range(measured + 1, size)]
+    starts = []
+    for kept, kept_degree in shapes:
+        units = monomials(kept.shape[1], kept_degree)
+        weights = np.linalg.lstsq(units.activations(states @ kept), velocities @ kept)[0]
+        starts.append(replace(law, velocity=Network(units, weights), ratio=_LOOSE))
+    if not starts:
         return law
-    # The last right singular vector of the observability matrix over two steps of the Jacobian.
-    slopes = law.velocity.slopes(law.states)
-    seen = np.concatenate([slopes[:, :measured], (slopes @ slopes)[:, :measured] / slopes.var() ** 0.5], axis=1)
-    mixing = np.eye(size)
-    mixing[measured:, measured:] = np.linalg.svd(seen[..., measured:].reshape(-1, size - measured), False)[2].T
-    turned = substituted(law.velocity, mixing, np.zeros(size))
-    states = law.states @ mixing
-    units = monomials(size - 1, int(turned.units.centers.max()))
-    weights = np.linalg.lstsq(units.activations(states[:, :-1]), turned(states)[:, :-1])[0]
-    smaller = replace(law, velocity=Network(units, weights), ratio=_LOOSE).improved(_ROUNDS // 2, _TOLERANCE)
-    return _pruned(smaller) if smaller.ratio < LAWFUL and penalized_loss(smaller) < penalized_loss(law) else law
+    smaller = _raced(starts)
+    return _pruned(smaller) if penalized_loss(smaller) < penalized_loss(law) else law
+
+
+def _raced(starts: list[FieldFit]) -> FieldFit:
+    """Improve each start a little, and the best of them in full."""
+    leader = min((start.improved(_RACE_ROUNDS, 0) for start in starts), key=penalized_loss)
+    return leader.improved(_ROUNDS, _TOLERANCE)
 
 
 def _random_rate(frequency: float, random: np.random.Generator) -> float:

@@ -20,7 +20,7 @@ _RATIO_STEP = 8.0
 _FREEDOM = 4  # of the Student distribution of innovations, by which a few lost rows do not rule the fit
 _ROUND = 4  # steps between tunings of the process noise
 _TRIES = 2  # of one step, with ever more damping
-_FIRST_DAMPING, _LEAST_DAMPING = 1.0, 1e-4
+_FIRST_DAMPING, _LEAST_DAMPING = 1.0, 0.3  # Steps with less end in worse minima.
 _OFF_FLOOR, _CORRECTING = 5.0, 10.0  # the most loss that a second step may make up for, and the factor on its damping
 
 

@@ -23,7 +23,7 @@ from rbfcast.learners.recursive.flow import (
 )
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
-from rbfcast.rbf.field_search import LAWFUL, is_searchable, search_field
+from rbfcast.rbf.field_search import LAWFUL, is_searchable, penalized_loss, search_field
 from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
@@ -31,9 +31,11 @@ from rbfcast.rbf.prediction_error import FieldFit
 
 _USUAL_TURN, _COARSE_TURN, _MAP_TURN = 0.2, 0.3, 0.62  # radians a step: of a well sampled flow, a coarse one, no flow
 _MOST_STRIDE = 8
-_SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 500, 150, 4000
-_DITHER = 0.007  # deviations of noise that the search adds, so that a law is told by its need of no process noise
-_ROUNDS, _TOLERANCE = 5, 0.02  # of the fit on all the rows
+_ATTEMPTS = 2
+_SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 400, 150, 4000
+_DITHER = 0.005  # deviations of noise that the search adds, so that a law is told by its need of no process noise
+_ROUNDS, _TOLERANCE = 10, 0.001  # of the fit on all the rows
+_FIRST_ROUNDS, _NEARLY_LAWFUL = 3, 0.05  # after which it goes on only with a lower ratio of process noise than this
 _LOOSE = 1e-3  # the least ratio of process noise that it starts from
 _LEAST_RATIO = 1e-6  # that is served, as the weights are not exact
 _EXACT_SUBSTEPS, _EXACT_TOLERANCE = 8, 0.2  # of a law without noise
@@ -63,9 +65,9 @@ class PolynomialOde(Learner):
         series = series.tail(_TRAINING_STEPS * self.stride)
         velocity = Network(monomials(len(self.start[0]), self.degree), np.array(self.start))
         readings = _readings(series, np.array(self.offset), np.array(self.scale), self.stride)
-        fit = FieldFit(velocity, readings, self.substeps, max(self.ratio, _LOOSE)).improved(
-            _ROUNDS, _EXACT_TOLERANCE if self.substeps == _EXACT_SUBSTEPS else _TOLERANCE
-        )
+        fit = FieldFit(velocity, readings, self.substeps, max(self.ratio, _LOOSE))
+        tolerance = _EXACT_TOLERANCE if self.substeps == _EXACT_SUBSTEPS else _TOLERANCE
+        fit = fit.improved(_ROUNDS if self.is_law else _FIRST_ROUNDS, tolerance)
         flow = FlowTransitionModel(
             self._predictor(fit.velocity),
             len(self.offset),
@@ -105,17 +107,14 @@ def find_ode(series: Series, network: KernelNetwork) -> PolynomialOde | None:
     offset = series.values.mean(axis=0)
     readings = _readings(series, offset, series.deviations, stride)
     random = np.random.default_rng(network.seed)
-    rows = np.flatnonzero(readings.rows_into_run % stride == 0)[-_SEARCH_STEPS:]
-    into_run = np.minimum(readings.rows_into_run[rows] // stride, np.arange(len(rows)))
-    sample = Readings(readings.values[rows] + random.normal(0, _DITHER, (len(rows), measured)), into_run)
-    if sample.counted.sum(axis=0).min() < _LEAST_READINGS:
+    dithered = replace(readings, values=readings.values + random.normal(0, _DITHER, readings.values.shape))
+    if (fit := _best_field(dithered, turn, random)) is None:
         return None
-    found = search_field(sample, turn * stride, 1 if turn < _COARSE_TURN else 2, random)
-    velocity = Network(found.velocity.units, found.velocity.weights / stride)
-    fit = FieldFit(velocity, readings, found.substeps, max(found.ratio, _LOOSE)).improved(_ROUNDS, _TOLERANCE)
-    is_law = min(found.ratio, fit.ratio) < LAWFUL
-    if is_law and fit.loss < np.log(_EXACT):
-        fit = replace(fit, substeps=_EXACT_SUBSTEPS).improved(_ROUNDS, _EXACT_TOLERANCE)
+    is_law = fit.ratio < LAWFUL
+    if fit.ratio < _NEARLY_LAWFUL:
+        exact = replace(fit, readings=readings, ratio=1.0).improved(1, 0)
+        if exact.loss < np.log(_EXACT):
+            fit = replace(exact, substeps=_EXACT_SUBSTEPS).improved(_ROUNDS, _EXACT_TOLERANCE)
     if not np.isfinite(fit.loss):
         return None
     return PolynomialOde(
@@ -129,6 +128,28 @@ def find_ode(series: Series, network: KernelNetwork) -> PolynomialOde | None:
         network=network,
         is_law=is_law,
     )
+
+
+def _best_field(readings: Readings, turn: float, random: np.random.Generator) -> FieldFit | None:
+    """Search on the last stretch of the readings and, unless that finds their law, on the one before."""
+    stride = readings.stride
+    substeps = 1 if turn < _COARSE_TURN else 2
+    every_row = np.flatnonzero(readings.rows_into_run % stride == 0)
+    fits = []
+    for attempt in range(_ATTEMPTS):
+        rows = every_row[: max(len(every_row) - attempt * _SEARCH_STEPS, _SEARCH_STEPS)][-_SEARCH_STEPS:]
+        stretch = Readings(
+            readings.values[rows], np.minimum(readings.rows_into_run[rows] // stride, np.arange(len(rows)))
+        )
+        if stretch.counted.sum(axis=0).min() < _LEAST_READINGS:
+            break
+        found = search_field(stretch, turn * stride, substeps, random)
+        velocity = Network(found.velocity.units, found.velocity.weights / stride)
+        fit = FieldFit(velocity, readings, substeps, max(found.ratio, _LOOSE)).improved(_FIRST_ROUNDS, _TOLERANCE)
+        fits.append(fit.improved(_ROUNDS, _TOLERANCE) if fit.ratio < _NEARLY_LAWFUL else fit)
+        if fits[-1].ratio < LAWFUL:
+            break
+    return min(fits, key=penalized_loss, default=None)
 
 
 def _readings(series: Series, offset: Floats, scale: Floats, stride: int) -> Readings:

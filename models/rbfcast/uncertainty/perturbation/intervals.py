@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,14 @@ from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 
 _LOST_WIDENING = 3  # a past that widens the start so many times says nothing of how long the forecast is useful
 _CHECK_SPACING = 1.3  # the stages grow by this factor between checks of whether the climatology has taken over
+_NEAR = 0.1  # of the range: a path that has always been this near the free run follows it
+_FOLLOWING = (0.1, 0.3)  # the shares of such paths between which the forecast goes over from their median to it
+
+
+class _Stage(NamedTuple):
+    free_run: Floats  # (steps, targets)
+    table: Floats  # (quantiles, steps, targets), about the free run
+    following: Floats  # (steps, targets): the share of the paths that follow it
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,28 +75,33 @@ class EnsembleIntervals:
     def _spreads(self) -> list[QuantileTable]:
         """Each target's quantiles. Once the climatology has taken over for all, the last step is repeated."""
         weights = harrell_davis_weights(2 * self.pairs)
-        tables = []
-        free = []
+        near = _NEAR * np.array([blend.climatology.high - blend.climatology.low for blend in self.blends])
+        following = np.ones((2 * self.pairs, 1, len(near)), bool)
+        stages = []
         due = 1.0
         stream = RandomStream()  # No quantile depends on a series' id.
         for stage in self._stages(self.perturbation, self.pairs, stream):
-            free.append(stage[0])
-            tables.append(np.einsum("rp,pst->rst", weights, np.sort(stage[1:] - stage[0], axis=0)))
-            if len(free) >= due:
+            offsets = stage[1:] - stage[0]
+            following = following[:, -1:] & np.logical_and.accumulate(np.abs(offsets) < near, axis=1)
+            table = np.einsum("rp,pst->rst", weights, np.sort(offsets, axis=0))
+            stages.append(_Stage(stage[0], table, following.mean(axis=0)))
+            if len(stages) >= due:
                 due *= _CHECK_SPACING
-                if all(self._is_fully_blended(at, spread) for at, spread in enumerate(self._with_noise(free, tables))):
+                if all(self._is_fully_blended(at, spread) for at, spread in enumerate(self._with_noise(stages))):
                     break
-        held = np.arange(self.start.batch.steps).clip(max=len(free) * STAGE - 1)
-        return [QuantileTable(center[held], table[:, held]) for center, table in self._with_noise(free, tables)]
+        held = np.arange(self.start.batch.steps).clip(max=len(stages) * STAGE - 1)
+        return [QuantileTable(center[held], table[:, held]) for center, table in self._with_noise(stages)]
 
-    def _with_noise(self, free: list[Floats], tables: list[Floats]) -> Iterator[QuantileTable]:
-        """Yield each target's quantiles with noise added, from the free run's stages and the quantiles about them."""
-        for path, table, noise in zip(
-            np.vstack(free).T, np.moveaxis(np.hstack(tables), 2, 0), self._noises, strict=True
-        ):
+    def _with_noise(self, stages: list[_Stage]) -> Iterator[QuantileTable]:
+        """Yield each target's center, and its quantiles with noise added."""
+        joined = _Stage(*(np.concatenate(parts, axis=-2) for parts in zip(*stages, strict=True)))
+        for target, noise in enumerate(self._noises):
+            path, table, following = (part[..., target] for part in joined)
             offsets = table - table[MEDIAN]
-            # Within the paths' own sampling error, the free run is the better estimate of their median.
-            center = path + np.clip(0, table[MEDIAN - 1], table[MEDIAN + 1])
+            # The free run is the forecast while it is the likeliest path. Later the paths' median is, unless the free
+            # run lies within their sampling error of it.
+            leaving = np.interp(following, _FOLLOWING, (1, 0))
+            center = path + leaving * np.clip(0, table[MEDIAN - 1], table[MEDIAN + 1])
             yield QuantileTable(center, path + table[MEDIAN] + np.sign(offsets + noise) * np.hypot(offsets, noise))
 
     def _is_fully_blended(self, target: int, spread: QuantileTable) -> bool:
