@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
+from rbfcast.core.keys import key_names
+
 Role = Literal["target", "covariate", "input"]
 """A target is to be forecast. A covariate is seen only up to now. An input's future is given."""
 
@@ -65,6 +67,16 @@ class Schema:
     def holidays(self) -> str | None:
         """The country or region whose holidays are an input, or None."""
         return self.reading.get("holidays")
+
+    @cached_property
+    def key_names(self) -> tuple[str, ...]:
+        """The names of a panel's id columns."""
+        return key_names(self.reading)
+
+    @property
+    def absent_is_zero(self) -> bool:
+        """Whether a step with no row has the value 0, as in an export of sales."""
+        return self.reading.get("absent") == "zero"
 
     @cached_property
     def sources(self) -> list[Source]:

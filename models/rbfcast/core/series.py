@@ -46,6 +46,7 @@ class Series:
     numbering: Numbering | None = None  # where its times are plain numbers
     inherited_holidays: str | None = None  # the country of the series that these columns were selected from
     joins: tuple[int, ...] = ()  # the position of the first row of each run but the first
+    compared: Floats | None = None  # the user's own forecast of the first target in each row, for a backtest to score
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):

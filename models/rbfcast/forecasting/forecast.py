@@ -122,7 +122,7 @@ class Forecast:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of `/predict`'s JSON answer."""
-        targets = [target.to_dict() for target in self._targets]
+        targets = [target.to_dict() for target in self.targets]
         return {
             "horizon": self.horizon,
             "forecast": targets[0]["forecast"][:],
@@ -164,7 +164,8 @@ class Forecast:
         save_scenes(self.scenes(), path)
 
     @property
-    def _targets(self) -> tuple[Target, ...]:
+    def targets(self) -> tuple[Target, ...]:
+        """Each target's steps, whether there is one or several."""
         return self.variables or (Target(None, self.forecast, self.intervals, self.paths),)
 
     def scenes(self) -> list[PlotData]:
@@ -178,7 +179,7 @@ class Forecast:
                 name=target.name,
                 paths=() if target.paths is None else tuple(target.paths[:DRAWN_PATHS]),
             )
-            for target in self._targets
+            for target in self.targets
         ]
         histories = self.backdrops() if self.backdrops else ()
         return list(map(PlotData.before, scenes, histories)) if histories else scenes
@@ -187,7 +188,7 @@ class Forecast:
         columns: dict[str, list[Any]] = {"step": list(range(1, self.horizon + 1))}
         if self.timestamps is not None:
             columns["timestamp"] = self.timestamps
-        for target in self._targets:
+        for target in self.targets:
             suffix = f"_{target.name}" if self.variables else ""
             columns[f"forecast{suffix}"] = target.forecast.tolist()
             for band in target.intervals:

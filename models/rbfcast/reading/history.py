@@ -13,6 +13,7 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.options import FILE_OPTIONS, Limits, ReadOptions
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
+from rbfcast.reading.absent import with_absent_rows
 from rbfcast.reading.ids import blanked, ids_in
 from rbfcast.reading.picking import Readings, pick, pick_again
 from rbfcast.reading.reader import list_readings, table_of, to_even_series
@@ -34,7 +35,10 @@ def read_like(schema: Schema, calendar: Calendar | None, source: Any, timestamps
         options = recorded_options(schema, *FILE_OPTIONS, "frequency")
     if readings.stamps is not None and readings.stamps.dated and calendar is not None:
         readings = replace(readings, stamps=history_on_model_clock(readings.stamps, calendar))
-    return to_even_series(replace(readings, schema=schema), options, limits, calendar)
+    readings = replace(readings, schema=schema)
+    if schema.absent_is_zero and readings.stamps is not None:
+        readings, _ = with_absent_rows(readings, np.array([0, len(readings.values)]), options, limits, calendar)
+    return to_even_series(readings, options, limits, calendar)
 
 
 def readings_of(schema: Schema, source: Any, timestamps: Any, limits: Limits) -> Readings:

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Integers, spread_evenly
-from rbfcast.core.errors import InputError, quoted
-from rbfcast.core.options import Limits, ReadOptions
+from rbfcast.core.errors import InputError, listed, quoted
+from rbfcast.core.keys import joined_id, split_id
+from rbfcast.core.options import ROLE_OPTIONS, Limits, ReadOptions
 from rbfcast.core.schema import Schema, Source
 from rbfcast.core.series import Series
-from rbfcast.reading.checks import too_long_error
+from rbfcast.reading.checks import check_magnitude, too_long_error
 from rbfcast.reading.columns import SAMPLE, Column, TextColumn
 from rbfcast.reading.history import pick_with_fit_options
-from rbfcast.reading.ids import blanked, id_column, ids_in, run_column
+from rbfcast.reading.ids import blanked, id_columns, ids_in, run_column
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.picking import locate_columns, pick, readings_for_roles, values_of
-from rbfcast.reading.reader import first_table, read_values, to_even_series
+from rbfcast.reading.reader import first_table, read_values, to_new_series
 from rbfcast.reading.roles import given_roles, infer_roles
 from rbfcast.reading.runs import joined_runs
 from rbfcast.reading.sources import as_tabular
@@ -31,49 +32,89 @@ from rbfcast.reading.values.categories import encode_column
 from rbfcast.reading.values.numbers import is_missing
 
 _TIME_NAME = re.compile("ds|t|time|step|period|year")
+_JOINED = "id"  # the column that may stand for several id columns, as it does in a forecast's table
 _TRIED = 20  # series that are looked at to settle what holds for all
 
 
 def read_series_or_panel(
-    source: Any, timestamps: Any, options: ReadOptions, limits: Limits, horizon: int | None = None
+    source: Any,
+    timestamps: Any,
+    options: ReadOptions,
+    limits: Limits,
+    horizon: int | None = None,
+    compare: str | None = None,
 ) -> Series | LongTable:
-    """Read a source as `read` does, but return a `LongTable` if it holds many series."""
+    """Read a source as `read` does, but return a `LongTable` if it holds many series.
+
+    `compare` names a column with the user's own forecast, which is kept beside the variables.
+    """
     if (data := as_tabular(source, timestamps)) is None:
+        if compare is not None:
+            raise InputError("compare names a column, and this is a list of values; send a table", "invalid_option")
         return read_values(source, timestamps, options, limits)
     table = first_table(data, options, limits)
+    if compare is not None:
+        table = _with_compared(table, compare)
     if (column := run_column(table)) is not None and len(table):
-        return joined_runs(_read_long_table(table, "run_column", column, limits, horizon), options, limits)
-    if (column := id_column(table)) is None or not len(table):
-        return to_even_series(pick(table, options, limits, horizon), options, limits)
-    return _with_calendar(_read_long_table(table, "id_column", column, limits, horizon))
+        return joined_runs(_read_long_table(table, "run_column", [column], limits, horizon), options, limits)
+    if not (columns := id_columns(table)) or not len(table):
+        return to_new_series(pick(table, options, limits, horizon), options, limits)
+    return _with_calendar(_read_long_table(table, "id_column", columns, limits, horizon).with_absent_rows(limits))
+
+
+def _with_compared(table: Table, name: str) -> Table:
+    """Return the table with the column of the user's own forecast set apart, so that no fit sees it."""
+    column = table.find("compare", name)
+    named = [table.find_all(option, name) for option in ROLE_OPTIONS for name in getattr(table.options, option) or ()]
+    if any(column in columns for columns in (*named, id_columns(table))):
+        raise InputError(f"compare is {table.label(column)}; give it no other role", "conflicting_options")
+    if table.columns[column].kind not in ("number", "empty") or np.isnan(compared := table.numbers(column)).all():
+        raise InputError(f"compare is {table.label(column)}, which holds no forecasts; name another", "invalid_option")
+    check_magnitude(compared, name)
+    return replace(blanked(table, column), compared=compared)
 
 
 def read_long_history(schema: Schema, sources: Sequence[Source], source: Any, field: str, limits: Limits) -> LongTable:
-    """Read these variables from a new long table, as they were read from the one that left the schema."""
-    name = schema.reading["id_column"]
+    """Read these variables, if any, from a new long table, as they were read from the one that left the schema."""
+    names = schema.key_names
     if (data := as_tabular(source, None)) is None:
+        noun = "columns" if len(names) > 1 else "column"
         raise InputError(
-            f"the model has many series, so {field} must be a table with the column {quoted(name)}", "missing_variable"
+            f"the model has many series, so {field} must be a table with the {noun} {listed(names)}", "missing_variable"
         )
 
     def read_table(table: Table) -> LongTable:
-        ids_column, *columns = locate_columns(table, [Source(name), *sources], field)
-        table, ids, codes = _extract_ids(table, ids_column, limits)
+        has_joined_ids = len(names) > 1 and bool(table.named(_JOINED)) and not any(map(table.named, names))
+        keys = [Source(name) for name in ([_JOINED] if has_joined_ids else names)]
+        located = locate_columns(table, [*keys, *sources], field)
+        columns = located[len(keys) :]
+        table, ids, codes = _extract_ids(table, located[: len(keys)], limits)
+        if has_joined_ids:
+            _check_joined_ids(ids, names)
         timing = _find_time_as_at_fit(table, schema, set(columns))
         _check_labels(table, timing, set(columns), codes)
         faults = _series_faults(table, [*zip(columns, sources, strict=True)], timing, ids, codes)
         rows, bounds = _rows_by_series(table, columns, ids, codes, faults)
         table = take_rows(table, rows)
         timing = timing.take(rows)
-        values = values_of(table, columns, sources, timing.axis, limits)
+        values = values_of(table, columns, sources, timing.axis, limits) if sources else np.empty((len(rows), 0))
         return LongTable(tuple(ids), bounds, values, timing.stamps, schema, table.repairs, faults)
 
     return pick_with_fit_options(schema, data, limits, read_table)
 
 
-def representative_series(table: Table, column: int, limits: Limits) -> Table:
-    """Return the series that best shows the columns' roles, as a table of its own. `column` holds the ids."""
-    table, _, codes = _extract_ids(table, column, limits)
+def _check_joined_ids(ids: list[str], names: Sequence[str]) -> None:
+    for name in ids:
+        keys = split_id(name)
+        if len(keys) != len(names) or not all(keys) or joined_id(keys) != name:
+            raise InputError(
+                f"the id {quoted(name)} should be the values of {listed(names)} joined by /", "invalid_value"
+            )
+
+
+def representative_series(table: Table, columns: list[int], limits: Limits) -> Table:
+    """Return the series that best shows the columns' roles, as a table of its own. `columns` hold the ids."""
+    table, _, codes = _extract_ids(table, columns, limits)
     return _choose_representative(table, codes)[1]
 
 
@@ -99,18 +140,20 @@ def _choose_representative(table: Table, codes: Integers) -> tuple[Integers, Tab
     return max(samples, key=lambda pair: score(pair[1]))
 
 
-def _read_long_table(table: Table, option: str, column: int, limits: Limits, horizon: int | None) -> LongTable:
-    """Read a long table for a fit. `column` holds the ids of its series or of its runs, as `option` says.
+def _read_long_table(table: Table, option: str, columns: list[int], limits: Limits, horizon: int | None) -> LongTable:
+    """Read a long table for a fit. `columns` hold the ids of its series or of its runs, as `option` says.
 
     One series shows which columns are the time and the variables, as a table of its own would.
     """
-    names = {option: _column_reference(table, column)}
+    references = [_column_reference(table, column) for column in columns]
+    names: dict[str, Any] = {option: references if len(references) > 1 else references[0]}
     form = table.form if option == "run_column" else "table"  # Each list of a run is a variable, as without runs.
-    table, ids, codes = _extract_ids(table, column, limits)
+    table, ids, codes = _extract_ids(table, columns, limits)
     sample_rows, sample = _choose_representative(table, codes)
     given = given_roles(replace(table, form=form), table.options)
-    if column in given:
-        raise InputError(f"{quoted(names[option])} holds the ids; give it no other role", "conflicting_options")
+    for column, reference in zip(columns, references, strict=True):
+        if column in given:
+            raise InputError(f"{quoted(reference)} holds the ids; give it no other role", "conflicting_options")
     timing = _find_long_time(table, sample, set(given))
     _check_labels(table, timing, set(given), codes)
     roles, notices = infer_roles(replace(sample, form=form), timing.take(sample_rows), given, horizon)
@@ -123,18 +166,27 @@ def _read_long_table(table: Table, option: str, column: int, limits: Limits, hor
     first, *others = readings.schema.sources
     first = replace(first, name=first.name or _column_reference(table, next(iter(roles))))
     schema = Schema.of([first, *others], {**readings.schema.reading, **names})
-    return LongTable(tuple(ids), bounds, readings.values, readings.stamps, schema, readings.repairs, faults)
+    return LongTable(
+        tuple(ids),
+        bounds,
+        readings.values,
+        readings.stamps,
+        schema,
+        readings.repairs,
+        faults,
+        compared=readings.compared,
+    )
 
 
-def _extract_ids(table: Table, column: int, limits: Limits) -> tuple[Table, list[str], Integers]:
-    """Return the table with its id column blanked, the ids, and the index of each row's id."""
+def _extract_ids(table: Table, columns: list[int], limits: Limits) -> tuple[Table, list[str], Integers]:
+    """Return the table with its id columns blanked, the ids, and the index of each row's id."""
     if len(table) > limits.points:
         raise too_long_error(len(table), limits, "the table's rows")
-    ids, codes = ids_in(table, column)
+    ids, codes = ids_in(table, *columns)
     if not ids:
-        raise InputError(f"column {table.label(column)} has no ids; send one in each row", "empty_series")
-    columns = [_with_cached_cells(other) for other in blanked(table, column).columns]
-    return replace(table, columns=columns, form="table"), ids, codes
+        raise InputError(f"column {table.listing(columns)} has no ids; send one in each row", "empty_series")
+    table = blanked(table, *columns)
+    return replace(table, columns=[*map(_with_cached_cells, table.columns)], form="table"), ids, codes
 
 
 def _find_long_time(table: Table, sample: Table, variables: set[int]) -> Timing:
@@ -210,7 +262,7 @@ def _rows_by_series(
     table: Table, variables: list[int], ids: list[str], codes: Integers, faults: dict[str, str]
 ) -> tuple[Integers, Integers]:
     """Return the rows of the series without faults, grouped by series, and where each series begins among them."""
-    if len(strays := np.flatnonzero(codes < 0)):
+    if variables and len(strays := np.flatnonzero(codes < 0)):
         cells = table.columns[variables[0]].cells()
         if stray := [row for row in strays.tolist() if cells[row].strip()][:1]:
             raise InputError(
@@ -236,7 +288,7 @@ def _with_calendar(table: LongTable) -> LongTable:
         except InputError as error:
             message = f"series {quoted(table.ids[number])}: {error}"
             if error.code == "repeated_times":
-                message += "; or, if two columns tell the series apart, join them into one"
+                message += "; or, if two columns tell the series apart, give both as id_column"
             refusals.append(InputError(message, error.code))
     if not samples:
         raise refusals[0]

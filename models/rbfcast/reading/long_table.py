@@ -15,6 +15,7 @@ from rbfcast.core.options import FILE_OPTIONS, Limits, ReadOptions
 from rbfcast.core.reports.fit import InputReport
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series, variable_reports
+from rbfcast.reading.absent import with_absent_rows
 from rbfcast.reading.history import recorded_options
 from rbfcast.reading.picking import Readings
 from rbfcast.reading.reader import to_even_series
@@ -33,6 +34,7 @@ class LongTable:
     repairs: tuple[Notice, ...] = ()
     faults: Mapping[str, str] = field(default_factory=dict)  # why a series has no rows
     calendar: Calendar | None = None  # a usual one, which the short ones are likely to keep
+    compared: Floats | None = None  # each row's forecast by the user, for a backtest
 
     @property
     def lengths(self) -> Integers:
@@ -44,7 +46,22 @@ class LongTable:
         if fault := self.faults.get(self.ids[number]):
             raise InputError(fault, "invalid_value")
         rows = np.arange(self.bounds[number], self.bounds[number + 1])
-        return Readings(self.values[rows], self.stamps and self.stamps.take(rows), self.schema)
+        compared = None if self.compared is None else self.compared[rows]
+        return Readings(self.values[rows], self.stamps and self.stamps.take(rows), self.schema, (), compared)
+
+    def with_absent_rows(self, limits: Limits) -> "LongTable":
+        """Return the table with a 0 for each step that has no row, if that is what its absent rows mean."""
+        sent = Readings(self.values, self.stamps, self.schema, self.repairs, self.compared)
+        filled, bounds = with_absent_rows(sent, self.bounds, self._options, limits, self.calendar)
+        return replace(
+            self,
+            bounds=bounds,
+            values=filled.values,
+            stamps=filled.stamps,
+            schema=filled.schema,
+            repairs=filled.repairs,
+            compared=filled.compared,
+        )
 
     def series(self, number: int) -> Series:
         """Return the series at this position, evenly spaced, without the repairs that the whole table reports."""
@@ -60,7 +77,10 @@ class LongTable:
         rows = np.arange(bounds[-1]) + np.repeat(self.bounds[numbers] - bounds[:-1], lengths)
         stamps = self.stamps and self.stamps.take(rows)
         faults = {name: self.faults[name] for name in self.faults.keys() & ids}
-        return replace(self, ids=ids, bounds=bounds, values=self.values[rows], stamps=stamps, faults=faults)
+        compared = None if self.compared is None else self.compared[rows]
+        return replace(
+            self, ids=ids, bounds=bounds, values=self.values[rows], stamps=stamps, faults=faults, compared=compared
+        )
 
     def summary(self) -> InputReport:
         """Return the input report of the whole table."""

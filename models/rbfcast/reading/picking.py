@@ -36,6 +36,7 @@ class Readings:
     stamps: Stamps | None
     schema: Schema
     repairs: tuple[Notice, ...] = ()
+    compared: Floats | None = None  # each row's forecast by the user, for a backtest
 
 
 def pick(table: Table, options: ReadOptions, limits: Limits, horizon: int | None = None) -> Readings:
@@ -44,7 +45,7 @@ def pick(table: Table, options: ReadOptions, limits: Limits, horizon: int | None
     `horizon` tells rows at the end that hold the future from a mere gap.
     """
     _refuse_empty(table)
-    if not names_columns(options) and table.form != "object":
+    if not names_columns(options) and table.form != "object" and table.compared is None:
         table = unpivot(table) or table
     given = given_roles(table, options)
     timing = timing_of(table, set(given))
@@ -70,7 +71,7 @@ def readings_for_roles(table: Table, timing: Timing, roles: Roles, notices: list
     unused = _unused_columns(table, timing, roles)
     schema = Schema.of(sources, _settled_options(table, options, roles, sources, axis, unused))
     repairs = (*table.repairs, *table.guesses, *_order_notice(table, axis), *notices, *_unused_notice(table, unused))
-    return Readings(values, timing.stamps, schema, repairs)
+    return Readings(values, timing.stamps, schema, repairs, table.compared)
 
 
 def pick_again(table: Table, schema: Schema, limits: Limits) -> Readings:

@@ -8,7 +8,7 @@ from rbfcast.core.errors import InputError
 from rbfcast.core.options import MAX_NAME, Limits, ReadOptions
 from rbfcast.core.reports.preview import ColumnRole, Preview, PreviewColumn, Question
 from rbfcast.reading.columns import Column, NumberColumn, TimeColumn
-from rbfcast.reading.ids import id_column, run_column
+from rbfcast.reading.ids import id_columns, run_column
 from rbfcast.reading.long_form import representative_series
 from rbfcast.reading.picking import names_columns, timing_of
 from rbfcast.reading.reader import table_of
@@ -29,8 +29,9 @@ def preview(source: Tabular, options: ReadOptions, limits: Limits, horizon: int 
     What is no table at all is refused. A doubt about its columns comes back as the `question`.
     """
     table = original = table_of(source, options, limits)
-    ids = run_column(table) if options.run_column else id_column(table)
-    if ids is None and not names_columns(options):
+    runs = run_column(table)
+    ids = id_columns(table) if runs is None else [runs]
+    if not ids and not names_columns(options):
         table = unpivot(original) or original
     roles, question = _preview_roles(table, ids, limits, horizon)
     shown = sorted({*range(len(table))[:FIRST_ROWS], *range(len(table))[-LAST_ROWS:]})
@@ -55,15 +56,16 @@ def preview(source: Tabular, options: ReadOptions, limits: Limits, horizon: int 
 
 
 def _preview_roles(
-    table: Table, ids: int | None, limits: Limits, horizon: int | None
+    table: Table, ids: list[int], limits: Limits, horizon: int | None
 ) -> tuple[dict[int, ColumnRole], Question | None]:
     """Return the columns' roles as far as they can be settled, and the question that stopped the rest."""
     roles: dict[int, ColumnRole] = {}
     if not len(table):
         return roles, None
     try:
-        if ids is not None:
-            roles[ids] = "run" if table.options.run_column else "id"
+        if ids:
+            for column in ids:
+                roles[column] = "run" if table.options.run_column else "id"
             table = representative_series(table, ids, limits)
         given = given_roles(table, table.options)
         roles.update(given)

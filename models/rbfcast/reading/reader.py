@@ -17,14 +17,15 @@ from rbfcast.core.gaps import interpolate_gaps, observed_lengths
 from rbfcast.core.notices import Notice
 from rbfcast.core.numbering import Numbering
 from rbfcast.core.options import FILE_OPTIONS, Limits, ReadOptions
-from rbfcast.core.schema import Schema, Source, spans
+from rbfcast.core.schema import Schema, Source, Variable, spans
 from rbfcast.core.series import Series
+from rbfcast.reading.absent import with_absent_rows
 from rbfcast.reading.ahead import future_in_row_order, future_on_steps, holiday_column
 from rbfcast.reading.checks import check_values, too_long_error
 from rbfcast.reading.columns import NumberColumn
 from rbfcast.reading.files.formats import file_table
 from rbfcast.reading.frames import array_table, frame_table, lists_table, values_table
-from rbfcast.reading.ids import id_column
+from rbfcast.reading.ids import id_columns
 from rbfcast.reading.picking import Readings, pick, rows_ahead
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular, flat
 from rbfcast.reading.table import Table
@@ -61,13 +62,13 @@ def read_file(
     table = first_table(data, options, limits)
     if options.run_column:
         raise InputError("run_column applies to a fit; leave it out", "invalid_option")
-    if id_column(table) is not None:
+    if id_columns(table):
         raise InputError(
             "the table holds many series, and this takes one; send the rows of one, or give id_column=none if they "
             "are one series",
             "several_series",
         )
-    return to_even_series(pick(table, options, limits, horizon), options, limits)
+    return to_new_series(pick(table, options, limits, horizon), options, limits)
 
 
 def first_table(data: Tabular, options: ReadOptions, limits: Limits) -> Table:
@@ -82,7 +83,7 @@ def read_values(
 ) -> Series:
     """Read one series from a list, an array or a pandas Series, which brings its index. None and NaN are gaps."""
     _refuse_options(options, FILE_OPTIONS, "tables, and this is a list of values")
-    return to_even_series(list_readings(values, timestamps, options, limits), options, limits)
+    return to_new_series(list_readings(values, timestamps, options, limits), options, limits)
 
 
 def list_readings(values: Any, timestamps: Any, options: ReadOptions, limits: Limits) -> Readings:
@@ -108,6 +109,12 @@ def table_of(source: Tabular, options: ReadOptions, limits: Limits) -> Table:
     return _flatten_rows(table) if options.layout == "rows" and len(table.columns) > 1 else table
 
 
+def to_new_series(readings: Readings, options: ReadOptions, limits: Limits) -> Series:
+    """Return the readings of a lone series that is to be fitted, once it is settled what its absent rows mean."""
+    readings, _ = with_absent_rows(readings, np.array([0, len(readings.values)]), options, limits)
+    return to_even_series(readings, options, limits)
+
+
 def to_even_series(
     readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None = None
 ) -> Series:
@@ -118,6 +125,23 @@ def to_even_series(
     if len(readings.values) > limits.points:
         raise too_long_error(len(readings.values), limits, "the series' values")
     readings = with_markers_as_gaps(readings, options)
+    series = _on_steps(readings, options, limits, expected)
+    if readings.compared is None:
+        return series
+    return replace(series, compared=_compared_on_steps(readings, options, limits, expected)[: len(series)])
+
+
+def _compared_on_steps(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None) -> Floats:
+    """Return the user's forecast, resampled as the targets are. It is NaN at a step where some row lacks it."""
+    assert readings.compared is not None
+    values = np.column_stack([np.nan_to_num(readings.compared), np.isnan(readings.compared)])
+    values[np.isnan(readings.values[:, : readings.schema.targets]).all(axis=1)] = np.nan
+    schema = Schema((Variable("forecast"), Variable("is missing")))
+    series = _on_steps(Readings(values, readings.stamps, schema), options, limits, expected)
+    return np.where(series.observed[:, 0] & (series.values[:, 1] == 0), series.values[:, 0], np.nan)
+
+
+def _on_steps(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None) -> Series:
     if not isinstance(options.frequency, float):
         return _with_future(readings, options, limits, expected)
     values, times, notices = resample_numbers(readings.values, readings.stamps, readings.schema, options, limits)

@@ -1,15 +1,17 @@
 """Which of a table's columns are its targets, its covariates and its inputs."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_NAME, MAX_VARIABLES, ReadOptions
 from rbfcast.core.schema import HOLIDAYS, Role, Source
 from rbfcast.reading.table import Table, varies
+from rbfcast.reading.times.numeric_times import INDEX_NAME
 from rbfcast.reading.times.time_columns import Timing
 from rbfcast.reading.times.time_parts import repeats_time_part
 from rbfcast.reading.values.categories import encode_column, filled_rows, find_categories
@@ -17,6 +19,8 @@ from rbfcast.reading.values.categories import encode_column, filled_rows, find_c
 Roles = dict[int, Role]  # of the columns that are variables
 
 _OPTIONS: dict[Role, str] = {"target": "column", "covariate": "covariates", "input": "inputs"}
+_TIME_NAME = re.compile(r"time(stamp)?|ds|date|epoch|hour|day|week|month|year")
+_EVEN = 0.7  # the share of a counter's steps that are the usual one
 _LEAST_FUTURE = 3  # rows; fewer are more likely readings that have not come in yet
 
 
@@ -25,8 +29,8 @@ def given_roles(table: Table, options: ReadOptions) -> Roles:
     roles: Roles = {}
     for role, option in _OPTIONS.items():
         for name in getattr(options, option) or ():
-            for part in [name] if table.named(name) else name.split(","):
-                if roles.setdefault(column := table.find(option, part.strip()), role) != role:
+            for column in table.find_all(option, name):
+                if roles.setdefault(column, role) != role:
                     raise InputError(
                         f"{table.label(column)} is in both {_OPTIONS[roles[column]]} and {option}; give it one role",
                         "conflicting_options",
@@ -98,7 +102,36 @@ def _target_candidates(table: Table, timing: Timing, given: Roles) -> list[int]:
     if not columns:
         choices = table.listing(range(len(table.columns)))
         raise InputError(f"no column holds values to forecast; the columns are {choices}", "empty_series")
+    _refuse_missing_values(table, timing, columns)
     return columns
+
+
+def _refuse_missing_values(table: Table, timing: Timing, candidates: list[int]) -> None:
+    """Refuse a table whose column of values is empty or missing, so that another column would be taken for it."""
+    blank = [n for n in table.of_kind("empty") if n not in table.blanked and not filled_rows(table, n).any()]
+    empty = [name for name in (*(table.columns[n].name for n in blank), *table.unfilled) if name]
+    if table.form != "table" and not empty:
+        return
+    column = candidates[0]
+    title = table.columns[column].title
+    is_named_as_time = bool(_TIME_NAME.fullmatch(title) or INDEX_NAME.search(title))
+    is_time = len(candidates) == 1 and (is_named_as_time or (bool(empty) and timing.axis is None))
+    is_time = is_time and _rises_evenly(table.numbers(column))
+    lost = empty if is_time else [name for name in empty if name.lower() == "y"]
+    if not (lost or is_time):
+        return
+    cause = f"column {quoted(lost[0])} is empty" if lost else "the table has no column of values"
+    if is_time:
+        cause += f", and {table.label(column)} only tells the time or counts the rows"
+    raise InputError(f"{cause}; send the values to forecast, or name them with column", "empty_series")
+
+
+def _rises_evenly(numbers: Floats) -> bool:
+    """Return whether most of these numbers are one and the same step from the one before, and none turns back."""
+    steps = np.diff(numbers[~np.isnan(numbers)])
+    if len(steps) < 2 or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    return bool(np.isclose(steps, np.median(steps), rtol=0.05).mean() > _EVEN)
 
 
 def _ambiguous_target_error(table: Table, timing: Timing, candidates: list[int]) -> InputError:

@@ -57,6 +57,7 @@ def joined_runs(table: LongTable, options: ReadOptions, limits: Limits) -> Serie
         repairs += (Notice("dates_dropped", "Runs share no calendar, so the dates only order and space their rows."),)
     joins = np.cumsum([len(run) for run in runs[:-1]]).tolist()
     numbering = last.numbering
+    compared = [run.compared for run in runs if run.compared is not None]
     return replace(
         last,
         values=np.vstack([run.values for run in runs]),
@@ -65,6 +66,7 @@ def joined_runs(table: LongTable, options: ReadOptions, limits: Limits) -> Serie
         repairs=repairs,
         numbering=numbering and Numbering(numbering.first - joins[-1] * numbering.step, numbering.step),
         joins=tuple(joins),
+        compared=np.concatenate(compared) if compared else None,
     )
 
 

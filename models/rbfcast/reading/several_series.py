@@ -32,7 +32,7 @@ def refuse_several_series(table: Table, timing: Timing, roles: Roles) -> None:
     times = None if timing.axis is None else pd.Series(timing.axis.stamps.instants)[timing.axis.stamps.known]
     repeats = 0 if times is None else int(times.duplicated().sum())
     levels = sum(column.is_index for column in table.columns)
-    may_ask = "none" not in (table.options.time_column, table.options.id_column)
+    may_ask = table.options.time_column != "none" and not table.options.has_no_ids
     for position in others:
         column = table.columns[position]
         named = may_ask and (bool(_ID_NAME.fullmatch(column.title)) or (column.is_index and levels > 1))
@@ -105,8 +105,8 @@ def _several_series_error(table: Table, keys: list[int], count: int) -> InputErr
     otherwise = "or send the rows of one, or give time_column=none if they are one series"
     if len(keys) > 1:
         return InputError(
-            f"the table holds {count:,} series, told apart by the columns {table.listing(keys)} together; join those "
-            f"into one column, and a fit takes them all with it as id_column; {otherwise}",
+            f"the table holds {count:,} series, told apart by the columns {table.listing(keys)} together; a fit "
+            f"takes them all with id_column={','.join(str(key + 1) for key in keys)}; {otherwise}",
             "several_series",
         )
     return InputError(

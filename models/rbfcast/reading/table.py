@@ -44,6 +44,9 @@ class Table:
     row_word: str = "row"
     form: Literal["table", "array", "object"] = "table"  # in the last two, every column is meant as a variable
     parts: Sequence[str] = ()  # the headers of columns that made an earlier table's time finer, as an hour does a date
+    unfilled: Sequence[str] = ()  # the headers beyond the last column that has values
+    blanked: tuple[int, ...] = ()  # the columns that were emptied once they had been read, such as those of ids
+    compared: Floats | None = None  # each row's forecast by the user, for a backtest
     marks: dict[int, str] = field(default_factory=dict, init=False)  # the decimal mark of each column parsed so far
     _parsed: dict[int, Floats] = field(default_factory=dict, init=False)  # finding the roles may ask for one again
     guesses: list[Notice] = field(default_factory=list, init=False)  # of those marks that no number proved
@@ -103,6 +106,10 @@ class Table:
         raise InputError(
             f"{option} is {quoted(wanted)}; the columns are {self.listing(positions)}{hint}", "unknown_column"
         )
+
+    def find_all(self, option: str, wanted: str) -> list[int]:
+        """Return the column that an option names, or those in a list with commas."""
+        return [self.find(option, part.strip()) for part in ([wanted] if self.named(wanted) else wanted.split(","))]
 
     def numbers(self, column: int) -> Floats:
         """Return a column as floats, NaN where missing. Text is parsed once, and its decimal mark is recorded."""
@@ -176,7 +183,8 @@ def take_rows(table: Table, rows: Integers, only: int | None = None) -> Table:
         return replace(column, cells=lambda: list(map(column.cells().__getitem__, places)))
 
     columns = [taken(column) if only in (None, n) else column for n, column in enumerate(table.columns)]
-    return replace(table, columns=columns, lines=[table.lines[row] for row in places])
+    compared = None if table.compared is None else table.compared[rows]
+    return replace(table, columns=columns, lines=[table.lines[row] for row in places], compared=compared)
 
 
 def varies(column: Column) -> bool:

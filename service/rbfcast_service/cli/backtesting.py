@@ -25,8 +25,14 @@ def backtest(
     level: Annotated[
         list[float] | None, typer.Option(metavar="PERCENT", help="Add a prediction interval. Repeatable.")
     ] = None,
+    compare: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column with your own forecast, to be scored too.")
+    ] = None,
     output: Annotated[Path | None, typer.Option(help=f"Write the table here, as {FORMATS}.")] = None,
-    scores: Annotated[Path | None, typer.Option(help="Write the errors and coverage by lead here, likewise.")] = None,
+    scores: Annotated[Path | None, typer.Option(help="Write the errors and coverage here, likewise.")] = None,
+    scores_by: Annotated[
+        str, typer.Option(metavar="lead|series|COLUMN", help="With --scores: a row for each lead, series or key.")
+    ] = "lead",
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Run on this server, with the key in RBFCAST_API_KEY.")
     ] = None,
@@ -34,7 +40,7 @@ def backtest(
     **options: Any,
 ) -> None:
     """Forecast a data file from past cutoffs and print the table as CSV. The summary goes to standard error."""
-    options |= {"windows": windows, "step": step, "retrain": retrain, "level": level}
+    options |= {"windows": windows, "step": step, "retrain": retrain, "level": level, "compare": compare}
     options = {option: value for option, value in options.items() if value is not None}
     parse_backtest_options(options)
     if name and not server:
@@ -54,9 +60,9 @@ def backtest(
 
             found = replay.backtest(source, progress=progress, **options)
     say_topics(found.summary())
-    if scores is not None:
-        write_table(scores, found.by_lead_table(), lambda: _without_table(found.to_dict()))
     write_table(output, found.table(), found.to_dict)
+    if scores is not None:
+        write_table(scores, found.scores_table(scores_by), lambda: _without_table(found.to_dict()))
 
 
 def _without_table(result: dict[str, Any]) -> dict[str, Any]:

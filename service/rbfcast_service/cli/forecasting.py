@@ -21,7 +21,7 @@ from rbfcast.core.options import (
 from rbfcast_service.cli.output import FORMATS, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
-_REPEATABLE = ("season", "missing", *ROLE_OPTIONS)
+_REPEATABLE = ("season", "missing", "id_column", *ROLE_OPTIONS)
 
 
 def forecast(

@@ -115,8 +115,15 @@ def remove_job(connection: sa.Connection, model_id: str) -> bool:
     """Delete a job with its steps, and return whether it was there."""
     feed_handover.before_delete(connection, model_id)
     removed = connection.execute(models.delete().where(models.c.id == model_id)).rowcount
-    connection.execute(models.delete().where(models.c.parent == model_id))
+    remove_steps(connection, model_id)
     return bool(removed)
+
+
+def remove_steps(connection: sa.Connection, job_id: str) -> None:
+    """Delete the parts and the assembly of a job, and those of any part that was split in turn."""
+    steps = sa.select(models.c.id).where(models.c.parent == job_id)
+    connection.execute(models.delete().where(models.c.parent.in_(steps)))
+    connection.execute(models.delete().where(models.c.parent == job_id))
 
 
 def _kind(connection: sa.Connection, job_id: str) -> Kind:
@@ -127,4 +134,4 @@ def _close(connection: sa.Connection, job_id: str, error_code: str | None, secon
     """Count a job that has ended, and remove its steps. Those are not counted."""
     if (kind := _kind(connection, job_id)) in ("fit", "backtest"):
         count_job(connection, kind, error_code, seconds)
-        connection.execute(models.delete().where(models.c.parent == job_id))
+        remove_steps(connection, job_id)

@@ -2,6 +2,7 @@
 
 They are `held` at first, and only as many are queued as there are slots. So every worker has one, and a fit that comes
 later waits for one part at most. The fit itself has no job meanwhile, and its end or its deletion removes them.
+A panel's backtest is split likewise, and each of its parts is a fit that may be split in turn.
 """
 
 from collections import Counter
@@ -13,7 +14,7 @@ from rbfcast.core.notices import Notice
 from rbfcast_service.db import heartbeats
 from rbfcast_service.db.blobs import new_blob
 from rbfcast_service.db.clock import Now
-from rbfcast_service.db.job_states import Enqueue
+from rbfcast_service.db.job_states import Enqueue, remove_steps
 from rbfcast_service.db.models import ModelStore
 from rbfcast_service.db.records import NO_INPUT, QUEUED
 from rbfcast_service.db.tables import models
@@ -57,6 +58,9 @@ class Subjobs:
 
     def advance(self, model_id: str) -> None:
         """Queue what is due, and show how far the fit is. It may be called at any time, by any worker."""
+        with self.store.engine.connect() as connection:
+            if not _children(connection, model_id):
+                return
         slots = max(sum(heartbeats.roster(self.store.engine).live.values()), 1)
         with self.store.engine.begin() as connection:
             is_unfinished = _lock_fit(connection, model_id) is not None
@@ -64,7 +68,7 @@ class Subjobs:
                 return
             if not is_unfinished or not _is_whole(model_id, children):
                 # The reconciler queues an unfinished fit that has neither a job nor parts, and so it starts again.
-                connection.execute(models.delete().where(models.c.parent == model_id))
+                remove_steps(connection, model_id)
                 return
             *parts, assembly = children
             counts = Counter(part.status for part in parts)
@@ -90,7 +94,12 @@ class Subjobs:
 
 def parent_of(job_id: str) -> str:
     """Return the id of the fit that a job is a step of, or the job's own id if it is no step."""
-    return job_id.partition(".")[0]
+    return job_id.rpartition(".")[0] or job_id
+
+
+def lineage(job_id: str) -> list[str]:
+    """Return a job's id, and then that of each job that it is a step of, the nearest first."""
+    return [job_id, *lineage(parent_of(job_id))] if "." in job_id else [job_id]
 
 
 def _lock_fit(connection: sa.Connection, model_id: str) -> dict[str, object] | None:

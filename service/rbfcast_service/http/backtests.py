@@ -29,7 +29,7 @@ Id = Annotated[Label, Path(description="A backtest's id.")]
 async def backtest(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Check a series and queue its backtest: fits and forecasts at past cutoffs, which see nothing after them.
 
-    It takes what `/fit` takes, and `windows`, `step`, `retrain` and `level`.
+    It takes what `/fit` takes, and `windows`, `step`, `retrain`, `level` and `compare`.
     """
     record, wait = await submit(request, idempotency_key, "backtest")
     request.scope["model"] = record.id

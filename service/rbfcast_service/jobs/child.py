@@ -6,18 +6,13 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from pydantic_core import to_json
-
 from rbfcast.core.errors import RbfcastError
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import stored_options
-from rbfcast.core.options.backtesting import BacktestOptions
-from rbfcast.core.options.parsing import validated
 from rbfcast_service.compute.faults import InternalError
-from rbfcast_service.jobs.outcomes import Done, FitOutcome, Material, Result, ShardResults
+from rbfcast_service.jobs.outcomes import BACKTEST_STEP, Done, FitOutcome, Material, ShardResults
 from rbfcast_service.schemas.models import Progress
 from rbfcast_service.schemas.submission import Kind
-from rbfcast_service.schemas.text import encodable
 
 Tell = Callable[[float, str], None]
 
@@ -37,7 +32,7 @@ def attempt_fit(
         send(Progress(fraction=round(fraction, 3), stage=stage))
 
     try:
-        return _assemble(series) if isinstance(series, ShardResults) else _WORK[kind](series, options, tell)
+        return _assemble(series, options) if isinstance(series, ShardResults) else _WORK[kind](series, options, tell)
     except RbfcastError as error:
         return Notice(code=error.code, message=str(error))
     except MemoryError:
@@ -60,23 +55,21 @@ def _fit(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
 
 
 def _backtest(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
-    from rbfcast.forecasting.backtesting.replay import run_backtest
-    from rbfcast.forecasting.persistence.files import load_sent
+    from rbfcast_service.jobs import backtests
 
-    result = run_backtest(load_sent(series), stored_options(options), validated(BacktestOptions, options), tell)
-    return Result(to_json(encodable(result), inf_nan_mode="null"))
+    return backtests.begin(series, options, tell)
 
 
 def _part(task: bytes, options: dict[str, Any], tell: Tell) -> Done:
-    from rbfcast_service.jobs import panels
+    from rbfcast_service.jobs import backtests, panels
 
-    return panels.fit_part(task, tell)
+    return backtests.run_fit(task, options, tell) if task.startswith(BACKTEST_STEP) else panels.fit_part(task, tell)
 
 
-def _assemble(pieces: ShardResults) -> Done:
-    from rbfcast_service.jobs import panels
+def _assemble(pieces: ShardResults, options: dict[str, Any]) -> Done:
+    from rbfcast_service.jobs import backtests, panels
 
-    return panels.assemble(pieces)
+    return backtests.assemble(pieces, options) if pieces.head.startswith(BACKTEST_STEP) else panels.assemble(pieces)
 
 
 _WORK = {"fit": _fit, "backtest": _backtest, "part": _part}

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.fit import InputReport, Report
 
+BACKTEST_STEP = b"backtest step "
+"""What the data of a part or an assembly begins with, if it is a backtest's and not a fit's."""
+
 
 @dataclass(frozen=True)
 class FitOutcome:
@@ -24,7 +27,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Split:
-    """A panel's fit divided into jobs: the panel with no parts yet, and the task that makes each part."""
+    """A panel's fit or backtest divided into jobs: what the assembly begins with, and the task of each part."""
 
     head: bytes
     tasks: list[bytes]

@@ -27,13 +27,19 @@ def fit_part(task: bytes, tell: Progress) -> Result:
 
 
 def assemble(pieces: ShardResults) -> FitOutcome:
+    return _fitted(merged(load_panel(pieces.head), pieces))
+
+
+def merged(head: FittedPanel, pieces: ShardResults) -> FittedPanel:
+    """Return the panel with the shards that its parts have fitted. A part that failed is pooled here."""
+
     def outcome(data: bytes, error: Notice | None) -> ShardResult:
         if error is not None:
             return fallback_shard(load_task(data), error)
         tally, _, part = data.partition(b"\n")
         return part, ShardStats(**json.loads(tally))
 
-    return _fitted(merge_shards(load_panel(pieces.head), [outcome(*one) for one in pieces.outcomes]))
+    return merge_shards(head, [outcome(data, error) for data, error in pieces.outcomes])
 
 
 def _fitted(panel: FittedPanel) -> FitOutcome:

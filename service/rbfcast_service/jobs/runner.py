@@ -15,7 +15,7 @@ from rbfcast_service.compute.launcher import ProcessLauncher
 from rbfcast_service.compute.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
 from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.db.outages import StoppingError, retry_while_unavailable
-from rbfcast_service.db.subjobs import Subjobs, parent_of
+from rbfcast_service.db.subjobs import Subjobs, lineage, parent_of
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
 from rbfcast_service.jobs.child import fit_and_tell
 from rbfcast_service.jobs.job import Job
@@ -100,14 +100,16 @@ class Runner:
             logger.warning("%s: %s failed (%s)", job, job.kind, outcome.code)
         if isinstance(outcome, Split) or job.kind in ("part", "assembly"):
             with suppress(*UNAVAILABLE):  # The reconciler's round does it too.
-                Context().run(self._subjobs.advance, parent_of(job.id))  # DBOS lets no workflow enqueue.
+                for split_id in lineage(job.id):
+                    Context().run(self._subjobs.advance, split_id)  # DBOS lets no workflow enqueue.
         return ended
 
     def _publish(self, job: Job, done: Done, seconds: float) -> bool:
         if isinstance(done, Split):
             return self._subjobs.split(job.id, done.head, done.tasks)
         if isinstance(done, Result):
-            return self._jobs.publish_result(job.id, done.data, seconds)
+            finished = parent_of(job.id) if job.kind == "assembly" else job.id
+            return self._jobs.publish_result(finished, done.data, seconds)
         seconds = max(seconds, done.report["fit_seconds"])  # An assembly's own are the least of a panel's.
         return self._jobs.publish(parent_of(job.id), done.file, done.input, done.report, seconds)
 

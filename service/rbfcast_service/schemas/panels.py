@@ -21,6 +21,7 @@ class ItemPage(BaseModel):
 
 class ItemPrediction(SeriesPrediction):
     id: str
+    keys: dict[str, str] = Field(description="The series' value in each id column.")
 
 
 class FailedItem(BaseModel):

@@ -187,3 +187,22 @@ def test_a_single_series_history_may_be_a_file_too(service, tiny):
         service.http.post("/predict", data={"model": model}, files={"file": io.BytesIO(text.encode())}).json()
         == expected
     )
+
+
+def test_a_backtest_is_split_by_fit_and_by_shard_and_answers_as_the_library_does(client):
+    table = pd.DataFrame({"store": "a/b", "item": np.repeat(["x", "y"], 30), "y": 5 + noise(60), "mine": 5})
+    options = {"id_column": ["store", "item"], "windows": 3, "retrain": 2, "compare": "mine", **SMALL}
+    remote = client.backtest(table, **options)
+    assert remote.to_dict() == rbfcast.backtest(table, **options).to_dict()
+    assert remote.scores("store").index.tolist() == ["a/b"]
+
+
+def test_keys_and_new_items_over_http(service, client):
+    table = pd.DataFrame({"store": np.repeat(["a", "a", "b"], 20), "item": np.repeat(["x", "y", "x"], 20)})
+    table["y"] = 9 + noise(60)
+    remote, local = (fit(table, id_column=["store", "item"], horizon=2) for fit in (client.fit, rbfcast.fit))
+    new = {"store": ["b"], "item": ["y"]}
+    forecast = remote.predict(id="b/y", future=new, level=80)
+    assert forecast.to_dict() == local.predict(id="b/y", future=new, level=80).to_dict()
+    assert forecast.keys_of("b/y") == remote.predict(future=new).keys_of("b/y") == {"store": "b", "item": "y"}
+    assert remote.update({"id": "a/y", "y": 9}).items() == local.update({"store": "a", "item": "y", "y": 9}).items()

@@ -8,16 +8,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options.arguments import checked_levels
-from rbfcast.core.options.fields import NOT_BOOLEAN, Options, Whole
+from rbfcast.core.options.fields import NOT_BOOLEAN, Label, Options, Whole
 from rbfcast.core.options.fitting import FitOptions
 from rbfcast.core.options.limits import MAX_LEVELS, MAX_POINTS
-from rbfcast.core.options.parsing import parse_options, validated
+from rbfcast.core.options.parsing import check_text, parse_options, validated
 from rbfcast.core.options.reading import ReadOptions
 
 USUAL_WINDOWS = 5
 MAX_WINDOWS = 1000
 MAX_FITS = 100  # in one backtest
-MAX_SERIES_FITS = 50_000  # of a panel: its series times its windows, which all run as one job
+MAX_SERIES_FITS = 50_000  # of a panel: its series times its windows
+MAX_FITTED_VALUES = 20_000_000  # of a panel: its values times its fits, as the job of each fit is stored with the table
 MAX_CELLS = 2_000_000  # of its table
 MAX_HISTORIES = 500_000_000  # values before the cutoffs, all windows together, which the baselines go through
 
@@ -57,6 +58,7 @@ class BacktestOptions(Options):
     level: Annotated[Levels, AfterValidator(lambda levels: tuple(sorted(set(levels))))] = Field(
         (), description="Coverage of each prediction interval, in percent."
     )
+    compare: Label = Field(None, description="A column with your own forecast of the first target, to be scored too.")
 
     @property
     def levels(self) -> list[float]:
@@ -76,4 +78,5 @@ def parse_backtest_options(given: Mapping[str, Any]) -> tuple[BacktestOptions, F
     unknown = next((name for name in others if name not in known), "")
     if (close := get_close_matches(unknown[:40], known, n=1)) and close[0] in backtest_names:
         raise InputError(f"unknown option {quoted(unknown)}; did you mean {close[0]}?", "unknown_option")
+    check_text("compare", given.get("compare"))
     return validated(BacktestOptions, given), *parse_options(others)

@@ -1,5 +1,6 @@
 """The kinds of value that options take. Each may come as JSON or as the text of a query."""
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Annotated, Any
 
@@ -45,6 +46,11 @@ def _names(value: Any) -> object:
 
 def _name_or_list(names: tuple[str, ...]) -> str | list[str]:
     return names[0] if len(names) == 1 else list(names)
+
+
+def as_names(stored: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Return the names in a `NameOrNames`, which is stored as text where it has just one."""
+    return (stored,) if isinstance(stored, str) else tuple(stored or ())
 
 
 NOT_BOOLEAN = BeforeValidator(_not_boolean)

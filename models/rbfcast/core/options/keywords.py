@@ -49,7 +49,8 @@ class FitKeywords(TypedDict, total=False):
     covariates: Column | Sequence[Column] | None
     holidays: str | None
     time_column: Column | None
-    id_column: Column | None
+    id_column: Column | Sequence[Column] | None
+    absent: Literal["zero", "gap"] | None
     run_column: Column | None
     frequency: str | float | None
     aggregate: Literal["mean", "sum"] | None
@@ -66,4 +67,5 @@ class BacktestKeywords(FitKeywords, total=False):
     windows: int | None
     step: int | None
     retrain: bool | int | None
+    compare: Column | None
     level: float | Sequence[float] | None

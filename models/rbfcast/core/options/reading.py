@@ -8,7 +8,8 @@ from typing import Annotated, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rbfcast.core.options.fields import Label, Markers, NameOrNames, Names, Options
+from rbfcast.core.options.fields import Label, Markers, NameOrNames, Names, Options, as_names
+from rbfcast.core.options.limits import MAX_ID_COLUMNS
 
 _LONGEST_ALIAS = 40
 
@@ -52,7 +53,12 @@ class ReadOptions(Options):
         None, max_length=40, description="Dated series: a country or region, such as `US` or `DE-BY`."
     )
     time_column: Label = Field(None, description="Files: the time column, by header or position; `none` for row order.")
-    id_column: Label = Field(None, description="A long table: the column that tells its series apart; `none` for one.")
+    id_column: NameOrNames = Field(
+        None, description=f"A long table: up to {MAX_ID_COLUMNS} columns that tell its series apart; `none` for one."
+    )
+    absent: Literal["zero", "gap"] | None = Field(
+        None, description="What a step with no row means. By default `zero` in a table of sales, and else `gap`."
+    )
     run_column: Label = Field(None, description="The column that tells separate runs of one system apart.")
     layout: Literal["table", "rows"] | None = Field(None, description="Files: `rows` reads every number, row by row.")
     missing: Markers = Field(None, max_length=100, description="Further markers of a missing value.")
@@ -68,12 +74,28 @@ class ReadOptions(Options):
     def _check_conflicts(self) -> Self:
         if self.aggregate and not self.frequency:
             raise ValueError(f"aggregate {self.aggregate} says how to resample; give frequency too, or leave it out")
-        if self.run_column and self.id_column not in (None, "none"):
+        if len(self.id_names) > MAX_ID_COLUMNS:
+            raise ValueError(f"id_column names {len(self.id_names)} columns; the limit is {MAX_ID_COLUMNS}")
+        if "none" in self.id_names:
+            raise ValueError("id_column=none reads the rows as one series; give it alone, or leave it out")
+        if self.run_column and self.absent == "zero":
+            raise ValueError("absent=zero does not go with run_column; give only one of the two")
+        if self.run_column and self.id_names:
             raise ValueError("run_column makes one series of the rows, and id_column many; give only one of the two")
         if self.run_column and (self.holidays or self.layout == "rows"):
             other = "holidays" if self.holidays else "layout=rows"
             raise ValueError(f"{other} does not go with run_column; give only one of the two")
         return self
+
+    @property
+    def has_no_ids(self) -> bool:
+        """Whether `id_column` is `none`."""
+        return as_names(self.id_column) == ("none",)
+
+    @property
+    def id_names(self) -> tuple[str, ...]:
+        """The columns that `id_column` names."""
+        return () if self.has_no_ids else as_names(self.id_column)
 
     @property
     def alias(self) -> str | None:

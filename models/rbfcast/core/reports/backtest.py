@@ -21,6 +21,7 @@ _COLUMNS = {
     "variable": _column("Where there are several targets.", "string"),
     "y": _column("The true value; null for a gap.", "number", "null"),
     "forecast": _column("As `/predict` would have answered at the cutoff.", "number"),
+    "compare": _column("Your own forecast, where `compare` named a column.", "number", "null"),
 }
 Table = Annotated[
     dict[str, list[Any]],
@@ -43,6 +44,18 @@ class Coverage(TypedDict):
 
 
 @_DOCUMENTED
+class ComparedScores(TypedDict):
+    """Of the forecast in the column `compare`, on the rows that have it and a true value."""
+
+    count: int
+    mae: float | None
+    wape: float | None
+    bias: float | None
+    model_wape: float | None
+    """The model's on those same rows."""
+
+
+@_DOCUMENTED
 class Scores(TypedDict):
     """Errors in the series' units; null where every true value is a gap."""
 
@@ -56,6 +69,17 @@ class Scores(TypedDict):
     """Of the last value at the same place in the period."""
     seasonal_mean_mae: float | None
     """Of the mean of all values at that place before the cutoff."""
+    wape: NotRequired[float | None]
+    """The sum of the absolute errors over that of the absolute true values: 0.2 is 20%. Null if those are all 0."""
+    bias: NotRequired[float | None]
+    """The sum of the errors over the same. Above 0, the forecast was too high."""
+    naive_wape: NotRequired[float | None]
+    naive_bias: NotRequired[float | None]
+    seasonal_naive_wape: NotRequired[float | None]
+    seasonal_naive_bias: NotRequired[float | None]
+    seasonal_mean_wape: NotRequired[float | None]
+    seasonal_mean_bias: NotRequired[float | None]
+    compare: NotRequired[ComparedScores]
     coverage: list[Coverage]
 
 
@@ -66,10 +90,31 @@ class LeadScores(Scores):
 
 
 @_DOCUMENTED
-class TargetScores(TypedDict):
-    name: str | None
+class SeriesScores(Scores):
+    id: str
+    keys: dict[str, str]
+
+
+@_DOCUMENTED
+class GroupScores(Scores):
+    """Over the rows of all series that have one value in an id column."""
+
+    key: str
+
+
+@_DOCUMENTED
+class Breakdown(TypedDict):
     overall: Scores
     by_lead: list[LeadScores]
+    by_series: NotRequired[list[SeriesScores]]
+    """Of a panel."""
+    by_key: NotRequired[dict[str, list[GroupScores]]]
+    """By the name of each id column, where there are several."""
+
+
+@_DOCUMENTED
+class TargetScores(Breakdown):
+    name: str | None
 
 
 @_DOCUMENTED
@@ -85,15 +130,13 @@ class Cutoff(TypedDict):
 
 
 @_DOCUMENTED
-class BacktestResult(TypedDict):
+class BacktestResult(Breakdown):
     """Forecasts from past cutoffs, beside what then happened."""
 
     horizon: int
     step: int
     cutoffs: list[Cutoff]
-    overall: Scores
-    by_lead: list[LeadScores]
     variables: NotRequired[list[TargetScores]]
-    """Each target's scores, where there are several. `overall` and `by_lead` are the first's."""
+    """Each target's scores, where there are several. The other scores are the first's."""
     table: Table
     """By column, with a row for each cutoff, series, target and lead, in that order."""

@@ -229,6 +229,24 @@ class Contribution(TypedDict):
 
 
 @with_config(_DESCRIBED)
+class InputEffect(TypedDict):
+    """How the forecasts of a panel's pooled series answer to one input, on average."""
+
+    name: str
+    """The input, or `input=category` for a text, against its commonest category."""
+    variable: str | None
+    """The target."""
+    kind: Literal["lift", "elasticity"]
+    """An input that is always above 0 has an elasticity: the percent by which the target changes for 1% more."""
+    change: float | None
+    """The rise of the input that a lift is for: 1 for a flag."""
+    value: float
+    """In the step of the change. A lift of 0.8 is 80% more."""
+    total: float
+    """With what follows in the next 7 steps, such as a dip after an offer."""
+
+
+@with_config(_DESCRIBED)
 class PanelReport(TypedDict):
     """How a panel's series were fitted. Its backtest is in units of each one's mean change from step to step."""
 
@@ -237,6 +255,9 @@ class PanelReport(TypedDict):
     own: int
     """Those with networks of their own."""
     failed: int
+    new: NotRequired[int]
+    """Those with a value or two, which are forecast from the series that share their keys."""
+    effects: NotRequired[list[InputEffect]]
     network_share: float
     """The share that is kept of the shared network's correction to each series' local model."""
 

@@ -19,12 +19,16 @@ class Item(TypedDict):
     """One series."""
 
     id: str
+    keys: dict[str, str]
+    """Its value in each id column."""
     points: int
     """With its observations."""
     start: str | None
     end: str | None
     own_networks: bool
     """Whether it was fitted as it would have been alone."""
+    versus_naive: float | None
+    """Its error in its own backtest, over that of repeating the last value or season; null if it is too short."""
     repairs: list[NoticeFields]
     error: Failure | None
     """Why it has no forecast."""

@@ -21,7 +21,7 @@ def as_it_stood(whole: Series, origin: int, horizon: int, trained: Schema | None
     """Return the first `origin` rows. Text inputs get the categories seen so far, or those of the `trained` schema."""
     schema = whole.schema
     end = int(np.flatnonzero(whole.scored[:origin])[-1]) + 1
-    past = replace(whole.head(end), trailing=origin - end, repairs=())
+    past = replace(whole.head(end), trailing=origin - end, repairs=(), compared=None)
     if not schema.inputs:
         return Past(past, ())
     sent = slice(schema.sent)

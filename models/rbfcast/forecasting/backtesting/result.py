@@ -1,12 +1,13 @@
 """A backtest, the same whether it ran in this process or on a server."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from rbfcast.core.errors import counted
+from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.backtest import BacktestResult, Scores, TargetScores
 from rbfcast.forecasting.presentation.result_table import ResultTable
@@ -53,7 +54,11 @@ class Backtest(SummaryMixin):
         The bounds follow, as in `lower_80`. `cutoff` and `ds` are times (in UTC if they have offsets), or else
         positions from 0. A gap's `y` is NaN. The warnings are in its `attrs["warnings"]`.
         """
-        return self.table().to_frame().astype({"y": float})
+        return (
+            self.table()
+            .to_frame()
+            .astype({name: float for name in ("y", "compare") if name in self.to_dict()["table"]})
+        )
 
     def to_csv(self) -> str:
         """Return that table as CSV. A name that a spreadsheet would take for a formula gets an apostrophe.
@@ -66,28 +71,35 @@ class Backtest(SummaryMixin):
         """Return that table as an Excel workbook, with any warnings on a second sheet."""
         return self.table().to_xlsx()
 
-    def by_lead(self) -> pd.DataFrame:
-        """Return the errors, the baselines' errors and the coverage in percent, by lead (and by `variable`)."""
+    def scores(self, by: str = "lead") -> pd.DataFrame:
+        """Return the errors, those of the baselines and of `compare`, and the coverage in percent.
+
+        Args:
+            by: `lead`, or for a panel `series` or the name of an id column. Several targets add the index `variable`.
+        """
         rows: list[dict[str, Any]] = []
         for target in (targets := self._targets()):
-            for scores in target["by_lead"]:
-                covered = {f"coverage_{band['level']}": band["percent"] for band in scores["coverage"]}
-                rows.append({"variable": target["name"], **scores, **covered})
-        frame = pd.DataFrame(rows).set_index(["variable", "lead"]).drop(columns="coverage")
+            label, listed_scores = _scores_by(target, by)
+            rows += [{"variable": target["name"], **_flat(scores)} for scores in listed_scores]
+        frame = pd.DataFrame(rows).set_index(["variable", label])
         frame = frame.astype(dict.fromkeys(frame.columns.drop("count"), float))
         frame.attrs["warnings"] = [asdict(warning) for warning in self._warning_kinds()]
         return frame if len(targets) > 1 else frame.droplevel("variable")
 
-    def by_lead_table(self) -> ResultTable:
+    def scores_table(self, by: str = "lead") -> ResultTable:
         """Return those scores with a warning of each kind, ready to be written in any format."""
-        frame = self.by_lead().reset_index()
+        frame = self.scores(by).reset_index()
         cells = {name: [None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame.columns}
         warnings = self._warning_kinds()
         return ResultTable(cells, {0: warnings} if warnings else {})
 
+    def by_lead(self) -> pd.DataFrame:
+        """Return `scores` by lead."""
+        return self.scores()
+
     def by_lead_csv(self) -> str:
         """Return those scores as CSV."""
-        return self.by_lead_table().to_csv()
+        return self.scores_table().to_csv()
 
     def summary(self) -> list[tuple[str, str]]:
         """The windows, the errors and the coverage, as pairs of a topic and a sentence."""
@@ -111,9 +123,30 @@ class Backtest(SummaryMixin):
 
     def _targets(self) -> list[TargetScores]:
         result = self.to_dict()
-        return result.get("variables") or [
-            TargetScores(name=None, overall=result["overall"], by_lead=result["by_lead"])
-        ]
+        return result.get("variables") or [cast(TargetScores, {"name": None, **result})]
+
+
+def _scores_by(target: TargetScores, by: str) -> tuple[str, Sequence[Scores]]:
+    """Return the field that tells the scores of this breakdown apart, and those scores."""
+    groups = target.get("by_key", {})
+    series = target.get("by_series", [])
+    if by == "lead":
+        return "lead", target["by_lead"]
+    if by in groups:
+        return "key", groups[by]
+    if series and by in ("series", *series[0]["keys"]):
+        return "id", series
+    choices = ["lead", *(["series"] if series else []), *groups]
+    raise InputError(
+        f"there are no scores by {quoted(by)}; they are by {listed(choices, len(choices))}", "invalid_option"
+    )
+
+
+def _flat(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """Return scores as the cells of one row."""
+    cells = {name: value for name, value in scores.items() if name not in ("keys", "compare", "coverage")}
+    cells |= {f"compare_{name}": value for name, value in scores.get("compare", {}).items()}
+    return cells | {f"coverage_{band['level']}": band["percent"] for band in scores["coverage"]}
 
 
 def _in_words(scores: Scores) -> list[tuple[str, str]]:
@@ -123,6 +156,13 @@ def _in_words(scores: Scores) -> list[tuple[str, str]]:
     baselines = ", ".join(f"{name} {errors[field]:.4g}" for field, name in _BASELINES.items())
     covered = ", ".join(f"{band['percent']:.0f}% within the {band['level']:g}% interval" for band in scores["coverage"])
     topics = [("Error", f"mean absolute {errors['mae']:.4g}; {baselines}")]
+    if errors.get("wape") is not None:
+        rivals = ", ".join(f"{name} {errors[field.replace('mae', 'wape')]:.1%}" for field, name in _BASELINES.items())
+        topics.append(("WAPE", f"{errors['wape']:.1%}, with a bias of {errors['bias']:+.1%}; {rivals}"))
+    if (compared := scores.get("compare")) and compared["wape"] is not None:
+        figures = f"WAPE {compared['wape']:.1%}, with a bias of {compared['bias']:+.1%}"
+        rows = counted(compared["count"], "value")
+        topics.append(("Yours", f"{figures}; the model has {compared['model_wape']:.1%} on the same {rows}"))
     if covered:
         topics.append(("Coverage", covered))
     return topics

@@ -38,6 +38,7 @@ class PanelSeries:
     averaged: Floats | None = None  # see `Merged`
     monitor_state: MonitorState | None = None  # of a pooled series that has been given readings
     trained: int = 0  # the position after the rows from which that state learnt what is usual
+    versus_naive: float | None = None  # a pooled series' error in its own backtest, over the naive one
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,7 @@ class PanelState:
     stale: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()  # the ids whose every reading was taken back
     wait: int = 0  # readings before `auto_refit` may renew the panel
+    ends: tuple[tuple[float, ...], ...] = ()  # by shard: the median and the latest time at which its series end
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from rbfcast.core.errors import InputError, counted, listed, quoted
+from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.forecast import Forecast, save_scenes
 from rbfcast.forecasting.presentation.chart import PlotData, PlotHistory, draw
@@ -27,6 +28,7 @@ class PanelForecast:
     Attributes:
         items: Each forecast by its id, in the table's order.
         failed: Why each other series has none, as a `code` and a `message`.
+        key_names: The names of the id columns.
 
     Example:
         >>> import rbfcast
@@ -41,6 +43,7 @@ class PanelForecast:
     horizon: int
     items: dict[str, Forecast]
     failed: dict[str, Notice]
+    key_names: tuple[str, ...] = ()
 
     @classmethod
     def from_dict(
@@ -50,7 +53,12 @@ class PanelForecast:
             return Forecast.from_dict(item, lambda: backdrops(item["id"]))
 
         failed = {failure["id"]: Notice(**failure["error"]) for failure in fields["failed"]}
-        return cls(fields["horizon"], {item["id"]: read(item) for item in fields["items"]}, failed)
+        key_names = tuple(fields["items"][0].get("keys", ())) if fields["items"] else ()
+        return cls(fields["horizon"], {item["id"]: read(item) for item in fields["items"]}, failed, key_names)
+
+    def keys_of(self, id: object) -> dict[str, str]:
+        """Return a series' value in each id column."""
+        return keys_of(id_text(id), self.key_names)
 
     def __getitem__(self, id: object) -> Forecast:
         if (error := self.failed.get(name := id_text(id))) is not None:
@@ -89,7 +97,7 @@ class PanelForecast:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of `/predict`'s JSON answer."""
-        items = [{"id": id, **item.to_dict()} for id, item in self.items.items()]
+        items = [{"id": id, "keys": keys_of(id, self.key_names), **item.to_dict()} for id, item in self.items.items()]
         for item in items:
             del item["horizon"]
         failed = [{"id": id, "error": asdict(error)} for id, error in self.failed.items()]

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import fdtrc
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.calendar import Calendar
+from rbfcast.core.keys import split_id
 from rbfcast.core.options import MIN_POINTS, FitOptions
 from rbfcast.core.series import Series
+from rbfcast.forecasting.panels.key_effects import KeyEffects
+from rbfcast.forecasting.panels.key_gains import gains_for
 from rbfcast.forecasting.panels.local_member import Offer, fit_offer
 from rbfcast.learners.direct.forecaster import DirectNetwork
 from rbfcast.learners.direct.profile import SeriesProfile, window_rows
@@ -30,6 +34,8 @@ LEAST_VALUES = 3  # from which a series can be forecast
 _LEAST_SEARCHED = 50  # rows in which to look for a period that no calendar suggests
 _WEAK = 0.1  # the correlation of changes one common period apart, below which a series may have a period of its own
 _OFTEN = 0.05  # the share of zeros from which a variable, such as an offer, has one size in all series
+_CLEAR = 0.001  # the p-value that a period of an intermittent series needs
+_MOST_PLACES = 168  # into which that test divides a period
 _SUSPECT = 5  # times the 80% quantile of the changes; with none larger there is no wild reading to look for
 
 
@@ -96,6 +102,7 @@ class GlobalModel:
     bands: ErrorQuantiles  # of the backtest's errors, in units of each series' mean change
     errors: ErrorProcess
     offer: Offer | None = None  # the learner that is fitted to each series beside the network, if one helps
+    key_gains: tuple[KeyEffects, ...] = ()  # of each shared regressor, where there are several id columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,12 +116,16 @@ class PooledFit:
     members: tuple[Forecaster | None, ...] = ()  # each target's local member, where some target has one
 
     @classmethod
-    def of(cls, series: Series, models: Sequence[GlobalModel], options: FitOptions, horizon: int) -> "PooledFit":
+    def of(
+        cls, series: Series, id: str, models: Sequence[GlobalModel], options: FitOptions, horizon: int
+    ) -> "PooledFit":
         adjustments, adjusted = own_adjustments(series)
         profiles, members = [], []
         for target, model in enumerate(models):
             member = target_first(adjusted, target)
             profile = model.conventions.profile(member, options)
+            if model.key_gains:
+                profile = replace(profile, gains=gains_for(split_id(id), model.key_gains))
             profiles.append(with_outliers(profile, member, model.network.regressors, options))
             members.append(fit_offer(model.offer, member, profiles[-1], options, horizon) if model.offer else None)
         real = [series.values[series.observed[:, target], target] for target in range(len(models))]
@@ -139,7 +150,29 @@ def shares_step(series: Series, usual: Calendar | None) -> bool:
 def own_periods(series: Series) -> tuple[float, ...]:
     if series.calendar and not series.calendar.cycles and len(series) < _LEAST_SEARCHED:
         return ()
-    return find_periods(replace(series, values=series.values / (np.ptp(series.values[:, 0]) or 1))).periods
+    periods = find_periods(replace(series, values=series.values / (np.ptp(series.values[:, 0]) or 1))).periods
+    return clear_periods(series, periods) if periods and has_many_zeros(series) else periods
+
+
+def has_many_zeros(series: Series) -> bool:
+    """Return whether a series is intermittent."""
+    return is_intermittent(series.values[:, 0])
+
+
+def clear_periods(series: Series, periods: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the periods by whose places the values clearly differ, in an F-test. A few sales line up by chance."""
+    values = series.values[:, 0] / (np.abs(series.values[:, 0]).max() or 1)
+    clear = []
+    for period in periods:
+        size = min(round(period), _MOST_PLACES)
+        places = (np.arange(len(values)) % period * size / period + 1e-9).astype(np.int64)
+        means = np.bincount(places, values) / np.bincount(places).clip(1)
+        within = float(np.square(values - means[places]).sum()) + 1e-12
+        between = max(float(values.var()) * len(values) - within, 0)
+        freedom = len(values) - size
+        if freedom > 0 and fdtrc(size - 1, freedom, between / (size - 1) / (within / freedom)) < _CLEAR:
+            clear.append(period)
+    return tuple(clear)
 
 
 def own_adjustments(series: Series) -> tuple[tuple[Adjustment, ...], Series]:

@@ -1,10 +1,12 @@
 """Reading, fitting and describing one series of a panel."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from rbfcast.core.errors import InputError, counted
+from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Failure, Item
 from rbfcast.core.series import Series
@@ -40,8 +42,13 @@ def pooled(member: PanelSeries, shared: PanelShared) -> PanelSeries:
     if (count := values_in(member.series)) < LEAST_VALUES:
         message = f"it has {counted(count, 'value')}; a forecast needs at least {LEAST_VALUES}, so send more"
         return replace(member, pooled=None, fitted=None, monitor_state=None, error=Notice("series_too_short", message))
-    fit = PooledFit.of(member.series, shared.global_models, shared.options, shared.horizon)
+    fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon)
     return replace(member, pooled=fit, fitted=None, monitor_state=None, error=None)
+
+
+def is_new_item(member: PanelSeries) -> bool:
+    """Return whether a series has too few values for a model, and keys by which it may borrow from others."""
+    return bool(member.error and member.series and len(member.series.schema.key_names) > 1)
 
 
 def points_of(member: PanelSeries) -> int:
@@ -76,7 +83,7 @@ def set_aside_in(member: PanelSeries) -> list[tuple[int, int]]:
     return [(position, column) for column, profile in enumerate(profiles) for position in profile.outliers]
 
 
-def described(member: PanelSeries) -> Item:
+def described(member: PanelSeries, key_names: Sequence[str]) -> Item:
     """Return the series' entry in `Panel.items`."""
     series = member.series
     ends = series and series.calendar and series.calendar.timestamps(np.array([1 - len(series), 0]))
@@ -86,12 +93,15 @@ def described(member: PanelSeries) -> Item:
     elif outliers := set_aside_in(member):
         message = f"Set aside {counted(len(outliers), 'reading')}; outliers=keep believes every value."
         repairs.append({"code": "set_aside", "message": message})
+    error = None if is_new_item(member) else member.error
     return Item(
         id=member.id,
+        keys=keys_of(member.id, key_names),
         points=points_of(member),
         start=ends[0] if ends else None,
         end=ends[1] if ends else None,
         own_networks=member.fitted is not None,
+        versus_naive=member.fitted.report["backtest"]["versus_naive"] if member.fitted else member.versus_naive,
         repairs=repairs,
-        error=Failure(code=member.error.code, message=member.error.message) if member.error else None,
+        error=Failure(code=error.code, message=error.message) if error else None,
     )

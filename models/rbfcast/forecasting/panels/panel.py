@@ -92,8 +92,8 @@ class Panel(SummaryMixin):
         return topics
 
     def items(self, search: str | None = None) -> list[Item]:
-        """List each series' length, dates, repairs and error. `search` keeps the ids that contain it, in any case."""
-        return [*map(described, self.index.members(self.index.matching(search)))]
+        """List each series' keys, length, dates, repairs and error. `search` keeps the ids that contain it, in any case."""
+        return [described(member, self.schema.key_names) for member in self.index.members(self.index.matching(search))]
 
     def own_model(self, id: object) -> Model:
         """Return the `Model` of a series that has networks of its own."""
@@ -116,7 +116,7 @@ class Panel(SummaryMixin):
         Args:
             id: Only this series, or these.
             series: A long table of new history, whose series are forecast instead. They need not be the model's.
-            future: A long table of the inputs ahead.
+            future: A long table of the inputs ahead. It may name new items, which borrow by their keys.
         """
         return forecast_panel(self.index, Limits(), horizon, level, id, series, future, paths)
 

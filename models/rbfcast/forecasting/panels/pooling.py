@@ -1,6 +1,7 @@
 """Training the global model on a sample of a panel's series, and backtesting it on their ends."""
 
 from collections import Counter
+from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
@@ -9,9 +10,20 @@ from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.gaps import interpolate_gaps
 from rbfcast.core.options import FitOptions
-from rbfcast.core.reports.fit import Accuracy
+from rbfcast.core.reports.fit import Accuracy, InputEffect
 from rbfcast.core.series import Series
-from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel, own_periods, shares_step, with_outliers
+from rbfcast.forecasting.panels.effects import input_effects
+from rbfcast.forecasting.panels.global_model import (
+    Conventions,
+    GlobalModel,
+    clear_periods,
+    has_many_zeros,
+    own_periods,
+    shares_step,
+    with_outliers,
+)
+from rbfcast.forecasting.panels.key_effects import KeyEffects
+from rbfcast.forecasting.panels.key_gains import fit_key_gains, gains_for
 from rbfcast.forecasting.panels.local_member import Tested, choose_offer
 from rbfcast.learners.direct.forecaster import DirectNetwork, forecaster_of
 from rbfcast.learners.direct.profile import SeriesProfile
@@ -37,30 +49,40 @@ _UNSCALED = ErrorScale(Rescale((0.0,), (1.0,)), Power())
 
 
 def train_global_model(
-    series: list[Series], calendar: Calendar | None, options: FitOptions, horizon: int
-) -> tuple[GlobalModel, Accuracy]:
-    """Train the global model, and backtest it. Each series has the target as its first column."""
+    series: list[Series], keys: list[tuple[str, ...]], calendar: Calendar | None, options: FitOptions, horizon: int
+) -> tuple[GlobalModel, Accuracy, list[InputEffect]]:
+    """Train the global model, backtest it, and measure its inputs. Each series has the target as its first column."""
     series = [member.tail(max(_MOST_ROWS // len(series), _LEAST_ROWS)) for member in series]
     steps = int(np.clip(horizon, *_TESTED_STEPS))
-    tested, periods = _backtest(series, calendar, options, horizon, steps)
+    tested, periods = _backtest(series, keys, calendar, options, horizon, steps)
     errors, baselines = _errors(tested, periods, steps)
-    conventions, network, profiles = _train(series, calendar, options, horizon, SAMPLES)
+    conventions, network, profiles, key_gains = _train(series, keys, calendar, options, horizon, SAMPLES)
     scaled = np.vstack([profile.scaled(member.values) for member, profile in zip(series, profiles, strict=True)])
     ranges = np.array([scaled.min(axis=0), scaled.max(axis=0)])
     bands = calibrate(-errors, sum(map(len, series)) // 3, _UNSCALED)
     process = ErrorProcess.of(errors[..., None], errors.size)
     reach = int(np.flatnonzero(~np.isnan(errors).all(axis=0))[-1]) + 1
     accuracy = accuracy_from_errors(errors[:, :reach], baselines.first_steps(reach), horizon)
-    return GlobalModel(conventions, network, ranges, bands, process, choose_offer(tested, options, horizon)), accuracy
+    offer = choose_offer(tested, options, horizon)
+    model = GlobalModel(conventions, network, ranges, bands, process, offer, key_gains)
+    return model, accuracy, input_effects(series, profiles, network)
 
 
 def _train(
-    series: list[Series], calendar: Calendar | None, options: FitOptions, horizon: int, samples: int
-) -> tuple[Conventions, DirectNetwork, list[SeriesProfile]]:
+    series: list[Series],
+    keys: list[tuple[str, ...]],
+    calendar: Calendar | None,
+    options: FitOptions,
+    horizon: int,
+    samples: int,
+) -> tuple[Conventions, DirectNetwork, list[SeriesProfile], tuple[KeyEffects, ...]]:
     alike = sorted((member for member in series if shares_step(member, calendar)), key=len)
     periods = options.season if options.season is not None else _common_periods(alike[len(alike) // 2 :])
     if options.season is None and calendar and alike and not periods:  # Too faint for one series, it may yet be shared.
-        periods = own_periods(_mean_series(alike, calendar))
+        mean = _mean_series(alike, calendar)
+        periods = own_periods(mean)
+        if periods and 2 * sum(map(has_many_zeros, alike)) > len(alike):
+            periods = clear_periods(mean, periods)
     conventions = Conventions.of(series, periods, calendar)
     profiles = [conventions.profile(member, options) for member in series]
     scaled = [profile.training_series(member) for member, profile in zip(series, profiles, strict=True)]
@@ -68,17 +90,25 @@ def _train(
     effects = CalendarEffects.of(dated) if dated else None
     fit = fit_regressors(scaled, profiles, periods, horizon, calendar, effects)
     profiles = [with_outliers(*pair, fit.regressors, options) for pair in zip(profiles, series, strict=True)]
-    return conventions, train_network(scaled, profiles, fit, horizon, samples), profiles
+    key_gains = fit_key_gains(series, keys, profiles, fit.regressors)
+    profiles = [replace(profile, gains=gains_for(key, key_gains)) for profile, key in zip(profiles, keys, strict=True)]
+    return conventions, train_network(scaled, profiles, fit, horizon, samples), profiles, key_gains
 
 
 def _backtest(
-    series: list[Series], calendar: Calendar | None, options: FitOptions, horizon: int, steps: int
+    series: list[Series],
+    keys: list[tuple[str, ...]],
+    calendar: Calendar | None,
+    options: FitOptions,
+    horizon: int,
+    steps: int,
 ) -> tuple[list[Tested], tuple[float, ...]]:
     """Return the forecasts of a network that has not seen the series' ends, and the periods that it found common."""
-    series = [series[number] for number in spread_evenly(len(series), _TESTED_SERIES)]
+    chosen = spread_evenly(len(series), _TESTED_SERIES)
+    series, keys = [series[number] for number in chosen], [keys[number] for number in chosen]
     origins = [_origins(whole, steps, min(-(-_WINDOWS // len(series)), _MOST_WINDOWS)) for whole in series]
     heads = [whole.head(cuts[0]) if cuts else whole for whole, cuts in zip(series, origins, strict=True)]
-    conventions, network, profiles = _train(heads, calendar, options, horizon, _TEST_SAMPLES)
+    conventions, network, profiles, _ = _train(heads, keys, calendar, options, horizon, _TEST_SAMPLES)
     tested = []
     for whole, cuts, profile in zip(series, origins, profiles, strict=True):
         if cuts and np.ptp(whole.values[:, 0]):  # A constant series shows nothing.

@@ -1,15 +1,17 @@
 """A panel's report. Its errors are in units of each series' mean change from one step to the next."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from rbfcast.core.errors import quoted
-from rbfcast.core.reports.fit import Accuracy, InputReport, PanelReport, Report, TargetReport
+from rbfcast.core.reports.fit import Accuracy, InputEffect, InputReport, PanelReport, Report, TargetReport
 from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
-from rbfcast.forecasting.panels.members import described, last_batch
+from rbfcast.forecasting.panels.ends import ends_of
+from rbfcast.forecasting.panels.members import described, is_new_item, last_batch
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,26 @@ class ShardStats:
     own: list[dict[str, Any]]  # the backtest and the useful steps of each series that has networks of its own
     repairs: dict[str, list[Any]]  # by code: how many series had it, and the first of them in words
     seconds: float
+    new: int = 0  # items with a value or two
+    ends: Sequence[float] = ()  # see `ends_of`
 
     @classmethod
     def of(cls, members: list[PanelSeries], seconds: float) -> "ShardStats":
         repairs = dict[str, list[Any]]()
-        items = [described(member) for member in members]
+        items = [described(member, ()) for member in members]
         for item in items:
             for code, message in {repair["code"]: repair["message"] for repair in item["repairs"]}.items():
                 repairs.setdefault(code, [0, f"{quoted(item['id'])}: {message}"])[0] += 1
         pooled = sum(bool(member.pooled) for member in members)
-        failed = sum(bool(member.error) for member in members)
+        failed = sum(bool(item["error"]) for item in items)
+        new = sum(map(is_new_item, members))
         backtests = [_scaled(member) for member in members if member.fitted]
         points = sum(item["points"] for item in items)
-        return cls(points, max(map(last_batch, members)), pooled, failed, backtests, repairs, seconds)
+        batches = max(map(last_batch, members))
+        return cls(points, batches, pooled, failed, backtests, repairs, seconds, new, ends_of(members))
 
 
-def first_report(shared: PanelShared, accuracies: list[Accuracy], seconds: float) -> Report:
+def first_report(shared: PanelShared, accuracies: list[Accuracy], effects: list[InputEffect], seconds: float) -> Report:
     """Return the report of the global models, before any shard is fitted."""
     first_model = shared.global_models[0]
     first = accuracies[0]
@@ -53,6 +59,8 @@ def first_report(shared: PanelShared, accuracies: list[Accuracy], seconds: float
         panel=PanelReport(pooled=0, own=0, failed=0, network_share=round(first_model.network.share, 3)),
         fit_seconds=seconds,
     )
+    if effects:
+        report["panel"]["effects"] = effects
     if len(accuracies) > 1:
         named = zip(shared.schema.variables, accuracies, strict=False)
         report["variables"] = [TargetReport(name=variable.name, **accuracy) for variable, accuracy in named]
@@ -73,6 +81,8 @@ def with_shard_stats(read: InputReport, report: Report, tallies: list[ShardStats
     backtests = [backtest for stats in tallies for backtest in stats.own]
     pooled = sum(stats.pooled for stats in tallies)
     sizes = {"pooled": pooled, "own": len(backtests), "failed": sum(stats.failed for stats in tallies)}
+    if new := sum(stats.new for stats in tallies):
+        sizes["new"] = new
     seconds = round(report["fit_seconds"] + sum(stats.seconds for stats in tallies), 3)
     report = report | {"panel": cast(PanelReport, report["panel"] | sizes), "fit_seconds": seconds}
     if backtests and not pooled:

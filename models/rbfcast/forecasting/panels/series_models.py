@@ -17,10 +17,14 @@ from rbfcast.core.reports.fit import Contribution, Report
 from rbfcast.core.schema import spans
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
+from rbfcast.forecasting.forecast import Forecast
+from rbfcast.forecasting.future_inputs import FutureInputs
 from rbfcast.forecasting.model import Model
+from rbfcast.forecasting.panels.counters import with_summed_spread
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries
 from rbfcast.forecasting.panels.global_model import PooledFit
 from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, RESTARTED, set_aside_in
+from rbfcast.forecasting.panels.own_backtests import own_backtest_warnings
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.composite.column_subset import all_targets
 from rbfcast.learners.composite.ensemble import Ensemble
@@ -28,6 +32,7 @@ from rbfcast.learners.direct.forecaster import DirectForecaster
 from rbfcast.learners.direct.profile import window_rows
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.readings.batch import ReadingBatch
+from rbfcast.preprocessing.calendar.counter import ResettingCounter
 from rbfcast.preprocessing.cleaning.history_cleaner import HistoryCleaner
 from rbfcast.preprocessing.transforms import Power, Rescale
 from rbfcast.uncertainty.draws import RandomStream
@@ -79,6 +84,31 @@ class SeriesModels:
             return Model(self._pooled_model(member, stream))
         return Model(replace(member.fitted, intervals=replace(member.fitted.intervals, stream=stream)))
 
+    def forecast(
+        self,
+        member: PanelSeries,
+        future_inputs: FutureInputs,
+        horizon: int,
+        levels: list[float],
+        count: int,
+        widening: tuple[float, ...] = (),
+    ) -> Forecast:
+        """Forecast one series with `count` paths. A pooled one's intervals are wider by each target's `widening`."""
+        series, fit = member.series, member.pooled
+        if series is None or fit is None:
+            return self.model(member).predict_checked(future_inputs, horizon, levels, count)
+        stream = RandomStream(member.id)
+        model = Model(self._pooled_model(member, stream, widening))
+        counter = fit.adjustments[0] if fit.adjustments else None
+        if not (isinstance(counter, ResettingCounter) and (levels or count)):
+            return model.predict_checked(future_inputs, horizon, levels, count)
+        shared = self.panel.shared
+        increments = counter.adjust_series(series)
+        increments_fit = PooledFit.of(increments, member.id, shared.global_models, shared.options, shared.horizon)
+        of_increments = Model(self._pooled_model(PanelSeries(member.id, increments, increments_fit), stream, widening))
+        forecast = model.predict_checked(future_inputs, horizon, [], 0)
+        return with_summed_spread(forecast, of_increments, counter, future_inputs, levels, count)
+
     def latest(self, member: PanelSeries) -> Series:
         """Return what a series' forecast continues."""
         if member.pooled and member.series:
@@ -99,7 +129,7 @@ class SeriesModels:
             return replace(member, fitted=model.fitted)
         assert member.series is not None
         shared = self.panel.shared
-        fit = PooledFit.of(member.series, shared.global_models, shared.options, shared.horizon)
+        fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon)
         return replace(member, pooled=fit, monitor_state=model.monitor_state, trained=model.fitted.history.end)
 
     def warnings(self, member: PanelSeries) -> list[Notice]:
@@ -108,6 +138,7 @@ class SeriesModels:
         if member.fitted or series is None:
             return []
         found = [repair for repair in series.repairs if repair.code in (OWN_FIT_FAILED, RESTARTED)]
+        found += own_backtest_warnings(member)
         if late := [position for position, _ in set_aside_in(member) if position >= series.end - _RECENT]:
             reason = (
                 f"The forecast ignores the reading at position {max(late):,}. If it begins a new level, this is wrong."
@@ -115,7 +146,7 @@ class SeriesModels:
             found.append(Notice("set_aside", reason))
         return found
 
-    def _pooled_model(self, member: PanelSeries, stream: RandomStream) -> PooledModel:
+    def _pooled_model(self, member: PanelSeries, stream: RandomStream, widening: tuple[float, ...] = ()) -> PooledModel:
         shared, series, fit = self.panel.shared, member.series, member.pooled
         assert series is not None and fit is not None
         history = series
@@ -129,7 +160,8 @@ class SeriesModels:
             forecasters.append(Ensemble((direct, local)) if local else direct)
             bands = _error_quantiles(model.bands, history.values[:, target], profile.sizes[0])
             whole = fit.whole[target]
-            uncertainties.append(TargetUncertainty(bands, None, None, whole, QuantileStretch(), profile.intermittent))
+            stretch = QuantileStretch(widening[target], widening[target]) if widening else QuantileStretch()
+            uncertainties.append(TargetUncertainty(bands, None, None, whole, stretch, profile.intermittent))
         return PooledModel(
             cleaner=_NO_CLEANER,
             forecaster=with_calendar(all_targets(forecasters, series.schema), fit.adjustments),

@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -10,9 +11,11 @@ from typing import Any
 
 from rbfcast.core.errors import InputError, listed, nearest, quoted
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelState, Shard
-from rbfcast.forecasting.panels.members import described, is_stale, last_batch, points_of, pooled
+from rbfcast.forecasting.panels.ends import ends_of, steps_until, with_zeros
+from rbfcast.forecasting.panels.members import described, first_observation, is_stale, last_batch, points_of, pooled
 from rbfcast.forecasting.panels.series_models import SeriesModels
 from rbfcast.forecasting.persistence.files import dump_shard, load_shard
+from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.reading.ids import id_texts
 
 PART_SERIES = 500
@@ -98,6 +101,38 @@ class ShardIndex:
         found = {name: self.get(name) for name in sorted(ids, key=lambda name: self.homes.get(name, 0))}
         return [found[name] for name in ids]
 
+    def current(self, ids: Iterable[str]) -> list[PanelSeries]:
+        """Return `members`, where absent rows are zeros with those up to the panel's latest reading.
+
+        These zeros are not stored, so the rows of one step may come in any number of batches.
+        """
+        members = self.members(ids)
+        return [*map(self._run_to_end, members)] if self.fitted.shared.schema.absent_is_zero else members
+
+    def _run_to_end(self, member: PanelSeries) -> PanelSeries:
+        if member.series is None or (count := steps_until(member.series, self.latest_end)) <= 0:
+            return member
+        series = with_zeros(member.series, count)
+        longer = replace(member, series=series, first_observation=first_observation(member))
+        if member.fitted is None:
+            return pooled(longer, self.fitted.shared)
+        zeros = series.values[points_of(member) - series.start :, : series.schema.sent]
+        model = self.models.model(member).taking(ReadingBatch.following(points_of(member), zeros))
+        return replace(longer, fitted=model.fitted)
+
+    @cached_property
+    def latest_end(self) -> float | None:
+        """The time of the latest step of any series."""
+        return max((ends[1] for ends in self.fitted.state.ends if ends), default=None)
+
+    @cached_property
+    def usual_end(self) -> float | None:
+        """The time at which most series end."""
+        sizes = Counter(self.homes.values())
+        shards = enumerate(self.fitted.state.ends)
+        medians = sorted(ends[0] for number, ends in shards if ends for _ in range(sizes[number]))
+        return medians[len(medians) // 2] if medians else None
+
     def with_members(self, changed: list[PanelSeries]) -> FittedPanel:
         """The panel with these series in place of those that have their ids. One with nothing but an id is removed."""
         state = self.fitted.state
@@ -117,24 +152,26 @@ class ShardIndex:
         removed += [member.id for member in changed if not (member.series or member.error)]
         batches = max([state.batches, *map(last_batch, changed)])
         ordered = tuple(parts[number] for number in range(len(parts)))
+        ends = dict(enumerate(state.ends)) | {number: ends_of(shard.values()) for number, shard in shards.items()}
+        all_ends = tuple(ends.get(number, ()) for number in range(len(parts)))
         return replace(
             self.fitted,
             parts=ordered,
-            state=PanelState(points, batches, added, tuple(stale), tuple(removed), state.wait),
+            state=PanelState(points, batches, added, tuple(stale), tuple(removed), state.wait, all_ends),
         )
 
     def gathered(self) -> Shard:
         """Return all the series with their observations and without their fits, as the input of a refit."""
         members = tuple(
             replace(member, pooled=None, fitted=None, monitor_state=None, first_observation=points_of(member))
-            for member in self.members(self.homes)
+            for member in self.current(self.homes)
         )
-        read, state = self.fitted.input, self.fitted.state
+        read = self.fitted.input
         about = read | {
-            "points": state.points,
+            "points": sum(map(points_of, members)),
             "observed": sum(int(member.series.observed[:, 0].sum()) for member in members if member.series),
             "series": len(members),
-            "end": max(filter(None, (described(member)["end"] for member in members)), default=None),
+            "end": max(filter(None, (described(member, ())["end"] for member in members)), default=None),
             "fingerprint": hashlib.sha256(b"".join(self.fitted.parts)).hexdigest()[: len(read["fingerprint"])],
             "repairs": [],
         }

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from rbfcast.core.arrays import Integers, spread_evenly
 from rbfcast.core.blas import one_thread
 from rbfcast.core.errors import InputError, RbfcastError, quoted
+from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MIN_POINTS, FitOptions, Limits, checked_horizon
 from rbfcast.core.options.limits import MAX_OWN_FITS
@@ -26,6 +28,7 @@ from rbfcast.forecasting.panels.data import (
 )
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, own_adjustments, target_first
 from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, values_in
+from rbfcast.forecasting.panels.own_backtests import with_own_backtests
 from rbfcast.forecasting.panels.pooling import train_global_model
 from rbfcast.forecasting.panels.reporting import ShardStats, first_report, with_shard_stats
 from rbfcast.forecasting.panels.shard_index import PART_SERIES
@@ -47,10 +50,12 @@ ShardResult = tuple[bytes, ShardStats]
 def train_panel(sent: PanelInput, options: FitOptions, progress: Progress | None = None) -> FittedPanel:
     report = progress or (lambda fraction, stage: None)
     panel, tasks = plan_fit(sent, options, within(report, 0, 0.2))
-    task_progress = [
-        within(report, 0.2 + 0.8 * number / len(tasks), 0.2 + 0.8 * (number + 1) / len(tasks))
-        for number in range(len(tasks))
-    ]
+    return fit_shards(panel, tasks, within(report, 0.2, 1))
+
+
+def fit_shards(panel: FittedPanel, tasks: Sequence[ShardTask], progress: Progress) -> FittedPanel:
+    """Finish a planned fit here, one shard after the other."""
+    task_progress = [within(progress, number / len(tasks), (number + 1) / len(tasks)) for number in range(len(tasks))]
     return merge_shards(panel, [*map(fit_shard, tasks, task_progress)])
 
 
@@ -88,13 +93,17 @@ def plan_fit(sent: PanelInput, options: FitOptions, progress: Progress) -> tuple
             first = as_sent(sent, int(lengths.argmax()))
             error = first.error or Notice("series_too_short", f"it has under {LEAST_VALUES} values")
             raise InputError(f"no series can be fitted; {quoted(first.id)}: {error.message}", error.code)
-        horizon = int(np.median([default_horizon(series, options) for series in sample]))
-        sample = [own_adjustments(series)[1] for series in sample]
+        horizon = int(np.median([default_horizon(series, options) for series in sample.values()]))
+        adjusted = [own_adjustments(series)[1] for series in sample.values()]
+        keys = [tuple(keys_of(name, schema.key_names).values()) for name in sample]
         learnt = [
-            train_global_model([target_first(series, target) for series in sample], sent.calendar, options, horizon)
+            train_global_model(
+                [target_first(series, target) for series in adjusted], keys, sent.calendar, options, horizon
+            )
             for target in range(schema.targets)
         ]
-    shared = PanelShared(schema, sent.calendar, tuple(model for model, _ in learnt), horizon, options.given())
+    models, accuracies, effects = zip(*learnt, strict=True)
+    shared = PanelShared(schema, sent.calendar, models, horizon, options.given())
     sizes = np.cumsum(np.maximum(lengths[others] / _PART_VALUES, 1 / PART_SERIES)) - 1e-9
     groups = list(unpooled[:, None])  # a shard for each
     if len(others):
@@ -102,7 +111,7 @@ def plan_fit(sent: PanelInput, options: FitOptions, progress: Progress) -> tuple
     homes = np.empty(len(lengths), np.int64)
     for number, group in enumerate(groups):
         homes[group] = number
-    report = first_report(shared, [accuracy for _, accuracy in learnt], time.perf_counter() - started)
+    report = first_report(shared, list(accuracies), [*chain(*effects)], time.perf_counter() - started)
     panel = FittedPanel(
         shared=shared, ids=sent.ids, homes=homes, parts=(), state=PanelState(0), input=sent.summary(), report=report
     )
@@ -121,6 +130,7 @@ def fit_shard(task: ShardTask, progress: Progress) -> ShardResult:
                 members.append(_fit_own_networks(member, task.shared, progress))
             else:
                 members.append(pooled(member, task.shared))
+        members = with_own_backtests(members, task.shared)
     return dump_shard(members), ShardStats.of(members, time.perf_counter() - started)
 
 
@@ -137,10 +147,11 @@ def fallback_shard(task: ShardTask, error: Notice) -> ShardResult:
 
 def merge_shards(panel: FittedPanel, done: Sequence[ShardResult]) -> FittedPanel:
     read, report = with_shard_stats(panel.input, panel.report, [stats for _, stats in done])
+    ends = tuple(tuple(stats.ends) for _, stats in done)
     return replace(
         panel,
         parts=tuple(part for part, _ in done),
-        state=PanelState(read["points"], max(stats.batches for _, stats in done)),
+        state=PanelState(read["points"], max(stats.batches for _, stats in done), ends=ends),
         input=read,
         report=report,
     )
@@ -188,7 +199,8 @@ def _select_for_own_networks(sent: PanelInput, options: FitOptions) -> Integers:
     return np.array(sorted(number for _, number in sorted(ranked)[:MAX_OWN_FITS]), np.int64)
 
 
-def _sample(sent: PanelInput, numbers: Integers) -> list[Series]:
+def _sample(sent: PanelInput, numbers: Integers) -> dict[str, Series]:
+    """Return by id the series that train the global model."""
     numbers = numbers[sent.lengths[numbers] >= LEAST_VALUES]
-    found = (as_sent(sent, number).series for number in numbers[spread_evenly(len(numbers), _SAMPLE)].tolist())
-    return [series for series in found if series and values_in(series) >= LEAST_VALUES]
+    found = (as_sent(sent, number) for number in numbers[spread_evenly(len(numbers), _SAMPLE)].tolist())
+    return {member.id: member.series for member in found if member.series and values_in(member.series) >= LEAST_VALUES}

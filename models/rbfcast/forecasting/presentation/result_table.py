@@ -12,7 +12,7 @@ from rbfcast.forecasting.presentation.tables import table_text
 from rbfcast.forecasting.presentation.workbook import MAX_CELL_TEXT, workbook_bytes
 
 _TIME_COLUMNS = ("timestamp", "cutoff", "ds")
-_TEXT_COLUMNS = ("id", "variable", "warnings", "failed")
+_TEXT_COLUMNS = ("id", "key", "variable", "warnings", "failed")
 _FORECAST_KEYS = ("id", "cutoff")  # the columns that tell a table's forecasts apart
 
 

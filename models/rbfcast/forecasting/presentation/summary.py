@@ -6,7 +6,7 @@ from html import escape
 
 from rbfcast.core.errors import counted, listed, quoted
 from rbfcast.core.reports.dynamics import shows_chaos
-from rbfcast.core.reports.fit import Accuracy, Contribution, InputReport, Report
+from rbfcast.core.reports.fit import Accuracy, Contribution, InputEffect, InputReport, Report
 
 _NO_BETTER = 0.95  # of naive's error; the backtest chose the model, so a smaller gain may be luck
 
@@ -154,9 +154,23 @@ def _pooling(report: Report) -> list[tuple[str, str]]:
     if panel["own"]:
         parts.append(f"{'networks' if parts else 'Networks'} of their own for {panel['own']:,} series")
     lines = [("Chose", f"{'; '.join(parts) or 'Nothing'}.{_seasons(report, 'repeat')}")]
+    if new := panel.get("new"):
+        lines.append(("New", f"{new:,} series with a value or two will borrow from those that share their keys."))
+    effects = panel.get("effects", [])
+    has_targets = len({effect["variable"] for effect in effects}) > 1
+    lines += [("Effect", _effect(effect, has_targets)) for effect in effects]
     if failed := panel["failed"]:
         lines.append(("Failed", f"{failed:,} series could not be fitted; a forecast lists them, each with its reason."))
     return lines
+
+
+def _effect(effect: InputEffect, names_target: bool) -> str:
+    name = quoted(effect["name"])
+    target = quoted(effect["variable"]) if names_target else "the forecast"
+    if effect["kind"] == "elasticity":
+        return f"1% more of {name} moves {target} by {effect['value']:+.2f}%."
+    cause = name if effect["change"] == 1 else f"{effect['change']:.3g} more of {name}"
+    return f"{cause} moves {target} by {effect['value']:+.0%}, or {effect['total']:+.0%} with the steps that follow."
 
 
 def _versus_naive(report: Accuracy, unit: str) -> str:

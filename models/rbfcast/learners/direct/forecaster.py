@@ -152,6 +152,17 @@ class DirectForecaster(Forecaster):
         values = np.concatenate([batch.past, batch.future], axis=1)
         return self._outputs(batch, profiles, values, np.full((len(values), 1), batch.known), batch.steps)
 
+    def forecast_within(self, batch: ForecastBatch, profiles: Profiles, origins: Integers, steps: int) -> Floats:
+        """Forecast from the rows `origins` (pasts, windows) within each past; shape (pasts, windows, steps)."""
+        pasts, windows = origins.shape
+        each = Profiles.of([profile for profile in profiles.each for _ in range(windows)])
+        rows = np.arange(pasts).repeat(windows)
+        repeated = ForecastBatch(
+            batch.past[rows], batch.observed[rows], batch.absent[rows], batch.future[rows], batch.origins[rows]
+        )
+        center = self._outputs(repeated, each, repeated.past, origins.reshape(-1, 1), steps).center
+        return center.reshape(pasts, windows, steps)
+
     def _outputs(
         self, batch: ForecastBatch, profiles: Profiles, values: Floats, origins: Integers, steps: int
     ) -> Outputs:
@@ -164,6 +175,7 @@ class DirectForecaster(Forecaster):
         if not batch.observed.all():  # Beside a filled input, the target would show an error that is not its own.
             inputs = [column for column in regressors.columns if column >= self.predicted]
             whole = np.asarray(batch.observed[..., [0, *inputs]].all(axis=2))
+            whole |= batch.observed[..., 0] & (targets[:, : batch.known] == 0)  # A step without sales has no row.
             real = np.where(whole.any(axis=1, keepdims=True), whole, batch.observed[..., 0])
             targets[:, : batch.known][~real] = np.nan
         for row, profile in enumerate(profiles.each):

@@ -40,6 +40,7 @@ class SeriesProfile:
     closures: StructuralZeros | None = None
     begins: int | None = None  # the position after an idle start
     outliers: tuple[int, ...] = ()  # their positions
+    gains: tuple[float, ...] = ()  # on the first regressors, which are shared, as series with its keys answer to them
 
     @classmethod
     def of(

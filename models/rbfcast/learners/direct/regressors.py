@@ -79,6 +79,10 @@ class Regressors:
             columns.append(self.response.at(values, positions, phases))
         for lagged, center, deviation in zip(self.lagged, self.centers, self.deviations, strict=True):
             columns.append((lagged.of(values)[..., None] - center) / deviation)
+        for row, profile in enumerate(profiles.each):
+            rows = slice(row, None if len(profiles.each) == 1 else row + 1)
+            for column, gain in zip(columns, profile.gains, strict=False):
+                column[rows] *= gain
         return np.concatenate(columns, axis=-1) if columns else np.empty((*positions.shape, 0))
 
     def of_series(self, series: Series, profile: SeriesProfile) -> Floats:

@@ -153,6 +153,7 @@ def _described(
     for member, profile in zip(series, profiles, strict=True):
         positions = np.arange(member.start, member.end)
         real = member.observed_with([column for column in regressors.columns if column >= member.schema.predicted])
+        real = real | (member.observed[:, 0] & (member.values[:, 0] == 0))  # A step without sales has no row.
         real = real & ~np.isin(positions - (profile.offset or 0), profile.outliers)
         values.append(np.where(real, member.values[:, 0], np.nan))
         tables.append(regressors.of_series(member, profile))

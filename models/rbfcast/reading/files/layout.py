@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rbfcast.core.arrays import spread_evenly
@@ -17,7 +17,7 @@ from rbfcast.reading.files.headers import HEADER_ROWS, block_length, check_row_n
 from rbfcast.reading.files.rows import Row, Rows, cell_at, filled_width, is_filled
 from rbfcast.reading.files.separators import WHITESPACE
 from rbfcast.reading.files.totals import summary_rows
-from rbfcast.reading.ids import id_position
+from rbfcast.reading.ids import id_positions
 from rbfcast.reading.table import Table
 from rbfcast.reading.values.numbers import is_missing, is_number
 from rbfcast.reading.wide import transposed
@@ -36,10 +36,10 @@ class _Shape:
     usual: int  # cells in most rows
     kinds: list[Kind]
     markers: Collection[str]
-    ids: int | None  # the column that names series, whose cells may look like anything
+    ids: Collection[int]  # the columns that name series, whose cells may look like anything
 
     @classmethod
-    def of(cls, rows: Sequence[Row], markers: Collection[str], ids: int | None) -> "_Shape":
+    def of(cls, rows: Sequence[Row], markers: Collection[str], ids: Collection[int]) -> "_Shape":
         """Return the shape that a sample of these rows shows."""
         sample = [rows[position][:MOST_COLUMNS] for position in spread_evenly(len(rows), SAMPLE)]
         sample = [row for row in sample if any(cell_kind(cell) != "text" for cell in row)]
@@ -50,7 +50,7 @@ class _Shape:
         outliers = max(len(sample) // 50, 1) if len(sample) > 3 else 0
         width = max(usual, widths[-1 - outliers])
         kinds: list[Kind] = [
-            "text" if n == ids else usual_kind(_filled_cells(sample, n, markers)) for n in range(width)
+            "text" if n in ids else usual_kind(_filled_cells(sample, n, markers)) for n in range(width)
         ]
         return cls(sample, usual, kinds, markers, ids)
 
@@ -90,7 +90,7 @@ class _Shape:
         ]
         if (
             not totals
-            or totals == [self.ids]
+            or set(totals) <= set(self.ids)
             or (self.kinds[key] == "date" and key not in totals and cell_kind(cell_at(row, key)) == "date")
         ):
             return False
@@ -112,7 +112,7 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     all_rows = source.rows
     markers = options.missing or ()
     rows = [all_rows[n] for n in lines]
-    if (ids := id_position(rows, options.run_column or options.id_column)) == 0 and rows:
+    if 0 in (ids := id_positions(rows, options)) and rows:
         lines = sorted({*lines, *_lines_with_comment_ids(all_rows, lines)})
         rows = [all_rows[n] for n in lines]
     block = 0 if options.layout == "rows" else block_length(rows, markers)
@@ -149,7 +149,12 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     rows = [all_rows[n] for n in lines]
     columns = [_column(rows, position, kind, headers, markers) for position, kind in enumerate(shape.kinds)]
     preamble = "\n".join(" ".join(row) for row in above[-100:])
-    return Table(columns, [n + 1 for n in lines], options, tuple(repairs), source.separator, preamble)
+    table = Table(columns, [n + 1 for n in lines], options, tuple(repairs), source.separator, preamble)
+    if source.separator == WHITESPACE:  # There a header may be several words.
+        return table
+    beyond = [cell for row in headers for cell in row[shape.width :]]
+    beyond += above[-1][shape.width : len(rows[0])] if headers else []  # A lone column's header was joined again.
+    return replace(table, unfilled=[cell.strip() for cell in beyond if cell.strip()])
 
 
 def _content_lines(all_rows: Sequence[Row]) -> list[int]:

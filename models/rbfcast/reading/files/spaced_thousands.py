@@ -77,7 +77,7 @@ def _is_counter(steps: Integers) -> bool:
 
 def _names_other_columns(options: ReadOptions, header: list[str]) -> bool:
     """Return whether the options imply that the file has more than one column."""
-    if options.inputs or options.covariates or options.run_column or options.id_column not in (None, "none"):
+    if options.inputs or options.covariates or options.run_column or options.id_names:
         return True
     return any(name in header or (name.isdecimal() and name != "1") for name in options.column or ())
 

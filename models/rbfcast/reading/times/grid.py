@@ -42,7 +42,7 @@ def on_grid(
             stamps = stamps.take(filled)
 
     days = business_days(options.alias)
-    grid = _business_grid(stamps, days) if days > 1 else _find_grid(stamps, expected)
+    grid = _business_grid(stamps, days) if days > 1 else find_grid(stamps, expected)
     kept = (grid.positions >= 0) & ~np.isnan(values).all(axis=1)
     positions = grid.positions[kept]
     values = values[kept]
@@ -88,7 +88,7 @@ def _filled_rows_in_order(values: Floats, stamps: Stamps) -> tuple[Integers, lis
     return filled, repairs
 
 
-def _find_grid(stamps: Stamps, expected: Calendar | None) -> Grid:
+def find_grid(stamps: Stamps, expected: Calendar | None) -> Grid:
     """Return the grid that fits the times best, preferring the expected calendar where they keep to it."""
     grid = plain_grid(stamps.instants, stamps.dated)
     if not stamps.dated:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rbfcast.core.errors import InputError
@@ -57,7 +58,8 @@ def read_backtest(raw_request: RawRequest, limits: Limits) -> FitRequest:
 
     source, controls, fields = _job_fields(raw_request, limits, JobControls)
     backtest_options, fit_options, read_options = parse_backtest_options(fields)
-    series = source.read(read_series_or_panel, read_options, limits, fit_options.horizon)
+    read = partial(read_series_or_panel, compare=backtest_options.compare)
+    series = source.read(read, read_options, limits, fit_options.horizon)
     check_backtest(series, fit_options, backtest_options, limits)
     return _request("backtest", series, controls, fit_options.given() | backtest_options.given(), read_options)
 

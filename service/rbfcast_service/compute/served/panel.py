@@ -17,7 +17,7 @@ from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, Shard
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.forecasting import forecast_panel
-from rbfcast.forecasting.panels.members import described, set_aside_in
+from rbfcast.forecasting.panels.members import described, is_new_item, set_aside_in
 from rbfcast.forecasting.panels.panel import Panel
 from rbfcast.forecasting.panels.shard_index import ShardIndex
 from rbfcast.forecasting.panels.updating import answered_again, read_readings, replay_updates, taken_back, update_panel
@@ -45,11 +45,16 @@ class ServedPanel:
         """Return the series from `start` up to `end` among those whose ids contain `search`, and how many do."""
         ids = self._index.matching(search)
         members = self._index_for(ids[start:end]).members(ids[start:end])
-        return [described(member) for member in members], len(ids)
+        return [described(member, self._panel.schema.key_names) for member in members], len(ids)
 
     def forecast(self, query: PredictQuery, series: Any, timestamps: Any, future: Any) -> PanelForecast:
         ids = query.id or None
         index = self._index_for(ids) if series is None else self._panel.index
+        if series is None and ids and len(self._panel.schema.key_names) > 1:
+            names = id_texts(ids)
+            is_unseen = future is not None and any(name not in index.homes for name in names)
+            if is_unseen or any(map(is_new_item, index.members(names))):  # Its peers may be in any shard.
+                index = self._index_for(None)
         history = _with_times(series, timestamps)
         return forecast_panel(index, self._limits, query.horizon, query.level, ids, history, future, query.paths)
 

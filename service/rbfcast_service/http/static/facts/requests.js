@@ -10,7 +10,7 @@ const PATHS = 20;
 export function forecastRequest(record, { item, paths }, horizon, plan, column = "values") {
   const query = { model: record.id, id: item, horizon, level: LEVELS, paths: paths ? PATHS : undefined };
   if (!plan || (plan.stored === horizon && !(plan.edited && column === "values"))) return { query };
-  const ids = item ? [[record.input.reading.id_column, Array(horizon).fill(item)]] : [];
+  const ids = item ? [[Array.isArray(record.input.reading.id_column) ? "id" : record.input.reading.id_column, Array(horizon).fill(item)]] : [];
   const future = Object.fromEntries([...ids, ...plan.inputs.map((input) => [input.name, input[column]])]);
   return { query, json: { future } };
 }

@@ -45,7 +45,7 @@ function shape(feed, item) {
   const { variables, reading, column, end, frequency } = feed.input;
   const names = variables?.filter((one) => !isHolidays(feed, one)).map((one) => one.name);
   if (!names && !item) return `One value on each line${frequency && end ? ", alone or after its time" : ""}`;
-  const header = [item && reading.id_column, ...(names ?? [column])].filter(Boolean).join(",");
+  const header = [item && (Array.isArray(reading.id_column) ? "id" : reading.id_column), ...(names ?? [column])].filter(Boolean).join(",");
   return `A header, then a row for each reading:\n${header}`;
 }
 

@@ -1,0 +1,196 @@
+"""`absent`: an export of sales has no row for a step without sales, so such a step is 0 and not a gap."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Floats, Integers, distinct, spread_evenly
+from rbfcast.core.calendar import DAY, SECOND, Calendar
+from rbfcast.core.errors import InputError, counted
+from rbfcast.core.notices import Notice
+from rbfcast.core.options import Limits, ReadOptions
+from rbfcast.reading.checks import check_cells
+from rbfcast.reading.picking import Readings
+from rbfcast.reading.times.alignment import nearest_steps
+from rbfcast.reading.times.sparse_steps import sparse_calendar
+from rbfcast.reading.times.stamps import Stamps
+from rbfcast.reading.times.steps import FEW
+
+_JUDGED_SERIES = 200
+_MANY_ABSENT = 0.05  # of the steps between each series' first row and its last
+_LEAST_SPELLS = 5  # separate spells with no row; fewer are more likely outages
+_NEAR_ZERO = 0.25  # of the median: amounts that come this low may well be nothing on another day
+_SMOOTH = 0.5  # a series' mean change over its mean distance from the median, below which it is a measurement
+_RHYTHM_ROWS = 12  # that show a series to have a longer step than the table's
+
+
+def with_absent_rows(
+    readings: Readings, bounds: Integers, options: ReadOptions, limits: Limits, expected: Calendar | None = None
+) -> tuple[Readings, Integers]:
+    """Return the readings with a row of 0 for each step that a series lacks, from its first to the table's last.
+
+    That is done if `absent` is `zero` or, with no such option, if they look like sales; the schema then records it.
+    `bounds` has the first row of each series and the end, and is returned for the new rows.
+    """
+    stamps = readings.stamps
+    targets = readings.values[:, : readings.schema.targets]
+    has_value = np.asarray(~np.isnan(targets).all(axis=1))
+    is_asked = options.absent == "zero"
+    if is_asked and stamps is None:
+        raise InputError("absent=zero goes by the rows' times, and there are none; send them", "invalid_option")
+    if stamps is None or not has_value.any() or not (is_asked or _may_be_sales(targets, options)):
+        return readings, bounds
+    if not is_asked and len(bounds) == 2 and not np.diff(stamps.instants, 2).any():
+        return readings, bounds
+    known = np.flatnonzero(stamps.known)
+    calendar = None if options.frequency or not stamps.dated else expected
+    calendar = calendar or sparse_calendar(stamps.take(known[has_value[known]]))
+    if calendar is None:
+        return _events_to_the_end(readings, bounds, has_value, options) if is_asked else (readings, bounds)
+    steps, is_off = nearest_steps(stamps.take(known), calendar)
+    if is_off.mean() > FEW:  # The times have another step than the model's, for which they are refused later.
+        return readings, bounds
+    steps_by_row = np.zeros(len(targets), np.int64)
+    steps_by_row[known] = steps
+    if not is_asked and not _looks_like_sales(targets[:, 0], steps_by_row, stamps.known, bounds, calendar):
+        return readings, bounds
+    series, absent_steps, previous = _absent_steps(steps_by_row, stamps.known, has_value, bounds, limits)
+    times = calendar.times(calendar.last + absent_steps * calendar.step)
+    if calendar.absolute and stamps.offsets is not None:
+        times = times + stamps.offsets[previous]
+    readings, bounds = _with_zeros(readings, bounds, series, times, previous)
+    check_cells(readings.values.size, limits)
+    message = f"Took {counted(len(times), 'step')} with no row for 0"
+    message += "." if is_asked else ", as the values look like sales; absent=gap takes them for unknown."
+    notices = [Notice("absent_as_zero", message)] if len(times) else []
+    schema = replace(readings.schema, reading={**readings.schema.reading, "absent": "zero"})
+    return replace(readings, schema=schema, repairs=(*readings.repairs, *notices)), bounds
+
+
+def usual_inputs(values: Floats, firsts: Integers) -> Floats:
+    """Return what each variable is taken to be on an absent row that follows each row; (rows, variables).
+
+    One that has mostly been 0, as an offer has, is 0. Another, such as a price, keeps its value. `firsts` has the first
+    row of each row's series, whose rows are oldest first.
+    """
+    votes = np.vstack([np.zeros(values.shape[1]), np.cumsum(np.where(values == 0, 1, -1), axis=0)])
+    return np.where(votes[1:] >= votes[firsts], 0, values)
+
+
+def _may_be_sales(targets: Floats, options: ReadOptions) -> bool:
+    is_averaged = bool(options.frequency) and options.aggregate != "sum"
+    return options.absent is None and not is_averaged and not (targets <= 0).any()
+
+
+def _looks_like_sales(values: Floats, steps: Integers, known: Flags, bounds: Integers, calendar: Calendar) -> bool:
+    """Return whether many steps have no row, and most of those are in series that look like demand."""
+    spanned = absent = absent_in_demand = spells = with_longer_step = 0
+    judged = spread_evenly(len(bounds) - 1, _JUDGED_SERIES)
+    is_fine = calendar.shortest_step < DAY
+    for number in judged.tolist():
+        rows = bounds[number] + np.flatnonzero(known[bounds[number] : bounds[number + 1]])
+        rows = rows[np.argsort(steps[rows], kind="stable")]
+        strides = np.diff(distinct(steps[rows]))
+        amounts = values[rows][~np.isnan(values[rows])]
+        if not len(strides) or len(amounts) < 2:
+            continue
+        is_even = np.gcd.reduce(strides) > 1 or strides.max() < 1.2 * strides.min()
+        with_longer_step += int(len(strides) >= _RHYTHM_ROWS and strides.min() > 1 and is_even)
+        lacking = int(strides.sum()) - len(strides)
+        spanned += int(strides.sum())
+        absent += lacking
+        if lacking and _is_demand(amounts) and not (is_fine and (amounts % 1).any()):
+            absent_in_demand += lacking
+            spells += int((strides > 1).sum())
+    is_many = absent >= _MANY_ABSENT * spanned and spells >= _LEAST_SPELLS
+    return is_many and 2 * absent_in_demand > absent and with_longer_step <= FEW * len(judged)
+
+
+def _is_demand(amounts: Floats) -> bool:
+    """Return whether positive amounts, oldest first, come down to about nothing and jump from one to the next."""
+    levels = distinct(amounts)
+    median = np.median(amounts)
+    is_one_unit = levels[0] == 1 and not (levels % 1).any()
+    is_one_price = len(levels) > 1 and np.isclose(levels[1], 2 * levels[0])
+    if not (is_one_unit or is_one_price or levels[0] <= _NEAR_ZERO * median):
+        return False
+    return bool(np.abs(np.diff(amounts)).mean() >= _SMOOTH * np.abs(amounts - median).mean())
+
+
+def _absent_steps(
+    steps: Integers, known: Flags, has_value: Flags, bounds: Integers, limits: Limits
+) -> tuple[Integers, Integers, Integers]:
+    """Return the series and the step of each absent row, and the row that comes before it."""
+    series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    is_reading = known & has_value
+    end = int(steps[is_reading].max()) + 1
+    firsts = np.full(len(bounds) - 1, end)
+    np.minimum.at(firsts, series[is_reading], steps[is_reading])
+    rows = np.flatnonzero(known & (steps >= firsts[series]) & (steps < end))
+    rows = rows[np.lexsort((steps[rows], series[rows]))]
+    is_last = np.diff(series[rows], append=-1) != 0
+    counts = (np.where(is_last, end, np.roll(steps[rows], -1)) - steps[rows] - 1).clip(0)
+    if (total := len(steps) + int(counts.sum())) > limits.points:
+        raise InputError(
+            f"with a 0 for each step that has no row, the table has {total:,} rows; the limit is {limits.points:,}, so "
+            "send fewer series or a shorter time, or give absent=gap if those steps are unknown",
+            "series_too_long",
+        )
+    previous = np.repeat(rows, counts)
+    distances = np.arange(len(previous)) - np.repeat(np.cumsum(counts) - counts, counts) + 1
+    return series[previous], steps[previous] + distances, previous
+
+
+def _events_to_the_end(
+    readings: Readings, bounds: Integers, has_value: Flags, options: ReadOptions
+) -> tuple[Readings, Integers]:
+    """Return events at any times with a 0 at the table's last time, so that the sums of each series reach it."""
+    assert readings.stamps is not None
+    instants = np.where(has_value, readings.stamps.instants, readings.stamps.instants.min())
+    if len(distinct(instants[has_value])) < 2:
+        return readings, bounds
+    if options.aggregate != "sum":
+        raise InputError(
+            "absent=zero needs a step, and the times keep to none; give frequency and aggregate=sum", "irregular_times"
+        )
+    spans = enumerate(pairwise(bounds))
+    lasts = {n: first + instants[first:end].argmax() for n, (first, end) in spans if has_value[first:end].any()}
+    series = np.array([number for number, row in lasts.items() if instants[row] < instants.max()], np.int64)
+    previous = np.array([lasts[number] for number in series.tolist()], np.int64)
+    offsets = np.zeros(len(series), np.int64) if readings.stamps.offsets is None else readings.stamps.offsets[previous]
+    return _with_zeros(readings, bounds, series, instants.max() + offsets, previous)
+
+
+def _with_zeros(
+    readings: Readings, bounds: Integers, series: Integers, times: Integers, previous: Integers
+) -> tuple[Readings, Integers]:
+    """Add a row of 0 to these series at these times, each after a `previous` row, and sort each series by time."""
+    stamps = readings.stamps
+    assert stamps is not None
+    if not len(times):
+        return readings, bounds
+    targets = readings.schema.targets
+    sent_series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    by_time = np.lexsort((stamps.instants, sent_series))
+    added = np.zeros((len(times), readings.values.shape[1]))
+    usual = usual_inputs(readings.values[by_time, targets:], bounds[sent_series])
+    added[:, targets:] = usual[np.argsort(by_time)[previous]]
+    all_stamps = _with_times(stamps, times, previous)
+    all_series = np.append(sent_series, series)
+    order = np.lexsort((all_stamps.instants, all_series))
+    compared = readings.compared
+    if compared is not None:
+        compared = np.append(compared, np.full(len(times), np.nan))[order]
+    values = np.vstack([readings.values, added])[order]
+    filled = replace(readings, values=values, stamps=all_stamps.take(order), compared=compared)
+    return filled, np.searchsorted(all_series[order], np.arange(len(bounds)))
+
+
+def _with_times(stamps: Stamps, times: Integers, previous: Integers) -> Stamps:
+    """Return the stamps and then these wall times, each written as its `previous` row is."""
+    longer = stamps.take(np.append(np.arange(len(stamps.wall)), previous))
+    numbers = None
+    if stamps.numbers is not None and not stamps.dated:
+        numbers = np.append(stamps.numbers, stamps.numbers[previous] + (times - stamps.wall[previous]) / SECOND)
+    return replace(longer, wall=np.append(stamps.wall, times), numbers=numbers)
