@@ -1,7 +1,7 @@
 """A forecast, the same whether it came from a model in this process or from a server."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from html import escape
 from os import PathLike
@@ -128,7 +128,7 @@ class Forecast:
             "forecast": targets[0]["forecast"][:],
             "timestamps": self.timestamps,
             "intervals": targets[0]["intervals"][:],
-            "warnings": [asdict(warning) for warning in self.warnings],
+            "warnings": [{"code": warning.code, "message": warning.message} for warning in self.warnings],
             **({} if self.paths is None else {"paths": targets[0]["paths"][:]}),
             **({"variables": targets} if self.variables else {}),
         }

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import lru_cache
 
 import numpy as np
 
+from rbfcast.core.calendar import Calendar
 from rbfcast.core.errors import InputError, counted
 from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
@@ -83,10 +85,16 @@ def set_aside_in(member: PanelSeries) -> list[tuple[int, int]]:
     return [(position, column) for column, profile in enumerate(profiles) for position in profile.outliers]
 
 
+@lru_cache(maxsize=256)
+def _first_and_last(calendar: Calendar, rows: int) -> list[str] | None:
+    """Return the times at which a series begins and ends. Many series of a panel share them."""
+    return calendar.timestamps(np.array([1 - rows, 0]))
+
+
 def described(member: PanelSeries, key_names: Sequence[str]) -> Item:
     """Return the series' entry in `Panel.items`."""
     series = member.series
-    ends = series and series.calendar and series.calendar.timestamps(np.array([1 - len(series), 0]))
+    ends = series and series.calendar and _first_and_last(series.calendar, len(series))
     repairs = [asdict(repair) for repair in series.repairs] if series else []
     if member.fitted:
         repairs = member.fitted.input["repairs"]

@@ -92,7 +92,7 @@ class Panel(SummaryMixin):
         return topics
 
     def items(self, search: str | None = None) -> list[Item]:
-        """List each series' keys, length, dates, repairs and error. `search` keeps the ids that contain it, in any case."""
+        """List each series' keys, dates, repairs and error. `search` keeps the ids that contain it, in any case."""
         return [described(member, self.schema.key_names) for member in self.index.members(self.index.matching(search))]
 
     def own_model(self, id: object) -> Model:

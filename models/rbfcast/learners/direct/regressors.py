@@ -79,7 +79,7 @@ class Regressors:
             columns.append(self.response.at(values, positions, phases))
         for lagged, center, deviation in zip(self.lagged, self.centers, self.deviations, strict=True):
             columns.append((lagged.of(values)[..., None] - center) / deviation)
-        for row, profile in enumerate(profiles.each):
+        for row, profile in enumerate(profiles.each if profiles.each[0].gains else ()):
             rows = slice(row, None if len(profiles.each) == 1 else row + 1)
             for column, gain in zip(columns, profile.gains, strict=False):
                 column[rows] *= gain

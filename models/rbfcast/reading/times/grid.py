@@ -1,6 +1,7 @@
 """From values with times to an evenly spaced series: sort, find the calendar, average repeats, and open the gaps."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.times.steps import FEW, Grid, even_grid, place_on_calendar, plain_grid, with_open_times
 from rbfcast.reading.times.yearly_steps import yearly_grid
 
+_MOST_SHARED = 5000  # times whose grid is kept for the next series
 _MOST_FILLED = 0.3
 MOST_FILLED_IF_ASKED = 0.7
 
@@ -90,7 +92,10 @@ def _filled_rows_in_order(values: Floats, stamps: Stamps) -> tuple[Integers, lis
 
 def find_grid(stamps: Stamps, expected: Calendar | None) -> Grid:
     """Return the grid that fits the times best, preferring the expected calendar where they keep to it."""
-    grid = plain_grid(stamps.instants, stamps.dated)
+    if expected is not None and len(stamps.wall) <= _MOST_SHARED:
+        grid = _shared_grid(stamps.instants.astype(np.int64).tobytes(), stamps.dated)
+    else:
+        grid = plain_grid(stamps.instants, stamps.dated)
     if not stamps.dated:
         return grid
     if expected is not None and _is_same_rate(grid.calendar, expected):
@@ -112,6 +117,12 @@ def find_grid(stamps: Stamps, expected: Calendar | None) -> Grid:
     local = with_open_times(wall, plain_grid(wall, True))
     short = grid.calendar.unit == local.calendar.unit == "microsecond" and grid.calendar.step % DAY
     return grid if short else local
+
+
+@lru_cache(maxsize=32)
+def _shared_grid(times: bytes, dated: bool) -> Grid:
+    """Return `plain_grid` of these times, which many series of a panel have in common."""
+    return plain_grid(np.frombuffer(times, np.int64), dated)
 
 
 def _is_same_rate(calendar: Calendar, expected: Calendar) -> bool:
