@@ -19,6 +19,7 @@ from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelShared, PanelState, Shard, ShardTask
 from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel, PooledFit
+from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.persistence.container import Arrays
 from rbfcast.learners.composite.calendar_adjusted import CalendarAdjusted
 from rbfcast.learners.composite.column_subset import ColumnSubset, PerTargetForecaster
@@ -95,15 +96,17 @@ SCHEMA = {
     # Many series
     "panel": kind_of(FittedPanel, "commons=shared ids homes parts ledger=state input report"),
     "commons": kind_of(PanelShared, "schema calendar pools=global_models horizon options=given"),
-    "ledger": kind_of(PanelState, "points batches added stale removed wait"),
+    "ledger": kind_of(PanelState, "points batches added stale removed wait ends"),
     "members": kind_of(Shard, "members about calendar"),
     "member": kind_of(
-        PanelSeries, "id series pooled model=fitted error log first_observation averaged monitor_state trained"
+        PanelSeries,
+        "id series pooled model=fitted error log first_observation averaged monitor_state trained versus_naive",
     ),
     "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments members"),
-    "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer"),
+    "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer key_gains"),
+    "key_effects": kind_of(KeyEffects, "mean residual variances offsets"),
     "conventions": kind_of(Conventions, "periods calendar sizes closing_flags"),
-    "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar"),
+    "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar compared"),
     "stamps": kind_of(Stamps, "wall offsets zone dated repairs order numbers utc"),
     "task": kind_of(ShardTask, "commons=shared sent own"),
     # A feed
@@ -134,7 +137,9 @@ SCHEMA = {
     "scout": kind_of(Surrogate, "of=dynamics voter=member steering"),
     "tether": kind_of(AttractorGuard, "values taps radius least_travel least_spread most_spread"),
     # Series
-    "series": kind_of(Series, "values observed schema calendar trailing repairs start future changed numbering joins"),
+    "series": kind_of(
+        Series, "values observed schema calendar trailing repairs start future changed numbering joins compared"
+    ),
     "schema": kind_of(Schema, "variables reading categories"),
     "variable": kind_of(Variable, "name role source"),
     "calendar": kind_of(Calendar, "unit step last day clock offset zone weekdays days sessions pace utc"),
@@ -183,7 +188,7 @@ SCHEMA = {
     "regressors": kind_of(
         Regressors, "prior seasons shares_seasons calendar effects response lagged centers deviations"
     ),
-    "profile": kind_of(SeriesProfile, "periods zero sizes relative amount offset closures begins outliers"),
+    "profile": kind_of(SeriesProfile, "periods zero sizes relative amount offset closures begins outliers gains"),
     "closures": kind_of(StructuralZeros, "period places flags"),
     "circumstances": kind_of(ExogenousFeatures, "echoes usual periods"),
     "echo": kind_of(LaggedInput, "column delay smoothing"),

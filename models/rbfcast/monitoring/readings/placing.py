@@ -12,6 +12,7 @@ from rbfcast.core.numbering import Numbering
 from rbfcast.core.options import MAX_HORIZON, Limits
 from rbfcast.core.options.limits import MAX_FEED, MAX_GAPS, MAX_READINGS
 from rbfcast.core.zones import comes_twice
+from rbfcast.monitoring.readings.absent import with_skipped_as_zero
 from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.monitoring.readings.slips import refuse_slips
 from rbfcast.monitoring.rows import spans_of
@@ -46,6 +47,8 @@ class FeedAxis:
             batch = self._in_order(readings, limits)
         self._check(batch, readings.schema.targets, limits)
         self._refuse_clashes(batch)
+        if readings.schema.absent_is_zero:
+            batch = with_skipped_as_zero(batch, self.points, readings.schema.targets)
         return self._with_skips(replace(batch, notices=(*notices, *batch.notices)))
 
     def position_from(self, stamps: Stamps) -> int:
