@@ -1,11 +1,11 @@
 """Following a feed with one-step forecasts, each from earlier values alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.quantile_table import width
 from rbfcast.core.schema import Schema
@@ -20,6 +20,7 @@ from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
 
 _OUTLIER_WINDOW = 200  # rows
 _MAX_OUTLIERS = 40  # with more in that window, it is the series that has changed
+_FAR_BETTER = 2  # times closer
 _MIN_STRIDE = 16  # rows forecast at once after a stand-in, which voids the later ones
 _MAX_STRIDE = 2048
 _ROLLED_GAP = 3  # rows from which a gap is crossed in one run
@@ -82,18 +83,53 @@ class OneStepFilter:
     def _advance(self, rows: Rows, count: int, outlier_limits: Floats) -> int:
         """Filter the last `count` rows, up to the first that needs a stand-in. Return how many were done."""
         new = rows.between(rows.end - count, rows.end)
-        batch = ForecastBatch.at(self._series(rows), np.array([len(rows)]), self.one_step.memory + count, 0)
-        new.expected[:] = self.pipeline.limits.clip(self.one_step.hindcast(batch, count)[0, :, : rows.targets])
-        new.misses[:] = (self.scaled(new.sent) - self.scaled(new.expected)) / self._error_factors(rows)[-count:]
+        new.expected[:], new.misses[:], explained = self._forecasts(rows, count, outlier_limits)
         new.misses[: max(self.one_step.least_history - (new.start - rows.start), 0)] = np.nan  # at a series' start
         outliers = np.abs(rows.misses[-count - _OUTLIER_WINDOW :]) > outlier_limits
         isolated = recent_sums(outliers.max(axis=1), _OUTLIER_WINDOW)[-count:, None] <= _MAX_OUTLIERS
-        replaced = np.isnan(new.sent[:, : rows.targets]) | (outliers[-count:] & isolated)
+        replaced = np.isnan(new.sent[:, : rows.targets]) | (outliers[-count:] & isolated & ~explained)
         if not replaced.any():
             return count
         row = int(replaced.any(axis=1).argmax())
         np.copyto(new.cleaned[row, : rows.targets], new.expected[row], where=replaced[row])
         return row + 1
+
+    def _forecasts(self, rows: Rows, count: int, outlier_limits: Floats) -> tuple[Floats, Floats, Flags]:
+        """Return the forecasts and residuals of the last `count` rows, and which readings rejected ones explain.
+
+        Stand-ins for readings that were right lead the forecasts astray, and so get the next readings rejected too.
+        So where a reading is an outlier, and the rejected ones foretell it far better than their stand-ins do, it is
+        judged by their forecast, and the next is forecast from them. Straight after a rejected reading it keeps
+        its large residual, which tells later forecasts not to ignore that one.
+        """
+        factors = self._error_factors(rows)
+        before = rows.between(rows.end - count - 1 - self.one_step.memory, rows.end - count)
+        if not before.rejected.any():
+            expected = self._hindcast(rows, rows.cleaned, count)
+            return expected, self._residuals(rows, expected, factors), np.zeros(expected.shape, bool)
+        expected = self._hindcast(rows, rows.cleaned, count + 1)
+        residuals = self._residuals(rows, expected, factors)
+        astray = np.abs(residuals) > outlier_limits
+        explained = np.zeros(astray.shape, bool)
+        if astray.any():
+            as_sent = self._hindcast(rows, np.where(np.isnan(rows.sent), rows.cleaned, rows.sent), count + 1)
+            residuals_as_sent = self._residuals(rows, as_sent, factors)
+            astray &= _FAR_BETTER * np.abs(residuals_as_sent) < np.abs(residuals)
+            explained = astray & (np.abs(residuals_as_sent) <= outlier_limits)
+            np.copyto(expected[1:], as_sent[1:], where=astray[:-1])
+            astray[1] &= ~before.rejected[-1]
+            np.copyto(residuals, residuals_as_sent, where=astray)
+        return expected[1:], residuals[1:], explained[1:]
+
+    def _hindcast(self, rows: Rows, values: Floats, count: int) -> Floats:
+        """Return the one-step forecasts of the last `count` rows, from `values` in the place of the cleaned ones."""
+        series = replace(self._series(rows), values=values)
+        batch = ForecastBatch.at(series, np.array([len(rows)]), self.one_step.memory + count, 0)
+        return self.pipeline.limits.clip(self.one_step.hindcast(batch, count)[0, :, : rows.targets])
+
+    def _residuals(self, rows: Rows, expected: Floats, factors: Floats) -> Floats:
+        count = len(expected)
+        return (self.scaled(rows.sent[-count:]) - self.scaled(expected)) / factors[-count:]
 
     def _error_factors(self, rows: Rows) -> Floats:
         """Return how many times the usual error each row may have, after stand-ins and under untried inputs.
