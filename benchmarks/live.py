@@ -1,6 +1,6 @@
 """The figures of docs/live.md. `speed` starts a service on loopback, and needs an idle machine and Linux.
 
-python benchmarks/live.py [alarms] [faults] [change] [speed]
+python benchmarks/live.py [alarms] [panels] [faults] [change] [speed]
 """
 
 import sys
@@ -8,16 +8,20 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from heavy_use import megabytes, serving
 from scipy.signal import lfilter
 from tables import heading, row
 from threadpoolctl import threadpool_limits
 
 import rbfcast
+from rbfcast.core.options.limits import MAX_PANEL_READINGS
 from rbfcast.data import generators
 from rbfcast.monitoring.anomalies.events import events_in, threshold_for
 
 TRAINING = 2000
+RATES = 1, 10
+NOISES = "white noise", "red noise", "daily load", "Lorenz, 2% noise", "counts", "heavy tails"
 
 
 def lorenz(rows, r=28, start=(1, 1, 20)):
@@ -37,21 +41,50 @@ def stationary(kind, rows, random):
         hours = np.arange(rows)
         usual = np.sin(hours * np.pi / 24) ** 4 * (1 - 0.5 * (hours // 24 % 7 > 4))
         return usual + lfilter([0.03], [1, -0.9], random.normal(size=rows))
+    if kind == "counts":
+        return random.poisson(2, rows).astype(float)
+    if kind == "heavy tails":
+        return random.standard_t(3, rows)
     return lfilter([1], [1, -0.9 * (kind == "red noise")], random.normal(size=rows))
 
 
+def false_alarms(feeds):
+    """The events in 10,000 readings at each rate asked for, from a list of scores for each feed."""
+    counts = [sum(len(events_in(np.array(scores), 0, threshold_for(rate), 100)) for scores in feeds) for rate in RATES]
+    return [f"{1e4 * count / sum(map(len, feeds)):.1f}" for count in counts]
+
+
 def alarms():
-    rates, rows, copies = (1, 10), 60_000, 3
+    rows, copies = 60_000, 2
     heading(
-        f"False alarms in 10,000 readings, over {copies} feeds of {rows:,}", "Series", *(f"{r} asked" for r in rates)
+        f"False alarms in 10,000 readings, over {copies} feeds of {rows:,}", "Series", *(f"{r} asked" for r in RATES)
     )
-    for kind in ("white noise", "red noise", "Lorenz, 2% noise"):
-        found = []
-        for seed in range(copies):
-            values = stationary(kind, TRAINING + rows, np.random.default_rng(seed))
-            scores = np.array(rbfcast.fit(values[:TRAINING]).update(values[TRAINING:]).last_update["scores"])
-            found.append([1e4 * len(events_in(scores, 0, threshold_for(rate), 100)) / rows for rate in rates])
-        row(kind, *(f"{own.mean():.1f} ({own.min():.1f} to {own.max():.1f})" for own in np.transpose(found)))
+    for kind in NOISES:
+        series = [stationary(kind, TRAINING + rows, np.random.default_rng(seed)) for seed in range(copies)]
+        feeds = [rbfcast.fit(values[:TRAINING]).update(values[TRAINING:]).last_update["scores"] for values in series]
+        row(kind, *false_alarms(feeds))
+
+
+def pooled_scores(kind, count, training, rows):
+    values = np.array([stationary(kind, training + rows, np.random.default_rng(seed)) for seed in range(count)])
+
+    def table(part):
+        return pd.DataFrame({"unique_id": np.arange(count).repeat(part.shape[1]), "y": part.ravel()})
+
+    panel = rbfcast.fit(table(values[:, :training]))
+    batches = []
+    step = MAX_PANEL_READINGS // count
+    for start in range(training, training + rows, step):
+        panel = panel.update(table(values[:, start : start + step]))
+        batches.append([item["scores"] for item in panel.last_update["items"]])
+    return np.hstack(batches)
+
+
+def panels(sizes=((100, 150, 500), (21, TRAINING, 2400))):
+    columns = (f"{count} of {training:,} + {rows:,}, {rate} asked" for count, training, rows in sizes for rate in RATES)
+    heading("False alarms in 10,000 readings of pooled series", "Series", *columns)
+    for kind in ("white noise", "red noise", "counts", "heavy tails"):
+        row(kind, *(cell for size in sizes for cell in false_alarms(pooled_scores(kind, *size))))
 
 
 def spoilt(values, fault, random):
@@ -142,7 +175,7 @@ def speed():
     print("\nAll the service's processes: {:.0f} MB before the million, and {:.0f} MB after.".format(*memory))
 
 
-PARTS = {"alarms": alarms, "faults": faults, "change": change, "speed": speed}
+PARTS = {"alarms": alarms, "panels": panels, "faults": faults, "change": change, "speed": speed}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

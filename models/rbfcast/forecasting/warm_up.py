@@ -13,7 +13,8 @@ from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork
 from rbfcast.learners.direct.training import DirectLearner
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
-from rbfcast.monitoring.anomalies.matrix_profile import MatrixProfile
+from rbfcast.monitoring.anomalies.detector import Detector, Stretch
+from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
 from rbfcast.selection.prepared_data import PreparedData
 
 _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
@@ -28,7 +29,9 @@ def compile_common() -> None:
 def compile_rare() -> None:
     """Compile the other kernels. Otherwise the first fit that needs one compiles it, in up to ten seconds."""
     _exercise([ClassicRbf(_SMALL).varied(method="ran"), DirectLearner(2), OutputErrorNarx(1, 1, 1, steps=1)])
-    MatrixProfile.of(np.zeros(4), 0, 2, False).distances(np.zeros(2), 4)
+    lines = np.zeros((2, LOOKBACK + 2))
+    stretch = Stretch(0, view_vectors(lines, lines, 2), np.ones(2, bool), np.ones(2, bool))
+    Detector.of(stretch)[0].after(stretch)
 
 
 def _exercise(learners: list[Learner]) -> None:

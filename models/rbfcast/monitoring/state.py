@@ -5,21 +5,20 @@ from dataclasses import dataclass
 from rbfcast.core.arrays import Floats
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.numbering import Numbering
+from rbfcast.monitoring.anomalies.detector import Detector
 from rbfcast.monitoring.anomalies.events import Event
-from rbfcast.monitoring.anomalies.features import FeatureScaler
-from rbfcast.monitoring.anomalies.scorer import AnomalyScorer
 from rbfcast.monitoring.drift import DriftDetector
 from rbfcast.monitoring.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Thresholds:
-    """The anomaly and drift thresholds that were calibrated on the training series."""
+    """The outlier and drift thresholds that were calibrated on the training series."""
 
-    scaler: FeatureScaler
     drift: DriftDetector
-    wild: Floats  # the residual of each target beyond which a reading is rejected
-    glaring: Floats  # and that at which it raises an alarm all by itself
+    outlier_limits: Floats  # the residual of each target beyond which a reading is an outlier
+    wild: Floats  # that beyond which it is rejected: the same, or infinite if outliers are kept
+    glaring: Floats  # that beyond which a rejected reading is a glitch, and is not learnt as normal
     optimism: Floats  # each target's out-of-sample error over its in-sample error
 
 
@@ -29,7 +28,8 @@ class MonitorState:
 
     rows: Rows  # those that are at hand. Any from `points` on hold only inputs that are planned
     thresholds: Thresholds
-    scorer: AnomalyScorer
+    detectors: tuple[Detector, ...]  # of each target. A state of format 2 has none until its next reading
+    pause: int  # how far apart two alarms are still one event
     first: int  # no earlier row is tracked
     points: int  # the position of the next reading
     read: int  # that after the last row with a target

@@ -7,12 +7,11 @@ import numpy as np
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import MAX_HORIZON
 from rbfcast.monitoring.anomalies.events import events_in
-from rbfcast.monitoring.anomalies.scorer import ROUND, AnomalyScorer
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.readings.erasing import erase
 from rbfcast.monitoring.rows import Rows
 from rbfcast.monitoring.state import MonitorState
-from rbfcast.monitoring.updating import place_of, stale_since
+from rbfcast.monitoring.updating import place_of, relearnt, stale_since
 
 
 def rows_needed(monitor: Monitor, state: MonitorState, start: int) -> int:
@@ -38,7 +37,7 @@ def cut(monitor: Monitor, state: MonitorState, opening: MonitorState, start: int
     rows.sent[:] = sent
 
     scored = rows.between(state.first, points)
-    events = events_in(scored.scores, scored.start, monitor.threshold, state.scorer.block)
+    events = events_in(scored.scores, scored.start, monitor.threshold, state.pause)
     shorter = replace(
         state,
         rows=rows,
@@ -49,17 +48,5 @@ def cut(monitor: Monitor, state: MonitorState, opening: MonitorState, start: int
         last_event=events[-1] if events else None,
     )
     onset = stale_since(monitor, shorter, rows, points)
-    shorter = replace(
-        shorter, scorer=_scorer(monitor, opening, scored), stale_since=onset and min(state.stale_since or onset, onset)
-    )
-    return shorter, removed
-
-
-def _scorer(monitor: Monitor, opening: MonitorState, rows: Rows) -> AnomalyScorer:
-    """Return the fit's scorer, updated again with the readings that remain, as far back as it would remember them."""
-    unseen = max(rows.start + monitor.one_step_filter.context - opening.points, 0) if rows.start > opening.first else 0
-    unseen = max(unseen, rows.end - opening.points - opening.scorer.memory)
-    start = opening.points + -(-unseen // ROUND) * ROUND
-    if start >= rows.end:
-        return opening.scorer
-    return opening.scorer.after(monitor.signs(opening.thresholds, rows, start, rows.end))[0]
+    shorter = replace(shorter, stale_since=onset and min(state.stale_since or onset, onset))
+    return relearnt(monitor, shorter, opening), removed

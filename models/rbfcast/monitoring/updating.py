@@ -9,6 +9,7 @@ from rbfcast.core.arrays import Flags, Floats, Integers, distinct
 from rbfcast.core.notices import as_fields
 from rbfcast.core.reports.monitoring import Anomalies, Observed, TargetExpected
 from rbfcast.core.series import Series
+from rbfcast.monitoring.anomalies.detector import Detector, Stretch, for_each_target
 from rbfcast.monitoring.anomalies.events import Event, events_in, joined
 from rbfcast.monitoring.anomalies.listing import anomalies_of, described, scanned, scored_from
 from rbfcast.monitoring.continued import is_provisional
@@ -20,6 +21,8 @@ from rbfcast.monitoring.rows import Rows, spans_of
 from rbfcast.monitoring.state import MonitorState
 from rbfcast.reading.ahead import holiday_column
 from rbfcast.reading.transport import floats_to_json
+
+_RELEARNT_ROWS = 10_000  # of its feed, from which a state without detectors gets them
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,8 @@ def needed(monitor: Monitor, state: MonitorState, batch: ReadingBatch) -> tuple[
     """Return the span of positions that the state's rows must cover, where they exist, to take this batch."""
     start, end = int(batch.positions.min(initial=state.points)), int(batch.positions.max(initial=0)) + 1
     context = monitor.one_step_filter.context
-    return max(start - context, 0), max(min(end + context, state.points), end, batch.end)
+    before = context if state.detectors else context + _RELEARNT_ROWS
+    return max(start - before, 0), max(min(end + context, state.points), end, batch.end)
 
 
 def update_state(monitor: Monitor, state: MonitorState, batch: ReadingBatch) -> Change:
@@ -59,6 +63,8 @@ def update_state(monitor: Monitor, state: MonitorState, batch: ReadingBatch) -> 
 
     A reading from before the state's rows is ignored.
     """
+    if not state.detectors:
+        state = relearnt(monitor, state, monitor.trained())
     points = max(state.points, batch.end)
     known = state.rows
     rows = Rows.gathered(monitor.schema, known.start, max(known.end, needed(monitor, state, batch)[1]), [known])
@@ -68,19 +74,21 @@ def update_state(monitor: Monitor, state: MonitorState, batch: ReadingBatch) -> 
     late = changed[(changed > tracked.start) & (changed < state.points)]
     outdated = _within(rows, late, monitor.one_step_filter.context)[: max(state.points - rows.start, 0)]
 
-    def statistics(start: int, end: int) -> Floats:
+    detectors = state.detectors
+
+    def tracked_stretches(start: int, end: int) -> list[Stretch]:
         monitor.one_step_filter.track(tracked, start, end, state.thresholds.wild)
-        return monitor.signs(state.thresholds, tracked, start, end)
+        return monitor.stretches(state.thresholds, tracked, start, end)
 
     for start, end in np.add(spans_of(outdated), rows.start).tolist():
-        tracked.between(start, end).scores[:] = state.scorer.scores(statistics(start, end))
+        detectors, scores = for_each_target(Detector.corrected, detectors, tracked_stretches(start, end))
+        tracked.between(start, end).scores[:] = scores
     new = rows.between(state.points, points)
-    scorer = state.scorer
     if len(new):
         if monitor.schema.holidays:
             steps = np.arange(new.start, new.end) + 1 - monitor.history.end
             new.sent[:, -1] = holiday_column(monitor.schema, state.calendar, steps)[0]
-        scorer, new.scores[:] = scorer.after(statistics(new.start, new.end))
+        detectors, new.scores[:] = for_each_target(Detector.after, detectors, tracked_stretches(new.start, new.end))
 
     touched = _within(rows, changed, 1)
     touched[: len(outdated)] |= outdated
@@ -90,7 +98,7 @@ def update_state(monitor: Monitor, state: MonitorState, batch: ReadingBatch) -> 
     state = replace(
         state,
         rows=rows,
-        scorer=scorer,
+        detectors=detectors,
         points=points,
         read=max(state.read, int(with_target.max(initial=-1)) + 1),
         calendar=batch.on_its_clock(state.calendar),
@@ -100,6 +108,19 @@ def update_state(monitor: Monitor, state: MonitorState, batch: ReadingBatch) -> 
         last_event=all_events[-1] if all_events else None,
     )
     return Change(state, touched, merged, events, begun)
+
+
+def relearnt(monitor: Monitor, state: MonitorState, opening: MonitorState) -> MonitorState:
+    """Return the state with the detectors of `opening`, the fit's, once they have learnt from the rows at hand."""
+    if not opening.detectors:
+        opening = monitor.trained()
+    rows = state.rows.between(state.first, state.points)
+    detectors = opening.detectors
+    if (start := max(opening.points, rows.start)) < rows.end:
+        stretches = monitor.stretches(opening.thresholds, rows, start, rows.end)
+        detectors, _ = for_each_target(Detector.after, detectors, stretches)
+    thresholds = replace(opening.thresholds, drift=state.thresholds.drift, wild=state.thresholds.wild)
+    return replace(state, detectors=detectors, thresholds=thresholds)
 
 
 def answer(
@@ -174,7 +195,7 @@ def _events(
     monitor: Monitor, state: MonitorState, rows: Rows, changed: Integers
 ) -> tuple[list[Event], list[Event], int]:
     """Return all known events, those with an alarm at a changed position, and how many of the latter are new."""
-    pause = state.scorer.block
+    pause = state.pause
     last = state.last_event
     # The last one may have begun long before these rows, or lie after them.
     kept = [last] if last and not rows.start <= last.start <= last.end < rows.end else []

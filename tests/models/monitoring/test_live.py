@@ -1,13 +1,15 @@
 """A model that is fed readings: what it expects, what it calls an anomaly, and when it is stale."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.monitoring.anomalies.matrix_profile import MatrixProfile
-from rbfcast.monitoring.anomalies.tail import ExponentialTail
+from rbfcast.monitoring.anomalies.centers import Centers
+from rbfcast.monitoring.anomalies.peaks import Peaks
+from rbfcast.monitoring.anomalies.views import VIEWS
 from rbfcast.monitoring.refit_backoff import RefitBackoff
 from samples import QUICK, noise
 
@@ -81,15 +83,58 @@ def test_a_change_of_shape_within_the_usual_range_is_found(model, fault):
     values[own] = {"backward": values[own][::-1], "stuck": values[405], "shrunk": 0.7 * values[own]}[fault]
     # The longest pattern is not compared while it holds a rejected reading, which may split the event in two.
     events = spans(model.update(values).last_update)
-    assert len(events) <= 2 and 2005 <= events[0][0] < 2030 and events[-1][1] < 2065 + 128
+    assert len(events) <= 2 and 2005 <= events[0][0] < 2030 and events[-1][1] < 2065 + 64
+
+
+@pytest.mark.parametrize("changed", [WAVE + 3, np.sin(TIME * 1.1)], ids=["level", "shape"])
+def test_a_lasting_change_is_one_alarm_and_then_the_new_normal(model, changed):
+    values = changed[1600:4600].copy()
+    values[2500] += 3
+    after, _ = fed(model, values, 30)
+    (start, end), glitch = spans(after.anomalies(1600))
+    assert (start, glitch[0]) == (1600, 4100) and end < 1900
 
 
 def test_an_event_keeps_its_start_however_long_it_lasts(model):
-    changed, starts = np.sin(TIME * 1.1), set()
-    for first in range(0, 3000, 500):
-        model = model.update(changed[first : first + 500])
+    values, starts = WAVE[1600:2600].copy(), set()
+    values[::45] += 2.0 ** np.arange(23)
+    for first in range(0, 1000, 200):
+        model = model.update(values[first : first + 200])
         starts |= {start for start, _ in spans(model.last_update)}
-    assert (len(starts), spans(model.last_update)[-1][1]) == (1, 4599)
+    assert (starts, spans(model.last_update)[-1][1]) == ({1600}, 2590)
+
+
+@pytest.mark.parametrize("size", [0.5, 9])
+def test_a_glitch_that_comes_again_is_an_alarm_again(model, size):
+    after = model.update(WAVE[1600:3200] + size * (TIME[:1600] % 400 == 200))
+    assert [start for start, _ in spans(after.last_update)] == [1800, 2200, 2600, 3000]
+
+
+def test_spikes_are_normal_for_a_spiky_series_and_a_level_between_them_is_not():
+    values = 0.02 * noise(3000) + (np.random.default_rng(0).random(3000) < 0.02)
+    values[2500:2530] = 0.5 + 0.02 * noise(30)
+    after = rbfcast.fit(values[:1500], **QUICK).update(values[1500:])
+    starts = [start for start, _ in spans(after.last_update)]
+    assert 2500 in starts and len(starts) <= 2  # among about thirty spikes
+
+
+def test_a_corrected_fault_is_forgotten_and_so_is_an_alarm_again():
+    hours = pd.date_range("2024-03-01", periods=2800, freq="h")
+    values = WAVE[:2800] * np.where((TIME[:2800] - 1700) % 800 < 40, 0.7, 1)
+    model = rbfcast.fit(pd.Series(WAVE[:1600], hours[:1600]), **NETWORK).update(values[1600:2000])
+    corrected = model.update(WAVE[1700:1740], hours[1700:1740])
+    assert (len(spans(model.anomalies(1600))), spans(corrected.anomalies(1600))) == (1, [])
+    remembering, forgetting = (max(one.update(values[2000:]).last_update["scores"]) for one in (model, corrected))
+    assert remembering < 4 < forgetting
+
+
+def test_good_readings_after_a_jolt_of_a_chaotic_series_are_soon_believed_again():
+    values = np.delete(lorenz(1400, 28), [800, 801, 802, 1100, 1101, 1102])
+    after = rbfcast.fit(values[:600], horizon=5).update(values[600:])
+    errors = np.abs(after.last_update["expected"] - values[600:])
+    assert [start for start, _ in spans(after.last_update)] == [800, 1097]
+    assert after.monitor_state.rows.rejected.sum() < 30
+    assert errors.mean() < 0.2 * np.abs(np.diff(values)).mean()
 
 
 def test_gaps_of_any_length_raise_no_alarm(model):
@@ -104,8 +149,16 @@ def test_gaps_of_any_length_raise_no_alarm(model):
 def test_false_alarms_come_at_about_the_rate_asked_for(rate):
     values = lfilter([1], [1, -0.8], noise(42_000, rate))
     found = rbfcast.fit(values[:2000], false_alarms=rate, **QUICK).update(values[2000:]).last_update
-    assert rate / 3 <= len(found["anomalies"]) / 4 <= 3 * rate
+    assert rate / 3 <= len(found["anomalies"]) / 4 <= 2 * rate
     assert not found["stale"]
+
+
+def test_pooled_series_keep_to_the_rate_asked_for():
+    values = lfilter([1], [1, -0.7], noise(30 * 600).reshape(30, 600))
+    table = pd.DataFrame({"unique_id": np.arange(30).repeat(600), "y": values.ravel()})
+    is_new = table.index % 600 >= 100
+    items = rbfcast.fit(table[~is_new], false_alarms=4).update(table[is_new]).last_update["items"]
+    assert sum(len(item["anomalies"]) for item in items) <= 2 * 4 * is_new.sum() / 10_000
 
 
 def test_what_an_input_explains_is_no_anomaly():
@@ -132,7 +185,7 @@ def test_faults_are_found_all_through_a_training_series_that_is_longer_than_the_
     values[700] += 1
     values[3100:3140] *= 0.5
     values[9000:9030] = values[9000]
-    found = rbfcast.anomalies(values, scores=True, false_alarms=0.1, **NETWORK)
+    found = rbfcast.anomalies(values, scores=True, false_alarms=0.3, **NETWORK)
     assert [start for start, _ in spans(found)] == pytest.approx([700, 3100, 9000], abs=12)
     assert not np.isnan(np.array(found["scores"], float)[20:]).any()
 
@@ -184,7 +237,7 @@ def test_refits_grow_ever_rarer_on_a_feed_that_none_can_follow():
 
 
 def test_a_model_holds_no_more_as_its_feed_grows_and_is_saved_with_it(tmp_path):
-    model, sizes = rbfcast.fit(noise(100), **QUICK), []
+    model, sizes = rbfcast.fit(noise(100), **QUICK).update(noise(11_000, 3)), []
     for seed in range(3):
         model = model.update(noise(11_000, seed))
         model.save(tmp_path / "model.joblib")
@@ -193,28 +246,30 @@ def test_a_model_holds_no_more_as_its_feed_grows_and_is_saved_with_it(tmp_path):
     loaded = rbfcast.load(tmp_path / "model.joblib")
     assert loaded.update([0.5, 9]).last_update == model.update([0.5, 9]).last_update
     assert loaded.predict(3, 80).to_dict() == model.predict(3, 80).to_dict()
-    assert (loaded.anomalies()["start"], loaded.anomalies()["end"]) == (23_100, 33_100)
+    assert (loaded.anomalies()["start"], loaded.anomalies()["end"]) == (34_100, 44_100)
 
 
-@pytest.mark.parametrize("z_normalized", [False, True])
-def test_distances_are_those_of_a_plain_search(z_normalized):
-    known, values = noise(200), noise(1100, 1)
-    values[:200] = known
-
-    def windows(of):
-        centered = (own := np.lib.stride_tricks.sliding_window_view(of, 16)) - own.mean(axis=1, keepdims=True)
-        return centered / np.hypot(centered.std(axis=1, keepdims=True), 0.03) if z_normalized else centered
-
-    squares = ((windows(values)[:, None] - windows(known)) ** 2).mean(axis=2)
-    squares[np.abs(np.subtract.outer(*map(np.arange, squares.shape))) < 16] = np.inf
-    expected = np.sqrt(squares[:, 1:].min(axis=1))
-    np.testing.assert_allclose(MatrixProfile.of(known, 50, 16, z_normalized).distances(values, 50), expected, rtol=1e-9)
+def test_distances_are_those_of_a_plain_search_while_there_is_room():
+    vectors = noise(800).reshape(100, 8)
+    centers, causal = Centers.empty().after(vectors, 50, 16, np.ones(100, bool))
+    distances = np.sqrt(((vectors[:, None] - vectors) ** 2).mean(axis=2))
+    ages = np.subtract.outer(np.arange(100), np.arange(100))
+    np.testing.assert_allclose(causal[16:], np.where(ages >= 16, distances, np.inf).min(axis=1)[16:], rtol=1e-5)
+    assert np.isnan(causal[:16]).all()
+    both_ways = np.where(np.abs(ages) >= 16, distances, np.inf).min(axis=1)
+    np.testing.assert_allclose(centers.distances(vectors, 50, 16), both_ways, rtol=1e-5)
 
 
-def test_a_score_is_the_rarity_of_an_exponential_value():
-    tails = [
-        ExponentialTail.of(np.random.default_rng(n).exponential(size=(200, 100)).max(axis=1), 100, 0) for n in range(40)
-    ]
-    for score in (2.5, 4):
-        assert np.mean([tail.scores(np.array(score * np.log(10))) for tail in tails]) == pytest.approx(score, abs=0.1)
-    assert tails[0].scores(np.array(tails[0].value_at(6))) == pytest.approx(6)
+def test_a_full_memory_keeps_a_rare_vector():
+    vectors = noise(20_000).reshape(-1, 2)
+    vectors[100] = 9
+    centers, _ = Centers.empty().after(vectors, 0, 1, np.ones(10_000, bool))
+    assert (len(centers.positions), centers.distances(vectors[100:101], 10_000, 1)[0]) == (64, 0)
+
+
+def test_a_score_is_the_rarity_of_a_pareto_novelty():
+    heights = np.random.default_rng(0).exponential(0.15, 400_000)
+    distances = np.column_stack([*[np.exp(heights)] * len(VIEWS), np.zeros(len(heights))])
+    _, scores = Peaks.of(distances[:2000]).after(distances[2000:])
+    for score in (3, 4):
+        assert -np.log10(np.mean(scores >= score)) == pytest.approx(score, abs=0.25)

@@ -2,6 +2,8 @@
 
 A model nested its stages, and a panel had another kind of pooled network. That one is dropped: until the panel is
 refitted, each pooled series is forecast by its local model, from the seasons and the inputs' effects that were stored.
+
+A feed keeps its readings, scores and events. It had another detector, so its next reading makes one from those.
 """
 
 from dataclasses import replace
@@ -20,6 +22,7 @@ from rbfcast.forecasting.persistence.format_3 import kind_of
 from rbfcast.learners.direct.regressors import Regressors
 from rbfcast.learners.direct.training import untrained_network
 from rbfcast.learners.exogenous.effects import ExogenousFeatures, ExogenousModel, LaggedInput
+from rbfcast.monitoring.state import MonitorState, Thresholds
 from rbfcast.rbf.metric_learning import MetricNetwork
 from rbfcast.rbf.network import Network
 from rbfcast.reading.ahead import FORMAT_2_HOLIDAYS
@@ -44,6 +47,14 @@ def _response(
     return ExogenousModel(
         of, MetricNetwork(center, np.diag(scales)[:, scales > 0], network, np.append(linear, 0)[:, None])
     )
+
+
+def _thresholds(glaring: Floats, **fields: Any) -> Thresholds:
+    return Thresholds(outlier_limits=glaring, glaring=glaring, **fields)
+
+
+def _monitor_state(judge: Any, **fields: Any) -> MonitorState:
+    return MonitorState(detectors=(), pause=judge.block, **fields)
 
 
 def _panel_shared(schema: Schema, calendar: Any, pools: tuple[Any, ...], horizon: int, options: Any) -> PanelShared:
@@ -72,6 +83,12 @@ def _global_model(pool: Any, schema: Schema) -> GlobalModel:
 _SCHEMA = format_3.SCHEMA | {
     "schema": kind_of(_schema, "variables reading categories"),
     "response": kind_of(_response, "of center scales network linear"),
+    "journal": kind_of(
+        _monitor_state,
+        "rows standards=thresholds judge first points read calendar stale_since last_event wait numbering averaged",
+    ),
+    "standards": kind_of(_thresholds, "wear=drift wild glaring optimism"),
+    "judge": kind_of(SimpleNamespace, "block"),
     "commons": kind_of(_panel_shared, "schema calendar pools horizon options"),
     "pool": kind_of(SimpleNamespace, "habits bands errors"),
     "habits": kind_of(SimpleNamespace, "periods calendar seasons effects"),

@@ -9,11 +9,18 @@ from rbfcast.core.arrays import Floats
 
 USUAL_FALSE_ALARMS = 1.0
 _RATE_READINGS = 10_000  # in which false alarms are counted
+_PAUSES = (100, 50, 25, 10, 5, 2, 1)  # to choose from
+_LEAST_PAUSES = 15  # that the training series must hold
 
 
 def threshold_for(false_alarms: float | None) -> float:
     """Return the score that normal readings reach `false_alarms` times in 10,000."""
     return float(np.log10(_RATE_READINGS / (false_alarms or USUAL_FALSE_ALARMS)))
+
+
+def pause_for(rows: int) -> int:
+    """Return how far apart two alarms are still one event, after a training series of this length."""
+    return next((pause for pause in _PAUSES if rows >= _LEAST_PAUSES * pause), 1)
 
 
 @dataclass(frozen=True, order=True)

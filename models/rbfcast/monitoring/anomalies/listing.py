@@ -8,6 +8,7 @@ import numpy as np
 from rbfcast.core.errors import InputError
 from rbfcast.core.reports.monitoring import Anomalies, Anomaly
 from rbfcast.core.series import Series
+from rbfcast.monitoring.anomalies.detector import Detector, highest_scores
 from rbfcast.monitoring.anomalies.events import Event, events_in, joined
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.rows import Rows
@@ -27,10 +28,10 @@ def anomalies_of(
     events = list[Event]()
     all_scores = np.full(end - start if scores else 0, np.nan)
     for part in parts:
-        events += events_in(part.scores, part.start, monitor.threshold, state.scorer.block)
+        events += events_in(part.scores, part.start, monitor.threshold, state.pause)
         if scores and len(shown := part.between(start, end)):
             all_scores[shown.start - start : shown.end - start] = shown.scores
-    events = [event for event in joined(events, state.scorer.block) if event.start < end and event.end >= start < end]
+    events = [event for event in joined(events, state.pause) if event.start < end and event.end >= start < end]
     anomalies = described(monitor, state, events)
     return Anomalies(start=start, end=end, anomalies=anomalies, scores=floats_to_json(all_scores) if scores else None)
 
@@ -59,12 +60,15 @@ def scanned(
         first = max(part, monitor.begins)
         last = min(part + _SCAN_ROWS, held)
         if first not in monitor.scans:
+            if not opening.detectors:
+                opening = monitor.trained()
             series = whole().head(last - whole().start)
             rows, tracked = monitor.opening_rows(
                 series.tail(last - max(first - monitor.one_step_filter.context, monitor.begins))
             )
             monitor.one_step_filter.track(rows, tracked, last, opening.thresholds.wild)
-            monitor.scans[first] = opening.scorer.scores(monitor.signs(opening.thresholds, rows, first, last))
+            stretches = monitor.stretches(opening.thresholds, rows, first, last)
+            monitor.scans[first] = highest_scores([*map(Detector.scores, opening.detectors, stretches)])
         yield Rows(first, monitor.scans[first][:, None], 0)
 
 

@@ -1,0 +1,48 @@
+"""Preparing a feed's rows for the detector: their scale, and what to do about gaps, outliers and inputs."""
+
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Floats
+from rbfcast.monitoring.anomalies.detector import Stretch
+from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
+from rbfcast.monitoring.one_step_filter import OneStepFilter
+from rbfcast.monitoring.rows import Rows, run_lengths
+
+_SHORT_GUESS = 3  # stand-ins in a row that leave a shape as it is
+_FARTHEST = 1e6  # ranges, or limits: a reading that lies further off is no more unusual
+
+
+def stretches_of(
+    one_step_filter: OneStepFilter, rows: Rows, errors: Floats, glaring: Flags, start: int
+) -> list[Stretch]:
+    """Return each target's stretch, from `start` to the end of the rows. `errors` are in the limit for outliers.
+
+    A `glaring` outlier is scored, but is not learnt, and later rows see its stand-in. So it is an event of its own
+    length, and the next one is an alarm too. Inputs may bring about any level and shape, so a model that reads some
+    is judged by its errors in the place of its values.
+    """
+    one_step = one_step_filter.one_step
+    is_driven = max(one_step.reads, default=0) >= one_step_filter.schema.predicted
+    # A day of 23 or 25 hours has a new shape, and is no fault.
+    clock_changes = one_step.clock_changes(np.arange(rows.start, rows.end))
+    stretches = []
+    for target, quantiles in enumerate(one_step_filter.bands):
+        hidden = glaring[:, target]
+        error_lines = np.array([errors[:, target], np.where(hidden, np.nan, errors[:, target])])
+        if is_driven:
+            sent = errors[:, target] / 2
+            stand_ins = np.zeros(len(rows))
+        else:  # A logarithm, which may suit the errors, would make shapes of the troughs alone.
+            both = np.array([rows.sent[:, target], rows.cleaned[:, target]])
+            sent, stand_ins = quantiles.scale.rescale.forward(both[..., None])[..., 0]
+        absent = hidden | np.isnan(sent)
+        seen_later = np.where(absent, stand_ins, sent)
+        seen_later[(run_lengths(absent) > _SHORT_GUESS) | clock_changes] = np.nan
+        vectors = view_vectors(_padded(np.array([sent, seen_later])), _padded(error_lines), rows.end - start)
+        observed = ~np.isnan(rows.sent[start - rows.start :, target])
+        stretches.append(Stretch(start, vectors, observed, ~hidden[start - rows.start :]))
+    return stretches
+
+
+def _padded(lines: Floats) -> Floats:
+    return np.hstack([np.full((len(lines), LOOKBACK), np.nan), lines.clip(-_FARTHEST, _FARTHEST)])
