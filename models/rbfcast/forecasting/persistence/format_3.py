@@ -42,9 +42,10 @@ from rbfcast.learners.recursive.dynamics import (
 )
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion, RecursionLimits
+from rbfcast.monitoring.anomalies.centers import Centers
+from rbfcast.monitoring.anomalies.detector import Detector
 from rbfcast.monitoring.anomalies.events import Event
-from rbfcast.monitoring.anomalies.features import FeatureScaler
-from rbfcast.monitoring.anomalies.scorer import AnomalyScorer
+from rbfcast.monitoring.anomalies.peaks import Peaks
 from rbfcast.monitoring.drift import DriftDetector
 from rbfcast.monitoring.rows import Rows
 from rbfcast.monitoring.state import MonitorState, Thresholds
@@ -108,14 +109,15 @@ SCHEMA = {
     # A feed
     "journal": kind_of(
         MonitorState,
-        "rows standards=thresholds judge=scorer first points read calendar stale_since "
+        "rows standards=thresholds detectors pause first points read calendar stale_since "
         "last_event wait numbering averaged",
     ),
     "rows": kind_of(Rows, "start table targets"),
-    "standards": kind_of(Thresholds, "norms=scaler wear=drift wild glaring optimism"),
-    "norms": kind_of(FeatureScaler, "medians feet=thresholds scales"),
+    "standards": kind_of(Thresholds, "wear=drift outlier_limits wild glaring optimism"),
     "wear": kind_of(DriftDetector, "part limits"),
-    "judge": kind_of(AnomalyScorer, "block peaks pending"),
+    "detector": kind_of(Detector, "centers peaks"),
+    "centers": kind_of(Centers, "positions table"),
+    "peaks": kind_of(Peaks, "table block filled"),
     "event": kind_of(Event, "start end score"),
     # Uncertainty
     "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
