@@ -17,7 +17,7 @@ from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
 from rbfcast.rbf.prediction_error import FieldFit
 
-LAWFUL = 1e-4  # a ratio of process noise below which a field is taken for the law
+LAWFUL = 3e-4  # a ratio of process noise below which a field is taken for the law
 _LEAST_SIZE = 3  # variables, without which a flow cannot be chaotic
 _MOST_WEIGHTS, _MOST_HIDDEN_WEIGHTS = 400, 105  # of a field with no hidden variables, and of one with some
 _DEGREES = (2, 3, 4)

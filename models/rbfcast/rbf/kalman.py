@@ -12,7 +12,7 @@ import numpy as np
 from rbfcast.core.arrays import Flags, Floats, Integers, compiled
 from rbfcast.rbf.vector_field import VectorField, half_propagator, multiply, runge_kutta
 
-_BURN_IN = 16  # steps of a run in which the filter finds the state
+_BURN_IN, _BURN_IN_SHARE = 60, 7  # steps in which the filter finds the state, and at most one part in so many of a run
 _UNKNOWN = 1e4  # the variance of a state that nothing is known of
 _LOST = 1e9  # a variance beyond which the filter starts anew
 # Linearized about a wrong state, a filter trusts that state too much. So its process noise starts high, and fades.
@@ -35,7 +35,7 @@ class Readings:
     @cached_property
     def settled(self) -> Flags:
         """Whether a filter has had the time to find the state at each row."""
-        return self.rows_into_run >= _BURN_IN * self.stride
+        return self.rows_into_run > min(_BURN_IN * self.stride, int(self.rows_into_run.max()) // _BURN_IN_SHARE)
 
     @cached_property
     def counted(self) -> Flags:

@@ -18,6 +18,7 @@ from rbfcast.rbf.vector_field import MAX_STATE, VectorField
 RATIOS = (1e-8, 10.0)  # of process noise to the readings' noise, at least and at most
 _RATIO_STEP = 8.0
 _FREEDOM = 4  # of the Student distribution of innovations, by which a few lost rows do not rule the fit
+SURPRISE = 6.0  # deviations of an innovation at which the filter takes the state for lost
 _ROUND = 4  # steps between tunings of the process noise
 _TRIES = 2  # of one step, with ever more damping
 _FIRST_DAMPING, _LEAST_DAMPING = 1.0, 0.3  # Steps with less end in worse minima.
@@ -32,11 +33,12 @@ class FieldFit:
     readings: Readings
     substeps: int = 1
     ratio: float = 1.0
+    surprise: float = np.inf  # see `kalman.track`
 
     @cached_property
     def track(self) -> Track:
         field = VectorField.of(self.velocity, self.substeps)
-        return track(field, self.readings, self.ratio, np.inf)
+        return track(field, self.readings, self.ratio, self.surprise)
 
     @property
     def loss(self) -> float:
@@ -59,7 +61,7 @@ class FieldFit:
         damping = _FIRST_DAMPING
         for _ in range(rounds):
             before = fit.loss
-            fit = fit._whitened()._with_tuned_ratio()
+            fit = replace(fit._whitened(), surprise=SURPRISE * fit.noise)._with_tuned_ratio()
             for _ in range(_ROUND):
                 fit, damping = fit._stepped(damping)
             if not fit.loss < before - tolerance:

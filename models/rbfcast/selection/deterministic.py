@@ -80,10 +80,17 @@ class DeterministicSearch:
         self._search = Search[Any](lambda network: self._loss(network, self._validator.errors(network)))
 
     def _has_law(self, network: KernelNetwork) -> bool:
-        """Try a differential equation. Return whether it is the system's law, which no network can better."""
-        if (ode := equations(self._space, network)) is None:
-            return False
-        return self._search.score(ode) < self._search.score(network) - policy.LAW_GAIN and ode.is_law
+        """Try differential equations while they come near. Return whether one is the law, which no network betters."""
+        rival = self._search.score(network)
+        hopeless = min(self.scores.values()) + (policy.NOISY_HOPELESS if is_noisy(network) else policy.CLEAN_HOPELESS)
+        best = np.inf
+        for ode in equations(self._space, network):
+            score = self._search.score(ode)
+            if ode.is_law and score < rival + policy.CLEAR_GAIN:
+                return score < rival - policy.CLEAR_GAIN
+            if (best := min(best, score)) > hopeless or (ode.is_law and not is_noisy(network)):
+                break
+        return False
 
     def _tune_plain(self, start: KernelNetwork, progress: Progress) -> KernelNetwork:
         """Tune a plain network on a subset, try its rivals, and tune it on all samples unless they are far ahead."""

@@ -53,10 +53,10 @@ CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # a slow instability takes long to outgrow
 LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
 
 # Their search and ensemble. Margins are differences of log error.
-CLEAR_GAIN = 0.15  # that less ridge must bring for double-double to be tried further
+CLEAR_GAIN = 0.15  # that a law must show to end the search, or less ridge for double-double to be tried
 PRECISION_GAIN, SIZE_GAIN = 6.0, 2.5  # the most that double-double brings, and all the samples instead of a subset
 PLAIN_HANDICAP = 0.15  # networks that ignore the noise win a short backtest more often than the future
-LAW_GAIN = 0.15  # over a plain network, that equations which need no process noise must show to end the search
+CLEAN_HOPELESS, NOISY_HOPELESS = 5.0, 0.8  # equations that far behind the networks are not searched for again
 NEARLY_EXACT = -15.0  # a score that equations of motion do not reach, for the error of their integration
 REFINING_GAIN = 0.7  # that refinement may bring a paper's network
 ENLARGED = 3  # finalists that get more samples

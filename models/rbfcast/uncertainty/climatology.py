@@ -141,13 +141,13 @@ class ClimatologyBlend:
         """Return the blend that is timed by a backtest's useful steps."""
         return cls(climatology, trust["useful_steps"], trust["useful_steps_is_lower_bound"])
 
-    def settled(self, own: QuantileTable, usual: QuantileTable, bands: ErrorQuantiles, lost: bool) -> QuantileTable:
+    def settled(self, own: QuantileTable, usual: QuantileTable, bands: ErrorQuantiles, lost: bool, leaving: Floats | float = 1) -> QuantileTable:
         """Return the forecast `own` blended into the climatology `usual`.
 
         Quantiles are averaged level by level, so that they still nest. Near the record the result may pass it, as far
         as a first step may be off.
         """
-        shares = self.shares(own, usual, lost)
+        shares = self.shares(own, usual, lost, leaving)
         center, table = (
             np.where(shares == 1, far, near + shares * (far - near)) for near, far in zip(own, usual, strict=True)
         )
@@ -165,16 +165,17 @@ class ClimatologyBlend:
             centers.append(self.settled(forecast, self.climatology.at(places, {}), bands, False).center)
         return np.array(centers)
 
-    def shares(self, forecast: QuantileTable, usual: QuantileTable, lost: bool) -> Floats:
+    def shares(self, forecast: QuantileTable, usual: QuantileTable, lost: bool, leaving: Floats | float = 1) -> Floats:
         """Return the climatology's weight at each step. It never falls, and no later step bears on it.
 
         A forecast that is `lost` starts from a history that the model does not fit, so its useful steps say nothing.
+        Any other gives way no faster than it is `leaving` its free run, which wide intervals alone do not show.
         """
         steps = np.arange(1, len(forecast.center) + 1) / (self.useful + 1)
         averaged = _AVERAGED if lost else max(_AVERAGED, self.useful / 4)
         widths = smoothed(np.column_stack([width(forecast.table), width(usual.table)]), 1 / averaged)
         vague = np.interp(widths.min(axis=1) / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
-        shares = np.maximum.accumulate(vague) * (1 if lost else np.interp(steps, _FADING, (0, 1)))
+        shares = np.maximum.accumulate(vague) * (1 if lost else np.minimum(np.interp(steps, _FADING, (0, 1)), leaving))
         return np.asarray(shares if self.outlasted else np.maximum(shares, np.interp(steps, _FORGOTTEN, (0, 1))))
 
 

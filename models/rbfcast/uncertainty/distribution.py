@@ -46,7 +46,8 @@ class Distribution:
             if blend := self._blends[target]:
                 usual = blend.climatology.at(start.positions(start.batch.steps), start.batch.phases)
                 bands = self.interval_model.by_target[target].bands
-                spread = blend.settled(spread, usual, bands, self._near.lost(target))
+                leaving = self._near.leaving(target) if isinstance(self._near, EnsembleIntervals) else 1
+                spread = blend.settled(spread, usual, bands, self._near.lost(target), leaving)
             if spread.center.size * len(self._blends) <= _MOST_KEPT:
                 self._spreads[target] = spread
         return spread

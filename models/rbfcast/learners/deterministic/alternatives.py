@@ -1,12 +1,14 @@
 """The other families that compete with a tuned kernel network, in sizes that follow from its embedding."""
 
+from collections.abc import Iterator
+
 from rbfcast.core.embedding import Embedding
 from rbfcast.learners.base import Learner
 from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
 from rbfcast.learners.deterministic.kernel_network import KernelNetwork
 from rbfcast.learners.deterministic.kernel_space import KernelSpace, is_noisy
 from rbfcast.learners.deterministic.polynomial_map import DenoisingPolynomialMap, PolynomialMap
-from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde, find_ode
+from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde, find_odes
 
 CLASSIC_METHODS = ("ioc_gb", "kohonen_ols")
 CLASSIC_DIMENSION, CLASSIC_CENTERS, SAMPLES_PER_CENTER = 8, 60, 8  # small, as refinement is costly
@@ -26,12 +28,12 @@ def classic_networks(space: KernelSpace, embedding: Embedding) -> list[ClassicRb
     return [network.varied(method=method) for method in CLASSIC_METHODS]
 
 
-def equations(space: KernelSpace, network: KernelNetwork) -> PolynomialOde | None:
-    """Return the best differential equation, unless the user's settings call for delay vectors."""
+def equations(space: KernelSpace, network: KernelNetwork) -> Iterator[PolynomialOde]:
+    """Yield differential equations, unless the user's settings call for delay vectors."""
     options = space.options
     if options.dimension or options.delay or options.centers or (options.lead or 1) > 1 or network.level_free:
-        return None
-    return find_ode(space.series, network)
+        return
+    yield from find_odes(space.series, network)
 
 
 def polynomial_maps(space: KernelSpace, tuned: KernelNetwork) -> list[Learner]:

@@ -4,6 +4,7 @@ A flow's velocity is a far simpler function than its map from past readings to t
 noise much better, and it holds for states that the series never came near.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -23,16 +24,16 @@ from rbfcast.learners.recursive.flow import (
 )
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
-from rbfcast.rbf.field_search import LAWFUL, is_searchable, penalized_loss, search_field
+from rbfcast.rbf.field_search import LAWFUL, is_searchable, search_field
 from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
-from rbfcast.rbf.prediction_error import FieldFit
+from rbfcast.rbf.prediction_error import SURPRISE, FieldFit
 
 _USUAL_TURN, _COARSE_TURN, _MAP_TURN = 0.2, 0.3, 0.62  # radians a step: of a well sampled flow, a coarse one, no flow
 _MOST_STRIDE = 8
-_ATTEMPTS = 2
-_SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 400, 150, 4000
+_ATTEMPTS = 4
+_SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 450, 150, 4000
 _DITHER = 0.005  # deviations of noise that the search adds, so that a law is told by its need of no process noise
 _ROUNDS, _TOLERANCE = 10, 0.001  # of the fit on all the rows
 _FIRST_ROUNDS, _NEARLY_LAWFUL = 3, 0.05  # after which it goes on only with a lower ratio of process noise than this
@@ -40,12 +41,11 @@ _LOOSE = 1e-3  # the least ratio of process noise that it starts from
 _LEAST_RATIO = 1e-6  # that is served, as the weights are not exact
 _EXACT_SUBSTEPS, _EXACT_TOLERANCE = 8, 0.2  # of a law without noise
 _EXACT = 1e-3  # deviations of a typical innovation, below which the error of integration may count
-_SURPRISE = 6.0  # deviations of an innovation at which the filter takes the state for lost
 
 
 @dataclass(frozen=True)
 class PolynomialOde(Learner):
-    """Fits dx/dt = polynomial(x) to a series, from the field that `find_ode` found on its beginning."""
+    """Fits dx/dt = polynomial(x) to a series, from the field that `find_odes` found on its beginning."""
 
     start: tuple[tuple[float, ...], ...]  # the weights; shape (terms, variables)
     degree: int
@@ -72,7 +72,7 @@ class PolynomialOde(Learner):
             self._predictor(fit.velocity),
             len(self.offset),
             max(fit.ratio, _LEAST_RATIO),
-            _SURPRISE * fit.noise,
+            SURPRISE * fit.noise,
             self.stride,
         )
         states = flow.unscaled(fit.states)
@@ -96,60 +96,61 @@ class PolynomialOde(Learner):
         return FlowPredictor(**parts, substeps=self.substeps)
 
 
-def find_ode(series: Series, network: KernelNetwork) -> PolynomialOde | None:
-    """Search for the equations of a series that no input drives; None unless it is a flow with enough readings."""
+def find_odes(series: Series, network: KernelNetwork) -> Iterator[PolynomialOde]:
+    """Yield the results of a few searches for a series' equations, each on another stretch and from other guesses.
+
+    There are none unless the series is a flow with enough readings, and no input drives it.
+    """
     measured = series.values.shape[1]
     turn = _turn(series)
     if series.schema.predicted < measured or not is_searchable(measured) or not 0 < turn < _MAP_TURN:
-        return None
+        return
     stride = int(np.clip(round(_USUAL_TURN / turn), 1, _MOST_STRIDE))
     series = series.tail(_TRAINING_STEPS * stride)
     offset = series.values.mean(axis=0)
     readings = _readings(series, offset, series.deviations, stride)
     random = np.random.default_rng(network.seed)
     dithered = replace(readings, values=readings.values + random.normal(0, _DITHER, readings.values.shape))
-    if (fit := _best_field(dithered, turn, random)) is None:
-        return None
-    is_law = fit.ratio < LAWFUL
-    if fit.ratio < _NEARLY_LAWFUL:
-        exact = replace(fit, readings=readings, ratio=1.0).improved(1, 0)
-        if exact.loss < np.log(_EXACT):
-            fit = replace(exact, substeps=_EXACT_SUBSTEPS).improved(_ROUNDS, _EXACT_TOLERANCE)
-    if not np.isfinite(fit.loss):
-        return None
-    return PolynomialOde(
-        start=tuple(map(tuple, fit.velocity.weights.tolist())),
-        degree=int(fit.velocity.units.centers.max()),
-        substeps=fit.substeps,
-        stride=stride,
-        ratio=fit.ratio,
-        offset=tuple(offset.tolist()),
-        scale=tuple(series.deviations.tolist()),
-        network=network,
-        is_law=is_law,
-    )
-
-
-def _best_field(readings: Readings, turn: float, random: np.random.Generator) -> FieldFit | None:
-    """Search on the last stretch of the readings and, unless that finds their law, on the one before."""
-    stride = readings.stride
-    substeps = 1 if turn < _COARSE_TURN else 2
-    every_row = np.flatnonzero(readings.rows_into_run % stride == 0)
-    fits = []
-    for attempt in range(_ATTEMPTS):
-        rows = every_row[: max(len(every_row) - attempt * _SEARCH_STEPS, _SEARCH_STEPS)][-_SEARCH_STEPS:]
-        stretch = Readings(
-            readings.values[rows], np.minimum(readings.rows_into_run[rows] // stride, np.arange(len(rows)))
-        )
-        if stretch.counted.sum(axis=0).min() < _LEAST_READINGS:
-            break
-        found = search_field(stretch, turn * stride, substeps, random)
+    for stretch in _stretches(dithered):
+        found = search_field(stretch, turn * stride, 1 if turn < _COARSE_TURN else 2, random)
         velocity = Network(found.velocity.units, found.velocity.weights / stride)
-        fit = FieldFit(velocity, readings, substeps, max(found.ratio, _LOOSE)).improved(_FIRST_ROUNDS, _TOLERANCE)
-        fits.append(fit.improved(_ROUNDS, _TOLERANCE) if fit.ratio < _NEARLY_LAWFUL else fit)
-        if fits[-1].ratio < LAWFUL:
-            break
-    return min(fits, key=penalized_loss, default=None)
+        fit = FieldFit(velocity, dithered, found.substeps, max(found.ratio, _LOOSE)).improved(_FIRST_ROUNDS, _TOLERANCE)
+        if fit.ratio < _NEARLY_LAWFUL:
+            fit = fit.improved(_ROUNDS, _TOLERANCE)
+        is_law = fit.ratio < LAWFUL
+        if fit.ratio < _NEARLY_LAWFUL:
+            fit = _without_dither(fit, readings)
+        if np.isfinite(fit.loss):
+            yield PolynomialOde(
+                start=tuple(map(tuple, fit.velocity.weights.tolist())),
+                degree=int(fit.velocity.units.centers.max()),
+                substeps=fit.substeps,
+                stride=stride,
+                ratio=fit.ratio,
+                offset=tuple(offset.tolist()),
+                scale=tuple(series.deviations.tolist()),
+                network=network,
+                is_law=is_law,
+            )
+
+
+def _stretches(readings: Readings) -> Iterator[Readings]:
+    """Yield stretches at the usual step that have enough readings, from the last to the first."""
+    every_row = np.flatnonzero(readings.rows_into_run % readings.stride == 0)
+    steps = min(_SEARCH_STEPS, len(every_row))
+    for first in np.linspace(len(every_row) - steps, 0, _ATTEMPTS).astype(int):
+        rows = every_row[first : first + steps]
+        stretch = Readings(readings.values[rows], np.minimum(readings.rows_into_run[rows] // readings.stride, np.arange(steps)))
+        if stretch.counted.sum(axis=0).min() >= _LEAST_READINGS:
+            yield stretch
+
+
+def _without_dither(fit: FieldFit, readings: Readings) -> FieldFit:
+    """Return the fit to the readings as they are, with a finer integration, if those have next to no noise."""
+    exact = replace(fit, readings=readings, ratio=1.0).improved(1, 0)
+    if exact.loss > np.log(_EXACT):
+        return fit
+    return replace(exact, substeps=_EXACT_SUBSTEPS).improved(_ROUNDS, _EXACT_TOLERANCE)
 
 
 def _readings(series: Series, offset: Floats, scale: Floats, stride: int) -> Readings:

@@ -22,13 +22,18 @@ from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 _LOST_WIDENING = 3  # a past that widens the start so many times says nothing of how long the forecast is useful
 _CHECK_SPACING = 1.3  # the stages grow by this factor between checks of whether the climatology has taken over
 _NEAR = 0.1  # of the range: a path that has always been this near the free run follows it
-_FOLLOWING = (0.1, 0.3)  # the shares of such paths between which the forecast goes over from their median to it
+_FOLLOWING = (0.0, 0.08)  # the shares of such paths between which the forecast goes over from their median to it
 
 
 class _Stage(NamedTuple):
     free_run: Floats  # (steps, targets)
     table: Floats  # (quantiles, steps, targets), about the free run
     following: Floats  # (steps, targets): the share of the paths that follow it
+
+
+class _Spread(NamedTuple):
+    quantiles: QuantileTable
+    leaving: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,11 @@ class EnsembleIntervals:
 
     def spread(self, target: int) -> QuantileTable:
         """Return a target's quantiles at every step, before they are blended into the climatology."""
-        return self._spreads[target]
+        return self._spreads[target].quantiles
+
+    def leaving(self, target: int) -> Floats:
+        """Return how far the forecast has left the free run at every step, from 0 to 1."""
+        return self._spreads[target].leaving
 
     def paths(self, count: int) -> Floats:
         """Return the ensemble's paths with observation noise; shape (count, steps, targets). They need no blending."""
@@ -72,7 +81,7 @@ class EnsembleIntervals:
         return paths
 
     @cached_property
-    def _spreads(self) -> list[QuantileTable]:
+    def _spreads(self) -> list[_Spread]:
         """Each target's quantiles. Once the climatology has taken over for all, the last step is repeated."""
         weights = harrell_davis_weights(2 * self.pairs)
         near = _NEAR * np.array([blend.climatology.high - blend.climatology.low for blend in self.blends])
@@ -90,9 +99,9 @@ class EnsembleIntervals:
                 if all(self._is_fully_blended(at, spread) for at, spread in enumerate(self._with_noise(stages))):
                     break
         held = np.arange(self.start.batch.steps).clip(max=len(stages) * STAGE - 1)
-        return [QuantileTable(center[held], table[:, held]) for center, table in self._with_noise(stages)]
+        return [_Spread(QuantileTable(center[held], table[:, held]), leaving[held]) for (center, table), leaving in self._with_noise(stages)]
 
-    def _with_noise(self, stages: list[_Stage]) -> Iterator[QuantileTable]:
+    def _with_noise(self, stages: list[_Stage]) -> Iterator[_Spread]:
         """Yield each target's center, and its quantiles with noise added."""
         joined = _Stage(*(np.concatenate(parts, axis=-2) for parts in zip(*stages, strict=True)))
         for target, noise in enumerate(self._noises):
@@ -102,12 +111,13 @@ class EnsembleIntervals:
             # run lies within their sampling error of it.
             leaving = np.interp(following, _FOLLOWING, (1, 0))
             center = path + leaving * np.clip(0, table[MEDIAN - 1], table[MEDIAN + 1])
-            yield QuantileTable(center, path + table[MEDIAN] + np.sign(offsets + noise) * np.hypot(offsets, noise))
+            noisy = path + table[MEDIAN] + np.sign(offsets + noise) * np.hypot(offsets, noise)
+            yield _Spread(QuantileTable(center, noisy), leaving)
 
-    def _is_fully_blended(self, target: int, spread: QuantileTable) -> bool:
+    def _is_fully_blended(self, target: int, spread: _Spread) -> bool:
         blend = self.blends[target]
-        usual = blend.climatology.at(self.start.positions(len(spread.center)), {})
-        return bool(blend.shares(spread, usual, self.lost(target))[-1] == 1)
+        usual = blend.climatology.at(self.start.positions(len(spread.leaving)), {})
+        return bool(blend.shares(spread.quantiles, usual, self.lost(target), spread.leaving)[-1] == 1)
 
     def _stages(self, perturbation: PerturbationEnsemble, pairs: int, stream: RandomStream) -> Iterator[Floats]:
         """Yield the targets' stages in the user's units, as many as the steps need."""
