@@ -7,11 +7,11 @@ from rbfcast.core.options import MIN_POINTS, FitOptions
 from rbfcast.core.series import Series
 from rbfcast.forecasting.assembly import assemble_model
 from rbfcast.forecasting.fitted import FittedModel
-from rbfcast.preprocessing.cleaning.idle_start import without_idle_start
+from rbfcast.preprocessing.cleaning.idle_start import idle_rows, without_idle_start
 from rbfcast.selection import policy
 from rbfcast.selection.auto import choose_committee
-from rbfcast.selection.change import with_or_without_past
-from rbfcast.selection.cross_validation import CrossValidator, Progress, SelectionResult
+from rbfcast.selection.change import rows_after_warm_up, with_or_without_past
+from rbfcast.selection.cross_validation import CrossValidator, Progress, SelectionResult, within
 from rbfcast.selection.papers import choose_network
 from rbfcast.selection.requirements import check, default_horizon, least_rows
 
@@ -30,6 +30,10 @@ def train(sent: Series, options: FitOptions, progress: Progress | None = None) -
             validator, choice = with_or_without_past(series, validator, _choose, tell)
         else:
             choice = _choose(validator, tell)
+            warms_up = len(series) < len(sent) and not sent.changed and not idle_rows(sent.values)
+            if warms_up and (rows := rows_after_warm_up(sent, validator, choice)) != len(series):
+                validator = CrossValidator.planned(sent.tail(rows), options, horizon, least_rows(options) + 2)
+                choice = _choose(validator, within(tell, 0.8, 0.85))
         fitted = assemble_model(sent, validator, choice, horizon, tell)
     fitted.report["fit_seconds"] = round(time.perf_counter() - started, 3)
     return fitted

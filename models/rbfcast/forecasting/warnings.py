@@ -32,6 +32,7 @@ def forecast_warnings(run: ForecastResult, horizon: int, inputs: Floats) -> tupl
             *_unfamiliar(fitted, run.cleaned),
             *_shifted(run),
             *_misfit(run),
+            *_unseen(run),
         ]
     if fitted.monitor_state and fitted.monitor_state.stale:
         found.append(Notice("stale_model", "The model's errors on its feed have outgrown the backtest's. Refit it."))
@@ -133,6 +134,16 @@ def _misfit(run: ForecastResult) -> list[Notice]:
             )
             found.append(Notice("history_unlike_training", reason))
     return found
+
+
+def _unseen(run: ForecastResult) -> list[Notice]:
+    if not run.distribution.starts_unseen:
+        return []
+    reason = (
+        "The history ends in a state that the training series never came near, so the forecast may be wrong from its "
+        "first step, and the intervals are widened. Fit it again on data that holds such states."
+    )
+    return [Notice("unseen_state", reason)]
 
 
 def _shifted(run: ForecastResult) -> list[Notice]:

@@ -18,8 +18,9 @@ from rbfcast.rbf.polynomials import monomials
 from rbfcast.rbf.prediction_error import FieldFit
 
 LAWFUL = 3e-4  # a ratio of process noise below which a field is taken for the law
+MOST_MEASURED = 7  # variables, whose quadratic field has 252 weights
 _LEAST_SIZE = 3  # variables, without which a flow cannot be chaotic
-_MOST_WEIGHTS, _MOST_HIDDEN_WEIGHTS = 400, 105  # of a field with no hidden variables, and of one with some
+_MOST_WEIGHTS = 400  # of a field with no hidden variables
 _DEGREES = (2, 3, 4)
 _GUESSES = 2  # from the smaller field, and as many afresh, that race for each size
 _RACE_ROUNDS, _ROUNDS, _TOLERANCE = 2, 12, 0.003
@@ -29,11 +30,16 @@ _LOOSE = 1e-2  # the ratio that a changed field starts from, at least
 _COST = 2.5  # of a weight, in log-likelihood
 
 
-def search_field(readings: Readings, frequency: float, substeps: int, random: np.random.Generator) -> FieldFit:
-    """Return the best field for readings that turn by about `frequency` radians a step."""
+def search_field(
+    readings: Readings, frequency: float, substeps: int, most_weights: int, random: np.random.Generator
+) -> FieldFit:
+    """Return the best field for readings that turn by about `frequency` radians a step.
+
+    `most_weights` bounds the fields that have hidden variables.
+    """
     measured = readings.values.shape[1]
     found: dict[tuple[int, int], FieldFit] = {}
-    for size, degree in _shapes(measured):
+    for size, degree in _shapes(measured, most_weights):
         if degree > _DEGREES[0]:
             starts = [_extended(found[size, degree - 1], size, degree)]
         elif size == measured:
@@ -53,21 +59,19 @@ def penalized_loss(fit: FieldFit) -> float:
     return float(fit.loss + _COST * fit.velocity.weights.size / fit.readings.counted.sum())
 
 
-def is_searchable(measured: int) -> bool:
-    return bool(_shapes(measured))
+def _shapes(measured: int, most_weights: int) -> list[tuple[int, int]]:
+    """Return the numbers of variables and the degrees to try, fewest weights first.
 
-
-def _shapes(measured: int) -> list[tuple[int, int]]:
-    """Return the numbers of variables and the degrees to try, fewest weights first."""
+    Where the measured variables could be a whole state, no hidden one is added before every degree has been tried.
+    """
     weights = {}
-    for size in range(max(measured, _LEAST_SIZE if measured == 1 else measured), measured + 5):
+    for size in range(measured if measured > 1 else _LEAST_SIZE, measured + 5):
         for degree in _DEGREES:
             count = size * comb(size + degree, degree)
-            if count <= _MOST_WEIGHTS if size == measured else count <= _MOST_HIDDEN_WEIGHTS and degree < 4:
+            is_small = count <= most_weights and degree < _DEGREES[-1]
+            if is_small or (size == measured and count <= _MOST_WEIGHTS):
                 weights[size, degree] = count
-    return sorted(
-        weights, key=lambda shape: (shape[0] > measured and measured >= _LEAST_SIZE, weights[shape], shape[1])
-    )
+    return sorted(weights, key=lambda shape: (shape[0] > measured >= _LEAST_SIZE, weights[shape], shape[1]))
 
 
 def _guess(readings: Readings, size: int, frequency: float, random: np.random.Generator) -> Network:

@@ -27,6 +27,15 @@ class Readings:
     rows_into_run: Integers
     stride: int = 1  # rows that make a step of the usual size; more where the sampling is fine
 
+    @classmethod
+    def of(cls, values: Floats, rows_into_run: Integers, stride: int = 1) -> "Readings":
+        """Return readings that may have been cut from within a run, which then starts with them."""
+        return cls(values, np.minimum(rows_into_run, np.arange(len(values))), stride)
+
+    def tail(self, steps: int) -> "Readings":
+        rows = slice(-steps * self.stride, None)
+        return Readings.of(self.values[rows], self.rows_into_run[rows], self.stride)
+
     @cached_property
     def ends(self) -> Flags:
         """Whether each row is the last of its run."""

@@ -48,16 +48,19 @@ class DeterministicSearch:
     def select(self, probe: KernelNetwork, progress: Progress) -> SelectionResult:
         """Search on from a probe, and return the ensemble of the best networks."""
         space = self._space
-        denoises = is_noisy(probe) and space.can_denoise(probe) and probe.embedding.span <= kernel_space.WIDEST_DENOISED
+        is_rough = self._shows_noise(probe)
+        denoises = is_rough and space.can_denoise(probe) and probe.embedding.span <= kernel_space.WIDEST_DENOISED
         best = space.plain_start(probe)
         if denoises:
+            probe = replace(probe, ridge=max(probe.ridge, kernel_space.PROBE_RIDGES[1]))
+            best = space.plain_start(probe)
             handicap = policy.PLAIN_HANDICAP if space.variables == 1 else 0
             self._begin(self._validator, max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS, handicap)
             progress(0.15, _EQUATIONS)
             if not self._has_law(space.small_fit(probe)):
                 best = self._tune_denoising(best, stage(progress, 0.25, 0.7, _TUNING))
         else:
-            if not is_noisy(probe):
+            if not is_rough:
                 self._begin(self._validator, max(self.horizon, policy.CLEAN_STEPS), policy.CLEAN_WINDOWS)
             best = self._tune_plain(best, progress)
         progress(0.7, "trying other networks")
@@ -72,6 +75,14 @@ class DeterministicSearch:
             space.enlarged(finalists[: policy.ENLARGED]), stage(progress, 0.7, 0.8, "growing the networks")
         )
         return selection_from(self._validator, self.scores, pick, self._loss)
+
+    def _shows_noise(self, best: KernelNetwork) -> bool:
+        """Return whether no probe predicts the next step almost exactly, and the best does as well with a ridge."""
+        first_errors = [np.nanmedian(self._validator.errors(probe)[:, 0]) for probe in self.scores]
+        if min(first_errors) < policy.LEAST_NOISE * self._validator.deviation:
+            return False
+        ridged = best if is_noisy(best) else replace(best, ridge=kernel_space.PROBE_RIDGES[1])
+        return not self._is_clearly_better(best, ridged)
 
     def _begin(self, validator: CrossValidator, steps: int, windows: int, plain_handicap: float = 0) -> None:
         """Start afresh with a backtest of so many steps."""
@@ -101,9 +112,9 @@ class DeterministicSearch:
         schedule = space.schedule(kernel_space.SMALL_SCHEDULE)
         small: KernelNetwork = search.run(start, schedule, stage(progress, 0.15, 0.35, _TUNING))
         search.rank(polynomial_maps(space, small))
-        if self._is_near_best(small, policy.PRECISION_GAIN) and (precise := space.precise(small, wider=True)):
-            if search.score(precise) < search.score(small) - policy.CLEAR_GAIN:
-                search.run(precise, space.schedule(kernel_space.PRECISE_SCHEDULE))
+        precise = space.precise(small, wider=True) if self._is_near_best(small, policy.PRECISION_GAIN) else None
+        if precise and self._is_clearly_better(precise, small):
+            search.run(precise, space.schedule(kernel_space.PRECISE_SCHEDULE))
         if min(self.scores.values()) > policy.NEARLY_EXACT:
             progress(0.4, _EQUATIONS)
             self._has_law(small)
@@ -111,10 +122,13 @@ class DeterministicSearch:
             return small
         schedule = space.schedule(kernel_space.FULL_SCHEDULE)
         tuned: KernelNetwork = search.run(space.full_size(small), schedule, stage(progress, 0.5, 0.7, _TUNING))
-        if precise := space.precise(tuned, wider=False):
-            if search.score(tuned) < search.score(replace(tuned, ridge=kernel_space.RIDGES[1])) - policy.CLEAR_GAIN:
-                search.score(precise)
+        precise = space.precise(tuned, wider=False)
+        if precise and self._is_clearly_better(tuned, replace(tuned, ridge=kernel_space.RIDGES[1])):
+            search.score(precise)
         return tuned
+
+    def _is_clearly_better(self, network: Learner, rival: Learner) -> bool:
+        return self._search.score(network) < self._search.score(rival) - policy.CLEAR_GAIN
 
     def _is_near_best(self, network: Learner, margin: float) -> bool:
         return self._search.score(network) < min(self.scores.values()) + margin

@@ -50,6 +50,7 @@ SEARCH_TURNS = 8  # decorrelation times ahead, within the next bounds
 SEARCH_STEPS = (60, 400)
 NOISY_STEPS = 120  # at least: the first steps show only the noise
 CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # a slow instability takes long to outgrow a tiny first error
+LEAST_NOISE = 2e-4  # standard deviations of a first step's error, below which denoising gains nothing
 LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
 
 # Their search and ensemble. Margins are differences of log error.
@@ -95,6 +96,10 @@ LEAST_SINCE_CHANGE = 60  # real rows, to learn from those alone
 # In log error, what the rows before must gain to be kept. The backtest has only half of the new rows to learn from,
 # which understates how well a law is learnt from them; a stochastic series' seasons are worth keeping unless they hurt.
 DETERMINISTIC_PAST_GAIN, STOCHASTIC_PAST_GAIN = 1.0, -0.1
+
+# After what looks like a warm-up.
+LONGEST_WARM_UP = 3  # times the rows that show it
+NOISY_SCORE, RARE_STATES_WORTH = -3.0, 0.3  # the start may cost this share of how far the score is below a noisy one
 
 # The report.
 RANKING = 12  # candidates that it lists

@@ -141,7 +141,9 @@ class ClimatologyBlend:
         """Return the blend that is timed by a backtest's useful steps."""
         return cls(climatology, trust["useful_steps"], trust["useful_steps_is_lower_bound"])
 
-    def settled(self, own: QuantileTable, usual: QuantileTable, bands: ErrorQuantiles, lost: bool, leaving: Floats | float = 1) -> QuantileTable:
+    def settled(
+        self, own: QuantileTable, usual: QuantileTable, bands: ErrorQuantiles, lost: bool, leaving: Floats | float = 1
+    ) -> QuantileTable:
         """Return the forecast `own` blended into the climatology `usual`.
 
         Quantiles are averaged level by level, so that they still nest. Near the record the result may pass it, as far

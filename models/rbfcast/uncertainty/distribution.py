@@ -52,6 +52,11 @@ class Distribution:
                 self._spreads[target] = spread
         return spread
 
+    @property
+    def starts_unseen(self) -> bool:
+        """Whether it starts from a state of a dynamical system that is like none of the training series."""
+        return isinstance(self._near, EnsembleIntervals) and self._near.is_unseen
+
     def paths(self, count: int) -> Floats:
         """Of shape (paths, steps, targets), the free run first."""
         near = self._near

@@ -57,8 +57,8 @@ class ScaledVariable(TypedDict):
 
     name: str | None
     """A text input has a variable `name=category` of 0 and 1 for each category but its first."""
-    column: int
-    """Its place among the model's variables, from 0: targets, then covariates, then inputs."""
+    column: int | None
+    """Its place among the model's variables, from 0: targets, then covariates, then inputs. Null if hidden."""
     scaling: list[Term]
     """From the user's units to the network's, in order. Undo them in reverse to read an output."""
 
@@ -97,6 +97,8 @@ class ExportedNetwork(TypedDict):
     widths: list[float]
     weights: list[list[float]]
     """Units by outputs."""
+    low_weights: NotRequired[list[list[float]]]
+    """Of a network in double-double arithmetic: what rounding left out of each weight."""
     linear: list[list[float]]
     """State by outputs."""
     bias: list[float]

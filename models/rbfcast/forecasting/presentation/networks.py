@@ -23,6 +23,7 @@ from rbfcast.learners.direct.forecaster import DirectForecaster, DirectNetwork
 from rbfcast.learners.exogenous.effects import ExogenousForecaster, ExogenousModel, LaggedInput
 from rbfcast.learners.forecaster import Forecaster, Wrapper
 from rbfcast.learners.recursive.dynamics import Dynamics
+from rbfcast.learners.recursive.flow import FlowPredictor, StateEstimator
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion
 from rbfcast.preprocessing.calendar.adjustment import Adjustment
@@ -34,6 +35,7 @@ from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.preprocessing.seasons.profiles import Cycle, Season
 from rbfcast.preprocessing.transforms import Power, Rescale, Transform
 from rbfcast.rbf.network import Network
+from rbfcast.rbf.precise_network import PreciseNetwork
 
 _SQUARE = "q = sum((z - centers[j]) ** 2) / (2 * widths[j] ** 2)"
 _UNITS = {
@@ -75,6 +77,8 @@ class _Walk:
             yield partial(_predictor, part.predictor, variables)
         elif isinstance(part, Dynamics):
             yield from (partial(_predictor, transition.predictor, variables) for transition in part.transitions)
+        elif isinstance(part, StateEstimator):
+            yield partial(_flow, part.inner.transitions[0].predictor, variables)
         elif isinstance(part, DirectForecaster):
             zeros = (part.profile.zero, *[0.0] * (len(variables) - 1))
             variables = _scaled(variables, _transform(Rescale(zeros, part.profile.sizes)))
@@ -184,6 +188,19 @@ def _predictor(predictor: Predictor, variables: Variables, about: NetworkReport)
     )
 
 
+def _flow(flow: FlowPredictor, variables: Variables, about: NetworkReport) -> ExportedNetwork:
+    """Export a differential equation. Its hidden variables follow the measured ones."""
+    hidden = range(flow.predicted - len(variables))
+    variables = [
+        *variables,
+        *(ScaledVariable(name=f"hidden_{number + 1}", column=None, scaling=[]) for number in hidden),
+    ]
+    exported = _predictor(flow, variables, about)
+    for output in exported["outputs"]:
+        output["formula"] = f"dx/dt, with t in steps; a step is {flow.substeps} of the classical Runge-Kutta method"
+    return exported
+
+
 def _response(response: ExogenousModel, variables: Variables) -> ExportedNetwork:
     features = response.circumstances
     state = [*map(_lagged_input, features.echoes), *([_season(features.usual, _SEASON)] if features.usual else [])]
@@ -231,7 +248,7 @@ def _exported(
     if len(units):
         formula += f" + sum_j {'(k_j(z) - k_j(-z))' if units.odd else 'k_j(z)'} * weights[j]; "
         formula += f"z = s @ projection; k_j(z) = {_UNITS[units.shape]}"
-    return ExportedNetwork(
+    exported = ExportedNetwork(
         role="response" if about is None else "predictor",
         about=deepcopy(about),  # The caller may change what it is given.
         formula=formula,
@@ -248,3 +265,7 @@ def _exported(
         bias=linear[-1].tolist(),
         outputs=outputs,
     )
+    if isinstance(network, PreciseNetwork):
+        exported["low_weights"] = network.low_weights.tolist()
+        exported["formula"] += "; add low_weights to weights, and compute each k_j and the sum with 32 digits"
+    return exported

@@ -24,7 +24,7 @@ from rbfcast.learners.recursive.flow import (
 )
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
-from rbfcast.rbf.field_search import LAWFUL, is_searchable, search_field
+from rbfcast.rbf.field_search import LAWFUL, MOST_MEASURED, search_field
 from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
@@ -32,14 +32,14 @@ from rbfcast.rbf.prediction_error import SURPRISE, FieldFit
 
 _USUAL_TURN, _COARSE_TURN, _MAP_TURN = 0.2, 0.3, 0.62  # radians a step: of a well sampled flow, a coarse one, no flow
 _MOST_STRIDE = 8
-_ATTEMPTS = 4
+_ATTEMPTS = (105, 60, 60)  # the most weights in each, where there are hidden variables
 _SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 450, 150, 4000
 _DITHER = 0.005  # deviations of noise that the search adds, so that a law is told by its need of no process noise
 _ROUNDS, _TOLERANCE = 10, 0.001  # of the fit on all the rows
-_FIRST_ROUNDS, _NEARLY_LAWFUL = 3, 0.05  # after which it goes on only with a lower ratio of process noise than this
+_FIRST_ROUNDS, _NEARLY_LAWFUL = 2, 0.01  # a fit with a higher ratio of process noise gets no more rounds than these
 _LOOSE = 1e-3  # the least ratio of process noise that it starts from
 _LEAST_RATIO = 1e-6  # that is served, as the weights are not exact
-_EXACT_SUBSTEPS, _EXACT_TOLERANCE = 8, 0.2  # of a law without noise
+_EXACT_STEPS, _EXACT_SUBSTEPS, _EXACT_TOLERANCE = 800, 8, 0.2  # of a law without noise
 _EXACT = 1e-3  # deviations of a typical innovation, below which the error of integration may count
 
 
@@ -66,8 +66,10 @@ class PolynomialOde(Learner):
         velocity = Network(monomials(len(self.start[0]), self.degree), np.array(self.start))
         readings = _readings(series, np.array(self.offset), np.array(self.scale), self.stride)
         fit = FieldFit(velocity, readings, self.substeps, max(self.ratio, _LOOSE))
-        tolerance = _EXACT_TOLERANCE if self.substeps == _EXACT_SUBSTEPS else _TOLERANCE
-        fit = fit.improved(_ROUNDS if self.is_law else _FIRST_ROUNDS, tolerance)
+        if self.substeps == _EXACT_SUBSTEPS:
+            fit = replace(fit, readings=readings.tail(_EXACT_STEPS)).improved(_ROUNDS, _EXACT_TOLERANCE)
+        else:
+            fit = fit.improved(_ROUNDS if self.is_law else _FIRST_ROUNDS, _TOLERANCE)
         flow = FlowTransitionModel(
             self._predictor(fit.velocity),
             len(self.offset),
@@ -75,7 +77,7 @@ class PolynomialOde(Learner):
             SURPRISE * fit.noise,
             self.stride,
         )
-        states = flow.unscaled(fit.states)
+        states = flow.unscaled(replace(fit, readings=readings).states)
         limits = RecursionLimits(states.min(axis=0), states.max(axis=0))
         return StateEstimator(FlowDynamics((flow,), limits), self.network.learn(series))
 
@@ -103,7 +105,7 @@ def find_odes(series: Series, network: KernelNetwork) -> Iterator[PolynomialOde]
     """
     measured = series.values.shape[1]
     turn = _turn(series)
-    if series.schema.predicted < measured or not is_searchable(measured) or not 0 < turn < _MAP_TURN:
+    if series.schema.predicted < measured or measured > MOST_MEASURED or not 0 < turn < _MAP_TURN:
         return
     stride = int(np.clip(round(_USUAL_TURN / turn), 1, _MOST_STRIDE))
     series = series.tail(_TRAINING_STEPS * stride)
@@ -111,14 +113,15 @@ def find_odes(series: Series, network: KernelNetwork) -> Iterator[PolynomialOde]
     readings = _readings(series, offset, series.deviations, stride)
     random = np.random.default_rng(network.seed)
     dithered = replace(readings, values=readings.values + random.normal(0, _DITHER, readings.values.shape))
-    for stretch in _stretches(dithered):
-        found = search_field(stretch, turn * stride, 1 if turn < _COARSE_TURN else 2, random)
+    for stretch, most_weights in zip(_stretches(dithered), _ATTEMPTS, strict=False):
+        found = search_field(stretch, turn * stride, 1 if turn < _COARSE_TURN else 2, most_weights, random)
         velocity = Network(found.velocity.units, found.velocity.weights / stride)
-        fit = FieldFit(velocity, dithered, found.substeps, max(found.ratio, _LOOSE)).improved(_FIRST_ROUNDS, _TOLERANCE)
-        if fit.ratio < _NEARLY_LAWFUL:
-            fit = fit.improved(_ROUNDS, _TOLERANCE)
+        fit = FieldFit(velocity, dithered, found.substeps, max(found.ratio, _LOOSE))
+        for rounds in (_FIRST_ROUNDS, _ROUNDS):
+            if fit.ratio < _NEARLY_LAWFUL:
+                fit = fit.improved(rounds, _TOLERANCE)
         is_law = fit.ratio < LAWFUL
-        if fit.ratio < _NEARLY_LAWFUL:
+        if is_law:
             fit = _without_dither(fit, readings)
         if np.isfinite(fit.loss):
             yield PolynomialOde(
@@ -138,16 +141,16 @@ def _stretches(readings: Readings) -> Iterator[Readings]:
     """Yield stretches at the usual step that have enough readings, from the last to the first."""
     every_row = np.flatnonzero(readings.rows_into_run % readings.stride == 0)
     steps = min(_SEARCH_STEPS, len(every_row))
-    for first in np.linspace(len(every_row) - steps, 0, _ATTEMPTS).astype(int):
+    for first in np.linspace(len(every_row) - steps, 0, len(_ATTEMPTS)).astype(int):
         rows = every_row[first : first + steps]
-        stretch = Readings(readings.values[rows], np.minimum(readings.rows_into_run[rows] // readings.stride, np.arange(steps)))
+        stretch = Readings.of(readings.values[rows], readings.rows_into_run[rows] // readings.stride)
         if stretch.counted.sum(axis=0).min() >= _LEAST_READINGS:
             yield stretch
 
 
 def _without_dither(fit: FieldFit, readings: Readings) -> FieldFit:
     """Return the fit to the readings as they are, with a finer integration, if those have next to no noise."""
-    exact = replace(fit, readings=readings, ratio=1.0).improved(1, 0)
+    exact = replace(fit, readings=readings.tail(_EXACT_STEPS), ratio=1.0).improved(1, 0)
     if exact.loss > np.log(_EXACT):
         return fit
     return replace(exact, substeps=_EXACT_SUBSTEPS).improved(_ROUNDS, _EXACT_TOLERANCE)

@@ -9,6 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from rbfcast.core.arrays import Floats, Integers, spread_evenly
+from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.series import Series
+from rbfcast.learners.pipeline import Pipeline
+from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.selection.accuracy import explains
 from rbfcast.selection.cross_validation import CrossValidator
 from rbfcast.selection.fit_cache import FitCache, PipelineLearner
@@ -22,6 +26,7 @@ from rbfcast.uncertainty.evaluation.perturbation import perturbation_ensemble_fo
 from rbfcast.uncertainty.evaluation.result import Evaluation
 from rbfcast.uncertainty.evaluation.spread_calibration import SpreadCalibrator
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
+from rbfcast.uncertainty.perturbation.attractor_guard import AttractorGuard
 from rbfcast.uncertainty.residual_scale import ResidualScale
 
 _WINDOWS = 32
@@ -49,6 +54,9 @@ def evaluate_on_initial_holdout(context: EvaluationContext) -> Evaluation | None
     training_rows = slice(held, None)
     learner = PipelineLearner(context.choice.candidates, FitCache(rest, validator.options, len(rest)))
     calibrator = SpreadCalibrator(learner.learn(rest), whole)
+    starts = _familiar(calibrator.pipeline, series, starts[spread_evenly(len(starts), 2 * _WINDOWS)], len(rest))
+    if len(starts) < _WINDOWS // 2:
+        return None
     splits = Splits(starts[spread_evenly(len(starts), _WINDOWS)], min(_NEAR_STEPS, len(rest)), len(whole))
     truth = context.prepared.cleaned.truth(splits.origins, splits.horizon)
     near = FoldForecasts(splits, free_runs(calibrator.pipeline, whole, splits.origins, splits.horizon), truth)
@@ -86,6 +94,17 @@ def evaluate_on_initial_holdout(context: EvaluationContext) -> Evaluation | None
         by_target.append(replace(uncertainty, blend=blend))
     interval_model = replace(interval_model, by_target=tuple(by_target), perturbation=perturbation)
     return Evaluation(accuracies, interval_model, *_chart_windows(context, validator, interval_model))
+
+
+def _familiar(pipeline: Pipeline, series: Series, origins: Integers, learnt: int) -> Integers:
+    """Return the origins whose states are like those of the last `learnt` rows. From others, a forecast warns."""
+    system = AutonomousDynamics.within(pipeline.forecaster)
+    assert system is not None
+    guard = AttractorGuard.of(system.view(series.tail(learnt)).values, system.dynamics.least_history)
+    if guard is None:
+        return origins
+    pasts = system.enter(ForecastBatch.at(series, origins, pipeline.memory, 0)).past
+    return origins[guard.novelty(pasts) == 0]
 
 
 def _looks_deterministic(context: EvaluationContext, validator: CrossValidator) -> bool:

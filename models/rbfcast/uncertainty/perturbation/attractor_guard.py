@@ -16,6 +16,7 @@ _ANCHORS = 1500  # states of the series that a path is compared with
 _LAGS = 8  # of each variable in such a state
 _PARTS = 8  # into which the series is split to set the radius
 _SLACK = 1.5  # the radius, over the farthest that any state lies from those of the other parts
+_UNSEEN = 0.05  # deviations beyond that farthest distance, from which a history is in a state of its own
 _STALLED = 0.3  # of the least that the series has moved in a stage
 _STRETCH = 16  # stages over which standard deviations are compared
 _LEEWAY = 1.05  # the factor by which a path's may pass the least or the most of the series'
@@ -61,6 +62,14 @@ class AttractorGuard:
         """Return whether each path's stage has stalled, or ends in a state that is like none of the series."""
         stalled = (np.ptp(paths, axis=1) / self._sizes).max(axis=1) < self.least_travel
         return np.asarray(stalled | (self._nearest(pasts)[1] > self.radius))
+
+    def novelty(self, pasts: Floats) -> Floats:
+        """Return by how many deviations each past's state lies beyond the distance at which the series' own do.
+
+        That is 0 unless it is clearly beyond.
+        """
+        excess = (self._nearest(pasts)[1] - self.radius / _SLACK) / np.sqrt(len(self.taps))
+        return np.where(excess > _UNSEEN, excess, 0)
 
     def unlike(self, paths: Floats) -> Integers:
         """Return 1 or -1 for each path whose first variable spreads more or less than the series ever did, else 0."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.quantile_table import MEDIAN, TYPICAL, QuantileTable, harrell_davis_weights, quantiles, width
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.uncertainty.climatology import ClimatologyBlend
@@ -51,7 +52,16 @@ class EnsembleIntervals:
     def lost(self, target: int) -> bool:
         """Return whether the model fits this target's history too poorly for its useful steps to apply."""
         diagnosis = self.diagnoses[target]
-        return diagnosis.alarming or self._widenings[target] > _LOST_WIDENING * max(diagnosis.widening, 1)
+        return (
+            self.is_unseen
+            or diagnosis.alarming
+            or self._widenings[target] > _LOST_WIDENING * max(diagnosis.widening, 1)
+        )
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether the history ends in a state that is like none of the training series."""
+        return self._novelty > 0
 
     def spread(self, target: int) -> QuantileTable:
         """Return a target's quantiles at every step, before they are blended into the climatology."""
@@ -99,7 +109,10 @@ class EnsembleIntervals:
                 if all(self._is_fully_blended(at, spread) for at, spread in enumerate(self._with_noise(stages))):
                     break
         held = np.arange(self.start.batch.steps).clip(max=len(stages) * STAGE - 1)
-        return [_Spread(QuantileTable(center[held], table[:, held]), leaving[held]) for (center, table), leaving in self._with_noise(stages)]
+        return [
+            _Spread(QuantileTable(center[held], table[:, held]), leaving[held])
+            for (center, table), leaving in self._with_noise(stages)
+        ]
 
     def _with_noise(self, stages: list[_Stage]) -> Iterator[_Spread]:
         """Yield each target's center, and its quantiles with noise added."""
@@ -127,12 +140,19 @@ class EnsembleIntervals:
         least = max(
             diagnosis.excess / deviation for diagnosis, deviation in zip(self.diagnoses, deviations, strict=True)
         )
-        perturbation_sd = max(perturbation.perturbation_sd * max(self._widenings), least)
-        stages = perturbation.stages(
-            self.system.dynamics, self.system.enter(start.shift_adjusted), pairs, perturbation_sd, stream
-        )
+        perturbation_sd = max(perturbation.perturbation_sd * max(self._widenings), least, self._novelty)
+        stages = perturbation.stages(self.system.dynamics, self._batch, pairs, perturbation_sd, stream)
         for stage in islice(stages, -(-start.batch.steps // STAGE)):
             yield self.system.leave(stage, len(start.schema.variables))[..., : start.schema.targets]
+
+    @cached_property
+    def _batch(self) -> ForecastBatch:
+        """The past as the dynamics see it."""
+        return self.system.enter(self.start.shift_adjusted)
+
+    @cached_property
+    def _novelty(self) -> float:
+        return float(self.perturbation.guard.novelty(self._batch.past)[0])
 
     @cached_property
     def _widenings(self) -> list[float]:
