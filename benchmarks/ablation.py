@@ -44,8 +44,11 @@ class Rule(NamedTuple):
 
 
 def without_step(name):
-    steps = tuple(step for step in kernel_space.PLAIN_SCHEDULE if step != name)
-    return Rule(corpus.CHAOTIC, kernel_space, {"PLAIN_SCHEDULE": steps})
+    schedules = {
+        schedule: tuple(step for step in getattr(kernel_space, schedule) if step != name)
+        for schedule in ("SMALL_SCHEDULE", "FULL_SCHEDULE")
+    }
+    return Rule(corpus.CHAOTIC, kernel_space, schedules)
 
 
 RULES = {

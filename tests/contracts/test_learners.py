@@ -57,9 +57,24 @@ LEARNERS = [
     DenoisingNetwork(Embedding(4), 30, 300, ridge=1e-2),
     PolynomialMap(Embedding(3), 30),
     DenoisingPolynomialMap(Embedding(2), 12, 1e-2),
-    PolynomialOde(1, 10),
     EnsembleLearner((OFFERED[0], OFFERED[-1])),
 ]
+TURN = np.pi / 6
+# Each starts from an oscillator of about the wave's period: with a hidden variable, and with both measured.
+FLOWS = {
+    shape: PolynomialOde(
+        ((0, 0), (0, -TURN), (0.9 * TURN, 0)),
+        1,
+        1,
+        1,
+        1.0,
+        (0.5,) * size,
+        (0.35,) * size,
+        KernelNetwork(Embedding(4), 30, 300, ridge=1e-3),
+        True,
+    )
+    for shape, size in {"one": 1, "system": 2}.items()
+}
 FOR_INPUTS = [
     OutputErrorNarx(2, 3, 6),
     OutputErrorNarx(3, 2, 6, 4, 2),
@@ -82,11 +97,12 @@ TABLES = {
     ),
 }
 TABLES = {name: (values + 0.02 * noise(values.shape), roles) for name, (values, roles) in TABLES.items()}
+TABLES["system"] = TABLES["several"][0][:, :2], ["target", "target"]
 SPLITS = Splits(np.array([200, 203, 230, 241, 270]), 6, 300, folds=3)
 
 every_learner = pytest.mark.parametrize(
     ("learner", "shape"),
-    [*product(LEARNERS, TABLES), *product(APART, ["several"])],
+    [*product(LEARNERS, ["one", "several"]), *product(APART, ["several"]), *zip(FLOWS.values(), FLOWS, strict=True)],
     ids=lambda one: one if isinstance(one, str) else type(one).__name__,
 )
 
@@ -111,7 +127,7 @@ def error_over_a_constants(forecaster, series, rows):
 
 
 def test_no_learner_is_left_out():
-    tested = [*LEARNERS, *FOR_INPUTS, *APART, *APART[0].parts]
+    tested = [*LEARNERS, *FLOWS.values(), *FOR_INPUTS, *APART, *APART[0].parts]
     found = pkgutil.walk_packages(rbfcast.learners.__path__, "rbfcast.learners.")
     modules = [import_module(name) for name in [*(module.name for module in found), Restarts.__module__]]
     kinds = {kind for module in modules for _, kind in inspect.getmembers(module, inspect.isclass)}
@@ -149,9 +165,7 @@ def test_a_hindcast_is_the_first_step_of_each_rows_own_forecast(learner, shape):
 @every_learner
 def test_it_foresees_the_next_step_better_than_a_constant_and_passes_inputs_through(learner, shape):
     pipeline, series = trained(learner, shape)
-    # A flow in one variable cannot oscillate, so all that it can do is to stay about level with the constant.
-    bar = 1.1 if isinstance(learner, PolynomialOde) and shape == "one" else 0.8
-    assert (error_over_a_constants(pipeline.forecaster, series, rows=260) < bar).all()
+    assert (error_over_a_constants(pipeline.forecaster, series, rows=260) < 0.8).all()
     inputs = slice(series.schema.predicted, None)
     np.testing.assert_allclose(forecast(pipeline, series, 260, 12)[:, inputs], series.values[260:272, inputs])
 

@@ -9,7 +9,8 @@ from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
-from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork
+from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork, KernelNetwork
+from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
 from rbfcast.learners.direct.training import DirectLearner
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
@@ -29,6 +30,9 @@ def compile_common() -> None:
 def compile_rare() -> None:
     """Compile the other kernels. Otherwise the first fit that needs one compiles it, in up to ten seconds."""
     _exercise([ClassicRbf(_SMALL).varied(method="ran"), DirectLearner(2), OutputErrorNarx(1, 1, 1, steps=1)])
+    precise = KernelNetwork(Embedding(2), 40, 40, ridge=1e-20)
+    oscillator = ((0.0, 0.0), (0.0, -1.0), (1.0, 0.0))
+    _exercise([precise, PolynomialOde(oscillator, 1, 1, 1, 1.0, (0.5,), (0.35,), precise, is_law=False)])
     lines = np.zeros((2, LOOKBACK + 2))
     stretch = Stretch(0, view_vectors(lines, lines, 2), np.ones(2, bool), np.ones(2, bool))
     Detector.of(stretch)[0].after(stretch)

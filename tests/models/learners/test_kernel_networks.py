@@ -78,7 +78,8 @@ def test_filtering_removes_half_of_the_noises_variance(clean):
     learner = DenoisingNetwork(Embedding(24 // clean.shape[1] ** 2), 150, 3000, sharpness=1, ridge=2e-3)
     (transition,) = learner.learn(series_of(noisy[:800])).transitions
     assert (
-        np.var((transition.view(noisy) - clean)[-100:], axis=0) < 0.5 * np.var((noisy - clean)[-100:], axis=0)
+        np.var((transition.view(noisy, np.ones(noisy.shape, bool)) - clean)[-100:], axis=0)
+        < 0.5 * np.var((noisy - clean)[-100:], axis=0)
     ).all()
 
 

@@ -124,7 +124,10 @@ def test_one_step_that_a_law_has_wrong_does_not_bend_the_filtered_path():
         linear([2 * np.cos(0.3), -1], WAVE, kind, noise_ratio=5e-4, **more)[0].transitions[0]
         for kind, more in ((DenoisedTransitionModel, {}), (RobustTransitionModel, {"passes": 2}))
     )
-    errors = [np.abs(transition.view(noisy)[-5:, 0] - values[-5:]).max() for transition in (once, twice)]
+    errors = [
+        np.abs(transition.view(noisy, np.ones(noisy.shape, bool))[-5:, 0] - values[-5:]).max()
+        for transition in (once, twice)
+    ]
     assert errors[1] < errors[0] / 3
 
 

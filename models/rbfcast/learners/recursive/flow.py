@@ -28,6 +28,11 @@ class FlowPredictor(Predictor):
 
     substeps: int
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.network.units.centers.shape[1] == self.predicted == len(self.offset) or self.substeps < 1:
+            raise ValueError("a flow's parts do not fit together")
+
     @cached_property
     def field(self) -> VectorField:
         return VectorField.of(self.network, self.substeps)
@@ -55,6 +60,11 @@ class FlowTransitionModel(TransitionModel):
     noise_ratio: float  # the variance of its own error in a step over that of the noise
     surprise: float  # see `kalman.track`
     stride: int  # rows that make a step of the usual size, of which an orbit has about thirty
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 <= self.measured <= self.predictor.predicted or self.stride < 1:
+            raise ValueError("a flow's filter does not fit it")
 
     def track(self, values: Floats, observed: Flags) -> Track:
         """Filter one run, of shape (time, variables). States are in the predictor's scale."""
