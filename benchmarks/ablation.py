@@ -24,7 +24,7 @@ from tables import heading, row
 from rbfcast.core.search import Shortlist
 from rbfcast.forecasting import training
 from rbfcast.forecasting.warm_up import compile_common
-from rbfcast.learners.deterministic import alternatives, kernel_space
+from rbfcast.learners.deterministic import alternatives, kernel_space, polynomial_ode
 from rbfcast.learners.stochastic import averaged_smoothing
 from rbfcast.selection import auto, metrics, policy, stochastic
 from rbfcast.selection.cross_validation import CrossValidator
@@ -64,7 +64,8 @@ RULES = {
     "damped_trend": Rule(STOCHASTIC, averaged_smoothing, {"OFFERED": ("ets",)}),
     "seasonal_folds": Rule(SEASONAL, policy, {"SEASONAL_FOLDS": 0}),
     "tuned_test": Rule((*STOCHASTIC, "noisy chaos"), policy, {"PROMISING": policy.DETERMINISTIC}),
-    "second_round": Rule(corpus.CHAOTIC, policy, {"SECOND_ROUND_ROWS": 0}),
+    "equations": Rule(corpus.CHAOTIC, polynomial_ode, {"_ATTEMPTS": ()}),
+    "double_double": Rule(("clean chaos",), kernel_space, {"PRECISE_RIDGE": kernel_space.RIDGES[0]}),
     "lost": Rule(corpus.CHAOTIC, policy, {"LOST": inf}),
     "clean_ensemble": Rule(("clean chaos",), policy, {"CLEAN": Shortlist(1)}),
     "plain_handicap": Rule(("noisy chaos",), policy, {"PLAIN_HANDICAP": 0}),

@@ -11,6 +11,7 @@ from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
 from rbfcast.learners.pipeline import Pipeline
+from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.preprocessing.cleaning.history_cleaner import CHECKED_ROWS
 from rbfcast.uncertainty.interval_model import TargetUncertainty
 from rbfcast.uncertainty.residual_scale import recent_errors, rolling_mae
@@ -104,4 +105,10 @@ class ForecastOrigin:
         series = Series(past.past[0], past.observed[0], self.schema, start=int(past.origins[0]) - past.known)
         scales = [own.bands.scale for own in by_target]
         errors = recent_errors(one_step, series, np.arange(first, past.known), past.phases, scales)
-        return [float(rolling_mae(own)[-1]) for own in errors.T]
+        rough = np.array([rolling_mae(column)[-1] for column in errors.T])
+        # Beside a flow, the one-step network is the weaker model. Its errors count only if the flow's are as large.
+        system = AutonomousDynamics.within(self.pipeline.forecaster)
+        if system and (largest := system.filter_errors(past, CHECKED_ROWS)) is not None:
+            typical = [target.residual_scale.typical if target.residual_scale else np.inf for target in by_target]
+            rough = np.minimum(rough, np.maximum(largest[: len(rough)], typical))
+        return list(map(float, rough))

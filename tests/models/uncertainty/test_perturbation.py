@@ -166,7 +166,7 @@ def test_the_tether_brings_back_a_law_that_leaves_the_attractor_and_the_exponent
     leash = GuardedRollout(guard, course)
     path = np.concatenate([leash.advance()[0][0, :, 0] for _ in range(10)])
     assert path[STAGE:].std() == pytest.approx(WAVE.std(), rel=0.1)
-    assert largest_exponent(dynamics, series, guard) is None
+    assert largest_exponent(dynamics, series, None) is None
 
 
 def test_a_path_in_a_rut_of_its_own_is_brought_back():
@@ -187,8 +187,8 @@ def test_the_tether_leaves_a_sound_law_alone_and_a_wave_has_no_chaos():
     stages, strayed = zip(*(leash.advance() for _ in range(10)), strict=True)
     np.testing.assert_allclose(np.ravel(stages), np.sin(0.3 * np.arange(600, 600 + 10 * STAGE)), atol=1e-9)
     assert not np.any(strayed)
-    assert mean_exponent(free_runs(dynamics, series, guard))["per_step"] == pytest.approx(0, abs=1e-3)
-    assert largest_exponent(dynamics, series, guard) is None
+    assert mean_exponent(free_runs(dynamics, series, None))["per_step"] == pytest.approx(0, abs=1e-3)
+    assert largest_exponent(dynamics, series, None) is None
 
 
 def test_what_a_filter_leaves_of_the_noise_has_the_kalman_filters_variance():

@@ -32,6 +32,7 @@ from rbfcast.rbf.prediction_error import SURPRISE, FieldFit
 
 _USUAL_TURN, _COARSE_TURN, _MAP_TURN = 0.2, 0.3, 0.62  # radians a step: of a well sampled flow, a coarse one, no flow
 _MOST_STRIDE = 8
+_SUBSTEPS = 2  # of Runge-Kutta; one will do for a search, unless the sampling is coarse
 _ATTEMPTS = (105, 60, 60)  # the most weights in each, where there are hidden variables
 _SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 450, 150, 4000
 _DITHER = 0.005  # deviations of noise that the search adds, so that a law is told by its need of no process noise
@@ -114,9 +115,10 @@ def find_odes(series: Series, network: KernelNetwork) -> Iterator[PolynomialOde]
     random = np.random.default_rng(network.seed)
     dithered = replace(readings, values=readings.values + random.normal(0, _DITHER, readings.values.shape))
     for stretch, most_weights in zip(_stretches(dithered), _ATTEMPTS, strict=False):
-        found = search_field(stretch, turn * stride, 1 if turn < _COARSE_TURN else 2, most_weights, random)
+        found = search_field(stretch, turn * stride, 1 if turn < _COARSE_TURN else _SUBSTEPS, most_weights, random)
         velocity = Network(found.velocity.units, found.velocity.weights / stride)
-        fit = FieldFit(velocity, dithered, found.substeps, max(found.ratio, _LOOSE))
+        substeps = _SUBSTEPS if found.ratio < _NEARLY_LAWFUL else found.substeps
+        fit = FieldFit(velocity, dithered, substeps, max(found.ratio, _LOOSE))
         for rounds in (_FIRST_ROUNDS, _ROUNDS):
             if fit.ratio < _NEARLY_LAWFUL:
                 fit = fit.improved(rounds, _TOLERANCE)

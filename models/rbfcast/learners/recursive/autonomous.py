@@ -59,6 +59,14 @@ class AutonomousDynamics:
             batch = part.enter(batch)
         return batch
 
+    def filter_errors(self, batch: ForecastBatch, count: int) -> Floats | None:
+        """Return `StateEstimator.recent_errors`, in units of each variable's range; None if there is no such filter."""
+        for part in self.around:
+            if isinstance(part, StateEstimator):
+                return part.recent_errors(batch, count)
+            batch = part.enter(batch)
+        return None
+
     def leave(self, paths: Floats, variables: int) -> Floats:
         """Return paths in the user's units, with `variables` columns, of which the targets' are filled."""
         for part in self.around[::-1]:

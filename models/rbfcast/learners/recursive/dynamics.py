@@ -8,7 +8,6 @@ from scipy.ndimage import binary_opening
 
 from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
-from rbfcast.core.gaps import observed_lengths
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.recursive.recursion import PackedEnsemble, RecursionLimits, Rollout, trimmed_mean
@@ -40,30 +39,36 @@ class Dynamics(Forecaster):
         """Return one run (time, variables) without its noise, and with its gaps filled by the dynamics."""
         origins = np.zeros(1, np.int64)
         batch = ForecastBatch(values[None], observed[None], origins, np.empty((1, 0, values.shape[1])), origins)
-        (filled,) = self._filled(batch)
+        (filled,) = self._first_guesses(batch)
         return trimmed_mean([transition.smoothed(filled, observed) for transition in self.transitions[:_SMOOTHERS]])
 
     def start(self, batch: ForecastBatch) -> Rollout:
-        """Return a rollout from each model's view of the pasts, with the gaps at their ends left for it to fill."""
+        """Return a rollout from each model's view of the pasts, with the gaps that no filter fits left for it to fill."""
         batch = batch.recent(self.memory)
-        filled = self._filled(batch)
-        pasts = np.repeat(filled[:, None], len(self.transitions), axis=1)
-        ends = observed_lengths(np.where(batch.observed[..., : self._predicted].any(axis=2), 0, np.nan).T)
-        for origin, (first, end) in enumerate(zip(batch.absent, ends, strict=True)):
-            end = max(end, first + self.least_history)
+        gaps = self._gaps(batch)
+        past = batch.past
+        ends = np.full(len(past), batch.known)
+        if gaps.any() and self.transitions[0].fits_gaps:
+            past = self._first_guesses(batch)
+            trailing = np.logical_and.accumulate(gaps[:, ::-1, : self._predicted].all(axis=2), axis=1)[:, ::-1]
+            gaps &= trailing[..., None]
+            ends -= trailing.sum(axis=1)
+        pasts = np.repeat(past[:, None], len(self.transitions), axis=1)
+        for origin, rows in enumerate(map(slice, batch.absent, ends)):
             for member, transition in enumerate(self.transitions):
-                rows = origin, slice(first, end)
-                pasts[origin, member, first:end] = transition.view(filled[rows], batch.observed[rows])
-            pasts[origin, :, end:, : self._predicted] = np.nan
+                pasts[origin, member, rows] = transition.view(past[origin, rows], batch.observed[origin, rows])
+        np.copyto(pasts, np.nan, where=gaps[:, None])
         return self.team.start(pasts, batch)
 
-    def _filled(self, batch: ForecastBatch) -> Floats:
-        """Return the pasts with their gaps forecast from the rows before, where there is a state to start from."""
-        reach = self.least_history
-        gaps = ~batch.observed & (np.arange(batch.known) >= reach + batch.absent[:, None])[..., None]
+    def _gaps(self, batch: ForecastBatch) -> Flags:
+        """Flag the missing values that the dynamics can forecast, as they have a state before them."""
+        gaps = ~batch.observed & (np.arange(batch.known) >= self.least_history + batch.absent[:, None])[..., None]
         gaps[..., self._predicted :] = False
-        if self.transitions[0].is_filtered and gaps.any():
-            gaps = binary_opening(gaps, np.ones((1, _SHORT_GAP + 1, 1), bool))
+        return np.asarray(gaps)
+
+    def _first_guesses(self, batch: ForecastBatch) -> Floats:
+        """Return the pasts with all but short gaps forecast from the rows before, for a filter to start from."""
+        gaps = binary_opening(self._gaps(batch), np.ones((1, _SHORT_GAP + 1, 1), bool))
         if not gaps.any():
             return batch.past
         pasts = np.repeat(np.where(gaps, np.nan, batch.past)[:, None], len(self.transitions), axis=1)

@@ -169,6 +169,13 @@ class StateEstimator(Wrapper):
             values, np.ones(values.shape, bool), state_schema(values.shape[1]), start=series.start, joins=series.joins
         )
 
+    def recent_errors(self, batch: ForecastBatch, count: int) -> Floats:
+        """Return each variable's largest innovation in the last `count` rows of one past."""
+        batch = batch.recent(self.inner.memory)
+        rows = 0, slice(batch.absent[0], None)
+        innovations = self._flow.track(batch.past[rows], batch.observed[rows]).innovations[-count:]
+        return np.asarray(np.fmax.reduce(np.abs(innovations)) * self._flow.predictor.scale[: self._flow.measured])
+
     def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
         return self.network.hindcast(batch, count)
 

@@ -49,6 +49,11 @@ class TransitionModel:
         return False
 
     @property
+    def fits_gaps(self) -> bool:
+        """Whether its filter estimates a missing value from the readings on both sides."""
+        return False
+
+    @property
     def perturbed_rows(self) -> int:
         """How many rows before the state `leftover_noise` needs."""
         return _PERTURBED_ROWS
@@ -89,7 +94,7 @@ class DenoisedTransitionModel(TransitionModel):
             return values
         sizes = predictor.scale[predicted] / predictor.scale[0]
         times = np.arange(reach, len(values))
-        real = observed[:, predicted]
+        real = observed[:, predicted] | (not self.fits_gaps)
         path = values.copy()
         noise = np.zeros(values.shape)
         ratios = self._first_ratios(len(times))
@@ -140,6 +145,10 @@ class RobustTransitionModel(DenoisedTransitionModel):
     """
 
     passes: int
+
+    @property
+    def fits_gaps(self) -> bool:
+        return True
 
     def _first_ratios(self, steps: int) -> Floats:
         return np.full(steps, self.noise_ratio * _FIRST_RATIO_FACTOR)

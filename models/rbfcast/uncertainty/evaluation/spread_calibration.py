@@ -10,6 +10,7 @@ from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.quantile_table import width
 from rbfcast.core.series import Series
 from rbfcast.learners.pipeline import Pipeline
+from rbfcast.learners.recursive.flow import FlowTransitionModel
 from rbfcast.selection.rolling_origin import FoldForecasts
 from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
@@ -21,6 +22,7 @@ _LINEAR = 0.3  # of the climatology's width, up to which the ensemble's width is
 _LATE = 0.01  # of the widest that it gets there: narrower steps are ignored
 _FACTORS = np.geomspace(1e-5, 1e5, 101)  # on the perturbation, to try
 _CHANCE_VARIANCE = 0.8  # of a window's log error
+_CHANCE_FACTOR = 1.7  # by which the factor from a dozen windows is often off
 _LOG_SD_RANGE = (0.3, 2.5)  # the least and most deviation of that beyond chance
 _PRIOR_WINDOWS = 2  # that the perturbation from the first step's errors counts for
 _PRIOR_WINDOWS_OF_NOISE = 30  # the same behind a filter, where it is the noise, and the true one is no less
@@ -70,7 +72,10 @@ class SpreadCalibrator:
         ]
         inside = np.concatenate(scaled_errors) ** 2 <= 1 + _FACTORS[:, None] ** 2 * np.concatenate(spreads)
         factor = _FACTORS[np.argmax(np.append(inside.mean(axis=1)[:-1] >= 0.8, True))]
-        below_noise = factor < 1 and perturbation.surrogates[0].transition.is_filtered
+        transition = perturbation.surrogates[0].transition
+        if isinstance(transition, FlowTransitionModel):  # Its filter's covariance is right unless shown otherwise.
+            factor /= np.clip(factor, 1 / _CHANCE_FACTOR, _CHANCE_FACTOR)
+        below_noise = factor < 1 and transition.is_filtered
         prior_windows = _PRIOR_WINDOWS_OF_NOISE if below_noise else _PRIOR_WINDOWS
         weight = len(scaled_errors) / (len(scaled_errors) + prior_windows)
         perturbation_log_sd = float(np.sqrt(weight * max(np.var(ratios) - _CHANCE_VARIANCE, 0)).clip(*_LOG_SD_RANGE))

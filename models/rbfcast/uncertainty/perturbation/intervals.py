@@ -152,7 +152,12 @@ class EnsembleIntervals:
 
     @cached_property
     def _novelty(self) -> float:
-        return float(self.perturbation.guard.novelty(self._batch.past)[0])
+        past = self._batch.past
+        if not self._batch.observed[:, -self.system.dynamics.least_history :].all():
+            rollout = self.system.dynamics.start(self._batch)
+            rollout.advance(self._batch.future[:, :0])  # fills the gaps
+            past = rollout.pasts[:, 0]
+        return float(self.perturbation.guard.novelty(past)[0])
 
     @cached_property
     def _widenings(self) -> list[float]:
