@@ -157,7 +157,9 @@ class DeterministicSearch:
                 self._search.score(network.varied(refine=None))
 
     def _loss(self, network: Learner, errors: Floats) -> float:
-        handicap = 0 if isinstance(network, DenoisingNetwork | PolynomialOde) else self._plain_handicap
+        handicap = 0 if isinstance(network, DenoisingNetwork) else self._plain_handicap
+        if isinstance(network, PolynomialOde):
+            handicap = 0 if network.is_law else policy.LONE_HANDICAP
         return self._validator.metric.score(errors) + handicap
 
 

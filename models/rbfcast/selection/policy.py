@@ -57,6 +57,7 @@ LOST = 0.6  # standard deviations of error, after which a forecast's size no lon
 CLEAR_GAIN = 0.15  # that a law must show to end the search, or less ridge for double-double to be tried
 PRECISION_GAIN, SIZE_GAIN = 6.0, 2.5  # the most that double-double brings, and all the samples instead of a subset
 PLAIN_HANDICAP = 0.15  # networks that ignore the noise win a short backtest more often than the future
+LONE_HANDICAP = 0.15  # approximate equations are served alone, whereas an ensemble gains on its best network
 CLEAN_HOPELESS, NOISY_HOPELESS = 5.0, 0.8  # equations that far behind the networks are not searched for again
 NEARLY_EXACT = -15.0  # a score that equations of motion do not reach, for the error of their integration
 REFINING_GAIN = 0.7  # that refinement may bring a paper's network

@@ -43,7 +43,11 @@ def test_a_polynomial_map_is_won_by_the_flat_limit():
     probe, leaders, scores = searched(generators.logistic(300))
     assert probe.ridge <= NOISE_FREE
     assert isinstance(leaders[0], PolynomialMap)
-    assert scores[leaders[0]] == min(scores.values()) < min(score for other, score in scores.items() if not isinstance(other, PolynomialMap))
+    assert (
+        scores[leaders[0]]
+        == min(scores.values())
+        < min(score for other, score in scores.items() if not isinstance(other, PolynomialMap))
+    )
 
 
 def test_noise_is_met_with_a_ridge_and_a_denoising_network():
