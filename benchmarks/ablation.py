@@ -44,11 +44,8 @@ class Rule(NamedTuple):
 
 
 def without_step(name):
-    schedules = {
-        schedule: tuple(step for step in getattr(kernel_space, schedule) if step != name)
-        for schedule in ("SMALL_SCHEDULE", "FULL_SCHEDULE")
-    }
-    return Rule(corpus.CHAOTIC, kernel_space, schedules)
+    schedule = tuple(step for step in kernel_space.SMALL_SCHEDULE if step != name)
+    return Rule(corpus.CHAOTIC, kernel_space, {"SMALL_SCHEDULE": schedule})
 
 
 RULES = {

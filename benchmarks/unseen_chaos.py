@@ -89,7 +89,7 @@ def scores(values, training):
 
 
 def main(names):
-    heading("System", *(f"{training} values: auto / keep / kernel ridge" for training, _ in VARIANTS))
+    heading("Valid steps", "System", *(f"{training} values: auto / keep / kernel ridge" for training, _ in VARIANTS))
     found = []
     for name in names:
         for values, (training, rate) in zip(variables(name), VARIANTS, strict=True):

@@ -5,7 +5,7 @@ A `Pair` takes the usual operators, so a formula that is written for floats also
 
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import types
@@ -27,7 +27,7 @@ def _fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), generate
 
 
-fma: Callable[[float, float, float], float] = _fma
+fma = cast(Callable[[float, float, float], float], _fma)
 """Return left * right + addend, rounded once."""
 
 

@@ -16,6 +16,7 @@ from rbfcast.rbf.kalman import Readings
 from rbfcast.rbf.network import Network
 from rbfcast.rbf.polynomials import monomials
 from rbfcast.rbf.prediction_error import FieldFit
+from rbfcast.rbf.ridge import least_squares, solve_positive
 
 LAWFUL = 3e-4  # a ratio of process noise below which a field is taken for the law
 MOST_MEASURED = 7  # variables, whose quadratic field has 252 weights
@@ -96,7 +97,7 @@ def _guess(readings: Readings, size: int, frequency: float, random: np.random.Ge
     design = units.activations((states[1:] + states[:-1])[within] / 2)
     ridge = len(design) * (_GUESS_RIDGE if size > values.shape[1] else 1e-9)
     moments = design.T @ np.diff(states, axis=0)[within]
-    return Network(units, np.linalg.solve(design.T @ design + ridge * np.eye(len(units)), moments))
+    return Network(units, solve_positive(lambda: design.T @ design, ridge, moments))
 
 
 def _extended(fit: FieldFit, size: int, degree: int) -> FieldFit:
@@ -146,7 +147,7 @@ def _pruned(law: FieldFit) -> FieldFit:
     starts = []
     for kept, kept_degree in shapes:
         units = monomials(kept.shape[1], kept_degree)
-        weights = np.linalg.lstsq(units.activations(states @ kept), velocities @ kept)[0]
+        weights = least_squares(units.activations(states @ kept), velocities @ kept)
         starts.append(replace(law, velocity=Network(units, weights), ratio=_LOOSE))
     if not starts:
         return law

@@ -137,7 +137,7 @@ class FieldFit:
         size = states.shape[1]
         if size == measured:
             return self
-        mixing = np.linalg.cholesky(np.cov(states.T) + 1e-10 * np.eye(size))
+        mixing = np.asarray(np.linalg.cholesky(np.cov(states.T) + 1e-10 * np.eye(size)), float)
         mixing[:, :measured] = mixing[:, :measured] @ np.linalg.inv(mixing[:measured, :measured])
         means = states.mean(axis=0)
         return replace(

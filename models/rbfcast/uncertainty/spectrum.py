@@ -64,9 +64,18 @@ def chaotic_spectrum(runs: list[FreeRuns], schema: Schema, largest: Lyapunov) ->
     # Past values that stand in for unmeasured variables distort how a flow contracts, and a map with room for two
     # negative exponents may have one to spare. Such an exponent still tells that an attractor is thin.
     is_flow = leading[-1] <= near_zero
-    if size == len(schema.variables) or (not is_flow and size <= len(leading) + 1):
+    if (size == len(schema.variables) and _has_true_variables(runs)) or (not is_flow and size <= len(leading) + 1):
         return Spectrum(exponents, dimension)
     return Spectrum(leading, dimension if dimension and dimension < len(leading) + _THIN else None)
+
+
+def _has_true_variables(runs: list[FreeRuns]) -> bool:
+    """Return whether a state's variables are all measured, or are the three of a law, of which none can be spare."""
+    return all(
+        not member.predictor.about.get("hidden_variables")
+        or (member.predictor.about.get("law") and member.predictor.predicted == 3)
+        for member in runs
+    )
 
 
 def regular_spectrum(runs: list[FreeRuns], series: Series) -> Spectrum:

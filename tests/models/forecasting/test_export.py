@@ -5,6 +5,7 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, replace
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import FitOptions, ReadOptions
 from rbfcast.core.reports.networks import ExportedNetwork
+from rbfcast.data import generators
 from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.learners.composite.adjustments import Deseasonalized, PowerTransformed
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
@@ -25,6 +27,7 @@ from rbfcast.learners.composite.subsets import ColumnSubsetLearner
 from rbfcast.learners.composite.transformed import Transformed
 from rbfcast.learners.deterministic.kernel_network import KernelNetwork
 from rbfcast.learners.deterministic.polynomial_map import PolynomialMap
+from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
 from rbfcast.learners.exogenous.on_residuals import ExogenousRegression
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.forecaster import Wrapper
@@ -33,6 +36,7 @@ from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.preprocessing.seasons.day_of_month import MonthSeason
 from rbfcast.reading.reader import read
 from rbfcast.selection.prepared_data import PreparedData
+from samples import forecast, series_of
 
 DAYS = pd.date_range("2024-01-01", periods=301)
 TIMES, NOISE = np.arange(301), np.random.default_rng(0).normal(size=(2, 301))
@@ -164,6 +168,34 @@ def test_each_kind_of_network_is_rebuilt(kind):
     networks = assert_rebuilt(learner, read(TABLE, None, ReadOptions(**roles)))
     assert [one["role"] for one in networks] == ["predictor", *["response"] * (kind == "response")]
     assert networks[0]["odd"] == (kind == "symmetric")
+
+
+def test_a_network_in_double_double_is_rebuilt_with_long_decimals():
+    series = series_of(generators.mackey_glass(120))
+    forecaster = KernelNetwork(Embedding(3), 90, 90, sharpness=0.03, ridge=1e-24).learn(series.head(100))
+    (network,) = json.loads(json.dumps(exported_networks(forecaster, series.schema)))
+    (scaling,) = network["variables"][0]["scaling"]
+    z = (series.values[99:96:-1, 0] - scaling["offset"]) / scaling["scale"] @ network["projection"]
+    with localcontext(prec=40):
+        total = 0
+        for center, (high,), (low,) in zip(network["centers"], network["weights"], network["low_weights"], strict=True):
+            q = sum((Decimal(a) - Decimal(b)) ** 2 for a, b in zip(z, center, strict=True))
+            total += (Decimal(high) + Decimal(low)) * (1 + q / (8 * Decimal(network["widths"][0]) ** 2)) ** -4
+    assert np.abs(network["weights"]).max() > 1e12
+    assert float(total) * scaling["scale"] + scaling["offset"] == pytest.approx(
+        forecast(forecaster, series, 100, 1)[0, 0], abs=1e-9
+    )
+
+
+def test_a_differential_equation_is_rebuilt():
+    start = ((0, 0), (0, -0.3), (0.3, 0))
+    series = series_of(np.sin(0.31 * TIMES))
+    forecaster = PolynomialOde(start, 1, 2, 1, 1.0, (0.0,), (0.7,), KERNEL, True).learn(series)
+    (network,) = json.loads(json.dumps(exported_networks(forecaster, series.schema)))
+    assert TypeAdapter(ExportedNetwork).validate_python(network) == network
+    assert [variable["column"] for variable in network["variables"]] == [0, None]
+    assert network["centers"] == [[0, 0], [1, 0], [0, 1]]
+    np.testing.assert_allclose(np.sort(np.linalg.eigvals(network["weights"][1:]).imag), [-0.31, 0.31], atol=1e-5)
 
 
 def test_calendar_effects_are_rebuilt():

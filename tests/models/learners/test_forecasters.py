@@ -12,9 +12,9 @@ from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
 from rbfcast.learners.composite.ensemble import Ensemble, combined
 from rbfcast.learners.recursive.dynamics import Dynamics
-from rbfcast.learners.recursive.transitions import TransitionModel
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import Recursion, RecursionLimits
+from rbfcast.learners.recursive.transitions import TransitionModel
 from samples import forecast, noise, schema_of, series_of
 
 

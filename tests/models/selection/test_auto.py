@@ -47,6 +47,15 @@ def codes(forecast):
     return {caution.code for caution in forecast.warnings}
 
 
+def test_a_state_that_the_series_never_came_near_is_warned_of():
+    model = fitted("henon")
+    assert not any("unseen_state" in codes(model.predict(1, series=henon(end))) for end in range(610, 700, 3))
+    # Zero is a common value, but never twice in a row.
+    unseen = model.predict(2, 80, series=np.append(henon(600), [0, 0]))
+    assert "unseen_state" in codes(unseen)
+    assert unseen.intervals[0].upper[0] - unseen.intervals[0].lower[0] > 0.05
+
+
 def valid_steps(model, seen):
     origins = range(1500, 2000, 50)
     misses = [np.abs(model.predict(500, series=seen[:o]).forecast - LORENZ[o : o + 500]) > 3 for o in origins]

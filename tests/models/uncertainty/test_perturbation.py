@@ -12,9 +12,9 @@ from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.data import generators
 from rbfcast.learners.recursive.dynamics import Dynamics
-from rbfcast.learners.recursive.transitions import DenoisedTransitionModel, RobustTransitionModel, TransitionModel
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
+from rbfcast.learners.recursive.transitions import DenoisedTransitionModel, RobustTransitionModel, TransitionModel
 from rbfcast.uncertainty.lyapunov import free_runs, largest_exponent, mean_exponent
 from rbfcast.uncertainty.perturbation.attractor_guard import STAGE, AttractorGuard, GuardedRollout
 from samples import noise, series_of
@@ -54,7 +54,16 @@ def test_noisy_chaos_is_followed_and_covered_by_intervals_that_know_the_hard_sta
         abs(one.forecast[LYAPUNOV_TIME] - CLEAN[at + LYAPUNOV_TIME]) for one, at in zip(forecasts, origins, strict=True)
     ]
     assert spearmanr(widths, misses).statistic > 0.4
-    assert not any("history_unlike_training" in codes(forecast) for forecast in forecasts)
+    assert not any({"history_unlike_training", "unseen_state"} & codes(forecast) for forecast in forecasts)
+
+
+def test_a_law_is_followed_where_the_series_never_was(model):
+    def lorenz(state):
+        x, y, z = state
+        return np.array([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+
+    eye = generators.integrate(lorenz, (8.6, 8.5, 27), 0.01, 900)[::3, 0]  # circles closely around a fixed point
+    np.testing.assert_allclose(model.predict(20, series=eye[:280] + 0.08 * noise(280)).forecast, eye[280:], atol=0.3)
 
 
 def test_far_ahead_it_is_the_series_own_distribution(model):

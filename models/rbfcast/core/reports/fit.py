@@ -91,6 +91,8 @@ class NetworkReport(TypedDict):
     """Of the polynomial, where the network gives the velocity of a differential equation."""
     hidden_variables: NotRequired[int]
     """That such an equation has beside the measured ones."""
+    law: NotRequired[bool]
+    """Whether such an equation follows the series with next to no process noise, or only approximates it."""
     width: NotRequired[float]
     """The papers' networks: the median sigma, in units of the series' range."""
     width_scale: NotRequired[int | float]

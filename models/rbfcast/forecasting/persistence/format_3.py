@@ -134,7 +134,7 @@ SCHEMA = {
         PerturbationEnsemble, "scouts=surrogates tether=guard noise jolt=perturbation_sd scatter=perturbation_log_sd"
     ),
     "scout": kind_of(Surrogate, "of=dynamics voter=member steering"),
-    "tether": kind_of(AttractorGuard, "values taps radius least_travel least_spread most_spread"),
+    "tether": kind_of(AttractorGuard, "values taps radius least_travel least_spread most_spread familiar"),
     # Series
     "series": kind_of(
         Series, "values observed schema calendar trailing repairs start future changed numbering joins compared"

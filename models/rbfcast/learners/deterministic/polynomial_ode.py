@@ -94,6 +94,7 @@ class PolynomialOde(Learner):
             scale=np.append(self.scale, np.ones(hidden)),
             flow_degree=self.degree,
             hidden_variables=hidden,
+            law=self.is_law,
         )
         parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
         return FlowPredictor(**parts, substeps=self.substeps)

@@ -43,7 +43,7 @@ class Dynamics(Forecaster):
         return trimmed_mean([transition.smoothed(filled, observed) for transition in self.transitions[:_SMOOTHERS]])
 
     def start(self, batch: ForecastBatch) -> Rollout:
-        """Return a rollout from each model's view of the pasts, with the gaps that no filter fits left for it to fill."""
+        """Return a rollout from each model's view of the pasts. It fills the gaps that no filter has fitted."""
         batch = batch.recent(self.memory)
         gaps = self._gaps(batch)
         past = batch.past

@@ -104,7 +104,7 @@ def _familiar(pipeline: Pipeline, series: Series, origins: Integers, learnt: int
     if guard is None:
         return origins
     pasts = system.enter(ForecastBatch.at(series, origins, pipeline.memory, 0)).past
-    return origins[guard.novelty(pasts) == 0]
+    return np.asarray(origins[guard.novelty(pasts) == 0])
 
 
 def _looks_deterministic(context: EvaluationContext, validator: CrossValidator) -> bool:

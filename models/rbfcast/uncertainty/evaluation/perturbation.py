@@ -28,6 +28,8 @@ def perturbation_ensemble_for(
     transition = system.dynamics.transitions[0]
     if (guard := AttractorGuard.of(seen.values, system.dynamics.least_history)) is None:
         return None
+    if transition.predictor.about.get("law"):
+        guard = guard.for_a_law()
     errors = first_errors
     if transition.is_filtered:
         recent = series.tail(_SMOOTHED_ROWS)

@@ -1,6 +1,6 @@
 """Keeping long paths on the attractor: detecting those that leave it, and resetting them by the method of analogs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,8 @@ _ANCHORS = 1500  # states of the series that a path is compared with
 _LAGS = 8  # of each variable in such a state
 _PARTS = 8  # into which the series is split to set the radius
 _SLACK = 1.5  # the radius, over the farthest that any state lies from those of the other parts
-_UNSEEN = 0.05  # deviations beyond that farthest distance, from which a history is in a state of its own
+_UNUSUAL, _NOTICEABLE = 1.5, 0.03  # an unseen state is so many times as far as nearly all, and so many deviations more
+_RUNAWAY = 3  # times the radius
 _STALLED = 0.3  # of the least that the series has moved in a stage
 _STRETCH = 16  # stages over which standard deviations are compared
 _LEEWAY = 1.05  # the factor by which a path's may pass the least or the most of the series'
@@ -37,6 +38,7 @@ class AttractorGuard:
     least_travel: float
     least_spread: float
     most_spread: float
+    familiar: float = np.inf  # the distance from the series within which a state is like its own
 
     @classmethod
     def of(cls, values: Floats, reach: int) -> "AttractorGuard | None":
@@ -49,27 +51,32 @@ class AttractorGuard:
         distances = []
         for times in np.array_split(np.arange(reach, len(values) + 1), _PARTS):
             others = unbounded._anchors[(unbounded._times < times[0]) | (unbounded._times > times[-1])]
-            distances.append(_closest(unbounded._states(times), others)[1].max())
+            distances.append(_closest(unbounded._states(times), others)[1])
         stages = np.lib.stride_tricks.sliding_window_view(values / unbounded._sizes, STAGE, axis=0)[::4]
         travel = float(np.ptp(stages, axis=2).max(axis=1).min())
         stretches = np.lib.stride_tricks.sliding_window_view(values[:, 0], min(_STRETCH * STAGE, len(values) // 2))
         spreads = stretches[::STAGE].std(axis=1)
         least = float(spreads.min()) / _LEEWAY
         most = float(spreads.max()) * _LEEWAY
-        return cls(values, unbounded.taps, _SLACK * float(max(distances)), _STALLED * travel, least, most)
+        apart = np.concatenate(distances)
+        familiar = _UNUSUAL * float(np.quantile(apart, 0.98)) + _NOTICEABLE * np.sqrt(len(unbounded.taps))
+        return cls(values, unbounded.taps, _SLACK * float(apart.max()), _STALLED * travel, least, most, float(familiar))
 
     def astray(self, pasts: Floats, paths: Floats) -> Flags:
         """Return whether each path's stage has stalled, or ends in a state that is like none of the series."""
-        stalled = (np.ptp(paths, axis=1) / self._sizes).max(axis=1) < self.least_travel
-        return np.asarray(stalled | (self._nearest(pasts)[1] > self.radius))
+        return np.asarray(self._stalled(paths) | (self._nearest(pasts)[1] > self.radius))
 
     def novelty(self, pasts: Floats) -> Floats:
-        """Return by how many deviations each past's state lies beyond the distance at which the series' own do.
+        """Return how many deviations each past's state lies from the series; 0 if it is like the series' own."""
+        distances = self._nearest(pasts)[1]
+        is_unseen = distances > self.familiar
+        if pasts.shape[1] >= STAGE and self.familiar < np.inf:
+            is_unseen |= self._stalled(pasts[:, -STAGE:])
+        return np.where(is_unseen, distances / np.sqrt(len(self.taps)), 0)
 
-        That is 0 unless it is clearly beyond.
-        """
-        excess = (self._nearest(pasts)[1] - self.radius / _SLACK) / np.sqrt(len(self.taps))
-        return np.where(excess > _UNSEEN, excess, 0)
+    def for_a_law(self) -> "AttractorGuard":
+        """Return the guard of equations that hold off the attractor too, which stops only a path that runs away."""
+        return replace(self, radius=_RUNAWAY * self.radius, least_travel=0.0)
 
     def unlike(self, paths: Floats) -> Integers:
         """Return 1 or -1 for each path whose first variable spreads more or less than the series ever did, else 0."""
@@ -80,6 +87,9 @@ class AttractorGuard:
         """Return the series' past and next stage at each nearest state; shape (pasts, reach + STAGE, variables)."""
         starts = self._times[self._nearest(np.nan_to_num(pasts))[0]]
         return np.asarray(self.values[starts[:, None] + np.arange(-self.taps.reach, STAGE)])
+
+    def _stalled(self, stages: Floats) -> Flags:
+        return np.asarray((np.ptp(stages, axis=1) / self._sizes).max(axis=1) < self.least_travel)
 
     def _nearest(self, pasts: Floats) -> tuple[Integers, Floats]:
         ends = pasts[:, pasts.shape[1] - self.taps.ages, self.taps.columns] / self._sizes[self.taps.columns]

@@ -157,7 +157,8 @@ class EnsembleIntervals:
             rollout = self.system.dynamics.start(self._batch)
             rollout.advance(self._batch.future[:, :0])  # fills the gaps
             past = rollout.pasts[:, 0]
-        return float(self.perturbation.guard.novelty(past)[0])
+        rows = max(self._batch.known - int(self._batch.absent[0]), self.perturbation.guard.taps.reach)
+        return float(self.perturbation.guard.novelty(past[:, -rows:])[0])
 
     @cached_property
     def _widenings(self) -> list[float]:

@@ -1,0 +1,46 @@
+"""Chaotic series with a start that is unlike the rest, or with lost readings."""
+
+import numpy as np
+
+import rbfcast
+from rbfcast.core.embedding import Embedding
+from rbfcast.data import generators
+from rbfcast.learners.deterministic.kernel_network import DenoisingNetwork
+from rbfcast.preprocessing.cleaning.idle_start import without_idle_start
+from rbfcast.selection.rolling_origin import free_runs
+from samples import noise, series_of
+
+
+def two_lobes(start, count):
+    """A cubic map just past its crisis, which seldom changes its sign."""
+    values = [start]
+    while len(values) < count:
+        values.append(2.59815 * values[-1] * (1 - values[-1] ** 2))
+    return np.array(values)
+
+
+def test_a_rare_lobe_at_the_start_is_learnt():
+    values = two_lobes(-0.832, 400)
+    assert (values[:60] < 0).all() and (values[60:] > 0).all()
+    assert without_idle_start(series_of(values), 20).start > 0
+    assert rbfcast.fit(values).report["set_aside"]["start"] == 0
+
+
+def test_a_true_warm_up_is_left_out_for_as_long_as_it_lasts():
+    clean = generators.logistic(520)
+    model = rbfcast.fit(clean[:500] + 5 * np.exp(-np.arange(500) / 10))
+    np.testing.assert_allclose(model.predict(5).forecast, clean[500:505], atol=1e-3)
+
+
+def test_lost_readings_cost_a_denoising_network_little():
+    clean = generators.mackey_glass(3000)[::2]
+    noisy = clean + 0.002 * noise(1500)
+    origins = np.arange(1000, 1450, 45)
+    damaged = np.where(np.random.default_rng(1).random(1500) < 0.05, np.nan, noisy)
+    damaged[(origins[:, None] - np.arange(4, 12)).ravel()] = np.nan
+    errors = []
+    for values in noisy, damaged:
+        series = series_of(values)
+        network = DenoisingNetwork(Embedding(24), 200, 3000, sharpness=1, rank=10, ridge=2e-4).learn(series.head(980))
+        errors.append(np.abs(free_runs(network, series, origins, 30)[..., 0] - clean[origins[:, None] + np.arange(30)]))
+    assert errors[1].mean() < 1.6 * errors[0].mean()
