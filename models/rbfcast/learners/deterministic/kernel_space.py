@@ -47,8 +47,8 @@ NEARLY_NOISE_FREE = 1e-6  # below this, more exact samples still help
 SEARCH_SAMPLES = 700  # chosen for their spread, so they err little more than all would
 LONG_SEARCH_SAMPLES = 1500  # on which the search goes on, where the series is long
 EXACT_SAMPLES, PRECISE_SAMPLES = 2500, 1200  # of a finalist in float64, and in double-double
-LONG, LONG_EXACT_SAMPLES = 2200, 4000  # training values beyond which a finalist gets more samples, and how many
-LONG_CENTERS, LONG_SAMPLES = 600, 20_000  # of a finalist whose centers a paper's method places
+LONG, LONG_EXACT_SAMPLES = 2200, 4000  # training values that make a series long, and samples of its best network
+LONG_CENTERS, LONG_SAMPLES = 600, 12_000  # of a finalist whose centers IOC-GB places
 
 # Denoising networks.
 WIDEST_DENOISED, MOST_DENOISED = 400, 6  # steps in a state, and variables; denoising costs their square and cube
@@ -210,19 +210,17 @@ class KernelSpace:
         ]
 
     def enlarged(self, finalists: list[KernelNetwork]) -> list[KernelNetwork]:
-        """Return the finalists on more of the series. On a long one, the papers' methods also place centers."""
+        """Return the finalists on more of the series. Of a long one the best gets more still, also by IOC-GB."""
         networks = []
         for finalist in finalists:
-            clean = finalist.ridge < NEARLY_NOISE_FREE
             if not isinstance(finalist, DenoisingNetwork) and len(self.series) > finalist.samples:
-                samples = LONG_EXACT_SAMPLES if clean and len(self.series) > LONG else EXACT_SAMPLES
-                networks.append(self._resized(finalist, PRECISE_SAMPLES if finalist.ridge < LEAST_RIDGE else samples))
-            if len(self.series) > LONG_EXACT_SAMPLES and finalist.ridge >= LEAST_RIDGE:
-                larger = replace(finalist, centers=self.allowed_centers(LONG_CENTERS), samples=LONG_SAMPLES)
-                if finalist is finalists[0] or not clean:
-                    networks.append(replace(larger, placed_by="ioc_gb"))
-                if finalist is finalists[0]:
-                    networks.append(replace(larger, placed_by="kohonen_ols"))
+                samples = PRECISE_SAMPLES if finalist.ridge < LEAST_RIDGE else EXACT_SAMPLES
+                networks.append(self._resized(finalist, samples))
+        if finalists and len(self.series) > LONG_EXACT_SAMPLES and (best := finalists[0]).ridge >= LEAST_RIDGE:
+            if best.ridge < NEARLY_NOISE_FREE and not isinstance(best, DenoisingNetwork):
+                networks[0] = self._resized(best, LONG_EXACT_SAMPLES)
+            centers = self.allowed_centers(LONG_CENTERS)
+            networks.append(replace(best, centers=centers, samples=LONG_SAMPLES, placed_by="ioc_gb"))
         return networks
 
     def allowed_centers(self, wanted: int) -> int:
