@@ -18,10 +18,10 @@ import rbfcast
 from rbfcast.core.embedding import decorrelation_time
 from rbfcast.data import generators
 
-HORIZON, ORIGINS, SPACING, LOST = 1500, 10, 100, 0.4
-VARIANTS = ((1000, 4), (1500, 6), (2000, 9))  # training values, and samples in a decorrelation time
+HORIZON, ORIGINS, SPACING, LOST = 2000, 8, 100, 0.4
+VARIANTS = ((1000, 3), (1500, 4), (2000, 5))  # training values, and samples in a decorrelation time
 ROWS = 2000 + ORIGINS * SPACING + HORIZON
-STEP, SETTLING = 0.02, 5000
+STEP, SETTLING = 0.04, 5000
 
 # The lettered ones are from Sprott, "Some simple chaotic flows", Physical Review E 50, 1994.
 FLOWS = {
@@ -98,7 +98,8 @@ def main(names):
         row(name, *(" / ".join(f"{steps:.0f}" for steps in series) for series in found[-len(VARIANTS) :]))
     auto, keep, peer = np.transpose(found)
     print(f"\nThe worst over `outliers=keep`: {(auto / keep).min():.2f}")
-    print(f"At least as good as kernel ridge: {(auto >= peer).sum()} of {len(auto)}")
+    unbroken = ((auto == HORIZON) & (peer == HORIZON)).sum()
+    print(f"At least as good as kernel ridge: {(auto >= peer).sum()} of {len(auto)}, with {unbroken} that neither lost")
     print(f"Over kernel ridge, geometric mean: {np.exp(np.log(auto / peer).mean()):.2f}")
 
 
