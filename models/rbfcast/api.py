@@ -6,6 +6,7 @@ from typing import Any, Unpack, overload
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import Limits, parse_options
 from rbfcast.core.options.keywords import FitKeywords
+from rbfcast.core.options.questions import QuestionKeywords
 from rbfcast.core.reports.monitoring import Anomalies
 from rbfcast.core.reports.panel import ItemAnomalies, PanelAnomalies
 from rbfcast.core.series import Series
@@ -116,6 +117,7 @@ def predict(
     timestamps: Any = None,
     future: Any = None,
     paths: int = 0,
+    **questions: Unpack[QuestionKeywords],
 ) -> Forecast:
     """The same as `Model.predict`, which describes the arguments.
 
@@ -124,4 +126,4 @@ def predict(
         >>> rbfcast.predict(rbfcast.fit([3.5] * 30), horizon=2).forecast.tolist()
         [3.5, 3.5]
     """
-    return model.predict(horizon, level, series=series, timestamps=timestamps, future=future, paths=paths)
+    return model.predict(horizon, level, series=series, timestamps=timestamps, future=future, paths=paths, **questions)

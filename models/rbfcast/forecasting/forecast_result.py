@@ -1,20 +1,29 @@
 """One forecast of a model from one history, from which its values, intervals and paths are read."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats
+from rbfcast.core.errors import InputError
+from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.quantile_table import quantiles, score_of
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.new_history import batch_for
+from rbfcast.forecasting.questions.components import Causes, Components, components_of
+from rbfcast.learners.forecaster import Forecaster
 from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
+from rbfcast.uncertainty.marginals import TargetDistribution
 
 INTERVAL_ROOM = 3  # a bound may stray this many times as far from the values seen as a forecast may
 _LEAST_HOLDING = 50  # percent: a narrower interval of a count has whole bounds, which may leave out its mean
+_ENSEMBLE_PATHS, _ENSEMBLE_VALUES = (
+    (100, 1000),
+    1_000_000,
+)  # that stand for a chaotic system: paths, and all their steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +75,45 @@ class ForecastResult:
         whole = [target.whole for target in self.fitted.intervals.by_target]
         drawn = np.where(whole, np.floor(paths[1:]), paths[1:])  # The limit on growth is no whole number.
         return self._shown(np.concatenate([paths[:1], drawn]))
+
+    def distributions(self, is_joint: bool) -> list[TargetDistribution]:
+        """Return each target's distribution and, if `is_joint`, how its steps move together."""
+        intervals, start = self.fitted.intervals, self.distribution.start
+        if is_joint and intervals.errors is None:
+            message = "this model was stored by release 0.1, and has no paths for totals or crossings; fit it again"
+            raise InputError(message, "paths_need_refit")
+        tables = np.stack([self.distribution.spread(target).table for target in range(len(intervals.by_target))], -1)
+        limits = self._shown(start.restrained(tables[[0, -1]], INTERVAL_ROOM))
+        paths = None
+        if is_joint and intervals.perturbation:
+            paths = self.paths(1 + int(np.clip(_ENSEMBLE_VALUES // tables[0].size, *_ENSEMBLE_PATHS)))[1:]
+        return [
+            TargetDistribution(
+                tables[:, self.history.trailing :, target],
+                limits[..., target],
+                uncertainty.whole,
+                uncertainty.intermittent,
+                intervals.errors and intervals.errors.by_target[target],
+                None if paths is None else paths[..., target],
+            )
+            for target, uncertainty in enumerate(intervals.by_target)
+        ]
+
+    def components(self) -> list[Components]:
+        """Return what the seasons, the inputs and the calendar's events add to each target, by name."""
+        start, forecaster, limits = self.distribution.start, self.fitted.forecaster, self.fitted.limits
+        batch, targets = start.shift_adjusted, self.history.schema.targets
+
+        def roll(forecaster: Forecaster, batch: ForecastBatch) -> Floats:
+            paths = forecaster.roll(batch)[..., :targets]
+            return limits.clip(limits.limit_growth(paths, replace(start.batch, future=batch.future)))
+
+        periods = {period for network in forecaster.describe() for period in network.get("seasons", ())}
+        causes = [Causes(sorted(periods), forecaster.event_shares(batch, target)) for target in range(targets)]
+        found = components_of(
+            batch, self.history, partial(roll, forecaster), partial(roll, forecaster.without_events()), causes
+        )
+        return [{name: values[0, self.history.trailing :] for name, values in parts.items()} for parts in found]
 
     def _shown(self, paths: Floats) -> Floats:
         return self.fitted.limits.clip(paths)[..., self.history.trailing :, :]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from rbfcast.core.options import (
     checked_paths,
     stored_options,
 )
+from rbfcast.core.options.questions import NO_QUESTIONS, QuestionKeywords, Questions
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies, Observed
@@ -34,6 +35,7 @@ from rbfcast.forecasting.persistence.files import write
 from rbfcast.forecasting.presentation.chart import plot_histories
 from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.forecasting.presentation.summary import SummaryMixin, live_summary, summarize
+from rbfcast.forecasting.questions.answers import Answerer
 from rbfcast.forecasting.study.invariants import dynamics_report
 from rbfcast.forecasting.study.smoothing import smoothed
 from rbfcast.forecasting.training import train
@@ -138,6 +140,7 @@ class Model(SummaryMixin):
         timestamps: Any = None,
         future: Any = None,
         paths: int = 0,
+        **questions: Unpack[QuestionKeywords],
     ) -> Forecast:
         """Forecast from the end of the training series, or from the end of new history without refitting.
 
@@ -150,6 +153,8 @@ class Model(SummaryMixin):
             future: The inputs of the steps ahead, as `{input: list}`, a DataFrame or a data file. By default, the
                 rows at the end of the series that have inputs and no target.
             paths: How many sample paths to give beside the forecast. The first is the free run with no shocks.
+            **questions: `point` is `median` or `mean`. `quantile` adds `quantiles`. `total` sums each so many steps.
+                `above` and `below` add `crossing`. `explain` adds `components`.
 
         Raises:
             InputError: The history or the future is too short, lacks a variable or is in other units, or an argument
@@ -161,7 +166,9 @@ class Model(SummaryMixin):
             >>> model.predict(3, series=[2, 8, 1, 5] * 20).forecast.round(3).tolist()
             [2.0, 8.0, 1.0]
         """
-        return self.predict_within(Limits(), horizon, level, series, timestamps, future, paths)
+        return self.predict_within(
+            Limits(), horizon, level, series, timestamps, future, paths, Questions.of(**questions)
+        )
 
     def predict_within(
         self,
@@ -172,9 +179,11 @@ class Model(SummaryMixin):
         timestamps: Any,
         future: Any,
         paths: int,
+        questions: Questions = NO_QUESTIONS,
     ) -> Forecast:
         """`predict` for a server, whose limits are its own."""
         fitted, levels, schema = self.fitted, checked_levels(level), self.fitted.history.schema
+        questions.check_keys(None)
         is_new = series is not None or timestamps is not None
         if is_new:
             history = series if isinstance(series, Series) else read_history(fitted, series, timestamps, limits)
@@ -185,16 +194,35 @@ class Model(SummaryMixin):
         if horizon is None:
             check_equal_lengths(future)
             horizon = self.horizon if is_usual else min(future_inputs.planned, limits.horizon) or self.horizon
+            horizon = questions.whole_horizon(horizon)
+            if questions.total:
+                checked_horizon(horizon, limits.horizon)
         else:
             horizon = checked_horizon(horizon, limits.horizon)
         count = checked_paths(paths)
         check_answer_size(horizon, schema.targets, len(levels), count)
-        return self.predict_checked(future_inputs, horizon, levels, count, is_usual)
+        if not questions:
+            return self.predict_checked(future_inputs, horizon, levels, count, is_usual)
+        questions.check_size(horizon, schema.targets, len(schema.inputs))
+        answerer = Answerer(questions, horizon, levels, count, targets=schema.targets)
+        if questions.has_sums:  # They have intervals and paths of their own.
+            levels, count = [], 0
+        forecast = self.predict_checked(future_inputs, answerer.steps, levels, count, questions=questions)
+        return replace(answerer.answer(forecast), summary=self.summary)
 
     def predict_checked(
-        self, future_inputs: FutureInputs, horizon: int, levels: list[float], count: int, is_usual: bool = False
+        self,
+        future_inputs: FutureInputs,
+        horizon: int,
+        levels: list[float],
+        count: int,
+        is_usual: bool = False,
+        questions: Questions = NO_QUESTIONS,
     ) -> Forecast:
-        """`predict`, once its arguments are checked. The usual one is from the model's own end, under its own plan."""
+        """`predict`, once its arguments are checked. The usual one is from the model's own end, under its own plan.
+
+        It answers no `questions`, but gives its targets what an `Answerer` needs for them.
+        """
         fitted, schema, (inputs, notices) = self.fitted, self.schema, future_inputs.inputs(horizon)
         check_units(fitted, inputs, "future")
         check_last_run(fitted, future_inputs.history)
@@ -215,15 +243,17 @@ class Model(SummaryMixin):
             )
             for n, variable in enumerate(schema.variables[: schema.targets])
         )
+        if questions:
+            components = run.components() if questions.explain else [{}] * len(targets)
+            details = zip(targets, run.distributions(questions.needs_draws), components, strict=True)
+            targets = tuple(replace(target, distribution=each, components=parts) for target, each, parts in details)
         return Forecast(
             targets[0].forecast,
             timestamps_after(history, horizon),
-            targets[0].intervals,
-            (*forecast_warnings(run, horizon, inputs), *notices, *missing_paths(count, targets[0].paths)),
-            lambda: plot_histories(history, self.report),
-            targets if len(targets) > 1 else (),
-            targets[0].paths,
-        )
+            warnings=(*forecast_warnings(run, horizon, inputs), *notices, *missing_paths(count, targets[0].paths)),
+            backdrops=lambda: plot_histories(history, self.report),
+            summary=self.summary,
+        ).with_targets(targets)
 
     def update(self, series: Any, timestamps: Any = None) -> "Model":
         """A new model that has taken these readings, and forecasts from the last of them. This one stays as it is.

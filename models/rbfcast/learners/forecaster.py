@@ -74,6 +74,14 @@ class Forecaster(ABC):
         """Flag the positions at which a local clock that the forecast follows is put forward or back."""
         return np.zeros(positions.shape, bool)
 
+    def without_events(self) -> "Forecaster":
+        """Return a version that reads a past as this one does, and foresees no holiday or other calendar event."""
+        return self
+
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        """Return by name each event's share of what `without_events` leaves out; shape (origins, steps)."""
+        return {}
+
 
 @dataclass(frozen=True, eq=False)
 class Wrapper(Forecaster):
@@ -131,3 +139,9 @@ class Wrapper(Forecaster):
 
     def clock_changes(self, positions: Integers) -> Flags:
         return self.inner.clock_changes(positions)
+
+    def without_events(self) -> Forecaster:
+        return replace(self, inner=self.inner.without_events())
+
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        return self.inner.event_shares(batch, target)

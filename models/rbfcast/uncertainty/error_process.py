@@ -1,6 +1,7 @@
 """How a forecast's errors follow one another, which turns its quantiles into sample paths."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
@@ -46,6 +47,13 @@ class ErrorProcess:
         order = max(process.weights.shape[1] for process in processes)
         weights = [np.pad(process.weights[0], (0, order - process.weights.shape[1])) for process in processes]
         return cls(np.array(weights), np.eye(len(processes)))
+
+    @cached_property
+    def by_target(self) -> list["ErrorProcess"]:
+        """The process of each target alone."""
+        if len(self.weights) == 1:
+            return [self]
+        return [ErrorProcess(weights[None], np.eye(1)) for weights in self.weights]
 
     def scores(self, paths: int, steps: int, stream: RandomStream) -> Floats:
         """Draw each path's normal score at each step; shape (paths, steps, targets)."""

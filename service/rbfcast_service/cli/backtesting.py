@@ -9,7 +9,7 @@ import typer
 from rbfcast.core.errors import InputError
 from rbfcast.core.options.backtesting import parse_backtest_options
 from rbfcast_service.cli.forecasting import check_targets, with_fit_options
-from rbfcast_service.cli.output import FORMATS, check_table_path, write_table
+from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
 
@@ -28,7 +28,7 @@ def backtest(
     compare: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A column with your own forecast, to be scored too.")
     ] = None,
-    output: Annotated[Path | None, typer.Option(help=f"Write the table here, as {FORMATS}.")] = None,
+    output: Output = None,
     scores: Annotated[Path | None, typer.Option(help="Write the errors and coverage here, likewise.")] = None,
     scores_by: Annotated[
         str, typer.Option(metavar="lead|series|COLUMN", help="With --scores: a row for each lead, series or key.")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from rbfcast.core.errors import InputError, quoted
+from rbfcast.core.keys import key_names
 from rbfcast.core.options import (
     ROLE_OPTIONS,
     FitOptions,
@@ -18,7 +19,8 @@ from rbfcast.core.options import (
     checked_paths,
     parse_options,
 )
-from rbfcast_service.cli.output import FORMATS, check_table_path, write_table
+from rbfcast.core.options.questions import Questions
+from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
 _REPEATABLE = ("season", "missing", "id_column", *ROLE_OPTIONS)
@@ -30,10 +32,21 @@ def forecast(
         list[float] | None, typer.Option(metavar="PERCENT", help="Add a prediction interval. Repeatable.")
     ] = None,
     paths: Annotated[int, typer.Option(metavar="N", help="Add this many sample paths.")] = 0,
+    point: Annotated[str | None, typer.Option(metavar="median|mean", help="What the forecast is.")] = None,
+    quantile: Annotated[
+        list[float] | None, typer.Option(metavar="CHANCE", help="Add a quantile, between 0 and 1. Repeatable.")
+    ] = None,
+    total: Annotated[int | None, typer.Option(metavar="N", help="Give the sum of each N steps.")] = None,
+    above: Annotated[float | None, typer.Option(metavar="VALUE", help="Add the chance of going above this.")] = None,
+    below: Annotated[float | None, typer.Option(metavar="VALUE", help="Add the chance of going below this.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN|all", help="Give the sums by an id column. Repeatable.")
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add components that add up to the forecast.")] = False,
     future: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A data file with the inputs of the steps ahead.")
     ] = None,
-    output: Annotated[Path | None, typer.Option(help=f"Write the table here, as {FORMATS}.")] = None,
+    output: Output = None,
     plot: Annotated[Path | None, typer.Option(help="Write a chart here: .png, .svg, .pdf or .html.")] = None,
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Fit on this server, with the key in RBFCAST_API_KEY.")
@@ -49,6 +62,13 @@ def forecast(
     horizon = parse_options(options)[0].horizon
     levels = checked_levels(level)
     paths = checked_paths(paths)
+    questions = Questions.of(
+        point=point, quantile=quantile, total=total, above=above, below=below, by=by, explain=explain
+    )
+    if horizon is not None:
+        questions.check_size(horizon)
+    if id_columns := key_names(options):
+        questions.check_keys(id_columns)
     if (name or keep) and not server:
         raise InputError(
             f"--{'name labels' if name else 'keep concerns'} a model on a server; add --server, or leave it out"
@@ -71,7 +91,7 @@ def forecast(
             from rbfcast.api import fit
 
             model = fit(source, progress=progress, **options)
-    result = model.predict(horizon, levels, future=future, paths=paths)
+    result = model.predict(horizon, levels, future=future, paths=paths, **questions.given())
     say_topics([*model.summary(), *(("Warning", warning.message) for warning in result.warnings)])
     if plot is not None:
         result.save_plot(plot)

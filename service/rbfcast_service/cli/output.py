@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from rbfcast.core.errors import InputError, quoted
 
@@ -12,6 +14,9 @@ if TYPE_CHECKING:
 
 FORMATS = ".csv, .xlsx, .parquet or .json"
 _SUFFIXES = ("", ".txt", ".csv", ".xlsx", ".parquet", ".json")
+
+
+Output = Annotated[Path | None, typer.Option(help=f"Write the table here, as {FORMATS}.")]
 
 
 def check_table_path(path: Path | None) -> None:

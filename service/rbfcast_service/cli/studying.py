@@ -1,15 +1,16 @@
 """`rbfcast smooth` and `dynamics`: a series without its noise, and the invariants of its system."""
 
-import csv
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import parse_options
-from rbfcast_service.cli.forecasting import with_fit_options
+from rbfcast_service.cli.forecasting import check_targets, with_fit_options
+from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import say_topics
 from rbfcast_service.cli.watching import fitted_model
 
@@ -31,21 +32,22 @@ def smooth(
     end: Annotated[int | None, typer.Option(metavar="POSITION", min=0, help="The one after the last.")] = None,
     item: Item = None,
     server: Server = None,
+    output: Output = None,
     **options: Any,
 ) -> None:
     """Print as CSV the estimate of each value without its noise, gaps included."""
-    from rbfcast.forecasting.presentation.tables import as_text
+    from rbfcast.forecasting.presentation.result_table import ResultTable
 
+    check_targets([Path(model)], [output] if output else [])
+    check_table_path(output)
     found, selection = _series_model(model, item, server, options)
     estimates = found.smoothed(start, end, **selection)
     names = ["smoothed"]
     if estimates.ndim > 1:
-        names = [as_text(variable.name) for variable in found.schema.variables[: found.schema.targets]]
-    table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(["position", *names])
-    rows = estimates.reshape(-1, len(names)).tolist()
-    table.writerows([position, *row] for position, row in enumerate(rows, start))
-    sys.stdout.flush()
+        names = [variable.name for variable in found.schema.variables[: found.schema.targets]]
+    columns = {"row" if "position" in names else "position": list(range(start, start + len(estimates)))}
+    columns |= dict(zip(names, estimates.reshape(-1, len(names)).T.tolist(), strict=True))
+    write_table(output, ResultTable(columns), lambda: columns)
 
 
 @with_fit_options

@@ -1,6 +1,5 @@
 """`rbfcast watch`, `take-back` and `anomalies`: alarms on a pipe, undoing readings, and alarms in a file."""
 
-import csv
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,8 +9,9 @@ import typer
 
 from rbfcast.core.errors import InputError, counted
 from rbfcast.core.options import MAX_POINTS, MIN_POINTS, checked_levels, parse_options
-from rbfcast_service.cli.forecasting import with_fit_options
+from rbfcast_service.cli.forecasting import check_targets, with_fit_options
 from rbfcast_service.cli.models import Server
+from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say, say_topics
 
 
@@ -83,14 +83,17 @@ def fitted_model(
 def anomalies(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A data file; - reads standard input.")],
     scores: Annotated[bool, typer.Option("--scores", help="Print every position's score instead.")] = False,
+    output: Output = None,
     **options: Any,
 ) -> None:
     """Fit a data file, and print as CSV the events in it that the model cannot explain."""
     import rbfcast
-    from rbfcast.forecasting.presentation.tables import as_text
+    from rbfcast.forecasting.presentation.result_table import ResultTable
 
     options = {option: value for option, value in options.items() if value is not None}
     parse_options(options)
+    check_targets([Path(file)], [output] if output else [])
+    check_table_path(output)
     source = sys.stdin.buffer.read() if file == "-" else file
     with progress_bar() as progress:
         found: Any = rbfcast.anomalies(source, scores=scores, progress=progress, **options)
@@ -98,13 +101,11 @@ def anomalies(
     items = found["items"] if is_panel else [found]
     events, values = sum(len(item["anomalies"]) for item in items), sum(item["end"] for item in items)
     say(f"Found {counted(events, 'event')} in {counted(values, 'value')}.")
-    table, header = (
-        csv.writer(sys.stdout, lineterminator="\n"),
-        ["position", "score"] if scores else ["start", "end", "timestamp", "score"],
-    )
-    table.writerow(["id", *header] if is_panel else header)
+    header = ["position", "score"] if scores else ["start", "end", "timestamp", "score"]
+    columns: dict[str, list[Any]] = {name: [] for name in (["id", *header] if is_panel else header)}
     for item in items:
-        series = [as_text(item["id"])] if is_panel else []
-        rows = enumerate(item["scores"]) if scores else (event.values() for event in item["anomalies"])
-        table.writerows([*series, *row] for row in rows)
-    sys.stdout.flush()
+        series = [item["id"]] if is_panel else []
+        for row in enumerate(item["scores"]) if scores else (event.values() for event in item["anomalies"]):
+            for column, cell in zip(columns.values(), (*series, *row), strict=True):
+                column.append(cell)
+    write_table(output, ResultTable(columns), lambda: found)

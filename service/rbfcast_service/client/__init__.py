@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 from urllib.parse import quote
 
 from rbfcast.core.errors import InputError
@@ -17,6 +17,7 @@ from rbfcast.core.options import (
     parse_options,
 )
 from rbfcast.core.options.backtesting import parse_backtest_options
+from rbfcast.core.options.questions import QuestionKeywords, Questions
 from rbfcast.core.schema import Schema
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.future_inputs import FutureInputs
@@ -30,7 +31,7 @@ from rbfcast.reading.transport import plan_to_json, readings_to_json, values_to_
 from rbfcast_service.client.backtests import RemoteBacktest
 from rbfcast_service.client.connection import Connection, Progress, ServerError
 from rbfcast_service.client.models import RemoteModel
-from rbfcast_service.client.panels import panel_forecast, with_plot_histories
+from rbfcast_service.client.panels import has_sums, panel_forecast, with_plot_histories
 from rbfcast_service.schemas.backtests import BacktestJob, BacktestRecord
 from rbfcast_service.schemas.models import ModelRecord
 
@@ -116,9 +117,11 @@ class Client(Connection):
         future: Any = None,
         paths: int = 0,
         id: Any = None,
+        **questions: Unpack[QuestionKeywords],
     ) -> Any:
         """Forecast with the model that has this id or name, like `Model.predict` or `Panel.predict`."""
         fields: dict[str, Any] = {"model": model, "level": checked_levels(level), "paths": checked_paths(paths)}
+        fields |= Questions.of(**questions).given()
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
         if id is not None:
@@ -128,14 +131,22 @@ class Client(Connection):
             fields |= values_to_json(series, timestamps)
         if table is not None or future is not None:
             if (stored := self.model(model)).record.is_panel:
-                return panel_forecast(self, fields | {"model": stored.id}, table, future)
+                panel = panel_forecast(self, fields | {"model": stored.id}, table, future)
+                return replace(panel, summary=stored.summary)
             table_fields, notices = _tables_as_fields(stored.schema, table, future)
             fields |= {"model": stored.id, **table_fields}
         answer = self._send_json("/predict", fields, {}).json()
+
+        def summary() -> list[tuple[str, str]]:
+            return self.model(answer["model"]).summary()
+
+        def histories() -> list[PlotHistory]:
+            return [] if has_sums(fields) else self._plot_histories(self.model(answer["model"]), fields)
+
         if "items" in answer:
-            return with_plot_histories(self, answer)
-        forecast = Forecast.from_dict(answer, lambda: self._plot_histories(self.model(answer["model"]), fields))
-        return replace(forecast, warnings=(*forecast.warnings, *notices))
+            return replace(with_plot_histories(self, answer, fields), summary=summary)
+        forecast = Forecast.from_dict(answer, histories)
+        return replace(forecast, warnings=(*forecast.warnings, *notices), summary=summary)
 
     def listed(self, path: str, **filters: str | None) -> Iterator[dict[str, Any]]:
         """Yield the items of a paged list, fetching each page when it is reached."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 from uuid import uuid4
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import FitError
+from rbfcast.core.options.questions import QuestionKeywords
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies
@@ -110,10 +111,19 @@ class RemoteModel(SummaryMixin):
         future: Any = None,
         paths: int = 0,
         id: Any = None,
+        **questions: Unpack[QuestionKeywords],
     ) -> Any:
         """Forecast on the server, like `Model.predict` or `Panel.predict`."""
         return self.client.predict(
-            self.id, horizon, level, series=series, timestamps=timestamps, future=future, paths=paths, id=id
+            self.id,
+            horizon,
+            level,
+            series=series,
+            timestamps=timestamps,
+            future=future,
+            paths=paths,
+            id=id,
+            **questions,
         )
 
     def items(self, search: str | None = None) -> list[Item]:

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from rbfcast.core.errors import InputError
+from rbfcast.core.options.questions import Questions
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.presentation.chart import PlotHistory
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular
@@ -19,11 +20,18 @@ def panel_forecast(client: Connection, fields: dict[str, Any], history: Tabular 
         raise InputError("the model has many series, so future must be a table with their ids", "missing_variable")
     files = {name: _file(table) for name, table in tables.items() if table is not None}
     answer = client.request("POST", "/predict", data=fields, files=files).json()
-    return PanelForecast.from_dict(answer) if history is not None else with_plot_histories(client, answer)
+    return PanelForecast.from_dict(answer) if history is not None else with_plot_histories(client, answer, fields)
 
 
-def with_plot_histories(client: Connection, answer: dict[str, Any]) -> PanelForecast:
+def has_sums(fields: dict[str, Any]) -> bool:
+    """Return whether a request asks for sums, beside which a series' history would not be to scale."""
+    return Questions.of(total=fields.get("total"), by=fields.get("by")).has_sums
+
+
+def with_plot_histories(client: Connection, answer: dict[str, Any], fields: dict[str, Any]) -> PanelForecast:
     """Return the answer as a forecast that fetches a series' history when it is plotted."""
+    if has_sums(fields):
+        return PanelForecast.from_dict(answer)
 
     def plot_histories(item: str) -> list[PlotHistory]:
         past = client.request("GET", f"/models/{answer['model']}/series", params={"item": item}).json()

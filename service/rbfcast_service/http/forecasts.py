@@ -17,7 +17,7 @@ from rbfcast_service.schemas.models import Prediction, PredictQuery
 from rbfcast_service.schemas.panels import PanelPrediction
 
 _VARY = {"Vary": "Accept"}
-_WORKBOOK_BYTES_PER_JSON_BYTE = 15  # of memory, as each number of some 18 characters becomes several objects
+_FORMATS: dict[str, answers.Format] = {CSV: "csv", XLSX: "xlsx"}
 
 
 def install(app: FastAPI) -> None:
@@ -71,9 +71,7 @@ class _FastPredictRoute(BaseRoute):
 async def _answer(request: Request, query: PredictQuery, sent: RawRequest | None, given: Given) -> Response:
     state = state_of(request)
     media_type = wanted_type(request)
-    request.scope["model"], body = await state.queries.forecast(query, sent, given, media_type == CSV)
-    if media_type == XLSX:
-        body = await state.pool.call(len(body) * _WORKBOOK_BYTES_PER_JSON_BYTE, answers.forecast_workbook, body)
+    request.scope["model"], body = await state.queries.forecast(query, sent, given, _FORMATS.get(media_type, "json"))
     return state.transfers.response(body, media_type, _VARY)
 
 

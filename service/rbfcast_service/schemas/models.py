@@ -1,13 +1,15 @@
 """What goes over the wire. The options of a fit are the library's own, in `rbfcast.core.options`."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON, MAX_LEVELS, MAX_PATHS, NOT_BOOLEAN, GivenOptions
-from rbfcast.core.options.limits import MAX_SMOOTHED
+from rbfcast.core.options.limits import MAX_DRAWN_STEPS, MAX_ID_COLUMNS, MAX_QUANTILES, MAX_SMOOTHED
+from rbfcast.core.options.questions import PointKind, QuestionKeywords, Questions
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.networks import ExportedNetwork
@@ -26,6 +28,7 @@ def _as_list(value: object) -> object:
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 ItemId = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Level = Annotated[float, Field(ge=1, lt=100), NOT_BOOLEAN]
+Chance = Annotated[float, Field(gt=0, lt=1), NOT_BOOLEAN]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON), NOT_BOOLEAN]
 
 
@@ -73,6 +76,28 @@ class PredictQuery(Waiting):
     id: Annotated[list[ItemId], Field(max_length=1000), BeforeValidator(_as_list)] = Field(
         default=[], description="Of a model with many series: only these."
     )
+    point: PointKind | None = Field(
+        default=None, description="What `forecast` is. Default: the model's own, or the mean with `total` or `by`."
+    )
+    quantile: Annotated[list[Chance], Field(max_length=MAX_QUANTILES), BeforeValidator(_as_list)] = Field(
+        default=[], description="Also give these quantiles, each between 0 and 1."
+    )
+    total: Annotated[int, Field(ge=1, le=MAX_DRAWN_STEPS), NOT_BOOLEAN] | None = Field(
+        default=None, description="Make each step of the answer the sum of so many steps."
+    )
+    above: Annotated[float, NOT_BOOLEAN] | None = Field(
+        default=None, description="Also give the chance of having gone above this value by each step."
+    )
+    below: Annotated[float, NOT_BOOLEAN] | None = Field(default=None, description="The same, for going below it.")
+    by: Annotated[list[Label], Field(max_length=MAX_ID_COLUMNS + 1), BeforeValidator(_as_list)] = Field(
+        default=[], description="Of a model with many series: their sums by these id columns, or `all`."
+    )
+    explain: bool = Field(default=False, description="Also give components that add up to the forecast.")
+
+    @cached_property
+    def questions(self) -> Questions:
+        """The fields that ask about the forecast's distribution. Raises `InputError` if they conflict."""
+        return Questions.of(**{name: getattr(self, name) for name in QuestionKeywords.__annotations__})
 
 
 class PageQuery(Fields):
@@ -224,14 +249,33 @@ class Interval(BaseModel):
     upper: list[float]
 
 
-class TargetPrediction(BaseModel):
+class Quantile(BaseModel):
+    quantile: float
+    values: list[float]
+
+
+class Crossing(BaseModel):
+    threshold: float | None = Field(description="The limit. `null` if both `above` and `below` were given.")
+    above: float | None
+    below: float | None
+    chance: list[float] = Field(description="Of having passed a limit by each step.")
+    first: str | int | None = Field(description="The first time, or else step, at which that is a half or more.")
+
+
+class Answers(BaseModel):
+    quantiles: list[Quantile] = _omitted_if_empty("Those that were asked for.")
+    crossing: Crossing | None = Field(default=None, description="With `above` or `below`.")
+    components: dict[str, list[float]] = Field(default={}, description="With `explain`. They add up to `forecast`.")
+
+
+class TargetPrediction(Answers):
     name: str
     forecast: list[float]
     intervals: list[Interval]
     paths: list[list[float]] = _omitted_if_empty("Sample paths, if any were asked for.")
 
 
-class SeriesPrediction(BaseModel):
+class SeriesPrediction(Answers):
     forecast: list[float]
     timestamps: list[str] | None
     intervals: list[Interval]

@@ -21,7 +21,7 @@ class ItemPage(BaseModel):
 
 class ItemPrediction(SeriesPrediction):
     id: str
-    keys: dict[str, str] = Field(description="The series' value in each id column.")
+    keys: dict[str, str] = Field(description="The series' value in each id column; a group's in those of `by`.")
 
 
 class FailedItem(BaseModel):

@@ -2,7 +2,7 @@
 
 from rbfcast.core.options import MAX_HORIZON, Limits
 from rbfcast.core.options.backtesting import USUAL_WINDOWS
-from rbfcast.core.options.limits import MAX_ANSWER
+from rbfcast.core.options.limits import MAX_ANSWER, MAX_DRAWN_STEPS
 from rbfcast_service.compute.pool import LIGHT
 from rbfcast_service.schemas.feed import Feed
 from rbfcast_service.schemas.models import ModelRecord, PredictQuery, SeriesQuery
@@ -19,6 +19,9 @@ _COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the 
 _ROLLED_COPIES = 5  # of every column's steps, as a forecast passes through the model's parts
 _VALUES_PER_SERIES, _BYTES_PER_OWN_MODEL = 40, 4 * 2**20  # of a panel
 _BYTES_PER_STUDY = 64 * 2**20
+_BYTES_PER_BLOCK, _BYTES_PER_DRAWN_STEP = 64 * 2**20, 60_000  # of the draws that answer questions
+_USUAL_COMPONENTS = 4  # beside the inputs
+_WORKBOOK_COPIES = 2  # of the forecast, on other sheets
 _PACKING = 10
 _PACKED_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"1AY&SY", b"\xfd7zXZ", b"PAR1")  # zip, gzip, bzip2, xz, Parquet
 
@@ -38,21 +41,29 @@ def of_reading(body: bytes) -> int:
     return size * _BYTES_PER_BYTE_READ + objects * size // len(sample)
 
 
-def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None) -> int:
+def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None, as_workbook: bool = False) -> int:
     targets, columns = _widths(record)
     steps: int = query.horizon or record.options.get("horizon") or record.input.get("future") or _LONGEST_CHOSEN_HORIZON
     if query.horizon is None and history and columns > targets:  # as many as the body plans
         steps = max(steps, min(history.count(b","), MAX_HORIZON))
     written = targets + (targets > 1)  # the first of several targets is written twice
-    paths = (1 + 2 * len(query.level) + query.paths) * written
+    steps = max(steps, query.total or 0)
+    paths = (1 + 2 * len(query.level) + query.paths + len(query.quantile)) * written
+    if query.explain:
+        paths += (columns + _USUAL_COMPONENTS) * written
+    if as_workbook:
+        paths += _WORKBOOK_COPIES * written
+    drawing = 0
+    if query.questions.needs_draws or query.explain:
+        drawing = _BYTES_PER_BLOCK + min(steps, MAX_DRAWN_STEPS) * _BYTES_PER_DRAWN_STEP * targets
     values = steps * (2 + paths + (columns - 1) * _ROLLED_COPIES // _COMPUTED_PER_WRITTEN)
     if record.is_panel:
         series = len(query.id) or record.input["series"]
         values = min(values * series, MAX_ANSWER) + series * _VALUES_PER_SERIES
-        return of_panel(record) + values * _BYTES_PER_VALUE_WRITTEN + of_reading(history or b"")
-    light = steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES
+        return of_panel(record) + values * _BYTES_PER_VALUE_WRITTEN + drawing + of_reading(history or b"")
+    light = steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES and not as_workbook
     writing = LIGHT if light else values * _BYTES_PER_VALUE_WRITTEN + steps * _BYTES_PER_STEP_OF_QUANTILES
-    return writing + of_reading(history or b"")
+    return writing + drawing + of_reading(history or b"")
 
 
 def of_observations(record: ModelRecord, feed: Feed, body: bytes) -> int:

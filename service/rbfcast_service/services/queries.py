@@ -3,6 +3,7 @@
 from cachetools import LRUCache
 
 from rbfcast.core.errors import InputError
+from rbfcast.core.keys import key_names
 from rbfcast.core.options import checked_horizon
 from rbfcast_service.compute.handlers import answers
 from rbfcast_service.compute.intake.forecasts import Given, glance_at_predict, read_predict
@@ -44,11 +45,12 @@ class QueryService:
         return await self._pool.call(cost, read_predict, raw_request, self._limits)
 
     async def forecast(
-        self, query: PredictQuery, sent: RawRequest | None, given: Given, as_table: bool
+        self, query: PredictQuery, sent: RawRequest | None, given: Given, format: answers.Format
     ) -> tuple[str, bytes]:
         """The id of the model that answered, and its answer. From the end of a feed, that is whichever has it now."""
         if query.horizon is not None and query.horizon > self._limits.horizon:
             checked_horizon(query.horizon, self._limits.horizon)
+        questions = query.questions
         history = sent if given else None
 
         async def answer(record: ModelRecord) -> tuple[str, bytes]:
@@ -57,11 +59,21 @@ class QueryService:
                 feed = await self._ingest.feed_of(record)
             elif record.live:
                 record, feed = await self._ingest.current(record)
-            key = (record.id, feed and feed.revision, query.horizon, as_table, query.paths, *query.level, *query.id)
+            key = (
+                record.id,
+                feed and feed.revision,
+                query.horizon,
+                format,
+                query.paths,
+                questions,
+                *query.level,
+                *query.id,
+            )
             if given or (body := self._kept.get(key)) is None:
                 check_selection(record, query.id)
-                cost = costs.of_forecast(record, query, history.body if history else None)
-                body = await self._model_rpc.call(cost, record, feed, answers.forecast, query, history, as_table)
+                questions.check_keys(key_names(record.input.get("reading", {})) if record.is_panel else None)
+                cost = costs.of_forecast(record, query, history.body if history else None, format == "xlsx")
+                body = await self._model_rpc.call(cost, record, feed, answers.forecast, query, history, format)
                 if not given and len(body) <= _LARGEST_KEPT_BYTES and len(query.id) <= _KEPT_IDS:
                     self._kept[key] = body
             return record.id, body

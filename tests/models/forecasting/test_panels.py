@@ -88,18 +88,18 @@ def test_odd_series_are_forecast_or_fail_alone():
     panel = rbfcast.fit(long(series))
     forecast = panel.predict(3, level=[80, 99], paths=3)
     assert {name: error.code for name, error in forecast.failed.items()} == {
-        "two": "series_too_short",
         "blank": "empty_series",
         "infinite": "invalid_value",
     }
-    means = {name: item.forecast.mean() for name, item in forecast.items.items()}
+    assert [warning.code for warning in forecast["two"].warnings] == ["new_item"]
+    means = {name: item.forecast.mean() for name, item in forecast.items.items() if name != "two"}
     expected = {"three": 4.5, "constant": 4, "zeros": 0, "huge": 5e280, "tiny": 5e-280, "negative": -50, "spike": 10}
     assert means == pytest.approx(expected | {"sparse": series["sparse"].mean(), "gaps": 10}, rel=0.3, abs=0)
     table = forecast.to_frame()
     assert (np.diff(table[["lower_99", "lower_80", "forecast", "upper_80", "upper_99"]]) >= 0).all()
     assert (table.path_1 == table.forecast).all() and (table[table.id == "sparse"].lower_99 == 0).all()
     assert np.isfinite(panel.predict(5000, level=80).to_frame().upper_80).all()
-    assert (panel.report["panel"]["failed"], panel.items("spike")[0]["repairs"][0]["code"]) == (3, "set_aside")
+    assert (panel.report["panel"]["failed"], panel.items("spike")[0]["repairs"][0]["code"]) == (2, "set_aside")
 
 
 @pytest.mark.parametrize("series", [{"a": [1, 2, 3], "b": [5, 5, 5]}, {"a": [7] * 9, "b": [0] * 9}])
@@ -227,8 +227,7 @@ def test_a_new_id_joins_once_it_has_three_values_and_a_refit_keeps_everything():
 
     plan = {"unique_id": ["new"], "offer": [0]}
     panel = with_offers().update(reading(4)).update(reading(5))
-    with pytest.raises(InputError, match="it has 2 values"):
-        panel.predict(id="new", future=plan)
+    assert "only 2 values" in panel.predict(id="new", future=plan)["new"].warnings[0].message
     again = panel.update(reading(6)).refit()
     assert again.predict(id="new", future=plan)["new"].timestamps == ["2022-07-01"]
     assert (again.input["series"], again.input["points"]) == (41, len(PAST) + 3)

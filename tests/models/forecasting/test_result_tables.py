@@ -70,7 +70,8 @@ def test_a_workbook_has_numbers_dates_and_text():
 def test_what_a_workbook_cannot_hold_is_kept_as_text(time):
     targets = (Target("a\x07", np.ones(1)), Target("b", np.ones(1)))
     sheets = sheets_of(Forecast(np.ones(1), [time], variables=targets).to_xlsx())
-    assert sheets == {"table": [("step", "timestamp", "forecast_a ", "forecast_b"), (1, time, 1, 1)]}
+    assert sheets["table"] == [("step", "timestamp", "forecast_a ", "forecast_b"), (1, time, 1, 1)]
+    assert sheets["by period"] == [("variable", "total", time), ("a ", 1, 1), ("b", 1, 1)]
 
 
 def test_a_table_too_wide_for_a_workbook_is_refused():
@@ -86,3 +87,16 @@ def test_a_backtest_has_each_cutoffs_warnings():
     assert [row["cutoff"] for row in rows_of(found.to_csv()) if row["warnings"]] == ["53", "56"]
     assert sheets_of(found.to_xlsx())["warnings"][1:] == expected
     assert expected[0][1] in rows_of(found.by_lead_csv())[0]["warnings"]
+
+
+def test_key_columns_stay_text_and_have_their_totals():
+    items = {"=a/x": Forecast(np.array([1.0, 2]), DAYS)}
+    items["=a/y"] = Forecast(np.array([3.0, 4]), [DAYS[1], "2024-01-03"])
+    panel = PanelForecast(2, items, {}, ("=store", "step"))
+    assert panel.to_csv().splitlines()[:2] == [
+        "id,'=store,key_step,step,timestamp,forecast",
+        "'=a/x,'=a,x,1,2024-01-01,1.0",
+    ]
+    sheets = sheets_of(panel.to_xlsx())
+    assert sheets["by period"][1] == ("=a/x", "=a", "x", 3, 1, 2, None)
+    assert sheets["totals"][1:3] == [("all", None, 10, 1, 5, 4), ("=store", "=a", 10, 1, 5, 4)]

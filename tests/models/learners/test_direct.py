@@ -48,9 +48,9 @@ def test_a_fading_mean_is_a_weighted_mean_of_the_real_values():
 
 def test_the_autoregression_follows_a_swing_and_is_not_trusted_on_a_walk():
     swing, path = lfilter([1], [1, -1.2, 0.7], noise(400)), np.empty(2)
-    assert autoregress(swing, path) > 0.9
+    assert autoregress(swing, 400, path) > 0.9
     assert path[0] == pytest.approx(1.2 * swing[-1] - 0.7 * swing[-2], abs=0.3)
-    assert np.mean([autoregress(np.cumsum(noise(400, seed)), path) for seed in range(10)]) < 0.05
+    assert np.mean([autoregress(np.cumsum(noise(400, seed)), 400, path) for seed in range(10)]) < 0.05
 
 
 def test_an_effect_is_the_windows_own_where_it_shows_and_else_the_priors():

@@ -151,7 +151,7 @@ def test_a_panel_is_backtested_at_common_dates_as_the_library_does(service, clie
     taking_part = {str(cutoff)[:7]: set(rows.id) for cutoff, rows in found.groupby("cutoff")}
     everyone = set(SHOPS.unique_id)
     assert found.y[found.id == "shop 2"].isna().tolist() == [False, False, True]
-    assert taking_part == {"2022-06": everyone - {"shop 1"}, "2022-09": everyone - {"shop 1", "shop 2"}}
+    assert taking_part == {"2022-06": everyone - {"shop 1"}, "2022-09": everyone - {"shop 2"}}
     first = rbfcast.fit(table[table.ds < "2022-07"], inputs="offer", horizon=3).predict(
         3, future=AHEAD[AHEAD.unique_id != "shop 1"]
     )

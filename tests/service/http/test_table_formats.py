@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rbfcast
+from rbfcast_service.client import Client
+
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-PANEL = {"unique_id": ["=a"] * 12 + ["b"] * 12 + ["short"], "y": [2] * 12 + [5] * 12 + [1]}
+PANEL = {"unique_id": ["=a"] * 12 + ["b"] * 12 + ["short"], "y": [2] * 12 + [5] * 12 + [None]}
 
 
 def sheets_of(response):
@@ -30,6 +33,29 @@ def test_a_panels_tables_name_the_series_that_failed(service):
     sheets = sheets_of(service.http.get("/predict", params=query, headers={"Accept": XLSX}))
     assert (sheets["table"].id.tolist(), sheets["failed"].id.tolist()) == (["=a", "b"], ["short"])
     assert "'short' has no forecast" in service.http.get("/predict", params=query, headers={"Accept": "text/csv"}).text
+
+
+def test_questions_are_answered_alike_everywhere(service, run, tmp_path):
+    table = {"store": list("ab") * 30, "item": list("xxyy") * 15, "y": (50 + np.sin(np.arange(60) ** 2)).tolist()}
+    pd.DataFrame(table).to_csv(tmp_path / "stores.csv", index=False)
+    asked = {"by": ["store", "all"], "total": 2, "quantile": [0.9], "above": 200, "explain": True}
+    expected = rbfcast.fit(table, id_column=["store", "item"], horizon=4).predict(**asked).to_dict()
+    model = service.fit({"series": table, "id_column": ["store", "item"], "horizon": 4})["id"]
+    query = asked | {"model": model}
+    assert len(service.http.get("/predict", params={"model": model}).json()["items"]) == 4
+    assert service.http.get("/predict", params=query).json() == expected | {"model": model}
+    assert service.http.post("/predict", json=query).json() == expected | {"model": model}
+    with Client(str(service.http.base_url)) as client:
+        assert client.predict(model, **asked).to_dict() == expected
+        assert client.predict(model, series=table, **asked).to_dict() == expected
+    flags = "--by store --by all --total 2 --quantile 0.9 --above 200 --explain --output out.json"
+    run(f"forecast stores.csv --id-column store --id-column item --horizon 4 {flags}").check_returncode()
+    assert json.loads((tmp_path / "out.json").read_text()) == expected
+    sheets = sheets_of(service.http.get("/predict", params=query, headers={"Accept": XLSX}))
+    assert sheets["totals"].total.tolist() == pytest.approx([sum(expected["items"][-1]["forecast"])])
+    assert "Backtest" in sheets["accuracy"].topic.tolist()
+    for wrong in ({"by": "brand"}, {"quantile": 1}, {"total": 10_001}, {"below": 300}):
+        assert service.http.get("/predict", params=query | wrong).status_code == 422
 
 
 def test_accept_gives_a_backtest_as_a_workbook(service, tiny):

@@ -129,6 +129,10 @@ class BacktestReport(TypedDict):
     """Naive repeats the value this many steps back."""
     mae_by_step: list[float]
     naive_mae_by_step: list[float]
+    wape: NotRequired[float]
+    """The absolute errors over the actual values, both summed. Absent where values may be negative."""
+    accurate_cycle: NotRequired[bool]
+    """True where `wape` is at most 0.1, and the useful steps end only because the seasonal mean is as accurate."""
 
 
 @with_config(_DESCRIBED)
@@ -258,7 +262,7 @@ class PanelReport(TypedDict):
     """Those with networks of their own."""
     failed: int
     new: NotRequired[int]
-    """Those with a value or two, which are forecast from the series that share their keys."""
+    """Those with a value or two, which are forecast from the series that share their keys, or from all."""
     effects: NotRequired[list[InputEffect]]
     network_share: float
     """The share that is kept of the shared network's correction to each series' local model."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 import pandas as pd
@@ -10,7 +10,8 @@ import pandas as pd
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.backtest import BacktestResult, Scores, TargetScores
-from rbfcast.forecasting.presentation.result_table import ResultTable
+from rbfcast.forecasting.presentation.handover import Sheet, summary_sheet
+from rbfcast.forecasting.presentation.result_table import ResultTable, key_columns
 from rbfcast.forecasting.presentation.summary import SummaryMixin
 
 _BASELINES = {"naive_mae": "naive", "seasonal_naive_mae": "seasonal naive", "seasonal_mean_mae": "seasonal mean"}
@@ -46,7 +47,30 @@ class Backtest(SummaryMixin):
             if cutoff["warnings"]:
                 warnings[first_row] = [Notice(**warning) for warning in cutoff["warnings"]]
             first_row += cutoff.get("rows", usual_rows)
-        return ResultTable(result["table"], warnings)
+        return replace(self._keyed(result["table"]), warnings=warnings, sheets=self._sheets)
+
+    def _keyed(self, columns: Sheet) -> ResultTable:
+        """Return the columns as a table, with a panel's several id columns after `id`."""
+        keys = {series["id"]: series["keys"] for series in self._targets()[0].get("by_series", [])}
+        headings = key_columns(list(next(iter(keys.values()), ())))
+        if "id" not in columns or len(headings) < 2:
+            return ResultTable(columns)
+        added = {heading: [keys.get(id, {}).get(name) for id in columns["id"]] for name, heading in headings.items()}
+        items = list(columns.items())
+        place = list(columns).index("id") + 1
+        return ResultTable(dict([*items[:place], *added.items(), *items[place:]]), keys=list(added))
+
+    def _sheets(self) -> dict[str, Sheet]:
+        """Return the summary and the scores by lead, series and key, for a workbook."""
+        first = self._targets()[0]
+        sheets = summary_sheet(self.summary()) | {"by lead": self.scores_table().columns}
+        if first.get("by_series"):
+            sheets["by series"] = self.scores_table("series").columns
+        for name in first.get("by_key", {}):
+            columns = self.scores_table(name).columns
+            for heading, cells in {"by": [name] * len(columns["count"]), **columns}.items():
+                sheets.setdefault("by key", {}).setdefault(heading, []).extend(cells)
+        return sheets
 
     def to_frame(self) -> pd.DataFrame:
         """Return the forecasts: a panel's `id`, `cutoff`, `ds`, `variable` with several targets, `y`, `forecast`.
@@ -68,7 +92,7 @@ class Backtest(SummaryMixin):
         return self.table().to_csv()
 
     def to_xlsx(self) -> bytes:
-        """Return that table as an Excel workbook, with any warnings on a second sheet."""
+        """Return that table as an Excel workbook, with sheets of the summary, the scores and any warnings."""
         return self.table().to_xlsx()
 
     def scores(self, by: str = "lead") -> pd.DataFrame:
@@ -91,7 +115,7 @@ class Backtest(SummaryMixin):
         frame = self.scores(by).reset_index()
         cells = {name: [None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame.columns}
         warnings = self._warning_kinds()
-        return ResultTable(cells, {0: warnings} if warnings else {})
+        return replace(self._keyed(cells), warnings={0: warnings} if warnings else {})
 
     def by_lead(self) -> pd.DataFrame:
         """Return `scores` by lead."""

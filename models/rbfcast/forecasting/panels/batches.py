@@ -4,12 +4,14 @@ It serves the series that call for no special care and no warning of their own. 
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.options.questions import Questions
 from rbfcast.core.series import Series
 from rbfcast.forecasting.forecast import Forecast, timestamps_after
 from rbfcast.forecasting.forecast_result import INTERVAL_ROOM, interval_bounds
@@ -17,10 +19,12 @@ from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries
 from rbfcast.forecasting.panels.global_model import PooledFit
 from rbfcast.forecasting.panels.members import is_stale
 from rbfcast.forecasting.presentation.chart import plot_histories
+from rbfcast.forecasting.questions.components import Causes, Components, components_of
 from rbfcast.forecasting.warnings import report_warnings
-from rbfcast.learners.direct.forecaster import forecaster_of
+from rbfcast.learners.direct.forecaster import DirectForecaster, forecaster_of
 from rbfcast.learners.direct.profile import Profiles
 from rbfcast.learners.limits import UNFAMILIAR, ForecastLimits
+from rbfcast.uncertainty.marginals import TargetDistribution
 
 _BATCH_VALUES = 200_000  # of the pasts and the steps ahead of one batch
 
@@ -39,39 +43,50 @@ def is_plain(member: PanelSeries, horizon: int) -> bool:
 
 
 def forecast_together(
-    panel: FittedPanel, members: list[tuple[PanelSeries, Floats]], horizon: int, levels: list[float]
+    panel: FittedPanel,
+    members: list[tuple[PanelSeries, Floats]],
+    horizon: int,
+    levels: list[float],
+    questions: Questions,
 ) -> dict[str, Forecast]:
     """Return by id what the models of plain series would forecast under these inputs, unless they would warn of it."""
-    groups = defaultdict[tuple[float, ...], list[_Member]](list)
+    groups = defaultdict[tuple[object, ...], list[_Member]](list)
     for member, inputs in members:
         assert member.series and member.pooled
-        groups[member.pooled.profiles[0].periods].append((member.id, member.series, member.pooled, inputs))
+        calendar = member.series.calendar
+        step = calendar and (calendar.unit, calendar.step)  # by which its seasons are named
+        profile = member.pooled.profiles[0]
+        groups[profile.periods, profile.rows, step].append((member.id, member.series, member.pooled, inputs))
     forecasts = dict[str, Forecast]()
     for group in groups.values():
         size = max(_BATCH_VALUES // (min(max(len(series) for _, series, _, _ in group), 2500) + 10 * horizon), 1)
         for start in range(0, len(group), size):
-            forecasts |= _forecast(panel, group[start : start + size], horizon, levels)
+            forecasts |= _forecast(panel, group[start : start + size], horizon, levels, questions)
     return forecasts
 
 
-def _forecast(panel: FittedPanel, members: list[_Member], horizon: int, levels: list[float]) -> dict[str, Forecast]:
+def _forecast(
+    panel: FittedPanel, members: list[_Member], horizon: int, levels: list[float], questions: Questions
+) -> dict[str, Forecast]:
     ids, series, fits, inputs = zip(*members, strict=True)
     forecaster = forecaster_of(panel.shared.global_models[0].network, fits[0].profiles[0], series[0].schema.predicted)
     batch = ForecastBatch.at_ends(series, forecaster.memory, horizon)
     batch.future[..., forecaster.predicted :] = inputs
     limits = ForecastLimits.stacked([fit.limits for fit in fits])
-    center, table = forecaster.forecast_as(batch, Profiles.of([fit.profiles[0] for fit in fits]))
+    profiles = Profiles.of([fit.profiles[0] for fit in fits])
+    center, table = forecaster.forecast_as(batch, profiles)
     paths = limits.limit_growth(center[..., None], batch)
     bounds = np.empty((2, 0, *center.shape))
+    table += paths[..., 0] - center
     if levels:
-        table += paths[..., 0] - center
         are_whole = np.repeat([fit.whole[0] for fit in fits], horizon)
         bounds = interval_bounds(table.reshape(len(table), -1), paths.ravel(), levels, are_whole)
         bounds = limits.clip(limits.limit_growth(bounds.reshape(2, -1, *paths.shape), batch, INTERVAL_ROOM))[..., 0]
     paths = limits.clip(paths)
     warnings = report_warnings(panel.report, horizon)
     is_short = batch.known - batch.absent < forecaster.least_history
-    return {
+    rows = np.flatnonzero(~(_needs_warning(limits, batch, paths) | is_short)).tolist()
+    forecasts = {
         ids[row]: Forecast.of_target(
             paths[row, :, 0],
             timestamps_after(series[row], horizon),
@@ -79,8 +94,32 @@ def _forecast(panel: FittedPanel, members: list[_Member], horizon: int, levels: 
             warnings,
             partial(plot_histories, series[row], panel.report),
         )
-        for row in np.flatnonzero(~(_needs_warning(limits, batch, paths) | is_short)).tolist()
+        for row in rows
     }
+    if not questions:
+        return forecasts
+    ends = limits.clip(limits.limit_growth(table[[0, -1], ..., None], batch, INTERVAL_ROOM))[..., 0]
+    errors = panel.shared.global_models[0].errors
+    parts = _components(forecaster, batch, profiles, limits, series[0]) if questions.explain else {}
+    for row in rows:
+        is_mean = profiles.each[row].intermittent
+        forecasts[ids[row]] = replace(
+            forecasts[ids[row]],
+            distribution=TargetDistribution(table[:, row], ends[:, row], fits[row].whole[0], is_mean, errors),
+            components={name: values[row] for name, values in parts.items()},
+        )
+    return forecasts
+
+
+def _components(
+    forecaster: DirectForecaster, batch: ForecastBatch, profiles: Profiles, limits: ForecastLimits, example: Series
+) -> Components:
+    def roll(forecaster: DirectForecaster, batch: ForecastBatch) -> Floats:
+        return limits.clip(limits.limit_growth(forecaster.forecast_as(batch, profiles).center[..., None], batch))
+
+    causes = Causes(forecaster.profile.periods, forecaster.event_shares_as(batch, profiles))
+    rolls = partial(roll, forecaster), partial(roll, forecaster.without_events())
+    return components_of(batch, example, *rolls, [causes])[0]
 
 
 def _needs_warning(limits: ForecastLimits, batch: ForecastBatch, paths: Floats) -> Flags:

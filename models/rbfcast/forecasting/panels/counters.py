@@ -8,7 +8,7 @@ from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.future_inputs import FutureInputs
 from rbfcast.forecasting.model import Model
-from rbfcast.forecasting.panels.drawn import DRAWS, drawn_target, with_targets
+from rbfcast.forecasting.panels.drawn import DRAWS, drawn_target, with_draws
 from rbfcast.preprocessing.calendar.counter import ResettingCounter
 
 
@@ -33,4 +33,7 @@ def with_summed_spread(
         drawn_target(target.name, target.forecast, totals[1:, :, column], levels, count)
         for column, target in enumerate(forecast.targets)
     ]
-    return with_targets(forecast, targets)
+    for column, target in enumerate(forecast.targets):
+        if target.distribution:
+            targets[column] = replace(with_draws(targets[column], totals[1:, :, column]), components=target.components)
+    return forecast.with_targets(targets)

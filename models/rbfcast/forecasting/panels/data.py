@@ -39,6 +39,7 @@ class PanelSeries:
     monitor_state: MonitorState | None = None  # of a pooled series that has been given readings
     trained: int = 0  # the position after the rows from which that state learnt what is usual
     versus_naive: float | None = None  # a pooled series' error in its own backtest, over the naive one
+    plan: LongTable | None = None  # the rows of a new item that had inputs and no target
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from rbfcast.core.arrays import Floats
-from rbfcast.forecasting.forecast import Forecast, Interval, Target
+from rbfcast.forecasting.forecast import Interval, Target
+from rbfcast.uncertainty.marginals import TargetDistribution
 
 DRAWS = 400  # paths from which intervals are read
 
@@ -21,8 +22,6 @@ def drawn_target(name: str | None, center: Floats, draws: Floats, levels: Sequen
     return Target(name, center, tuple(intervals), np.vstack([center, draws[: count - 1]]) if count else None)
 
 
-def with_targets(forecast: Forecast, targets: Sequence[Target]) -> Forecast:
-    """Return the forecast with these targets in place of its own."""
-    first = targets[0]
-    variables = tuple(targets) if len(targets) > 1 else ()
-    return replace(forecast, forecast=first.forecast, intervals=first.intervals, paths=first.paths, variables=variables)
+def with_draws(target: Target, draws: Floats, is_mean: bool = False) -> Target:
+    """Return the target with the distribution of the draws (paths, steps), from which questions are answered."""
+    return replace(target, distribution=TargetDistribution.of_paths(draws[: DRAWS - 1], is_mean))

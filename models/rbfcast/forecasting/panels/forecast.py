@@ -13,9 +13,10 @@ import pandas as pd
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
-from rbfcast.forecasting.forecast import Forecast, save_scenes
+from rbfcast.forecasting.forecast import Forecast, Summary, save_scenes
 from rbfcast.forecasting.presentation.chart import PlotData, PlotHistory, draw
-from rbfcast.forecasting.presentation.result_table import ResultTable
+from rbfcast.forecasting.presentation.handover import Sheet, period_sheets, summary_sheet
+from rbfcast.forecasting.presentation.result_table import ResultTable, key_columns
 from rbfcast.reading.ids import id_text
 
 _DRAWN = 8  # series
@@ -28,11 +29,12 @@ class PanelForecast:
     Attributes:
         items: Each forecast by its id, in the table's order.
         failed: Why each other series has none, as a `code` and a `message`.
-        key_names: The names of the id columns.
+        key_names: The names of the id columns, or with `by` those that it names.
+        grand_total: The id of the sum of all series, if `by` asks for that.
 
     Example:
         >>> import rbfcast
-        >>> table = {"unique_id": ["a"] * 12 + ["b"] * 12 + ["c"], "y": [2] * 12 + [5] * 12 + [1]}
+        >>> table = {"unique_id": ["a"] * 12 + ["b"] * 12 + ["c"], "y": [2] * 12 + [5] * 12 + [None]}
         >>> forecast = rbfcast.fit(table).predict(1)
         >>> print(forecast.to_frame().round(3), list(forecast.failed))
           id  step  forecast
@@ -44,6 +46,8 @@ class PanelForecast:
     items: dict[str, Forecast]
     failed: dict[str, Notice]
     key_names: tuple[str, ...] = ()
+    grand_total: str | None = None
+    summary: Summary = tuple  # called only for a workbook
 
     @classmethod
     def from_dict(
@@ -54,14 +58,19 @@ class PanelForecast:
 
         failed = {failure["id"]: Notice(**failure["error"]) for failure in fields["failed"]}
         key_names = tuple(fields["items"][0].get("keys", ())) if fields["items"] else ()
-        return cls(fields["horizon"], {item["id"]: read(item) for item in fields["items"]}, failed, key_names)
+        grand_total = next((item["id"] for item in fields["items"] if item.get("keys") == {}), None)
+        items = {item["id"]: read(item) for item in fields["items"]}
+        return cls(fields["horizon"], items, failed, key_names, grand_total)
 
     def keys_of(self, id: object) -> dict[str, str]:
-        """Return a series' value in each id column."""
-        return keys_of(id_text(id), self.key_names)
+        """Return a series' value in each id column. The grand total has none."""
+        return self._keys(id_text(id))
+
+    def _keys(self, id: str) -> dict[str, str]:
+        return {} if id == self.grand_total else keys_of(id, self.key_names)
 
     def __getitem__(self, id: object) -> Forecast:
-        if (error := self.failed.get(name := id_text(id))) is not None:
+        if (name := id_text(id)) not in self.items and (error := self.failed.get(name)):
             raise InputError(f"series {quoted(name)}: {error.message}", error.code)
         return self.items[name]
 
@@ -97,7 +106,7 @@ class PanelForecast:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of `/predict`'s JSON answer."""
-        items = [{"id": id, "keys": keys_of(id, self.key_names), **item.to_dict()} for id, item in self.items.items()]
+        items = [{"id": id, "keys": self._keys(id), **item.to_dict()} for id, item in self.items.items()]
         for item in items:
             del item["horizon"]
         failed = [{"id": id, "error": asdict(error)} for id, error in self.failed.items()]
@@ -107,7 +116,7 @@ class PanelForecast:
         """Return the long table with its warnings and failures, ready to be written in any format."""
         items = enumerate(self.items.values())
         warnings = {number * self.horizon: item.warnings for number, item in items if item.warnings}
-        return ResultTable(self._columns(), warnings, self.failed)
+        return ResultTable(self._columns(), warnings, self.failed, list(self._key_columns().values()), self._sheets)
 
     def to_csv(self) -> str:
         """Return the long table as CSV. An id that a spreadsheet would take for a formula gets an apostrophe.
@@ -118,7 +127,7 @@ class PanelForecast:
         return self.table().to_csv()
 
     def to_xlsx(self) -> bytes:
-        """Return that table as an Excel workbook, with any warnings and failures on sheets of their own."""
+        """Return that table as an Excel workbook, with sheets by period, totals, accuracy, warnings and failures."""
         return self.table().to_xlsx()
 
     def to_frame(self) -> pd.DataFrame:
@@ -143,6 +152,24 @@ class PanelForecast:
         tables = [item.columns() for item in self.items.values()]
         blank = [None] * self.horizon
         names = dict.fromkeys(chain.from_iterable(tables))
-        ids = [id for id in self.items for _ in blank]
+        labels = [self._labels(id) for id in self.items]
+        keys = {name: [row[name] for row in labels for _ in blank] for name in ("id", *self._key_columns().values())}
         columns = {name: [*chain.from_iterable(table.get(name, blank) for table in tables)] for name in names}
-        return {"id": ids} | columns
+        return keys | columns
+
+    def _key_columns(self) -> dict[str, str]:
+        """Return the heading of each id column. A lone one is the id itself."""
+        return key_columns(self.key_names) if len(self.key_names) > 1 else {}
+
+    def _labels(self, id: str) -> dict[str, str | None]:
+        keys = self._keys(id)
+        return {"id": id, **{heading: keys.get(name) for name, heading in self._key_columns().items()}}
+
+    def _sheets(self) -> dict[str, Sheet]:
+        has_parts = len(self.items) > 1
+        lines = [
+            line
+            for id, item in self.items.items()
+            for line in item.lines(self._labels(id), has_parts and id == self.grand_total)
+        ]
+        return period_sheets(lines, list(self._key_columns().values())) | summary_sheet(self.summary())

@@ -1,14 +1,15 @@
 """A request for a panel's forecasts: which series, from which history, and under which plans."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits, check_answer_size, checked_horizon, checked_levels, checked_paths
 from rbfcast.core.options.limits import MAX_NEW_ITEMS
+from rbfcast.core.options.questions import NO_QUESTIONS, Questions
 from rbfcast.core.schema import Schema
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.future_inputs import FutureInputs
@@ -17,11 +18,14 @@ from rbfcast.forecasting.panels.batches import forecast_together, is_plain
 from rbfcast.forecasting.panels.data import PanelInput, PanelSeries, PanelShared, Shard
 from rbfcast.forecasting.panels.ends import ended_early
 from rbfcast.forecasting.panels.forecast import PanelForecast
+from rbfcast.forecasting.panels.groups import Grouping, Ready, answer_panel, steps_behind
 from rbfcast.forecasting.panels.history_checks import HistoryCheck, check_history
 from rbfcast.forecasting.panels.members import as_sent, first_observation, is_new_item, pooled
 from rbfcast.forecasting.panels.new_items import NewItems
 from rbfcast.forecasting.panels.shard_index import ShardIndex, chosen
+from rbfcast.forecasting.questions.answers import Answerer
 from rbfcast.reading.long_form import read_long_history
+from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.plans import Plan
 from rbfcast.reading.times.alignment import history_on_model_clock
 
@@ -29,14 +33,23 @@ _UNCHECKED = HistoryCheck()
 
 
 def forecast_panel(
-    index: ShardIndex, limits: Limits, horizon: int | None, level: Any, id: Any, series: Any, future: Any, paths: int
+    index: ShardIndex,
+    limits: Limits,
+    horizon: int | None,
+    level: Any,
+    id: Any,
+    series: Any,
+    future: Any,
+    paths: int,
+    questions: Questions = NO_QUESTIONS,
 ) -> PanelForecast:
     """`Panel.predict`, which describes the arguments."""
     shared, levels, count = index.fitted.shared, checked_levels(level), checked_paths(paths)
     schema, is_new = shared.schema, series is not None
+    questions.check_keys(schema.key_names)
     horizon = None if horizon is None else checked_horizon(horizon, limits.horizon)
     history = _read_history(shared, series, limits) if is_new else None
-    plans, new_items = _Plans(schema, future, limits), NewItems(index)
+    plans, new_items = _Plans(schema, future, limits), NewItems(index, questions)
     known = dict.fromkeys(history.ids) if history else index.homes
     unseen = dict.fromkeys(name for name in plans.numbers if name not in known and new_items.has_peers(name))
     if is_new:  # A plan may cover more of the panel's series than the history does.
@@ -44,7 +57,14 @@ def forecast_panel(
     if future is not None and not (schema.inputs or unseen):
         raise _no_inputs_error()
     ids = chosen(id, {**known, **unseen} if unseen else known)
-    check_answer_size(horizon or 1, schema.targets, len(levels), count, len(ids))
+    grouping = Grouping(questions.by, schema.key_names, ids)
+    answers = len(set(grouping.group_of.values()))
+
+    def check_size(steps: int) -> None:
+        check_answer_size(steps // questions.span, schema.targets, len(levels), count, answers)
+        questions.check_size(steps, schema.targets * len(ids), len(schema.inputs))
+
+    check_size(horizon or questions.span)
 
     failed, ready = dict[str, Notice](), dict[str, tuple[PanelSeries, FutureInputs]]()
     if not is_new:  # A misspelt id would lose its plan.
@@ -57,43 +77,93 @@ def forecast_panel(
             continue
         with _failing_alone(member.id, failed):
             plan = plans.of(member.id)
+            if plan is None and member.plan and not (member.series and member.series.future is not None):
+                plan = _plan_in(member.plan, 0) if member.plan.stamps or not member.series else None
             past = member.series if is_new or not _has_model(member) else index.models.latest(member)
             past = past or new_items.blank_history(member.id, plan)
             ready[member.id] = member, FutureInputs.of(past, plan if schema.inputs else None, is_new)
-    if horizon is None:
-        planned = [future_inputs.planned for _, future_inputs in ready.values() if is_new or future is not None]
-        horizon = min(min(filter(None, planned), default=shared.horizon), limits.horizon)
-        check_answer_size(horizon, schema.targets, len(levels), count, len(ids))
-
-    items, together = dict[str, Forecast](), {} if count else _plain_forecasts(index, ready, horizon, levels)
     borrowing = [name for name, (member, _) in ready.items() if not _has_model(member)]
     for name in borrowing[MAX_NEW_ITEMS:]:
         message = f"one forecast takes at most {MAX_NEW_ITEMS} new items; ask for this one with id"
         failed[name] = Notice("too_many_new_items", message)
-    stored = dict(zip(ready, index.members(ready), strict=True)) if is_new else {}
-    for name, (member, future_inputs) in ready.items():
-        if name in failed:
-            continue
-        try:
-            if not _has_model(member):
-                items[name] = new_items.forecast(name, future_inputs, horizon, levels, count)
-                continue
-            check = _checked_history(member, stored.get(name, member))
-            forecast = None if check.widening else together.get(name)
-            forecast = forecast or index.models.forecast(member, future_inputs, horizon, levels, count, check.widening)
-        except InputError as error:
-            failed[name] = Notice(error.code, str(error))
-            continue
-        warnings = [*index.models.warnings(member), *check.warnings]
-        if is_new and not member.fitted:
-            warnings += future_inputs.history.repairs
-        elif not is_new and member.series and not schema.absent_is_zero:
-            warnings += ended_early(member.series, index.usual_end, shared.horizon)
-        items[name] = replace(forecast, warnings=(*forecast.warnings, *warnings)) if warnings else forecast
+    behind = {name: 0 for name in ready if name not in failed}
+    if questions.by:
+        behind = steps_behind({name: ready[name][1].history for name in behind}, shared, failed)
+    if horizon is None:
+        planned = [ready[name][1].planned - delay for name, delay in behind.items() if is_new or future is not None]
+        horizon = min(min((steps for steps in planned if steps > 0), default=shared.horizon), limits.horizon)
+        horizon = checked_horizon(questions.whole_horizon(horizon), limits.horizon)
+        check_size(horizon)
+
+    forecaster = _Forecaster(index, new_items, ready, failed, is_new, levels, count, questions)
+    if questions:
+        answerer = Answerer(questions, horizon, levels, count, len(behind), schema.targets)
+        if questions.has_sums:  # They have intervals and paths of their own.
+            forecaster = replace(forecaster, levels=[], count=0)
+        items = answer_panel(ready, behind, forecaster.forecasts, shared, grouping, questions, answerer)
+    else:
+        items = forecaster.forecasts(list(behind), horizon)
     if not items and (ready or is_new or future is not None):  # It is the request that is at fault.
         failure = failed[name := next(iter(ready), ids[0])]
         raise InputError(f"series {quoted(name)}: {failure.message}", failure.code)
-    return PanelForecast(horizon, items, {name: failed[name] for name in ids if name in failed}, schema.key_names)
+    failed = {name: failed[name] for name in ids if name in failed}
+    if questions.by:
+        items = grouping.with_failures(items, list(failed))
+    return PanelForecast(horizon // questions.span, items, failed, grouping.key_names, grouping.grand_total)
+
+
+@dataclass(frozen=True, eq=False)
+class _Forecaster:
+    """Forecasts the series of one request, each in the way that suits it."""
+
+    index: ShardIndex
+    new_items: NewItems
+    ready: Ready
+    failed: dict[str, Notice]  # to which it adds
+    is_new: bool  # whether the request brought the history
+    levels: list[float]
+    count: int  # of paths
+    questions: Questions
+
+    def forecasts(self, ids: Sequence[str], horizon: int) -> dict[str, Forecast]:
+        """Return the forecasts of these series, but for those that fail."""
+        together = {} if self.count else self._plain_forecasts(ids, horizon)
+        stored = dict(zip(ids, self.index.members(ids), strict=True)) if self.is_new else {}
+        items = {}
+        for name in ids:
+            try:
+                items[name] = self._forecast(name, horizon, together.get(name), stored.get(name))
+            except InputError as error:
+                self.failed[name] = Notice(error.code, str(error))
+        return items
+
+    def _forecast(self, name: str, horizon: int, plain: Forecast | None, stored: PanelSeries | None) -> Forecast:
+        index, shared = self.index, self.index.fitted.shared
+        member, future_inputs = self.ready[name]
+        if not _has_model(member):
+            return self.new_items.forecast(name, future_inputs, horizon, self.levels, self.count)
+        check = _checked_history(member, stored or member)
+        forecast = plain
+        if forecast is None or check.widening:
+            forecast = index.models.forecast(
+                member, future_inputs, horizon, self.levels, self.count, check.widening, self.questions
+            )
+        warnings = [*index.models.warnings(member), *check.warnings]
+        if self.is_new and not member.fitted:
+            warnings += future_inputs.history.repairs
+        elif not self.is_new and member.series and not shared.schema.absent_is_zero:
+            warnings += ended_early(member.series, index.usual_end, shared.horizon)
+        return replace(forecast, warnings=(*forecast.warnings, *warnings)) if warnings else forecast
+
+    def _plain_forecasts(self, ids: Sequence[str], horizon: int) -> dict[str, Forecast]:
+        plain = []
+        for member, future_inputs in map(self.ready.__getitem__, ids):
+            if is_plain(member, horizon) and not future_inputs.history.trailing:
+                with suppress(InputError):  # Its model will give the error.
+                    inputs, notices = future_inputs.inputs(horizon)
+                    if not notices:
+                        plain.append((member, inputs))
+        return forecast_together(self.index.fitted, plain, horizon, self.levels, self.questions)
 
 
 def _has_model(member: PanelSeries) -> bool:
@@ -112,35 +182,24 @@ def _no_inputs_error() -> InputError:
     return InputError("the model has no inputs to plan; leave out future, or fit with inputs", "no_inputs")
 
 
-def _plain_forecasts(
-    index: ShardIndex, ready: dict[str, tuple[PanelSeries, FutureInputs]], horizon: int, levels: list[float]
-) -> dict[str, Forecast]:
-    plain = []
-    for member, future_inputs in ready.values():
-        if is_plain(member, horizon) and not future_inputs.history.trailing:
-            with suppress(InputError):  # Its model will give the error.
-                inputs, notices = future_inputs.inputs(horizon)
-                if not notices:
-                    plain.append((member, inputs))
-    return forecast_together(index.fitted, plain, horizon, levels)
-
-
 class _Plans:
     """A series that has none keeps the rows that ended its history."""
 
     def __init__(self, schema: Schema, future: Any, limits: Limits) -> None:
-        if future is not None and not schema.inputs and len(schema.key_names) < 2:
-            raise _no_inputs_error()
         self._table = None if future is None else read_long_history(schema, schema.inputs, future, "future", limits)
         self.numbers = {name: number for number, name in enumerate(self._table.ids if self._table else ())}
 
     def of(self, name: str) -> Plan | None:
         if self._table is None or name not in self.numbers:
             return None
-        readings = self._table.readings(self.numbers[name])
-        if (stamps := readings.stamps) and not stamps.dated:
-            return Plan(readings.values[stamps.wall.argsort(kind="stable")])
-        return Plan(readings.values, stamps)
+        return _plan_in(self._table, self.numbers[name])
+
+
+def _plan_in(table: LongTable, number: int) -> Plan:
+    readings = table.readings(number)
+    if (stamps := readings.stamps) and not stamps.dated:
+        return Plan(readings.values[stamps.wall.argsort(kind="stable")])
+    return Plan(readings.values, stamps)
 
 
 def _read_history(shared: PanelShared, source: Any, limits: Limits) -> PanelInput:

@@ -36,6 +36,7 @@ _WEAK = 0.1  # the correlation of changes one common period apart, below which a
 _OFTEN = 0.05  # the share of zeros from which a variable, such as an offer, has one size in all series
 _CLEAR = 0.001  # the p-value that a period of an intermittent series needs
 _MOST_PLACES = 168  # into which that test divides a period
+_SEASONLESS_ROWS = 1000  # of a window with no season to take out. A slow series needs so many to show its mean
 _SUSPECT = 5  # times the 80% quantile of the changes; with none larger there is no wild reading to look for
 
 
@@ -75,7 +76,8 @@ class Conventions:
         offset = None
         if series.calendar and self.calendar and shares_step(series, self.calendar):
             offset = series.calendar.steps_after(self.calendar) + 1 - series.end
-        return replace(profile, offset=offset, begins=begins)
+        least_rows = 0 if profile.periods or profile.intermittent else _SEASONLESS_ROWS
+        return replace(profile, offset=offset, begins=begins, least_rows=least_rows)
 
     def _periods(self, series: Series, options: FitOptions) -> tuple[float, ...]:
         """A period that is common needs no evidence: where the season is absent, its estimate shrinks to nothing."""
@@ -189,7 +191,7 @@ def with_outliers(profile: SeriesProfile, series: Series, regressors: Regressors
     """Return the profile with the positions of the wild readings, which the regressors do not explain."""
     if options.outliers == "keep" or profile.intermittent:
         return profile
-    scaled = profile.training_series(series.tail(window_rows(profile.periods)))
+    scaled = profile.training_series(series.tail(profile.rows))
     rest, real = scaled.values[:, 0], scaled.observed[:, 0]
     if regressors.prior.size:
         effects = regressors.of_series(scaled, profile) @ regressors.prior[0]

@@ -29,7 +29,11 @@ def as_sent(sent: PanelInput, number: int) -> PanelSeries:
     try:
         return PanelSeries(sent.ids[number], sent.series(number))
     except InputError as error:
-        return PanelSeries(sent.ids[number], error=Notice(error.code, str(error)))
+        rows = sent.take(np.array([number]))
+        inputs = rows.values[:, sent.schema.predicted : sent.schema.sent]
+        is_planned = np.isnan(rows.values[:, : sent.schema.targets]).all() and not np.isnan(inputs).all()
+        plan = replace(rows, values=inputs, compared=None, repairs=()) if is_planned else None
+        return PanelSeries(sent.ids[number], error=Notice(error.code, str(error)), plan=plan)
 
 
 def values_in(series: Series | None) -> int:
@@ -49,8 +53,8 @@ def pooled(member: PanelSeries, shared: PanelShared) -> PanelSeries:
 
 
 def is_new_item(member: PanelSeries) -> bool:
-    """Return whether a series has too few values for a model, and keys by which it may borrow from others."""
-    return bool(member.error and member.series and len(member.series.schema.key_names) > 1)
+    """Return whether a series borrows from others: it has a plan or some values, but too few for a model."""
+    return bool(member.error and (member.series or member.plan))
 
 
 def points_of(member: PanelSeries) -> int:

@@ -1,5 +1,6 @@
 """Forecasting an item with no history, or a value or two, from its peers: the series that share a key with it.
 
+With one id column, or where no series shares a key, the whole panel is its peers.
 Its level comes from a model of all series' levels by their keys, and from its own values. Its season, its answer to
 inputs and its noise are those of some peers, each forecast under the item's plan and divided by its own level.
 """
@@ -18,16 +19,18 @@ from rbfcast.core.errors import InputError, counted
 from rbfcast.core.keys import split_id
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON
+from rbfcast.core.options.questions import NO_QUESTIONS, Questions
 from rbfcast.core.series import Series
 from rbfcast.forecasting.forecast import Forecast, Target, timestamps_after
 from rbfcast.forecasting.future_inputs import FutureInputs
 from rbfcast.forecasting.panels.data import PanelSeries
-from rbfcast.forecasting.panels.drawn import DRAWS, drawn_target, with_targets
+from rbfcast.forecasting.panels.drawn import DRAWS, drawn_target, with_draws
 from rbfcast.forecasting.panels.ends import end_time, steps_until
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, shares_step
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.panels.members import pooled, values_in
 from rbfcast.forecasting.panels.shard_index import ShardIndex, suggestion
+from rbfcast.forecasting.questions.components import Components
 from rbfcast.reading.plans import Plan
 from rbfcast.reading.times.alignment import nearest_steps, to_model_clock
 from rbfcast.uncertainty.draws import RandomStream
@@ -47,6 +50,7 @@ class _Shape(NamedTuple):
 
     center: Floats  # (targets, steps)
     paths: Floats  # (targets, paths, steps)
+    components: list[Components]  # of each target, if they are asked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +58,16 @@ class NewItems:
     """Forecasts the new items of one request, which share the work on their peers."""
 
     index: ShardIndex
+    questions: Questions = NO_QUESTIONS
     _members: dict[str, PanelSeries] = field(default_factory=dict)
     _levels: dict[str, Floats | None] = field(default_factory=dict)
     _shapes: dict[tuple[object, ...], _Shape | None] = field(default_factory=dict)
 
     def has_peers(self, name: str) -> bool:
-        """Return whether some series of the panel shares a key with this id."""
-        return len(self.index.fitted.shared.schema.key_names) > 1 and any(self._sharing(name))
+        """Return whether an unknown id may be a new item: it shares a key or, with one id column, is no respelling."""
+        if self._keys(name):
+            return any(self._same_key(name))
+        return _letters(name) not in self._spellings
 
     def blank_history(self, name: str, plan: Plan | None) -> Series:
         """Return one empty row before the start of an item with no history: its plan's, or else its peers' end."""
@@ -96,12 +103,13 @@ class NewItems:
         ]
         has = f"only {counted(values_in(known), 'value')}" if known else "no history"
         hint = "" if known else suggestion(name, self.index.homes)
-        message = (
-            f"It has {has}, so its level, season and effects are borrowed from series with the same "
-            f"{' or '.join(key for key, group in zip(schema.key_names, groups, strict=True) if group)}"
-        )
+        source = "the other series"
+        if any(self._same_key(name)):
+            keys = (key for key, group in zip(schema.key_names, groups, strict=True) if group)
+            source = f"series with the same {' or '.join(keys)}"
+        message = f"It has {has}, so its level, season and effects are borrowed from {source}"
         warnings = (Notice("new_item", message + (hint or ".")), *notices)
-        return with_targets(Forecast(targets[0].forecast, timestamps_after(history, horizon), (), warnings), targets)
+        return Forecast(targets[0].forecast, timestamps_after(history, horizon), (), warnings).with_targets(targets)
 
     def _target(
         self,
@@ -135,7 +143,15 @@ class NewItems:
         bounds = shared.options.minimum, shared.options.maximum
         low, high = -np.inf if bounds[0] is None else bounds[0], np.inf if bounds[1] is None else bounds[1]
         forecast = (level * center[-horizon:]).clip(low, high)
-        return drawn_target(shared.schema.variables[target].name, forecast, draws.clip(low, high), levels, count)
+        draws = draws.clip(low, high)
+        drawn = drawn_target(shared.schema.variables[target].name, forecast, draws, levels, count)
+        if not self.questions:
+            return drawn
+        components = Components()
+        for weight, shape in zip(weights, shapes, strict=True):
+            for part, values in shape.components[target].items():
+                components[part] = components.get(part, 0) + level * weight * values[-horizon:]
+        return replace(with_draws(drawn, draws, bool(is_intermittent)), components=components)
 
     def _level_belief(
         self, name: str, target: int, actual: Floats, center: Floats, deviations: Floats, is_count: bool
@@ -143,8 +159,8 @@ class NewItems:
         """Return rising levels that the item may have, and the chance of each, given its keys and its values."""
         names = self._examples(name)
         logs = np.log([level[target] for other in names if (level := self._level(other)) is not None])
-        effects = KeyEffects.of([split_id(other) for other in names], logs, np.zeros(len(logs)))
-        expected, variance = effects.predict(split_id(name))
+        effects = KeyEffects.of([self._keys(other) for other in names], logs, np.zeros(len(logs)))
+        expected, variance = effects.predict(self._keys(name))
         deviation = max(np.sqrt(variance), _LEAST_NOISE, 1 / len(logs))
         rows = np.flatnonzero(~np.isnan(actual))
         shown = [np.log(ratio) for row in rows if center[row] and (ratio := actual[row] / center[row]) > 0]
@@ -197,11 +213,17 @@ class NewItems:
         waiting = np.tile(np.median(series.values[-_LEVEL_ROWS:, sent], axis=0), (max(behind, 0), 1))
         ahead = FutureInputs(series, np.vstack([waiting, given]))
         try:
-            forecast = self.index.models.forecast(member, ahead, len(waiting) + len(plan), [], _PEER_PATHS + 1)
+            asked = Questions(explain=self.questions.explain)
+            steps = len(waiting) + len(plan)
+            forecast = self.index.models.forecast(member, ahead, steps, [], _PEER_PATHS + 1, questions=asked)
         except InputError:
             return None
         paths = np.array([target.paths for target in forecast.targets])[..., len(waiting) :] / level[:, None, None]
-        return _Shape(paths[:, 0], paths[:, 1:])
+        components = [
+            {part: values / size for part, values in target.components.items()}
+            for target, size in zip(forecast.targets, level, strict=True)
+        ]
+        return _Shape(paths[:, 0], paths[:, 1:], components)
 
     def _examples(self, name: str) -> list[str]:
         """Return the ids whose levels tell of this item's, its peers first."""
@@ -229,16 +251,39 @@ class NewItems:
         return [None if self._members[name].error else self._members[name].series for name in names]
 
     def _sharing(self, name: str) -> list[list[str]]:
+        """Return the peers by each id column, or else some from the whole panel."""
+        groups = self._same_key(name)
+        return groups if any(groups) else [[other for other in self._any_peers if other != name]]
+
+    def _same_key(self, name: str) -> list[list[str]]:
         """Return the other ids that share each of this id's keys."""
-        return [[other for other in self._by_key.get(key, ()) if other != name] for key in enumerate(split_id(name))]
+        return [[other for other in self._by_key.get(key, ()) if other != name] for key in enumerate(self._keys(name))]
+
+    def _keys(self, name: str) -> tuple[str, ...]:
+        """Return the keys that other series may share. The value of a lone id column is none."""
+        return split_id(name) if len(self.index.fitted.shared.schema.key_names) > 1 else ()
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        return {_letters(name) for name in self.index.homes}
+
+    @cached_property
+    def _any_peers(self) -> list[str]:
+        ids = list(self.index.homes)
+        return [ids[number] for number in spread_evenly(len(ids), _LEVELS_BY_KEY)]
 
     @cached_property
     def _by_key(self) -> dict[tuple[int, str], list[str]]:
         groups = defaultdict[tuple[int, str], list[str]](list)
         for name in self.index.homes:
-            for key in enumerate(split_id(name)):
+            for key in enumerate(self._keys(name)):
                 groups[key].append(name)
         return groups
+
+
+def _letters(name: str) -> str:
+    """Return an id without its case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _peer_weights(groups: list[list[_Shape]]) -> Floats:
@@ -262,7 +307,6 @@ def _log_student(scores: Floats) -> Floats:
 
 def _no_peers_error() -> InputError:
     return InputError(
-        f"it has under {LEAST_VALUES} values, and no series that shares a key with it has a recent history to borrow "
-        "from; send more",
+        f"it has under {LEAST_VALUES} values, and no series like it has a recent history to borrow from; send more",
         "series_too_short",
     )

@@ -20,13 +20,13 @@ _CLEARLY_WORSE = 1.5  # times the naive error, which so few values seldom show b
 def with_own_backtests(members: list[PanelSeries], shared: PanelShared) -> list[PanelSeries]:
     """Return the series with `versus_naive`, for those that the shared network alone forecasts and are long enough."""
     steps = min(shared.horizon, _MOST_STEPS)
-    groups = defaultdict[tuple[float, ...], list[PanelSeries]](list)
+    groups = defaultdict[tuple[object, ...], list[PanelSeries]](list)
     for member in members:
         series, fit = member.series, member.pooled
         if not (series and fit) or fit.adjustments or fit.members or len(fit.profiles) > 1:
             continue
         if len(series) >= 2 * _WINDOWS * _MOST_STEPS and series.observed[-_WINDOWS * steps - 1 :].all():
-            groups[fit.profiles[0].periods].append(member)
+            groups[fit.profiles[0].periods, fit.profiles[0].rows].append(member)
     ratios = dict[str, float]()
     for group in groups.values():
         for start in range(0, len(group), _BATCH_SERIES):

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import Limits
+from rbfcast.core.options.questions import QuestionKeywords, Questions
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.monitoring import Anomalies
@@ -110,6 +111,7 @@ class Panel(SummaryMixin):
         series: Any = None,
         future: Any = None,
         paths: int = 0,
+        **questions: Unpack[QuestionKeywords],
     ) -> PanelForecast:
         """Forecast every series, as `Model.predict` does. Those that cannot be forecast are listed in `failed`.
 
@@ -117,8 +119,11 @@ class Panel(SummaryMixin):
             id: Only this series, or these.
             series: A long table of new history, whose series are forecast instead. They need not be the model's.
             future: A long table of the inputs ahead. It may name new items, which borrow by their keys.
+            **questions: As for `Model.predict`. `by` gives the sums by some id columns, or by `all`.
         """
-        return forecast_panel(self.index, Limits(), horizon, level, id, series, future, paths)
+        asked = Questions.of(**questions)
+        forecast = forecast_panel(self.index, Limits(), horizon, level, id, series, future, paths, asked)
+        return replace(forecast, summary=self.summary)
 
     def update(self, series: Any) -> "Panel":
         """A new panel that has taken a long table of readings, for any of its series or for new ones.

@@ -11,6 +11,7 @@ from rbfcast.core.calendar import Calendar
 from rbfcast.core.gaps import interpolate_gaps
 from rbfcast.core.options import FitOptions
 from rbfcast.core.reports.fit import Accuracy, InputEffect
+from rbfcast.core.reports.relative_error import with_wape
 from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.effects import input_effects
 from rbfcast.forecasting.panels.global_model import (
@@ -63,6 +64,9 @@ def train_global_model(
     process = ErrorProcess.of(errors[..., None], errors.size)
     reach = int(np.flatnonzero(~np.isnan(errors).all(axis=0))[-1]) + 1
     accuracy = accuracy_from_errors(errors[:, :reach], baselines.first_steps(reach), horizon)
+    if tested:
+        truth = np.vstack([case.whole.truth(case.origins, steps)[..., 0] for case in tested])
+        accuracy = with_wape(accuracy, np.vstack([case.forecasts for case in tested]), truth)
     offer = choose_offer(tested, options, horizon)
     model = GlobalModel(conventions, network, ranges, bands, process, offer, key_gains)
     return model, accuracy, input_effects(series, profiles, network)

@@ -122,9 +122,15 @@ def _averaged(results: list[dict[str, Any]]) -> dict[str, Any]:
         "mae_by_step": mae.tolist(),
         "naive_mae_by_step": naive.tolist(),
     }
+    backtest.pop("accurate_cycle", None)
+    backtest.pop("wape", None)
+    if all("wape" in test for test in tests):
+        backtest["wape"] = float(np.mean([test["wape"] for test in tests]))
+    if all(test.get("accurate_cycle") for test in tests):
+        backtest["accurate_cycle"] = True
     return {
         "backtest": backtest,
         "useful_steps": useful,
         "useful_steps_is_lower_bound": is_lower_bound,
-        "matched_by": None,
+        "matched_by": "seasonal_mean" if "accurate_cycle" in backtest else None,
     }

@@ -13,6 +13,7 @@ from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MIN_POINTS
+from rbfcast.core.options.questions import NO_QUESTIONS, Questions
 from rbfcast.core.reports.fit import Contribution, Report
 from rbfcast.core.schema import spans
 from rbfcast.core.series import Series
@@ -29,7 +30,6 @@ from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.composite.column_subset import all_targets
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.direct.forecaster import DirectForecaster
-from rbfcast.learners.direct.profile import window_rows
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.preprocessing.calendar.counter import ResettingCounter
@@ -92,21 +92,22 @@ class SeriesModels:
         levels: list[float],
         count: int,
         widening: tuple[float, ...] = (),
+        questions: Questions = NO_QUESTIONS,
     ) -> Forecast:
         """Forecast one series with `count` paths. A pooled one's intervals are wider by each target's `widening`."""
         series, fit = member.series, member.pooled
         if series is None or fit is None:
-            return self.model(member).predict_checked(future_inputs, horizon, levels, count)
+            return self.model(member).predict_checked(future_inputs, horizon, levels, count, questions=questions)
         stream = RandomStream(member.id)
         model = Model(self._pooled_model(member, stream, widening))
         counter = fit.adjustments[0] if fit.adjustments else None
-        if not (isinstance(counter, ResettingCounter) and (levels or count)):
-            return model.predict_checked(future_inputs, horizon, levels, count)
+        if not (isinstance(counter, ResettingCounter) and (levels or count or questions)):
+            return model.predict_checked(future_inputs, horizon, levels, count, questions=questions)
         shared = self.panel.shared
         increments = counter.adjust_series(series)
         increments_fit = PooledFit.of(increments, member.id, shared.global_models, shared.options, shared.horizon)
         of_increments = Model(self._pooled_model(PanelSeries(member.id, increments, increments_fit), stream, widening))
-        forecast = model.predict_checked(future_inputs, horizon, [], 0)
+        forecast = model.predict_checked(future_inputs, horizon, [], 0, questions=questions)
         return with_summed_spread(forecast, of_increments, counter, future_inputs, levels, count)
 
     def latest(self, member: PanelSeries) -> Series:
@@ -154,7 +155,7 @@ class SeriesModels:
             history = replace(series.head(member.trained - series.start), trailing=0, future=None)
         forecasters, uncertainties = [], []
         for target, (model, profile) in enumerate(zip(shared.global_models, fit.profiles, strict=True)):
-            rows = min(len(series), window_rows(profile.periods))
+            rows = min(len(series), profile.rows)
             direct = DirectForecaster(model.network, profile, series.schema.predicted, rows)
             local = fit.members[target] if fit.members else None
             forecasters.append(Ensemble((direct, local)) if local else direct)

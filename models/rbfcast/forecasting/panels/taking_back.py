@@ -31,7 +31,7 @@ def cut(member: PanelSeries, start: int | Stamps | None, models: SeriesModels) -
     if np.isnan(rows[:, : series.schema.targets]).all():
         was_unread = any(repair.code == RESTARTED for repair in series.repairs)
         error = Notice("empty_series", "its rows at the fit could not be read, and its observations were taken back")
-        return PanelSeries(member.id, error=error if was_unread else None), removed
+        return PanelSeries(member.id, error=error if was_unread else None, plan=member.plan), removed
     log = member.log[member.log[:, LOG_POSITION] < points]
     after = replace(
         member,

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from rbfcast.core.arrays import Floats
-from rbfcast.core.reports.fit import Report
+from rbfcast.core.options import MAX_HORIZON
+from rbfcast.core.reports.fit import Accuracy, Report
 from rbfcast.core.series import Series
 
 DRAWN_HISTORY = 2000  # values behind a forecast, at most
@@ -43,7 +44,9 @@ def plot_histories(history: Series, report: Report) -> list[PlotHistory]:
 
 
 def useful_steps(report: Report, targets: int) -> list[int]:
-    return [target["useful_steps"] for target in report.get("variables", ())] or [report["useful_steps"]] * targets
+    """Return the steps after which each target's trust ends. It never does for a cycle that is forecast accurately."""
+    accuracies: Sequence[Accuracy] = report.get("variables") or [report] * targets
+    return [2 * MAX_HORIZON if each["backtest"].get("accurate_cycle") else each["useful_steps"] for each in accuracies]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """A forecast or backtest as a table that carries its warnings and failures into every format."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,15 @@ from rbfcast.forecasting.presentation.workbook import MAX_CELL_TEXT, workbook_by
 _TIME_COLUMNS = ("timestamp", "cutoff", "ds")
 _TEXT_COLUMNS = ("id", "key", "variable", "warnings", "failed")
 _FORECAST_KEYS = ("id", "cutoff")  # the columns that tell a table's forecasts apart
+_OWN_COLUMNS = re.compile(  # that a table or a sheet may have beside a panel's keys
+    r"id|step|timestamp|cutoff|ds|y|compare|variable|total|warnings|failed|count|mae|rmse|bias|wape"
+    r"|(forecast|lower|upper|quantile|chance|component|path|key)(_.*)?"
+)
+
+
+def key_columns(key_names: Sequence[str]) -> dict[str, str]:
+    """Return the heading of each id column. One that a table uses for something else gets `key_` before it."""
+    return {name: f"key_{name}" if _OWN_COLUMNS.fullmatch(name) else name for name in key_names}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +34,15 @@ class ResultTable:
         columns: The values by column name. Times are ISO 8601 text, and None is an empty cell.
         warnings: The warnings of each forecast that has any, by the number of its first row.
         failed: Why a series has no rows, by its id.
+        keys: The columns that hold a panel's keys, which are users' text.
+        sheets: Gives the further sheets of a workbook, by name.
     """
 
     columns: dict[str, list[Any]]
     warnings: Mapping[int, Sequence[Notice]] = field(default_factory=dict)
     failed: Mapping[str, Notice] = field(default_factory=dict)
+    keys: Sequence[str] = ()
+    sheets: Callable[[], Mapping[str, dict[str, list[Any]]]] = dict
 
     def to_csv(self) -> str:
         """Return CSV, with last columns `warnings` and `failed` if there are any.
@@ -46,11 +60,11 @@ class ResultTable:
                 rows = 1
                 columns = {name: [None] for name in columns}
             columns["failed"] = self._failure_cells(rows)
-        return table_text(columns, _TEXT_COLUMNS)
+        return table_text(columns, {*_TEXT_COLUMNS, *self.keys})
 
     def to_xlsx(self) -> bytes:
-        """Return an Excel workbook: the sheet `table`, and the sheets `warnings` and `failed` if there are any."""
-        sheets = {"table": self.columns}
+        """Return an Excel workbook: the sheet `table`, the further ones, and any `warnings` and `failed`."""
+        sheets = {"table": self.columns, **self.sheets()}
         for name, records in self._notices().items():
             if records:
                 sheets[name] = {column: [record[column] for record in records] for column in records[0]}

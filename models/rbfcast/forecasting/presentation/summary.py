@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from html import escape
 
+from rbfcast.core.cycles import period_in_words, step_in_words, steps_in_words
 from rbfcast.core.errors import counted, listed, quoted
 from rbfcast.core.reports.dynamics import shows_chaos
 from rbfcast.core.reports.fit import Accuracy, Contribution, InputEffect, InputReport, Report
@@ -21,17 +22,6 @@ _MEMBERS = {
     "ols": "OLS network",
     "ran": "resource-allocating network",
 }
-_STEPS = {"us": "microsecond", "ms": "millisecond", "s": "second", "min": "minute", "h": "hour", "D": "day"}
-_STEPS |= {"B": "business day", "W": "week", "MS": "month", "QS": "quarter", "YS": "year"}
-_STEPS |= {
-    "ME": "month end",
-    "QE": "quarter end",
-    "YE": "year end",
-    "C": "open day",
-    "SMS": "half month",
-    "SME": "half month",
-}
-_STEPS |= {f"B{alias}": f"business {_STEPS[alias]}" for alias in ("MS", "QS", "YS", "ME", "QE", "YE")}
 
 
 class SummaryMixin(ABC):
@@ -67,7 +57,7 @@ def rival_of(report: Accuracy, otherwise: str = "the mean or naive") -> str:
 def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]:
     """Describe a fit as pairs of a topic and a sentence; without a report, only what was read."""
     column = f" from the column {quoted(read['column'], 80)}" if read["column"] else ""
-    dates = f", {read['start']} to {read['end']}, every {_step(read['frequency'])}" if read["frequency"] else ""
+    dates = f", {read['start']} to {read['end']}, every {step_in_words(read['frequency'])}" if read["frequency"] else ""
     many = f" of {read['series']:,} series" if "series" in read else ""
     many += f" in {read['runs']:,} runs" if "runs" in read else ""
     lines = [("Read", f"{counted(read['observed'], 'value')}{many}{column}{dates}.")]
@@ -75,14 +65,15 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
     lines += [("Repaired", repair["message"]) for repair in read["repairs"]]
     if report is None:
         return lines
-    lines += _pooling(report) if "panel" in report else [("Chose", _chosen(report))]
+    frequency = read["frequency"]
+    lines += _pooling(report, frequency) if "panel" in report else [("Chose", _chosen(report, frequency))]
     named: list[tuple[str, Accuracy]] = [
         (f"{quoted(target['name'])}: ", target) for target in report.get("variables", ())
     ]
     named = named or [("", report)]
-    unit = " of a series' mean change" if "panel" in report else ""
-    lines += [("Backtest", name + _versus_naive(accuracy, unit)) for name, accuracy in named]
-    lines += [("Trust", name + _useful_horizon(accuracy)) for name, accuracy in named]
+    has_units = "panel" not in report
+    lines += [("Backtest", name + _versus_naive(accuracy, frequency, has_units)) for name, accuracy in named]
+    lines += [("Trust", name + _useful_horizon(accuracy, frequency)) for name, accuracy in named]
     lines += _contributions(report.get("contributions", []))
     if (exponent := report["lyapunov"]) is not None:
         rate = exponent["per_step"]
@@ -120,13 +111,7 @@ def _contributions(contributions: list[Contribution]) -> list[tuple[str, str]]:
     return lines
 
 
-def _step(frequency: str) -> str:
-    alias = frequency.lstrip("0123456789")
-    count = frequency.removesuffix(alias)
-    return counted(int(count), _STEPS[alias]) if count else _STEPS[alias]
-
-
-def _chosen(report: Report) -> str:
+def _chosen(report: Report, frequency: str | None) -> str:
     networks, best = report["networks"], report["networks"][0]
     kinds = ", ".join(
         counted(count, _MEMBERS.get(method, f"{method} model"))
@@ -136,15 +121,17 @@ def _chosen(report: Report) -> str:
     reads = f"reads {counted(best['dimension'], 'past value')}"
     if best["delay"] > 1:
         reads += f", {best['delay']} steps apart"
-    return f"{kinds}. {'The best' if len(networks) > 1 else 'It'} {size}{reads}.{_seasons(report, 'repeats')}"
+    return (
+        f"{kinds}. {'The best' if len(networks) > 1 else 'It'} {size}{reads}.{_seasons(report, frequency, 'repeats')}"
+    )
 
 
-def _seasons(report: Report, verb: str) -> str:
-    periods = " and ".join(f"{period:g}" for period in report["seasons"])
-    return f" The series {verb} every {periods} steps." if periods else ""
+def _seasons(report: Report, frequency: str | None, verb: str) -> str:
+    periods = " and every ".join(dict.fromkeys(period_in_words(period, frequency) for period in report["seasons"]))
+    return f" The series {verb} every {periods}." if periods else ""
 
 
-def _pooling(report: Report) -> list[tuple[str, str]]:
+def _pooling(report: Report, frequency: str | None) -> list[tuple[str, str]]:
     panel = report["panel"]
     parts = []
     if panel["pooled"]:
@@ -153,9 +140,9 @@ def _pooling(report: Report) -> list[tuple[str, str]]:
         parts.append(f"Local models{network} for {panel['pooled']:,} series")
     if panel["own"]:
         parts.append(f"{'networks' if parts else 'Networks'} of their own for {panel['own']:,} series")
-    lines = [("Chose", f"{'; '.join(parts) or 'Nothing'}.{_seasons(report, 'repeat')}")]
+    lines = [("Chose", f"{'; '.join(parts) or 'Nothing'}.{_seasons(report, frequency, 'repeat')}")]
     if new := panel.get("new"):
-        lines.append(("New", f"{new:,} series with a value or two will borrow from those that share their keys."))
+        lines.append(("New", f"{new:,} series with next to no history will borrow from those that are like them."))
     effects = panel.get("effects", [])
     has_targets = len({effect["variable"] for effect in effects}) > 1
     lines += [("Effect", _effect(effect, has_targets)) for effect in effects]
@@ -173,19 +160,38 @@ def _effect(effect: InputEffect, names_target: bool) -> str:
     return f"{cause} moves {target} by {effect['value']:+.0%}, or {effect['total']:+.0%} with the steps that follow."
 
 
-def _versus_naive(report: Accuracy, unit: str) -> str:
+def _versus_naive(report: Accuracy, frequency: str | None, has_units: bool) -> str:
+    """Describe the backtest's error. That of a panel is in no unit that a reader knows."""
     backtest = report["backtest"]
-    error = f"Mean error {backtest['mae']:.3g}{unit} over {counted(backtest['horizon'], 'step')}"
+    sizes = [f"{_percent(backtest['wape'])} of the actual values (WAPE)"] if "wape" in backtest else []
+    if has_units:
+        mae = backtest["mae"]
+        sizes.insert(0, f"{mae:,.0f} on average" if 100 <= mae < 1e15 else f"{mae:.3g} on average")
+    reach = f"Up to {steps_in_words(backtest['horizon'], frequency)} ahead"
+    opening = f"{reach}, forecasts were off by {', or '.join(sizes)}. That is" if sizes else f"{reach}, forecasts had"
     naive = "repeating the last " + ("value" if backtest["naive_period"] == 1 else "season")
-    if (better := beats_naive(report)) is None:
-        return f"{error}; {naive} makes none."
-    return (
-        f"{error}, {backtest['versus_naive']:.2g} times that of {naive}{'' if better else ', which is no clear gain'}."
-    )
+    if (ratio := backtest["versus_naive"]) is None:
+        return f"{opening} no less error than {naive}, which makes none."
+    if ratio < 0.005:
+        return f"{opening} under 1% of the error of {naive}."
+    change = f"{1 - ratio:.0%} less" if ratio <= 1 else f"{ratio - 1:.0%} more"
+    return f"{opening} {change} error than {naive}{'' if beats_naive(report) else ', which is no clear gain'}."
 
 
-def _useful_horizon(report: Accuracy) -> str:
-    steps = counted(report["useful_steps"], "step")
+def _percent(share: float) -> str:
+    if share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if share < 0.1 else f"{share:,.0%}"
+
+
+def _useful_horizon(report: Accuracy, frequency: str | None) -> str:
+    steps = steps_in_words(report["useful_steps"], frequency)
+    if report["backtest"].get("accurate_cycle"):
+        since = f"after about {steps} " if report["useful_steps"] else ""
+        return (
+            f"Accurate: off by {_percent(report['backtest']['wape'])} on average, because the cycle repeats steadily. "
+            f"Little else can be foreseen, so {since}{rival_of(report)} does about as well."
+        )
     if report["useful_steps_is_lower_bound"]:
         return f"Useful for at least {steps} ahead, as far as the backtest could check."
     if report["useful_steps"] == 0:

@@ -6,19 +6,18 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-# Where a spreadsheet that splits at another mark would start a cell, and that or the true start.
-_WITHIN = re.compile(r"""([,;|\s]["']*)(?=[-+=@])""")
+# The start of a cell, and where a spreadsheet that splits at another mark would start one.
 _ANYWHERE = re.compile(r"""((?:^|[,;|\s])["']*)(?=[-+=@])""")
 _NUMBER = re.compile(r"-\d+")
 
 
 def table_text(columns: dict[str, list[Any]], text_columns: Collection[str] = ()) -> str:
-    """Return CSV. Headers may end in users' text, and `text_columns` hold some. A formula in it gets an apostrophe."""
+    """Return CSV. Headers may hold users' text, and `text_columns` hold some. A formula in it gets an apostrophe."""
     columns = dict(columns)
     for name in columns.keys() & text_columns:
         safe = {cell: as_text(cell or "") for cell in set(columns[name])}
         columns[name] = [safe[cell] for cell in columns[name]]
-    header = [_escape_formulas(_WITHIN, name) for name in columns]
+    header = [_escape_formulas(_ANYWHERE, name) for name in columns]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, *zip(*columns.values(), strict=True)])
     return text.getvalue()

@@ -51,9 +51,14 @@ def workbook_bytes(sheets: Mapping[str, Mapping[str, list[Any]]], time_columns: 
     return file.getvalue()
 
 
+def fits_in_sheet(rows: int, columns: int) -> bool:
+    """Return whether a table of this size is within the limits of one sheet."""
+    return rows * columns <= _MAX_CELLS and columns <= _MAX_COLUMNS
+
+
 def _check_size(columns: Mapping[str, list[Any]]) -> None:
     cells = sum(map(len, columns.values()))
-    if cells > _MAX_CELLS or len(columns) > _MAX_COLUMNS:
+    if not fits_in_sheet(cells // len(columns), len(columns)):
         raise InputError(
             f"the table has {cells:,} cells in {len(columns):,} columns; the limit for a workbook is {_MAX_CELLS:,} "
             f"cells in {_MAX_COLUMNS:,} columns, so ask for less or for CSV",

@@ -6,9 +6,11 @@ from functools import cached_property
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.learners.event_shares import shares_of_events
 from rbfcast.learners.forecaster import Forecaster, Wrapper
-from rbfcast.preprocessing.calendar.adjustment import Adjustment
+from rbfcast.preprocessing.calendar.adjustment import Adjustment, future_positions
 from rbfcast.preprocessing.calendar.counter import ResettingCounter
+from rbfcast.preprocessing.calendar.effect_removal import EffectRemoval
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,24 @@ class CalendarAdjusted(Wrapper):
 
     def clock_changes(self, positions: Integers) -> Flags:
         return self.adjustment.clock_changes(positions) | self.inner.clock_changes(positions)
+
+    def without_events(self) -> Forecaster:
+        if isinstance(self.adjustment, EffectRemoval):
+            return _PastAdjusted(self.inner.without_events(), self.adjustment)
+        return super().without_events()
+
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        removal = self.adjustment
+        if isinstance(removal, EffectRemoval) and not batch.phases and (effects := removal.effects[target]):
+            return shares_of_events(effects, removal.calendar, removal.steps_at(future_positions(batch)))
+        return super().event_shares(batch, target)
+
+
+class _PastAdjusted(CalendarAdjusted):
+    """Adjusts a past, and leaves the paths adjusted."""
+
+    def leave(self, paths: Floats, batch: ForecastBatch) -> Floats:
+        return paths
 
 
 def with_calendar(forecaster: Forecaster, adjustments: Sequence[Adjustment]) -> Forecaster:

@@ -32,6 +32,10 @@ class ColumnSubset(Wrapper):
     def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
         return super().quantiles(batch, self.columns.tolist().index(target))
 
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        columns = self.columns.tolist()
+        return self.inner.event_shares(batch, columns.index(target)) if target in columns else {}
+
     @property
     def reads(self) -> frozenset[int]:
         return frozenset(self.columns[list(self.inner.reads)].tolist())
@@ -57,6 +61,9 @@ class PerTargetForecaster(Ensemble):
 
     def quantiles(self, batch: ForecastBatch, target: int) -> Floats | None:
         return self.members[target].quantiles(batch, target)
+
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        return self.members[target].event_shares(batch, target)
 
 
 def all_targets(forecasters: Sequence[Forecaster], schema: Schema) -> Forecaster:

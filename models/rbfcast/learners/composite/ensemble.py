@@ -65,6 +65,12 @@ class Ensemble(Forecaster):
     def find_phases(self, batch: ForecastBatch) -> Phases:
         return next((phases for member in self.members if (phases := member.find_phases(batch))), {})
 
+    def without_events(self) -> Forecaster:
+        return replace(self, members=tuple(member.without_events() for member in self.members))
+
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        return next((shares for member in self.members if (shares := member.event_shares(batch, target))), {})
+
 
 def combined(members: Sequence[Forecaster]) -> Forecaster:
     """Return the members as one forecaster: in lockstep if all are `Dynamics` on one scale, else as an `Ensemble`.

@@ -70,6 +70,7 @@ _LEAST_SCALE = 0.03  # of the whole window's mean change, as a quiet spell does 
 _LEAST_COUNT_SCALE = 0.3  # the same for an intermittent series
 _LEAD_POWER = 0.8  # how far the scale follows the mean change over the lead, which a short window shows poorly
 _WANDERING, _STEADY = 0.1, 0.3  # the autoregression's shares of the base, between which a window comes to keep its mean
+_ADJUSTED_ROWS = 400  # the latest of a seasonal window, that the autoregression reads
 _DAMPING = 0.9  # of ETS's damped slopes
 
 
@@ -141,7 +142,7 @@ def _describe(
         for lead in leads[window]:
             longest = max(longest, lead + late + 1)
         regressed = np.empty(longest)
-        regressed_share = autoregress(rest[: count - late], regressed)
+        regressed_share = autoregress(rest[: count - late], _ADJUSTED_ROWS if periods[window, 0] else count, regressed)
         drift = (rest[-1] - rest[0]) / count
         cycle = max(periods[window, 0], 1.0)
         changes = variogram(rest, known, drift / 2, max(7 * cycle, 30.0), longest)

@@ -10,8 +10,9 @@ from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.direct.features import STATE_COLUMNS, Windows, describe
-from rbfcast.learners.direct.profile import Profiles, SeriesProfile, window_rows
+from rbfcast.learners.direct.profile import Profiles, SeriesProfile
 from rbfcast.learners.direct.regressors import Regressors
+from rbfcast.learners.event_shares import shares_of_events
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.rbf.metric_learning import MetricNetwork
 
@@ -92,7 +93,7 @@ class DirectForecaster(Forecaster):
         batch = batch.recent(self.memory + count)
         origins = np.arange(batch.known - count, batch.known)[None].clip(1)
         paths = batch.past[:, -count:].copy()
-        paths[0, :, 0] = self._outputs(batch, self.profile.stacked, batch.past, origins, 1).center[:, 0]
+        paths[0, :, 0] = self._outputs(batch, self.profile.stacked, batch.past, origins, np.arange(1)).center[:, 0]
         return paths
 
     def describe(self) -> list[NetworkReport]:
@@ -137,6 +138,22 @@ class DirectForecaster(Forecaster):
         shift = seasons[-1].best_phase(recent) + len(recent) - int(batch.origins[0])
         return dict.fromkeys(self.profile.periods, shift)
 
+    def without_events(self) -> "DirectForecaster":
+        if not self.network.regressors.effects:
+            return self
+        return _WithoutEvents(self.network, self.profile, self.predicted, self.rows)
+
+    def event_shares(self, batch: ForecastBatch, target: int) -> dict[str, Floats]:
+        return self.event_shares_as(batch, self.profile.stacked)
+
+    def event_shares_as(self, batch: ForecastBatch, profiles: Profiles) -> dict[str, Floats]:
+        """Return `event_shares` for pasts with the profile in the same row."""
+        regressors = self.network.regressors
+        if not (regressors.effects and regressors.calendar and profiles.are_dated.any()):
+            return {}
+        positions = batch.origins[:, None] + profiles.offsets + np.arange(batch.steps)
+        return shares_of_events(regressors.effects, regressors.calendar, positions)
+
     def _forecast(self, batch: ForecastBatch) -> Outputs:
         """Return the outputs for a batch. Those of one past are kept, as its quantiles are asked for next."""
         latest = self._latest.get("batch")
@@ -150,7 +167,12 @@ class DirectForecaster(Forecaster):
     def forecast_as(self, batch: ForecastBatch, profiles: Profiles) -> Outputs:
         """Forecast each past of the batch as a series with the profile in the same row."""
         values = np.concatenate([batch.past, batch.future], axis=1)
-        return self._outputs(batch, profiles, values, np.full((len(values), 1), batch.known), batch.steps)
+        return self._outputs(batch, profiles, values, np.full((len(values), 1), batch.known), np.arange(batch.steps))
+
+    def outputs_within(self, batch: ForecastBatch, origins: Integers, leads: Integers) -> Outputs:
+        """Forecast some leads, which count from 0, from the rows `origins` within one past."""
+        values = np.concatenate([batch.past, batch.future], axis=1)
+        return self._outputs(batch, self.profile.stacked, values, origins[None], leads)
 
     def forecast_within(self, batch: ForecastBatch, profiles: Profiles, origins: Integers, steps: int) -> Floats:
         """Forecast from the rows `origins` (pasts, windows) within each past; shape (pasts, windows, steps)."""
@@ -160,17 +182,17 @@ class DirectForecaster(Forecaster):
         repeated = ForecastBatch(
             batch.past[rows], batch.observed[rows], batch.absent[rows], batch.future[rows], batch.origins[rows]
         )
-        center = self._outputs(repeated, each, repeated.past, origins.reshape(-1, 1), steps).center
+        center = self._outputs(repeated, each, repeated.past, origins.reshape(-1, 1), np.arange(steps)).center
         return center.reshape(pasts, windows, steps)
 
     def _outputs(
-        self, batch: ForecastBatch, profiles: Profiles, values: Floats, origins: Integers, steps: int
+        self, batch: ForecastBatch, profiles: Profiles, values: Floats, origins: Integers, leads: Integers
     ) -> Outputs:
         """Forecast from the rows `origins` (pasts, windows) of `values`, which begin with the batch's pasts."""
         regressors, (pasts, length, _) = self.network.regressors, values.shape
         positions = (batch.origins - batch.known)[:, None] + np.arange(length)
         scaled = (values - profiles.zeros) / profiles.sizes
-        columns = regressors.at(scaled, positions + profiles.offsets, batch.phases, profiles)
+        columns = self._regressors(scaled, positions + profiles.offsets, batch, profiles)
         targets, first, closed = scaled[..., 0].copy(), batch.absent.copy(), np.zeros(positions.shape, bool)
         if not batch.observed.all():  # Beside a filled input, the target would show an error that is not its own.
             inputs = [column for column in regressors.columns if column >= self.predicted]
@@ -194,9 +216,12 @@ class DirectForecaster(Forecaster):
         windows = Windows(
             targets.ravel(), np.ascontiguousarray(columns.reshape(targets.size, -1)), bounds, periods, kinds
         )
-        center, table = self.network(windows, np.arange(steps)[None].repeat(len(bounds), axis=0))
-        sizes = profiles.sizes[..., 0] * ~closed.ravel()[bounds[:, 1:] + np.arange(steps)]
+        center, table = self.network(windows, leads[None].repeat(len(bounds), axis=0))
+        sizes = profiles.sizes[..., 0] * ~closed.ravel()[bounds[:, 1:] + leads]
         return Outputs(center * sizes + profiles.zeros[..., 0], table * sizes + profiles.zeros[..., 0])
+
+    def _regressors(self, scaled: Floats, positions: Integers, batch: ForecastBatch, profiles: Profiles) -> Floats:
+        return self.network.regressors.at(scaled, positions, batch.phases, profiles)
 
     def _with_target(self, batch: ForecastBatch, target: Floats) -> Floats:
         paths = np.empty((len(target), *batch.future.shape[1:]))
@@ -206,6 +231,16 @@ class DirectForecaster(Forecaster):
         return paths
 
 
+class _WithoutEvents(DirectForecaster):
+    """Takes every step ahead for an ordinary one."""
+
+    def _regressors(self, scaled: Floats, positions: Integers, batch: ForecastBatch, profiles: Profiles) -> Floats:
+        columns = super()._regressors(scaled, positions, batch, profiles)
+        column = 1 if self.network.regressors.shares_seasons else 0
+        columns[:, batch.known :, column] = 0
+        return columns
+
+
 def forecaster_of(network: DirectNetwork, profile: SeriesProfile, predicted: int) -> DirectForecaster:
     """Return the forecaster that reads the whole window which the series' periods call for."""
-    return DirectForecaster(network, profile, predicted, window_rows(profile.periods))
+    return DirectForecaster(network, profile, predicted, profile.rows)

@@ -41,6 +41,7 @@ class SeriesProfile:
     begins: int | None = None  # the position after an idle start
     outliers: tuple[int, ...] = ()  # their positions
     gains: tuple[float, ...] = ()  # on the first regressors, which are shared, as series with its keys answer to them
+    least_rows: int = 0  # of its window
 
     @classmethod
     def of(
@@ -74,6 +75,11 @@ class SeriesProfile:
     def intermittent(self) -> bool:
         """Whether its mean is to be forecast, and not its median."""
         return self.amount > 0
+
+    @property
+    def rows(self) -> int:
+        """How many rows before an origin its local model reads."""
+        return max(window_rows(self.periods), self.least_rows)
 
     @cached_property
     def stacked(self) -> "Profiles":

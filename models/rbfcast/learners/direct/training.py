@@ -13,7 +13,7 @@ from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
 from rbfcast.learners.direct.features import SIGNED, STATE, STATE_COLUMNS, Described, Windows, describe
 from rbfcast.learners.direct.forecaster import FIRST_QUANTILE, DirectNetwork, forecaster_of
-from rbfcast.learners.direct.profile import Profiles, SeriesProfile, window_rows
+from rbfcast.learners.direct.profile import Profiles, SeriesProfile
 from rbfcast.learners.direct.regressors import Regressors, RegressorsFit, fit_regressors
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.rbf.metric_learning import BLOCKS, MetricNetwork, Ridges, RobustFit, Samples, fit_robustly
@@ -131,7 +131,7 @@ def untrained_network(regressors: Regressors) -> DirectNetwork:
 def _draw(lengths: Integers, profiles: Sequence[SeriesProfile], reach: int, samples: int) -> _Draws:
     """Spread origins over all series, but for each one's first rows, and draw stratified leads for each."""
     cycles = np.array([2 * min(profile.periods, default=3) for profile in profiles])
-    windows = np.array([window_rows(profile.periods) for profile in profiles])
+    windows = np.array([profile.rows for profile in profiles])
     skipped = np.minimum(np.maximum(lengths // 5, cycles), np.minimum(lengths // 2, windows)).clip(2).astype(np.int64)
     counts = (lengths - skipped).clip(0)
     picked = spread_evenly(int(counts.sum()), samples // min(_LEADS[0], reach))
@@ -159,7 +159,7 @@ def _described(
         tables.append(regressors.of_series(member, profile))
     joined, table = np.concatenate(values), np.vstack(tables)
     starts = np.cumsum([0, *map(len, series)])[draws.members]
-    rows = np.array([window_rows(profile.periods) for profile in profiles])[draws.members]
+    rows = np.array([profile.rows for profile in profiles])[draws.members]
     bounds = np.column_stack([np.maximum(starts, draws.origins - rows), draws.origins])
     stacked = Profiles.of(profiles)
     windows = Windows(joined, table, bounds, stacked.periods[draws.members], stacked.kinds[draws.members])

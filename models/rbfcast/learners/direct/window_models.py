@@ -11,7 +11,7 @@ _SETTINGS = np.hstack([ETS.settings, THETA.settings])
 _PRIORS = np.concatenate([ETS.priors, THETA.priors])
 _ETS_SETTINGS = len(ETS.priors)
 _THETA_DRIFT = THETA.drift or 0.0
-_SMOOTHED_ROWS, _AUTOREGRESSED_ROWS = 200, 400  # the latest ones
+_SMOOTHED_ROWS, _FADING_ROWS = 200, 400  # the latest ones
 _ORDER = 8  # of the autoregression, at most
 _STATIONARY = 45.0  # Dickey-Fuller's n (1 - rho) at which the autoregression counts half in the base forecast
 _HUBER = 2.0  # mean residuals, beyond which a row counts less
@@ -151,7 +151,7 @@ def _error_weights(values: Floats, known: Floats) -> Floats:
 def fading_mean(values: Floats, known: Floats, memory: float) -> tuple[float, float]:
     """Return the exponentially weighted mean, and the log-likelihood of its one-step forecasts under normal errors."""
     mean, weight, squares, real = values[0], 0.0, 1e-100, 0.0
-    for time in range(max(len(values) - _AUTOREGRESSED_ROWS, 0), len(values)):
+    for time in range(max(len(values) - _FADING_ROWS, 0), len(values)):
         if known[time]:
             error = values[time] - mean
             if weight:
@@ -163,12 +163,13 @@ def fading_mean(values: Floats, known: Floats, memory: float) -> tuple[float, fl
 
 
 @compiled
-def autoregress(values: Floats, path: Floats) -> float:
-    """Fill `path` with the forecast of an autoregression by Burg's method. Return the weight that it deserves.
+def autoregress(values: Floats, rows: int, path: Floats) -> float:
+    """Fill `path` with the forecast of an autoregression on the last `rows`, by Burg's method.
 
-    That is near 1 where the window has often come back to its mean, and near 0 where it wanders.
+    Return the weight that it deserves. That is near 1 where the window has often come back to its mean, and near 0
+    where it wanders.
     """
-    count = min(len(values), _AUTOREGRESSED_ROWS)
+    count = min(len(values), rows)
     first, order = len(values) - count, min(_ORDER, count // 6)
     mean = 0.0
     for time in range(count):

@@ -1,5 +1,7 @@
 """The bodies of the answers that take a model or a series to compute."""
 
+from typing import Literal
+
 from pydantic_core import from_json, to_json
 
 from rbfcast_service.compute.intake.forecasts import forecast_data
@@ -10,10 +12,14 @@ from rbfcast_service.schemas.monitoring import AnomaliesQuery
 from rbfcast_service.schemas.panels import ItemsQuery
 from rbfcast_service.schemas.text import encodable
 
+Format = Literal["json", "csv", "xlsx"]
 
-def forecast(stored: StoredModel, query: PredictQuery, raw_request: RawRequest | None, as_table: bool) -> bytes:
+
+def forecast(stored: StoredModel, query: PredictQuery, raw_request: RawRequest | None, format: Format) -> bytes:
     result = stored.served().forecast(query, *forecast_data(raw_request, stored.limits))
-    return result.to_csv().encode() if as_table else to_json({"model": stored.id, **result.to_dict()})
+    if format == "xlsx":
+        return result.to_xlsx()
+    return result.to_csv().encode() if format == "csv" else to_json({"model": stored.id, **result.to_dict()})
 
 
 def series(stored: StoredModel, query: SeriesQuery, has_outliers: bool) -> bytes:
@@ -70,13 +76,3 @@ def backtest_workbook(result: bytes) -> bytes:
     from rbfcast.forecasting.backtesting.result import Backtest
 
     return Backtest(from_json(result)).to_xlsx()
-
-
-def forecast_workbook(answer: bytes) -> bytes:
-    """Turn the JSON answer of `/predict`, for one series or a panel, into an Excel workbook."""
-    from rbfcast.forecasting.forecast import Forecast
-    from rbfcast.forecasting.panels.forecast import PanelForecast
-
-    fields = from_json(answer)
-    result = PanelForecast.from_dict(fields) if "items" in fields else Forecast.from_dict(fields)
-    return result.to_xlsx()

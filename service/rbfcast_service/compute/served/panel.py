@@ -50,13 +50,16 @@ class ServedPanel:
     def forecast(self, query: PredictQuery, series: Any, timestamps: Any, future: Any) -> PanelForecast:
         ids = query.id or None
         index = self._index_for(ids) if series is None else self._panel.index
-        if series is None and ids and len(self._panel.schema.key_names) > 1:
+        if series is None and ids:
             names = id_texts(ids)
             is_unseen = future is not None and any(name not in index.homes for name in names)
             if is_unseen or any(map(is_new_item, index.members(names))):  # Its peers may be in any shard.
                 index = self._index_for(None)
         history = _with_times(series, timestamps)
-        return forecast_panel(index, self._limits, query.horizon, query.level, ids, history, future, query.paths)
+        forecast = forecast_panel(
+            index, self._limits, query.horizon, query.level, ids, history, future, query.paths, query.questions
+        )
+        return replace(forecast, summary=self._panel.summary)
 
     def history(self, query: SeriesQuery) -> tuple[Series, Integers]:
         member = self._member(query.item)

@@ -50,7 +50,9 @@ class ServedSeries:
 
     def forecast(self, query: PredictQuery, series: Any, timestamps: Any, future: Any) -> Forecast:
         model = self._with_latest(0)
-        return model.predict_within(self._limits, query.horizon, query.level, series, timestamps, future, query.paths)
+        return model.predict_within(
+            self._limits, query.horizon, query.level, series, timestamps, future, query.paths, query.questions
+        )
 
     def history(self, query: SeriesQuery) -> tuple[Series, Integers | None]:
         """Of a feed that is longer than a series may be, give as many rows from `start`, up to `end`, or the newest."""

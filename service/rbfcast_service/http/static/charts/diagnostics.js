@@ -35,7 +35,10 @@ export function errorsFigure(fits, target, palette) {
   // Chaotic errors grow exponentially, which only a log scale shows.
   const logarithmic = least > 0 && naive.some((error) => error > LOGARITHMIC_SPAN * least);
   const mark =
-    !first.useful_steps_is_lower_bound && first.useful_steps > 0 && trustMark(first.useful_steps, first, palette);
+    !first.useful_steps_is_lower_bound &&
+    !first.backtest.accurate_cycle &&
+    first.useful_steps > 0 &&
+    trustMark(first.useful_steps, first, palette);
   return {
     traces: [...traces, curve(naive, "naive", { color: palette.grey })],
     layout: {

@@ -192,6 +192,7 @@ function pinned(trace, range) {
 
 function markTrust(layout, { fits, history }, target, { ahead }, [from, to], palette, yref) {
   const accuracy = ofTarget(fits[0].record.report, target);
+  if (accuracy.backtest.accurate_cycle) return;
   const place = ahead[Math.max(accuracy.useful_steps - history.whole.trailing_gaps, 0)];
   if (place === undefined || momentOf(place) < from || momentOf(place) > to) return;
   const { shape, annotation } = trustMark(place, accuracy, palette, yref);

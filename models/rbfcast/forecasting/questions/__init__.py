@@ -1,0 +1,1 @@
+"""Questions to a forecast: means, quantiles, totals, groups, crossings and components."""
