@@ -9,7 +9,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,6 +22,7 @@ from rbfcast.uncertainty.marginals import Marginals, TargetDistribution
 # Primes, so that every stride goes through the whole pool, and any two orders are independent.
 _DRAWS, _FEWER_DRAWS = 2003, 1009
 _MANY_STEPS, _MANY_VALUES = 1000, 500_000  # beyond either there are fewer draws
+_CHUNK = 256  # paths, or steps, of the pool that are worked on together
 _WANDERING = ErrorProcess(np.ones((1, 1)), np.ones((1, 1)))
 _FARTHEST = float(SIGNED_Z_GRID[-1]) - 0.01
 _CELLS = 100  # for each unit of a normal score. Every score of the grid lies on the edge of one
@@ -48,8 +48,8 @@ class JointDistribution:
 
     def __init__(self, steps: int, draws: int) -> None:
         self._steps, self._draws = steps, draws
-        self._roundings = RandomStream().generator(0).random((steps, draws)).T.copy()
-        self._pool = lru_cache(maxsize=1)(self._draw_pool)
+        self._roundings = RandomStream().generator(0).random((draws, steps))
+        self._latest = dict[ErrorProcess, Floats]()  # the pool that was last used
 
     def sums(
         self, each: Sequence[TargetDistribution], marginals: Marginals, shocks: Shocks, groups: Integers, span: int
@@ -76,12 +76,20 @@ class JointDistribution:
         numbers = np.frombuffer(digests, "<u4").astype(np.int64).reshape(len(names), -1, 2)
         return np.asarray(numbers % [self._draws, self._draws - 1] + [0, 1])
 
-    def _draw_pool(self, process: ErrorProcess) -> Floats:
+    def _pool(self, process: ErrorProcess) -> Floats:
         """Return paths of normal scores (draws, steps), which are evenly spread at each step: a Latin hypercube."""
-        scores = process.scores(self._draws, self._steps, RandomStream())[..., 0]
+        if process in self._latest:
+            return self._latest[process]
+        self._latest.clear()
+        pool = np.empty((self._draws, self._steps))
+        for start in range(0, self._draws, _CHUNK):
+            paths = pool[start : start + _CHUNK]
+            paths[:] = process.scores(len(paths), self._steps, RandomStream(f"pool {start}"))[..., 0]
         even = ndtri((np.arange(self._draws) + 0.5) / self._draws)
-        pool = np.empty(scores.shape)
-        np.put_along_axis(pool, scores.argsort(axis=0), even[:, None], axis=0)
+        for start in range(0, self._steps, _CHUNK):
+            steps = pool[:, start : start + _CHUNK]
+            np.put_along_axis(steps, steps.argsort(axis=0), even[:, None], axis=0)
+        self._latest[process] = pool
         return pool
 
     def _coupled(self, paths: Floats, process: ErrorProcess, weights: Floats, orders: Integers) -> Floats:

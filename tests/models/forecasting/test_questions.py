@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import norm, poisson
 
 import rbfcast
+from harness import ROOT
 from rbfcast.forecasting.questions import answers
 from samples import noise
 
@@ -146,6 +147,12 @@ def test_a_group_begins_after_its_latest_series_and_names_those_that_it_lacks():
     assert (forecast["all"].timestamps[0], list(forecast.failed)) == ("2021-02-03", ["t2/i0"])
     np.testing.assert_allclose(forecast["all"].forecast, [60, 62], rtol=0.02)
     assert "incomplete_group" in codes(forecast["all"])
+
+
+def test_a_sum_reaches_as_far_as_the_plans_do_after_one_series_has_moved_on():
+    panel = rbfcast.fit(ROOT / "examples/shops.csv", inputs="offer")
+    later = panel.update({"unique_id": "shop 1", "ds": "2022-01", "y": 450, "offer": 0}).predict(by="all")
+    assert (later.horizon, later["all"].timestamps[0], later.failed) == (5, "2022-02-01", {})
 
 
 def test_with_one_id_column_new_items_borrow_from_the_whole_panel():

@@ -81,7 +81,7 @@ def test_forecasts_and_models_read_well_and_keep_names_as_text():
     model = rbfcast.fit(SERIES.rename("<b>flow</b>"), horizon=3, season=12)
     forecast = model.predict(level=80)
     assert "95 values from the column '<b>flow</b>', 2010-01-01 to 2017-12-01" in repr(model)
-    assert "repeats every 12 steps" in repr(model)
+    assert "repeats every year" in repr(model)
     assert "&lt;b&gt;flow" in model._repr_html_()
     assert forecast.plot().layout.yaxis.title.text == "&lt;b&gt;flow&lt;/b&gt;"
     assert list(forecast.to_frame().columns) == ["step", "forecast", "lower_80", "upper_80"]

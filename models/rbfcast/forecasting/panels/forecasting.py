@@ -90,8 +90,11 @@ def forecast_panel(
     if questions.by:
         behind = steps_behind({name: ready[name][1].history for name in behind}, shared, failed)
     if horizon is None:
-        planned = [ready[name][1].planned - delay for name, delay in behind.items() if is_new or future is not None]
-        horizon = min(min((steps for steps in planned if steps > 0), default=shared.horizon), limits.horizon)
+        planned = [ready[name][1].planned for name in behind if is_new or future is not None]
+        horizon = min(min(filter(None, planned), default=shared.horizon), limits.horizon)
+        # The plan of a series that ends before the others of a sum reaches less far beyond their end.
+        reaches = [ready[name][1].planned - delay for name, delay in behind.items() if delay]
+        horizon = min([horizon, *(steps for steps in reaches if steps > 0)])
         horizon = checked_horizon(questions.whole_horizon(horizon), limits.horizon)
         check_size(horizon)
 
