@@ -183,7 +183,8 @@ class Model(SummaryMixin):
     ) -> Forecast:
         """`predict` for a server, whose limits are its own."""
         fitted, levels, schema = self.fitted, checked_levels(level), self.fitted.history.schema
-        questions.check_keys(None)
+        if questions.by:
+            questions.check_keys(None)
         is_new = series is not None or timestamps is not None
         if is_new:
             history = series if isinstance(series, Series) else read_history(fitted, series, timestamps, limits)
@@ -250,10 +251,15 @@ class Model(SummaryMixin):
         return Forecast(
             targets[0].forecast,
             timestamps_after(history, horizon),
-            warnings=(*forecast_warnings(run, horizon, inputs), *notices, *missing_paths(count, targets[0].paths)),
-            backdrops=lambda: plot_histories(history, self.report),
+            targets[0].intervals,
+            (*forecast_warnings(run, horizon, inputs), *notices, *missing_paths(count, targets[0].paths)),
+            lambda: plot_histories(history, self.report),
+            targets if len(targets) > 1 else (),
+            targets[0].paths,
+            components=targets[0].components,
+            distribution=targets[0].distribution,
             summary=self.summary,
-        ).with_targets(targets)
+        )
 
     def update(self, series: Any, timestamps: Any = None) -> "Model":
         """A new model that has taken these readings, and forecasts from the last of them. This one stays as it is.

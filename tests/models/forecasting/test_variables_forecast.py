@@ -102,7 +102,7 @@ def test_each_target_is_summed_up_and_doubted_by_name(model):
     trust = {"backtest": model.report["backtest"], "useful_steps_is_lower_bound": False}
     targets = [{"name": "level", "useful_steps": 9, **trust}, {"name": "heat", "useful_steps": 2, **trust}]
     model = reporting(model, variables=targets)
-    assert "'heat': Useful for about 2 steps" in repr(model)
+    assert "'heat': Useful for about 2 days" in repr(model)
     assert "That is for 'heat'" in model.predict().warnings[0].message
 
 

@@ -62,10 +62,10 @@ class Questions:
         if above is not None and below is not None and below > above:
             raise _invalid("below", below, f"at most {above:g}, which is above")
         quantiles, by = _quantiles(given.get("quantile")), _columns(given.get("by"))
-        return cls(point, quantiles, total and int(total), above, below, by, bool(explain))
+        return cls(point, quantiles, total and int(total), above, below, by, bool(explain)) or NO_QUESTIONS
 
     def __bool__(self) -> bool:
-        return self != NO_QUESTIONS
+        return self is not NO_QUESTIONS and self != NO_QUESTIONS
 
     def given(self) -> dict[str, Any]:
         """Return the questions that were asked, as the fields of `/predict`."""

@@ -36,7 +36,8 @@ _WEAK = 0.1  # the correlation of changes one common period apart, below which a
 _OFTEN = 0.05  # the share of zeros from which a variable, such as an offer, has one size in all series
 _CLEAR = 0.001  # the p-value that a period of an intermittent series needs
 _MOST_PLACES = 168  # into which that test divides a period
-_SEASONLESS_ROWS = 1000  # of a window with no season to take out. A slow series needs so many to show its mean
+_SLOW_ROWS = 1000  # of the window of a series that returns slowly to its mean, which fewer would not show
+_SLOW = 0.7, 0.98  # the autocorrelations of such a series. Beyond them it cannot be told from one that wanders
 _SUSPECT = 5  # times the 80% quantile of the changes; with none larger there is no wild reading to look for
 
 
@@ -76,7 +77,7 @@ class Conventions:
         offset = None
         if series.calendar and self.calendar and shares_step(series, self.calendar):
             offset = series.calendar.steps_after(self.calendar) + 1 - series.end
-        least_rows = 0 if profile.periods or profile.intermittent else _SEASONLESS_ROWS
+        least_rows = _SLOW_ROWS if not (profile.periods or profile.intermittent) and _returns_slowly(real) else 0
         return replace(profile, offset=offset, begins=begins, least_rows=least_rows)
 
     def _periods(self, series: Series, options: FitOptions) -> tuple[float, ...]:
@@ -137,6 +138,15 @@ class PooledFit:
             ranges[:, target] = model.ranges[:, 0] * profile.sizes[0]
         limits = _limits(series, real, ranges, options)
         return cls(tuple(profiles), limits, whole, adjustments, tuple(members) if any(members) else ())
+
+
+def _returns_slowly(values: Floats) -> bool:
+    """Return whether a series is longer than the usual window, and comes back to its mean only after many steps."""
+    recent = values[-_SLOW_ROWS:]
+    if len(recent) <= window_rows(()) or not np.ptp(recent):
+        return False
+    centered = (recent - recent.mean()) / np.ptp(recent)
+    return bool(_SLOW[0] < centered[1:] @ centered[:-1] / (centered @ centered) < _SLOW[1])
 
 
 def target_first(series: Series, target: int) -> Series:
