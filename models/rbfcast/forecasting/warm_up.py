@@ -16,6 +16,7 @@ from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.monitoring.anomalies.detector import Detector, Stretch
 from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
 from rbfcast.selection.prepared_data import PreparedData
+from rbfcast.uncertainty.joint import compile_draws
 
 _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 
@@ -29,6 +30,7 @@ def compile_common() -> None:
 def compile_rare() -> None:
     """Compile the other kernels. Otherwise the first fit that needs one compiles it, in up to ten seconds."""
     _exercise([ClassicRbf(_SMALL).varied(method="ran"), DirectLearner(2), OutputErrorNarx(1, 1, 1, steps=1)])
+    compile_draws()
     lines = np.zeros((2, LOOKBACK + 2))
     stretch = Stretch(0, view_vectors(lines, lines, 2), np.ones(2, bool), np.ones(2, bool))
     Detector.of(stretch)[0].after(stretch)

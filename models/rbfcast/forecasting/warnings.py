@@ -1,5 +1,7 @@
 """The reasons to doubt a forecast."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rbfcast.core.arrays import Floats
@@ -53,7 +55,10 @@ def missing_paths(asked: int, given: Floats | None) -> list[Notice]:
 
 def _beyond_useful_steps(report: Report, steps: int) -> list[Notice]:
     targets = report.get("variables", [])
-    weakest: Accuracy = min(targets, key=lambda target: target["useful_steps"]) if targets else report
+    accuracies: Sequence[Accuracy] = targets or [report]
+    if not (doubted := [each for each in accuracies if not each["backtest"].get("accurate_cycle")]):
+        return []
+    weakest = min(doubted, key=lambda accuracy: accuracy["useful_steps"])
     useful = weakest["useful_steps"]
     if steps <= useful:
         return []

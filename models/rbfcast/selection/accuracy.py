@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.reports.fit import Accuracy, BacktestReport, Baseline
+from rbfcast.core.reports.relative_error import with_wape
 from rbfcast.core.series import Series
 from rbfcast.preprocessing.seasons.profiles import seasonal_means
 from rbfcast.selection.rolling_origin import FoldForecasts
@@ -63,7 +64,8 @@ def accuracy(
         for array in (values, backtest.truth[..., target], backtest.forecasts[..., target])
     )
     baselines = BaselineErrors.of(values, truth, backtest.splits.origins, periods, learnt)
-    return accuracy_from_errors(forecasts - truth, baselines, horizon, scale)
+    found = accuracy_from_errors(forecasts - truth, baselines, horizon, scale)
+    return with_wape(found, backtest.forecasts[..., target], backtest.truth[..., target])
 
 
 def accuracy_from_errors(errors: Floats, baselines: BaselineErrors, horizon: int, scale: float = 1) -> Accuracy:

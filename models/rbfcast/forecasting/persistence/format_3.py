@@ -98,7 +98,7 @@ SCHEMA = {
     "members": kind_of(Shard, "members about calendar"),
     "member": kind_of(
         PanelSeries,
-        "id series pooled model=fitted error log first_observation averaged monitor_state trained versus_naive",
+        "id series pooled model=fitted error log first_observation averaged monitor_state trained versus_naive plan",
     ),
     "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments members"),
     "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer key_gains"),
@@ -191,7 +191,9 @@ SCHEMA = {
     "regressors": kind_of(
         Regressors, "prior seasons shares_seasons calendar effects response lagged centers deviations"
     ),
-    "profile": kind_of(SeriesProfile, "periods zero sizes relative amount offset closures begins outliers gains"),
+    "profile": kind_of(
+        SeriesProfile, "periods zero sizes relative amount offset closures begins outliers gains least_rows"
+    ),
     "closures": kind_of(StructuralZeros, "period places flags"),
     "circumstances": kind_of(ExogenousFeatures, "echoes usual periods"),
     "echo": kind_of(LaggedInput, "column delay smoothing"),
