@@ -17,6 +17,7 @@ from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.monitoring.anomalies.detector import Detector, Stretch
 from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
 from rbfcast.selection.prepared_data import PreparedData
+from rbfcast.uncertainty.joint import compile_draws
 
 _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 
@@ -33,6 +34,7 @@ def compile_rare() -> None:
     precise = KernelNetwork(Embedding(2), 40, 40, ridge=1e-20)
     oscillator = ((0.0, 0.0), (0.0, -1.0), (1.0, 0.0))
     _exercise([precise, PolynomialOde(oscillator, 1, 1, 1, 1.0, (0.5,), (0.35,), precise, is_law=False)])
+    compile_draws()
     lines = np.zeros((2, LOOKBACK + 2))
     stretch = Stretch(0, view_vectors(lines, lines, 2), np.ones(2, bool), np.ones(2, bool))
     Detector.of(stretch)[0].after(stretch)
