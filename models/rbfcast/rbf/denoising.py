@@ -38,9 +38,9 @@ class NoiseModel:
             rows[:, column, distances] = -slopes[:, column, noisy].clip(-_MAX_SLOPE, _MAX_SLOPE)
         self._rows = rows.reshape(steps * self._predicted, -1)
         self._observed = np.ones((taps.reach + steps, self._predicted), bool) if observed is None else observed
-        self._spreads = np.where(self._observed, 1.0, _GAP_SPREAD)
+        self.spreads = np.where(self._observed, 1.0, _GAP_SPREAD)
         if not self._observed.all():
-            by_place = np.append(np.ones(self._predicted - 1), self._spreads)
+            by_place = np.append(np.ones(self._predicted - 1), self.spreads)
             self._rows *= sliding_window_view(by_place, self._rows.shape[1])[:, ::-1]
         bands = banded_gram(self._rows)
         self._ratios = np.broadcast_to(ratio, steps).repeat(self._predicted)
@@ -81,4 +81,4 @@ class NoiseModel:
         count, width = self._rows.shape
         places = np.arange(count)[:, None] + np.arange(width - 1, -1, -1)
         sums = np.bincount(places.ravel(), (self._rows * solved[:, None]).ravel())
-        return np.asarray(sums[self._predicted - 1 :].reshape(-1, self._predicted) * self._spreads)
+        return np.asarray(sums[self._predicted - 1 :].reshape(-1, self._predicted) * self.spreads)

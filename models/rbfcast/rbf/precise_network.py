@@ -33,7 +33,8 @@ class PreciseNetwork(Network):
         """Return the kernel ridge regression of `targets` on the centers. The ridge is raised if rounding needs it."""
         units = replace(units, centers=np.ascontiguousarray(on_grid(units.centers)))
         while not factorize(factor := precise_kernel_matrix(units.centers, *_layout(units)), ridge):
-            ridge *= 100
+            if (ridge := 100 * ridge) > 1:
+                raise ValueError("the centers are not finite")
         weights = np.zeros((targets.shape[1], 2, len(units)))
         weights[:, 0] = targets.T
         for pairs in weights:

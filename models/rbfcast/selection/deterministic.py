@@ -57,7 +57,8 @@ class DeterministicSearch:
             handicap = policy.PLAIN_HANDICAP if space.variables == 1 else 0
             self._begin(self._validator, max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS, handicap)
             progress(0.15, _EQUATIONS)
-            if not self._has_law(space.small_fit(probe)):
+            has_law = self._try_equations(space.small_fit(probe))
+            if not has_law:
                 best = self._tune_denoising(best, stage(progress, 0.25, 0.7, _TUNING))
         else:
             if not is_rough:
@@ -90,7 +91,7 @@ class DeterministicSearch:
         self._plain_handicap = plain_handicap
         self._search = Search[Any](lambda network: self._loss(network, self._validator.errors(network)))
 
-    def _has_law(self, network: KernelNetwork) -> bool:
+    def _try_equations(self, network: KernelNetwork) -> bool:
         """Try differential equations while they come near. Return whether one is the law, which no network betters."""
         rival = self._search.score(network)
         hopeless = min(self.scores.values()) + (policy.NOISY_HOPELESS if is_noisy(network) else policy.CLEAN_HOPELESS)
@@ -117,7 +118,7 @@ class DeterministicSearch:
             search.run(precise, space.schedule(kernel_space.PRECISE_SCHEDULE))
         if min(self.scores.values()) > policy.NEARLY_EXACT:
             progress(0.4, _EQUATIONS)
-            self._has_law(small)
+            self._try_equations(small)
         if not self._is_near_best(small, policy.SIZE_GAIN):
             return small
         schedule = space.schedule(kernel_space.FULL_SCHEDULE)

@@ -78,6 +78,7 @@ class ForecastOrigin:
 
     def diagnoses(self, by_target: tuple[TargetUncertainty, ...]) -> list[HistoryDiagnostics]:
         sent, found = self.batch.past[0, self.batch.absent[0] :], []
+        read = self.batch.observed[0, self.batch.absent[0] :]
         surprises = (sent[-1] - self.cleaned.past[0, -1]) * self.batch.observed[0, -1]
         driven = self.schema.predicted < len(self.schema.variables)  # under steady inputs, a plant may well keep still
         for target, (own, rough) in enumerate(zip(by_target, self._roughness(by_target), strict=True)):
@@ -85,7 +86,7 @@ class ForecastOrigin:
             if (residual_scale := own.residual_scale) is None:
                 found.append(HistoryDiagnostics(late, surprise))
                 continue
-            frozen = 0 if driven or own.whole else residual_scale.frozen(sent[:, target])
+            frozen = 0 if driven or own.whole else residual_scale.frozen(sent[read[:, target], target])
             fit = (
                 rough / residual_scale.typical,
                 float(residual_scale.widening(np.array(rough))),

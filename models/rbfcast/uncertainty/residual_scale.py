@@ -89,5 +89,5 @@ class ResidualScale:
 
     def frozen(self, values: Floats) -> int:
         """Return how many readings at the end repeat the one before, if the series has never done the like; else 0."""
-        run = int(np.argmax(np.append(values[::-1] != values[-1], True)))
+        run = int(np.argmax(np.append(values[::-1] != values[-1:], True)))
         return run - 1 if run >= max(_FROZEN, 2 * self.longest_run) else 0

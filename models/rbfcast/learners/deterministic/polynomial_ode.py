@@ -38,7 +38,7 @@ _SEARCH_STEPS, _LEAST_READINGS, _TRAINING_STEPS = 450, 150, 4000
 _DITHER = 0.005  # deviations of noise that the search adds, so that a law is told by its need of no process noise
 _ROUNDS, _TOLERANCE = 10, 0.001  # of the fit on all the rows
 _FIRST_ROUNDS, _NEARLY_LAWFUL = 2, 0.01  # a fit with a higher ratio of process noise gets no more rounds than these
-_LOOSE = 1e-3  # the least ratio of process noise that it starts from
+_FIRST_RATIO = 1e-3  # the least ratio of process noise that it starts from
 _LEAST_RATIO = 1e-6  # that is served, as the weights are not exact
 _EXACT_STEPS, _EXACT_SUBSTEPS, _EXACT_TOLERANCE = 800, 8, 0.2  # of a law without noise
 _EXACT = 1e-3  # deviations of a typical innovation, below which the error of integration may count
@@ -66,8 +66,8 @@ class PolynomialOde(Learner):
         series = series.tail(_TRAINING_STEPS * self.stride)
         velocity = Network(monomials(len(self.start[0]), self.degree), np.array(self.start))
         readings = _readings(series, np.array(self.offset), np.array(self.scale), self.stride)
-        fit = FieldFit(velocity, readings, self.substeps, max(self.ratio, _LOOSE))
-        if self.substeps == _EXACT_SUBSTEPS:
+        fit = FieldFit(velocity, readings, self.substeps, max(self.ratio, _FIRST_RATIO))
+        if self._is_exact:
             fit = replace(fit, readings=readings.tail(_EXACT_STEPS)).improved(_ROUNDS, _EXACT_TOLERANCE)
         else:
             fit = fit.improved(_ROUNDS if self.is_law else _FIRST_ROUNDS, _TOLERANCE)
@@ -81,6 +81,11 @@ class PolynomialOde(Learner):
         states = flow.unscaled(replace(fit, readings=readings).states)
         limits = RecursionLimits(states.min(axis=0), states.max(axis=0))
         return StateEstimator(FlowDynamics((flow,), limits), self.network.learn(series))
+
+    @property
+    def _is_exact(self) -> bool:
+        """Whether it was found on readings with no noise, as only those need so fine an integration."""
+        return self.substeps == _EXACT_SUBSTEPS
 
     def _predictor(self, velocity: Network) -> FlowPredictor:
         size = velocity.weights.shape[1]
@@ -119,7 +124,7 @@ def find_odes(series: Series, network: KernelNetwork) -> Iterator[PolynomialOde]
         found = search_field(stretch, turn * stride, 1 if turn < _COARSE_TURN else _SUBSTEPS, most_weights, random)
         velocity = Network(found.velocity.units, found.velocity.weights / stride)
         substeps = _SUBSTEPS if found.ratio < _NEARLY_LAWFUL else found.substeps
-        fit = FieldFit(velocity, dithered, substeps, max(found.ratio, _LOOSE))
+        fit = FieldFit(velocity, dithered, substeps, max(found.ratio, _FIRST_RATIO))
         for rounds in (_FIRST_ROUNDS, _ROUNDS):
             if fit.ratio < _NEARLY_LAWFUL:
                 fit = fit.improved(rounds, _TOLERANCE)

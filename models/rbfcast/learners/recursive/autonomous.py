@@ -60,10 +60,10 @@ class AutonomousDynamics:
         return batch
 
     def filter_errors(self, batch: ForecastBatch, count: int) -> Floats | None:
-        """Return `StateEstimator.recent_errors`, in units of each variable's range; None if there is no such filter."""
+        """Return `StateEstimator.largest_innovations`, in units of each variable's range; None if there is no such filter."""
         for part in self.around:
             if isinstance(part, StateEstimator):
-                return part.recent_errors(batch, count)
+                return part.largest_innovations(batch, count)
             batch = part.enter(batch)
         return None
 

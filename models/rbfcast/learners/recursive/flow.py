@@ -98,9 +98,9 @@ class FlowTransitionModel(TransitionModel):
     def shock_share(self) -> float:
         return float(np.sqrt(self.noise_ratio))
 
-    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
+    def leftover_noise(self, view: Floats, observed: Flags, draws: Floats) -> Floats:
         """Return draws from the filter's covariance of the last state, which is the only row that a flow reads."""
-        covariance = self.track(view, np.ones(view.shape, bool)).covariances[-1]
+        covariance = self.track(view, observed).covariances[-1]
         variances, axes = np.linalg.eigh(np.nan_to_num(covariance))
         root = (axes * np.sqrt(variances.clip(0))) @ axes.T
         return np.asarray((draws[:, 0, -1:] / self.predictor.scale) @ root * self.predictor.scale)
@@ -122,6 +122,9 @@ class FlowDynamics(Dynamics):
     @property
     def memory(self) -> int:
         return self.transitions[0].perturbed_rows
+
+    def _gaps(self, batch: ForecastBatch) -> Flags:
+        return np.zeros(batch.observed.shape, bool)  # `StateEstimator` has filled them
 
     @cached_property
     def team(self) -> PackedEnsemble:
@@ -153,7 +156,7 @@ class StateEstimator(Wrapper):
         return replace(
             batch,
             past=self._flow.unscaled(states),
-            observed=np.ones(states.shape, bool),
+            observed=np.pad(batch.observed, hidden, constant_values=True),
             future=np.pad(batch.future, hidden, constant_values=np.nan),
             shocks=None if batch.shocks is None else np.pad(batch.shocks, hidden),
         )
@@ -169,7 +172,7 @@ class StateEstimator(Wrapper):
             values, np.ones(values.shape, bool), state_schema(values.shape[1]), start=series.start, joins=series.joins
         )
 
-    def recent_errors(self, batch: ForecastBatch, count: int) -> Floats:
+    def largest_innovations(self, batch: ForecastBatch, count: int) -> Floats:
         """Return each variable's largest innovation in the last `count` rows of one past."""
         batch = batch.recent(self.inner.memory)
         rows = 0, slice(batch.absent[0], None)

@@ -36,7 +36,7 @@ class TransitionModel:
         """Return one run without its noise, and with better estimates in its gaps."""
         return RobustTransitionModel(self.predictor, _SMOOTHING_RATIO, _SMOOTHING_PASSES).denoised(values, observed)
 
-    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
+    def leftover_noise(self, view: Floats, observed: Flags, draws: Floats) -> Floats:
         """Return the noise that filtering would leave in the view; shape (draws, time, variables).
 
         `draws` holds samples of the noise, with shape (draws, 2, time, variables).
@@ -120,7 +120,7 @@ class DenoisedTransitionModel(TransitionModel):
     def _is_done(self, passes: int, ratios: Floats) -> bool:
         return passes > 0
 
-    def leftover_noise(self, view: Floats, draws: Floats) -> Floats:
+    def leftover_noise(self, view: Floats, observed: Flags, draws: Floats) -> Floats:
         """Return what the filter leaves of each draw, whose halves are the noise and the network's own error."""
         predictor = self.predictor
         reach = self.predictor.taps.reach
@@ -129,7 +129,8 @@ class DenoisedTransitionModel(TransitionModel):
             return draws[:, 0]
         slopes = predictor.slopes(view)
         times = np.arange(reach, len(view))
-        model = NoiseModel(predictor.taps, slopes, self.noise_ratio)
+        model = NoiseModel(predictor.taps, slopes, self.noise_ratio, observed if self.fits_gaps else None)
+        leftover *= model.spreads
         for noise, model_error in zip(leftover, draws[:, 1, reach:] / predictor.scale, strict=True):
             carried = (slopes * predictor.taps.states(noise, times)[:, None]).sum(axis=2)
             noise -= model.noise(noise[reach:] - carried + np.sqrt(self.noise_ratio) * model_error)

@@ -12,6 +12,7 @@ from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 from rbfcast.uncertainty.perturbation.surrogates import surrogates_of
 
 _SMOOTHED_ROWS = 1000  # the latest, which are smoothed to find the noise
+_COPY_ROUNDING = 1e-9  # a smaller perturbation would drown in the rounding of a small copy, and could not be tuned
 _ROUNDING = 1e-16  # of the deviation: the least noise
 
 
@@ -38,4 +39,7 @@ def perturbation_ensemble_for(
     sizes = [np.abs(column[~np.isnan(column)]) + _ROUNDING * deviations[at] for at, column in enumerate(errors.T)]
     noise = np.array([grid_quantiles(np.append(size, -size), len(size)) for size in sizes])
     perturbation_sd = float(np.median(sizes[0]) / score_of(50) / deviations[0])
-    return PerturbationEnsemble(surrogates_of(system.dynamics, seen), guard, noise, perturbation_sd, 0)
+    surrogates = surrogates_of(system.dynamics, seen)
+    if any(surrogate.steering for surrogate in surrogates):
+        perturbation_sd = max(perturbation_sd, _COPY_ROUNDING)
+    return PerturbationEnsemble(surrogates, guard, noise, perturbation_sd, 0)

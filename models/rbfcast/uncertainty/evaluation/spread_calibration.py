@@ -19,8 +19,9 @@ from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 
 _PAIRS = 8  # of paths; the errors of many windows average out theirs
 _LINEAR = 0.3  # of the climatology's width, up to which the ensemble's width is proportional to its perturbation
+_LOST = 3  # times that width: an error beyond this has stopped growing
 _LATE = 0.01  # of the widest that it gets there: narrower steps are ignored
-_FACTORS = np.geomspace(1e-5, 1e5, 101)  # on the perturbation, to try
+_FACTORS = np.geomspace(1e-5, 1e9, 141)  # on the perturbation, to try
 _CHANCE_VARIANCE = 0.8  # of a window's log error
 _CHANCE_FACTOR = 1.7  # by which the factor from a dozen windows is often off
 _LOG_SD_RANGE = (0.3, 2.5)  # the least and most deviation of that beyond chance
@@ -59,6 +60,10 @@ class SpreadCalibrator:
             half_width = width(table) / 2
             errors = np.abs(center - free.truth[window, : len(center), 0])
             informative = (np.maximum.accumulate(half_width) < narrow) & (half_width > 1.1 * noise) & ~np.isnan(errors)
+            # A first guess may be too narrow by orders of magnitude, which errors that have stopped growing would hide.
+            is_lost = np.fmax.accumulate(errors) > _LOST * narrow
+            if (is_lost & (half_width < _LATE * narrow)).any():
+                informative &= ~is_lost
             # What matters is when the path is lost, and a surrogate's errors may grow a little faster than true ones.
             informative &= half_width >= _LATE * half_width[informative].max(initial=0)
             if informative.any():
@@ -78,10 +83,11 @@ class SpreadCalibrator:
         below_noise = factor < 1 and transition.is_filtered
         prior_windows = _PRIOR_WINDOWS_OF_NOISE if below_noise else _PRIOR_WINDOWS
         weight = len(scaled_errors) / (len(scaled_errors) + prior_windows)
+        factor /= np.clip(factor ** (1 - weight), 0 if below_noise else 1 / _CHANCE_FACTOR, _CHANCE_FACTOR)
         perturbation_log_sd = float(np.sqrt(weight * max(np.var(ratios) - _CHANCE_VARIANCE, 0)).clip(*_LOG_SD_RANGE))
         return replace(
             perturbation,
-            perturbation_sd=float(perturbation.perturbation_sd * factor**weight / _widened_by(perturbation_log_sd)),
+            perturbation_sd=float(perturbation.perturbation_sd * factor / _widened_by(perturbation_log_sd)),
             perturbation_log_sd=perturbation_log_sd,
         )
 

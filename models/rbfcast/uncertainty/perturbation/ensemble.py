@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from scipy.special import ndtri
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.recursion import Rollout
@@ -44,7 +44,10 @@ class PerturbationEnsemble:
         """
         center = dynamics.start(batch)
         center.advance(batch.future[:, :0])  # fills the gaps
-        absent = int(batch.recent(dynamics.memory).absent[0])
+        recent = batch.recent(dynamics.memory)
+        # The gaps at the very end have widened `perturbation_sd` already.
+        observed = recent.observed[0] | np.logical_and.accumulate(~recent.observed[0, ::-1])[::-1]
+        observed = observed[min(int(recent.absent[0]), len(observed) - center.team.reach) :]
         surrogates = len(self.surrogates)
         # Or else the same paths of every series in a panel would have the large perturbations.
         first_rank = stream.generator(3, 1).random() if stream.key else 0.5
@@ -54,7 +57,7 @@ class PerturbationEnsemble:
         randoms = [stream.generator(pair) for pair in range(pairs)]
         groups = [
             _SurrogatePaths(
-                surrogate, self.guard, center, absent, perturbations[first::surrogates], randoms[first::surrogates]
+                surrogate, self.guard, center, observed, perturbations[first::surrogates], randoms[first::surrogates]
             )
             for first, surrogate in enumerate(self.surrogates[:pairs])
         ]
@@ -77,17 +80,17 @@ class _SurrogatePaths:
         surrogate: Surrogate,
         guard: AttractorGuard,
         center: Rollout,
-        absent: int,
+        observed: Flags,
         perturbations: Floats,
         randoms: list[np.random.Generator],
     ) -> None:
         self._surrogate = surrogate
         self._randoms = randoms
-        view = center.pasts[0, surrogate.member]
         reach = center.team.reach
-        view = view[min(absent, len(view) - reach) :][-reach - surrogate.transition.perturbed_rows :]
+        observed = observed[-reach - surrogate.transition.perturbed_rows :]
+        view = center.pasts[0, surrogate.member, -len(observed) :]
         draws = self._draws(2, *view.shape) * perturbations[:, None]
-        leftover = surrogate.transition.leftover_noise(view, draws)[:, -reach:]
+        leftover = surrogate.transition.leftover_noise(view, observed, draws)[:, -reach:]
         pasts = view[-reach:] + _antithetic(leftover)
         rollout = Rollout(surrogate.dynamics.team, pasts[:, None], center.limits.repeat(len(pasts), axis=0))
         self._rollout = GuardedRollout(guard, rollout)

@@ -22,6 +22,7 @@ from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 
 _LOST_WIDENING = 3  # a past that widens the start so many times says nothing of how long the forecast is useful
 _CHECK_SPACING = 1.3  # the stages grow by this factor between checks of whether the climatology has taken over
+_MOST_WIDENING = 30  # of the noise by the ratio of recent errors to the usual ones; beyond it their size counts
 _NEAR = 0.1  # of the range: a path that has always been this near the free run follows it
 _FOLLOWING = (0.0, 0.08)  # the shares of such paths between which the forecast goes over from their median to it
 
@@ -171,9 +172,9 @@ class EnsembleIntervals:
             self.interval_model.by_target, self.diagnoses, self.perturbation.noise, strict=True
         ):
             first, late = width(uncertainty.bands.offsets(np.array([1, 1 + diagnosis.late])))
-            fitted = max(
-                diagnosis.widening, diagnosis.excess * uncertainty.bands.scale.extent * 2 * TYPICAL / width(noise)
-            )
+            needed = diagnosis.excess * uncertainty.bands.scale.extent * 2 * TYPICAL / width(noise)
+            # The noise of an exact model is far wider than its typical error, so their ratio would overshoot.
+            fitted = max(min(diagnosis.widening, _MOST_WIDENING), needed)
             factors.append(float(fitted * late / first * (DISBELIEF if diagnosis.surprise else 1)))
         return factors
 
