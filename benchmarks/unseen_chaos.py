@@ -1,4 +1,4 @@
-"""Sixty clean chaotic series of systems that guided no choice in `auto`, beside `outliers=keep` and kernel ridge.
+"""Sixty clean chaotic series that guided no choice in `auto`, beside `outliers=keep` and kernel ridge.
 
 python benchmarks/unseen_chaos.py [FIRST LAST]    # the systems in that range; about ten minutes for all
 
@@ -19,7 +19,7 @@ from rbfcast.core.embedding import decorrelation_time
 from rbfcast.data import generators
 
 HORIZON, ORIGINS, SPACING, LOST = 2000, 8, 100, 0.4
-VARIANTS = ((1000, 3), (1500, 4), (2000, 5))  # training values, and samples in a decorrelation time
+VARIANTS = ((1500, 3), (2000, 4), (1000, 5))  # training values, and samples in a decorrelation time
 ROWS = 2000 + ORIGINS * SPACING + HORIZON
 STEP, SETTLING = 0.04, 5000
 
@@ -63,7 +63,7 @@ def variables(name):
         return x, y, x + y
     if name not in FLOWS:
         return 3 * [generators.mackey_glass(5 * ROWS, delay=23)]
-    start = (8.1, 8, 8, 8, 8) if name == "Lorenz 96" else (0.05, 0.05, 0.05)
+    start = (8.1, 8, 8, 8, 8) if name == "Lorenz 96" else (0.06, 0.05, 0.04)
     step = STEP / 4 if name == "Lorenz 96" else STEP
     states = generators.integrate(lambda u: np.array(FLOWS[name](*u)), start, step, SETTLING + 20 * ROWS)[SETTLING:]
     if name == "Driven pendulum":

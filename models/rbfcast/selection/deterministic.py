@@ -62,7 +62,9 @@ class DeterministicSearch:
                 best = self._tune_denoising(best, stage(progress, 0.25, 0.7, _TUNING))
         else:
             if not is_rough:
-                self._begin(self._validator, max(self.horizon, policy.CLEAN_STEPS), policy.CLEAN_WINDOWS)
+                is_close = self._search.score(probe) < policy.CLOSE
+                steps, windows = policy.CLOSE_BACKTEST if is_close else policy.CLEAN_BACKTEST
+                self._begin(self._validator, max(self.horizon, steps), windows)
             best = self._tune_plain(best, progress)
         progress(0.7, "trying other networks")
         self._try_papers(best)
@@ -160,7 +162,7 @@ class DeterministicSearch:
     def _loss(self, network: Learner, errors: Floats) -> float:
         handicap = 0 if isinstance(network, DenoisingNetwork) else self._plain_handicap
         if isinstance(network, PolynomialOde):
-            handicap = 0 if network.is_law else policy.LONE_HANDICAP
+            handicap = 0 if network.is_law and is_noisy(network.network) else policy.LONE_HANDICAP
         return self._validator.metric.score(errors) + handicap
 
 

@@ -49,7 +49,9 @@ SEARCH_WINDOWS = 24  # half the usual: rolling them is most of the search's time
 SEARCH_TURNS = 8  # decorrelation times ahead, within the next bounds
 SEARCH_STEPS = (60, 400)
 NOISY_STEPS = 120  # at least: the first steps show only the noise
-CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # a slow instability takes long to outgrow a tiny first error
+# Steps and windows without noise. A slow instability takes the longer to show, the smaller the first error is.
+CLEAN_BACKTEST, CLOSE_BACKTEST = (160, 16), (450, 8)
+CLOSE = -12.0  # a probe's score below which the second is used
 LEAST_NOISE = 2e-4  # standard deviations of a first step's error, below which denoising gains nothing
 LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
 
@@ -57,7 +59,8 @@ LOST = 0.6  # standard deviations of error, after which a forecast's size no lon
 CLEAR_GAIN = 0.15  # that a law must show to end the search, or less ridge for double-double to be tried
 PRECISION_GAIN, SIZE_GAIN = 6.0, 2.5  # the most that double-double brings, and all the samples instead of a subset
 PLAIN_HANDICAP = 0.15  # networks that ignore the noise win a short backtest more often than the future
-LONE_HANDICAP = 0.15  # approximate equations are served alone, whereas an ensemble gains on its best network
+# Equations are served alone, whereas an ensemble gains on its best network. Under noise a law is spared this.
+LONE_HANDICAP = 0.15
 CLEAN_HOPELESS, NOISY_HOPELESS = 5.0, 0.8  # equations that far behind the networks are not searched for again
 NEARLY_EXACT = -15.0  # a score that equations of motion do not reach, for the error of their integration
 REFINING_GAIN = 0.7  # that refinement may bring a paper's network
