@@ -1,6 +1,7 @@
 """The keys of a panel's series: its value in each id column. An id spells them out, so they are stored as the id."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,11 @@ def split_id(id: str) -> tuple[str, ...]:
     if "\\" not in id:
         return tuple(id.split("/"))
     return tuple(_ESCAPED.sub(r"\1", value) for value in _KEY.findall(id))
+
+
+def caseless(id: str) -> str:
+    """Return an id in a form that is the same whatever its case and its Unicode form."""
+    return unicodedata.normalize("NFC", id).casefold()
 
 
 def keys_of(id: str, names: Sequence[str]) -> dict[str, str]:

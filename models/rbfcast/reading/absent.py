@@ -22,6 +22,7 @@ _MANY_ABSENT = 0.05  # of the steps between each series' first row and its last
 _LEAST_SPELLS = 5  # separate spells with no row; fewer are more likely outages
 _NEAR_ZERO = 0.25  # of the median: amounts that come this low may well be nothing on another day
 _SMOOTH = 0.5  # a series' mean change over its mean distance from the median, below which it is a measurement
+_MOST_RETURNS = 0.05  # of the rows. Whole numbers that fall below 0 and are never 0 have had their zeros left out
 _RHYTHM_ROWS = 12  # that show a series to have a longer step than the table's
 
 
@@ -39,7 +40,7 @@ def with_absent_rows(
     is_asked = options.absent == "zero"
     if is_asked and stamps is None:
         raise InputError("absent=zero goes by the rows' times, and there are none; send them", "invalid_option")
-    if stamps is None or not has_value.any() or not (is_asked or _may_be_sales(targets, options)):
+    if stamps is None or not has_value.any() or not (is_asked or _may_be_sales(targets, stamps, options)):
         return readings, bounds
     if not is_asked and len(bounds) == 2 and not np.diff(stamps.instants, 2).any():
         return readings, bounds
@@ -78,9 +79,16 @@ def usual_inputs(values: Floats, firsts: Integers) -> Floats:
     return np.where(votes[1:] >= votes[firsts], 0, values)
 
 
-def _may_be_sales(targets: Floats, options: ReadOptions) -> bool:
+def _may_be_sales(targets: Floats, stamps: Stamps, options: ReadOptions) -> bool:
+    """Return whether every value is above 0, but for a few returned units and rows of 0 that mark the export's end."""
     is_averaged = bool(options.frequency) and options.aggregate != "sum"
-    return options.absent is None and not is_averaged and not (targets <= 0).any()
+    if options.absent is not None or is_averaged:
+        return False
+    if (is_return := targets < 0).any() and (is_return.mean() > _MOST_RETURNS or (targets % 1 > 0).any()):
+        return False
+    has_value = stamps.known & ~np.isnan(targets).all(axis=1)
+    times_of_zeros = stamps.instants[(targets == 0).any(axis=1)]
+    return bool(has_value.any() and (times_of_zeros == stamps.instants[has_value].max()).all())
 
 
 def _looks_like_sales(values: Floats, steps: Integers, known: Flags, bounds: Integers, calendar: Calendar) -> bool:
@@ -92,7 +100,7 @@ def _looks_like_sales(values: Floats, steps: Integers, known: Flags, bounds: Int
         rows = bounds[number] + np.flatnonzero(known[bounds[number] : bounds[number + 1]])
         rows = rows[np.argsort(steps[rows], kind="stable")]
         strides = np.diff(distinct(steps[rows]))
-        amounts = values[rows][~np.isnan(values[rows])]
+        amounts = values[rows][values[rows] > 0]
         if not len(strides) or len(amounts) < 2:
             continue
         is_even = np.gcd.reduce(strides) > 1 or strides.max() < 1.2 * strides.min()

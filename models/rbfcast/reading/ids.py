@@ -1,5 +1,6 @@
 """The columns of a long table that tell its series, or its runs, apart."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from rbfcast.reading.checks import MOST_COLUMNS
 from rbfcast.reading.columns import Column, NumberColumn, TextColumn
 from rbfcast.reading.table import Table, fold_name
 from rbfcast.reading.values.cells import check_computed
+
+JOINED_IDS = "id"  # the column that may stand for several id columns, as it does in a forecast's table
 
 _USUAL_NAME = "unique_id"
 _BLANKS = ("", "nan", "<NA>")  # as a frame writes them. NA may well be North America
@@ -66,6 +69,8 @@ def id_positions(rows: Sequence[Sequence[str]], options: ReadOptions) -> list[in
     positions = []
     for name in [options.run_column] if options.run_column else options.id_names or [_USUAL_NAME]:
         positions += _position(rows, name) or [n for part in name.split(",") for n in _position(rows, part)]
+    if not positions and len(options.id_names) > 1:
+        return _position(rows, JOINED_IDS)
     return positions
 
 
@@ -121,6 +126,8 @@ def _factorize_ids(source: Column) -> tuple[list[str], Integers]:
     else:
         codes, cells = pd.factorize(np.array(source.cells(), object))
         texts = [id_text(cell) for cell in cells]
+    first_forms = dict[str, str]()  # An accented letter may be one character or two, which look the same.
+    texts = [first_forms.setdefault(unicodedata.normalize("NFC", text), text) for text in texts]
     ranks, ids = pd.factorize(np.array([None if text in _BLANKS else text for text in texts], object))
     return list(ids), np.append(ranks, -1)[codes].astype(np.int64)
 

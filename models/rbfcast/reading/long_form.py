@@ -18,13 +18,14 @@ from rbfcast.core.series import Series
 from rbfcast.reading.checks import check_magnitude, too_long_error
 from rbfcast.reading.columns import SAMPLE, Column, TextColumn
 from rbfcast.reading.history import pick_with_fit_options
-from rbfcast.reading.ids import blanked, id_columns, ids_in, run_column
+from rbfcast.reading.ids import JOINED_IDS, blanked, id_columns, ids_in, run_column
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.picking import locate_columns, pick, readings_for_roles, values_of
 from rbfcast.reading.reader import first_table, read_values, to_new_series
 from rbfcast.reading.roles import given_roles, infer_roles
 from rbfcast.reading.runs import joined_runs
 from rbfcast.reading.sources import as_tabular
+from rbfcast.reading.spellings import join_stray_spellings, similar_ids_notice
 from rbfcast.reading.table import Table, take_rows, varies
 from rbfcast.reading.times.date_labels import check_oldest_first
 from rbfcast.reading.times.time_columns import Timing, axis_at, find_time
@@ -32,7 +33,6 @@ from rbfcast.reading.values.categories import encode_column
 from rbfcast.reading.values.numbers import is_missing
 
 _TIME_NAME = re.compile("ds|t|time|step|period|year")
-_JOINED = "id"  # the column that may stand for several id columns, as it does in a forecast's table
 _TRIED = 20  # series that are looked at to settle what holds for all
 
 
@@ -84,8 +84,8 @@ def read_long_history(schema: Schema, sources: Sequence[Source], source: Any, fi
         )
 
     def read_table(table: Table) -> LongTable:
-        has_joined_ids = len(names) > 1 and bool(table.named(_JOINED)) and not any(map(table.named, names))
-        keys = [Source(name) for name in ([_JOINED] if has_joined_ids else names)]
+        has_joined_ids = len(names) > 1 and bool(table.named(JOINED_IDS)) and not any(map(table.named, names))
+        keys = [Source(name) for name in ([JOINED_IDS] if has_joined_ids else names)]
         located = locate_columns(table, [*keys, *sources], field)
         columns = located[len(keys) :]
         table, ids, codes = _extract_ids(table, located[: len(keys)], limits)
@@ -157,6 +157,9 @@ def _read_long_table(table: Table, option: str, columns: list[int], limits: Limi
     timing = _find_long_time(table, sample, set(given))
     _check_labels(table, timing, set(given), codes)
     roles, notices = infer_roles(replace(sample, form=form), timing.take(sample_rows), given, horizon)
+    if option == "id_column":
+        ids, codes, joined = join_stray_spellings(ids, codes, timing.stamps)
+        notices = [*notices, *joined, *similar_ids_notice(ids, len(columns))]
     numeric = [(position, Source(None)) for position in roles if table.columns[position].kind == "number"]
     faults = _series_faults(table, numeric, timing, ids, codes)
     rows, bounds = _rows_by_series(table, list(roles), ids, codes, faults)

@@ -41,6 +41,8 @@ def refuse_several_series(table: Table, timing: Timing, roles: Roles) -> None:
         ids = pd.Series([cell.strip() for cell in column.cells()], dtype=object)
         separated = repeats > 2 and pd.DataFrame({"id": ids, "time": times}).dropna().duplicated().sum() <= repeats / 20
         if 1 < (count := ids[ids != ""].nunique()) <= len(ids) / 3 and (separated or named):
+            if timing.axis and not separated and 2 * repeats >= len(table):  # It may be one of several id columns.
+                _refuse_keyed(table, others, pd.factorize(timing.axis.stamps.instants)[0])
             raise _several_series_error(table, [position], count)
     if not may_ask or table.options.aggregate == "sum":  # a total over all of them may be what is wanted
         return

@@ -115,6 +115,9 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     if 0 in (ids := id_positions(rows, options)) and rows:
         lines = sorted({*lines, *_lines_with_comment_ids(all_rows, lines)})
         rows = [all_rows[n] for n in lines]
+    if not any(map(str.isdecimal, options.id_names)) and _is_id_list(rows, ids):
+        columns = [_column(rows[1:], position, "text", rows[:1], ()) for position in range(filled_width(rows[0]))]
+        return Table(columns, [n + 1 for n in lines[1:]], options, source.repairs, source.separator)
     block = 0 if options.layout == "rows" else block_length(rows, markers)
     del rows[:block], lines[:block]
     shape = _Shape.of(rows, markers, ids)
@@ -155,6 +158,14 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
     beyond = [cell for row in headers for cell in row[shape.width :]]
     beyond += above[-1][shape.width : len(rows[0])] if headers else []  # A lone column's header was joined again.
     return replace(table, unfilled=[cell.strip() for cell in beyond if cell.strip()])
+
+
+def _is_id_list(rows: Sequence[Row], ids: Collection[int]) -> bool:
+    """Return whether the rows are a header and then ids with no number or time beside them, as new items are."""
+    if not ids or len(rows) < 2 or filled_width(rows[0]) <= max(ids):
+        return False
+    others = (cell for row in rows for position, cell in enumerate(row) if position not in ids and cell.strip())
+    return all(cell_kind(cell) == "text" for cell in others)
 
 
 def _content_lines(all_rows: Sequence[Row]) -> list[int]:

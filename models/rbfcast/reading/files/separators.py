@@ -10,6 +10,8 @@ from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import ReadOptions
 from rbfcast.reading.choices import TWO_COLUMNS, decimal_choices
+from rbfcast.reading.ids import JOINED_IDS
+from rbfcast.reading.table import fold_name
 from rbfcast.reading.values.numbers import CURRENCY, bare_number, is_number
 
 WHITESPACE = " "
@@ -27,7 +29,9 @@ def data_lines(lines: list[str]) -> list[str]:
 
 def find_separator(lines: list[str], options: ReadOptions) -> str:
     """Return the character between cells. A file of one column gets a semicolon, which leaves its numbers whole."""
-    sample = data_lines(lines)
+    if separator := _id_list_separator(lines, options):
+        return separator
+    sample = data_lines(lines) or (lines[:300] if options.id_names else [])
     unquoted = [re.sub(r'"[^"]*"', "x", line) for line in sample]
 
     def usual(pattern: str) -> bool:
@@ -51,6 +55,17 @@ def find_separator(lines: list[str], options: ReadOptions) -> str:
     if can_tell and all(map(is_number, unquoted)) and _is_one_column(lines, unquoted, titled, options):
         return ";"
     return ","
+
+
+def _id_list_separator(lines: list[str], options: ReadOptions) -> str | None:
+    """Return the separator of a file whose header has just the id columns, since it has no numbers to go by."""
+    if not (lines and options.id_names):
+        return None
+    names = set(map(fold_name, options.id_names))
+    for separator in "\t;|,":
+        if {fold_name(cell.strip(' "')) for cell in lines[0].split(separator)} in (names, {JOINED_IDS}):
+            return separator
+    return None
 
 
 def counts_evenly(steps: Floats | Integers) -> bool:
