@@ -54,6 +54,8 @@ def forecast_panel(
     unseen = dict.fromkeys(name for name in plans.numbers if name not in known and new_items.has_peers(name))
     if is_new:  # A plan may cover more of the panel's series than the history does.
         unseen = {name: None for name in unseen if name not in index.homes}
+    if not is_new:  # A misspelt id would lose its plan.
+        chosen([name for name in plans.numbers if name not in unseen], index.homes)
     if future is not None and not (schema.inputs or unseen):
         raise _no_inputs_error()
     ids = chosen(id, {**known, **unseen} if unseen else known)
@@ -67,8 +69,6 @@ def forecast_panel(
     check_size(horizon or questions.span)
 
     failed, ready = dict[str, Notice](), dict[str, tuple[PanelSeries, FutureInputs]]()
-    if not is_new:  # A misspelt id would lose its plan.
-        chosen([name for name in plans.numbers if name not in unseen], index.homes)
     seen = [name for name in ids if name not in unseen]
     members = _starting_from(index, history, seen) if history else index.current(seen)
     for member in (*members, *(PanelSeries(name) for name in ids if name in unseen)):

@@ -16,7 +16,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.errors import InputError, counted
-from rbfcast.core.keys import split_id
+from rbfcast.core.keys import caseless, split_id
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON
 from rbfcast.core.options.questions import NO_QUESTIONS, Questions
@@ -64,10 +64,10 @@ class NewItems:
     _shapes: dict[tuple[object, ...], _Shape | None] = field(default_factory=dict)
 
     def has_peers(self, name: str) -> bool:
-        """Return whether an unknown id may be a new item: it shares a key or, with one id column, is no respelling."""
-        if self._keys(name):
-            return any(self._same_key(name))
-        return _letters(name) not in self._spellings
+        """Return whether an unknown id may be a new item: it is no respelling and, of several keys, shares one."""
+        if self._spelling(name) in self._spellings:
+            return False
+        return not self._keys(name) or any(self._same_key(name))
 
     def blank_history(self, name: str, plan: Plan | None) -> Series:
         """Return one empty row before the start of an item with no history: its plan's, or else its peers' end."""
@@ -164,9 +164,9 @@ class NewItems:
         deviation = max(np.sqrt(variance), _LEAST_NOISE, 1 / len(logs))
         rows = np.flatnonzero(~np.isnan(actual))
         shown = [np.log(ratio) for row in rows if center[row] and (ratio := actual[row] / center[row]) > 0]
-        grid = np.linspace(
-            min([expected - 5 * deviation, *shown]) - 0.5, max([expected + 5 * deviation, *shown]) + 0.5, 2000
-        )
+        # Student's tail in logs has no mean, so sizes far beyond any that was seen would decide the item's.
+        highest = np.clip(logs.max(), expected + 2 * deviation, expected + 5 * deviation)
+        grid = np.linspace(min([expected - 5 * deviation, *shown]) - 0.5, max([highest, *shown]) + 0.5, 2000)
         candidates = np.exp(grid.clip(-600, 600))
         log_belief = _log_student((grid - expected) / deviation)
         for row in rows:
@@ -263,9 +263,13 @@ class NewItems:
         """Return the keys that other series may share. The value of a lone id column is none."""
         return split_id(name) if len(self.index.fitted.shared.schema.key_names) > 1 else ()
 
+    def _spelling(self, name: str) -> str:
+        """Return an id without its case and, if it is a lone key, without its spaces and punctuation."""
+        return caseless(name) if self._keys(name) else "".join(filter(str.isalnum, caseless(name)))
+
     @cached_property
     def _spellings(self) -> set[str]:
-        return {_letters(name) for name in self.index.homes}
+        return {self._spelling(name) for name in self.index.homes}
 
     @cached_property
     def _any_peers(self) -> list[str]:
@@ -279,11 +283,6 @@ class NewItems:
             for key in enumerate(self._keys(name)):
                 groups[key].append(name)
         return groups
-
-
-def _letters(name: str) -> str:
-    """Return an id without its case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _peer_weights(groups: list[list[_Shape]]) -> Floats:
