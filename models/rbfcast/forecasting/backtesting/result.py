@@ -47,7 +47,7 @@ class Backtest(SummaryMixin):
             if cutoff["warnings"]:
                 warnings[first_row] = [Notice(**warning) for warning in cutoff["warnings"]]
             first_row += cutoff.get("rows", usual_rows)
-        return replace(self._keyed(result["table"]), warnings=warnings, sheets=self._sheets)
+        return replace(self._keyed(result["table"]), warnings=warnings, sheets=self._sheets, warned_by=["cutoff"])
 
     def _keyed(self, columns: Sheet) -> ResultTable:
         """Return the columns as a table, with a panel's several id columns after `id`."""
@@ -115,7 +115,7 @@ class Backtest(SummaryMixin):
         frame = self.scores(by).reset_index()
         cells = {name: [None if pd.isna(cell) else cell for cell in frame[name].tolist()] for name in frame.columns}
         warnings = self._warning_kinds()
-        return replace(self._keyed(cells), warnings={0: warnings} if warnings else {})
+        return replace(self._keyed(cells), warnings={0: warnings} if warnings else {}, warned_by=())
 
     def by_lead(self) -> pd.DataFrame:
         """Return `scores` by lead."""
@@ -186,7 +186,12 @@ def _in_words(scores: Scores) -> list[tuple[str, str]]:
     if (compared := scores.get("compare")) and compared["wape"] is not None:
         figures = f"WAPE {compared['wape']:.1%}, with a bias of {compared['bias']:+.1%}"
         rows = counted(compared["count"], "value")
-        topics.append(("Yours", f"{figures}; the model has {compared['model_wape']:.1%} on the same {rows}"))
+        finding = f"{figures}; the model has {compared['model_wape']:.1%} on the same {rows}"
+        if lacking := scores["count"] - compared["count"]:
+            finding += (
+                f". Yours is missing for {lacking:,} more; if those had no sales, this favors the higher forecast"
+            )
+        topics.append(("Yours", finding))
     if covered:
         topics.append(("Coverage", covered))
     return topics

@@ -14,7 +14,6 @@ from rbfcast.forecasting.presentation.workbook import MAX_CELL_TEXT, workbook_by
 
 _TIME_COLUMNS = ("timestamp", "cutoff", "ds")
 _TEXT_COLUMNS = ("id", "key", "variable", "warnings", "failed")
-_FORECAST_KEYS = ("id", "cutoff")  # the columns that tell a table's forecasts apart
 _OWN_COLUMNS = re.compile(  # that a table or a sheet may have beside a panel's keys
     r"id|step|timestamp|cutoff|ds|y|compare|variable|total|warnings|failed|count|mae|rmse|bias|wape"
     r"|(forecast|lower|upper|quantile|chance|component|path|key)(_.*)?"
@@ -36,6 +35,7 @@ class ResultTable:
         failed: Why a series has no rows, by its id.
         keys: The columns that hold a panel's keys, which are users' text.
         sheets: Gives the further sheets of a workbook, by name.
+        warned_by: The columns that say what a warning is about, where the table has them.
     """
 
     columns: dict[str, list[Any]]
@@ -43,6 +43,7 @@ class ResultTable:
     failed: Mapping[str, Notice] = field(default_factory=dict)
     keys: Sequence[str] = ()
     sheets: Callable[[], Mapping[str, dict[str, list[Any]]]] = dict
+    warned_by: Sequence[str] = ("id",)
 
     def to_csv(self) -> str:
         """Return CSV, with last columns `warnings` and `failed` if there are any.
@@ -83,7 +84,7 @@ class ResultTable:
     def _notices(self) -> dict[str, list[dict[str, Any]]]:
         warnings = []
         for row, notices in self.warnings.items():
-            key = {name: self.columns[name][row] for name in _FORECAST_KEYS if name in self.columns}
+            key = {name: self.columns[name][row] for name in self.warned_by if name in self.columns}
             warnings += [{**key, "code": notice.code, "message": notice.message} for notice in notices]
         failed = [{"id": id, "code": error.code, "message": error.message} for id, error in self.failed.items()]
         return {"warnings": warnings, "failed": failed}

@@ -15,6 +15,7 @@ _MAX_COLUMNS = 16_384
 _FIRST_DATE = datetime(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _WIDTH = 20  # characters, which show a date with its time
+_MOST_WIDTH = 100  # characters; longer text is wrapped
 
 
 def workbook_bytes(sheets: Mapping[str, Mapping[str, list[Any]]], time_columns: Collection[str] = ()) -> bytes:
@@ -24,6 +25,7 @@ def workbook_bytes(sheets: Mapping[str, Mapping[str, list[Any]]], time_columns: 
     """
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
 
     def cell(sheet: Any, value: Any) -> Any:
@@ -32,6 +34,8 @@ def workbook_bytes(sheets: Mapping[str, Mapping[str, list[Any]]], time_columns: 
         text = WriteOnlyCell(sheet, _NOT_IN_XML.sub(" ", value))
         text.data_type = "s"  # openpyxl would make "=1+1" a formula and "#N/A" an error
         text.quotePrefix = True  # and a spreadsheet would, once the cell is edited
+        if len(value) > _MOST_WIDTH:
+            text.alignment = Alignment(wrap_text=True)
         return text
 
     for columns in sheets.values():
@@ -40,8 +44,8 @@ def workbook_bytes(sheets: Mapping[str, Mapping[str, list[Any]]], time_columns: 
     for title, columns in sheets.items():
         sheet = workbook.create_sheet(title)
         sheet.freeze_panes = "A2"
-        for number in range(1, len(columns) + 1):
-            sheet.column_dimensions[get_column_letter(number)].width = _WIDTH
+        for number, (name, column) in enumerate(columns.items(), 1):
+            sheet.column_dimensions[get_column_letter(number)].width = _width([name, *column])
         sheet.append([cell(sheet, name) for name in columns])
         values = [_as_dates(column) if name in time_columns else column for name, column in columns.items()]
         for row in zip(*values, strict=True):
@@ -54,6 +58,12 @@ def workbook_bytes(sheets: Mapping[str, Mapping[str, list[Any]]], time_columns: 
 def fits_in_sheet(rows: int, columns: int) -> bool:
     """Return whether a table of this size is within the limits of one sheet."""
     return rows * columns <= _MAX_CELLS and columns <= _MAX_COLUMNS
+
+
+def _width(cells: list[Any]) -> int:
+    """Return the width of a column that shows its text."""
+    longest = max(len(cell) for cell in cells if isinstance(cell, str))
+    return min(max(longest + 1, _WIDTH), _MOST_WIDTH)
 
 
 def _check_size(columns: Mapping[str, list[Any]]) -> None:
