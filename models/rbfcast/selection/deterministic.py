@@ -17,6 +17,7 @@ from rbfcast.learners.deterministic.kernel_space import KernelSpace, is_noisy
 from rbfcast.learners.deterministic.polynomial_ode import PolynomialOde
 from rbfcast.selection import policy
 from rbfcast.selection.cross_validation import CrossValidator, Progress, Scores, SelectionResult, stage
+from rbfcast.selection.metrics import error_growth
 from rbfcast.selection.ranking import selection_from
 
 _TUNING, _EQUATIONS = "tuning the networks", "looking for equations of motion"
@@ -62,9 +63,9 @@ class DeterministicSearch:
                 best = self._tune_denoising(best, stage(progress, 0.25, 0.7, _TUNING))
         else:
             if not is_rough:
-                is_close = self._search.score(probe) < policy.CLOSE
-                steps, windows = policy.CLOSE_BACKTEST if is_close else policy.CLEAN_BACKTEST
-                self._begin(self._validator, max(self.horizon, steps), windows)
+                self._begin(self._validator, max(self.horizon, policy.CLEAN_STEPS), policy.CLEAN_WINDOWS)
+                if self._validator.score(probe) < policy.CLOSE:
+                    self._usual_growth = error_growth(self._validator.errors(probe))
             best = self._tune_plain(best, progress)
         progress(0.7, "trying other networks")
         self._try_papers(best)
@@ -91,6 +92,7 @@ class DeterministicSearch:
         """Start afresh with a backtest of so many steps."""
         self._validator = validator.resized(steps, windows)
         self._plain_handicap = plain_handicap
+        self._usual_growth = np.inf
         self._search = Search[Any](lambda network: self._loss(network, self._validator.errors(network)))
 
     def _try_equations(self, network: KernelNetwork) -> bool:
@@ -163,6 +165,9 @@ class DeterministicSearch:
         handicap = 0 if isinstance(network, DenoisingNetwork) else self._plain_handicap
         if isinstance(network, PolynomialOde):
             handicap = 0 if network.is_law and is_noisy(network.network) else policy.LONE_HANDICAP
+        # Errors that start tiny may hide an instability for longer than any window, but not how fast they grow.
+        if (excess := error_growth(errors) - self._usual_growth - policy.CHANCE_GROWTH) > 0:
+            handicap += policy.GROWTH_CHARGE * excess
         return self._validator.metric.score(errors) + handicap
 
 

@@ -35,6 +35,14 @@ def log_max_error(errors: Floats, lost: float = np.inf) -> float:
     return float(np.log(worst.clip(max=lost) + 1e-15).mean())
 
 
+def error_growth(errors: Floats) -> float:
+    """How much the log of the worst error so far grows, on average, over the later half of a window; 0 if unknown."""
+    worst = np.fmax.accumulate(np.abs(errors), axis=1) + 1e-15
+    growth = np.log(worst[:, -1] / worst[:, errors.shape[1] // 2])
+    known = growth[~np.isnan(growth) & ~np.isnan(errors[:, -1])]
+    return float(known.mean()) if len(known) else 0.0
+
+
 def mean_error(errors: Floats) -> float:
     """The mean absolute error, with recent windows counting more."""
     counts = (~np.isnan(errors)).sum(axis=1)

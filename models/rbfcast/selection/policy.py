@@ -49,9 +49,12 @@ SEARCH_WINDOWS = 24  # half the usual: rolling them is most of the search's time
 SEARCH_TURNS = 8  # decorrelation times ahead, within the next bounds
 SEARCH_STEPS = (60, 400)
 NOISY_STEPS = 120  # at least: the first steps show only the noise
-# Steps and windows without noise. A slow instability takes the longer to show, the smaller the first error is.
-CLEAN_BACKTEST, CLOSE_BACKTEST = (160, 16), (450, 8)
-CLOSE = -12.0  # a probe's score below which the second is used
+CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # an instability takes long to outgrow a tiny first error
+CLOSE = -8.0  # a probe's score below which its errors grow as the system's own do, to the end of a window
+CHANCE_GROWTH, GROWTH_CHARGE = (
+    0.7,
+    5.0,
+)  # of log error: growth beyond the probe's by more than this counts so many times
 LEAST_NOISE = 2e-4  # standard deviations of a first step's error, below which denoising gains nothing
 LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
 

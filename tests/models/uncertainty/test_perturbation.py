@@ -206,6 +206,6 @@ def test_what_a_filter_leaves_of_the_noise_has_the_kalman_filters_variance():
     variance = 1.0
     for _ in range(60):
         variance = 1 / (1 / (slope**2 * variance + ratio) + 1)
-    assert transition.leftover_noise(WAVE[:60, None], np.ones((60, 1), bool), noise((3000, 2, 60, 1)))[:, -1].var() == pytest.approx(
-        variance, rel=0.08
-    )
+    assert transition.leftover_noise(WAVE[:60, None], np.ones((60, 1), bool), noise((3000, 2, 60, 1)))[
+        :, -1
+    ].var() == pytest.approx(variance, rel=0.08)

@@ -113,6 +113,10 @@ def _contributions(contributions: list[Contribution]) -> list[tuple[str, str]]:
 
 def _chosen(report: Report, frequency: str | None) -> str:
     networks, best = report["networks"], report["networks"][0]
+    if "hidden_variables" in best:
+        hidden = f" with {counted(best['hidden_variables'], 'hidden variable')}" if best["hidden_variables"] else ""
+        fit = "follow the series as its law" if best["law"] else "approximate the series"
+        return f"Equations of motion of degree {best['flow_degree']}{hidden}, which {fit}."
     kinds = ", ".join(
         counted(count, _MEMBERS.get(method, f"{method} model"))
         for method, count in Counter(network["method"] for network in networks).items()
