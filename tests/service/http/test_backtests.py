@@ -118,4 +118,4 @@ def test_the_client_gets_the_networks_of_the_stored_model(service, client, tmp_p
     assert model.networks == rbfcast.load(tmp_path / "model").networks
     assert service.http.get("/models/nobody/networks").status_code == 404
     schemas = service.http.get("/openapi.json").json()["components"]["schemas"]
-    assert set(schemas["ExportedNetwork"]["properties"]) == set(model.networks[0])
+    assert set(schemas["ExportedNetwork"]["properties"]) == {*model.networks[0], "low_weights"}

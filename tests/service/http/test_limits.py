@@ -14,7 +14,10 @@ def test_each_limit_is_a_setting(strict, quick):
     for request, words in [
         ({"json": quick | {"series": [1] * 301}}, "number 301; the limit is 300"),
         ({"json": quick | {"series": [1] * 2000}}, "the body's items number"),
-        ({"json": quick | {"series": [1] * 280, "timestamps": gappy[:280]}}, "first time to the last number 319"),
+        (
+            {"json": quick | {"series": [1] * 280, "timestamps": gappy[:280], "absent": "gap"}},
+            "first time to the last number 319",
+        ),
         ({"json": quick | {"horizon": 51}}, "horizon is 51; give a whole number from 1 to 50"),
         ({"json": quick | {"series": [[[1]]]}}, "nested 4 deep; the limit is 3"),
         ({"content": '[{"a": [[1]]}]'}, "nested 4 deep; the limit is 3"),

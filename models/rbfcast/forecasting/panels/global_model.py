@@ -141,9 +141,9 @@ class PooledFit:
 
 
 def _returns_slowly(values: Floats) -> bool:
-    """Return whether a series is longer than the usual window, and comes back to its mean only after many steps."""
+    """Return whether a series can fill the long window, and comes back to its mean only after many steps."""
     recent = values[-_SLOW_ROWS:]
-    if len(recent) <= window_rows(()) or not np.ptp(recent):
+    if len(recent) < _SLOW_ROWS or not np.ptp(recent):
         return False
     centered = (recent - recent.mean()) / np.ptp(recent)
     return bool(_SLOW[0] < centered[1:] @ centered[:-1] / (centered @ centered) < _SLOW[1])

@@ -60,7 +60,7 @@ class AutonomousDynamics:
         return batch
 
     def filter_errors(self, batch: ForecastBatch, count: int) -> Floats | None:
-        """Return `StateEstimator.largest_innovations`, in units of each variable's range; None if there is no such filter."""
+        """Return `StateEstimator.largest_innovations`, over each variable's range; None with no such filter."""
         for part in self.around:
             if isinstance(part, StateEstimator):
                 return part.largest_innovations(batch, count)
