@@ -83,7 +83,13 @@ def scores(values, training):
     forecasts = []
     for outliers in (None, "keep"):
         model = rbfcast.fit(values[:training], outliers=outliers)
-        forecasts.append(np.array([model.predict(HORIZON, series=values[:origin]).forecast for origin in origins]))
+        answers = [model.predict(HORIZON, series=values[:origin]) for origin in origins]
+        forecasts.append(np.array([answer.forecast for answer in answers]))
+        aside = model.report["set_aside"]
+        codes = {warning.code for answer in answers for warning in answer.warnings}
+        if not (aside["start"] or aside["count"] or aside["shifts"] or codes & {"set_aside", "level_shift"}):
+            break  # Every value was believed, as it would be with `keep`.
+    forecasts = [forecasts[0], forecasts[-1]]
     forecasts.append(peers.tuned_kernel_ridge(values[:training], False)(values, origins, HORIZON))
     return [valid_steps(forecast, values, origins) for forecast in forecasts]
 

@@ -26,8 +26,9 @@ def assert_same(forecast, expected):
 
 
 def facts(summary):
-    """Each topic of a summary with its figures, but for those of the backtest, which are now given otherwise."""
-    return [(line["topic"], line["topic"] == "Backtest" or re.findall(r"\d+", line["text"])) for line in summary]
+    """Each topic of a summary with its figures, but for those that are now given in percent or in calendar units."""
+    reworded = ("Chose", "Backtest")
+    return [(line["topic"], line["topic"] in reworded or re.findall(r"\d+", line["text"])) for line in summary]
 
 
 def test_a_joblib_file_opens():
