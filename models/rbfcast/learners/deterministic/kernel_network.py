@@ -26,7 +26,7 @@ from rbfcast.rbf.precise_network import PreciseNetwork
 from rbfcast.rbf.ridge import solve_positive, solve_restricted
 
 LEAST_RIDGE = 1e-14  # that float64 can resolve; with less, an interpolating network is in double-double
-_SPREAD_AXES = 8  # the strongest, along which samples are spread
+_MANY_STATES, _SPREAD_AXES = 4000, 8  # beyond so many, samples are spread along the strongest axes alone, for speed
 _OVERSAMPLING = 5  # times as many samples as centers are looked at on a long series
 _AXIS_SAMPLES = 2000  # states that set the projection
 _STARTING_RIDGE = 2e-4  # of the network that denoising starts from, which has learnt the noise too
@@ -118,7 +118,8 @@ class KernelNetwork(Learner):
     def _interpolating(self, inputs: Floats, targets: Floats) -> Network:
         """Return a network with a center at each sample, thinned by farthest-point sampling if there are too many."""
         if len(inputs) > self.samples:
-            chosen = farthest_first(np.ascontiguousarray(inputs.T[-_SPREAD_AXES:]), self.samples)
+            axes = inputs.T[-_SPREAD_AXES:] if len(inputs) > _MANY_STATES else inputs.T
+            chosen = farthest_first(np.ascontiguousarray(axes), self.samples)
             inputs, targets = inputs[chosen], targets[chosen]
         units = self._units(inputs)
         if self.ridge < LEAST_RIDGE:
