@@ -82,11 +82,14 @@ class DeterministicSearch:
 
     def _shows_noise(self, best: KernelNetwork) -> bool:
         """Return whether no probe predicts the next step almost exactly, and the best does as well with a ridge."""
-        first_errors = [np.nanmedian(self._validator.errors(probe)[:, 0]) for probe in self.scores]
-        if min(first_errors) < policy.LEAST_NOISE * self._validator.deviation:
+        if min(map(self._first_error, self.scores)) < policy.LEAST_NOISE * self._validator.deviation:
             return False
         ridged = best if is_noisy(best) else replace(best, ridge=kernel_space.PROBE_RIDGES[1])
-        return not self._is_clearly_better(best, ridged)
+        is_closer = np.log(self._first_error(ridged) / self._first_error(best)) > policy.CLEAR_GAIN
+        return not (is_closer or self._is_clearly_better(best, ridged))
+
+    def _first_error(self, network: Learner) -> float:
+        return float(np.nanmedian(self._validator.errors(network)[:, 0]))
 
     def _begin(self, validator: CrossValidator, steps: int, windows: int, plain_handicap: float = 0) -> None:
         """Start afresh with a backtest of so many steps."""

@@ -17,7 +17,7 @@ from rbfcast.rbf.precise_network import PRECISE_SHAPES
 
 # The order in which `KernelSpace.schedule` visits the dimensions.
 SMALL_SCHEDULE = ("embedding", "symmetry", "ridge", "power", "delay", "sharpness", "shape", "fading")  # on a subset
-FULL_SCHEDULE = ("ridge", "embedding", "sharpness", "symmetry")
+FULL_SCHEDULE = ("long_embedding", "ridge", "embedding", "sharpness", "symmetry")
 PRECISE_SCHEDULE = ("sharpness", "embedding", "delay")
 DENOISING_SCHEDULE = ("symmetry", "embedding", "denoising_ridge", "power", "delay")
 DENOISING_SYSTEM_SCHEDULE = ("embedding", "denoising_ridge", "noise_ratio", "sharpness", "symmetry")
@@ -33,6 +33,7 @@ NOISE_RATIOS = (1e-4, 2e-3)  # the model error's variance over the noise's; a wh
 LAGS_PER_TURN = (40, 12, 4)  # in a decorrelation time; they set the delays, as finely sampled series need a stride
 
 # States.
+LONG_DIMENSION = 24
 RANK = 24  # principal axes of a state that units see; the weaker ones hold next to nothing
 FINELY_SAMPLED = 24  # steps in a decorrelation time, above which the search starts from the middle delay
 CHANGE_LAG, CHANGES_PER_TURN = 4, 4  # a change over four steps stands above noise; four deviations make a turn
@@ -111,6 +112,7 @@ class KernelSpace:
         """Return the dimensions of these names, in order."""
         dimensions: dict[str, Dimension[KernelNetwork]] = {
             "embedding": Ladder(self._by_dimension),
+            "long_embedding": Choice(self._long),
             "delay": Ladder(self._by_delay),
             "ridge": Ladder(vary("ridge", RIDGES)),
             "denoising_ridge": Ladder(vary("ridge", [ridge for ridge in RIDGES if ridge > NOISE_FREE])),
@@ -231,6 +233,12 @@ class KernelSpace:
 
     def _by_dimension(self, network: KernelNetwork) -> list[KernelNetwork]:
         return self._with_embeddings(network, vary("dimension", self.embedding_dimensions)(network.embedding))
+
+    def _long(self, network: KernelNetwork) -> list[KernelNetwork]:
+        """Return a short state made long, which few samples cannot fill and no ladder may reach."""
+        if network.embedding.dimension >= LONG_DIMENSION // 2:
+            return []
+        return [longer for longer in self._by_dimension(network) if longer.embedding.dimension == LONG_DIMENSION]
 
     def _by_delay(self, network: KernelNetwork) -> list[KernelNetwork]:
         return self._with_embeddings(network, vary("delay", self.delays)(network.embedding))
