@@ -47,7 +47,7 @@ def assemble_model(
     exponent = None
     if system and lawful:
         exponent = largest_exponent(
-            system.dynamics, system.view(context.shift_adjusted), evidence.interval_model.perturbation
+            system.dynamics, system.attractor(context.shift_adjusted), evidence.interval_model.perturbation
         )
     report: Report = {
         "networks": networks,

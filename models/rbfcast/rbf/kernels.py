@@ -91,15 +91,21 @@ def activate(point: Floats, columns: Floats, rates: Floats, shape: int, out: Flo
                 out[unit] *= powers[int(columns[axis, unit])]
         return
     squared_distances(point, columns, out)
+    _respond_at(out, rates, shape)
+
+
+@compiled
+def _respond_at(squares: Floats, rates: Floats, shape: int) -> None:
+    """Replace each unit's squared distance by its response."""
     if shape == GAUSSIAN:
-        for unit in range(len(out)):
-            out[unit] = decay(out[unit] * rates[unit])
+        for unit in range(len(squares)):
+            squares[unit] = decay(squares[unit] * rates[unit])
     elif shape == RATIONAL:
-        for unit in range(len(out)):
-            out[unit] = _rational(out[unit], rates[unit])
+        for unit in range(len(squares)):
+            squares[unit] = _rational(squares[unit], rates[unit])
     else:
-        for unit in range(len(out)):
-            out[unit] = _multiquadric(out[unit], rates[unit])
+        for unit in range(len(squares)):
+            squares[unit] = _multiquadric(squares[unit], rates[unit])
 
 
 @compiled
@@ -194,6 +200,34 @@ def activation_matrix(points: Floats, columns: Floats, rates: Floats, shape: int
     spare = np.empty(len(rates))
     for row in range(len(points)):
         respond(points[row], columns, rates, shape, odd, out[row, : row + 1 if lower else len(rates)], spare)
+    return out
+
+
+@compiled
+def _falloff(activations: Floats, squares: Floats, rates: Floats, shape: int) -> None:
+    """Replace each unit's squared distance in `squares` by -dk/dq, where k is its response and q is as in `Units`."""
+    if shape == GAUSSIAN:
+        for unit in range(len(squares)):
+            squares[unit] = activations[unit]
+    elif shape == RATIONAL:
+        for unit in range(len(squares)):
+            base = 1 - 0.25 * squares[unit] * rates[unit]
+            squares[unit] = (activations[unit] * base) ** 2 * base
+    else:
+        for unit in range(len(squares)):
+            squares[unit] = activations[unit] ** 3
+
+
+@compiled
+def activations_and_falloffs(points: Floats, columns: Floats, rates: Floats, shape: int) -> Floats:
+    """Return the design matrix of even units that are not flat, and their `_falloff`; shape (2, points, units)."""
+    out = np.empty((2, len(points), len(rates)))
+    for row in range(len(points)):
+        squared_distances(points[row], columns, out[1, row])
+        for unit in range(len(rates)):
+            out[0, row, unit] = out[1, row, unit]
+        _respond_at(out[0, row], rates, shape)
+        _falloff(out[0, row], out[1, row], rates, shape)
     return out
 
 

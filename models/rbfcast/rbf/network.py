@@ -1,14 +1,15 @@
 """The Gaussian network: f(x) = sum_j w_j exp(-|x - v_j|² / (2 sigma_j²))."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbfcast.core.arrays import Floats, spread_evenly
-from rbfcast.rbf.kernels import MOST_DEGREE, SHAPES, activation_matrix
+from rbfcast.rbf.kernels import MOST_DEGREE, SHAPES, activation_matrix, activations_and_falloffs
 
 _CHUNK_CELLS = 2_000_000  # of a design matrix held at once
-_CACHED_ROWS = 256  # of one that is passed over several times, so that it stays in the processor's cache
+_CACHED_ROWS = 128  # of one that is passed over several times, so that it stays in the processor's cache
 _RIDGES = 10.0 ** np.arange(-14, -1)  # relative to the Gram matrix's largest eigenvalue
 
 
@@ -72,27 +73,43 @@ class Network:
 
     def slopes(self, inputs: Floats) -> Floats:
         """Return the gradient of each output at each input; shape (samples, outputs, inputs)."""
+        return self.linearized(inputs)[1]
+
+    def linearized(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """Return the outputs and the `slopes`, from one pass over the units."""
         units = self.units
-        weights = self.weights
-        if units.shape == "flat":
-            lowered = [(units.centers - axis).clip(0) for axis in np.eye(inputs.shape[1])]
-            designs = [replace(units, centers=exponents).activations(inputs) for exponents in lowered]
-            return np.stack([d @ (weights * e[:, None]) for d, e in zip(designs, units.centers.T, strict=True)], -1)
-        if not len(units):
-            return np.zeros((len(inputs), weights.shape[1], inputs.shape[1]))
+        if units.shape == "flat" or not len(units):
+            return self(inputs), self._monomial_slopes(inputs)
         augmented = np.column_stack([units.centers, np.ones(len(units))])
-        scaled_weights = weights / units.widths[:, None] ** 2
+        scaled_weights = self.weights / units.widths[:, None] ** 2
         weighted_centers = (augmented[:, None] * scaled_weights[:, :, None]).reshape(len(units), -1)
-        total = np.zeros((len(inputs), weights.shape[1], inputs.shape[1]))
-        even = replace(units, odd=False)
+        layer = np.ascontiguousarray(units.centers.T), units.rates, SHAPES.index(units.shape)
+        outputs = np.zeros((len(inputs), self.weights.shape[1]))
+        slopes = np.zeros((*outputs.shape, inputs.shape[1]))
         for rows in (slice(start, start + _CACHED_ROWS) for start in range(0, len(inputs), _CACHED_ROWS)):
-            for points in (inputs[rows], -inputs[rows]) if units.odd else (inputs[rows],):
-                derivative = even.activations(points)  # becomes -dk/dq
-                if units.shape != "gaussian":
-                    derivative *= np.sqrt(np.sqrt(derivative)) if units.shape == "rational" else derivative * derivative
-                sums = (derivative @ weighted_centers).reshape(len(points), weights.shape[1], -1)
-                total[rows] += sums[..., :-1] - sums[..., -1:] * points[:, None]
-        return total
+            for sign in (1, -1) if units.odd else (1,):
+                points = np.ascontiguousarray(sign * inputs[rows])
+                responses, falloffs = activations_and_falloffs(points, *layer)
+                outputs[rows] += sign * (responses @ self.weights)
+                sums = (falloffs @ weighted_centers).reshape(len(points), outputs.shape[1], -1)
+                slopes[rows] += sums[..., :-1] - sums[..., -1:] * points[:, None]
+        return outputs, slopes
+
+    def _monomial_slopes(self, inputs: Floats) -> Floats:
+        """Return the `slopes` of flat units, whose centers are their exponents."""
+        exponents = self.units.centers
+        slopes = np.zeros((len(inputs), self.weights.shape[1], inputs.shape[1]))
+        for axis, lowering in enumerate(np.eye(exponents.shape[1])):
+            lowered = replace(self.units, centers=(exponents - lowering).clip(0))
+            slopes[..., axis] = lowered.activations(inputs) @ (self.weights * exponents[:, [axis]])
+        return slopes
+
+
+def by_finite_differences(function: Callable[[Floats], Floats], inputs: Floats, nudges: Floats) -> tuple[Floats, Floats]:
+    """Return a function's outputs and its slopes, with each column of the inputs nudged by so much."""
+    outputs = function(inputs)
+    changes = [function(inputs + nudge) - outputs for nudge in np.diag(nudges)]
+    return outputs, np.stack(changes, axis=-1) / nudges
 
 
 def solve_weights(units: Units, inputs: Floats, targets: Floats) -> tuple[Network, float]:

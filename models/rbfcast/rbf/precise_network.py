@@ -11,7 +11,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.rbf.kernels import SHAPES, on_grid, precise_kernel_matrix, precise_outputs
-from rbfcast.rbf.network import Network, Units
+from rbfcast.rbf.network import Network, by_finite_differences, Units
 from rbfcast.rbf.precise_cholesky import factorize, substitute
 
 PRECISE_SHAPES = ("rational", "multiquadric")  # that need no exponential
@@ -44,9 +44,8 @@ class PreciseNetwork(Network):
     def __call__(self, inputs: Floats) -> Floats:
         return precise_outputs(np.ascontiguousarray(inputs), *_layout(self.units), self.pairs)
 
-    def slopes(self, inputs: Floats) -> Floats:
-        outputs = self(inputs)
-        return np.stack([(self(inputs + nudge) - outputs) / _NUDGE for nudge in _NUDGE * np.eye(inputs.shape[1])], -1)
+    def linearized(self, inputs: Floats) -> tuple[Floats, Floats]:
+        return by_finite_differences(self, inputs, np.full(inputs.shape[1], _NUDGE))
 
     @cached_property
     def pairs(self) -> Floats:

@@ -49,24 +49,13 @@ class DeterministicSearch:
     def select(self, probe: KernelNetwork, progress: Progress) -> SelectionResult:
         """Search on from a probe, and return the ensemble of the best networks."""
         space = self._space
-        is_rough = self._shows_noise(probe)
-        denoises = is_rough and space.can_denoise(probe) and probe.embedding.span <= kernel_space.WIDEST_DENOISED
-        best = space.plain_start(probe)
-        if denoises:
-            probe = replace(probe, ridge=max(probe.ridge, kernel_space.PROBE_RIDGES[1]))
-            best = space.plain_start(probe)
+        if self._shows_noise(probe):
             handicap = policy.PLAIN_HANDICAP if space.variables == 1 else 0
-            self._begin(self._validator, max(self.horizon, policy.NOISY_STEPS), policy.SEARCH_WINDOWS, handicap)
-            progress(0.15, _EQUATIONS)
-            has_law = self._try_equations(space.small_fit(probe))
-            if not has_law:
-                best = self._tune_denoising(best, stage(progress, 0.25, 0.7, _TUNING))
+            self._begin(self._validator, self._steps(probe, policy.NOISY_STEPS), policy.SEARCH_WINDOWS, handicap)
+            best = self._tune_rough(replace(probe, ridge=max(probe.ridge, kernel_space.PROBE_RIDGES[1])), progress)
         else:
-            if not is_rough:
-                self._begin(self._validator, max(self.horizon, policy.CLEAN_STEPS), policy.CLEAN_WINDOWS)
-                if self._validator.score(probe) < policy.CLOSE:
-                    self._usual_growth = error_growth(self._validator.errors(probe))
-            best = self._tune_plain(best, progress)
+            self._begin(self._validator, self._steps(probe, policy.CLEAN_STEPS), policy.CLEAN_WINDOWS)
+            best = self._tune_clean(probe, progress)
         progress(0.7, "trying other networks")
         self._try_papers(best)
 
@@ -80,13 +69,24 @@ class DeterministicSearch:
         )
         return selection_from(self._validator, self.scores, pick, self._loss)
 
-    def _shows_noise(self, best: KernelNetwork) -> bool:
-        """Return whether no probe predicts the next step almost exactly, and the best does as well with a ridge."""
+    def _shows_noise(self, probe: KernelNetwork) -> bool:
+        """Return whether no probe predicts the next step almost exactly, and less ridge does not help one at full size.
+
+        To a small network, what it has too few samples to follow looks like noise.
+        """
         if min(map(self._first_error, self.scores)) < policy.LEAST_NOISE * self._validator.deviation:
             return False
-        ridged = best if is_noisy(best) else replace(best, ridge=kernel_space.PROBE_RIDGES[1])
-        is_closer = np.log(self._first_error(ridged) / self._first_error(best)) > policy.CLEAR_GAIN
-        return not (is_closer or self._is_clearly_better(best, ridged))
+        exact, ridged = (self._space.full_size(replace(probe, ridge=ridge)) for ridge in kernel_space.PROBE_RIDGES[:2])
+        return bool(np.log(self._first_error(ridged) / self._first_error(exact)) < policy.CLOSER)
+
+    def _steps(self, probe: KernelNetwork, least: int) -> int:
+        """Return the steps to backtest. Far fewer will do for a system that is lost at once, and more would blur it."""
+        worst = np.fmax.accumulate(self._validator.errors(probe), axis=1)
+        lasting = float(np.median((~(worst >= policy.LOST * self._validator.deviation)).sum(axis=1)))
+        usual = max(self.horizon, least)
+        if lasting >= self.horizon:
+            return usual
+        return min(usual, max(int(policy.OUTLASTING * (lasting + 1)), self._validator.options.lead or 1))
 
     def _first_error(self, network: Learner) -> float:
         return float(np.nanmedian(self._validator.errors(network)[:, 0]))
@@ -111,15 +111,18 @@ class DeterministicSearch:
                 break
         return False
 
-    def _tune_plain(self, start: KernelNetwork, progress: Progress) -> KernelNetwork:
+    def _tune_clean(self, probe: KernelNetwork, progress: Progress) -> KernelNetwork:
         """Tune a plain network on a subset, try its rivals, and tune it on all samples unless they are far ahead."""
         space = self._space
         search = self._search
-        if len(space.series) <= start.samples:  # The subset is all there is, which leaves time for a second round.
-            start = search.run(space.full_size(start), space.schedule(kernel_space.SMALL_SCHEDULE))
+        if self._validator.score(probe) < policy.CLOSE:
+            self._usual_growth = error_growth(self._validator.errors(probe))
+        start = space.plain_start(probe)
         schedule = space.schedule(kernel_space.SMALL_SCHEDULE)
+        if len(space.series) <= start.samples:  # The subset is all there is, which leaves time for a second round.
+            start = search.run(space.full_size(start), schedule)
         small: KernelNetwork = search.run(start, schedule, stage(progress, 0.15, 0.35, _TUNING))
-        search.rank(polynomial_maps(space, small))
+        search.rank([rival for rival in polynomial_maps(space, small) if not self._is_unstable(rival, small)])
         precise = space.precise(small, wider=True) if self._is_near_best(small, policy.PRECISION_GAIN) else None
         if precise and self._is_clearly_better(precise, small):
             search.run(precise, space.schedule(kernel_space.PRECISE_SCHEDULE))
@@ -141,22 +144,37 @@ class DeterministicSearch:
     def _is_near_best(self, network: Learner, margin: float) -> bool:
         return self._search.score(network) < min(self.scores.values()) + margin
 
-    def _tune_denoising(self, plain: KernelNetwork, progress: Callable[[float], None]) -> KernelNetwork:
-        """Tune a denoising network. Return it, unless a plain one does better and is tuned instead."""
+    def _is_unstable(self, polynomial: Learner, network: KernelNetwork) -> bool:
+        """Return whether a polynomial's errors grow far faster than a close network's. No ridge damps a polynomial."""
+        errors = self._validator.errors
+        excess = error_growth(errors(polynomial)) - error_growth(errors(network))
+        return self._validator.score(network) < policy.CLOSE and excess > policy.UNSTABLE_GROWTH
+
+    def _tune_rough(self, probe: KernelNetwork, progress: Progress) -> KernelNetwork:
+        """Look for a law. Failing that, tune a denoising network or a plain one on all samples, whichever leads."""
         space = self._space
-        if space.variables == 1:
-            schedule = space.schedule(kernel_space.DENOISING_SCHEDULE)
-            tuned = self._search.run(space.denoising_start(plain), schedule, progress)
-            others = space.unlike_networks(tuned, plain)
-        else:
-            schedule = space.schedule(kernel_space.DENOISING_SYSTEM_SCHEDULE)
-            tuned = self._search.run(space.denoising_system_start(plain), schedule, progress)
-            others = [space.full_size(plain)]
-        best: KernelNetwork = self._search.rank([tuned, *others])[0]
+        search = self._search
+        progress(0.15, _EQUATIONS)
+        if self._try_equations(space.small_fit(probe)):
+            return space.plain_start(probe)
+        best: KernelNetwork = search.run(space.full_size(probe), space.schedule(["ridge"]))
+        start = space.denoising_start(probe)
+        if space.can_denoise(probe) and (space.variables > 1 or search.score(start) < search.score(best)):
+            best = search.rank([best, *self._tune_denoising(start, probe, stage(progress, 0.25, 0.6, _TUNING))])[0]
         if not isinstance(best, DenoisingNetwork):
-            best = self._search.run(best, space.schedule(kernel_space.FULL_SCHEDULE))
-        self._search.rank(polynomial_maps(space, best))
+            best = search.run(best, space.schedule(kernel_space.SMALL_SCHEDULE), stage(progress, 0.6, 0.7, _TUNING))
+        search.rank(polynomial_maps(space, best))
         return best
+
+    def _tune_denoising(
+        self, start: KernelNetwork, probe: KernelNetwork, progress: Callable[[float], None]
+    ) -> list[KernelNetwork]:
+        """Return a tuned denoising network and, for one variable, unlike ones around it."""
+        space = self._space
+        if space.variables > 1:
+            return [self._search.run(start, space.schedule(kernel_space.DENOISING_SYSTEM_SCHEDULE), progress)]
+        tuned = self._search.run(start, space.schedule(kernel_space.DENOISING_SCHEDULE), progress)
+        return [tuned, *space.unlike_networks(tuned, probe)]
 
     def _try_papers(self, tuned: KernelNetwork) -> None:
         """Try the papers' networks, and refine those that come near enough to the best for that to matter."""

@@ -51,11 +51,12 @@ SEARCH_STEPS = (60, 400)
 NOISY_STEPS = 120  # at least: the first steps show only the noise
 CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # an instability takes long to outgrow a tiny first error
 CLOSE = -8.0  # a probe's score below which its errors grow as the system's own do, to the end of a window
-CHANCE_GROWTH, GROWTH_CHARGE = (
-    0.7,
-    5.0,
-)  # of log error: growth beyond the probe's by more than this counts so many times
+# Growth of the log error beyond the probe's by more than the first counts as many times as the second.
+CHANCE_GROWTH, GROWTH_CHARGE = 0.7, 5.0
+UNSTABLE_GROWTH = 4.0  # beyond a tuned network's, at which a polynomial is left out
 LEAST_NOISE = 2e-4  # standard deviations of a first step's error, below which denoising gains nothing
+CLOSER = 0.4  # in the log of that error: what less ridge gains where there is no noise
+OUTLASTING = 4  # times the steps that the best probe lasts; no network lasts longer
 LOST = 0.6  # standard deviations of error, after which a forecast's size no longer counts
 
 # Their search and ensemble. Margins are differences of log error.

@@ -5,20 +5,18 @@ from rbfcast.core.reports.dynamics import DynamicsReport, shows_chaos
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.study.cleaned import cleaned
-from rbfcast.learners.recursive.autonomous import AutonomousDynamics
+from rbfcast.learners.recursive.autonomous import ATTRACTOR_ROWS, AutonomousDynamics
 from rbfcast.preprocessing.transforms import Rescale
 from rbfcast.selection.accuracy import explains
 from rbfcast.uncertainty.lyapunov import free_runs
 from rbfcast.uncertainty.nonlinearity import surrogate_test
 from rbfcast.uncertainty.spectrum import NO_SPECTRUM, Spectrum, chaotic_spectrum, regular_spectrum
 
-_ROWS = 10_000  # the latest ones
-
 
 def dynamics_report(fitted: FittedModel) -> DynamicsReport:
     """Analyze the end of the training series, without what the fit set aside."""
     history = fitted.history
-    series = cleaned(fitted, history.tail(min(history.end - fitted.first_learnt, _ROWS))).series
+    series = cleaned(fitted, history.tail(min(history.end - fitted.first_learnt, ATTRACTOR_ROWS))).series
     with one_thread():
         spectrum = _spectrum(fitted, series)
         return DynamicsReport(

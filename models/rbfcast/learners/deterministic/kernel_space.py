@@ -163,10 +163,13 @@ class KernelSpace:
         return self._resized(network, min(tuned.samples, PRECISE_SAMPLES))
 
     def can_denoise(self, network: KernelNetwork) -> bool:
-        return network.embedding.lead == 1 and self.variables <= MOST_DENOISED
+        embedding = network.embedding
+        return embedding.lead == 1 and embedding.span <= WIDEST_DENOISED and self.variables <= MOST_DENOISED
 
     def denoising_start(self, plain: KernelNetwork) -> KernelNetwork:
-        """Return the denoising network that the search starts from for one variable."""
+        """Return the denoising network that the search starts from."""
+        if self.variables > 1:
+            return self._denoising_system_start(plain)
         dimension = self.options.dimension or min(plain.embedding.dimension, NOISY_DIMENSION)
         return DenoisingNetwork(
             replace(plain.embedding, dimension=dimension),
@@ -180,7 +183,7 @@ class KernelSpace:
             seed=plain.seed,
         )
 
-    def denoising_system_start(self, plain: KernelNetwork) -> KernelNetwork:
+    def _denoising_system_start(self, plain: KernelNetwork) -> KernelNetwork:
         """Return the same for several variables. Their state needs few lags, so the network is small and smooth."""
         dimension = plain.embedding.dimension if plain.level_free else self.embedding_dimensions[0]
         return DenoisingNetwork(

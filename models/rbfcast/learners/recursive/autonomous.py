@@ -14,6 +14,8 @@ from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.flow import StateEstimator
 
+ATTRACTOR_ROWS = 10_000
+
 
 @dataclass(frozen=True, eq=False)
 class AutonomousDynamics:
@@ -47,6 +49,10 @@ class AutonomousDynamics:
             else:
                 series = series.mapped(part.transform.forward)
         return series
+
+    def attractor(self, series: Series) -> Series:
+        """Return the `view` of the series' end, which is enough to know its attractor by."""
+        return self.view(series.tail(ATTRACTOR_ROWS))
 
     def smoothed(self, run: Series) -> Floats:
         """Return one run's values without their noise, in the user's units. The targets' columns are filled."""

@@ -15,10 +15,12 @@ from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import PackedEnsemble
 from rbfcast.learners.recursive.transitions import TransitionModel
 from rbfcast.rbf.kalman import Readings, Track, smoothed_states, track
+from rbfcast.rbf.network import by_finite_differences
 from rbfcast.rbf.rolling import integrate
 from rbfcast.rbf.vector_field import MAX_STATE, VectorField
 
 _FILTERED_STEPS, _LEAST_STEPS = 300, 24  # of the usual size, that the filter reads at most, and that it needs
+_BLOCK_ROWS = 10_000  # that are smoothed at once, as the filter keeps a matrix for each substep
 _NUDGE = 1e-6  # of the finite differences
 
 
@@ -45,10 +47,9 @@ class FlowPredictor(Predictor):
         integrate(paths, 1, self.field, self.offset, self.scale, limits, np.empty((len(paths), 0, self.predicted)))
         return paths[:, 0, 1]
 
-    def slopes(self, values: Floats) -> Floats:
-        steps = self.one_step(values)
-        nudged = [self.one_step(values + nudge) - steps for nudge in np.diag(_NUDGE * self.scale)]
-        return np.stack(nudged, axis=-1) / (_NUDGE * self.scale[:, None])
+    def linearized(self, values: Floats) -> tuple[Floats, Floats]:
+        steps, slopes = by_finite_differences(self.one_step, values, _NUDGE * self.scale)
+        return steps, slopes * self.scale / self.scale[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,16 @@ class FlowTransitionModel(TransitionModel):
         return True
 
     @property
-    def perturbed_rows(self) -> int:
+    def filtered_rows(self) -> int:
         return _FILTERED_STEPS * self.stride
+
+    @property
+    def perturbed_rows(self) -> int:
+        return self.filtered_rows
+
+    @property
+    def knows_its_error(self) -> bool:
+        return True
 
     @property
     def shock_share(self) -> float:
@@ -121,7 +130,7 @@ class FlowDynamics(Dynamics):
 
     @property
     def memory(self) -> int:
-        return self.transitions[0].perturbed_rows
+        return self.transitions[0].filtered_rows
 
     def _gaps(self, batch: ForecastBatch) -> Flags:
         return np.zeros(batch.observed.shape, bool)  # `StateEstimator` has filled them
@@ -165,9 +174,16 @@ class StateEstimator(Wrapper):
         return paths[..., : self._flow.measured]
 
     def states(self, series: Series) -> Series:
-        """Return the series of the likeliest whole states, given all the readings of each run."""
-        runs = [smoothed_states(self._flow.track(run.values, run.observed)) for run in series.runs()]
-        values = self._flow.unscaled(np.concatenate(runs))
+        """Return the series of the likeliest whole states, given the readings before and after each in its run."""
+        margin = self.inner.memory
+        blocks = []
+        for run in series.runs():
+            for first in range(0, len(run), _BLOCK_ROWS):
+                before = min(first, margin)
+                rows = slice(first - before, first + _BLOCK_ROWS + margin)
+                states = smoothed_states(self._flow.track(run.values[rows], run.observed[rows]))
+                blocks.append(states[before : before + _BLOCK_ROWS])
+        values = self._flow.unscaled(np.concatenate(blocks))
         return Series(
             values, np.ones(values.shape, bool), state_schema(values.shape[1]), start=series.start, joins=series.joins
         )

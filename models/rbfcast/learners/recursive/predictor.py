@@ -134,17 +134,26 @@ class Predictor:
             sums = np.convolve((values[:-1, 0] - self.offset) / self.scale, weights, "valid") + self.linear[-1, 0]
             return np.asarray(sums[: len(values) - len(weights), None] * self.scale + self.offset)
         states = self._states(values)
-        first_row = slice(self.predicted)
-        linear = states @ self.linear[:-1, first_row] + self.linear[-1, first_row]
-        outputs = self.network(states @ self.projection)[:, first_row] + linear
-        return np.asarray(outputs * self.scale[first_row] + self.offset[first_row])
+        return self._outputs(states, self.network(states @ self.projection))
+
+    def linearized(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return `one_step`, and its Jacobian by the state in scaled units, of shape (rows, predicted, taps)."""
+        states = self._states(values)
+        outputs, inner = self.network.linearized(states @ self.projection)
+        rows, rank = len(states), inner.shape[2]
+        by_state = inner[:, : self.predicted].reshape(rows * self.predicted, rank) @ self.projection.T
+        slopes = by_state.reshape(rows, self.predicted, -1) + self.linear[:-1, : self.predicted].T
+        return self._outputs(states, outputs), slopes
 
     def slopes(self, values: Floats) -> Floats:
-        """Return the Jacobian of `one_step` by the state, both in scaled units; shape (rows, predicted, taps)."""
-        inner = self.network.slopes(self._states(values) @ self.projection)[:, : self.predicted]
-        rows, outputs, rank = inner.shape
-        by_state = (inner.reshape(rows * outputs, rank) @ self.projection.T).reshape(rows, outputs, -1)
-        return np.asarray(by_state + self.linear[:-1, : self.predicted].T)
+        """Return the Jacobian of `linearized`."""
+        return self.linearized(values)[1]
+
+    def _outputs(self, states: Floats, of_network: Floats) -> Floats:
+        """Return the first row's predictions, from the network's part of them."""
+        first_row = slice(self.predicted)
+        linear = states @ self.linear[:-1, first_row] + self.linear[-1, first_row]
+        return np.asarray((of_network[:, first_row] + linear) * self.scale[first_row] + self.offset[first_row])
 
     @property
     def _weights(self) -> tuple[Floats, ...]:

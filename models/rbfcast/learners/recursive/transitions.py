@@ -54,6 +54,16 @@ class TransitionModel:
         return False
 
     @property
+    def knows_its_error(self) -> bool:
+        """Whether its filter carries the covariance of the state, so that `leftover_noise` seldom needs tuning."""
+        return False
+
+    @property
+    def is_law(self) -> bool:
+        """Whether it was found to be the system's own equations, which hold off the attractor too."""
+        return bool(self.predictor.about.get("law"))
+
+    @property
     def perturbed_rows(self) -> int:
         """How many rows before the state `leftover_noise` needs."""
         return _PERTURBED_ROWS
@@ -99,10 +109,10 @@ class DenoisedTransitionModel(TransitionModel):
         noise = np.zeros(values.shape)
         ratios = self._first_ratios(len(times))
         for passes in count(1 if real.all() else 1 - _GAP_PASSES):
-            slopes = predictor.slopes(path)
+            predictions, slopes = predictor.linearized(path)
             carried = (slopes * predictor.taps.states(noise, times)[:, None]).sum(axis=2)
             readings = np.where(real, values[:, predicted], path[:, predicted])
-            residuals = (readings[reach:] - predictor.one_step(path)) / sizes - carried
+            residuals = (readings[reach:] - predictions) / sizes - carried
             model = NoiseModel(predictor.taps, slopes, ratios, real)
             changes = model.noise(residuals)
             if not np.abs(changes).max() < _MAX_DISTANCE * predictor.scale[0]:  # the network is lost here

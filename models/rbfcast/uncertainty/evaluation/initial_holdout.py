@@ -100,7 +100,7 @@ def _familiar(pipeline: Pipeline, series: Series, origins: Integers, learnt: int
     """Return the origins whose states are like those of the last `learnt` rows. From others, a forecast warns."""
     system = AutonomousDynamics.within(pipeline.forecaster)
     assert system is not None
-    guard = AttractorGuard.of(system.view(series.tail(learnt)).values, system.dynamics.least_history)
+    guard = AttractorGuard.of(system.attractor(series.tail(learnt)).values, system.dynamics.least_history)
     if guard is None:
         return origins
     pasts = system.enter(ForecastBatch.at(series, origins, pipeline.memory, 0)).past

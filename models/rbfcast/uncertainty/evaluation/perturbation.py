@@ -25,11 +25,11 @@ def perturbation_ensemble_for(
     """
     system = AutonomousDynamics.within(pipeline.forecaster)
     assert system is not None
-    seen = system.view(series)
+    seen = system.attractor(series)
     transition = system.dynamics.transitions[0]
     if (guard := AttractorGuard.of(seen.values, system.dynamics.least_history)) is None:
         return None
-    if transition.predictor.about.get("law"):
+    if transition.is_law:
         guard = guard.for_a_law()
     errors = first_errors
     if transition.is_filtered:

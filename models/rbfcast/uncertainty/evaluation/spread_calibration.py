@@ -10,7 +10,6 @@ from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.quantile_table import width
 from rbfcast.core.series import Series
 from rbfcast.learners.pipeline import Pipeline
-from rbfcast.learners.recursive.flow import FlowTransitionModel
 from rbfcast.selection.rolling_origin import FoldForecasts
 from rbfcast.uncertainty.distribution import Distribution
 from rbfcast.uncertainty.forecast_origin import ForecastOrigin
@@ -78,7 +77,7 @@ class SpreadCalibrator:
         inside = np.concatenate(scaled_errors) ** 2 <= 1 + _FACTORS[:, None] ** 2 * np.concatenate(spreads)
         factor = _FACTORS[np.argmax(np.append(inside.mean(axis=1)[:-1] >= 0.8, True))]
         transition = perturbation.surrogates[0].transition
-        if isinstance(transition, FlowTransitionModel):  # Its filter's covariance is right unless shown otherwise.
+        if transition.knows_its_error:
             factor /= np.clip(factor, 1 / _CHANCE_FACTOR, _CHANCE_FACTOR)
         below_noise = factor < 1 and transition.is_filtered
         prior_windows = _PRIOR_WINDOWS_OF_NOISE if below_noise else _PRIOR_WINDOWS

@@ -7,16 +7,17 @@ import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats, Integers, spread_evenly
 from rbfcast.core.embedding import Taps
+from rbfcast.learners.recursive.autonomous import ATTRACTOR_ROWS
 from rbfcast.learners.recursive.recursion import Rollout
 from rbfcast.rbf.kernels import nearest
 
 STAGE = 64  # steps that are rolled at a time
-_ROWS = 10_000  # the latest ones
 _ANCHORS = 1500  # states of the series that a path is compared with
 _LAGS = 8  # of each variable in such a state
 _PARTS = 8  # into which the series is split to set the radius
 _SLACK = 1.5  # the radius, over the farthest that any state lies from those of the other parts
 _UNUSUAL, _NOTICEABLE = 1.5, 0.03  # an unseen state is so many times as far as nearly all, and so many deviations more
+_RETURN = 2  # a stray path is taken up from where it was last this many times nearer than the radius
 _RUNAWAY = 3  # times the radius
 _STALLED = 0.3  # of the least that the series has moved in a stage
 _STRETCH = 16  # stages over which standard deviations are compared
@@ -43,7 +44,7 @@ class AttractorGuard:
     @classmethod
     def of(cls, values: Floats, reach: int) -> "AttractorGuard | None":
         """Learn the thresholds from `values` (time, variables), for states of `reach` rows; None if too short."""
-        if len(values := values[-_ROWS:].copy()) < 2 * (reach + STAGE):
+        if len(values := values[-ATTRACTOR_ROWS:].copy()) < 2 * (reach + STAGE):
             return None
         ages = np.unique(np.linspace(1, reach, _LAGS).round().astype(np.int64))
         columns = np.arange(values.shape[1])
@@ -83,10 +84,21 @@ class AttractorGuard:
         spreads = paths[..., 0].std(axis=1)
         return np.asarray((spreads > self.most_spread).astype(np.int64) - (spreads < self.least_spread))
 
-    def analogs(self, pasts: Floats) -> Floats:
-        """Return the series' past and next stage at each nearest state; shape (pasts, reach + STAGE, variables)."""
-        starts = self._times[self._nearest(np.nan_to_num(pasts))[0]]
-        return np.asarray(self.values[starts[:, None] + np.arange(-self.taps.reach, STAGE)])
+    def brought_back(self, path: Floats) -> tuple[Floats, Floats]:
+        """Return a stray stage with what the series did in place of its end, and the past that it then goes on from.
+
+        `path` is a state and the stage after it. It is kept for as long as it stays well within the radius.
+        """
+        reach = self.taps.reach
+        states = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(path), reach, axis=0).transpose(0, 2, 1)
+        neighbors, distances = self._nearest(states)
+        kept = 0
+        if distances.max() > self.radius:
+            near = np.flatnonzero(distances[: np.argmax(distances > self.radius)] < self.radius / _RETURN)
+            kept = int(near.max(initial=0))
+        start = self._times[neighbors[kept]]
+        end = start + STAGE - kept
+        return np.vstack([path[reach : reach + kept], self.values[start:end]]), self.values[end - reach : end]
 
     def _stalled(self, stages: Floats) -> Flags:
         return np.asarray((np.ptp(stages, axis=1) / self._sizes).max(axis=1) < self.least_travel)
@@ -112,7 +124,7 @@ class AttractorGuard:
 
 
 class GuardedRollout:
-    """A rollout whose stray stages are replaced by what the series did from the nearest state to their start."""
+    """A rollout whose stray stages end as the series did, from the nearest state to where they strayed."""
 
     def __init__(self, guard: AttractorGuard, rollout: Rollout) -> None:
         self._guard = guard
@@ -140,9 +152,9 @@ class GuardedRollout:
         if lost.any():
             paths = paths.copy()
             rollout.pasts = rollout.pasts.copy()
-            analogs = guard.analogs(before[lost])
-            paths[lost] = analogs[:, -STAGE:]
-            rollout.pasts[lost, :, -guard.taps.reach :] = analogs[:, None, STAGE:]
+            reach = guard.taps.reach
+            for at in np.flatnonzero(lost):
+                paths[at], rollout.pasts[at, :, -reach:] = guard.brought_back(np.vstack([before[at, -reach:], paths[at]]))
         return paths, lost
 
 
