@@ -23,52 +23,61 @@ VARIANTS = ((1500, 3), (2000, 4), (1000, 5))  # training values, and samples in 
 ROWS = 2000 + ORIGINS * SPACING + HORIZON
 STEP, SETTLING = 0.04, 5000
 
-# The lettered ones are from Sprott, "Some simple chaotic flows", Physical Review E 50, 1994.
+# Each system's velocity or next state, and its start. Most are from Sprott, "Chaos and Time-Series Analysis", 2003.
 FLOWS = {
-    "Sprott B": lambda x, y, z: (y * z, x - y, 1 - x * y),
-    "Sprott C": lambda x, y, z: (y * z, x - y, 1 - x * x),
-    "Sprott H": lambda x, y, z: (z * z - y, x + 0.5 * y, x - z),
-    "Sprott I": lambda x, y, z: (-0.2 * y, x + z, x + y * y - z),
-    "Sprott J": lambda x, y, z: (2 * z, z - 2 * y, y + y * y - x),
-    "Sprott K": lambda x, y, z: (x * y - z, x - y, x + 0.3 * z),
-    "Sprott L": lambda x, y, z: (y + 3.9 * z, 0.9 * x * x - y, 1 - x),
-    "Sprott N": lambda x, y, z: (-2 * y, x + z * z, 1 + y - 2 * z),
-    "Sprott O": lambda x, y, z: (y, x - z, x + x * z + 2.7 * y),
-    "Sprott P": lambda x, y, z: (2.7 * y + z, y * y - x, x + y),
-    "Sprott Q": lambda x, y, z: (-z, x - y, 3.1 * x + y * y + 0.5 * z),
-    "Sprott S": lambda x, y, z: (-x - 4 * y, x + z * z, 1 + x),
-    "Jerk with a modulus": lambda x, y, z: (y, z, abs(x) - 1 - y - 0.6 * z),
-    "Jerk with a tanh": lambda x, y, z: (y, z, 2 * np.tanh(x) - x - y - 0.19 * z),
-    "Driven pendulum": lambda x, y, z: (y, 1.2 * np.cos(z) - 0.5 * y - np.sin(x), 2 / 3),
-    "Lorenz 96": lambda *x: tuple((x[(i + 1) % 5] - x[i - 2]) * x[i - 1] - x[i] + 8 for i in range(5)),
-}
-MAPS = {
-    "Lozi map": lambda x, y: (1 - 1.7 * abs(x) + 0.5 * y, x),
-    "Tinkerbell map": lambda x, y: (x * x - y * y + 0.9 * x - 0.6013 * y, 2 * x * y + 2 * x + 0.5 * y),
-    "Ikeda map": lambda x, y: (
-        1 + (turned := 0.9 * (x + 1j * y) * np.exp(0.4j - 6j / (1 + x * x + y * y))).real,
-        turned.imag,
+    "Sprott E": (lambda x, y, z: (y * z, x * x - y, 1 - 4 * x), (0.06, 0.05, 0.04)),
+    "Sprott F": (lambda x, y, z: (y + z, 0.5 * y - x, x * x - z), (0.06, 0.05, 0.04)),
+    "Sprott R": (lambda x, y, z: (0.9 - y, 0.4 + z, x * y - z), (0.06, 0.05, 0.04)),
+    "Quadratic jerk": (lambda x, y, z: (y, z, y * y - x - 2.017 * z), (-0.9, 0, 0.5)),
+    "Cubic jerk": (lambda x, y, z: (y, z, x * y * y - x - 2.028 * z), (0, 0.96, 0)),
+    "Arneodo": (lambda x, y, z: (y, z, 5.5 * x - 3.5 * y - z - x**3), (0.06, 0.05, 0.04)),
+    "Double scroll": (lambda x, y, z: (y, z, 0.8 * (np.sign(x) - x - y - z)), (0.01, 0.01, 0)),
+    "Complex butterfly": (lambda x, y, z: (0.55 * (y - x), -z * np.sign(x), abs(x) - 1), (0.2, 0, 0)),
+    "Four wings": (lambda x, y, z: (0.2 * x + y * z, -0.01 * x - 0.4 * y - x * z, -z - x * y), (1, -1, 1)),
+    "Tigan": (lambda x, y, z: (2.1 * (y - x), 27.9 * x - 2.1 * x * z, x * y - 0.6 * z), (0.1, -0.3, 0.2)),
+    "Arneodo-Coullet-Tresser": (
+        lambda x, y, z: (1.8 * (x - y), x * z - 7.2 * y + 0.02 * x**3, x * y - 2.7 * z - 0.07 * z * z),
+        (0.5, 0, 0),
+    ),
+    "Rabinovich-Fabrikant": (
+        lambda x, y, z: (y * (z - 1 + x * x) + 0.87 * x, x * (3 * z + 1 - x * x) + 0.87 * y, -2 * z * (1.1 + x * y)),
+        (-1, 0, 0.5),
+    ),
+    "Lorenz 96": (
+        lambda *x: tuple((x[(i + 1) % 6] - x[i - 2]) * x[i - 1] - x[i] + 8 for i in range(6)),
+        (8.1, 8, 8, 8, 8, 8),
     ),
 }
-NAMES = [*FLOWS, *MAPS, "Mackey-Glass 23"]
+DRIVEN = {  # The third variable is the phase of the drive.
+    "Ueda": (lambda x, y, z: (y, 7.5 * np.sin(z) - x**3 - 0.05 * y, 1), (2.5, 0, 0)),
+    "Shaw-van der Pol": (lambda x, y, z: (y + np.sin(z), (1 - x * x) * y - x, 2), (1.3, 0, 0)),
+    "Two-well Duffing": (lambda x, y, z: (y, x - x**3 - 0.25 * y + 0.4 * np.sin(z), 1), (0.2, 0, 0)),
+}
+MAPS = {
+    "Holmes map": (lambda x, y: (y, 2.77 * y - y**3 - 0.2 * x), (1.6, 0)),
+    "Burgers map": (lambda x, y: (0.75 * x - y * y, 1.75 * y + x * y), (-0.1, 0.1)),
+    "Delayed logistic map": (lambda x, y: (2.27 * x * (1 - y), x), (0.001, 0.001)),
+}
+NAMES = [*FLOWS, *DRIVEN, *MAPS, "Mackey-Glass 27"]
+FAST = ("Lorenz 96", "Tigan", "Rabinovich-Fabrikant")  # which need a finer step
 
 
 def variables(name):
     """Return three variables of a system, finely sampled unless it is a map."""
     if name in MAPS:
-        states = [(-0.72, -0.64) if name.startswith("Tinkerbell") else (0.1, 0.1)]
+        following, start = MAPS[name]
+        states = [start]
         while len(states) < ROWS + 100:
-            states.append(MAPS[name](*states[-1]))
+            states.append(following(*states[-1]))
         x, y = np.array(states[100:]).T
         return x, y, x + y
-    if name not in FLOWS:
-        return 3 * [generators.mackey_glass(5 * ROWS, delay=23)]
-    start = (8.1, 8, 8, 8, 8) if name == "Lorenz 96" else (0.06, 0.05, 0.04)
-    step = STEP / 4 if name == "Lorenz 96" else STEP
-    states = generators.integrate(lambda u: np.array(FLOWS[name](*u)), start, step, SETTLING + 20 * ROWS)[SETTLING:]
-    if name == "Driven pendulum":
-        return states[:, 1], np.sin(states[:, 0]), np.cos(states[:, 0])
-    return states.T[:3]
+    if name.startswith("Mackey-Glass"):
+        return 3 * [generators.mackey_glass(5 * ROWS, delay=27)]
+    velocity, start = (FLOWS | DRIVEN)[name]
+    step = STEP / 4 if name in FAST else STEP
+    states = generators.integrate(lambda u: np.array(velocity(*u)), start, step, SETTLING + 20 * ROWS)[SETTLING:]
+    x, y, z = states.T[:3]
+    return x, y, x + y if name in DRIVEN else z
 
 
 def valid_steps(forecasts, values, origins):

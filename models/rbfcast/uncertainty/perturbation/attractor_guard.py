@@ -76,8 +76,8 @@ class AttractorGuard:
         return np.where(is_unseen, distances / np.sqrt(len(self.taps)), 0)
 
     def for_a_law(self) -> "AttractorGuard":
-        """Return the guard of equations that hold off the attractor too, which stops only a path that runs away."""
-        return replace(self, radius=_RUNAWAY * self.radius, least_travel=0.0)
+        """Return the guard of equations that hold off the attractor too, which minds only states that are far out."""
+        return replace(self, radius=_RUNAWAY * self.radius, least_travel=0.0, familiar=_RUNAWAY * self.familiar)
 
     def unlike(self, paths: Floats) -> Integers:
         """Return 1 or -1 for each path whose first variable spreads more or less than the series ever did, else 0."""
