@@ -50,3 +50,14 @@ def shops(count=12, months=48, seed=0):
         sales = level * (1 + 0.3 * np.sin(np.pi * dates.month / 6)) * (1 + offer / 2) * draw.normal(1, 0.02, months)
         rows.append(pd.DataFrame({"unique_id": f"shop {number}", "ds": dates, "y": sales, "offer": offer}))
     return pd.concat(rows, ignore_index=True)
+
+
+def prometheus_answer(series, first=0):
+    """What `query_range` answers for pairs of labels and values, a minute apart. None is a sample that is absent."""
+
+    def samples(values):
+        steps = ((step, value) for step, value in enumerate(values, first) if value is not None)
+        return [[1_704_067_200 + 60 * step, str(value)] for step, value in steps]
+
+    result = [{"metric": labels, "values": samples(values)} for labels, values in series]
+    return {"status": "success", "data": {"resultType": "matrix", "result": result}}

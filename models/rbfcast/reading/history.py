@@ -153,6 +153,8 @@ def _last_run(schema: Schema, table: Table) -> Table:
 def _table_as_at_fit(schema: Schema, source: Tabular, options: ReadOptions, limits: Limits) -> Table:
     """Return the source as a table, with what the fit learnt of its time columns and its decimal mark."""
     table = replace(table_of(source, options, limits), parts=schema.reading.get("parts", ()))
+    if table.options.id_names and not options.id_names:  # Its format says so, as Prometheus' does.
+        raise InputError("the data has several series, and the model has one; send only that", "several_series")
     table = _last_run(schema, table)
     if options.decimal == "," and table.separator == "," and not _has_decimal_commas(table):
         table = replace(table, options=table.options.model_copy(update={"decimal": None}))  # It was saved another way.

@@ -19,6 +19,7 @@ from rbfcast.reading.checks import check_magnitude, too_long_error
 from rbfcast.reading.history import readings_of, recorded_options, runs_in
 from rbfcast.reading.picking import Readings
 from rbfcast.reading.reader import without_markers
+from rbfcast.reading.sources import is_prometheus_answer
 from rbfcast.reading.table import fold_name
 from rbfcast.reading.times.alignment import first_text, nearest_steps, to_model_clock
 from rbfcast.reading.times.dates import parse_dates
@@ -33,7 +34,7 @@ _LONGEST_TIME = 100  # characters
 
 def wrap_scalars(source: Any, timestamps: Any) -> tuple[Any, Any]:
     """Return the source and the timestamps with any lone reading or time wrapped in a list."""
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping) and not is_prometheus_answer(source):
         source = {
             name: [value] if _is_scalar(value) or isinstance(value, str) else value for name, value in source.items()
         }

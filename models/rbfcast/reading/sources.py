@@ -1,5 +1,6 @@
 """What a Python caller can hand over: a data file, a table, or values with their times."""
 
+import json
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ def as_tabular(source: Any, timestamps: Any) -> Tabular | None:
 
     Flat values give None.
     """
+    if is_prometheus_answer(source):
+        source = _as_json(source)
     if isinstance(source, Mapping):
         return NamedLists(source, timestamps)
     source = as_pandas(source)
@@ -54,6 +57,23 @@ def as_tabular(source: Any, timestamps: Any) -> Tabular | None:
         raise InputError("a file or a table brings its own times; leave out timestamps", "conflicting_options")
     data: Tabular = source
     return data
+
+
+def is_prometheus_answer(source: Any) -> bool:
+    """Return whether a source is an answer of Prometheus, or its `data`, that has been parsed."""
+    if not isinstance(source, dict):
+        return False
+    data = source.get("data", source)
+    return isinstance(source.get("errorType"), str) or (
+        isinstance(data, dict) and isinstance(data.get("resultType"), str)
+    )
+
+
+def _as_json(answer: dict[str, Any]) -> bytes:
+    try:
+        return json.dumps(answer).encode()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Prometheus' answer should be plain JSON data: {error}", "unreadable_file") from None
 
 
 def flat(values: Any) -> Any:

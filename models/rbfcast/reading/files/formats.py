@@ -13,8 +13,9 @@ from rbfcast.reading.checks import check_cells, check_unpacked
 from rbfcast.reading.files.archives import ZIP_MARK, unpack
 from rbfcast.reading.files.layout import find_table
 from rbfcast.reading.files.parquet import parquet_table
+from rbfcast.reading.files.prometheus import prometheus_table
 from rbfcast.reading.files.rows import text_rows
-from rbfcast.reading.files.text import EncodedFile
+from rbfcast.reading.files.text import EncodedFile, decode_text
 from rbfcast.reading.files.workbooks import workbook_rows
 from rbfcast.reading.frames import array_table
 from rbfcast.reading.table import Table
@@ -61,7 +62,10 @@ def _unpacked_table(data: bytes, options: ReadOptions, limits: Limits) -> Table:
         return parquet_table(data, options, limits)
     if other := next((name for mark, name in _OTHER_FORMATS.items() if data.startswith(mark)), None):
         raise InputError(f"the file is {other}; save it as CSV, xlsx or Parquet", "unreadable_file")
-    return find_table(text_rows(data, options, limits), options)
+    text = decode_text(data, options.encoding)
+    if (table := prometheus_table(text, options, limits)) is not None:
+        return table
+    return find_table(text_rows(text, options, limits), options)
 
 
 def _npy_table(data: bytes, options: ReadOptions, limits: Limits) -> Table:

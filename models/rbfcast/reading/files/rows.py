@@ -1,4 +1,4 @@
-"""From a text file's bytes to rows of cells."""
+"""From a file's text to rows of cells."""
 
 import csv
 import re
@@ -14,7 +14,6 @@ from rbfcast.reading.files.json_limits import check_json
 from rbfcast.reading.files.records import json_rows
 from rbfcast.reading.files.separators import WHITESPACE, data_lines, find_separator
 from rbfcast.reading.files.spaced_thousands import join_thousands
-from rbfcast.reading.files.text import decode_text
 from rbfcast.reading.values.cells import TypedNumber
 
 Row = tuple[str, ...]
@@ -34,9 +33,8 @@ class Rows:
     repairs: tuple[Notice, ...] = ()
 
 
-def text_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
+def text_rows(text: str, options: ReadOptions, limits: Limits) -> Rows:
     """Return the rows of a text file: delimited text, JSON, or an array pasted from a program."""
-    text = decode_text(data, options.encoding)
     check_cells(sum(map(text.count, ",;\t|")), limits)
     if pasted := _PASTED_ARRAY.fullmatch(text):
         if (count := pasted[1].count(",")) > limits.points:

@@ -20,6 +20,9 @@ from rbfcast_service.schemas.models import Waiting
 Read = TypeVar("Read")
 Reader = Callable[[Any, Any, ReadOptions, Limits, int | None], Read]
 
+# JSON that is a data file and no request: records, or an answer of Prometheus.
+_JSON_FILE = re.compile(rb'\s*(\[\s*\{|\{\s*"(status"\s*:\s*"(success|error)"|resultType"|data"\s*:\s*\{\s*"result))')
+
 
 @dataclass(frozen=True)
 class Values:
@@ -80,7 +83,7 @@ def data_and_fields(raw_request: RawRequest, limits: Limits) -> tuple[Values | F
     raw_request = raw_request.unpacked(limits)
     media_type = raw_request.media_type
     source: Values | File
-    if media_type == "application/json" and not re.match(rb"\s*\[\s*\{", raw_request.body):  # records are a file
+    if media_type == "application/json" and not _JSON_FILE.match(raw_request.body):
         source, body = split_values(parse_object(raw_request.json_body(), limits))
     elif media_type == "multipart/form-data":
         files, body = asyncio.run(read_form(raw_request, "file"))
