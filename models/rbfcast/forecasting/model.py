@@ -22,6 +22,7 @@ from rbfcast.core.options import (
 from rbfcast.core.options.questions import NO_QUESTIONS, QuestionKeywords, Questions
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
+from rbfcast.core.reports.live_accuracy import USUAL_LEVELS, LiveAccuracy
 from rbfcast.core.reports.monitoring import Anomalies, Observed
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.schema import Schema
@@ -30,6 +31,7 @@ from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.forecasting.forecast import Forecast, Interval, Target, timestamps_after
 from rbfcast.forecasting.forecast_result import ForecastResult
 from rbfcast.forecasting.future_inputs import FutureInputs
+from rbfcast.forecasting.live_accuracy import live_accuracy
 from rbfcast.forecasting.new_history import check_last_run, check_units, read_history
 from rbfcast.forecasting.persistence.files import write
 from rbfcast.forecasting.presentation.chart import plot_histories
@@ -329,6 +331,25 @@ class Model(SummaryMixin):
         start, end = checked_range(monitor_state.points, start, end)
         parts = [monitor_state.rows.between(held, monitor_state.points)]
         return anomalies_of(self.monitor, monitor_state, parts, min(max(start, held), end), end, scores)
+
+    def live_accuracy(
+        self, level: float | Iterable[float] = USUAL_LEVELS, *, window: int | None = None
+    ) -> LiveAccuracy:
+        """The one-step errors and the intervals' coverage on the observations, beside the backtest's and naive's.
+
+        They are given for all that the model holds, which are the latest 10,000 at most, and for each period.
+
+        Args:
+            level: The percent that each interval should hold.
+            window: The steps in a period. By default there are up to about 30 periods.
+
+        Example:
+            >>> import rbfcast
+            >>> accuracy = rbfcast.fit([1, 5, 2, 8] * 20).update([1, 5, 2, 12]).live_accuracy()
+            >>> accuracy["live"]["readings"], round(accuracy["live"]["mae"], 2)
+            (4, 1.0)
+        """
+        return live_accuracy(self.fitted, level, window)
 
     def refit(self, progress: Callable[[float, str], None] | None = None) -> "Model":
         """A new fit with the same options, on the latest rows, which the model holds. Positions stay as they are."""
