@@ -11,10 +11,12 @@ from rbfcast.core.options import Limits
 from rbfcast.core.options.questions import QuestionKeywords, Questions
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
+from rbfcast.core.reports.live_accuracy import USUAL_LEVELS, LiveAccuracy, PanelLiveAccuracy
 from rbfcast.core.reports.monitoring import Anomalies
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.reports.panel import Item, PanelObserved
 from rbfcast.core.schema import Schema
+from rbfcast.forecasting.live_accuracy import check_summable, panel_live_accuracy
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel
 from rbfcast.forecasting.panels.forecast import PanelForecast
@@ -153,6 +155,17 @@ class Panel(SummaryMixin):
     def anomalies(self, start: int = 0, end: int | None = None, *, id: object, scores: bool = False) -> Anomalies:
         """List the anomalies of one series, as `Model.anomalies` does."""
         return self.index.models.model(self.index.member(id)).anomalies(start, end, scores=scores)
+
+    def live_accuracy(
+        self, level: float | Iterable[float] = USUAL_LEVELS, *, window: int | None = None, id: object = None
+    ) -> LiveAccuracy | PanelLiveAccuracy:
+        """Return one series' errors on its observations, as `Model.live_accuracy` does; with no `id`, those of all."""
+        models = self.index.models
+        if id is not None:
+            return models.model(self.index.member(id)).live_accuracy(level, window=window)
+        check_summable(len(self.ids), window)
+        members = (member for member in self.index.members(self.ids) if not member.error)
+        return panel_live_accuracy(self.report, ((member.id, models.model(member).fitted) for member in members), level)
 
     def smoothed(self, start: int | None = None, end: int | None = None, *, id: object) -> Floats:
         """Return one series without its noise, as `Model.smoothed` does."""
