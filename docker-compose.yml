@@ -4,7 +4,7 @@ x-rbfcast: &rbfcast
   init: true
   read_only: true
   restart: unless-stopped
-  environment:
+  environment: &settings
     RBFCAST_DATABASE_URL: postgresql://rbfcast@database/rbfcast
     PGPASSWORD: ${POSTGRES_PASSWORD:-rbfcast}
     RBFCAST_API_KEY: ${RBFCAST_API_KEY:-}
@@ -17,6 +17,11 @@ services:
   api:
     <<: *rbfcast
     command: [serve, --workers, "0"]
+    environment:
+      <<: *settings
+      # Only here, since the workers reach no other network. The API delivers their events too.
+      RBFCAST_WEBHOOK_URL: ${RBFCAST_WEBHOOK_URL:-}
+      RBFCAST_WEBHOOK_SECRET: ${RBFCAST_WEBHOOK_SECRET:-}
     ports:
       - "127.0.0.1:${RBFCAST_PORT:-8000}:8000"
     networks: [default, private]

@@ -3,12 +3,17 @@
 import logging
 import signal
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import sqlalchemy as sa
 
 from rbfcast_service import __version__, capacity
 from rbfcast_service.compute.launcher import ProcessLauncher
 from rbfcast_service.db.database import describe, open_database
-from rbfcast_service.db.keys import stored_key
+from rbfcast_service.db.keys import ensure_key, stored_key
 from rbfcast_service.db.models import ModelStore
+from rbfcast_service.db.scoped_keys import known_keys
 from rbfcast_service.errors import StartupError
 from rbfcast_service.jobs import child
 from rbfcast_service.jobs.queue import FitQueue
@@ -22,14 +27,27 @@ def run_worker(settings: Settings) -> None:
     """Run jobs, with no API, until SIGINT or SIGTERM."""
     if settings.workers == 0:
         raise StartupError("workers is 0, but a worker needs at least 1")
+    sending_webhooks = webhook_sender(settings)
     settings = lower_to_memory_limit(settings, serving=False)
     stopping = stop_on_signals()
     launcher = ProcessLauncher([child.__name__], settings.data_dir)
-    with launcher.running(), Worker(*open_storage(settings, stopping), launcher, settings).running():
-        logger.info("Working with %d fit slots", settings.workers)
-        while not stopping.wait(0.5):  # On Windows, a wait with no end would not see Ctrl-C.
-            pass
+    with launcher.running():
+        store, queue = open_storage(settings, stopping)
+        with sending_webhooks(store.engine), Worker(store, queue, launcher, settings).running():
+            logger.info("Working with %d fit slots", settings.workers)
+            while not stopping.wait(0.5):  # On Windows, a wait with no end would not see Ctrl-C.
+                pass
     logger.info("Stopped")
+
+
+def webhook_sender(settings: Settings) -> Callable[[sa.Engine], AbstractContextManager[None]]:
+    """Check the settings of webhooks, and return what sends a database's for as long as a block lasts."""
+    if settings.webhook_url is None:
+        return lambda _: nullcontext()
+    from rbfcast_service.jobs.webhooks import Receiver, WebhookSender  # Only now, as it loads an HTTP client.
+
+    receiver = Receiver(settings)
+    return lambda engine: WebhookSender(receiver, engine).running()
 
 
 def current_key(settings: Settings) -> str:
@@ -37,6 +55,8 @@ def current_key(settings: Settings) -> str:
     if settings.api_key is not None:
         return settings.api_key.get_secret_value()
     engine = open_database(settings)
+    if known_keys(engine).are_required:
+        return ensure_key(engine)
     if (key := stored_key(engine)) is None:
         raise StartupError(
             f"{describe(engine)} holds no key: one is generated when the service first listens beyond loopback"

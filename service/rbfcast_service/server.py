@@ -20,7 +20,7 @@ from rbfcast_service.http import connections
 from rbfcast_service.http.app import create_app
 from rbfcast_service.jobs import child
 from rbfcast_service.jobs.worker import Worker
-from rbfcast_service.running import lower_to_memory_limit, open_storage, stop_on_signals
+from rbfcast_service.running import lower_to_memory_limit, open_storage, stop_on_signals, webhook_sender
 from rbfcast_service.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ class _Server(uvicorn.Server):
 
 def run_server(settings: Settings) -> None:
     """Serve the API, with a worker unless `workers` is 0, until SIGINT or SIGTERM."""
+    sending_webhooks = webhook_sender(settings)
     settings = lower_to_memory_limit(settings, serving=True)
     stopping = stop_on_signals()
     launcher = ProcessLauncher([child.__name__, process.__name__, answers.__name__], settings.data_dir)
@@ -55,7 +56,7 @@ def run_server(settings: Settings) -> None:
         host, port = listener.getsockname()[:2]
         app = create_app(settings, store, queue, launcher, stopping, _key_for(host, settings, store.engine))
         worker = Worker(store, queue, launcher, settings)
-        with worker.running() if settings.workers else nullcontext():
+        with sending_webhooks(store.engine), worker.running() if settings.workers else nullcontext():
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
             logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)
             config = uvicorn.Config(

@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     port: int = Field(default=8000, ge=0, le=65535)
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("rbfcast", appauthor=False))
     api_key: SecretStr | None = None
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
     database_url: SecretStr | None = None
     database_wait: float = Field(default=60, ge=0, allow_inf_nan=False)
     # Capped, since every slot may hold a large fit in memory.

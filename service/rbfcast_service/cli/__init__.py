@@ -8,7 +8,7 @@ import typer
 
 from rbfcast.core.errors import RbfcastError
 from rbfcast_service import __version__
-from rbfcast_service.cli import backtesting, forecasting, models, serving, studying, watching
+from rbfcast_service.cli import alerts, backtesting, forecasting, keys, models, serving, studying, watching
 from rbfcast_service.cli.terminal import say
 from rbfcast_service.compute import kernels
 from rbfcast_service.errors import StartupError
@@ -28,13 +28,15 @@ for command in (
     watching.watch,
     watching.take_back,
     watching.anomalies,
+    alerts.alarms,
+    alerts.accuracy,
     serving.serve,
     serving.worker,
-    serving.key,
     serving.backup,
     serving.restore,
 ):
     app.command()(command)
+app.add_typer(keys.app, name="key")
 app.add_typer(models.app, name="models")
 
 

@@ -1,4 +1,4 @@
-"""The commands of whoever runs the service: `serve`, `worker`, `key`, `backup` and `restore`."""
+"""The commands of whoever runs the service: `serve`, `worker`, `backup` and `restore`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,7 +27,7 @@ def serve(
     ] = None,
 ) -> None:
     """Start the API and its workers."""
-    settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
+    settings = settings_from(host=host, port=port, data_dir=data_dir, workers=workers)
     with loading.frozen_gc():
         from rbfcast_service.server import run_server
 
@@ -39,26 +39,18 @@ def worker(
     workers: Annotated[int | None, typer.Option(help="Fits to run at once. Default: one a core, up to 8.")] = None,
 ) -> None:
     """Run fits for an API that shares the database."""
-    settings = _settings(data_dir=data_dir, workers=workers)
+    settings = settings_from(data_dir=data_dir, workers=workers)
     with loading.frozen_gc():
         from rbfcast_service.running import run_worker
 
     run_worker(settings)
 
 
-def key(data_dir: DataDir = None) -> None:
-    """Print the API key, which is generated when the service first listens beyond loopback."""
-    settings = _settings(data_dir=data_dir)
-    from rbfcast_service.running import current_key
-
-    typer.echo(current_key(settings))
-
-
 def backup(
     file: Annotated[Path, typer.Argument(help="The file to write. It must not exist yet.")], data_dir: DataDir = None
 ) -> None:
-    """Copy all models, unfinished fits and the key to a file. The service may be running."""
-    settings = _settings(data_dir=data_dir)
+    """Copy all models, unfinished fits and the keys to a file. The service may be running."""
+    settings = settings_from(data_dir=data_dir)
     from rbfcast_service.db.backups import back_up
 
     say(f"Backed up {counted(back_up(settings, file), 'model')} to {file}")
@@ -66,13 +58,13 @@ def backup(
 
 def restore(file: Annotated[Path, typer.Argument(help="A backup.")], data_dir: DataDir = None) -> None:
     """Fill a database that has no models from a backup."""
-    settings = _settings(data_dir=data_dir)
+    settings = settings_from(data_dir=data_dir)
     from rbfcast_service.db import backups
 
     say(f"Restored {counted(backups.restore(settings, file), 'model')} from {file}")
 
 
-def _settings(**flags: object) -> "Settings":
+def settings_from(**flags: object) -> "Settings":
     """Start the log, and return the settings. A flag overrides its environment variable."""
     from pydantic import ValidationError
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Unpack
 from urllib.parse import quote
 
@@ -105,6 +106,19 @@ class Client(Connection):
         """Iterate over the stored models that match what is given, newest first."""
         items = self.listed("/models", name=name, status=status, search=search)
         return (RemoteModel(self, ModelRecord.model_validate(item)) for item in items)
+
+    def anomalies(
+        self, *, model: str | None = None, since: datetime | str | None = None, after: int | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """Iterate over the anomalies of all models and their series, in the order in which they were raised.
+
+        Args:
+            model: Only those of this id or name, and of its refits.
+            since: Only those raised from this time on. With no zone it is in UTC.
+            after: The `number` of the last one seen. None that was raised since is missed.
+        """
+        moment = since.isoformat() if isinstance(since, datetime) else since
+        return self.listed("/anomalies", model=model, since=moment, after=None if after is None else str(after))
 
     def predict(
         self,

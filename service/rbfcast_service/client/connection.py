@@ -1,9 +1,7 @@
 """Requests to a server: where it is, retries, and its refusals as errors."""
 
-import ipaddress
 import json
 import os
-import socket
 from collections.abc import Callable
 from typing import Any, Self
 from uuid import uuid4
@@ -14,6 +12,7 @@ import tenacity
 from rbfcast.core.errors import InputError, RbfcastError
 from rbfcast.reading.sources import NamedLists, as_tabular
 from rbfcast.reading.transport import as_file, lists_to_json, values_to_json
+from rbfcast_service.hosts import is_this_machine
 
 Progress = Callable[[float, str], None]
 
@@ -40,7 +39,7 @@ class Connection:
             self._http = httpx.Client(
                 base_url=address,
                 # Given a transport, httpx uses none of the environment's proxies, which would see the key and the data.
-                transport=httpx.HTTPTransport() if _is_this_machine(address.host) else None,
+                transport=httpx.HTTPTransport() if is_this_machine(address.host) else None,
                 headers=headers,
                 timeout=httpx.Timeout(120, connect=10),
             )
@@ -105,19 +104,6 @@ class Connection:
             return self._send_json(path, lists_to_json(table) | fields, headers)
         query = {key: "[]" if value == [] else value for key, value in fields.items()}
         return self.request("POST", path, content=as_file(table), params=query, headers=headers)
-
-
-def _is_this_machine(host: str) -> bool:
-    """Return whether a host is localhost, a loopback address in any notation, or 0.0.0.0. No name is looked up."""
-    if host.removesuffix(".").rpartition(".")[2] == "localhost":
-        return True
-    try:
-        found = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
-    except (OSError, UnicodeError):
-        return False
-    address = ipaddress.ip_address(found[0][4][0])
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
 
 
 def _is_transient(error: BaseException) -> bool:

@@ -12,9 +12,11 @@ import pandas as pd
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import FitError
+from rbfcast.core.options import checked_levels
 from rbfcast.core.options.questions import QuestionKeywords
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
+from rbfcast.core.reports.live_accuracy import USUAL_LEVELS
 from rbfcast.core.reports.monitoring import Anomalies
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.reports.panel import Item
@@ -156,6 +158,16 @@ class RemoteModel(SummaryMixin):
         query = {name: value for name, value in given.items() if value is not None}
         answer = self.client.request("GET", f"/models/{self.id}/anomalies", params=query).json()
         return cast(Anomalies, {name: answer[name] for name in Anomalies.__annotations__})
+
+    def live_accuracy(
+        self, level: float | Iterable[float] = USUAL_LEVELS, *, window: int | None = None, id: object = None
+    ) -> Any:
+        """Return the errors and the coverage on the observations, like `live_accuracy` in the library."""
+        levels = checked_levels(level)
+        given = {"level": levels, "window": window, "item": None if id is None else id_text(id)}
+        query = {name: value for name, value in given.items() if value is not None}
+        answer = self.client.request("GET", f"/models/{self.id}/accuracy", params=query).json()
+        return {name: value for name, value in answer.items() if name not in ("model", "replaced_by")}
 
     def smoothed(self, start: int | None = None, end: int | None = None, *, id: object = None) -> Floats:
         """Return the series without its noise, like `Model.smoothed`; of a panel, that with this `id`."""

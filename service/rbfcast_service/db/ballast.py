@@ -13,16 +13,20 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from rbfcast_service.db.sqlite import file_of
-from rbfcast_service.db.tables import blobs, pages, receipts
+from rbfcast_service.db.tables import blobs, events, pages, receipts, series_states
 
 _LEAST_BYTES = 4 * 2**20
 _JOURNAL_PER_BYTE = 2.5  # The rollback journal holds a model's pages, and as many that move into their place.
 _BLOCK_BYTES = 2**20
 _IDEMPOTENCY_RECORD_BYTES = 400  # with its indexes
+_EVENT_BYTES = 600
+_SERIES_STATE_BYTES = 250
 
 _PARTS = sa.union_all(
     *(sa.select(table.c.model_id, sa.func.length(table.c.data).label("size")) for table in (blobs, pages)),
     sa.select(receipts.c.model_id, sa.literal(_IDEMPOTENCY_RECORD_BYTES)),
+    sa.select(events.c.owner, sa.literal(_EVENT_BYTES)),
+    sa.select(series_states.c.owner, sa.literal(_SERIES_STATE_BYTES)),
 ).subquery()
 _SIZE = sa.select(sa.func.coalesce(sa.func.sum(_PARTS.c.size), 0).label("total"))
 _LARGEST = _SIZE.group_by(_PARTS.c.model_id).order_by(sa.desc("total")).limit(1)

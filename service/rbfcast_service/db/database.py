@@ -22,6 +22,7 @@ from rbfcast_service.settings import Settings
 UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 _TIMEOUT_SECONDS = 30
+_CHUNK = 500
 _BAD_URL = "RBFCAST_DATABASE_URL should look like postgresql://user:password@host/name, with any other @ written as %40"
 
 Arguments = TypeVarTuple("Arguments")
@@ -107,6 +108,12 @@ async def run_query(
 def upsert(engine: sa.Engine, table: sa.Table) -> SqliteInsert | PostgresInsert:
     """Return an INSERT in the engine's dialect, which can say what to do on a conflict."""
     return SqliteInsert(table) if engine.dialect.name == "sqlite" else PostgresInsert(table)
+
+
+def in_chunks(values: list[str]) -> Iterator[list[str]]:
+    """Yield the values in lists that are short enough for one IN clause."""
+    for start in range(0, len(values), _CHUNK):
+        yield values[start : start + _CHUNK]
 
 
 def advisory_lock(connection: sa.Connection, purpose: str) -> None:

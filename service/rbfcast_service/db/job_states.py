@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.fit import InputReport, Report
-from rbfcast_service.db import ballast, feed_handover, pruning
+from rbfcast_service.db import ballast, events, feed_handover, pruning, series_states
 from rbfcast_service.db.blobs import new_blob
 from rbfcast_service.db.clock import Now
 from rbfcast_service.db.records import QUEUED
@@ -76,7 +76,12 @@ class JobStates:
     def fail(self, model_id: str, error: Notice, seconds: float = 0) -> bool:
         """End a job with an error."""
         values = {"status": "failed", "finished_at": Now(), "error": asdict(error)}
-        return self._change(model_id, values, lambda connection: _close(connection, model_id, error.code, seconds))
+
+        def record_failure(connection: sa.Connection) -> None:
+            _close(connection, model_id, error.code, seconds)
+            events.raise_fit_ended(connection, model_id, error)
+
+        return self._change(model_id, values, record_failure)
 
     def publish(self, model_id: str, file: bytes, read: InputReport, report: Report, seconds: float) -> bool:
         """End a fit with its model file, the report of its input and that of the fit."""
@@ -93,10 +98,12 @@ class JobStates:
         def store_result(connection: sa.Connection) -> None:
             connection.execute(blob)
             feed_handover.take_over(connection, model_id)
+            series_states.take_over(connection, model_id)
             ballast.cover(connection, model_id)
             _close(connection, model_id, None, seconds)
             for outdated in pruning.outdated_by(connection, model_id):
                 remove_job(connection, outdated)
+            events.raise_fit_ended(connection, model_id, None)
 
         return self._change(model_id, values, store_result)
 
@@ -114,6 +121,7 @@ class JobStates:
 def remove_job(connection: sa.Connection, model_id: str) -> bool:
     """Delete a job with its steps, and return whether it was there."""
     feed_handover.before_delete(connection, model_id)
+    events.before_delete(connection, model_id)
     removed = connection.execute(models.delete().where(models.c.id == model_id)).rowcount
     remove_steps(connection, model_id)
     return bool(removed)

@@ -8,7 +8,7 @@ from rbfcast_service.db.database import upsert
 from rbfcast_service.db.tables import keys
 
 _NAME = "api"
-_STORED = sa.select(keys.c.secret).where(keys.c.name == _NAME)
+STORED_KEY = sa.select(keys.c.secret).where(keys.c.name == _NAME)
 
 
 def ensure_key(engine: sa.Engine) -> str:
@@ -16,11 +16,11 @@ def ensure_key(engine: sa.Engine) -> str:
     insert = upsert(engine, keys).values(name=_NAME, secret=secrets.token_hex(24))
     with engine.begin() as connection:
         connection.execute(insert.on_conflict_do_nothing())
-        return str(connection.execute(_STORED).scalar_one())
+        return str(connection.execute(STORED_KEY).scalar_one())
 
 
 def stored_key(engine: sa.Engine) -> str | None:
     """Return the generated key, or None if there is none."""
     with engine.connect() as connection:
-        key: str | None = connection.scalar(_STORED)
+        key: str | None = connection.scalar(STORED_KEY)
     return key

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from rbfcast.core.errors import InputError
-from rbfcast_service.db import ballast, pruning
+from rbfcast_service.db import ballast, lineages, pruning
 from rbfcast_service.db.blobs import BlobKind, new_blob, read_blob
 from rbfcast_service.db.clock import Now
 from rbfcast_service.db.database import advisory_lock, upsert
@@ -78,6 +78,7 @@ class ModelStore:
                 connection.execute(series)
                 ballast.cover(connection, model_id)
                 enqueue(connection, model_id)
+                lineages.inherit(connection, model_id)
                 pruning.warn_of_observations(connection, model_id)
                 advisory_lock(connection, "queue")  # Last, so that no upload waits for another.
                 if connection.execute(_COUNT_QUEUED).scalar_one() > max_queue:

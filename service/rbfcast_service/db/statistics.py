@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from rbfcast_service.db import heartbeats
+from rbfcast_service.db import heartbeats, outbox, series_states
 from rbfcast_service.db.database import upsert
 from rbfcast_service.db.tables import backtest_totals, feeds, models, totals
 from rbfcast_service.schemas.models import UNFINISHED
@@ -47,6 +47,15 @@ class Statistics:
         return sum(tally.running for tally in self.jobs.values())
 
 
+@dataclass(frozen=True)
+class Scrape:
+    """All that `/metrics` reports from the database."""
+
+    statistics: Statistics
+    webhooks: outbox.Backlog
+    series: list[tuple[str, series_states.SeriesState]]  # each with its model's name
+
+
 def count_job(connection: sa.Connection, kind: Kind, error_code: str | None, seconds: float) -> None:
     """Add an ended job to the totals. Call in the transaction that ends it, so that it counts exactly once."""
     table = _TOTALS[kind]
@@ -69,6 +78,13 @@ def read_statistics(engine: sa.Engine) -> Statistics:
             sa.select(sa.func.count()).where(feeds.c.stale, feeds.c.successor.is_(None))
         ).scalar_one()
     return Statistics(sum(heartbeats.roster(engine).live.values()), jobs, stale)
+
+
+def read_scrape(engine: sa.Engine) -> Scrape:
+    """Return the statistics, the webhooks that wait, and the series that have gauges."""
+    statistics = read_statistics(engine)
+    with engine.connect() as connection:
+        return Scrape(statistics, outbox.backlog(connection), series_states.shown(connection))
 
 
 def _tally(connection: sa.Connection, kind: Kind, unfinished: dict[tuple[str, str], int]) -> JobCounts:

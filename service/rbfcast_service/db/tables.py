@@ -27,6 +27,7 @@ models = sa.Table(
     sa.Column("kind", sa.Text, nullable=False, server_default="fit"),  # of job; only a fit is a model
     sa.Column("parent", sa.Text),  # the fit that this job is a step of; see `subjobs`
     sa.Column("warnings", sa.JSON),
+    sa.Column("lineage", sa.Text),  # of a refit: the id of the first model of its feed
     sa.UniqueConstraint("idempotency_key", name="models_idempotency_key"),
     sa.UniqueConstraint("id", name="models_id"),
     sa.Index("models_by_name", "name", "number"),
@@ -105,6 +106,76 @@ receipts = sa.Table(
     sa.Index("receipts_by_revision", "model_id", "revision"),
 )
 
+
+class _Utf8(sa.TypeDecorator[str]):
+    """Text that is stored as bytes, so that a database in any encoding holds any series' id."""
+
+    impl = sa.LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else value.decode()
+
+
+def _changing_owner(table: str) -> sa.Column[str]:
+    """Return the model with which a row is deleted.
+
+    It is not named `model_id`, as a backup takes such rows to change only with their model, and these do not.
+    """
+    key = sa.ForeignKey("models.id", name=f"{table}_owner", ondelete="CASCADE")
+    return sa.Column("owner", sa.Text, key, nullable=False)
+
+
+# See `db.events`.
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
+    _changing_owner("events"),
+    sa.Column("lineage", sa.Text, nullable=False),
+    sa.Column("item", _Utf8, nullable=False),
+    sa.Column("first_position", sa.BigInteger),
+    sa.Column("last_position", sa.BigInteger),
+    sa.Column("score", sa.Double),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("due", sa.Double),  # its webhook's next attempt, in seconds since 1970
+    sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),  # that have failed
+    sa.Index("events_by_owner", "owner"),
+    sa.Index("events_by_series", "lineage", "item", "last_position"),
+    sa.Index("events_by_due", "due"),
+)
+
+# It has one row.
+event_counter = sa.Table(
+    "event_counter",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("last_number", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("raised", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("webhooks_until", sa.Double, nullable=False, server_default="0"),  # in seconds since 1970
+    sa.Column("abandoned", sa.BigInteger, nullable=False, server_default="0"),  # webhooks
+)
+
+# See `db.series_states`.
+series_states = sa.Table(
+    "series_states",
+    metadata,
+    _changing_owner("series_states"),
+    sa.Column("item", _Utf8, nullable=False),
+    sa.Column("stale", sa.Boolean, nullable=False),
+    sa.Column("position", sa.BigInteger),
+    sa.Column("score", sa.Double),
+    sa.Column("alarmed_at", sa.Double),
+    sa.PrimaryKeyConstraint("owner", "item"),
+    sa.Index("series_states_by_stale", "owner", "stale"),
+)
+
 heartbeats = sa.Table(
     "heartbeats",
     metadata,
@@ -119,6 +190,15 @@ keys = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("secret", sa.Text, nullable=False),
+)
+
+scoped_keys = sa.Table(
+    "scoped_keys",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("scope", sa.Text, nullable=False),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
 )
 
 totals = sa.Table(

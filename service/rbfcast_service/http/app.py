@@ -14,16 +14,19 @@ from rbfcast_service.compute.memory_semaphore import MemorySemaphore
 from rbfcast_service.compute.pool import QUEUE_TIMEOUT_SECONDS, ComputePool
 from rbfcast_service.db.feeds import FeedStore
 from rbfcast_service.db.models import ModelStore
-from rbfcast_service.http import backtests, forecasts, live, openapi, page, problems, uploads
+from rbfcast_service.http import backtests, events, forecasts, live, openapi, page, problems, uploads
 from rbfcast_service.http.access import AccessControl
 from rbfcast_service.http.addresses import KeepEscapedSlashes
 from rbfcast_service.http.admission import Admission
 from rbfcast_service.http.monitoring import Metrics, Monitoring
 from rbfcast_service.http.routes import router
+from rbfcast_service.http.scopes import RouteScopes
 from rbfcast_service.http.state import AppState
 from rbfcast_service.http.transfers import Transfers
 from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.services.accuracy import AccuracyService
 from rbfcast_service.services.ingest import IngestService
+from rbfcast_service.services.keyring import Keyring
 from rbfcast_service.services.model_rpc import ModelRpc
 from rbfcast_service.services.queries import QueryService
 from rbfcast_service.services.refits import RefitService
@@ -39,7 +42,7 @@ def create_app(
     stopping: threading.Event,
     key: str | None,
 ) -> FastAPI:
-    """Return the API with its services, middleware and routes. With a `key`, requests must carry it."""
+    """Return the API with its services, middleware and routes. With a `key`, requests must carry it or a stored one."""
     repository = ModelRepository(settings, store, queue, stopping)
     pool = ComputePool(launcher, settings.compute_bytes)
 
@@ -67,6 +70,7 @@ def create_app(
         QueryService(model_rpc, ingest),
         ingest,
         RefitService(model_rpc, ingest),
+        AccuracyService(model_rpc, ingest),
         Transfers(settings),
         metrics,
         MemorySemaphore(1, 0, QUEUE_TIMEOUT_SECONDS),
@@ -74,15 +78,18 @@ def create_app(
         pool,
     )
     problems.install(app)
-    app.add_middleware(KeepEscapedSlashes)
-    app.add_middleware(AccessControl, key=key)
+    keyring = Keyring(store.engine, key)
+    app.add_middleware(AccessControl, keyring=keyring, routes=RouteScopes(app.routes))
+    app.add_middleware(KeepEscapedSlashes)  # before that, which must see the path that the routes will
     app.add_middleware(Monitoring, metrics=metrics)
     forecasts.install(app)
     app.include_router(live.router)  # first, since a name may hold a slash
     app.include_router(router)
+    app.include_router(events.router)
     app.include_router(backtests.router)
     app.include_router(uploads.router)
     app.include_router(page.router)
     # On first use, as it takes a third of a second.
-    app.openapi = cache(lambda: openapi.add_components(FastAPI.openapi(app), key is not None))  # type: ignore[method-assign]
+    document = cache(lambda: openapi.add_components(FastAPI.openapi(app)))
+    app.openapi = lambda: openapi.with_security(document()) if keyring.is_required else document()  # type: ignore[method-assign]
     return app

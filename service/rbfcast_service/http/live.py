@@ -1,6 +1,5 @@
 """The routes of live models."""
 
-import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from rbfcast_service.http import openapi
 from rbfcast_service.http.routes import IdempotencyKey, Reference, accepted
 from rbfcast_service.http.state import raw_request, state_of
+from rbfcast_service.schemas.accuracy import AccuracyAnswer, AccuracyQuery, PanelAccuracyAnswer
 from rbfcast_service.schemas.models import ModelRecord, Waiting
 from rbfcast_service.schemas.monitoring import (
     AnomaliesAnswer,
@@ -18,8 +18,6 @@ from rbfcast_service.schemas.monitoring import (
 )
 from rbfcast_service.schemas.panels import PanelObservationsAnswer
 from rbfcast_service.services.queries import check_selection
-
-logger = logging.getLogger(__name__)
 
 router = APIRouter(tags=["Live"], responses=openapi.problems(401, 403, 404, 409, 422, 503))
 
@@ -47,10 +45,6 @@ async def observe(
     if result.entry is not None:
         state.metrics.observations.inc(result.entry.readings)
         state.metrics.anomalies.inc(result.entry.anomalies)
-        if result.entry.anomalies:
-            logger.warning("Model %s: an anomaly began", record.id)
-        if result.entry.stale and not feed.stale:
-            logger.warning("Model %s is stale", record.id)
         await state.refits.refit_if_due(record, feed, result.entry)
     return state.transfers.response(result.body, "application/json")
 
@@ -72,6 +66,13 @@ async def get_anomalies(request: Request, id: Reference, query: Annotated[Anomal
     """The events in the training series and the observations that the model cannot explain."""
     state = state_of(request)
     return state.transfers.response(await state.queries.anomalies(id, query), "application/json")
+
+
+@router.get("/models/{id:reference}/accuracy", response_model=AccuracyAnswer | PanelAccuracyAnswer)
+async def get_accuracy(request: Request, id: Reference, query: Annotated[AccuracyQuery, Query()]) -> Response:
+    """One-step errors and interval coverage on the observations, over time, beside the backtest's and naive's."""
+    state = state_of(request)
+    return state.transfers.response(await state.accuracy.accuracy(id, query), "application/json")
 
 
 @router.post("/models/{id:reference}/refit", status_code=202, responses=openapi.REFIT_RESPONSES)

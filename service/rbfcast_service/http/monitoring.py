@@ -14,7 +14,9 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rbfcast_service.db.statistics import JobCounts, Statistics
+from rbfcast_service.db.outbox import Backlog
+from rbfcast_service.db.series_states import SeriesState
+from rbfcast_service.db.statistics import JobCounts, Scrape
 from rbfcast_service.schemas.submission import Kind
 
 logger = logging.getLogger(__name__)
@@ -56,27 +58,52 @@ class Metrics:
             )
         )
 
-    def text(self, statistics: Statistics | None) -> bytes:
+    def text(self, scrape: Scrape | None) -> bytes:
         """Return the text of `/metrics`.
 
-        `statistics` is None when the database is unavailable, which is when the rest is needed most.
+        `scrape` is None when the database is unavailable, which is when the rest is needed most.
         """
-        return generate_latest(self._registry) + generate_latest(_Jobs(statistics))
+        return generate_latest(self._registry) + generate_latest(_Stored(scrape))
 
 
 @dataclass(frozen=True)
-class _Jobs(Collector):
-    statistics: Statistics | None
+class _Stored(Collector):
+    scrape: Scrape | None
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("rbfcast_database_up", "Whether the database answers.", self.statistics is not None)
-        if self.statistics is not None:
-            yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", self.statistics.workers)
-            yield GaugeMetricFamily(
-                "rbfcast_stale_models", "Stale models that no refit has replaced.", self.statistics.stale
-            )
-            for kind, tally in self.statistics.jobs.items():
-                yield from _job_metrics(kind, tally)
+        yield GaugeMetricFamily("rbfcast_database_up", "Whether the database answers.", self.scrape is not None)
+        if self.scrape is None:
+            return
+        statistics = self.scrape.statistics
+        yield GaugeMetricFamily("rbfcast_workers", "Fit slots of all live workers.", statistics.workers)
+        yield GaugeMetricFamily("rbfcast_stale_models", "Stale models that no refit has replaced.", statistics.stale)
+        for kind, tally in statistics.jobs.items():
+            yield from _job_metrics(kind, tally)
+        yield from _webhook_metrics(self.scrape.webhooks)
+        yield from _series_metrics(self.scrape.series)
+
+
+def _webhook_metrics(backlog: Backlog) -> Iterator[Metric]:
+    yield GaugeMetricFamily("rbfcast_webhooks_pending", "Events that are yet to be delivered.", backlog.pending)
+    yield GaugeMetricFamily("rbfcast_webhooks_oldest_seconds", "The age of the oldest.", backlog.oldest_seconds)
+    yield CounterMetricFamily("rbfcast_webhooks_abandoned", "Events that were never delivered.", backlog.abandoned)
+
+
+def _series_metrics(series: list[tuple[str, SeriesState]]) -> Iterator[Metric]:
+    labels = ["model", "item"]
+    score = GaugeMetricFamily("rbfcast_series_score", "The anomaly score of the last reading.", labels=labels)
+    stale = GaugeMetricFamily("rbfcast_series_stale", "Whether the series needs a refit.", labels=labels)
+    alarm = GaugeMetricFamily(
+        "rbfcast_series_alarm_timestamp_seconds", "When a reading last began or extended an anomaly.", labels=labels
+    )
+    # A name may be another model's id, and Prometheus takes each set of labels only once.
+    for values, state in {(model, state.item): state for model, state in series}.items():
+        stale.add_metric(values, state.stale)
+        if state.score is not None:
+            score.add_metric(values, state.score)
+        if state.alarmed_at is not None:
+            alarm.add_metric(values, state.alarmed_at)
+    yield from (score, stale, alarm)
 
 
 def _job_metrics(kind: Kind, tally: JobCounts) -> Iterator[Metric]:

@@ -13,6 +13,7 @@ from rbfcast.core.options import FitOptions, ReadOptions
 from rbfcast.core.options.backtesting import BacktestOptions
 from rbfcast_service.http.media_types import CSV, XLSX
 from rbfcast_service.http.problems import MEDIA_TYPE
+from rbfcast_service.http.scopes import scope_of_route
 from rbfcast_service.schemas.backtests import BacktestRecord
 from rbfcast_service.schemas.models import (
     FitControls,
@@ -31,7 +32,7 @@ Responses = dict[int | str, Schema]
 _MEANINGS = {
     400: "The form is malformed.",
     401: "The API key is missing or wrong.",
-    403: "With no key set, the request came by a foreign host name or from another site's page.",
+    403: "The key's scope is too narrow or, with no key set, the request came from elsewhere.",
     404: "There is no such model or backtest.",
     408: "The body stalled.",
     409: "The model or backtest is unfinished, failed or damaged.",
@@ -76,7 +77,7 @@ FILE_RESPONSES: Responses = {
 }
 
 
-def add_components(document: Schema, has_key: bool) -> Schema:
+def add_components(document: Schema) -> Schema:
     """Add the components that the routes refer to, and return the document.
 
     A client that is generated gets a class for each, by its name.
@@ -100,10 +101,21 @@ def add_components(document: Schema, has_key: bool) -> Schema:
         },
     }
     document["components"]["schemas"] |= bodies
-    if has_key:  # It is checked before routing, so FastAPI does not know of it. This gives /docs its Authorize button.
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"key": []}]
+    for pattern, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if operation.get("security") != []:
+                operation["x-scope"] = scope_of_route(method.upper(), pattern)
     return document
+
+
+def with_security(document: Schema) -> Schema:
+    """Return the document of a service that needs a key, which gives /docs its Authorize button.
+
+    The key is checked before routing, so FastAPI does not know of it.
+    """
+    scheme = {"type": "http", "scheme": "bearer", "description": "Each operation's `x-scope` is the scope it needs."}
+    components = document["components"] | {"securitySchemes": {"key": scheme}}
+    return document | {"components": components, "security": [{"key": []}]}
 
 
 def fit_request() -> Schema:

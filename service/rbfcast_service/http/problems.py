@@ -44,6 +44,12 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
     return Response(json.dumps(fields, separators=(",", ":")), status, headers, MEDIA_TYPE)
 
 
+def database_unavailable(error: Exception) -> Response:
+    """Log an outage of the database, and return its problem document."""
+    logger.warning("The database is unavailable: %s", getattr(error, "orig", error))
+    return problem(503, "database_unavailable", "the database is unavailable; try again", {"Retry-After": "5"})
+
+
 def install(app: FastAPI) -> None:
     """Give the app a handler for each kind of error."""
 
@@ -80,8 +86,7 @@ def install(app: FastAPI) -> None:
         return problem(500, "internal_error", "the service failed; its log has the details")
 
     async def unavailable(_: Request, error: Exception) -> Response:
-        logger.warning("The database is unavailable: %s", getattr(error, "orig", error))
-        return problem(503, "database_unavailable", "the database is unavailable; try again", {"Retry-After": "5"})
+        return database_unavailable(error)
 
     for kind in UNAVAILABLE:
         app.add_exception_handler(kind, unavailable)

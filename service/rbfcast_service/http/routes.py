@@ -188,6 +188,6 @@ async def health(request: Request) -> Health:
 
 @router.get("/metrics", tags=["Service"], response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
-    """For Prometheus: this process's requests, and the queue and fits of all workers."""
-    statistics = await state_of(request).repository.statistics_if_prompt()
-    return Response(state_of(request).metrics.text(statistics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """For Prometheus: this process's requests, the queue and fits of all workers, webhooks, and single series."""
+    scrape = await state_of(request).repository.scrape_if_prompt()
+    return Response(state_of(request).metrics.text(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)

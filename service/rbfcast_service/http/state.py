@@ -10,6 +10,7 @@ from rbfcast_service.compute.pool import ComputePool
 from rbfcast_service.http.admission import Admission
 from rbfcast_service.http.monitoring import Metrics
 from rbfcast_service.http.transfers import Transfers
+from rbfcast_service.services.accuracy import AccuracyService
 from rbfcast_service.services.ingest import IngestService
 from rbfcast_service.services.queries import QueryService
 from rbfcast_service.services.refits import RefitService
@@ -24,6 +25,7 @@ class AppState:
     queries: QueryService
     ingest: IngestService
     refits: RefitService
+    accuracy: AccuracyService
     transfers: Transfers
     metrics: Metrics
     long_pages: MemorySemaphore

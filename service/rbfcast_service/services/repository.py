@@ -11,11 +11,13 @@ from rbfcast_service import __version__
 from rbfcast_service.db.blobs import BlobKind
 from rbfcast_service.db.cache import ModelCache, require_succeeded
 from rbfcast_service.db.database import UNAVAILABLE, run_query
+from rbfcast_service.db.events import list_anomalies
 from rbfcast_service.db.job_states import Enqueue
 from rbfcast_service.db.models import ModelStore
-from rbfcast_service.db.statistics import Statistics, read_statistics
+from rbfcast_service.db.statistics import Scrape, Statistics, read_scrape, read_statistics
 from rbfcast_service.errors import BacktestNotFoundError, ModelNotFoundError
 from rbfcast_service.jobs.queue import FitQueue
+from rbfcast_service.schemas.events import RaisedAnomaliesQuery, RaisedAnomalyPage
 from rbfcast_service.schemas.models import UNFINISHED, Health, ModelPage, ModelQuery, ModelRecord
 from rbfcast_service.schemas.submission import Kind, Submission
 from rbfcast_service.services.waiting import FitWatcher
@@ -144,14 +146,18 @@ class ModelRepository:
             with suppress(*UNAVAILABLE):
                 await run_query(self._queue.remove, [record.id])
 
+    async def anomalies(self, query: RaisedAnomaliesQuery) -> RaisedAnomalyPage:
+        """Return a page of the anomalies of all models."""
+        return await run_query(list_anomalies, self._store.engine, query)
+
     async def statistics(self) -> Statistics:
         """Return the statistics of all workers and jobs."""
         return await run_query(read_statistics, self._store.engine)
 
-    async def statistics_if_prompt(self) -> Statistics | None:
-        """Return the statistics, or None if the database does not answer soon enough for a scrape."""
+    async def scrape_if_prompt(self) -> Scrape | None:
+        """Return what `/metrics` reports, or None if the database does not answer soon enough."""
         with suppress(*UNAVAILABLE):
-            return await run_query(read_statistics, self._store.engine, timeout=_SCRAPE_SECONDS)
+            return await run_query(read_scrape, self._store.engine, timeout=_SCRAPE_SECONDS)
         return None
 
     async def health(self) -> Health:

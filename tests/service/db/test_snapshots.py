@@ -149,6 +149,7 @@ def torn_backup(early, late, count, file):
         for table in ("blobs", "feeds", "pages", "receipts"):
             copied = "SELECT id FROM early.models WHERE number <= ?"
             torn.execute(f"INSERT INTO main.{table} SELECT * FROM early.{table} WHERE model_id IN ({copied})", [last])
+        torn.execute(f"REPLACE INTO main.events SELECT * FROM early.events WHERE owner IN ({copied})", [last])
     return file
 
 

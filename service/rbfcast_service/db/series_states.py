@@ -1,0 +1,134 @@
+"""The staleness, the last score and the last alarm of single series, for events and for `/metrics`.
+
+Every stale series has a row. Of a model's others only a bounded number do, so a write to a large panel touches few.
+"""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from rbfcast_service.db.clock import EpochSeconds, Now
+from rbfcast_service.db.database import in_chunks
+from rbfcast_service.db.tables import feeds, models, series_states
+from rbfcast_service.schemas.events import SeriesOutcome
+
+KEPT_PER_MODEL = 200  # series that are not stale
+SHOWN = 1000  # series of all models together
+_ALARMING_SECONDS = 3600  # after an alarm, for which a series is shown before the stale ones
+
+
+class SeriesState(NamedTuple):
+    """One series' row."""
+
+    item: str
+    stale: bool = False
+    position: int | None = None  # of the latest reading that has a score
+    score: float | None = None
+    alarmed_at: float | None = None  # when a reading last began or extended an anomaly, in seconds since 1970
+
+
+_COLUMNS = [series_states.c[name] for name in SeriesState._fields]
+_OF_MODEL = series_states.c.owner == sa.bindparam("model")
+_NOT_STALE = sa.select(*_COLUMNS).where(_OF_MODEL, series_states.c.stale == sa.false())
+_THESE = sa.select(*_COLUMNS).where(_OF_MODEL, series_states.c.item.in_(sa.bindparam("items", expanding=True)))
+_THIS_SERIES = _OF_MODEL & (series_states.c.item == sa.bindparam("series"))
+_ANY_STALE = sa.select(sa.exists().where(_OF_MODEL, series_states.c.stale == sa.true()))
+_UPDATE = series_states.update().where(_THIS_SERIES)
+_NOW = sa.select(EpochSeconds(Now()))
+
+
+def update(connection: sa.Connection, model_id: str, outcomes: Sequence[SeriesOutcome]) -> list[str]:
+    """Store where a write left these series, and return those that went stale with it."""
+    if not outcomes:
+        return []
+    before = _read(connection, model_id, [outcome.item for outcome in outcomes])
+    now = connection.scalar(_NOW) if any(outcome.anomalies for outcome in outcomes) else None
+    after = dict(before)
+    for outcome in outcomes:
+        if not outcome.points:  # Its every reading was taken back.
+            after.pop(outcome.item, None)
+        elif outcome.stale or outcome.anomalies or outcome.item in before or len(after) < KEPT_PER_MODEL:
+            after[outcome.item] = _advanced(before.get(outcome.item) or SeriesState(outcome.item), outcome, now)
+    # Those whose alarms are oldest make room. Otherwise a series keeps its place, so that its gauges have no holes.
+    healthy = [state for state in after.values() if not state.stale]
+    for state in heapq.nsmallest(len(healthy) - KEPT_PER_MODEL, healthy, key=lambda state: state.alarmed_at or 0):
+        del after[state.item]
+    _write(connection, model_id, before, after)
+    return [item for item, state in after.items() if state.stale and not (item in before and before[item].stale)]
+
+
+def take_over(connection: sa.Connection, model_id: str) -> None:
+    """Give a refit that has just succeeded the gauges of its predecessor's series, none of them stale."""
+    feed = sa.select(feeds.c.predecessor).where(feeds.c.model_id == model_id)
+    if (predecessor := connection.scalar(feed)) is None:
+        return
+    states = sa.select(*_COLUMNS).where(_OF_MODEL).order_by(series_states.c.stale.desc()).limit(KEPT_PER_MODEL)
+    rows = connection.execute(states, {"model": predecessor})
+    _write(connection, model_id, {}, {row.item: SeriesState(*row)._replace(stale=False) for row in rows})
+    # The stale ones stay, in case the refit is deleted and its predecessor goes on.
+    connection.execute(series_states.delete().where(_OF_MODEL, ~series_states.c.stale), {"model": predecessor})
+
+
+def shown(connection: sa.Connection) -> list[tuple[str, SeriesState]]:
+    """Return the series that matter most, each with its model's name, or its id if no name means that model."""
+    is_alarming = sa.func.coalesce(series_states.c.alarmed_at, 0) > EpochSeconds(Now()) - _ALARMING_SECONDS
+    query = sa.select(series_states.c.owner, *_COLUMNS).join(feeds, feeds.c.model_id == series_states.c.owner)
+    order = is_alarming.desc(), series_states.c.stale.desc(), series_states.c.owner, series_states.c.item
+    rows = connection.execute(query.where(feeds.c.successor.is_(None)).order_by(*order).limit(SHOWN)).all()
+    names = _names(connection, list({row.owner for row in rows}))
+    return [(names.get(owner, owner), SeriesState(*state)) for owner, *state in rows]
+
+
+def _names(connection: sa.Connection, model_ids: list[str]) -> dict[str, str]:
+    """Return the name of each of these models that is the newest succeeded fit of its name."""
+    newer = models.alias()
+    is_superseded = sa.exists().where(
+        newer.c.name == models.c.name,
+        newer.c.status == "succeeded",
+        newer.c.number > models.c.number,
+        newer.c.kind + "" == "fit",
+    )
+    query = sa.select(models.c.id, models.c.name).where(models.c.id.in_(model_ids), models.c.name.is_not(None))
+    return {row.id: row.name for row in connection.execute(query.where(~is_superseded))}
+
+
+def _read(connection: sa.Connection, model_id: str, items: list[str]) -> dict[str, SeriesState]:
+    """Return the rows of these series, and of all that are not stale unless these are all among them."""
+    model = {"model": model_id}
+    if len(items) == 1 and (row := connection.execute(_THESE, model | {"items": items}).first()) and not row.stale:
+        return {row.item: SeriesState(*row)}
+    rows = list(connection.execute(_NOT_STALE, model))
+    if connection.scalar(_ANY_STALE, model):
+        for chunk in in_chunks(items):
+            rows += connection.execute(_THESE, model | {"items": chunk})
+    return {row.item: SeriesState(*row) for row in rows}
+
+
+def _advanced(state: SeriesState, outcome: SeriesOutcome, now: float | None) -> SeriesState:
+    """Return a series' state after a write. A late reading's score is not the last."""
+    position, score = state.position, state.score
+    if position is not None and position >= outcome.points:
+        position, score = None, None
+    if outcome.position is not None and outcome.position >= (position or 0):
+        position, score = outcome.position, outcome.score
+    return SeriesState(state.item, outcome.stale, position, score, now if outcome.anomalies else state.alarmed_at)
+
+
+def _write(
+    connection: sa.Connection, model_id: str, before: dict[str, SeriesState], after: dict[str, SeriesState]
+) -> None:
+    if dropped := [{"model": model_id, "series": item} for item in before if item not in after]:
+        connection.execute(series_states.delete().where(_THIS_SERIES), dropped)
+    if added := [{"owner": model_id, **state._asdict()} for item, state in after.items() if item not in before]:
+        connection.execute(series_states.insert(), added)
+    changed = [state for item, state in after.items() if before.get(item, state) != state]
+    if changed:
+        connection.execute(_UPDATE, [_changes_of(model_id, state) for state in changed])
+
+
+def _changes_of(model_id: str, state: SeriesState) -> dict[str, object]:
+    """Return the parameters that update a series' row, and leave its key as it is."""
+    values = state._asdict()
+    return {"model": model_id, "series": values.pop("item"), **values}
