@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 
 import sqlalchemy as sa
 
-from rbfcast_service.db import ballast, feed_handover
+from rbfcast_service.db import ballast, feed_events, feed_handover
 from rbfcast_service.db.clock import EpochSeconds, Now
 from rbfcast_service.db.database import upsert
 from rbfcast_service.db.tables import feeds, pages, receipts
@@ -101,6 +101,8 @@ class FeedStore:
                 len(page.data) > _LARGE_PAGE for page in update.pages
             ):
                 ballast.cover(connection, model_id)
+            raised = feed_events.record_readings(connection, model_id, update.outcomes)
+        feed_events.log(raised)
         return True
 
     def shorten(self, feed: Feed, cut: Cut, writer: str) -> bool:
@@ -111,6 +113,8 @@ class FeedStore:
                 return False
             feed_handover.refuse_during_refit(connection, feed.model_id)
             connection.execute(pages.delete().where(pages.c.model_id == feed.model_id, pages.c.number >= extent))
+            raised = feed_events.record_taking_back(connection, feed.model_id, cut.entry.outcomes)
+        feed_events.log(raised)
         return True
 
     def _advance(self, connection: sa.Connection, feed: Feed, update: FeedUpdate, writer: str, **columns: int) -> bool:

@@ -3,11 +3,12 @@
 Its rows are in pages, so a reading costs the same at any length.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from rbfcast_service.errors import ServiceError
+from rbfcast_service.schemas.events import SeriesOutcome
 
 PAGE_ROWS = 128  # A part of the stored format.
 
@@ -73,6 +74,7 @@ class FeedUpdate:
     wants_refit: bool
     readings: int = 0  # that it took, for the metrics
     anomalies: int = 0  # that began with them
+    outcomes: Sequence[SeriesOutcome] = ()  # of each series that it changed, for events and gauges
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from rbfcast.core.errors import InputError
 from rbfcast_service.compute.intake.bodies import observations_in
 from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.served.stored import StoredModel
+from rbfcast_service.schemas.events import outcomes_of
 from rbfcast_service.schemas.feed import Cut, FeedUpdate, IdempotencyRecord
 from rbfcast_service.schemas.monitoring import TakeBackQuery
 from rbfcast_service.schemas.submission import Submission
@@ -32,6 +33,7 @@ def observe(stored: StoredModel, raw_request: RawRequest, earlier: IdempotencyRe
     readings, record = served.read(*observations_in(raw_request, stored.limits))
     if earlier is None:
         observed, entry = served.observe(readings)
+        entry = replace(entry, outcomes=outcomes_of(observed))
         body = to_json({"model": stored.id, **observed})
         return IngestResult(body, replace(record, remarks=_remarks_of(observed)), entry)
     if earlier.fingerprint != record.fingerprint:

@@ -17,15 +17,16 @@ from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, Shard
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.forecasting import forecast_panel
-from rbfcast.forecasting.panels.members import described, is_new_item, set_aside_in
+from rbfcast.forecasting.panels.members import described, is_new_item, is_stale, points_of, set_aside_in
 from rbfcast.forecasting.panels.panel import Panel
-from rbfcast.forecasting.panels.shard_index import ShardIndex
+from rbfcast.forecasting.panels.shard_index import ShardIndex, chosen
 from rbfcast.forecasting.panels.updating import answered_again, read_readings, replay_updates, taken_back, update_panel
 from rbfcast.forecasting.persistence.files import dump, load_panel_state
 from rbfcast.reading.ids import id_texts
 from rbfcast.reading.long_table import LongTable
 from rbfcast_service.compute.served.fingerprints import fingerprint_of
 from rbfcast_service.compute.served.stored import StoredModel
+from rbfcast_service.schemas.events import SeriesOutcome
 from rbfcast_service.schemas.feed import Cut, FeedUpdate, IdempotencyRecord, Page, PagesNeededError
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery, TakeBackQuery
@@ -104,7 +105,9 @@ class ServedPanel:
     def take_back(self, query: TakeBackQuery) -> tuple[TakenBack, Cut | None]:
         index = self._index_for(None if query.item is None else id_texts(query.item))
         fitted, answer = taken_back(index, query.start, query.item)
-        entry = self._entry(fitted)
+        after = ShardIndex(fitted).members(chosen(query.item, index.homes))
+        outcomes = [SeriesOutcome(member.id, points_of(member), is_stale(member)) for member in after]
+        entry = replace(self._entry(fitted), outcomes=outcomes)
         return answer, Cut(entry) if entry.pages else None
 
     def inherit(self, points: int) -> FeedUpdate:

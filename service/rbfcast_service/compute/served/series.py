@@ -30,6 +30,7 @@ from rbfcast.selection.requirements import check
 from rbfcast_service.compute.served.fingerprints import fingerprint_of
 from rbfcast_service.compute.served.pages import covering, entry_of, head_of, page_after, parts_between, parts_of
 from rbfcast_service.compute.served.stored import StoredModel
+from rbfcast_service.schemas.events import NO_ITEM, SeriesOutcome
 from rbfcast_service.schemas.feed import PAGE_ROWS, Cut, FeedSlice, FeedUpdate, IdempotencyRecord, PagesNeededError
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery, TakeBackQuery
@@ -150,7 +151,8 @@ class ServedSeries:
         extent = page_after(max(state.points, last_filled + 1))
         positions = np.arange(rows.start, rows.end)
         rewritten = (positions >= state.points) & (positions < extent * PAGE_ROWS)
-        return taken_back, Cut(entry_of(model, self._feed, state, rewritten), extent)
+        entry = entry_of(model, self._feed, state, rewritten)
+        return taken_back, Cut(replace(entry, outcomes=[SeriesOutcome(NO_ITEM, state.points, state.stale)]), extent)
 
     def inherit(self, points: int) -> FeedUpdate:
         model = self._model
