@@ -1,6 +1,6 @@
 """Submit fits, readings and refits while killing the service's processes, then check that none was lost or doubled.
 
-Backups are taken meanwhile, and each is restored at the end.
+Backups are taken meanwhile, and each is restored at the end. Every event must reach a receiver that fails at times.
 
 python benchmarks/soak.py sqlite
 python benchmarks/soak.py postgresql
@@ -27,22 +27,26 @@ import httpx
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from soak_backups import Backup, ask, check_backup, take_backup, wait_for_jobs
+from soak_backups import IN_LINEAGE, Backup, ask, check_backup, take_backup, wait_for_jobs
+from soak_events import event_faults, flaky_receiver, follow_cursor
 
 from harness import PATIENCE, Cluster, Database, Process, wait_until
+from receiver import Receiver
 
 ROLES = ("serve", "worker", "worker")
 OPTIONS = {"method": "kohonen_ols", "dimension": 4, "delay": 1, "centers": 20, "horizon": 5, "refine": False}
 TRAINING, BATCH, BATCHES_PER_REFIT = 200, 3, 25
 PANEL_SERIES, PANEL_ROWS, FITS_PER_BACKUP = 4, 60, 40
+ALARMED_FEEDS, ALARMED_BATCH = 2, 40
 
 
 class Deployment:
     """One API and two workers, each replaced when it is killed."""
 
-    def __init__(self, stack: ExitStack, folder: Path, database: Database, timeout: float) -> None:
+    def __init__(self, stack: ExitStack, folder: Path, database: Database, timeout: float, receiver: Receiver) -> None:
         self._stack, self.folder = stack, folder
         self._environment = {"RBFCAST_DATABASE_URL": database.url, "RBFCAST_WORKER_TIMEOUT": str(timeout)}
+        self._environment |= {"RBFCAST_WEBHOOK_URL": receiver.url, "RBFCAST_WEBHOOK_SECRET": receiver.secret}
         self.ever: list[Process] = []
         self.now = [self._start(role) for role in ROLES]
         self.url = self.now[0].ready().http.base_url
@@ -94,6 +98,21 @@ def feed(deployment: Deployment, http: httpx.Client, model: str, enough: threadi
     return rows, refits
 
 
+def raise_alarms(
+    deployment: Deployment, http: httpx.Client, name: str, enough: threading.Event
+) -> list[tuple[str, dict]]:
+    """Post batches that each end in a glitch, larger than any before. Gives each anomaly in the answers."""
+    answered = []
+    for batch in count(1):
+        readings = wave(TRAINING + ALARMED_BATCH * batch, 0)[-ALARMED_BATCH:]
+        readings[-1] = 10 * 1.3**batch
+        answer = insist(deployment, http, f"/models/{name}/observations", f"batch {batch}", {"series": readings})
+        answered += [(name, anomaly) for anomaly in answer["anomalies"]]
+        if enough.wait(1):
+            break
+    return answered
+
+
 def keep_backing_up(
     deployment: Deployment, http: httpx.Client, database: Database, model: str, wanted: int, enough: threading.Event
 ) -> tuple[list[Backup], set[str], set[str]]:
@@ -108,7 +127,7 @@ def keep_backing_up(
         refit = insist(deployment, http, f"/models/{model}/refit", f"refit for backup {turn}")["id"]
         panels.add(panel)
         refits.add(refit)
-        if backup := take_backup(database, deployment.folder / f"{turn}.backup", panel, refit):
+        if backup := take_backup(database, deployment.folder / f"{turn}.backup", model, panel, refit):
             backups.append(backup)
         if sum(backup.spans_ends for backup in backups) == wanted or enough.is_set():
             break
@@ -119,15 +138,26 @@ def keep_backing_up(
 def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, seed: int) -> dict[str, object]:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     database = Database(folder, stack.enter_context(closing(Cluster())) if kind == "postgresql" else None)
-    deployment = Deployment(stack, folder, database, timeout)
+    receiver = stack.enter_context(closing(flaky_receiver(seed)))
+    deployment = Deployment(stack, folder, database, timeout, receiver)
     http = stack.enter_context(httpx.Client(timeout=PATIENCE, trust_env=False))
-    clients = ThreadPoolExecutor(4)
+    clients = ThreadPoolExecutor(5 + ALARMED_FEEDS)
     stack.callback(clients.shutdown, cancel_futures=True)
     chance, started = random.Random(seed), time.monotonic()
     submissions, results, enough = [], set(), threading.Event()
     stack.callback(enough.set)
     live = insist(deployment, http, "/fit", "live", {"series": wave(TRAINING, 0), "name": "live", **OPTIONS})["id"]
     deployment.now[0].ended(live)
+    alarmed = {}
+    for name in (f"alarms {number}" for number in range(ALARMED_FEEDS)):
+        alarmed[name] = insist(deployment, http, "/fit", name, {"series": wave(TRAINING, 0), "name": name, **OPTIONS})[
+            "id"
+        ]
+        deployment.now[0].ended(alarmed[name])
+    alarming = [clients.submit(raise_alarms, deployment, http, name, enough) for name in alarmed]
+    all_written = threading.Event()
+    stack.callback(all_written.set)
+    following = clients.submit(follow_cursor, lambda: deployment.url, http, all_written)
     feeding = clients.submit(feed, deployment, http, live, enough)
     wanted_backups = math.ceil(fits / FITS_PER_BACKUP)
     backing_up = clients.submit(keep_backing_up, deployment, http, database, live, wanted_backups, enough)
@@ -140,7 +170,7 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
         return database.sql("SELECT count(*) FROM models WHERE finished_at IS NULL")[0][0]
 
     def revisions() -> int:
-        return database.sql("SELECT coalesce(max(revision), 0) FROM feeds")[0][0]
+        return database.sql(f"SELECT coalesce(max(revision), 0) FROM feeds WHERE {IN_LINEAGE}", first=live)[0][0]
 
     def is_fitting(worker: Process) -> bool:
         return bool(worker.fit_processes()) or (all(future.done() for future in submissions) and not unfinished())
@@ -168,7 +198,10 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     enough.set()
     rows, refits = feeding.result()
     refits |= more_refits
-    accepted = {live, *refits, *panels, *(future.result() for future in submissions)}
+    answered = [anomaly for future in alarming for anomaly in future.result()]
+    all_written.set()
+    listed = following.result()
+    accepted = {live, *alarmed.values(), *refits, *panels, *(future.result() for future in submissions)}
     left, deadline = fits, time.monotonic() + PATIENCE
     while time.monotonic() < deadline and (unfinished() or database.sql("SELECT 1 FROM workflow_status")):
         if unfinished() < left:
@@ -182,6 +215,7 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     logged = Counter(re.findall(r"Model (\w+): fit succeeded", "".join(process.log for process in deployment.ever)))
     forecasts = [http.get(deployment.url.join("/predict"), params={"model": model_id}) for model_id in succeeded]
     kept = http.get(deployment.url.join("/models/live/series")).raise_for_status().json()["series"]
+    events_astray = event_faults(receiver, listed, answered, accepted)
     seconds, restored = round(time.monotonic() - started), Counter()
     for backup in backups:
         restored.update(check_backup(backup, database, live, partial(wave, seed=0)))
@@ -195,6 +229,9 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
         "succeeded": len(succeeded),
         "failed": dict(database.sql("SELECT outcome, sum(fits) FROM totals WHERE outcome != 'succeeded' GROUP BY 1")),
         "run_again": database.sql("SELECT count(*) FROM models WHERE attempts > 1")[0][0],
+        "anomalies": len(listed),
+        "events_delivered": len(receiver.accepted),
+        "webhook_attempts": len(receiver.attempts),
         "kills": len(deployment.ever) - len(ROLES),
         "seconds": seconds,
         "faults": {
@@ -207,6 +244,7 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
             ),
             "unusable": sum(response.status_code != 200 for response in forecasts),
             "engine_records": len(database.sql("SELECT 1 FROM workflow_status")),
+            **events_astray,
             **restored,
         },
     }

@@ -14,6 +14,8 @@ from rbfcast_service.db.backups import back_up, restore
 from rbfcast_service.errors import StartupError
 from rbfcast_service.settings import Settings
 
+IN_LINEAGE = "model_id IN (SELECT id FROM models WHERE :first IN (id, lineage))"
+
 
 @dataclass(frozen=True)
 class Backup:
@@ -48,7 +50,7 @@ def wait_for_jobs(database: Database, condition: Callable[[], object]) -> None:
         wait_until(lambda before=before: condition() or last_end() != before)
 
 
-def take_backup(database: Database, file: Path, panel: str, refit: str) -> Backup | None:
+def take_backup(database: Database, file: Path, first: str, panel: str, refit: str) -> Backup | None:
     """Back up, pausing at the panel's first part until both fits have ended. Return None if the database was killed."""
     unfinished_at_first_row = []
 
@@ -62,7 +64,7 @@ def take_backup(database: Database, file: Path, panel: str, refit: str) -> Backu
         if row.get("parent") == panel:
             wait_for_jobs(database, lambda: not unfinished())
 
-    [(rows,)] = ask(database, "SELECT max(points) FROM feeds")
+    [(rows,)] = ask(database, f"SELECT max(points) FROM feeds WHERE {IN_LINEAGE}", first=first)
     try:
         with at_each_backed_up_row(pause):
             back_up(settings_of(database), file)

@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     parser.addoption("--require-browser", action="store_true", help="fail, not skip, without Chromium")
     parser.addoption("--rbfcast", default=Path(sys.executable).with_name("rbfcast"), help="the command to test")
     parser.addoption("--require-postgresql", action="store_true", help="fail, not skip, where it is not installed")
+    parser.addoption("--require-promtool", action="store_true", help="fail, not skip, where it is not installed")
 
 
 def pytest_configure():

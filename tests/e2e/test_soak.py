@@ -13,7 +13,8 @@ def test_a_short_soak_loses_nothing(request, postgresql_installed):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     report = json.loads(result.stdout)
-    accepted = 4 + report["refits"] + report["panels"]
+    accepted = 6 + report["refits"] + report["panels"]
     assert (report["accepted"], report["succeeded"], report["kills"]) == (accepted, accepted, 2)
     assert report["backups"] >= report["backups_while_fits_ended"] > 0
     assert report["readings"] > 3 and report["refits"] > 0
+    assert report["webhook_attempts"] > report["events_delivered"] >= accepted + report["anomalies"] > accepted + 2
