@@ -52,4 +52,4 @@ class RouteScopes:
         for route in self._flat_routes:
             if route.matches(asked)[0] == Match.FULL:
                 return scope_of_route(method, route.path_format)
-        return "admin" if request["method"] == "HEAD" else "read"
+        return "admin" if request["method"] == "HEAD" else "read"  # A route for HEAD alone would have been missed.

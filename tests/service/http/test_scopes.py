@@ -128,3 +128,16 @@ def test_a_new_key_closes_loopback_and_a_revoked_one_stops_in_every_process(
         scoped_keys.clear(engine)
         time.sleep(1)
         assert keyless.get("/models").is_success
+
+
+def test_in_an_outage_a_stored_key_reaches_only_the_metrics_that_report_it(tmp_path):
+    settings = Settings(data_dir=tmp_path / "data", database_url=None)
+    engine = open_database(settings)
+    key = bearer(scoped_keys.create(engine, "prometheus", "read"))
+    with TestClient(app_on(settings, engine, None)) as http:
+        settings.data_dir.rename(tmp_path / "gone")
+        engine.dispose()
+        time.sleep(1)
+        assert "rbfcast_database_up 0.0" in http.get("/metrics", headers=key).text
+        assert http.get("/predict", headers=key).json()["code"] == "database_unavailable"
+        assert [http.get("/metrics", headers=other).status_code for other in ({}, bearer("rbf_0"))] == [401, 503]
