@@ -20,7 +20,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from itertools import count, zip_longest
+from itertools import count, product, zip_longest
 from pathlib import Path
 
 import httpx
@@ -37,7 +37,8 @@ ROLES = ("serve", "worker", "worker")
 OPTIONS = {"method": "kohonen_ols", "dimension": 4, "delay": 1, "centers": 20, "horizon": 5, "refine": False}
 TRAINING, BATCH, BATCHES_PER_REFIT = 200, 3, 25
 PANEL_SERIES, PANEL_ROWS, FITS_PER_BACKUP = 4, 60, 40
-ALARMED_FEEDS, ALARMED_BATCH = 2, 40
+ALARMING_CLIENTS, ALARMED_BATCH, FITS_PER_ALARMED_FEED = 2, 100, 10
+GLITCHES = 20  # for each model, which then comes to take them for normal
 
 
 class Deployment:
@@ -99,16 +100,16 @@ def feed(deployment: Deployment, http: httpx.Client, model: str, enough: threadi
 
 
 def raise_alarms(
-    deployment: Deployment, http: httpx.Client, name: str, enough: threading.Event
+    deployment: Deployment, http: httpx.Client, names: list[str], enough: threading.Event
 ) -> list[tuple[str, dict]]:
-    """Post batches that each end in a glitch, larger than any before. Gives each anomaly in the answers."""
+    """Post batches that each end in a glitch, to one model after another. Gives each anomaly in the answers."""
     answered = []
-    for batch in count(1):
+    for name, batch in product(names, range(1, GLITCHES + 1)):
         readings = wave(TRAINING + ALARMED_BATCH * batch, 0)[-ALARMED_BATCH:]
         readings[-1] = 10 * 1.3**batch
         answer = insist(deployment, http, f"/models/{name}/observations", f"batch {batch}", {"series": readings})
         answered += [(name, anomaly) for anomaly in answer["anomalies"]]
-        if enough.wait(1):
+        if enough.wait(1.5):
             break
     return answered
 
@@ -141,7 +142,7 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     receiver = stack.enter_context(closing(flaky_receiver(seed)))
     deployment = Deployment(stack, folder, database, timeout, receiver)
     http = stack.enter_context(httpx.Client(timeout=PATIENCE, trust_env=False))
-    clients = ThreadPoolExecutor(5 + ALARMED_FEEDS)
+    clients = ThreadPoolExecutor(5 + ALARMING_CLIENTS)
     stack.callback(clients.shutdown, cancel_futures=True)
     chance, started = random.Random(seed), time.monotonic()
     submissions, results, enough = [], set(), threading.Event()
@@ -149,12 +150,13 @@ def soak(stack: ExitStack, kind: str, fits: int, kills: int, timeout: float, see
     live = insist(deployment, http, "/fit", "live", {"series": wave(TRAINING, 0), "name": "live", **OPTIONS})["id"]
     deployment.now[0].ended(live)
     alarmed = {}
-    for name in (f"alarms {number}" for number in range(ALARMED_FEEDS)):
+    for name in (f"alarms {number}" for number in range(max(fits // FITS_PER_ALARMED_FEED, ALARMING_CLIENTS))):
         alarmed[name] = insist(deployment, http, "/fit", name, {"series": wave(TRAINING, 0), "name": name, **OPTIONS})[
             "id"
         ]
         deployment.now[0].ended(alarmed[name])
-    alarming = [clients.submit(raise_alarms, deployment, http, name, enough) for name in alarmed]
+    shares = ([*alarmed][client::ALARMING_CLIENTS] for client in range(ALARMING_CLIENTS))
+    alarming = [clients.submit(raise_alarms, deployment, http, names, enough) for names in shares]
     all_written = threading.Event()
     stack.callback(all_written.set)
     following = clients.submit(follow_cursor, lambda: deployment.url, http, all_written)
