@@ -8,10 +8,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.calendar import Calendar
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import checked_chart_path
 from rbfcast.core.series import Series
@@ -243,7 +243,7 @@ class Forecast:
         """Return that table as an Excel workbook, with sheets of its total, its accuracy and any warnings."""
         return self.table().to_xlsx()
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """Return the steps, indexed by time if there are timestamps (in UTC if they have offsets), else by step.
 
         The warnings are in its `attrs["warnings"]`.

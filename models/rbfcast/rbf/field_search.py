@@ -8,7 +8,6 @@ from dataclasses import replace
 from math import comb
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.gaps import interpolate_gaps
@@ -80,6 +79,8 @@ def _guess(readings: Readings, size: int, frequency: float, random: np.random.Ge
 
     The last integral is of a random quadratic, which breaks any symmetry of signs.
     """
+    from scipy.ndimage import gaussian_filter1d  # slow to import
+
     values = interpolate_gaps(np.nan_to_num(readings.values), ~np.isnan(readings.values))
     states = values
     if size > values.shape[1]:

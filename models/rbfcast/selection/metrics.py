@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.reports.fit import Score
@@ -58,6 +57,8 @@ def root_mean_square(errors: Floats) -> float:
 
 def error_ratio(errors: Floats, rival: Floats) -> float:
     """The least ratio of typical errors over a few neighboring steps, among the steps that the rival can foresee."""
+    from scipy.ndimage import uniform_filter1d  # slow to import
+
     counts = (~np.isnan(errors)).sum(axis=0)
     steps = counts >= max(counts.max() / 2, 1)
     ours, theirs = (np.nansum(np.sqrt(np.abs(side)), axis=0)[steps] / counts[steps] for side in (errors, rival))

@@ -8,10 +8,9 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Any
 
-import pandas as pd
-
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.keys import keys_of
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.forecast import Forecast, Summary, save_scenes
 from rbfcast.forecasting.presentation.chart import PlotData, PlotHistory, draw
@@ -130,7 +129,7 @@ class PanelForecast:
         """Return that table as an Excel workbook, with sheets by period, totals, accuracy, warnings and failures."""
         return self.table().to_xlsx()
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """A long table, with a row for each series and step. Times with offsets are in UTC.
 
         Its `attrs` has the `warnings`, and the series that `failed`.

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import nnls
 
 from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.core.forecast_batch import ForecastBatch
@@ -117,6 +116,8 @@ def _errors(
 
 def _variance_shares(errors: Floats, slopes: Floats, names: NDArray[np.object_]) -> Floats:
     """Regress each pair's covariance on the shocks that it shares, and keep what is beyond chance."""
+    from scipy.optimize import nnls  # slow to import
+
     first, second = np.triu_indices(len(errors), 1)
     covariances, full = (errors @ errors.T)[first, second], (slopes @ slopes.T)[first, second]
     codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in names.T])

@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
-
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.presentation.tables import table_text
 from rbfcast.forecasting.presentation.workbook import MAX_CELL_TEXT, workbook_bytes
@@ -71,7 +70,7 @@ class ResultTable:
                 sheets[name] = {column: [record[column] for record in records] for column in records[0]}
         return workbook_bytes(sheets, _TIME_COLUMNS)
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """Return a frame with the lists `warnings` and `failed` in its `attrs`. Times with offsets are in UTC."""
         frame = pd.DataFrame(self.columns)
         for name in _TIME_COLUMNS:

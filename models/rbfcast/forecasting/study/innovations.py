@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from rbfcast.core.arrays import Flags, Floats, spread_evenly
 from rbfcast.core.forecast_batch import ForecastBatch
@@ -33,6 +32,8 @@ def smoothed_by_innovations(forecaster: Forecaster, series: Series, columns: lis
 
 
 def _smoothed_target(forecaster: Forecaster, series: Series, errors: Floats, column: int) -> Floats:
+    from scipy.ndimage import uniform_filter1d  # slow to import
+
     values = series.values[:, column]
     observed = series.observed[:, column]
     has_past = series.rows_into_run >= min(forecaster.least_history, _FIRST_ROWS)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import binary_opening
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.series import Series
@@ -34,6 +33,8 @@ def fit_errors_in_variables(
     Left to itself the descent bends the network until it passes through the noise, and gets worse with each round.
     So steep slopes are charged for, as if the states were still a little noisy.
     """
+    from scipy.ndimage import binary_opening  # slow to import
+
     network = plain.network
     projection = plain.projection
     taps = plain.taps

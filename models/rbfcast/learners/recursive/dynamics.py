@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import binary_opening
 
 from rbfcast.core.arrays import Flags, Floats
 from rbfcast.core.forecast_batch import ForecastBatch
@@ -68,6 +67,8 @@ class Dynamics(Forecaster):
 
     def _first_guesses(self, batch: ForecastBatch) -> Floats:
         """Return the pasts with all but short gaps forecast from the rows before, for a filter to start from."""
+        from scipy.ndimage import binary_opening  # slow to import
+
         gaps = binary_opening(self._gaps(batch), np.ones((1, _SHORT_GAP + 1, 1), bool))
         if not gaps.any():
             return batch.past

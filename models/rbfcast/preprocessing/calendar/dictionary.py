@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from rbfcast.core.arrays import Integers
 from rbfcast.preprocessing.calendar.features import Days, Feature
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Windows = tuple[tuple[int, int], ...]
 
@@ -70,7 +72,7 @@ class Dictionary:
     family_of: Integers  # each feature's index among the families
     labels: list[str]  # of each feature
     windows: Integers  # (features, 2)
-    matrix: csr_array  # (features, days)
+    matrix: "csr_array"  # (features, days)
 
     def feature(self, index: int) -> Feature:
         """Return the feature in one row of the matrix."""
@@ -89,6 +91,8 @@ def families_for(step_days: float, span: int, has_holidays: bool) -> tuple[Famil
 @lru_cache(maxsize=4)
 def dictionary_of(families: tuple[Family, ...], days: Days) -> Dictionary:
     """Return every feature of these families on a run of days."""
+    from scipy.sparse import csr_array  # slow to import
+
     family_of: list[int] = []
     labels: list[str] = []
     windows: list[tuple[int, int]] = []

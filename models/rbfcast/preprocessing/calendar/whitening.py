@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import convolve1d
 
 from rbfcast.core.arrays import Floats
 from rbfcast.preprocessing.calendar.totals import Totals, orthonormal
@@ -76,4 +75,6 @@ def _innovations(columns: Floats, gain: float) -> Floats:
 
 
 def _filtered(columns: Floats, gain: float, taps: Floats) -> Floats:
+    from scipy.ndimage import convolve1d  # slow to import
+
     return np.asarray(convolve1d(_innovations(columns, gain), taps, 0, mode="constant", origin=-(len(taps) // 2)))

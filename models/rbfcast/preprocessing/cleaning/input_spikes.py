@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from rbfcast.core.arrays import Flags, Floats
 
@@ -36,6 +35,8 @@ class InputSpikes:
 
     def explain(self, values: Floats) -> Flags:
         """Return which rows of `values` (batch, time, variables) have a spike or follow one; shape (batch, time)."""
+        from scipy.ndimage import maximum_filter1d  # slow to import
+
         inputs = values[..., -len(self.center) :]
         sudden = np.abs(np.diff(inputs, axis=1, prepend=inputs[:, :1])) > self.sudden
         unusual = (sudden | (np.abs(inputs - self.center) > self.far)).any(axis=2)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import median_filter
 
 from rbfcast.core.arrays import Flags, Floats
 from rbfcast.preprocessing.cleaning.filtering import CONFIRMING_READINGS
@@ -76,6 +75,8 @@ def _usual_step(values: Floats) -> float:
 
 def _gross_outliers(values: Floats, observed: Flags) -> Flags:
     """Flag readings so far from their neighbors, or from all others, that they would spoil a least-squares fit."""
+    from scipy.ndimage import median_filter  # slow to import
+
     real = values[observed]
     low, high = np.quantile(real, [0.06, 0.94])
     # An outlier makes two large changes, but only one large departure.

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from rbfcast.core.arrays import Floats, Integers
 
@@ -28,6 +27,8 @@ def refine_period(period: float, support: Floats, excess: Floats, count: int) ->
 
     `support` is the evidence for each harmonic of `period`, in the whitened spectrum `excess` of `count` values.
     """
+    from scipy.ndimage import map_coordinates  # slow to import
+
     orders = np.arange(1, len(support) + 1)
     strongest = int(support.argmax()) + 1
     cycles = max(int(divisor) for divisor in _divisors(strongest) if support[orders % divisor > 0].sum() <= 0)
@@ -44,6 +45,8 @@ def refine_period(period: float, support: Floats, excess: Floats, count: int) ->
 
 
 def _purity(excess: Floats, frequency: float, reach: float, count: int) -> float:
+    from scipy.ndimage import map_coordinates  # slow to import
+
     offsets = np.linspace(-reach, reach, 65)
     band = map_coordinates(excess, (frequency + offsets[None] / count) * 2 * (len(excess) - 1), order=1, mode="mirror")
     return float((band[32] - 1) / max((band.mean() - 1) * 2 * reach, 1e-9))

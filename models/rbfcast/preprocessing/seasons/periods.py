@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 from scipy.special import fdtrc
 
 from rbfcast.core.arrays import Floats
@@ -208,6 +207,8 @@ def _evidence_thresholds(count: int, expected: Sequence[float] | None) -> dict[f
 
 def _whitened_spectrum(values: Floats) -> Floats:
     """Return the periodogram over its local background: exponential with a mean of 1 where there is no line."""
+    from scipy.ndimage import median_filter  # slow to import
+
     times = np.arange(len(values))
     rest = values - np.polyval(np.polyfit(times, values, 1), times)
     rest = rest[1:] - rest[:-1] * (rest[1:] @ rest[:-1]) / (rest @ rest + 1e-300)  # flatten the steepest part

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import map_coordinates, median_filter, uniform_filter1d
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.preprocessing.filters import overlaps
@@ -79,6 +78,8 @@ def estimate_season(values: Floats, observed: Flags, period: float, *memories: f
     Outliers are clipped, and each harmonic is shrunk by how much it varies between cycles, as in a Wiener filter. So a
     sharp daily shape stays sharp, while a yearly shape in noisy daily data comes out smooth.
     """
+    from scipy.ndimage import median_filter, uniform_filter1d  # slow to import
+
     if period % 1 and period < _COARSE_PERIOD:
         return _fractional_season(values, observed, period, memories)
     size = round(period)
@@ -124,6 +125,8 @@ def _cycle_weights(table: Floats, memories: tuple[float, ...]) -> Floats:
 
 def _fractional_season(values: Floats, observed: Flags, period: float, memories: tuple[float, ...]) -> Season:
     """Estimate a season on a spline through the values, resampled to a whole number of points in each cycle."""
+    from scipy.ndimage import map_coordinates  # slow to import
+
     size = int(np.ceil(period))
     times = np.arange(len(values) - 1, -1e-9, -period / size)[::-1]
     smooth = map_coordinates(values, times[None], order=5, mode="mirror")

@@ -1,0 +1,38 @@
+"""Libraries that are imported when they are first used. Loading a model and forecasting needs none of them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["chardet", "joblib", "pa", "pc", "pd"]
+
+
+class _LazyModule:
+    """Stands for a module, and imports it when one of its attributes is first asked for."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        value = getattr(import_module(self._name), attribute)
+        setattr(self, attribute, value)
+        return value
+
+
+if TYPE_CHECKING:
+    import chardet
+    import joblib
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
+else:
+    chardet = _LazyModule("chardet")
+    joblib = _LazyModule("joblib")
+    pd = _LazyModule("pandas")
+    pa = _LazyModule("pyarrow")
+    pc = _LazyModule("pyarrow.compute")
+
+
+def import_for_fitting() -> None:
+    """Import the libraries that reading and fitting a file would import on the way."""
+    for name in ("chardet", "pandas", "pyarrow.compute", "scipy.ndimage", "scipy.sparse"):
+        import_module(name)
