@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rbfcast.core.arrays import Floats, spread_evenly
-from rbfcast.rbf.kernels import MOST_DEGREE, SHAPES, activation_matrix, activations_and_falloffs
+from rbfcast.rbf.kernels import MOST_DEGREE, SHAPES, activate, activation_matrix, activations_and_falloffs
 
 _CHUNK_CELLS = 2_000_000  # of a design matrix held at once
 _CACHED_ROWS = 128  # of one that is passed over several times, so that it stays in the processor's cache
@@ -105,11 +105,29 @@ class Network:
         return slopes
 
 
-def by_finite_differences(function: Callable[[Floats], Floats], inputs: Floats, nudges: Floats) -> tuple[Floats, Floats]:
+def by_finite_differences(
+    function: Callable[[Floats], Floats], inputs: Floats, nudges: Floats
+) -> tuple[Floats, Floats]:
     """Return a function's outputs and its slopes, with each column of the inputs nudged by so much."""
     outputs = function(inputs)
     changes = [function(inputs + nudge) - outputs for nudge in np.diag(nudges)]
     return outputs, np.stack(changes, axis=-1) / nudges
+
+
+def activations_by_unit(units: Units, inputs: Floats) -> Floats:
+    """Return the transposed design matrix, of shape (units, samples).
+
+    Where samples far outnumber the units, loops over the samples fill the processor's vector units better.
+    """
+    if units.shape == "flat" or units.odd or len(inputs) < 4 * len(units):
+        return units.activations(inputs).T
+    columns = np.ascontiguousarray(inputs.T)
+    rates = np.empty(len(inputs))
+    responses = np.empty((len(units), len(inputs)))
+    for center, rate, row in zip(np.ascontiguousarray(units.centers), units.rates, responses, strict=True):
+        rates.fill(rate)
+        activate(center, columns, rates, SHAPES.index(units.shape), row)
+    return responses
 
 
 def solve_weights(units: Units, inputs: Floats, targets: Floats) -> tuple[Network, float]:
@@ -121,20 +139,23 @@ def solve_weights(units: Units, inputs: Floats, targets: Floats) -> tuple[Networ
     gram = np.zeros((len(units), len(units)))
     moments = np.zeros((targets.shape[1], len(units)))
     for rows in units.chunks(len(inputs)):
-        design = units.activations(inputs[rows])
+        design = activations_by_unit(units, inputs[rows]).T
         gram += design.T @ design
         moments += targets[rows].T @ design
     eigenvalues, vectors = np.linalg.eigh(gram)
     inverses = 1 / (np.maximum(eigenvalues, 0)[:, None] + _RIDGES * max(eigenvalues[-1], 1e-12))
 
     scored_rows = spread_evenly(len(inputs), 3000)
-    rotated = units.activations(inputs[scored_rows]) @ vectors
-    leverages = np.minimum(rotated**2 @ inverses, 1 - 1e-9)
+    if len(scored_rows) < len(inputs) or len(design) < len(inputs):
+        design = activations_by_unit(units, inputs[scored_rows]).T
+    rotated = vectors.T @ design.T
+    freedoms = 1 - np.minimum(inverses.T @ rotated**2, 1 - 1e-9)  # 1 less the leverage, by ridge and sample
     weights = []
     least_errors = []
     for target, moment in zip(targets[scored_rows].T, moments, strict=True):
         rotated_weights = inverses * (moment @ vectors)[:, None]
-        errors = np.mean(((target[:, None] - rotated @ rotated_weights) / (1 - leverages)) ** 2, axis=0)
+        misses = (target - rotated_weights.T @ rotated) / freedoms
+        errors = np.einsum("ij,ij->i", misses, misses) / len(target)
         weights.append(vectors @ rotated_weights[:, errors.argmin()])
         least_errors.append(errors.min())
     return Network(units, np.column_stack(weights)), float(np.mean(least_errors))
