@@ -69,7 +69,8 @@ def fit_network(inputs: ArrayLike, targets: ArrayLike, *, method: str = "kohonen
         raise InputError(
             f"targets have {outputs.shape[1]:,} columns; the limit is {MAX_VARIABLES}", "too_many_variables"
         )
-    offsets, scales = table.min(axis=0), np.where(np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1)
+    offsets, ranges = table.min(axis=0), np.ptp(table, axis=0)
+    scales = np.where(ranges > 0, ranges, 1)
     offset, scale = outputs.min(axis=0), np.ptp(outputs, axis=0)
     with one_thread():
         network, _factor = train_network(
@@ -85,4 +86,4 @@ def _table(values: ArrayLike, name: str) -> Floats:
         raise InputError(f"{name} must be numbers, in rows of equal length", "invalid_value") from None
     if table.ndim not in (1, 2) or not table.size or not (np.abs(table) <= MAX_MAGNITUDE).all():
         raise InputError(f"{name} must be a list or table of finite numbers, and not empty", "invalid_value")
-    return table.reshape(len(table), -1)
+    return np.asfortranarray(table.reshape(len(table), -1))  # NumPy is slow to go along short rows

@@ -45,7 +45,8 @@ def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
     fit_options = validated(FitOptions, given)
     read_options = validated(ReadOptions, given)
     for name, value in read_options:  # Numbers may have become text.
-        _check_option_text(name, value)
+        if value is not None:
+            _check_option_text(name, value)
     if fit_options.season and (fit_options.width or fit_options.width_scale):
         name = "width" if fit_options.width else "width_scale"
         raise InputError(

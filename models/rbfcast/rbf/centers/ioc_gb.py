@@ -7,12 +7,11 @@
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.options import FitOptions
 from rbfcast.rbf.centers.clustering import cluster
-from rbfcast.rbf.centers.placement import Placement, scaled
+from rbfcast.rbf.centers.placement import Placement, distance_matrix, scaled
 from rbfcast.rbf.centers.subtractive import starting_centers
 
 
@@ -25,11 +24,13 @@ def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
     A cluster of one point has no scatter, which would make the ratio infinite: it counts as an average one.
     """
     has_scatter = scatter > 1e-9
-    if len(centers) == 1 or not has_scatter.any():
+    scattered = np.count_nonzero(has_scatter)
+    if len(centers) == 1 or not scattered:
         return np.ones(len(centers))
-    scatter = np.where(has_scatter, scatter, scatter[has_scatter].mean())
-    ratios: Floats = (cdist(centers, centers) / (scatter[:, None] + scatter)).max(axis=1)
-    return np.asarray(ratios.clip(1e-9) / len(centers))
+    if scattered < len(centers):
+        scatter = np.where(has_scatter, scatter, scatter[has_scatter].mean())
+    ratios = (distance_matrix(centers) / (scatter[:, None] + scatter)).max(axis=0, initial=1e-9)
+    return np.asarray(ratios / len(centers))
 
 
 def place(inputs: Floats, targets: Floats, options: FitOptions, _: np.random.Generator) -> Placement:

@@ -34,15 +34,16 @@ def compete(points: Floats, columns: Floats, order: Integers, rates: Floats) -> 
     `rates[t]`.
     """
     squares = np.empty(columns.shape[1])
+    ranks = squares.view(np.int64)  # Squares rise with their bits, and the least of integers is found by vector units.
     for turn in range(len(order)):
         point = points[order[turn]]
         squared_distances(point, columns, squares)
-        winner = 0
-        least = squares[0]
-        for column in range(len(squares)):
-            if squares[column] < least:
-                winner = column
-                least = squares[column]
+        least = ranks[0]
+        for column in range(len(ranks)):
+            least = min(least, ranks[column])
+        winner = len(ranks)
+        for column in range(len(ranks)):
+            winner = min(winner, column if ranks[column] == least else len(ranks))
         for axis in range(len(point)):
             columns[axis, winner] += rates[turn] * (point[axis] - columns[axis, winner])
 

@@ -5,14 +5,14 @@ import numpy as np
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.options import FitOptions
 from rbfcast.rbf.centers.placement import MOST_UNASKED_CENTERS
-from rbfcast.rbf.kernels import GAUSSIAN, activate
-from rbfcast.rbf.network import Network, Units
+from rbfcast.rbf.kernels import GAUSSIAN, activate, activation_matrix
 
 # Zhang and Hu, section 5.1.
 RADIUS = 0.3
 SQUASH = 0.7
 STOP_RATIO = 0.275
 
+_BLOCK = 64  # points whose densities are summed at once
 _MAX_POINTS = 1000  # densities cost the square of this. Where they need not set the count, half as many will do
 
 
@@ -23,9 +23,16 @@ def subtractive_centers(points: Floats, *, radius: float, squash: float, stop_ra
 
     Density is sum_j exp(-4 |x - x_j|² / radius²); influence is the same with squash * radius.
     """
-    # The density is the output of a network with a unit of weight 1 at every point.
-    units = Units(points, np.full(len(points), radius / np.sqrt(8)))
-    density = Network(units, np.ones((len(points), 1)))(points)[:, 0]
+    points = np.ascontiguousarray(points)
+    density = np.zeros(len(points))
+    rates = np.full(len(points), -4 / radius**2)
+    for start in range(0, len(points), _BLOCK):
+        # Each pair is weighed once, for both its points: a block of them against itself and all the later ones.
+        block = points[start : start + _BLOCK]
+        later = np.ascontiguousarray(points[start:].T)
+        responses = activation_matrix(block, later, rates[start:], GAUSSIAN, False, False)
+        density[start : start + _BLOCK] += responses @ np.ones(later.shape[1])
+        density[start + _BLOCK :] += (np.ones(len(block)) @ responses)[_BLOCK:]
     columns = np.ascontiguousarray(points.T)
     influence = np.empty(len(points))
     rates = np.full(len(points), -4 / (squash * radius) ** 2)
