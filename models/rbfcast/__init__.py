@@ -1,5 +1,6 @@
 """Forecast chaotic and nonlinear time series with radial basis function networks."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +56,15 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rbfcast' has no attribute {name!r}")
-    return getattr(import_module(f"rbfcast.{_HOMES[name]}"), name)
+    was_collecting = gc.isenabled()
+    gc.disable()  # Imports make objects that stay, and sweeping them again and again would take a seventh of the time.
+    try:
+        value = getattr(import_module(f"rbfcast.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
+    globals()[name] = value
+    return value
 
 
 def __dir__() -> list[str]:

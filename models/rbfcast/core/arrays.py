@@ -59,9 +59,7 @@ def _describe_globals(namespace: Mapping[str, object]) -> bytes:
 
 def _describe(value: Any) -> str:
     """Return text that changes with a kernel or a constant, and no text for anything else."""
-    from numba.extending import is_jitted
-
-    if is_jitted(value):
+    if callable(value) and hasattr(value, "py_func"):  # where numba keeps the function of a kernel
         return str(value.py_func.__qualname__)
     if isinstance(value, tuple):
         return repr([_describe(item) for item in value])

@@ -1,9 +1,12 @@
 """Compiling the numba kernels before a request needs them."""
 
+from importlib import import_module
+
 import numpy as np
 
 from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.libraries import import_for_fitting
 from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
 from rbfcast.learners.base import Learner
@@ -23,7 +26,12 @@ _SMALL = FitOptions(dimension=2, centers=3, refine=False, width_scale=1)
 
 
 def compile_common() -> None:
-    """Compile the kernels that most fits need, or load them from numba's cache, so that no request waits for it."""
+    """Compile the kernels that most fits need, or load them from numba's cache, so that no request waits for it.
+
+    It imports the libraries that a fit and its saving need too, so that processes forked afterwards have them.
+    """
+    import_for_fitting()
+    import_module("joblib")
     classic = [ClassicRbf(_SMALL).varied(method=method) for method in ("ioc_gb", "kohonen_ols")]
     _exercise([*classic, DenoisingNetwork(Embedding(2), 5, 40, ridge=1e-3), AveragedSmoothing("ets", 1)])
 

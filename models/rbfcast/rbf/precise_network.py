@@ -11,7 +11,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.rbf.kernels import SHAPES, on_grid, precise_kernel_matrix, precise_outputs
-from rbfcast.rbf.network import Network, by_finite_differences, Units
+from rbfcast.rbf.network import Network, Units, by_finite_differences
 from rbfcast.rbf.precise_cholesky import factorize, substitute
 
 PRECISE_SHAPES = ("rational", "multiquadric")  # that need no exponential

@@ -9,10 +9,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.errors import InputError, counted, quoted
+from rbfcast.core.libraries import pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_size
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
@@ -24,10 +24,9 @@ from rbfcast.reading.values.cells import TypedNumber
 from rbfcast.reading.values.numbers import is_missing
 
 _LONGEST_CELL = 200  # characters that are looked at
-_SEQUENCES = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
-def frame_table(frame: pd.DataFrame, options: ReadOptions, limits: Limits) -> Table:
+def frame_table(frame: "pd.DataFrame", options: ReadOptions, limits: Limits) -> Table:
     """Return a DataFrame as a table. The index comes first, unless it only numbers the rows."""
     check_size(*frame.shape, limits)
     columns = [_column(frame.iloc[:, n], options, names_of(label)) for n, label in enumerate(frame.columns)]
@@ -85,7 +84,7 @@ def lists_table(lists: NamedLists, options: ReadOptions, limits: Limits) -> Tabl
 def checked_list(name: object, values: Any) -> Any:
     """Return one variable's values as a flat sequence, or refuse them."""
     values = flat(values)
-    if not isinstance(values, _SEQUENCES):
+    if not _is_sequence(values):
         raise InputError(f"{quoted(name)} is {quoted(values)}; it should be a list, oldest first", "invalid_value")
     nested = isinstance(values, list | tuple) and {list, dict, tuple} & set(map(type, values))
     if nested or getattr(values, "ndim", 1) != 1:
@@ -122,7 +121,7 @@ def _timestamp_columns(timestamps: Any, rows: int, options: ReadOptions) -> list
 
 def numbers_of(values: Any) -> Floats:
     """Return a flat list as floats, or refuse it. None and NaN are gaps."""
-    if not isinstance(values, _SEQUENCES):
+    if not _is_sequence(values):
         raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
     if getattr(getattr(values, "dtype", None), "kind", "O") in "fiu":
         return pd.Series(values).to_numpy(float, na_value=np.nan)
@@ -144,6 +143,10 @@ def names_of(label: object) -> tuple[str, ...]:
         return () if label is None else (str(label).strip(),)
     parts = [text for part in label if (text := str(part).strip())]
     return (" ".join(parts), *parts)
+
+
+def _is_sequence(values: object) -> bool:
+    return isinstance(values, list | tuple | range | np.ndarray | pd.Series | pd.Index)
 
 
 def _is_numeric(kind: type) -> bool:

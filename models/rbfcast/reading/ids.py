@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Integers
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.keys import joined_id
+from rbfcast.core.libraries import pd
 from rbfcast.core.options import MAX_NAME, ReadOptions, check_text
 from rbfcast.core.options.limits import MAX_ID_COLUMNS, MAX_SERIES
 from rbfcast.reading.checks import MOST_COLUMNS

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.calendar import SECOND, Calendar
 from rbfcast.core.errors import InputError, counted, quoted
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits
 from rbfcast.core.options.limits import MAX_READINGS

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats, distinct
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.gaps import interpolate_gaps, observed_lengths
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.numbering import Numbering
 from rbfcast.core.options import FILE_OPTIONS, Limits, ReadOptions

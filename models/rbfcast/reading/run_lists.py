@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.errors import InputError, listed, quoted
+from rbfcast.core.libraries import pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.core.options.parsing import validated
 from rbfcast.reading.checks import too_long_error

@@ -3,10 +3,10 @@
 import re
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Integers
 from rbfcast.core.errors import InputError
+from rbfcast.core.libraries import pd
 from rbfcast.reading.columns import Column, NumberColumn
 from rbfcast.reading.roles import Roles
 from rbfcast.reading.table import Table

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from io import IOBase
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.errors import InputError, quoted
+from rbfcast.core.libraries import pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class NamedLists:
     timestamps: Any = None
 
 
-Tabular = bytes | pd.DataFrame | np.ndarray[Any, Any] | NamedLists
+Tabular = Union[bytes, "pd.DataFrame", np.ndarray[Any, Any], NamedLists]
 
 
 def as_tabular(source: Any, timestamps: Any) -> Tabular | None:

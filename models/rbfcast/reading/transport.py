@@ -7,9 +7,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.libraries import pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.core.schema import Schema
 from rbfcast.reading.columns import Column, NumberColumn, TextColumn, TimeColumn
@@ -26,7 +26,7 @@ _NO_OPTIONS = ReadOptions()
 _LIMITS = Limits()
 
 
-def as_file(source: bytes | pd.DataFrame | np.ndarray[Any, Any]) -> bytes:
+def as_file(source: "bytes | pd.DataFrame | np.ndarray[Any, Any]") -> bytes:
     """Return a file that reads as the source does: an array as npy, and a frame as Parquet."""
     if isinstance(source, bytes):
         return source

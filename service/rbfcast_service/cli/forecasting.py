@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -10,6 +11,7 @@ import typer
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.keys import key_names
+from rbfcast.core.libraries import import_for_fitting
 from rbfcast.core.options import (
     ROLE_OPTIONS,
     FitOptions,
@@ -22,6 +24,7 @@ from rbfcast.core.options import (
 from rbfcast.core.options.questions import Questions
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
+from rbfcast_service.compute import loading
 
 _REPEATABLE = ("season", "missing", "id_column", *ROLE_OPTIONS)
 
@@ -88,6 +91,7 @@ def forecast(
 
             model: Any = Client(server, patience=10).fit(source, name=name, keep=keep, progress=progress, **options)
         else:
+            _import_library()
             from rbfcast.api import fit
 
             model = fit(source, progress=progress, **options)
@@ -96,6 +100,15 @@ def forecast(
     if plot is not None:
         result.save_plot(plot)
     write_table(output, result.table(), result.to_dict)
+
+
+@loading.frozen_gc()
+def _import_library() -> None:
+    """Import what a fit needs. On a small file, that and sweeping it up at the exit are most of the command's time."""
+    for unused in ("numpy.f2py", "numpy.testing"):  # SciPy imports every part of NumPy
+        loading.defer(unused)
+    import_module("rbfcast.api")
+    import_for_fitting()
 
 
 def check_targets(sources: list[Path], targets: list[Path]) -> None:

@@ -12,11 +12,11 @@ import pickle
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
 from rbfcast.core.errors import ModelFileError
+from rbfcast.core.libraries import joblib
 
 _TYPES = {"f": "<f8", "i": "<i8", "b": "|b1"}
 

@@ -2,11 +2,11 @@
 
 from typing import Self
 
-import chardet
-
 from rbfcast.core.errors import InputError
+from rbfcast.core.libraries import chardet
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "gb18030"]
+# With ASCII among them, a plain file is spared the loading of language models.
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030".split()  # noqa: SIM905
 
 
 class EncodedFile(bytes):

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Integers, distinct
 from rbfcast.core.calendar import DAY, NO_TIME, SECOND
+from rbfcast.core.libraries import pd
 
 CLOCK = re.compile(
     r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?"

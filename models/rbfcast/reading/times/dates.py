@@ -8,11 +8,11 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Integers, distinct
 from rbfcast.core.calendar import DAY, NO_TIME, SECOND
 from rbfcast.core.errors import InputError, quoted
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.reading.choices import order_choices
 from rbfcast.reading.times.clocks import CLOCK, is_clock, parse_clocks

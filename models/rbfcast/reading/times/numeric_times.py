@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats, Integers, distinct
 from rbfcast.core.calendar import DAY, NO_TIME, SECOND, month_starts
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.reading.times.dates import from_parts, from_weeks
 from rbfcast.reading.times.jitter import steady_step

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Flags, Floats, Integers, distinct
 from rbfcast.core.calendar import DAY, MONDAY, WEEK
 from rbfcast.core.errors import InputError, counted, quoted
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits
 from rbfcast.reading.checks import check_cells, too_long_error
@@ -24,7 +24,7 @@ _NAMED_BY_END = ("W", "ME", "QE", "YE", "BME", "BQE", "BYE")
 class _Bins:
     """The steps that readings are resampled into."""
 
-    step: pd.offsets.BaseOffset
+    step: "pd.offsets.BaseOffset"
     first: int  # steps of a fixed length count from this time's midnight
 
     def of(self, values: Floats, times: Integers) -> Any:
@@ -144,7 +144,7 @@ def is_named_by_end(frequency: str | None) -> bool:
     return frequency is not None and _parse_frequency(frequency)[0].rule_code.partition("-")[0] in _NAMED_BY_END
 
 
-def _parse_frequency(frequency: str) -> tuple[pd.offsets.BaseOffset, int]:
+def _parse_frequency(frequency: str) -> tuple["pd.offsets.BaseOffset", int]:
     """Return the step as a pandas offset, and about how many microseconds long it is."""
     count = frequency.rstrip("".join(_OLD_ALIASES))
     alias = count + _OLD_ALIASES.get(frequency[len(count) :], "") if count.isdecimal() or not count else ""
@@ -192,7 +192,7 @@ def _due_times(source: Grid, times: Integers, even: Integers) -> Integers:
     return due + (times - even)[np.minimum(np.searchsorted(even, due), len(even) - 1)] if short else due
 
 
-def _complete_sums(readings: Any, due: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
+def _complete_sums(readings: Any, due: "pd.DataFrame") -> tuple["pd.DataFrame", list[Notice]]:
     """Return sums in which an absent reading counts as the mean of its step. A step with none is a gap."""
     counts = readings.count()
     expected = due.reindex(counts.index).to_numpy()

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.calendar import NO_TIME
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 
 

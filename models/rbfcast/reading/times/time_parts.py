@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Flags, Floats, Integers, distinct, spread_evenly
 from rbfcast.core.calendar import DAY, HOUR, NO_TIME, SECOND, month_numbers, month_starts
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn
 from rbfcast.reading.table import Table

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.errors import InputError, listed, nearest, quoted
+from rbfcast.core.libraries import pd
 from rbfcast.core.options import MAX_CATEGORIES
 from rbfcast.core.schema import Source, spans
 from rbfcast.reading.columns import SAMPLE, NumberColumn, TextColumn, usual_kind
