@@ -10,12 +10,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, spread_evenly
+from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.reading.times.clocks import is_clock
 from rbfcast.reading.times.dates import is_date
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.cells import is_uncomputed
 from rbfcast.reading.values.numbers import is_number
+from rbfcast.reading.values.packed_cells import Cells
 
 Kind = Literal["number", "date", "clock", "text", "empty"]
 
@@ -49,7 +50,7 @@ class _Named:
 class TextColumn(_Named):
     """A column of unparsed text, whose cells are built on demand."""
 
-    cells: Callable[[], list[str]]
+    cells: Callable[[], Cells]
     sample: list[str]  # some of the filled cells, in order
     kind: Kind
 
@@ -102,6 +103,12 @@ def cell_kind(cell: str) -> Kind:
     if is_clock(cell):
         return "clock"
     return "number" if _QUALIFIED.fullmatch(cell) else "text"
+
+
+def factorize(column: Column) -> tuple[Integers, list[str]]:
+    """Return each row's index among the column's different cells, and those in the order in which they first appear."""
+    codes, cells = Cells.of(column.cells()).factorize()
+    return codes, list(cells)
 
 
 def usual_kind(filled: Iterable[str]) -> Kind:

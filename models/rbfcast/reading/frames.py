@@ -12,7 +12,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.errors import InputError, counted, quoted
-from rbfcast.core.libraries import pd
+from rbfcast.core.libraries import pa, pc, pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_size
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
@@ -22,6 +22,7 @@ from rbfcast.reading.times.numeric_times import is_reordered
 from rbfcast.reading.times.stamps import Stamps, zone_name
 from rbfcast.reading.values.cells import TypedNumber
 from rbfcast.reading.values.numbers import is_missing
+from rbfcast.reading.values.packed_cells import Cells
 
 _LONGEST_CELL = 200  # characters that are looked at
 
@@ -37,7 +38,7 @@ def frame_table(frame: "pd.DataFrame", options: ReadOptions, limits: Limits) -> 
     if not (leftover or is_reordered(index) or is_default):
         levels = [index.get_level_values(n) for n in range(index.nlevels)]
         columns = [_column(level, options, names_of(level.name), is_index=True) for level in levels] + columns
-    return Table(columns, range(1, len(frame) + 1), options)
+    return Table(columns, np.arange(1, len(frame) + 1), options)
 
 
 def array_table(array: Any, options: ReadOptions, limits: Limits) -> Table:
@@ -49,7 +50,7 @@ def array_table(array: Any, options: ReadOptions, limits: Limits) -> Table:
     array = array.reshape(-1, 1) if array.ndim == 1 or len(array) == 1 else array
     check_size(len(array), array.shape[1], limits)
     columns = [NumberColumn(numbers_of(column)) for column in array.T]
-    return Table(columns, range(1, len(array) + 1), options, form="array")
+    return Table(columns, np.arange(1, len(array) + 1), options, form="array")
 
 
 def lists_table(lists: NamedLists, options: ReadOptions, limits: Limits) -> Table:
@@ -78,7 +79,7 @@ def lists_table(lists: NamedLists, options: ReadOptions, limits: Limits) -> Tabl
         timestamps = None if is_reordered(indexes[0]) else indexes[0]
     columns = [_column(values, options, names_of(name)) for name, values in given.items()]
     columns += _timestamp_columns(timestamps, rows, options)
-    return Table(columns, range(1, rows + 1), options, row_word="value", form="object")
+    return Table(columns, np.arange(1, rows + 1), options, row_word="value", form="object")
 
 
 def checked_list(name: object, values: Any) -> Any:
@@ -101,7 +102,7 @@ def values_table(values: Any, timestamps: Any, options: ReadOptions) -> Table:
         timestamps = None if is_reordered(values.index) else values.index
     return Table(
         _timestamp_columns(timestamps, len(numbers), options) + columns,
-        range(1, len(numbers) + 1),
+        np.arange(1, len(numbers) + 1),
         options,
         row_word="value",
     )
@@ -165,14 +166,36 @@ def _column(data: Any, options: ReadOptions, names: tuple[str, ...], *, is_index
     if kind == "m":
         elapsed = np.asarray(data, "timedelta64[us]").astype(np.int64)
         return TimeColumn(Stamps(elapsed, dated=False), names=names, is_index=is_index)
+    if (cells := _arrow_cells(data)) is not None:
+        return _text_column(cells, options, names, is_index)
     items = data if kind in "fiu" else _as_list(data)
     if kind in "fiu" or all(map(_is_numeric, set(map(type, items)))):
         numbers = numbers_of(items)
         is_large = (np.abs(numbers) >= 2**53).any() and kind != "f"
         exact = pd.Series(items, dtype=object).tolist() if is_large else None
         return NumberColumn(numbers, exact, names=names, is_index=is_index)
-    cells = _cell_texts(items)
-    spread = (cells[row].strip() for row in spread_evenly(len(cells), SAMPLE))
+    return _text_column(Cells.of(_cell_texts(items)), options, names, is_index)
+
+
+def _arrow_cells(data: Any) -> Cells | None:
+    """Return the cells of text, or of categories of text, that pandas keeps in Arrow. Anything else gives None."""
+    dtype = getattr(data, "dtype", None)
+    if dtype is None or isinstance(dtype, np.dtype) or not isinstance(data, pd.Series | pd.Index) or data.isna().all():
+        return None
+    if isinstance(dtype, pd.CategoricalDtype):
+        categories = _arrow_cells(dtype.categories)
+        codes = pd.Categorical(data).codes.astype(np.int64)
+        return categories and categories.followed_by(Cells.of(["nan"])).take(codes)  # -1 is the code of a gap
+    if not isinstance(dtype, pd.StringDtype) or dtype.storage != "pyarrow":
+        return None
+    texts = pa.chunked_array(pa.array(data.array)).combine_chunks().fill_null(str(dtype.na_value))
+    if pc.max(pc.binary_length(texts)).as_py() > _LONGEST_CELL:
+        texts = pc.utf8_slice_codeunits(texts, 0, _LONGEST_CELL)
+    return Cells.of_arrow(texts.cast(pa.large_string()))
+
+
+def _text_column(cells: Cells, options: ReadOptions, names: tuple[str, ...], is_index: bool) -> TextColumn:
+    spread = (cell.strip() for cell in cells.take(spread_evenly(len(cells), SAMPLE)))
     sample = [cell for cell in spread if not is_missing(cell, options.missing or ())]
     return TextColumn(lambda: cells, sample, usual_kind(sample), names=names, is_index=is_index)
 

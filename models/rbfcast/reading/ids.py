@@ -13,9 +13,10 @@ from rbfcast.core.libraries import pd
 from rbfcast.core.options import MAX_NAME, ReadOptions, check_text
 from rbfcast.core.options.limits import MAX_ID_COLUMNS, MAX_SERIES
 from rbfcast.reading.checks import MOST_COLUMNS
-from rbfcast.reading.columns import Column, NumberColumn, TextColumn
+from rbfcast.reading.columns import Column, NumberColumn, TextColumn, factorize
 from rbfcast.reading.table import Table, fold_name
 from rbfcast.reading.values.cells import check_computed
+from rbfcast.reading.values.packed_cells import Cells
 
 JOINED_IDS = "id"  # the column that may stand for several id columns, as it does in a forecast's table
 
@@ -58,7 +59,9 @@ def blanked(table: Table, *columns: int) -> Table:
     """Return the table with these columns, such as those of ids, emptied, so that they pass for nothing else."""
     kept = list(table.columns)
     for column in columns:
-        kept[column] = TextColumn(lambda: [""] * len(table), [], "empty", names=kept[column].names)
+        kept[column] = TextColumn(
+            lambda: Cells.of([""]).take(np.zeros(len(table), np.int64)), [], "empty", names=kept[column].names
+        )
     return replace(table, columns=kept, blanked=(*table.blanked, *columns))
 
 
@@ -124,7 +127,7 @@ def _factorize_ids(source: Column) -> tuple[list[str], Integers]:
         codes, numbers = pd.factorize(source.values if source.exact is None else np.array(source.exact, object))
         texts = [id_text(number) for number in numbers.tolist()]
     else:
-        codes, cells = pd.factorize(np.array(source.cells(), object))
+        codes, cells = factorize(source)
         texts = [id_text(cell) for cell in cells]
     first_forms = dict[str, str]()  # An accented letter may be one character or two, which look the same.
     texts = [first_forms.setdefault(unicodedata.normalize("NFC", text), text) for text in texts]

@@ -317,8 +317,7 @@ def _with_fresh_samples(table: Table) -> Table:
     """Return the table with each text column's sample drawn from its own rows, not from the whole long table."""
 
     def sampled(column: TextColumn) -> TextColumn:
-        cells = column.cells()
-        spread = (cells[row] for row in spread_evenly(len(cells), SAMPLE))
+        spread = column.cells().take(spread_evenly(len(table), SAMPLE))
         return replace(column, sample=[cell for cell in spread if not is_missing(cell, table.options.missing or ())])
 
     return replace(

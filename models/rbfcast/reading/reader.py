@@ -255,7 +255,7 @@ def _numbering(readings: Readings, rows: int) -> Numbering | None:
 def _flatten_rows(table: Table) -> Table:
     """Return the table as one column of all its numbers, row by row."""
     columns = [table.numbers(n) for n, column in enumerate(table.columns) if not column.is_index]
-    lines = np.repeat(table.lines, len(columns)).tolist()
+    lines = np.repeat(table.lines, len(columns))
     repairs = (*table.repairs, *table.guesses)
     return replace(table, columns=[NumberColumn(np.array(columns).T.ravel())], lines=lines, repairs=repairs)
 

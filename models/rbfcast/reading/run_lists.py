@@ -75,5 +75,5 @@ def _named_columns(table: Table, is_flat: bool) -> dict[str, Any]:
             name = "y"
         if name in columns:
             name = str(position + 1)
-        columns[name] = table.numbers(position) if column.kind == "number" else np.array(column.cells(), object)
+        columns[name] = table.numbers(position) if column.kind == "number" else np.array([*column.cells()], object)
     return columns

@@ -7,7 +7,7 @@ import numpy as np
 from rbfcast.core.arrays import Integers
 from rbfcast.core.errors import InputError
 from rbfcast.core.libraries import pd
-from rbfcast.reading.columns import Column, NumberColumn
+from rbfcast.reading.columns import Column, NumberColumn, factorize
 from rbfcast.reading.roles import Roles
 from rbfcast.reading.table import Table
 from rbfcast.reading.times.numeric_times import DATE_NAME, YEAR_NAME
@@ -38,7 +38,8 @@ def refuse_several_series(table: Table, timing: Timing, roles: Roles) -> None:
         named = may_ask and (bool(_ID_NAME.fullmatch(column.title)) or (column.is_index and levels > 1))
         if not (named or repeats > 2) or len(set(column.sample)) > 0.7 * len(column.sample):
             continue
-        ids = pd.Series([cell.strip() for cell in column.cells()], dtype=object)
+        codes, cells = factorize(column)
+        ids = pd.Series(np.array([cell.strip() for cell in cells], object)[codes], dtype=object)
         separated = repeats > 2 and pd.DataFrame({"id": ids, "time": times}).dropna().duplicated().sum() <= repeats / 20
         if 1 < (count := ids[ids != ""].nunique()) <= len(ids) / 3 and (separated or named):
             if timing.axis and not separated and 2 * repeats >= len(table):  # It may be one of several id columns.
@@ -99,8 +100,9 @@ def _count_repeats(series: Integers, times: Integers) -> int:
 
 def _codes(column: Column) -> Integers:
     """Return each row's rank among the column's different cells, in the order in which they first appear."""
-    cells = column.values if isinstance(column, NumberColumn) else np.array(column.cells(), object)
-    return pd.factorize(cells, use_na_sentinel=False)[0]
+    if isinstance(column, NumberColumn):
+        return pd.factorize(column.values, use_na_sentinel=False)[0]
+    return factorize(column)[0]
 
 
 def _several_series_error(table: Table, keys: list[int], count: int) -> InputError:

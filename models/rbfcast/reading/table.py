@@ -13,7 +13,7 @@ from rbfcast.core.errors import InputError, nearest, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
 from rbfcast.reading.choices import decimal_choices
-from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TimeColumn
+from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TimeColumn, factorize
 from rbfcast.reading.times.dates import parse_dates
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.cells import TypedNumber
@@ -25,6 +25,7 @@ from rbfcast.reading.values.numbers import (
     parse_numbers,
     point_assumed,
 )
+from rbfcast.reading.values.packed_cells import Cells
 
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
 _MARK = re.compile(r"[.,]|\d\s\d")
@@ -36,7 +37,7 @@ class Table:
     """Columns of equal length, and what is known of their file. Columns are referred to by position from 0."""
 
     columns: Sequence[Column]
-    lines: Sequence[int]  # each row's number, as its owner would count it
+    lines: Integers  # each row's number, as its owner would count it
     options: ReadOptions
     repairs: tuple[Notice, ...] = ()
     separator: str | None = None  # None where the format has cells of its own
@@ -117,7 +118,7 @@ class Table:
             return source.values
         if column in self._parsed:
             return self._parsed[column]
-        cells = source.cells()
+        cells = Cells.of(source.cells())
         where = f" of column {self.label(column)}" if len(self.columns) > 1 else ""
         mark = self._find_decimal_mark(cells)
         if any(_MARK.search(cell) for cell in source.sample if not isinstance(cell, TypedNumber)):
@@ -131,11 +132,11 @@ class Table:
             return source.stamps
         return parse_dates(source.cells(), self.options.date_order, lambda row: f"the time of {self.place(row)}")
 
-    def _find_decimal_mark(self, cells: Sequence[str]) -> str:
+    def _find_decimal_mark(self, cells: Cells) -> str:
         """Return the decimal mark: as given, as these cells or else the other columns prove, or as the file implies."""
         if self.options.decimal:
             return self.options.decimal
-        marked = [cell for cell in cells if "," in cell]
+        marked = cells.take(cells.contain(","))
         commas = marked[:: len(marked) // SAMPLE + 1]
         spread = cells[:: len(cells) // 5000 + 1]
         points = [cell for cell in spread if "." in cell and not isinstance(cell, TypedNumber)]
@@ -173,18 +174,17 @@ def take_rows(table: Table, rows: Integers, only: int | None = None) -> Table:
     """
     if len(rows) == len(table) and (np.diff(rows) > 0).all():
         return table
-    places = rows.tolist()
 
     def taken(column: Column) -> Column:
         if isinstance(column, NumberColumn):
             return replace(column, values=column.values[rows])
         if isinstance(column, TimeColumn):
             return replace(column, stamps=column.stamps.take(rows))
-        return replace(column, cells=lambda: list(map(column.cells().__getitem__, places)))
+        return replace(column, cells=lambda: column.cells().take(rows))
 
     columns = [taken(column) if only in (None, n) else column for n, column in enumerate(table.columns)]
     compared = None if table.compared is None else table.compared[rows]
-    return replace(table, columns=columns, lines=[table.lines[row] for row in places], compared=compared)
+    return replace(table, columns=columns, lines=table.lines[rows], compared=compared)
 
 
 def varies(column: Column) -> bool:
@@ -193,7 +193,7 @@ def varies(column: Column) -> bool:
         return True
     if isinstance(column, NumberColumn):
         return bool(column.sample and np.nanmin(column.values) < np.nanmax(column.values))
-    return len({cell.strip() for cell in column.cells()} - {""}) > 1
+    return len({cell.strip() for cell in factorize(column)[1]} - {""}) > 1
 
 
 def fold_name(name: str) -> str:

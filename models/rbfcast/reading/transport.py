@@ -124,7 +124,7 @@ def _parquet_column(column: Column) -> Any:
     if column.kind == "number":  # Parquet has no column of both numbers and text
         return [cell.without_mark() if isinstance(cell, TypedNumber) else cell for cell in column.cells()]
     if isinstance(column, TextColumn) or (column.stamps.offsets is not None and not column.stamps.zone):
-        return column.cells()
+        return list(column.cells())
     stamps = column.stamps
     times = pd.Index(stamps.instants.astype("datetime64[us]" if stamps.dated else "timedelta64[us]"))
     return pd.DatetimeIndex(times).tz_localize("UTC").tz_convert(stamps.zone) if stamps.zone else times

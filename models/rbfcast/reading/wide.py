@@ -29,7 +29,7 @@ _YEAR = r"(?:1[6-9]|20)\d\d"
 _LONG = 16  # cells in a row that could be a series
 
 
-def transposed(all_rows: Sequence[Row], lines: list[int]) -> list[Row] | None:
+def transposed(all_rows: Sequence[Row], lines: Integers) -> list[Row] | None:
     """Return the rows transposed if time runs along them, or else None.
 
     It does where the header is a row of times, or the file is one long row of values, perhaps below one of labels.
@@ -118,9 +118,7 @@ def _months_under_years(table: Table) -> Table | None:
             return None
     wall, fiscal = calendar_months(month_starts(np.array([*months.values()], np.int64))[:, None])
     notice = Notice("rows_skipped", "Read each year's row as the heading of its months.")
-    return _time_value_table(
-        table, wall, table.numbers(1)[[*months]], [table.lines[row] for row in months], notice, *fiscal
-    )
+    return _time_value_table(table, wall, table.numbers(1)[[*months]], table.lines[[*months]], notice, *fiscal)
 
 
 def _period_by_part(table: Table) -> Table | None:
@@ -150,10 +148,10 @@ def _period_by_part(table: Table) -> Table | None:
     return _time_value_table(table, wall, values, table.lines, notice, *fiscal)
 
 
-def _time_value_table(table: Table, wall: Integers, values: Floats, lines: Sequence[int], *notices: Notice) -> Table:
+def _time_value_table(table: Table, wall: Integers, values: Floats, lines: Integers, *notices: Notice) -> Table:
     """Return a table of one time column and one value column, from arrays of shape (rows, parts)."""
     columns: list[Column] = [TimeColumn(Stamps(wall.ravel()), is_index=True), NumberColumn(values.ravel())]
-    repeated = np.repeat(lines, wall.shape[1]).tolist()
+    repeated = np.repeat(lines, wall.shape[1])
     return replace(table, columns=columns, lines=repeated, repairs=(*table.repairs, *table.guesses, *notices))
 
 
@@ -202,7 +200,7 @@ def _year_by_month(table: Table) -> Table | None:
     values = np.column_stack([table.numbers(column)[rows] for column in range(1, 13)])
     wall = month_starts(np.add.outer((years - 1970) * 12, np.arange(12)))
     notice = Notice("year_by_month", "Read a row for each year and a column for each month.")
-    return _time_value_table(table, wall, values, [table.lines[n] for n in rows], notice)
+    return _time_value_table(table, wall, values, table.lines[rows], notice)
 
 
 def _names_months(names: Sequence[str]) -> bool:

@@ -1,7 +1,7 @@
 """Blank lines in a lone column of numbers, which may be gaps or mere layout."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,38 +9,39 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.errors import counted
 from rbfcast.core.notices import Notice
-from rbfcast.reading.files.rows import Row, is_filled
+from rbfcast.reading.files.packed_rows import PackedRows
+from rbfcast.reading.files.rows import is_filled
 from rbfcast.reading.values.numbers import bare_number, is_missing
+from rbfcast.reading.values.packed_cells import Cells
 
 _MOST_LAGS = 26
 _MOST_VALUES = 5000  # that the question is settled on
 
 
-def with_blank_lines(
-    all_rows: Sequence[Row], lines: list[int], markers: Collection[str]
-) -> tuple[list[int], list[Notice]]:
+def with_blank_lines(all_rows: PackedRows, lines: Integers, markers: Collection[str]) -> tuple[Integers, list[Notice]]:
     """Return the lines of the values and the blank ones between them that stand for gaps, and any notice."""
     if lines[-1] - lines[0] + 1 == len(lines):
         return lines, []
-    blank = [n for n in range(lines[0], lines[-1]) if not is_filled(all_rows[n])]
+    others = np.setdiff1d(np.arange(lines[0], lines[-1]), lines, assume_unique=True)
+    blank = others[[not is_filled(row) for row in all_rows.take(others)]]
     if "" in markers:
-        return sorted(lines + blank), []
-    if cells := [n for n in blank if all_rows[n] == ("",)]:  # quoted, or a workbook's
-        return sorted(lines + cells), []
-    if not blank or _is_layout(all_rows, lines, blank, markers):
+        return np.sort(np.append(lines, blank)), []
+    if len(cells := blank[all_rows.take(blank).equal(("",))]):  # quoted, or a workbook's
+        return np.sort(np.append(lines, cells)), []
+    if not len(blank) or _is_layout(all_rows.take(lines).column(0), lines, blank, markers):
         return lines, []
     message = f"Read {counted(len(blank), 'blank line')} as missing, as the values around go on as if one were."
-    return sorted(lines + blank), [Notice("blank_lines_are_gaps", message)]
+    return np.sort(np.append(lines, blank)), [Notice("blank_lines_are_gaps", message)]
 
 
-def _is_layout(all_rows: Sequence[Row], lines: list[int], blank: list[int], markers: Collection[str]) -> bool:
-    """Return whether the blank lines are mere layout, and not missing values."""
+def _is_layout(cells: Cells, lines: Integers, blank: Integers, markers: Collection[str]) -> bool:
+    """Return whether the blank lines are mere layout, and not missing values. `cells` are those of the `lines`."""
     places = np.searchsorted(lines, blank)  # how many values stand before each
     blocks = np.diff(np.unique(places), prepend=0)
-    if (len(blocks) > 2 and np.ptp(blocks[1:]) == 0) or any(is_missing(all_rows[n][0], markers) for n in lines):
+    if (len(blocks) > 2 and np.ptp(blocks[1:]) == 0) or any(is_missing(cell, markers) for cell in cells):
         return True  # they come at even intervals, or the file writes its gaps another way
     start = max(int(places[0]) - _MOST_VALUES // 2, 0)
-    texts = [bare_number(all_rows[n][0]) for n in lines[start : start + _MOST_VALUES]]
+    texts = [bare_number(cell) for cell in cells[start : start + _MOST_VALUES]]
     if not all(re.fullmatch(r"[-+]?\d{0,30}[.,]?\d{1,30}([eE][-+]?\d\d?)?", text) for text in texts):
         return True
     values = np.array([float(text.replace(",", ".")) for text in texts])

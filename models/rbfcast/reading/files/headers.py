@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from rbfcast.core.arrays import spread_evenly
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.reading.columns import cell_kind, usual_kind
-from rbfcast.reading.files.rows import Row, cell_at, filled_width, split
+from rbfcast.reading.files.rows import Row, cell_at, filled_width
 from rbfcast.reading.files.separators import WHITESPACE
+from rbfcast.reading.files.splitting import split_line
 from rbfcast.reading.times.numeric_times import DATE_NAME, INDEX_NAME, YEAR_NAME
 from rbfcast.reading.values.numbers import bare_number, is_missing, is_number
 
@@ -33,15 +34,15 @@ def block_length(rows: Sequence[Row], markers: Collection[str]) -> int:
     width = sorted(map(filled_width, body))[len(body) // 2] if body else 0
     kinds = [usual_kind(c for row in body if not is_missing(c := cell_at(row, n), markers)) for n in range(width)]
     length = 0
+    above = list[Row]()
     for position, row in enumerate(rows[:_LONGEST_BLOCK]):
         row_kinds = {n: cell_kind(cell) for n, cell in enumerate(row[:_WIDEST]) if not is_missing(cell, markers)}
         if set(row_kinds.values()) == {"text"}:
-            wide = len(row_kinds) > width / 2 and (
-                width > 1 or any(filled_width(earlier) > 1 for earlier in rows[:position])
-            )
-            length = position + 1 if wide and row not in rows[:position] else length
+            wide = len(row_kinds) > width / 2 and (width > 1 or any(filled_width(earlier) > 1 for earlier in above))
+            length = position + 1 if wide and row not in above else length
         elif row_kinds and all(kind == kinds[n] for n, kind in row_kinds.items() if n < width):
             return position + 1 if _is_numeric_header(row[:width], rows[position + 1 :]) else length
+        above.append(row)
     return 0
 
 
@@ -130,7 +131,7 @@ def _as_header(row: Row, width: int, separator: str | None) -> Row | None:
     if width == 1:
         return (text,)
     # The header may be a comment, quoted as a whole, or split by spaces above rows split by tabs.
-    forms = [split([text], delimiter)[0] for delimiter in (separator or "\0", WHITESPACE)]
+    forms = [split_line(text, delimiter)[0] for delimiter in (separator or "\0", WHITESPACE)]
     for form in forms if is_comment(row) else [row, *forms]:
         if filled_width(form) == width - 1 and (separator == WHITESPACE or len(form) == width - 1 > 1):
             form = ("", *form)  # R leaves the row names' column unnamed

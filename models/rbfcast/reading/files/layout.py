@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
-from rbfcast.core.arrays import spread_evenly
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Integers, spread_evenly
 from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
@@ -14,6 +16,7 @@ from rbfcast.reading.checks import MOST_COLUMNS
 from rbfcast.reading.columns import SAMPLE, Kind, TextColumn, cell_kind, usual_kind
 from rbfcast.reading.files.blanks import with_blank_lines
 from rbfcast.reading.files.headers import HEADER_ROWS, block_length, check_row_names, find_headers, is_comment
+from rbfcast.reading.files.packed_rows import PackedRows
 from rbfcast.reading.files.rows import Row, Rows, cell_at, filled_width, is_filled
 from rbfcast.reading.files.separators import WHITESPACE
 from rbfcast.reading.files.totals import summary_rows
@@ -25,6 +28,8 @@ from rbfcast.reading.wide import transposed
 _TOTAL = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|gesamt|mean|average|итого|всего|合计|总计|小计)"
 _SUMMARY = re.compile(rf"\s*([\w/-]+ ){{0,2}}{_TOTAL}:?( [\w/-]+){{0,3}}:?\s*", re.IGNORECASE)
 _MISTYPED = re.compile(r"\s*[<>~]?[-+.]?\d[^\sa-z]*([a-z][^\sa-z]*){0,2}\s*", re.IGNORECASE)  # data, to be refused
+# The bytes that a blank cell or a comment may begin with. Those above 127 begin Unicode's spaces.
+_MAY_BE_NO_CONTENT = np.isin(np.arange(256), [*range(33), *b",#%/`", 0xC2, 0xE1, 0xE2, 0xE3])
 _MOST_SEARCHED = 20_000  # rows, for totals among them
 
 
@@ -96,6 +101,15 @@ class _Shape:
             return False
         return totals[0] not in self._labelled_as_totals
 
+    def summaries(self, rows: PackedRows) -> Flags:
+        """Flag the rows that `is_summary` holds for."""
+        flags = np.zeros(len(rows), bool)
+        for column in range(3):
+            codes, shapes = rows.column(column).shapes()
+            flags |= np.array([bool(_SUMMARY.fullmatch(shape)) for shape in shapes], bool)[codes]
+        flags[flags] = [self.is_summary(row) for row in rows.take(np.flatnonzero(flags))]
+        return flags
+
     @cached_property
     def _labelled_as_totals(self) -> list[int]:
         counts = (sum(bool(_SUMMARY.fullmatch(cell_at(row, n))) for row in self.sample) for n in range(3))
@@ -104,22 +118,24 @@ class _Shape:
 
 def find_table(source: Rows, options: ReadOptions) -> Table:
     """Return the table among a file's rows, with a notice for what was skipped."""
-    lines = _content_lines(source.rows)
-    if options.layout != "rows" and (turned := transposed(source.rows, lines)) is not None:
+    all_rows = PackedRows.of(source.rows)
+    lines = _content_lines(all_rows)
+    if options.layout != "rows" and (turned := transposed(all_rows, lines)) is not None:
         repair = Notice("transposed", "Read the values along the row.")
         source = Rows(turned, source.separator, (*source.repairs, repair))
-        lines = _content_lines(turned)
-    all_rows = source.rows
+        all_rows = PackedRows.of(turned)
+        lines = _content_lines(all_rows)
     markers = options.missing or ()
-    rows = [all_rows[n] for n in lines]
-    if 0 in (ids := id_positions(rows, options)) and rows:
-        lines = sorted({*lines, *_lines_with_comment_ids(all_rows, lines)})
-        rows = [all_rows[n] for n in lines]
+    rows = all_rows.take(lines)
+    if 0 in (ids := id_positions(rows, options)) and rows and (more := _lines_with_comment_ids(all_rows, lines)):
+        lines = np.sort(np.append(lines, more))
+        rows = all_rows.take(lines)
     if not any(map(str.isdecimal, options.id_names)) and _is_id_list(rows, ids):
-        columns = [_column(rows[1:], position, "text", rows[:1], ()) for position in range(filled_width(rows[0]))]
-        return Table(columns, [n + 1 for n in lines[1:]], options, source.repairs, source.separator)
+        columns = _columns(rows[1:], ["text"] * filled_width(rows[0]), [rows[0]], ())
+        return Table(columns, lines[1:] + 1, options, source.repairs, source.separator)
     block = 0 if options.layout == "rows" else block_length(rows, markers)
-    del rows[:block], lines[:block]
+    rows = rows[block:]
+    lines = lines[block:]
     shape = _Shape.of(rows, markers, ids)
     first, last = _data_extent(rows, shape, source.separator, titled=block > 0)
     above = [row for row in all_rows[: lines[first]] if is_filled(row)]
@@ -130,29 +146,27 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
 
     lines = _drop_headers_and_totals(all_rows, lines[first : last + 1], above, shape)
     if options.layout == "rows":
-        return _row_by_row_table(source, lines, options, repairs)
+        return _row_by_row_table(all_rows, source.separator, lines, options, repairs)
     if headers:
-        check_row_names(
-            above, headers[0], [all_rows[lines[n]] for n in spread_evenly(len(lines), SAMPLE)], source.separator
-        )
+        check_row_names(above, headers[0], all_rows.take(lines[spread_evenly(len(lines), SAMPLE)]), source.separator)
     if shape.kinds[shape.typed[0]] == "number" and (count := summary_rows(all_rows, lines, shape.typed[:3], markers)):
         message = f"Skipped the end from row {lines[-count] + 1} on, which holds the total of the values above."
         repairs.append(Notice("lines_skipped", message))
-        del lines[-count:]
+        lines = lines[:-count]
     if source.separator is not None:
         most = max([shape.width, *map(filled_width, headers)])
         _check_widths(all_rows, lines, most, shape.usual if source.separator == WHITESPACE else 0)
     if shape.width == 1:
         lines, notices = with_blank_lines(all_rows, lines, markers)
         repairs += notices
-    if inside := lines[-1] - lines[0] + 1 - len(lines):
+    if inside := int(lines[-1] - lines[0]) + 1 - len(lines):
         advice = "; if empty rows are missing values, give missing as an empty text" if shape.width == 1 else ""
         skipped = counted(inside, "empty, comment, total or header row")
         repairs.append(Notice("rows_skipped", f"Skipped {skipped} inside the table{advice}."))
-    rows = [all_rows[n] for n in lines]
-    columns = [_column(rows, position, kind, headers, markers) for position, kind in enumerate(shape.kinds)]
+    rows = all_rows.take(lines)
+    columns = _columns(rows, shape.kinds, headers, markers)
     preamble = "\n".join(" ".join(row) for row in above[-100:])
-    table = Table(columns, [n + 1 for n in lines], options, tuple(repairs), source.separator, preamble)
+    table = Table(columns, lines + 1, options, tuple(repairs), source.separator, preamble)
     if source.separator == WHITESPACE:  # There a header may be several words.
         return table
     beyond = [cell for row in headers for cell in row[shape.width :]]
@@ -168,31 +182,35 @@ def _is_id_list(rows: Sequence[Row], ids: Collection[int]) -> bool:
     return all(cell_kind(cell) == "text" for cell in others)
 
 
-def _content_lines(all_rows: Sequence[Row]) -> list[int]:
-    """Return the positions of the rows that are neither empty nor comments."""
-    return [
-        n
-        for n, row in enumerate(all_rows)
-        if row and (row[0][:1].isdigit() or (is_filled(row) and not is_comment(row)))
-    ]
+def _content_lines(all_rows: PackedRows) -> Integers:
+    """Return the positions of the rows that are neither empty nor comments. Most show that by their first byte."""
+    firsts = all_rows.column(0)
+    is_content = ~_MAY_BE_NO_CONTENT[firsts.first_bytes()]
+    doubtful = np.flatnonzero(~is_content & (all_rows.widths > 0))
+    if len(doubtful) > SAMPLE:  # The first column may be padded, or empty.
+        codes, shapes = firsts.take(doubtful).shapes()
+        is_content[doubtful] = np.array([bool(re.match(r"\s*[^\s,#%/`]", shape)) for shape in shapes])[codes]
+        seconds = all_rows.take(doubtful).column(1)
+        is_content[doubtful] |= (firsts.sizes[doubtful] == 0) & ~_MAY_BE_NO_CONTENT[seconds.first_bytes()]
+        doubtful = doubtful[~is_content[doubtful]]
+    is_content[doubtful] = [is_filled(row) and not is_comment(row) for row in all_rows.take(doubtful)]
+    return np.flatnonzero(is_content)
 
 
-def _lines_with_comment_ids(all_rows: Sequence[Row], content: list[int]) -> list[int]:
+def _lines_with_comment_ids(all_rows: PackedRows, content: Integers) -> list[int]:
     """Return the positions of the rows of series whose ids begin as a comment does, such as #12."""
-    width = len(all_rows[content[-1]])
-    later = range(content[0] + 1, len(all_rows))
-    return [
-        n
-        for n in later
-        if len(all_rows[n]) == width > 1 and is_comment(all_rows[n]) and any(map(is_number, all_rows[n][1:]))
-    ]
+    is_candidate = (all_rows.widths == all_rows.widths[content[-1]]) & (all_rows.widths > 1)
+    is_candidate[: content[0]] = False
+    is_candidate[content] = False
+    rows = ((n, all_rows[n]) for n in np.flatnonzero(is_candidate).tolist())
+    return [n for n, row in rows if is_comment(row) and any(map(is_number, row[1:]))]
 
 
 def _filled_cells(rows: Sequence[Row], column: int, markers: Collection[str]) -> list[str]:
     return [cell for row in rows if not is_missing(cell := cell_at(row, column), markers)]
 
 
-def _data_extent(rows: list[Row], shape: _Shape, separator: str | None, titled: bool) -> tuple[int, int]:
+def _data_extent(rows: Sequence[Row], shape: _Shape, separator: str | None, titled: bool) -> tuple[int, int]:
     """Return the positions of the first row of data and the last."""
 
     def is_data(position: int) -> bool:
@@ -221,31 +239,35 @@ def _refuse_scale(above: list[Row]) -> None:
             )
 
 
-def _skipped_lines_notice(above: int, below: list[Row], separator: str | None) -> list[Notice]:
+def _skipped_lines_notice(above: int, below: Sequence[Row], separator: str | None) -> list[Notice]:
     parts = [f"{counted(above, 'line')} above the table"] if above else []
     if below:
         parts.append(f"{counted(len(below), 'line')} below it, from {quoted((separator or ' ').join(below[0]))} on")
     return [Notice("lines_skipped", f"Skipped {' and '.join(parts)}.")] if parts else []
 
 
-def _drop_headers_and_totals(all_rows: Sequence[Row], lines: list[int], above: list[Row], shape: _Shape) -> list[int]:
+def _drop_headers_and_totals(all_rows: PackedRows, lines: Integers, above: list[Row], shape: _Shape) -> Integers:
     """Return the lines without repeated headers and totals.
 
     Joined files repeat their header, and reports have a total after each year.
     """
-    repeated = set(above[-HEADER_ROWS:]) - {all_rows[lines[0]]}
-    lines = [n for n in lines if all_rows[n] not in repeated]
+    for header in set(above[-HEADER_ROWS:]) - {all_rows[lines[0]]}:
+        lines = lines[~all_rows.take(lines).equal(header)]
     if len(lines) < _MOST_SEARCHED or any(map(shape.is_summary, shape.sample)):
-        return [n for n in lines if not shape.is_summary(all_rows[n])]
+        return lines[~shape.summaries(all_rows.take(lines))]
     return lines
 
 
-def _check_widths(all_rows: Sequence[Row], lines: list[int], most: int, least: int) -> None:
+def _check_widths(all_rows: PackedRows, lines: Integers, most: int, least: int) -> None:
     """Refuse a row with too many or too few cells.
 
     A stray separator, or an empty cell between spaces, would shift a row's values into other columns.
     """
-    for line in [line for line in lines if not least <= len(all_rows[line]) <= most]:
+    widths = all_rows.widths[lines]
+    is_doubtful = (widths < least) | (widths > most)
+    with_one_more = np.flatnonzero((widths == most + 1) & (widths >= least))  # as where a separator ends every line
+    is_doubtful[with_one_more] = all_rows.take(lines[with_one_more]).column(most).sizes > 0
+    for line in lines[is_doubtful].tolist():
         row = all_rows[line]
         spilled = len(row) > most and any(map(is_number, row[most:]))
         if spilled or (len(row) < least > 2 and line < lines[-3:][0]):
@@ -256,17 +278,24 @@ def _check_widths(all_rows: Sequence[Row], lines: list[int], most: int, least: i
             )
 
 
-def _column(rows: list[Row], position: int, kind: Kind, headers: list[Row], markers: Collection[str]) -> TextColumn:
-    def cells() -> list[str]:
-        return [row[position] if position < len(row) else "" for row in rows]
+def _columns(rows: PackedRows, kinds: Sequence[Kind], headers: list[Row], markers: Collection[str]) -> list[TextColumn]:
+    sampled = rows.take(spread_evenly(len(rows), SAMPLE))
+    columns = []
+    for position, kind in enumerate(kinds):
+        sample = [cell.strip() for cell in sampled.column(position) if not is_missing(cell, markers)]
+        names = tuple(cell_at(header, position) for header in headers)
+        cells = cache(partial(rows.column, position))
+        columns.append(TextColumn(cells, sample, kind if sample or kind == "number" else "empty", names=names))
+    return columns
 
-    sample = _filled_cells([rows[n] for n in spread_evenly(len(rows), SAMPLE)], position, markers)
-    names = tuple(cell_at(header, position) for header in headers)
-    return TextColumn(cells, sample, kind if sample or kind == "number" else "empty", names=names)
 
-
-def _row_by_row_table(source: Rows, lines: list[int], options: ReadOptions, repairs: list[Notice]) -> Table:
+def _row_by_row_table(
+    all_rows: PackedRows, separator: str | None, lines: Integers, options: ReadOptions, repairs: list[Notice]
+) -> Table:
     """Return a table of one column that holds every cell, row by row."""
-    places = [(n + 1, cell) for n in lines for cell in source.rows[n][: filled_width(source.rows[n])]]
-    column = _column([(cell,) for _, cell in places], 0, "number", [], options.missing or ())
-    return Table([column], [line for line, _ in places], options, tuple(repairs), source.separator)
+    rows = all_rows.take(lines)
+    counts = np.fromiter(map(filled_width, rows), np.int64, len(rows))
+    positions = np.arange(counts.sum()) + np.repeat(rows.firsts - (np.cumsum(counts) - counts), counts)
+    single = PackedRows(rows.cells, positions, np.ones(len(positions), np.int64))
+    columns = _columns(single, ["number"], [], options.missing or ())
+    return Table(columns, np.repeat(lines + 1, counts), options, tuple(repairs), separator)

@@ -4,25 +4,25 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from rbfcast.core.errors import InputError
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_cells, too_long_error
 from rbfcast.reading.files.json_limits import check_json
+from rbfcast.reading.files.packed_rows import Row
 from rbfcast.reading.files.records import json_rows
 from rbfcast.reading.files.separators import WHITESPACE, data_lines, find_separator
 from rbfcast.reading.files.spaced_thousands import join_thousands
+from rbfcast.reading.files.splitting import lines_of, split
 from rbfcast.reading.files.text import decode_text
 from rbfcast.reading.values.cells import TypedNumber
 
-Row = tuple[str, ...]
+__all__ = ["Row", "Rows", "cell_at", "filled_width", "is_filled", "text_rows"]
 
 _SPARE_ROWS = 1000  # beyond the limit on values, for titles and footers
 _PASTED_ARRAY = re.compile(r'\s*+(?:\w++ *(?:=|<-) *)?(?:[\w.]++\(\[?|\[)([^][(){}";]*+)[])]++;?\s*')
 _FLOAT = re.compile(r"[-+]?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?")
-_WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Rows:
 def text_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
     """Return the rows of a text file: delimited text, JSON, or an array pasted from a program."""
     text = decode_text(data, options.encoding)
-    check_cells(sum(map(text.count, ",;\t|")), limits)
+    check_cells(sum(_count(text, ",;\t|")), limits)
     if pasted := _PASTED_ARRAY.fullmatch(text):
         if (count := pasted[1].count(",")) > limits.points:
             raise too_long_error(count, limits, "the series' values")
@@ -47,9 +47,9 @@ def text_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
     if re.match(r'\s*(\{\s*"|\[\s*[-\d\[\]{"n])', text):
         check_json(text.encode(), limits)
         return Rows(json_rows(text, limits))
-    if (count := max(text.count("\n"), text.count("\r"))) > 2 * limits.points + _SPARE_ROWS:
+    if (count := max(_count(text, "\n\r"))) > 2 * limits.points + _SPARE_ROWS:
         raise too_long_error(count, limits, "the file's rows")
-    lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = lines_of(text)
     lines, repairs = join_thousands(lines, data_lines(lines), options)
     separator = find_separator(lines, options)
     if separator == WHITESPACE:
@@ -58,30 +58,6 @@ def text_rows(data: bytes, options: ReadOptions, limits: Limits) -> Rows:
         return Rows(split(lines, separator), separator, repairs)
     except csv.Error as error:
         raise InputError(f"the file is not a table: {error}; look for an unclosed quote", "unreadable_file") from None
-
-
-def split(lines: list[str], separator: str) -> list[Row]:
-    """Split lines into cells, with one row for each line. A quoted cell that spans lines leaves empty rows."""
-    if separator == WHITESPACE:
-        return [tuple(line.split()) if line.isascii() and '"' not in line else _words(line) for line in lines]
-    rows = list[Row]()
-    reader = partial(csv.reader, delimiter=separator, skipinitialspace=True)
-    for number, line in enumerate(lines):
-        if number < len(rows):
-            continue
-        if '"' not in line:
-            rows.append(tuple(line.split(separator)) if line else ())
-            continue
-        if len(parts := line.split('"')) % 2 and separator not in "".join(parts[1::2]) and '"""' not in line:
-            rows.append(tuple("".join(parts).split(separator)))
-            continue
-        # A quoted cell may span a few lines, but an unclosed quote in a title must not swallow the table.
-        try:
-            ahead = reader(lines[number : number + 20] if line.count('"') % 2 else [line], strict=True)
-            rows += [tuple(next(ahead)), *[()] * (ahead.line_num - 1)]
-        except csv.Error:
-            rows.append(tuple(next(reader([line]))))
-    return rows
 
 
 def cell_at(row: Row, column: int) -> str:
@@ -99,6 +75,6 @@ def filled_width(row: Row) -> int:
     return next((count for count in range(len(row), 0, -1) if row[count - 1].strip(" ,")), 0)
 
 
-def _words(line: str) -> Row:
-    """Split a line at spaces and tabs, keeping quoted text together."""
-    return tuple(inner or word for inner, word in _WORD.findall(line))
+def _count(text: str, characters: str) -> list[int]:
+    """Return how often each character is in the text. Finding that one is absent is much quicker than counting."""
+    return [text.count(character) if character in text else 0 for character in characters]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -20,14 +21,14 @@ _NUMERIC_START = re.compile(r"""[\s"',;|]*[-+.]?\d""")
 _ONE_NUMBER = rf"^[-(]?{CURRENCY}|\d[\u00a0\u202f]\d{{3}},"
 
 
-def data_lines(lines: list[str]) -> list[str]:
+def data_lines(lines: Sequence[str]) -> list[str]:
     """Return some lines with a digit from all over the file, since the first ones may be prose."""
     spread = [line for line in lines[:: len(lines) // 300 + 1] if re.search(r"\d", line) and line.lstrip()[0] != "#"]
     sample = [line for line in spread if _NUMERIC_START.match(line)]
     return sample if 2 * len(sample) > len(spread) else spread
 
 
-def find_separator(lines: list[str], options: ReadOptions) -> str:
+def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     """Return the character between cells. A file of one column gets a semicolon, which leaves its numbers whole."""
     if separator := _id_list_separator(lines, options):
         return separator
@@ -57,7 +58,7 @@ def find_separator(lines: list[str], options: ReadOptions) -> str:
     return ","
 
 
-def _id_list_separator(lines: list[str], options: ReadOptions) -> str | None:
+def _id_list_separator(lines: Sequence[str], options: ReadOptions) -> str | None:
     """Return the separator of a file whose header has just the id columns, since it has no numbers to go by."""
     if not (lines and options.id_names):
         return None
@@ -73,7 +74,7 @@ def counts_evenly(steps: Floats | Integers) -> bool:
     return len(steps) > 1 and np.median(steps) != 0 and bool(np.mean(steps == np.median(steps)) > 0.65)
 
 
-def _is_one_column(lines: list[str], sample: list[str], titled: bool, options: ReadOptions) -> bool:
+def _is_one_column(lines: Sequence[str], sample: list[str], titled: bool, options: ReadOptions) -> bool:
     """Return whether lines such as 36,5 or 1,453 are each one number, and not two. Refuse them if nothing tells."""
     last = [bare_number(line) for line in lines[-500:] if is_number(line) and re.match(r"\W*\d{1,18}(?!\d)", line)]
     wholes = np.array([float(re.split(r"[,eEdD]", line)[0].replace(".", "") or 0) for line in last])

@@ -10,7 +10,9 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
 from rbfcast.reading.choices import TWO_COLUMNS
 from rbfcast.reading.files.separators import counts_evenly
+from rbfcast.reading.files.splitting import lines_of
 from rbfcast.reading.values.numbers import CURRENCY
+from rbfcast.reading.values.packed_cells import Cells
 
 NO_BREAK_SPACE = "\u00a0"
 
@@ -23,7 +25,7 @@ _LINE = re.compile(
 _MANY = 10  # steps, which do not all go one way by chance
 
 
-def join_thousands(lines: list[str], sample: list[str], options: ReadOptions) -> tuple[list[str], tuple[Notice, ...]]:
+def join_thousands(lines: Cells, sample: list[str], options: ReadOptions) -> tuple[Cells, tuple[Notice, ...]]:
     """Return the lines with no-break spaces between thousands, if each holds one number, perhaps after a date.
 
     `sample` has some of the lines that begin with a number.
@@ -82,11 +84,11 @@ def _names_other_columns(options: ReadOptions, header: list[str]) -> bool:
     return any(name in header or (name.isdecimal() and name != "1") for name in options.column or ())
 
 
-def _with_no_break_spaces(lines: list[str]) -> list[str]:
+def _with_no_break_spaces(lines: Cells) -> Cells:
     def join(line: str) -> str:
         if (match := _LINE.fullmatch(line)) is None:
             return line
         start = match.start("sign")
         return line[:start] + line[start:].rstrip().replace(" ", NO_BREAK_SPACE)
 
-    return [join(line) for line in lines]
+    return lines_of("\n".join(map(join, lines)))

@@ -4,16 +4,17 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, spread_evenly
+from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.core.errors import InputError
-from rbfcast.reading.files.rows import Row, cell_at
+from rbfcast.reading.files.packed_rows import PackedRows
+from rbfcast.reading.files.rows import cell_at
 from rbfcast.reading.values.cells import TypedNumber
 from rbfcast.reading.values.numbers import bare_number, parse_numbers
 
 _MOST_SUMMARIES = 4  # a mean or a count may stand beside the total
 
 
-def summary_rows(all_rows: Sequence[Row], lines: list[int], columns: Sequence[int], markers: Collection[str]) -> int:
+def summary_rows(all_rows: PackedRows, lines: Integers, columns: Sequence[int], markers: Collection[str]) -> int:
     """Return how many of the last lines sum up the rest."""
     ends = range(1, min(_MOST_SUMMARIES, len(lines) - 3) + 1)
     apart = next((n for n in ends if lines[-n] - lines[-n - 1] > 1), 0)
@@ -31,8 +32,8 @@ def summary_rows(all_rows: Sequence[Row], lines: list[int], columns: Sequence[in
 
 
 def _adds_up(
-    all_rows: Sequence[Row],
-    lines: list[int],
+    all_rows: PackedRows,
+    lines: Integers,
     count: int,
     column: int,
     decimal: str,
@@ -41,11 +42,11 @@ def _adds_up(
 ) -> bool:
     """Return whether one of the last `count` lines holds the sum of the column above them."""
 
-    def numbers(chosen: list[int]) -> Floats:
-        values = parse_numbers([cell_at(all_rows[n], column) for n in chosen], decimal, markers, str)
+    def numbers(chosen: Integers) -> Floats:
+        values = parse_numbers(all_rows.take(chosen).column(column), decimal, markers, str)
         return values[np.abs(values) < 1e100]
 
-    sample = numbers([lines[n] for n in spread_evenly(len(lines) - count, 50)])
+    sample = numbers(lines[spread_evenly(len(lines) - count, 50)])
     totals = numbers(lines[-count:])
     # With no empty row above it, only its size makes a value suspect; a series that doubles is always its own sum.
     totals = totals[np.abs(totals) > (1 if apart else 4) * np.abs(sample).max(initial=0)]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from rbfcast.core.arrays import Integers, distinct
 from rbfcast.core.calendar import DAY, NO_TIME, SECOND
-from rbfcast.core.libraries import pd
+from rbfcast.reading.values.packed_cells import Cells, byte_span
 
 CLOCK = re.compile(
     r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]m)?"
@@ -18,6 +19,7 @@ _MINUTES = re.compile(r"\s*\d{1,6}:[0-5]\d[.,]\d+\s*")  # and seconds with a fra
 _WHOLE_DAYS = re.compile(r"\s*(\d{1,5}) days?,? (?=\d\d?:\d\d)")  # as Python writes 24:00 and more
 # A spreadsheet's 24:00 is the number 1, which comes back as the first date that it has.
 END_OF_DAY = re.compile(r"\s*(1900-01-01|0?1[./]0?1[./]1900)[ T]0?0:00(:00)?\s*")
+_FIELDS = 6  # days, hour, minute, second, and the hours and minutes of the offset
 _MOST_OFFSETS = 4  # from UTC in one column
 
 
@@ -40,35 +42,56 @@ def parse_clocks(cells: Sequence[str]) -> tuple[Integers, Integers]:
 
     An empty cell is midnight.
     """
-
-    def parse(cell: str) -> tuple[int, int]:
-        if END_OF_DAY.fullmatch(cell):
-            return DAY, NO_TIME
-        days, cell = _days_and_rest(cell)
-        if not (match := CLOCK.fullmatch(cell.strip() or "0")):
-            return NO_TIME, NO_TIME
-        hour, minute, second, half, utc, sign, hours, minutes = match.groups()
-        seconds = float((second or "0").replace(",", "."))
-        if int(hour) > 24 or int(minute or 0) > 59 or seconds > 60.999 or int(hours or 0) > 24:
-            return NO_TIME, NO_TIME
-        hour = int(hour)
-        if half:
-            hour %= 12
-            if half.lower() == "pm":
-                hour += 12
-        if sign:
-            offset = int(f"{sign}1") * (int(hours) * 60 + int(minutes or 0)) * 60 * SECOND
-        else:
-            offset = 0 if utc else NO_TIME
-        return days * DAY + round((hour * 3600 + int(minute or 0) * 60 + seconds) * SECOND), offset
-
-    codes, texts = pd.factorize(np.array(cells, object))
-    clocks, offsets = np.array([parse(cell) for cell in texts], np.int64).reshape(-1, 2).T
+    codes, texts = Cells.of(cells).factorize()
+    clocks, offsets = _read_clocks(texts)
     if len(distinct(offsets)) > _MOST_OFFSETS and ((offsets <= 0) & (offsets != NO_TIME)).sum() > _MOST_OFFSETS:
         spans = (-offsets[offsets != NO_TIME] - clocks[offsets != NO_TIME]) % DAY
         if np.mean(spans == np.median(spans)) > 0.9:  # 10:00-10:15 is a period, which is known by its start
             offsets = np.full(len(texts), NO_TIME)
     return clocks[codes], offsets[codes]
+
+
+def _read_clocks(cells: Cells) -> tuple[Integers, Integers]:
+    """Return what `parse_clocks` does, but take a period's end for an offset."""
+    codes, shapes = cells.shapes()
+    forms = [_ClockForm.of(shape) for shape in shapes]
+    spans = np.array([form.spans for form in forms], np.int64).reshape(-1, _FIELDS, 2)
+    fields = np.zeros((_FIELDS, len(cells)))
+    for field in np.flatnonzero(np.diff(spans).any(axis=(0, 2))):
+        np.fmax(cells.parts(spans[:, field], codes).floats(".,"), 0, out=fields[field])  # 0 where it is left out
+    days, hour, minute, second, zone_hours, zone_minutes = fields
+    is_valid = np.array([form.is_valid for form in forms], bool)[codes]
+    is_valid &= (hour <= 24) & (minute <= 59) & (second <= 60.999) & (zone_hours <= 24)
+    if any(form.half for form in forms):
+        half = np.array([form.half for form in forms])[codes]
+        hour = np.where(half == "", hour, hour % 12 + np.where(half == "pm", 12, 0))
+    clocks = days.astype(np.int64) * DAY + np.rint((hour * 3600 + minute * 60 + second) * SECOND).astype(np.int64)
+    signs = np.array([form.sign for form in forms], np.int64)[codes]
+    offsets = signs * (zone_hours * 60 + zone_minutes).astype(np.int64) * 60 * SECOND
+    offsets[~is_valid | (signs == 0)] = NO_TIME
+    clocks[~is_valid] = [DAY if END_OF_DAY.fullmatch(cell) else NO_TIME for cell in cells.take(~is_valid)]
+    return clocks, offsets
+
+
+class _ClockForm(NamedTuple):
+    """Where the numbers are in the times of day of one shape, and what the rest of it says."""
+
+    is_valid: bool
+    spans: Sequence[tuple[int, int]] = ((0, 0),) * _FIELDS  # in bytes; empty for a number that is left out
+    half: str = ""  # am or pm
+    sign: int = 0  # of the offset from UTC; 0 if there is none
+
+    @classmethod
+    def of(cls, shape: str) -> "_ClockForm":
+        """Return the form of this shape. A blank one is midnight."""
+        days = _WHOLE_DAYS.match(shape)
+        rest = _days_and_rest(shape)[1].lstrip()
+        if not (match := CLOCK.fullmatch(shape, len(shape) - len(rest), len(shape.rstrip()))):
+            return cls(is_valid=not rest)
+        spans = [days.span(1) if days else (0, 0), *(max(match.span(group), (0, 0)) for group in (1, 2, 3, 7, 8))]
+        half, utc, sign = match.group(4, 5, 6)
+        direction = int(f"{sign or ''}1") if sign or utc else 0
+        return cls(True, [byte_span(shape, *span) for span in spans], (half or "").lower(), direction)
 
 
 def parse_elapsed(cells: Sequence[str]) -> Integers:

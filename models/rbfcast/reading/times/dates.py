@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -20,6 +19,7 @@ from rbfcast.reading.times.fiscal import fiscal_label, label_notices, week_years
 from rbfcast.reading.times.months import month_number
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.times.steps import regularity
+from rbfcast.reading.values.packed_cells import Cells, byte_span
 
 _SPLIT = re.compile(
     r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d(?:\.\d\d)?$|\d{6}$|\d\d? ?[aApP][mM]$)"
@@ -27,6 +27,7 @@ _SPLIT = re.compile(
 )
 _HYPHENED_CLOCK = re.compile(r"(?<=\d[ _T]\d\d)-(\d\d)-(\d\d)$")
 _YEAR_LAST = re.compile(r"( \d\d?:\d\d:\d\d(?: [A-Z]{3,4})?)( \d{4})$")  # as C's ctime has it
+_THREE_NUMBERS = re.compile(r"(\d+)[-/.](\d+)[-/.](\d+)")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _NOISE = re.compile(
     r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|er)\b|\b(de|of)\b|^fy ?(?=\d{4})|(?<=.)\[\w*\]$"
@@ -81,6 +82,8 @@ def _normalize_date(date: str) -> str:
 
     Signs such as 年 only separate.
     """
+    if numbers := _THREE_NUMBERS.fullmatch(date):  # as most are written, and none of the rest applies to them
+        return " ".join(numbers.groups())
     date = date.lower()
     if "y" in date or "q" in date or "h" in date:
         date = fiscal_label(date) or date
@@ -162,11 +165,12 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
     if (zone := _ZONE.search(next(filter(None, cells), ""))) and ":" in zone.string:
         stamps = parse_dates([cell.partition("[")[0] for cell in cells], order, place)
         return _in_zone(stamps, zone[1])
-    days_written, clocks_written = _dates_and_clocks(cells)
-    codes, dates = pd.factorize(np.array(days_written, object))
+    days_written, clocks_written = _dates_and_clocks(Cells.of(cells))
+    codes, different = days_written.factorize()
+    dates = list(different)
     clocks, offsets = parse_clocks(clocks_written)
-    naive = (offsets == NO_TIME) & (clocks != NO_TIME) & (dates != "")[codes]
-    if naive.any() and (offsets != NO_TIME).any():
+    has_offsets = (offsets != NO_TIME).any()
+    if has_offsets and (naive := (offsets == NO_TIME) & (clocks != NO_TIME) & (different.sizes > 0)[codes]).any():
         raise InputError(
             f"{place(int(naive.argmax()))} has no offset from UTC, and others do; give all of them one, or none",
             "invalid_time",
@@ -186,27 +190,42 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
         days = days if by_row else days[codes]
         repairs = repairs + label_notices(dates[0])
         wall = np.where((days == NO_TIME) | (clocks == NO_TIME), NO_TIME, days + clocks)
-        stamps = Stamps(wall, None if (offsets == NO_TIME).all() else offsets, repairs=repairs)
+        stamps = Stamps(wall, offsets if has_offsets else None, repairs=repairs)
         readings.append((form, replace(stamps, order=form.order if swappable else None)))
     return _likeliest_reading(readings, cells) if readings else Stamps(np.full(len(cells), NO_TIME))
 
 
-def _dates_and_clocks(cells: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Split the cells into dates and times of day. A text that recurs in many rows is stored once."""
-    dates = []
-    clocks = []
-    intern = dict[str, str]().setdefault
-    split = lru_cache(maxsize=50_000)(_date_and_clock)  # A long table has the same ones for each series.
-    for cell in cells:
-        # Most columns have a date of ten characters, and slicing those is five times quicker.
-        if cell[13:14] == ":" and cell[10] in " T" and cell[0].isdigit() and len(cell) < 33 and cell[-1] != ")":
-            date = cell[:10]
-            clock = cell[11:]
-        else:
-            date, clock, *_ = *split(cell), ""
-        dates.append(intern(date, date))
-        clocks.append(intern(clock, clock))
-    return dates, clocks
+def _dates_and_clocks(cells: Cells) -> tuple[Cells, Cells]:
+    """Split the cells into dates and times of day, each shape of cell at the same places."""
+    codes, shapes = cells.shapes()
+    found = [_spans(shape) for shape in shapes]
+    spans = np.array([pair or ((0, 0), (0, 0)) for pair in found], np.int64).reshape(-1, 2, 2)
+    dates = cells.parts(spans[:, 0], codes)
+    clocks = cells.parts(spans[:, 1], codes)
+    if all(found):
+        return dates, clocks
+    rows = np.flatnonzero(np.array([pair is None for pair in found])[codes])
+    codes, texts = cells.take(rows).factorize()
+    other_dates, other_clocks = (Cells.of(parts).take(codes) for parts in zip(*map(_split, texts), strict=True))
+    return dates.replaced(rows, other_dates), clocks.replaced(rows, other_clocks)
+
+
+def _split(cell: str) -> tuple[str, str]:
+    """Return a cell's date, and its time of day or else an empty text."""
+    if cell[13:14] == ":" and cell[10] in " T" and cell[0].isdigit() and len(cell) < 33 and cell[-1] != ")":
+        return cell[:10], cell[11:]  # as most are written
+    date, clock, *_ = *_date_and_clock(cell), ""
+    return date, clock
+
+
+def _spans(shape: str) -> tuple[tuple[int, int], tuple[int, int]] | None:
+    """Return where the date and the time of day lie in a shape's bytes, or None if splitting moves or drops digits."""
+    date, clock = _split(shape)
+    date_start = shape.find(date)
+    clock_start = shape.find(clock, date_start + len(date))
+    if min(date_start, clock_start) < 0 or (date + clock).count("0") < shape.count("0"):
+        return None
+    return byte_span(shape, date_start, date_start + len(date)), byte_span(shape, clock_start, clock_start + len(clock))
 
 
 def _in_zone(stamps: Stamps, name: str) -> Stamps:

@@ -11,7 +11,7 @@ from rbfcast.core.arrays import Flags, Floats, Integers, distinct, spread_evenly
 from rbfcast.core.calendar import DAY, HOUR, NO_TIME, SECOND, month_numbers, month_starts
 from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
-from rbfcast.reading.columns import SAMPLE, Column, NumberColumn
+from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, factorize
 from rbfcast.reading.table import Table
 from rbfcast.reading.times.clocks import is_clock, parse_clocks
 from rbfcast.reading.times.dates import from_parts, from_weeks
@@ -281,7 +281,7 @@ def _part_numbers(column: Column) -> Floats:
     if isinstance(column, NumberColumn):
         numbers = column.values
     else:
-        codes, cells = pd.factorize(np.array(column.cells(), object))
+        codes, cells = factorize(column)
         numbers = np.array([number(cell) for cell in cells], float)[codes]
     blank = np.isnan(numbers)
     return np.nan_to_num(

@@ -8,10 +8,9 @@ import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.errors import InputError, listed, nearest, quoted
-from rbfcast.core.libraries import pd
 from rbfcast.core.options import MAX_CATEGORIES
 from rbfcast.core.schema import Source, spans
-from rbfcast.reading.columns import SAMPLE, NumberColumn, TextColumn, usual_kind
+from rbfcast.reading.columns import SAMPLE, NumberColumn, TextColumn, factorize, usual_kind
 from rbfcast.reading.table import Table, fold_name
 from rbfcast.reading.values.numbers import is_missing
 
@@ -125,6 +124,6 @@ def _factorize_labels(table: Table, column: int) -> tuple[Integers, list[str]]:
     """Return the index of each row's label, and the column's different labels, tidied and empty where blank."""
     source = table.columns[column]
     markers = table.options.missing or ()
-    codes, cells = pd.factorize(np.array(source.cells(), object))
+    codes, cells = factorize(source)
     texts = [cell.removesuffix(".0") if isinstance(source, NumberColumn) else " ".join(cell.split()) for cell in cells]
-    return codes.astype(np.int64), ["" if text.casefold() in _BLANKS or text in markers else text for text in texts]
+    return codes, ["" if text.casefold() in _BLANKS or text in markers else text for text in texts]

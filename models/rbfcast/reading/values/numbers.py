@@ -1,16 +1,17 @@
 """From cells of text to numbers, however they were written and whatever marks the missing ones."""
 
-import math
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.reading.values.cells import TypedNumber, check_computed
+from rbfcast.reading.values.packed_cells import Cells
 from rbfcast.reading.values.sentinels import is_code
 
 _MISSING = re.compile(
@@ -25,7 +26,8 @@ CURRENCY = (
 _DRESSING = re.compile(rf"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{{3}}(?!\d))|\s?{CURRENCY}\s*|\s?%(?=\)?$)")
 _UNIT = re.compile(rf"{CURRENCY}|%")
 _SAME_UNIT = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$", "JPY": "¥", "￥": "¥"}
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+_BARE = re.compile(r"-?[0-9.,]+")
+_EXACT_DIGITS = 15  # that a float holds as a whole number
 _LEDGER_ZERO = re.compile(rf"{CURRENCY}\s*-\??\??|-\s*{CURRENCY}")
 _TYPESET = {0x2212: "-"} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}  # a minus; full-width digits
 _LEDGER_MINUS = re.compile(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$")
@@ -41,6 +43,8 @@ def bare_number(cell: str) -> str:
 
     Any minus becomes a plain one in front.
     """
+    if _BARE.fullmatch(cell):
+        return str(cell)
     cell = cell.strip().translate(_TYPESET)
     return "0" if _LEDGER_ZERO.fullmatch(cell) else _LEDGER_MINUS.sub(r"-\1\2", _DRESSING.sub("", cell).strip())
 
@@ -49,7 +53,7 @@ def is_number(cell: str) -> bool:
     """Return whether a cell is a number with either decimal mark."""
     number = bare_number(cell)
     return bool(_NUMBER.fullmatch(number)) and (
-        number[-1].isalpha() or any(form.fullmatch(number) for form in _VALID.values())
+        number[-1].isalpha() or bool(_VALID["."].fullmatch(number) or _VALID[","].fullmatch(number))
     )
 
 
@@ -104,54 +108,89 @@ def point_assumed(example: str) -> Notice:
 
 def parse_numbers(cells: Sequence[str], decimal: str, markers: Collection[str], place: Callable[[int], str]) -> Floats:
     """Parse cells as floats, NaN where missing. `place` says where the cell at a position is, for a refusal."""
-    group = "," if decimal == "." else "."
-
-    def parse(position: int, cell: str) -> float:
-        if is_missing(cell, markers):
-            return np.nan
-        check_computed(cell)
-        number = bare_number(cell)
-        if _NUMBER.fullmatch(number) and _VALID[decimal].fullmatch(number):
-            return float(number.replace(group, "").replace(decimal, ".").lower().replace("d", "e"))
-        remedy = "mend it, or name it in missing if it marks a gap"
-        if is_number(cell) and "inf" not in number.lower():
-            remedy = f"the other numbers have {quoted(decimal)} as their decimal mark, so mend it or give decimal"
-        raise InputError(
-            f"{place(position)} holds {quoted(cell.strip())}, which is not a number; {remedy}", "invalid_value"
-        )
-
-    def parse_plain(cell: str) -> float:
-        if type(cell) is TypedNumber:
-            return float(cell)
-        try:
-            return math.nan if group in cell or "_" in cell else float(cell if group == "," else cell.replace(",", "."))
-        except ValueError:
-            return math.nan
-
-    values = np.array([parse_plain(cell) for cell in cells], dtype=float)
-    unparsed = np.flatnonzero(~np.isfinite(values)).tolist()
-    for position in unparsed:
-        values[position] = parse(position, cells[position])
-    _check_units(cells, values, unparsed, markers, place)
+    cells = Cells.of(cells)
+    values = cells.floats(decimal)
+    if decimal != "." and cells.typed is not None:
+        values[cells.typed] = cells.take(cells.typed).floats()
+    formatted = np.flatnonzero(~np.isfinite(values))
+    if not len(formatted):
+        return values
+    codes, shapes = cells.take(formatted).shapes()
+    divisors = _divisors(shapes, decimal, markers)[codes]
+    is_read = ~np.isnan(divisors)
+    if is_read.any():
+        values[formatted[is_read]] = cells.take(formatted[is_read]).digits() / divisors[is_read]
+    rest = formatted[~is_read]
+    rest_codes, texts = cells.take(rest).factorize()
+    firsts = rest[_first_positions(rest_codes)].tolist()
+    numbers = [_parse(text, decimal, markers, partial(place, first)) for text, first in zip(texts, firsts, strict=True)]
+    values[rest] = np.array(numbers)[rest_codes]
+    is_amount = np.abs(values[formatted]) > 0
+    _check_units(cells, values, formatted[is_amount][_first_positions(codes[is_amount])], markers, place)
     return values
 
 
+def _parse(cell: str, decimal: str, markers: Collection[str], place: Callable[[], str]) -> float:
+    """Return a cell's number, or NaN if it is missing. Refuse anything else."""
+    if is_missing(cell, markers):
+        return np.nan
+    check_computed(cell)
+    if (number := _as_python(cell, decimal)) is not None:
+        return float(number)
+    remedy = "mend it, or name it in missing if it marks a gap"
+    if is_number(cell) and "inf" not in bare_number(cell).lower():
+        remedy = f"the other numbers have {quoted(decimal)} as their decimal mark, so mend it or give decimal"
+    raise InputError(f"{place()} holds {quoted(cell.strip())}, which is not a number; {remedy}", "invalid_value")
+
+
+def _as_python(cell: str, decimal: str) -> str | None:
+    """Return a cell's number as `float` takes it, or None if it is none with this decimal mark."""
+    number = bare_number(cell)
+    if not (_NUMBER.fullmatch(number) and _VALID[decimal].fullmatch(number)):
+        return None
+    return number.replace("," if decimal == "." else ".", "").replace(decimal, ".").lower().replace("d", "e")
+
+
+def _divisors(shapes: list[str], decimal: str, markers: Collection[str]) -> Floats:
+    """Return what the digits of cells of each shape are divided by to give their numbers, such as -100 for ($0.00).
+
+    It is NaN where that would not be exact, or where the cells may be no numbers.
+    """
+    marker_shapes = {re.sub("[0-9]", "0", marker) for marker in markers}
+    divisors = np.full(len(shapes), np.nan)
+    for position, shape in enumerate(shapes):
+        match = re.fullmatch(r"([-+]?)0*\.?(0*)", _as_python(shape, decimal) or "?")
+        if (
+            match
+            and 0 < match[0].count("0") == shape.count("0") <= _EXACT_DIGITS
+            and shape.strip() not in marker_shapes
+        ):
+            divisors[position] = float(f"{match[1]}1{match[2]}")
+    return divisors
+
+
+def _first_positions(codes: Integers) -> Integers:
+    """Return where each code first appears, in rising order."""
+    firsts = np.full(codes.max(initial=-1) + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return np.sort(firsts[firsts < len(codes)])
+
+
 def _check_units(
-    cells: Sequence[str], values: Floats, formatted: list[int], markers: Collection[str], place: Callable[[int], str]
+    cells: Cells, values: Floats, examples: Integers, markers: Collection[str], place: Callable[[int], str]
 ) -> None:
-    """Refuse values with different currency or percent signs.
+    """Refuse values with different currency or percent signs. `examples` are the first cells of each shape.
 
     Signs are dropped, so they must all mean the same. A ledger gives its currency in some rows only.
     """
-    signs = {cells[n].translate(_NO_DIGITS): n for n in reversed(formatted) if abs(values[n]) > 0}
     units: dict[str, int] = {}
-    for sign, position in sorted(signs.items(), key=lambda pair: pair[1]):
-        if match := _UNIT.search(sign):
+    for position, cell in zip(examples.tolist(), cells.take(examples), strict=True):
+        if match := _UNIT.search(re.sub("[0-9]", "", cell)):
             units.setdefault(_SAME_UNIT.get(match[0], match[0]).rstrip("."), position)
     rows = list(units.values())
     if list(units) == ["%"]:
-        plain = (n for n, cell in enumerate(cells) if "%" not in cell and cell.strip() not in markers)
-        rows += islice((n for n in plain if abs(values[n]) > 0 and not is_code(values[n])), 1)
+        plain = np.flatnonzero(~cells.contain("%") & (np.abs(values) > 0)).tolist()
+        rows += islice((n for n in plain if cells[n].strip() not in markers and not is_code(values[n])), 1)
     if len(rows) > 1:
         first, second = sorted(rows[:2])
         raise InputError(

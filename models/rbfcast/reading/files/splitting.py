@@ -1,0 +1,125 @@
+"""Splitting a text into lines, and lines into cells."""
+
+import csv
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Integers
+from rbfcast.reading.files.packed_rows import PackedRows, Row
+from rbfcast.reading.files.separators import WHITESPACE
+from rbfcast.reading.values.packed_cells import Bytes, Cells, to_bytes
+
+_NEWLINE = ord("\n")
+_QUOTE = ord('"')
+_MOST_SPANNED = 20  # lines, by one row
+_WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
+_IS_SOLID = bytes(not (code < 128 and chr(code).isspace()) for code in range(256))
+
+
+def lines_of(text: str) -> Cells:
+    """Return a text's lines, whatever ends them. In their buffer, each is followed by a line feed."""
+    data = to_bytes(text)
+    if b"\r" in data:
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data += b"\n"
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == _NEWLINE)
+    return Cells(data, _starts_after(ends), ends)
+
+
+def split(lines: Cells, separator: str) -> PackedRows:
+    """Split the lines that `lines_of` gave, with one row for each. A quoted cell that spans lines leaves empty rows."""
+    rows, is_irregular = _split_at_spaces(lines) if separator == WHITESPACE else _split_at(lines, separator)
+    numbers: list[int] = []
+    others: list[Row] = []
+    for number, line in zip(np.flatnonzero(is_irregular).tolist(), lines.take(is_irregular), strict=True):
+        if not numbers or number > numbers[-1]:
+            following = lines[number + 1 : number + _MOST_SPANNED] if line.count('"') % 2 else ()
+            row, spanned = split_line(line, separator, following)
+            others += [row, *[()] * (spanned - 1)]
+            numbers += range(number, number + spanned)
+    return rows.replaced(numbers, others)
+
+
+def split_line(line: str, separator: str, following: Sequence[str] = ()) -> tuple[Row, int]:
+    """Return the cells of a line, and how many lines they span. An open quote may go on in the `following` ones."""
+    if separator == WHITESPACE:
+        if line.isascii() and '"' not in line:
+            return tuple(line.split()), 1
+        return tuple(inner or word for inner, word in _WORD.findall(line)), 1
+    if len(parts := line.split('"')) % 2 and separator not in "".join(parts[1::2]) and '"""' not in line:
+        return tuple("".join(parts).split(separator)) if line else (), 1
+    # A quoted cell may span a few lines, but an unclosed quote in a title must not swallow the table.
+    reader = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    try:
+        ahead = reader([line, *following], strict=True)
+        return tuple(next(ahead)), ahead.line_num
+    except csv.Error:
+        return tuple(next(reader([line]))), 1
+
+
+def _split_at(lines: Cells, separator: str) -> tuple[PackedRows, Flags]:
+    """Split all lines at once. Flag those that need `split_line`, as they have a quote that is not around a cell."""
+    data = np.frombuffer(lines.data, np.uint8)
+    is_end = data == ord(separator)
+    is_end[lines.ends] = True
+    ends = np.flatnonzero(is_end)
+    is_irregular = np.zeros(len(lines), bool)
+    if _QUOTE not in lines.data:
+        starts = _starts_after(ends)
+    else:
+        quotes, is_irregular = _paired_quotes(lines, data, is_end)
+        is_quoted = (np.searchsorted(quotes, ends) & 1).astype(bool)
+        quoted_separators = ends[is_quoted]
+        ends = ends[~is_quoted]
+        starts = _starts_after(ends)
+        if len(quoted_separators):  # `csv` drops the spaces in front of such a line's cells, and limits their size.
+            is_doubtful = _lines_with(lines, starts[data[starts] == ord(" ")]) | (lines.sizes > csv.field_size_limit())
+            is_irregular |= is_doubtful & _lines_with(lines, quoted_separators)
+    lasts = np.flatnonzero(data[ends] == _NEWLINE)
+    firsts = _starts_after(lasts)
+    widths = lasts - firsts + 1
+    widths[lines.starts == lines.ends] = 0
+    if _QUOTE in lines.data:
+        has_quotes = (data[starts] == _QUOTE) & (ends - starts > 1)
+        starts += has_quotes
+        ends -= has_quotes
+    return PackedRows(Cells(lines.data, starts, ends), firsts, widths), is_irregular
+
+
+def _paired_quotes(lines: Cells, data: Bytes, is_end: Flags) -> tuple[Integers, Flags]:
+    """Return where the quotes that pair up are, and flag the lines with one that does not enclose a whole cell."""
+    quotes = np.flatnonzero(data == _QUOTE)
+    counts = np.diff(np.searchsorted(quotes, lines.ends), prepend=0)
+    is_odd = (counts & 1).astype(bool)
+    if is_odd.any():
+        quotes = quotes[~np.repeat(is_odd, counts)]
+    opening = quotes[::2]
+    encloses = is_end[opening - 1] & is_end[quotes[1::2] + 1]  # The very last byte ends a line too.
+    return quotes, is_odd | _lines_with(lines, opening[~encloses])
+
+
+def _split_at_spaces(lines: Cells) -> tuple[PackedRows, Flags]:
+    """Split all lines at once. Flag those that need `split_line`, as they have a quote or are not ASCII."""
+    data = np.frombuffer(lines.data, np.uint8)
+    edges = np.flatnonzero(np.diff(np.frombuffer(lines.data.translate(_IS_SOLID), bool), prepend=False))
+    cells = Cells(lines.data, edges[::2], edges[1::2])
+    firsts = np.searchsorted(cells.starts, lines.starts)
+    is_irregular = _lines_with(lines, np.flatnonzero((data == _QUOTE) | (data > 127)))
+    return PackedRows(cells, firsts, np.diff(firsts, append=len(cells))), is_irregular
+
+
+def _lines_with(lines: Cells, offsets: Integers) -> Flags:
+    """Flag the lines that hold these bytes."""
+    flags = np.zeros(len(lines), bool)
+    flags[np.searchsorted(lines.ends, offsets)] = True
+    return flags
+
+
+def _starts_after(ends: Integers) -> Integers:
+    """Return where each of some adjoining stretches starts: at 0, and then one past the end of the one before."""
+    starts = np.zeros(len(ends), np.int64)
+    np.add(ends[:-1], 1, out=starts[1:])
+    return starts

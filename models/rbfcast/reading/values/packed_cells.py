@@ -1,0 +1,222 @@
+"""Many cells of text in one buffer, so that a million of them need no Python object each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbfcast.core.arrays import Flags, Floats, Integers
+from rbfcast.core.libraries import pa, pc
+from rbfcast.reading.values.cells import TypedNumber
+
+Bytes = NDArray[np.uint8]
+
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_PLAIN_SHAPE = re.compile(r"[-+]?(0+\.?0*|\.0+)([eE][-+]?0+)?")
+_LONG = 64  # characters in the mean, from which it pays to look for cells that are one object
+_BATCH = 1024  # cells that are decoded at once
+
+
+def to_bytes(text: str) -> bytes:
+    """Return text as cells hold it. JSON and Python allow half a surrogate pair, which must get as far as a message."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def byte_span(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return where a slice of a text lies among its bytes."""
+    return len(to_bytes(text[:start])), len(to_bytes(text[:end]))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells(Sequence[str]):
+    """A sequence of texts, each a span of one UTF-8 buffer. Any two spans are the same or do not overlap.
+
+    A cell's shape is its text with 0 for every digit. A column has few shapes, and what a pattern such as that of a
+    date finds in a shape holds for all the cells that have it.
+    """
+
+    data: bytes
+    starts: Integers
+    ends: Integers
+    typed: Flags | None = None  # which cells are a `TypedNumber`, if any is
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Cells":
+        """Return these texts as cells."""
+        if isinstance(texts, Cells):
+            return texts
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        if sizes.sum() > _LONG * len(texts):  # A workbook may hold one long text in every row.
+            _, firsts, codes = np.unique([id(text) for text in texts], return_index=True, return_inverse=True)
+            if len(firsts) < len(texts):
+                return cls.of([texts[first] for first in firsts.tolist()]).take(codes)
+        data = to_bytes("".join(texts))
+        if len(data) > sizes.sum():
+            sizes = np.fromiter(map(len, map(to_bytes, texts)), np.int64, len(texts))
+        typed = np.fromiter(map(isinstance, texts, repeat(TypedNumber)), bool, len(texts))
+        ends = np.cumsum(sizes)
+        return cls(data, ends - sizes, ends, typed if typed.any() else None)
+
+    @classmethod
+    def of_arrow(cls, array: Any) -> "Cells":
+        """Return the cells of an Arrow array of large strings or large binaries that has no nulls."""
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+        return cls(data[bounds[0] : bounds[-1]].to_pybytes(), bounds[:-1] - bounds[0], bounds[1:] - bounds[0])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @overload
+    def __getitem__(self, where: int) -> str: ...
+    @overload
+    def __getitem__(self, where: slice) -> list[str]: ...
+    def __getitem__(self, where: int | slice) -> str | list[str]:
+        if not isinstance(where, slice):
+            position = range(len(self))[where]
+            return self[position : position + 1][0]
+        data = self.data
+        spans = zip(self.starts[where].tolist(), self.ends[where].tolist(), strict=True)
+        texts = [data[start:end].decode("utf-8", "surrogatepass") for start, end in spans]
+        if self.typed is None:
+            return texts
+        return [TypedNumber(text) if typed else text for text, typed in zip(texts, self.typed[where], strict=True)]
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _BATCH):
+            yield from self[start : start + _BATCH]
+
+    @property
+    def sizes(self) -> Integers:
+        """The number of bytes of each cell."""
+        return self.ends - self.starts
+
+    def take(self, positions: Integers | Flags | slice) -> "Cells":
+        """Return the cells at these positions."""
+        typed = None if self.typed is None else self.typed[positions]
+        return Cells(self.data, self.starts[positions], self.ends[positions], typed)
+
+    def parts(self, spans: Integers, codes: Integers) -> "Cells":
+        """Return a part of each cell: the one between the two byte offsets in the row of `spans` that its code picks."""
+        if len(spans) == 1:
+            return Cells(self.data, self.starts + spans[0, 0], self.starts + spans[0, 1])
+        return Cells(self.data, self.starts + spans[:, 0][codes], self.starts + spans[:, 1][codes])
+
+    def followed_by(self, other: "Cells") -> "Cells":
+        """Return these cells and then the other ones."""
+        typed = None
+        if self.typed is not None or other.typed is not None:
+            flags = [np.zeros(len(part), bool) if part.typed is None else part.typed for part in (self, other)]
+            typed = np.concatenate(flags)
+        starts = np.append(self.starts, other.starts + len(self.data))
+        return Cells(self.data + other.data, starts, np.append(self.ends, other.ends + len(self.data)), typed)
+
+    def replaced(self, positions: Integers, other: "Cells") -> "Cells":
+        """Return the cells with the other ones at these positions."""
+        sources = np.arange(len(self))
+        sources[positions] = len(self) + np.arange(len(other))
+        return self.followed_by(other).take(sources)
+
+    def first_bytes(self) -> Bytes:
+        """Return the first byte of each cell, and 0 for an empty one."""
+        firsts = np.frombuffer(self.data or b"\0", np.uint8).take(self.starts, mode="clip")
+        firsts[self.ends == self.starts] = 0
+        return firsts
+
+    def contain(self, text: str) -> Flags:
+        """Flag the cells that contain this text."""
+        if to_bytes(text) not in self.data:
+            return np.zeros(len(self), bool)
+        array, places = self._packed
+        return np.asarray(pc.match_substring(array, text).to_numpy(zero_copy_only=False)[places])
+
+    def factorize(self) -> tuple[Integers, "Cells"]:
+        """Return each cell's index among the different cells, and those in the order in which they first appear."""
+        return _factorize(*self._packed)
+
+    def shapes(self) -> tuple[Integers, list[str]]:
+        """Return each cell's index among the different shapes, and those in the order in which they first appear."""
+        array, places = self._packed
+        codes, shapes = _factorize(_translated(array, _DIGITS_AS_ZEROS), places)
+        return codes, list(shapes)
+
+    def floats(self, decimal_marks: str = ".") -> Floats:
+        """Return what `float` makes of each cell, and NaN where it refuses or there is an underscore.
+
+        Of the point and the comma, those in `decimal_marks` are read as a point, and any other is refused.
+        """
+        array, places = self._packed
+        if decimal_marks != ".":
+            array = _translated(array, bytes.maketrans(b",.", b".." if "." in decimal_marks else b".,"))
+        with suppress(pa.ArrowInvalid):
+            array[:: len(array) // 100 + 1].cast(pa.float64())  # To refuse a cell takes far longer than to read it.
+            return np.array(array.cast(pa.float64()).to_numpy()[places])
+        codes, shapes = _factorize(_translated(array, _DIGITS_AS_ZEROS), slice(None))
+        is_plain = np.array([bool(_PLAIN_SHAPE.fullmatch(shape)) for shape in shapes])
+        is_padded = ~is_plain & np.array([_is_float(shape) for shape in shapes])
+        values = np.full(len(array), np.nan)
+        values[is_plain[codes]] = array.filter(is_plain[codes]).cast(pa.float64()).to_numpy()
+        values[is_padded[codes]] = list(map(float, Cells.of_arrow(array.filter(is_padded[codes]))))
+        return values[places]
+
+    def digits(self) -> Floats:
+        """Return the whole number that each cell's digits make, with all else left out. Each must have a digit."""
+        array, places = self._packed
+        cells = Cells.of_arrow(array)
+        data = np.frombuffer(cells.data, np.uint8)
+        is_digit = (data >= ord("0")) & (data <= ord("9"))
+        bounds = np.append(0, np.cumsum(np.add.reduceat(is_digit, cells.starts, dtype=np.int64)))
+        return np.array(_arrow(bounds, data[is_digit]).cast(pa.float64()).to_numpy()[places])
+
+    @cached_property
+    def _packed(self) -> tuple[Any, Integers | slice]:
+        """An Arrow array that has each span once, and where each cell is in it."""
+        starts = self.starts
+        ends = self.ends
+        places: Integers | slice = slice(None)
+        if (starts[1:] < ends[:-1]).any():
+            # An empty cell may start where the next one does.
+            _, firsts, places = np.unique(starts + ends, return_index=True, return_inverse=True)
+            starts = starts[firsts]
+            ends = ends[firsts]
+        # Arrow's strings follow one another, so whatever lies between two cells is a string too, and is left out.
+        bounds = np.zeros(2 * len(starts) + 1, np.int64)
+        bounds[1::2] = starts
+        bounds[2::2] = ends
+        return _arrow(bounds, self.data).take(np.arange(1, len(bounds), 2)), places
+
+
+def _arrow(bounds: Integers, data: bytes | Bytes) -> Any:
+    """Return the Arrow array of the strings between these offsets, without a copy."""
+    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)])
+
+
+def _translated(array: Any, table: bytes) -> Any:
+    """Return a whole Arrow array with its bytes replaced, as by `bytes.translate`."""
+    _, offsets, data = array.buffers()
+    return _arrow(np.frombuffer(offsets, np.int64, len(array) + 1), data.to_pybytes().translate(table))
+
+
+def _factorize(array: Any, places: Integers | slice) -> tuple[Integers, Cells]:
+    encoded = array.dictionary_encode()
+    codes = encoded.indices.to_numpy()[places]
+    different = Cells.of_arrow(encoded.dictionary)
+    if not isinstance(places, slice):  # The array has the cells in another order.
+        reordered = pa.array(codes).dictionary_encode()
+        codes = reordered.indices.to_numpy()
+        different = different.take(reordered.dictionary.to_numpy())
+    return codes.astype(np.int64), different
+
+
+def _is_float(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return "_" not in text
