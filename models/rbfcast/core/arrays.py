@@ -136,5 +136,7 @@ def spread_evenly(count: int, most: int) -> Integers:
 
 def distinct(values: NDArray[_Scalar]) -> NDArray[_Scalar]:
     """Return the sorted distinct values. `np.unique` hashes, which is thirty times slower on a million sorted times."""
+    if (values[1:] > values[:-1]).all():
+        return values.copy()
     ordered = np.sort(values)
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

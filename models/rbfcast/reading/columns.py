@@ -113,7 +113,9 @@ def factorize(column: Column) -> tuple[Integers, list[str]]:
 
 def usual_kind(filled: Iterable[str]) -> Kind:
     """Return the commonest kind among these cells. Text loses a tie."""
-    votes = Counter(map(cell_kind, filled))
+    votes = Counter[Kind]()
+    for cell, count in Counter(filled).items():
+        votes[cell_kind(cell)] += count
     return max(votes, key=lambda kind: (votes[kind], kind != "text")) if votes else "empty"
 
 

@@ -185,7 +185,7 @@ def _is_id_list(rows: Sequence[Row], ids: Collection[int]) -> bool:
 def _content_lines(all_rows: PackedRows) -> Integers:
     """Return the positions of the rows that are neither empty nor comments. Most show that by their first byte."""
     firsts = all_rows.column(0)
-    is_content = ~_MAY_BE_NO_CONTENT[firsts.first_bytes()]
+    is_content = ~_MAY_BE_NO_CONTENT.take(firsts.first_bytes())
     doubtful = np.flatnonzero(~is_content & (all_rows.widths > 0))
     if len(doubtful) > SAMPLE:  # The first column may be padded, or empty.
         codes, shapes = firsts.take(doubtful).shapes()
@@ -252,7 +252,8 @@ def _drop_headers_and_totals(all_rows: PackedRows, lines: Integers, above: list[
     Joined files repeat their header, and reports have a total after each year.
     """
     for header in set(above[-HEADER_ROWS:]) - {all_rows[lines[0]]}:
-        lines = lines[~all_rows.take(lines).equal(header)]
+        if (is_header := all_rows.take(lines).equal(header)).any():
+            lines = lines[~is_header]
     if len(lines) < _MOST_SEARCHED or any(map(shape.is_summary, shape.sample)):
         return lines[~shape.summaries(all_rows.take(lines))]
     return lines
@@ -263,7 +264,7 @@ def _check_widths(all_rows: PackedRows, lines: Integers, most: int, least: int) 
 
     A stray separator, or an empty cell between spaces, would shift a row's values into other columns.
     """
-    widths = all_rows.widths[lines]
+    widths = all_rows.take(lines).widths
     is_doubtful = (widths < least) | (widths > most)
     with_one_more = np.flatnonzero((widths == most + 1) & (widths >= least))  # as where a separator ends every line
     is_doubtful[with_one_more] = all_rows.take(lines[with_one_more]).column(most).sizes > 0

@@ -46,7 +46,9 @@ class PackedRows(Sequence[Row]):
         return map(self.__getitem__, range(len(self)))
 
     def take(self, positions: Integers) -> "PackedRows":
-        """Return the rows at these positions."""
+        """Return the rows at these positions, which rise."""
+        if len(positions) and positions[-1] - positions[0] == len(positions) - 1:
+            return self[positions[0] : positions[-1] + 1]
         return PackedRows(self.cells, self.firsts[positions], self.widths[positions])
 
     def replaced(self, positions: Sequence[int], rows: Sequence[Row]) -> "PackedRows":
@@ -74,13 +76,11 @@ class PackedRows(Sequence[Row]):
 
     def equal(self, row: Row) -> Flags:
         """Flag the rows that are this one."""
-        same = self.widths == len(row)
-        for position, cell in enumerate(row):
-            if not same.any():
-                break
-            cells = self.column(position) if same.all() else self.take(np.flatnonzero(same)).column(position)
-            alike = cells.sizes == len(to_bytes(cell))
-            if cell and alike.any():
-                alike[alike] = cells.take(alike).contain(cell)
-            same[np.flatnonzero(same)[~alike]] = False
-        return same
+        alike = np.flatnonzero(self.widths == len(row))
+        for position, cell in enumerate(map(to_bytes, row)):
+            if len(alike):
+                cells = self.take(alike).column(position)
+                alike = alike[(cells.sizes == len(cell)) & (cells.first_bytes() == (cell or b"\0")[0])]
+        flags = np.zeros(len(self), bool)
+        flags[alike] = [other == row for other in self.take(alike)]
+        return flags

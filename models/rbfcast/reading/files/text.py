@@ -8,6 +8,8 @@ from rbfcast.core.libraries import chardet
 # With ASCII among them, a plain file is spared the loading of language models.
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030".split()  # noqa: SIM905
 
+_ASCII_EXAMINED = 200_000  # bytes of a file in which no later one could show another encoding
+
 
 class EncodedFile(bytes):
     """A file's content with the encoding that its sender declared, which overrules that of a model's first file."""
@@ -24,7 +26,8 @@ class EncodedFile(bytes):
 
 def decode_text(data: bytes, encoding: str | None) -> str:
     """Return the text in this encoding, or else in the one that the whole file suggests. No byte is replaced."""
-    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    examined = _ASCII_EXAMINED if data.isascii() and b"\0" not in data else len(data) + 1
+    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=examined)["encoding"]
     try:
         text = data.decode(encoding or "utf-8").rstrip("\0")  # loggers pad their files
     except UnicodeDecodeError as error:

@@ -189,7 +189,8 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
         days, repairs = _read_form(form, [plain[code] for code in codes] if by_row else plain)
         days = days if by_row else days[codes]
         repairs = repairs + label_notices(dates[0])
-        wall = np.where((days == NO_TIME) | (clocks == NO_TIME), NO_TIME, days + clocks)
+        wall = days + clocks
+        wall[(days == NO_TIME) | (clocks == NO_TIME)] = NO_TIME
         stamps = Stamps(wall, offsets if has_offsets else None, repairs=repairs)
         readings.append((form, replace(stamps, order=form.order if swappable else None)))
     return _likeliest_reading(readings, cells) if readings else Stamps(np.full(len(cells), NO_TIME))

@@ -47,7 +47,7 @@ def on_grid(
     grid = _business_grid(stamps, days) if days > 1 else find_grid(stamps, expected)
     kept = (grid.positions >= 0) & ~np.isnan(values).all(axis=1)
     positions = grid.positions[kept]
-    values = values[kept]
+    values = values.compress(kept, axis=0)
     taken = len(distinct(positions))
     _check_even(grid, len(values), taken, stamps.dated, options.alias)
     if grid.size > limits.points:
@@ -71,17 +71,18 @@ def _filled_rows_in_order(values: Floats, stamps: Stamps) -> tuple[Integers, lis
     """Return the rows that have a value, oldest first, and the repairs."""
     filled = np.flatnonzero(~np.isnan(values).all(axis=1))
     instants = stamps.instants
+    times = instants[filled]
     repairs = list(stamps.repairs)
-    if len(filled) < 2 or np.ptp(instants[filled]) == 0:
+    if len(filled) < 2 or np.ptp(times) == 0:
         raise InputError(
             f"the series has {counted(len(filled), 'value')} at fewer than two different times; send more, or give "
             "time_column=none to take the rows in order",
             "series_too_short",
         )
-    if (np.diff(instants[filled]) < 0).any():
-        how = "newest first" if (np.diff(instants[filled]) <= 0).all() else "out of order"
+    if (times[1:] < times[:-1]).any():
+        how = "newest first" if (times[1:] <= times[:-1]).all() else "out of order"
         repairs.append(Notice("sorted", f"Sorted the rows by time; they were {how}."))
-        filled = filled[np.argsort(instants[filled], kind="stable")]
+        filled = filled[np.argsort(times, kind="stable")]
     known = instants[instants != NO_TIME]
     ends = {("leading", "start"): known < instants[filled[0]], ("trailing", "end"): known > instants[filled[-1]]}
     for (code, where), beyond in ends.items():
@@ -151,8 +152,13 @@ def calendar_ending_at(calendar: Calendar, stamps: Stamps) -> Calendar:
 def step_means(column: Floats, positions: Integers, size: int) -> Floats:
     """Return the mean of the values at each of `size` positions, NaN where there is none."""
     known = ~np.isnan(column)
-    counts = np.bincount(positions, known, size)
-    return np.bincount(positions, np.where(known, column, 0), size) / np.where(counts, counts, np.nan)
+    if not known.all():
+        positions = positions[known]
+        column = column[known]
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(positions, column, size) / np.bincount(positions, minlength=size)
+    means[np.isnan(means)] = np.nan  # 0 / 0 has a sign bit, which would show in a fingerprint
+    return means
 
 
 def _check_even(grid: Grid, rows: int, taken: int, dated: bool, frequency: str | None) -> None:

@@ -84,6 +84,9 @@ def place_on_calendar(times: Integers, calendar: Calendar) -> Grid:
 
 
 def _mode(values: Integers) -> int:
+    middle = values[len(values) // 2]
+    if 2 * np.count_nonzero(values == middle) > len(values):
+        return int(middle)
     levels, counts = np.unique(values, return_counts=True)
     return int(levels[counts.argmax()])
 
@@ -91,12 +94,15 @@ def _mode(values: Integers) -> int:
 def _usual_step(gaps: Integers) -> int:
     """Return the step, in microseconds, that these gaps between times keep to."""
     step = _mode(gaps)
+    share = np.count_nonzero(gaps == step) / len(gaps)
+    if share > 1 - FEW:
+        return step
     typical = float(np.quantile(gaps, 0.4, method="lower"))
     # Times written as fractions of a day to a few places have an odd usual gap, and others very near it.
     # So do 30 readings a second, written in milliseconds.
     near = 0.4 * step if step < SECOND else 0.01 * step
     odd = step % (60 * SECOND) and np.mean((gaps != step) & (np.abs(gaps - step) < near)) > FEW
-    if np.mean(gaps == step) >= 0.3 and step <= 1.5 * typical and not odd:
+    if share >= 0.3 and step <= 1.5 * typical and not odd:
         return step
     # A clock that jitters: take the mean of the single steps, and round it if a round step is that close.
     mean = float(gaps[np.abs(gaps / typical - 1) < 0.5].mean())
@@ -147,6 +153,8 @@ def _days_of_month(base: Calendar, times: Integers) -> Iterator[Calendar]:
 
 def _part_of_month_grid(times: Integers, gaps: Integers) -> Grid | None:
     """Return a grid of the same two to four days of each month, such as the 1st and the 15th, or else None."""
+    if np.count_nonzero(gaps < 4 * DAY) > len(gaps) / 2 + 1:  # a step far too short for that
+        return None
     count = round(_MONTH / np.mean(gaps[gaps < 1.4 * np.median(gaps)]))
     if not 2 <= count <= 4 or len(gaps) < 2 * count or np.mean(gaps % gaps.min() == 0) > 0.95:
         return None
@@ -161,11 +169,11 @@ def _part_of_month_grid(times: Integers, gaps: Integers) -> Grid | None:
 
 def even_grid(times: Integers, step: int, dated: bool) -> Grid:
     """Return the times' places among steps of this many microseconds."""
-    origin = int(times[0] - times[0] % step) + _phase(times % step, step)
+    origin = int(times[0] - times[0] % step) + _phase(times - times // step * step, step)  # thrice as quick as %
     steps = (times - origin) / step
-    if np.mean(np.abs(steps - np.rint(steps)) <= 0.25) >= 1 - FEW:
-        positions = np.rint(steps).astype(np.int64)
-        misses = np.abs(steps - np.rint(steps))
+    positions = np.rint(steps).astype(np.int64)
+    misses = np.abs(np.subtract(steps, positions, out=steps), out=steps)
+    if np.count_nonzero(misses <= 0.25) / len(times) >= 1 - FEW:
         last = origin + int(positions[-1]) * step
     else:  # the clock drifts, or was restarted
         strides = np.diff(times, prepend=times[0]) / step

@@ -180,7 +180,10 @@ def _read_axis(table: Table, column: int, taken: set[int], insist: bool) -> Axis
 def _refine_axis(table: Table, axis: Axis, taken: set[int]) -> Axis:
     """Return an axis of years, months or dates with any finer parts that other columns hold."""
     wall = axis.stamps.wall[axis.stamps.known]
-    if not axis.stamps.dated or not len(wall) or (wall % DAY).any():
+    if not axis.stamps.dated or not len(wall) or (wall[:2] % DAY).any():
+        return axis
+    wall = distinct(wall)
+    if (wall % DAY).any():
         return axis
     months = month_numbers(wall)
     periods = ["day"]

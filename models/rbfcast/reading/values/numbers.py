@@ -26,7 +26,7 @@ CURRENCY = (
 _DRESSING = re.compile(rf"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{{3}}(?!\d))|\s?{CURRENCY}\s*|\s?%(?=\)?$)")
 _UNIT = re.compile(rf"{CURRENCY}|%")
 _SAME_UNIT = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "BRL": "R$", "JPY": "¥", "￥": "¥"}
-_BARE = re.compile(r"-?[0-9.,]+")
+_PLAIN = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")  # as most numbers are written
 _EXACT_DIGITS = 15  # that a float holds as a whole number
 _LEDGER_ZERO = re.compile(rf"{CURRENCY}\s*-\??\??|-\s*{CURRENCY}")
 _TYPESET = {0x2212: "-"} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}  # a minus; full-width digits
@@ -43,7 +43,7 @@ def bare_number(cell: str) -> str:
 
     Any minus becomes a plain one in front.
     """
-    if _BARE.fullmatch(cell):
+    if _PLAIN.fullmatch(cell):
         return str(cell)
     cell = cell.strip().translate(_TYPESET)
     return "0" if _LEDGER_ZERO.fullmatch(cell) else _LEDGER_MINUS.sub(r"-\1\2", _DRESSING.sub("", cell).strip())
@@ -51,6 +51,8 @@ def bare_number(cell: str) -> str:
 
 def is_number(cell: str) -> bool:
     """Return whether a cell is a number with either decimal mark."""
+    if _PLAIN.fullmatch(cell):
+        return True
     number = bare_number(cell)
     return bool(_NUMBER.fullmatch(number)) and (
         number[-1].isalpha() or bool(_VALID["."].fullmatch(number) or _VALID[","].fullmatch(number))

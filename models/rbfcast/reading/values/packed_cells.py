@@ -131,13 +131,15 @@ class Cells(Sequence[str]):
 
     def contain(self, text: str) -> Flags:
         """Flag the cells that contain this text."""
-        if to_bytes(text) not in self.data:
-            return np.zeros(len(self), bool)
         array, places = self._packed
+        if to_bytes(text) not in array.buffers()[2].to_pybytes():
+            return np.zeros(len(self), bool)
         return np.asarray(pc.match_substring(array, text).to_numpy(zero_copy_only=False)[places])
 
     def factorize(self) -> tuple[Integers, "Cells"]:
         """Return each cell's index among the different cells, and those in the order in which they first appear."""
+        if np.array_equal(self.starts, self.ends):  # as the times of day of plain dates are
+            return np.zeros(len(self), np.int64), self.take(slice(1))
         return _factorize(*self._packed)
 
     def shapes(self) -> tuple[Integers, list[str]]:
