@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from rbfcast.reading.times.dates import is_date
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.cells import is_uncomputed
 from rbfcast.reading.values.numbers import is_number
-from rbfcast.reading.values.packed_cells import Cells
+from rbfcast.reading.values.packed_cells import Cells, shape_of
 
 Kind = Literal["number", "date", "clock", "text", "empty"]
 
@@ -25,6 +25,8 @@ SAMPLE = 400  # rows that a column is judged by
 _QUALIFIED = re.compile(
     r"\s*(?:[<>~≤≥] ?[-+]?\d[\d.,]*|[-+]?\d+[.,]\d+ ?[a-zµ°/]{1,5}|[-+]?\d+ [a-zµ°/]{1,5})\s*", re.IGNORECASE
 )
+
+_LIKE_A_NUMERIC_DATE = re.compile(r"\d{1,4}[-/.]\d{1,4}[-/.]\d{1,4}([ T][\d:.,+ APMZ-]{1,40})?")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,6 +98,17 @@ Column = TextColumn | NumberColumn | TimeColumn
 
 def cell_kind(cell: str) -> Kind:
     """Return whether a cell is a number, a date, a time of day or other text."""
+    if _LIKE_A_NUMERIC_DATE.fullmatch(cell):  # Then its digits make no difference, and dates are slow to recognize.
+        return _kind_of_shape(shape_of(cell))
+    return _kind(cell)
+
+
+@lru_cache(maxsize=256)
+def _kind_of_shape(shape: str) -> Kind:
+    return _kind(shape)
+
+
+def _kind(cell: str) -> Kind:
     if is_number(cell) or is_uncomputed(cell):
         return "number"
     if is_date(cell):

@@ -58,7 +58,9 @@ def read_series_or_panel(
     if (column := run_column(table)) is not None and len(table):
         return joined_runs(_read_long_table(table, "run_column", [column], limits, horizon), options, limits)
     if not (columns := id_columns(table)) or not len(table):
-        return to_new_series(pick(table, options, limits, horizon), options, limits)
+        readings = pick(table, options, limits, horizon)
+        del table  # Its text is most of the memory.
+        return to_new_series(readings, options, limits)
     return _with_calendar(_read_long_table(table, "id_column", columns, limits, horizon).with_absent_rows(limits))
 
 

@@ -68,7 +68,9 @@ def read_file(
             "are one series",
             "several_series",
         )
-    return to_new_series(pick(table, options, limits, horizon), options, limits)
+    readings = pick(table, options, limits, horizon)
+    del table  # Its text is most of the memory.
+    return to_new_series(readings, options, limits)
 
 
 def first_table(data: Tabular, options: ReadOptions, limits: Limits) -> Table:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def _read_clocks(cells: Cells) -> tuple[Integers, Integers]:
     forms = [_ClockForm.of(shape) for shape in shapes]
     spans = np.array([form.spans for form in forms], np.int64).reshape(-1, _FIELDS, 2)
     fields = np.zeros((_FIELDS, len(cells)))
-    for field in np.flatnonzero(np.diff(spans).any(axis=(0, 2))):
+    for field in np.flatnonzero(spans[:, :, 1].any(axis=0)):
         np.fmax(cells.parts(spans[:, field], codes).floats(".,"), 0, out=fields[field])  # 0 where it is left out
     days, hour, minute, second, zone_hours, zone_minutes = fields
     is_valid = np.array([form.is_valid for form in forms], bool)[codes]
@@ -69,7 +70,8 @@ def _read_clocks(cells: Cells) -> tuple[Integers, Integers]:
     signs = np.array([form.sign for form in forms], np.int64)[codes]
     offsets = signs * (zone_hours * 60 + zone_minutes).astype(np.int64) * 60 * SECOND
     offsets[~is_valid | (signs == 0)] = NO_TIME
-    clocks[~is_valid] = [DAY if END_OF_DAY.fullmatch(cell) else NO_TIME for cell in cells.take(~is_valid)]
+    if not is_valid.all():
+        clocks[~is_valid] = [DAY if END_OF_DAY.fullmatch(cell) else NO_TIME for cell in cells.take(~is_valid)]
     return clocks, offsets
 
 
@@ -82,6 +84,7 @@ class _ClockForm(NamedTuple):
     sign: int = 0  # of the offset from UTC; 0 if there is none
 
     @classmethod
+    @lru_cache(maxsize=64)
     def of(cls, shape: str) -> "_ClockForm":
         """Return the form of this shape. A blank one is midnight."""
         days = _WHOLE_DAYS.match(shape)

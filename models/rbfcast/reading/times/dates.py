@@ -167,8 +167,10 @@ def parse_dates(cells: Sequence[str], order: str | None, place: Callable[[int], 
         return _in_zone(stamps, zone[1])
     days_written, clocks_written = _dates_and_clocks(Cells.of(cells))
     codes, different = days_written.factorize()
+    del days_written
     dates = list(different)
     clocks, offsets = parse_clocks(clocks_written)
+    del clocks_written
     has_offsets = (offsets != NO_TIME).any()
     if has_offsets and (naive := (offsets == NO_TIME) & (clocks != NO_TIME) & (different.sizes > 0)[codes]).any():
         raise InputError(

@@ -11,7 +11,7 @@ from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.reading.values.cells import TypedNumber, check_computed
-from rbfcast.reading.values.packed_cells import Cells
+from rbfcast.reading.values.packed_cells import Cells, shape_of
 from rbfcast.reading.values.sentinels import is_code
 
 _MISSING = re.compile(
@@ -158,7 +158,7 @@ def _divisors(shapes: list[str], decimal: str, markers: Collection[str]) -> Floa
 
     It is NaN where that would not be exact, or where the cells may be no numbers.
     """
-    marker_shapes = {re.sub("[0-9]", "0", marker) for marker in markers}
+    marker_shapes = set(map(shape_of, markers))
     divisors = np.full(len(shapes), np.nan)
     for position, shape in enumerate(shapes):
         match = re.fullmatch(r"([-+]?)0*\.?(0*)", _as_python(shape, decimal) or "?")

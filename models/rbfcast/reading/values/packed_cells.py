@@ -1,10 +1,10 @@
 """Many cells of text in one buffer, so that a million of them need no Python object each."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import repeat
 from typing import Any, overload
 
@@ -18,14 +18,21 @@ from rbfcast.reading.values.cells import TypedNumber
 Bytes = NDArray[np.uint8]
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_MARKS = {".": bytes.maketrans(b"", b""), ",": bytes.maketrans(b",.", b".,"), ".,": bytes.maketrans(b",", b".")}
 _PLAIN_SHAPE = re.compile(r"[-+]?(0+\.?0*|\.0+)([eE][-+]?0+)?")
 _LONG = 64  # characters in the mean, from which it pays to look for cells that are one object
+_FEW = 16  # cells, which Python is done with before Arrow has started
 _BATCH = 1024  # cells that are decoded at once
 
 
 def to_bytes(text: str) -> bytes:
     """Return text as cells hold it. JSON and Python allow half a surrogate pair, which must get as far as a message."""
     return text.encode("utf-8", "surrogatepass")
+
+
+def shape_of(text: str) -> str:
+    """Return the text with 0 for each of the digits 0 to 9."""
+    return _translated_text(text, _DIGITS_AS_ZEROS)
 
 
 def byte_span(text: str, start: int, end: int) -> tuple[int, int]:
@@ -131,37 +138,47 @@ class Cells(Sequence[str]):
 
     def contain(self, text: str) -> Flags:
         """Flag the cells that contain this text."""
-        array, places = self._packed
+        if len(self) <= _FEW:
+            return np.array([text in cell for cell in self[:]], bool)
+        array, places = self._packed()
         if to_bytes(text) not in array.buffers()[2].to_pybytes():
             return np.zeros(len(self), bool)
         return np.asarray(pc.match_substring(array, text).to_numpy(zero_copy_only=False)[places])
 
     def factorize(self) -> tuple[Integers, "Cells"]:
         """Return each cell's index among the different cells, and those in the order in which they first appear."""
+        if len(self) <= _FEW:
+            codes, texts = _factorize_few(self[:])
+            return codes, Cells.of(texts)
         if np.array_equal(self.starts, self.ends):  # as the times of day of plain dates are
             return np.zeros(len(self), np.int64), self.take(slice(1))
-        return _factorize(*self._packed)
+        return _factorize(*self._packed())
 
     def shapes(self) -> tuple[Integers, list[str]]:
         """Return each cell's index among the different shapes, and those in the order in which they first appear."""
-        array, places = self._packed
+        if len(self) <= _FEW:
+            return _factorize_few([shape_of(text) for text in self[:]])
+        array, places = self._packed()
         codes, shapes = _factorize(_translated(array, _DIGITS_AS_ZEROS), places)
         return codes, list(shapes)
 
     def floats(self, decimal_marks: str = ".") -> Floats:
-        """Return what `float` makes of each cell, and NaN where it refuses or there is an underscore.
+        """Return what `float` makes of each cell. What it refuses or has an underscore is NaN, and infinity may be.
 
         Of the point and the comma, those in `decimal_marks` are read as a point, and any other is refused.
         """
-        array, places = self._packed
+        marks = _MARKS[decimal_marks]
+        if len(self) <= _FEW:
+            return np.array([_float(_translated_text(text, marks)) for text in self[:]], float)
+        array, places = self._packed()
         if decimal_marks != ".":
-            array = _translated(array, bytes.maketrans(b",.", b".." if "." in decimal_marks else b".,"))
+            array = _translated(array, marks)
         with suppress(pa.ArrowInvalid):
             array[:: len(array) // 100 + 1].cast(pa.float64())  # To refuse a cell takes far longer than to read it.
             return np.array(array.cast(pa.float64()).to_numpy()[places])
         codes, shapes = _factorize(_translated(array, _DIGITS_AS_ZEROS), slice(None))
         is_plain = np.array([bool(_PLAIN_SHAPE.fullmatch(shape)) for shape in shapes])
-        is_padded = ~is_plain & np.array([_is_float(shape) for shape in shapes])
+        is_padded = ~is_plain & np.array([math.isfinite(_float(shape)) for shape in shapes])
         values = np.full(len(array), np.nan)
         values[is_plain[codes]] = array.filter(is_plain[codes]).cast(pa.float64()).to_numpy()
         values[is_padded[codes]] = list(map(float, Cells.of_arrow(array.filter(is_padded[codes]))))
@@ -169,16 +186,15 @@ class Cells(Sequence[str]):
 
     def digits(self) -> Floats:
         """Return the whole number that each cell's digits make, with all else left out. Each must have a digit."""
-        array, places = self._packed
+        array, places = self._packed()
         cells = Cells.of_arrow(array)
         data = np.frombuffer(cells.data, np.uint8)
         is_digit = (data >= ord("0")) & (data <= ord("9"))
         bounds = np.append(0, np.cumsum(np.add.reduceat(is_digit, cells.starts, dtype=np.int64)))
         return np.array(_arrow(bounds, data[is_digit]).cast(pa.float64()).to_numpy()[places])
 
-    @cached_property
     def _packed(self) -> tuple[Any, Integers | slice]:
-        """An Arrow array that has each span once, and where each cell is in it."""
+        """Return an Arrow array that has each span once, and where each cell is in it."""
         starts = self.starts
         ends = self.ends
         places: Integers | slice = slice(None)
@@ -205,6 +221,15 @@ def _translated(array: Any, table: bytes) -> Any:
     return _arrow(np.frombuffer(offsets, np.int64, len(array) + 1), data.to_pybytes().translate(table))
 
 
+def _translated_text(text: str, table: bytes) -> str:
+    return to_bytes(text).translate(table).decode("utf-8", "surrogatepass")
+
+
+def _factorize_few(texts: list[str]) -> tuple[Integers, list[str]]:
+    codes = dict[str, int]()
+    return np.array([codes.setdefault(text, len(codes)) for text in texts], np.int64), list(codes)
+
+
 def _factorize(array: Any, places: Integers | slice) -> tuple[Integers, Cells]:
     encoded = array.dictionary_encode()
     codes = encoded.indices.to_numpy()[places]
@@ -216,9 +241,8 @@ def _factorize(array: Any, places: Integers | slice) -> tuple[Integers, Cells]:
     return codes.astype(np.int64), different
 
 
-def _is_float(text: str) -> bool:
+def _float(text: str) -> float:
     try:
-        float(text)
+        return math.nan if "_" in text else float(text)
     except ValueError:
-        return False
-    return "_" not in text
+        return math.nan
