@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, spread_evenly
+from rbfcast.core.arrays import Floats, compiled, spread_evenly
 from rbfcast.rbf.kernels import MOST_DEGREE, SHAPES, activate, activation_matrix, activations_and_falloffs
 
 _CHUNK_CELLS = 2_000_000  # of a design matrix held at once
@@ -121,12 +121,18 @@ def activations_by_unit(units: Units, inputs: Floats) -> Floats:
     """
     if units.shape == "flat" or units.odd or len(inputs) < 4 * len(units):
         return units.activations(inputs).T
-    columns = np.ascontiguousarray(inputs.T)
-    rates = np.empty(len(inputs))
-    responses = np.empty((len(units), len(inputs)))
-    for center, rate, row in zip(np.ascontiguousarray(units.centers), units.rates, responses, strict=True):
-        rates.fill(rate)
-        activate(center, columns, rates, SHAPES.index(units.shape), row)
+    centers = np.ascontiguousarray(units.centers)
+    return _activate_by_unit(centers, units.rates, np.ascontiguousarray(inputs.T), SHAPES.index(units.shape))
+
+
+@compiled
+def _activate_by_unit(centers: Floats, rates: Floats, columns: Floats, shape: int) -> Floats:
+    responses = np.empty((len(centers), columns.shape[1]))
+    same_rates = np.empty(columns.shape[1])
+    for unit in range(len(centers)):
+        for sample in range(len(same_rates)):
+            same_rates[sample] = rates[unit]
+        activate(centers[unit], columns, same_rates, shape, responses[unit])
     return responses
 
 
@@ -154,7 +160,9 @@ def solve_weights(units: Units, inputs: Floats, targets: Floats) -> tuple[Networ
     least_errors = []
     for target, moment in zip(targets[scored_rows].T, moments, strict=True):
         rotated_weights = inverses * (moment @ vectors)[:, None]
-        misses = (target - rotated_weights.T @ rotated) / freedoms
+        misses = rotated_weights.T @ rotated
+        misses -= target
+        misses /= freedoms
         errors = np.einsum("ij,ij->i", misses, misses) / len(target)
         weights.append(vectors @ rotated_weights[:, errors.argmin()])
         least_errors.append(errors.min())
