@@ -80,10 +80,11 @@ def check_text(name: str, value: object, code: str = "invalid_option") -> None:
 
     It is checked here and not in the option classes, which also read stored options.
     """
-    text = "".join(item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, str))
+    items = value if isinstance(value, list | tuple) else [value]
+    text = "".join([item for item in items if isinstance(item, str)])
     if len(text) > MAX_TEXT:
         raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_TEXT:,}, so shorten it", code)
-    if half := re.search("[\ud800-\udfff]", text):
+    if not text.isascii() and (half := re.search("[\ud800-\udfff]", text)):
         raise InputError(f"{name} holds {half[0]!r}, which is half of a character; send valid Unicode", code)
 
 

@@ -8,11 +8,12 @@
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, compiled
 from rbfcast.core.options import FitOptions
 from rbfcast.rbf.centers.clustering import cluster
-from rbfcast.rbf.centers.placement import Placement, distance_matrix, scaled
+from rbfcast.rbf.centers.placement import Placement, scaled
 from rbfcast.rbf.centers.subtractive import starting_centers
+from rbfcast.rbf.kernels import squared_distances
 
 
 def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
@@ -29,8 +30,22 @@ def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
         return np.ones(len(centers))
     if scattered < len(centers):
         scatter = np.where(has_scatter, scatter, scatter[has_scatter].mean())
-    ratios = (distance_matrix(centers) / (scatter[:, None] + scatter)).max(axis=0, initial=1e-9)
-    return np.asarray(ratios / len(centers))
+    return _greatest_ratios(np.ascontiguousarray(centers), np.ascontiguousarray(centers.T), scatter) / len(centers)
+
+
+@compiled
+def _greatest_ratios(centers: Floats, columns: Floats, scatter: Floats) -> Floats:
+    """Return each cluster's greatest separability ratio, which is never 0. `columns` are the centers, transposed."""
+    squares = np.empty(len(centers))
+    ratios = np.empty(len(centers))
+    for cluster_number in range(len(ratios)):
+        ratios[cluster_number] = 1e-9
+    for other in range(len(centers)):
+        squared_distances(centers[other], columns, squares)
+        for cluster_number in range(len(ratios)):
+            ratio = np.sqrt(squares[cluster_number]) / (scatter[cluster_number] + scatter[other])
+            ratios[cluster_number] = max(ratios[cluster_number], ratio)
+    return ratios
 
 
 def place(inputs: Floats, targets: Floats, options: FitOptions, _: np.random.Generator) -> Placement:

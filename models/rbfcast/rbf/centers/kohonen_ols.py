@@ -57,7 +57,8 @@ def train_prototypes(inputs: Floats, options: FitOptions, random: np.random.Gene
     points = np.ascontiguousarray(inputs[spread_evenly(len(inputs), max(_MAX_SAMPLES, 2 * count))])
     columns = np.ascontiguousarray(points[random.choice(len(points), count, replace=False)].T)
     order = np.concatenate([random.permutation(len(points)) for _ in range(options.epochs or EPOCHS)])
-    rates = np.geomspace(options.learning_rate or FIRST_RATE, options.learning_rate or LAST_RATE, len(order))
+    fall = 0.0 if options.learning_rate else np.log(LAST_RATE / FIRST_RATE)
+    rates = (options.learning_rate or FIRST_RATE) * np.exp(np.arange(len(order)) * (fall / max(len(order) - 1, 1)))
     compete(points, columns, order, rates)
     return columns.T
 

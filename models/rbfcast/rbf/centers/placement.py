@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, compiled
+from rbfcast.core.arrays import Floats
 from rbfcast.core.options import FitOptions
 from rbfcast.rbf.kernels import squared_distances
 from rbfcast.rbf.network import Units
@@ -28,18 +28,9 @@ def neighbor_widths(centers: Floats) -> Floats:
     """Return each center's mean distance to its two nearest neighbors; shape (centers,)."""
     if len(centers) == 1:
         return np.ones(1)
-    widths: Floats = np.sort(distance_matrix(centers), axis=1)[:, 1:3].mean(axis=1)
+    columns = np.ascontiguousarray(centers.T)
+    squares = np.empty((len(centers), len(centers)))
+    for center, row in zip(np.ascontiguousarray(centers), squares, strict=True):
+        squared_distances(center, columns, row)
+    widths: Floats = np.sqrt(np.sort(squares, axis=1)[:, 1:3]).mean(axis=1)
     return widths.clip(1e-3)
-
-
-def distance_matrix(centers: Floats) -> Floats:
-    """Return the Euclidean distance between each two centers; shape (centers, centers)."""
-    return np.sqrt(_squared_distance_matrix(np.ascontiguousarray(centers), np.ascontiguousarray(centers.T)))
-
-
-@compiled
-def _squared_distance_matrix(points: Floats, columns: Floats) -> Floats:
-    squares = np.empty((len(points), len(points)))
-    for row in range(len(points)):
-        squared_distances(points[row], columns, squares[row])
-    return squares

@@ -12,7 +12,7 @@ RADIUS = 0.3
 SQUASH = 0.7
 STOP_RATIO = 0.275
 
-_BLOCK = 64  # points whose densities are summed at once
+_BLOCK = 32  # points whose densities are summed at once
 _MAX_POINTS = 1000  # densities cost the square of this. Where they need not set the count, half as many will do
 
 
@@ -26,14 +26,15 @@ def subtractive_centers(points: Floats, *, radius: float, squash: float, stop_ra
     points = np.ascontiguousarray(points)
     density = np.zeros(len(points))
     rates = np.full(len(points), -4 / radius**2)
+    ones = np.ones(len(points))
+    columns = np.ascontiguousarray(points.T)
     for start in range(0, len(points), _BLOCK):
         # Each pair is weighed once, for both its points: a block of them against itself and all the later ones.
         block = points[start : start + _BLOCK]
-        later = np.ascontiguousarray(points[start:].T)
+        later = np.ascontiguousarray(columns[:, start:])
         responses = activation_matrix(block, later, rates[start:], GAUSSIAN, False, False)
-        density[start : start + _BLOCK] += responses @ np.ones(later.shape[1])
-        density[start + _BLOCK :] += (np.ones(len(block)) @ responses)[_BLOCK:]
-    columns = np.ascontiguousarray(points.T)
+        density[start : start + _BLOCK] += responses @ ones[start:]
+        density[start + _BLOCK :] += (ones[: len(block)] @ responses)[_BLOCK:]
     influence = np.empty(len(points))
     rates = np.full(len(points), -4 / (squash * radius) ** 2)
     least_density = stop_ratio * density.max()
