@@ -2,6 +2,7 @@
 
 import gc
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from rbfcast.core.errors import FitError, InputError, ModelFileError, RbfcastError
@@ -56,15 +57,23 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rbfcast' has no attribute {name!r}")
-    was_collecting = gc.isenabled()
-    gc.disable()  # Imports make objects that stay, and sweeping them again and again would take a seventh of the time.
-    try:
-        value = getattr(import_module(f"rbfcast.{_HOMES[name]}"), name)
-    finally:
-        if was_collecting:
-            gc.enable()
+    value = getattr(_import_without_sweeps(f"rbfcast.{_HOMES[name]}"), name)
     globals()[name] = value
     return value
+
+
+def _import_without_sweeps(name: str) -> ModuleType:
+    """Import a module with the garbage collector paused, which would spend a fifth of the time on objects that stay."""
+    if not gc.isenabled():
+        return import_module(name)
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        if not gc.get_freeze_count():  # What the caller froze must stay frozen.
+            gc.freeze()
+            gc.unfreeze()  # Now they are in the oldest generation, which is seldom swept.
+        gc.enable()
 
 
 def __dir__() -> list[str]:
