@@ -59,9 +59,7 @@ def blanked(table: Table, *columns: int) -> Table:
     """Return the table with these columns, such as those of ids, emptied, so that they pass for nothing else."""
     kept = list(table.columns)
     for column in columns:
-        kept[column] = TextColumn(
-            lambda: Cells.of([""]).take(np.zeros(len(table), np.int64)), [], "empty", names=kept[column].names
-        )
+        kept[column] = TextColumn(lambda: Cells.blank(len(table)), [], "empty", names=kept[column].names)
     return replace(table, columns=kept, blanked=(*table.blanked, *columns))
 
 

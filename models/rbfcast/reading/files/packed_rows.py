@@ -1,7 +1,7 @@
 """Many rows of cells in one buffer. A row becomes a tuple only when it is looked at."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import overload
 
@@ -68,11 +68,11 @@ class PackedRows(Sequence[Row]):
         if not is_short.any():
             return self.cells.take(self.firsts + position)
         if is_short.all():
-            return Cells(b"", np.zeros(len(self), np.int64), np.zeros(len(self), np.int64))
+            return Cells.blank(len(self))
         # A short row gets the empty span at the end of its last cell, so that the spans stay in order.
         cells = self.cells.take(self.firsts + np.minimum(position, self.widths - 1))
         typed = None if cells.typed is None else cells.typed & ~is_short
-        return Cells(cells.data, np.where(is_short, cells.ends, cells.starts), cells.ends, typed)
+        return replace(cells, starts=np.where(is_short, cells.ends, cells.starts), typed=typed)
 
     def equal(self, row: Row) -> Flags:
         """Flag the rows that are this one."""

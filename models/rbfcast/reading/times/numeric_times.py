@@ -162,12 +162,10 @@ def _compact_dates(numbers: Floats, named: bool) -> Integers | None:
     else:
         full = numbers.astype(np.int64) * 10 ** (14 - digits)
     year = full // 10**10
+    if year.max() > 2200 or (year.min() < 1700 and not named):
+        return None
     month, day, hour, minute, second = (full // 10**place % 100 for place in (8, 6, 4, 2, 0))
     days = from_parts(year, month, day)
-    if (
-        np.mean((days != NO_TIME) & (hour <= 24) & (minute < 60)) < 0.98
-        or year.max() > 2200
-        or (year.min() < 1700 and not named)
-    ):
+    if np.mean((days != NO_TIME) & (hour <= 24) & (minute < 60)) < 0.98:
         return None
     return np.where(days == NO_TIME, NO_TIME, days + ((hour * 60 + minute) * 60 + second) * SECOND)

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import repeat
 from typing import Any, overload
 
@@ -52,6 +53,7 @@ class Cells(Sequence[str]):
     starts: Integers
     ends: Integers
     typed: Flags | None = None  # which cells are a `TypedNumber`, if any is
+    shared: Mapping[tuple[int, int], str] | None = None  # by span, long texts of which many cells must get no copies
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Cells":
@@ -62,13 +64,22 @@ class Cells(Sequence[str]):
         if sizes.sum() > _LONG * len(texts):  # A workbook may hold one long text in every row.
             _, firsts, codes = np.unique([id(text) for text in texts], return_index=True, return_inverse=True)
             if len(firsts) < len(texts):
-                return cls.of([texts[first] for first in firsts.tolist()]).take(codes)
+                different = [texts[first] for first in firsts.tolist()]
+                cells = cls.of(different)
+                spans = zip(cells.starts.tolist(), cells.ends.tolist(), strict=True)
+                return replace(cells, shared=dict(zip(spans, different, strict=True))).take(codes)
         data = to_bytes("".join(texts))
         if len(data) > sizes.sum():
             sizes = np.fromiter(map(len, map(to_bytes, texts)), np.int64, len(texts))
         typed = np.fromiter(map(isinstance, texts, repeat(TypedNumber)), bool, len(texts))
         ends = np.cumsum(sizes)
         return cls(data, ends - sizes, ends, typed if typed.any() else None)
+
+    @classmethod
+    def blank(cls, count: int) -> "Cells":
+        """Return so many empty cells."""
+        zeros = np.broadcast_to(np.int64(0), count)
+        return cls(b"", zeros, zeros)
 
     @classmethod
     def of_arrow(cls, array: Any) -> "Cells":
@@ -90,6 +101,8 @@ class Cells(Sequence[str]):
             return self[position : position + 1][0]
         data = self.data
         spans = zip(self.starts[where].tolist(), self.ends[where].tolist(), strict=True)
+        if self.shared is not None:
+            return [self.shared.get(span, "") for span in spans]
         texts = [data[start:end].decode("utf-8", "surrogatepass") for start, end in spans]
         if self.typed is None:
             return texts
@@ -107,10 +120,10 @@ class Cells(Sequence[str]):
     def take(self, positions: Integers | Flags | slice) -> "Cells":
         """Return the cells at these positions."""
         typed = None if self.typed is None else self.typed[positions]
-        return Cells(self.data, self.starts[positions], self.ends[positions], typed)
+        return Cells(self.data, self.starts[positions], self.ends[positions], typed, self.shared)
 
     def parts(self, spans: Integers, codes: Integers) -> "Cells":
-        """Return a part of each cell: the one between the two byte offsets in the row of `spans` that its code picks."""
+        """Return the part of each cell between two byte offsets: those in the row of `spans` that its code picks."""
         if len(spans) == 1:
             return Cells(self.data, self.starts + spans[0, 0], self.starts + spans[0, 1])
         return Cells(self.data, self.starts + spans[:, 0][codes], self.starts + spans[:, 1][codes])
@@ -147,6 +160,10 @@ class Cells(Sequence[str]):
 
     def factorize(self) -> tuple[Integers, "Cells"]:
         """Return each cell's index among the different cells, and those in the order in which they first appear."""
+        return self._factorized
+
+    @cached_property
+    def _factorized(self) -> tuple[Integers, "Cells"]:
         if len(self) <= _FEW:
             codes, texts = _factorize_few(self[:])
             return codes, Cells.of(texts)
