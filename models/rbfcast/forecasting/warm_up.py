@@ -19,6 +19,7 @@ from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.monitoring.anomalies.detector import Detector, Stretch
 from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
+from rbfcast.rbf.kernels import nearest
 from rbfcast.selection.prepared_data import PreparedData
 from rbfcast.uncertainty.joint import compile_draws
 
@@ -34,6 +35,7 @@ def compile_common() -> None:
     import_module("joblib")
     classic = [ClassicRbf(_SMALL).varied(method=method) for method in ("ioc_gb", "kohonen_ols")]
     _exercise([*classic, DenoisingNetwork(Embedding(2), 5, 40, ridge=1e-3), AveragedSmoothing("ets", 1)])
+    nearest(np.zeros((1, 1)), np.zeros((1, 1)), np.ones(1))  # for the intervals of a chaotic series
 
 
 def compile_rare() -> None:
