@@ -14,6 +14,7 @@ from rbfcast.reading.values.packed_cells import Bytes, Cells, to_bytes
 
 _NEWLINE = ord("\n")
 _QUOTE = ord('"')
+_BLOCK = 2**18  # bytes
 _MOST_SPANNED = 20  # lines, by one row
 _WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
 _IS_SOLID = bytes(not (code < 128 and chr(code).isspace()) for code in range(256))
@@ -25,7 +26,7 @@ def lines_of(text: str) -> Cells:
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data += b"\n"
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == _NEWLINE)
+    ends = _offsets_of(np.frombuffer(data, np.uint8), _NEWLINE)
     return Cells(data, _starts_after(ends), ends)
 
 
@@ -63,14 +64,12 @@ def split_line(line: str, separator: str, following: Sequence[str] = ()) -> tupl
 def _split_at(lines: Cells, separator: str) -> tuple[PackedRows, Flags]:
     """Split all lines at once. Flag those that need `split_line`, as they have a quote that is not around a cell."""
     data = np.frombuffer(lines.data, np.uint8)
-    is_end = data == ord(separator)
-    is_end[lines.ends] = True
-    ends = np.flatnonzero(is_end)
+    ends = _offsets_of(data, ord(separator), _NEWLINE)
     is_irregular = np.zeros(len(lines), bool)
     if _QUOTE not in lines.data:
         starts = _starts_after(ends)
     else:
-        quotes, is_irregular = _paired_quotes(lines, data, is_end)
+        quotes, is_irregular = _paired_quotes(lines, data, separator)
         is_quoted = (np.searchsorted(quotes, ends) & 1).astype(bool)
         quoted_separators = ends[is_quoted]
         ends = ends[~is_quoted]
@@ -78,9 +77,8 @@ def _split_at(lines: Cells, separator: str) -> tuple[PackedRows, Flags]:
         if len(quoted_separators):  # `csv` drops the spaces in front of such a line's cells, and limits their size.
             is_doubtful = _lines_with(lines, starts[data[starts] == ord(" ")]) | (lines.sizes > csv.field_size_limit())
             is_irregular |= is_doubtful & _lines_with(lines, quoted_separators)
-    lasts = np.flatnonzero(data[ends] == _NEWLINE)
-    firsts = _starts_after(lasts)
-    widths = lasts - firsts + 1
+    firsts = _starts_after(np.flatnonzero(data[ends] == _NEWLINE))
+    widths = np.diff(firsts, append=len(ends))
     widths[lines.starts == lines.ends] = 0
     if _QUOTE in lines.data:
         has_quotes = (data[starts] == _QUOTE) & (ends - starts > 1)
@@ -89,15 +87,16 @@ def _split_at(lines: Cells, separator: str) -> tuple[PackedRows, Flags]:
     return PackedRows(Cells(lines.data, starts, ends), firsts, widths), is_irregular
 
 
-def _paired_quotes(lines: Cells, data: Bytes, is_end: Flags) -> tuple[Integers, Flags]:
+def _paired_quotes(lines: Cells, data: Bytes, separator: str) -> tuple[Integers, Flags]:
     """Return where the quotes that pair up are, and flag the lines with one that does not enclose a whole cell."""
-    quotes = np.flatnonzero(data == _QUOTE)
+    quotes = _offsets_of(data, _QUOTE)
     counts = np.diff(np.searchsorted(quotes, lines.ends), prepend=0)
     is_odd = (counts & 1).astype(bool)
     if is_odd.any():
         quotes = quotes[~np.repeat(is_odd, counts)]
     opening = quotes[::2]
-    encloses = is_end[opening - 1] & is_end[quotes[1::2] + 1]  # The very last byte ends a line too.
+    neighbors = data[opening - 1], data[quotes[1::2] + 1]  # The very last byte ends a line too.
+    encloses = np.all([(neighbor == ord(separator)) | (neighbor == _NEWLINE) for neighbor in neighbors], axis=0)
     return quotes, is_odd | _lines_with(lines, opening[~encloses])
 
 
@@ -109,6 +108,18 @@ def _split_at_spaces(lines: Cells) -> tuple[PackedRows, Flags]:
     firsts = np.searchsorted(cells.starts, lines.starts)
     is_irregular = _lines_with(lines, np.flatnonzero((data == _QUOTE) | (data > 127)))
     return PackedRows(cells, firsts, np.diff(firsts, append=len(cells))), is_irregular
+
+
+def _offsets_of(data: Bytes, first: int, *others: int) -> Integers:
+    """Return where these bytes are. Blocks stay in the processor's cache, and need no flags for the whole file."""
+    offsets = []
+    for start in range(0, len(data), _BLOCK):
+        block = data[start : start + _BLOCK]
+        is_found = block == first
+        for other in others:
+            is_found |= block == other
+        offsets.append(np.flatnonzero(is_found) + start)
+    return np.concatenate(offsets)
 
 
 def _lines_with(lines: Cells, offsets: Integers) -> Flags:

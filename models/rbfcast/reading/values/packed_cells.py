@@ -191,13 +191,13 @@ class Cells(Sequence[str]):
         if decimal_marks != ".":
             array = _translated(array, marks)
         with suppress(pa.ArrowInvalid):
-            array[:: len(array) // 100 + 1].cast(pa.float64())  # To refuse a cell takes far longer than to read it.
-            return np.array(array.cast(pa.float64()).to_numpy()[places])
+            _cast(array[:: len(array) // 100 + 1])  # To refuse a cell takes far longer than to read it.
+            return _cast(array)[places]
         codes, shapes = _factorize(_translated(array, _DIGITS_AS_ZEROS), slice(None))
         is_plain = np.array([bool(_PLAIN_SHAPE.fullmatch(shape)) for shape in shapes])
         is_padded = ~is_plain & np.array([math.isfinite(_float(shape)) for shape in shapes])
         values = np.full(len(array), np.nan)
-        values[is_plain[codes]] = array.filter(is_plain[codes]).cast(pa.float64()).to_numpy()
+        values[is_plain[codes]] = _cast(array.filter(is_plain[codes]))
         values[is_padded[codes]] = list(map(float, Cells.of_arrow(array.filter(is_padded[codes]))))
         return values[places]
 
@@ -208,7 +208,7 @@ class Cells(Sequence[str]):
         data = np.frombuffer(cells.data, np.uint8)
         is_digit = (data >= ord("0")) & (data <= ord("9"))
         bounds = np.append(0, np.cumsum(np.add.reduceat(is_digit, cells.starts, dtype=np.int64)))
-        return np.array(_arrow(bounds, data[is_digit]).cast(pa.float64()).to_numpy()[places])
+        return _cast(_arrow(bounds, data[is_digit]))[places]
 
     def _packed(self) -> tuple[Any, Integers | slice]:
         """Return an Arrow array that has each span once, and where each cell is in it."""
@@ -224,12 +224,19 @@ class Cells(Sequence[str]):
         bounds = np.zeros(2 * len(starts) + 1, np.int64)
         bounds[1::2] = starts
         bounds[2::2] = ends
-        return _arrow(bounds, self.data).take(np.arange(1, len(bounds), 2)), places
+        # Arrow's own pool would keep the memory afterwards.
+        odd = np.arange(1, len(bounds), 2)
+        return pc.take(_arrow(bounds, self.data), odd, memory_pool=pa.system_memory_pool()), places
 
 
 def _arrow(bounds: Integers, data: bytes | Bytes) -> Any:
     """Return the Arrow array of the strings between these offsets, without a copy."""
     return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)])
+
+
+def _cast(array: Any) -> Floats:
+    """Return an Arrow array of plain numbers as floats, or raise `ArrowInvalid`."""
+    return np.array(pc.cast(array, pa.float64(), memory_pool=pa.system_memory_pool()).to_numpy())
 
 
 def _translated(array: Any, table: bytes) -> Any:
@@ -248,7 +255,7 @@ def _factorize_few(texts: list[str]) -> tuple[Integers, list[str]]:
 
 
 def _factorize(array: Any, places: Integers | slice) -> tuple[Integers, Cells]:
-    encoded = array.dictionary_encode()
+    encoded = pc.dictionary_encode(array, memory_pool=pa.system_memory_pool())
     codes = encoded.indices.to_numpy()[places]
     different = Cells.of_arrow(encoded.dictionary)
     if not isinstance(places, slice):  # The array has the cells in another order.
