@@ -5,17 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, spread_evenly
+from rbfcast.core.arrays import Floats, Integers, spread_evenly
 from rbfcast.reading.times.clocks import is_clock
 from rbfcast.reading.times.dates import is_date
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.cells import is_uncomputed
 from rbfcast.reading.values.numbers import is_number
+from rbfcast.reading.values.packed_cells import Cells, shape_of
 
 Kind = Literal["number", "date", "clock", "text", "empty"]
 
@@ -24,6 +25,8 @@ SAMPLE = 400  # rows that a column is judged by
 _QUALIFIED = re.compile(
     r"\s*(?:[<>~≤≥] ?[-+]?\d[\d.,]*|[-+]?\d+[.,]\d+ ?[a-zµ°/]{1,5}|[-+]?\d+ [a-zµ°/]{1,5})\s*", re.IGNORECASE
 )
+
+_LIKE_A_NUMERIC_DATE = re.compile(r"\d{1,4}[-/.]\d{1,4}[-/.]\d{1,4}([ T][\d:.,+ APMZ-]{1,40})?")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,7 +52,7 @@ class _Named:
 class TextColumn(_Named):
     """A column of unparsed text, whose cells are built on demand."""
 
-    cells: Callable[[], list[str]]
+    cells: Callable[[], Cells]
     sample: list[str]  # some of the filled cells, in order
     kind: Kind
 
@@ -95,6 +98,17 @@ Column = TextColumn | NumberColumn | TimeColumn
 
 def cell_kind(cell: str) -> Kind:
     """Return whether a cell is a number, a date, a time of day or other text."""
+    if _LIKE_A_NUMERIC_DATE.fullmatch(cell):  # Then its digits make no difference, and dates are slow to recognize.
+        return _kind_of_shape(shape_of(cell))
+    return _kind(cell)
+
+
+@lru_cache(maxsize=256)
+def _kind_of_shape(shape: str) -> Kind:
+    return _kind(shape)
+
+
+def _kind(cell: str) -> Kind:
     if is_number(cell) or is_uncomputed(cell):
         return "number"
     if is_date(cell):
@@ -104,9 +118,17 @@ def cell_kind(cell: str) -> Kind:
     return "number" if _QUALIFIED.fullmatch(cell) else "text"
 
 
+def factorize(column: Column) -> tuple[Integers, list[str]]:
+    """Return each row's index among the column's different cells, and those in the order in which they first appear."""
+    codes, cells = Cells.of(column.cells()).factorize()
+    return codes, list(cells)
+
+
 def usual_kind(filled: Iterable[str]) -> Kind:
     """Return the commonest kind among these cells. Text loses a tie."""
-    votes = Counter(map(cell_kind, filled))
+    votes = Counter[Kind]()
+    for cell, count in Counter(filled).items():
+        votes[cell_kind(cell)] += count
     return max(votes, key=lambda kind: (votes[kind], kind != "text")) if votes else "empty"
 
 

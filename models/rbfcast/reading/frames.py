@@ -9,10 +9,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats, spread_evenly
 from rbfcast.core.errors import InputError, counted, quoted
+from rbfcast.core.libraries import pa, pc, pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_size
 from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
@@ -22,12 +22,12 @@ from rbfcast.reading.times.numeric_times import is_reordered
 from rbfcast.reading.times.stamps import Stamps, zone_name
 from rbfcast.reading.values.cells import TypedNumber
 from rbfcast.reading.values.numbers import is_missing
+from rbfcast.reading.values.packed_cells import Cells
 
 _LONGEST_CELL = 200  # characters that are looked at
-_SEQUENCES = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
-def frame_table(frame: pd.DataFrame, options: ReadOptions, limits: Limits) -> Table:
+def frame_table(frame: "pd.DataFrame", options: ReadOptions, limits: Limits) -> Table:
     """Return a DataFrame as a table. The index comes first, unless it only numbers the rows."""
     check_size(*frame.shape, limits)
     columns = [_column(frame.iloc[:, n], options, names_of(label)) for n, label in enumerate(frame.columns)]
@@ -38,7 +38,7 @@ def frame_table(frame: pd.DataFrame, options: ReadOptions, limits: Limits) -> Ta
     if not (leftover or is_reordered(index) or is_default):
         levels = [index.get_level_values(n) for n in range(index.nlevels)]
         columns = [_column(level, options, names_of(level.name), is_index=True) for level in levels] + columns
-    return Table(columns, range(1, len(frame) + 1), options)
+    return Table(columns, np.arange(1, len(frame) + 1), options)
 
 
 def array_table(array: Any, options: ReadOptions, limits: Limits) -> Table:
@@ -50,7 +50,7 @@ def array_table(array: Any, options: ReadOptions, limits: Limits) -> Table:
     array = array.reshape(-1, 1) if array.ndim == 1 or len(array) == 1 else array
     check_size(len(array), array.shape[1], limits)
     columns = [NumberColumn(numbers_of(column)) for column in array.T]
-    return Table(columns, range(1, len(array) + 1), options, form="array")
+    return Table(columns, np.arange(1, len(array) + 1), options, form="array")
 
 
 def lists_table(lists: NamedLists, options: ReadOptions, limits: Limits) -> Table:
@@ -79,13 +79,13 @@ def lists_table(lists: NamedLists, options: ReadOptions, limits: Limits) -> Tabl
         timestamps = None if is_reordered(indexes[0]) else indexes[0]
     columns = [_column(values, options, names_of(name)) for name, values in given.items()]
     columns += _timestamp_columns(timestamps, rows, options)
-    return Table(columns, range(1, rows + 1), options, row_word="value", form="object")
+    return Table(columns, np.arange(1, rows + 1), options, row_word="value", form="object")
 
 
 def checked_list(name: object, values: Any) -> Any:
     """Return one variable's values as a flat sequence, or refuse them."""
     values = flat(values)
-    if not isinstance(values, _SEQUENCES):
+    if not _is_sequence(values):
         raise InputError(f"{quoted(name)} is {quoted(values)}; it should be a list, oldest first", "invalid_value")
     nested = isinstance(values, list | tuple) and {list, dict, tuple} & set(map(type, values))
     if nested or getattr(values, "ndim", 1) != 1:
@@ -102,7 +102,7 @@ def values_table(values: Any, timestamps: Any, options: ReadOptions) -> Table:
         timestamps = None if is_reordered(values.index) else values.index
     return Table(
         _timestamp_columns(timestamps, len(numbers), options) + columns,
-        range(1, len(numbers) + 1),
+        np.arange(1, len(numbers) + 1),
         options,
         row_word="value",
     )
@@ -122,7 +122,7 @@ def _timestamp_columns(timestamps: Any, rows: int, options: ReadOptions) -> list
 
 def numbers_of(values: Any) -> Floats:
     """Return a flat list as floats, or refuse it. None and NaN are gaps."""
-    if not isinstance(values, _SEQUENCES):
+    if not _is_sequence(values):
         raise InputError("series must be a flat list of numbers, oldest first", "invalid_value")
     if getattr(getattr(values, "dtype", None), "kind", "O") in "fiu":
         return pd.Series(values).to_numpy(float, na_value=np.nan)
@@ -146,6 +146,10 @@ def names_of(label: object) -> tuple[str, ...]:
     return (" ".join(parts), *parts)
 
 
+def _is_sequence(values: object) -> bool:
+    return isinstance(values, list | tuple | range | np.ndarray | pd.Series | pd.Index)
+
+
 def _is_numeric(kind: type) -> bool:
     return kind is type(pd.NA) or (kind is not bool and issubclass(kind, Real | Decimal | None))
 
@@ -162,14 +166,36 @@ def _column(data: Any, options: ReadOptions, names: tuple[str, ...], *, is_index
     if kind == "m":
         elapsed = np.asarray(data, "timedelta64[us]").astype(np.int64)
         return TimeColumn(Stamps(elapsed, dated=False), names=names, is_index=is_index)
+    if (cells := _arrow_cells(data)) is not None:
+        return _text_column(cells, options, names, is_index)
     items = data if kind in "fiu" else _as_list(data)
     if kind in "fiu" or all(map(_is_numeric, set(map(type, items)))):
         numbers = numbers_of(items)
         is_large = (np.abs(numbers) >= 2**53).any() and kind != "f"
         exact = pd.Series(items, dtype=object).tolist() if is_large else None
         return NumberColumn(numbers, exact, names=names, is_index=is_index)
-    cells = _cell_texts(items)
-    spread = (cells[row].strip() for row in spread_evenly(len(cells), SAMPLE))
+    return _text_column(Cells.of(_cell_texts(items)), options, names, is_index)
+
+
+def _arrow_cells(data: Any) -> Cells | None:
+    """Return the cells of text, or of categories of text, that pandas keeps in Arrow. Anything else gives None."""
+    dtype = getattr(data, "dtype", None)
+    if dtype is None or isinstance(dtype, np.dtype) or not isinstance(data, pd.Series | pd.Index) or data.isna().all():
+        return None
+    if isinstance(dtype, pd.CategoricalDtype):
+        categories = _arrow_cells(dtype.categories)
+        codes = pd.Categorical(data).codes.astype(np.int64)
+        return categories and categories.followed_by(Cells.of(["nan"])).take(codes)  # -1 is the code of a gap
+    if not isinstance(dtype, pd.StringDtype) or dtype.storage != "pyarrow":
+        return None
+    texts = pa.chunked_array(pa.array(data.array)).combine_chunks().fill_null(str(dtype.na_value))
+    if pc.max(pc.binary_length(texts)).as_py() > _LONGEST_CELL:
+        texts = pc.utf8_slice_codeunits(texts, 0, _LONGEST_CELL)
+    return Cells.of_arrow(texts.cast(pa.large_string()))
+
+
+def _text_column(cells: Cells, options: ReadOptions, names: tuple[str, ...], is_index: bool) -> TextColumn:
+    spread = (cell.strip() for cell in cells.take(spread_evenly(len(cells), SAMPLE)))
     sample = [cell for cell in spread if not is_missing(cell, options.missing or ())]
     return TextColumn(lambda: cells, sample, usual_kind(sample), names=names, is_index=is_index)
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats, distinct
 from rbfcast.core.calendar import Calendar
 from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.gaps import interpolate_gaps, observed_lengths
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.numbering import Numbering
 from rbfcast.core.options import FILE_OPTIONS, Limits, ReadOptions
@@ -68,7 +68,9 @@ def read_file(
             "are one series",
             "several_series",
         )
-    return to_new_series(pick(table, options, limits, horizon), options, limits)
+    readings = pick(table, options, limits, horizon)
+    del table  # Its text is most of the memory.
+    return to_new_series(readings, options, limits)
 
 
 def first_table(data: Tabular, options: ReadOptions, limits: Limits) -> Table:
@@ -255,7 +257,7 @@ def _numbering(readings: Readings, rows: int) -> Numbering | None:
 def _flatten_rows(table: Table) -> Table:
     """Return the table as one column of all its numbers, row by row."""
     columns = [table.numbers(n) for n, column in enumerate(table.columns) if not column.is_index]
-    lines = np.repeat(table.lines, len(columns)).tolist()
+    lines = np.repeat(table.lines, len(columns))
     repairs = (*table.repairs, *table.guesses)
     return replace(table, columns=[NumberColumn(np.array(columns).T.ravel())], lines=lines, repairs=repairs)
 

@@ -7,9 +7,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.libraries import pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.core.schema import Schema
 from rbfcast.reading.columns import Column, NumberColumn, TextColumn, TimeColumn
@@ -26,7 +26,7 @@ _NO_OPTIONS = ReadOptions()
 _LIMITS = Limits()
 
 
-def as_file(source: bytes | pd.DataFrame | np.ndarray[Any, Any]) -> bytes:
+def as_file(source: "bytes | pd.DataFrame | np.ndarray[Any, Any]") -> bytes:
     """Return a file that reads as the source does: an array as npy, and a frame as Parquet."""
     if isinstance(source, bytes):
         return source
@@ -124,7 +124,7 @@ def _parquet_column(column: Column) -> Any:
     if column.kind == "number":  # Parquet has no column of both numbers and text
         return [cell.without_mark() if isinstance(cell, TypedNumber) else cell for cell in column.cells()]
     if isinstance(column, TextColumn) or (column.stamps.offsets is not None and not column.stamps.zone):
-        return column.cells()
+        return list(column.cells())
     stamps = column.stamps
     times = pd.Index(stamps.instants.astype("datetime64[us]" if stamps.dated else "timedelta64[us]"))
     return pd.DatetimeIndex(times).tz_localize("UTC").tz_convert(stamps.zone) if stamps.zone else times

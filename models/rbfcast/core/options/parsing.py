@@ -45,7 +45,8 @@ def parse_options(given: Mapping[str, Any]) -> tuple[FitOptions, ReadOptions]:
     fit_options = validated(FitOptions, given)
     read_options = validated(ReadOptions, given)
     for name, value in read_options:  # Numbers may have become text.
-        _check_option_text(name, value)
+        if value is not None:
+            _check_option_text(name, value)
     if fit_options.season and (fit_options.width or fit_options.width_scale):
         name = "width" if fit_options.width else "width_scale"
         raise InputError(
@@ -79,10 +80,11 @@ def check_text(name: str, value: object, code: str = "invalid_option") -> None:
 
     It is checked here and not in the option classes, which also read stored options.
     """
-    text = "".join(item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, str))
+    items = value if isinstance(value, list | tuple) else [value]
+    text = "".join([item for item in items if isinstance(item, str)])
     if len(text) > MAX_TEXT:
         raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_TEXT:,}, so shorten it", code)
-    if half := re.search("[\ud800-\udfff]", text):
+    if not text.isascii() and (half := re.search("[\ud800-\udfff]", text)):
         raise InputError(f"{name} holds {half[0]!r}, which is half of a character; send valid Unicode", code)
 
 

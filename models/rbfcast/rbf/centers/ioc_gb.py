@@ -7,13 +7,13 @@
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, compiled
 from rbfcast.core.options import FitOptions
 from rbfcast.rbf.centers.clustering import cluster
 from rbfcast.rbf.centers.placement import Placement, scaled
 from rbfcast.rbf.centers.subtractive import starting_centers
+from rbfcast.rbf.kernels import squared_distances
 
 
 def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
@@ -25,11 +25,27 @@ def fisher_penalties(centers: Floats, scatter: Floats) -> Floats:
     A cluster of one point has no scatter, which would make the ratio infinite: it counts as an average one.
     """
     has_scatter = scatter > 1e-9
-    if len(centers) == 1 or not has_scatter.any():
+    scattered = np.count_nonzero(has_scatter)
+    if len(centers) == 1 or not scattered:
         return np.ones(len(centers))
-    scatter = np.where(has_scatter, scatter, scatter[has_scatter].mean())
-    ratios: Floats = (cdist(centers, centers) / (scatter[:, None] + scatter)).max(axis=1)
-    return np.asarray(ratios.clip(1e-9) / len(centers))
+    if scattered < len(centers):
+        scatter = np.where(has_scatter, scatter, scatter[has_scatter].mean())
+    return _greatest_ratios(np.ascontiguousarray(centers), np.ascontiguousarray(centers.T), scatter) / len(centers)
+
+
+@compiled
+def _greatest_ratios(centers: Floats, columns: Floats, scatter: Floats) -> Floats:
+    """Return each cluster's greatest separability ratio, which is never 0. `columns` are the centers, transposed."""
+    squares = np.empty(len(centers))
+    ratios = np.empty(len(centers))
+    for cluster_number in range(len(ratios)):
+        ratios[cluster_number] = 1e-9
+    for other in range(len(centers)):
+        squared_distances(centers[other], columns, squares)
+        for cluster_number in range(len(ratios)):
+            ratio = np.sqrt(squares[cluster_number]) / (scatter[cluster_number] + scatter[other])
+            ratios[cluster_number] = max(ratios[cluster_number], ratio)
+    return ratios
 
 
 def place(inputs: Floats, targets: Floats, options: FitOptions, _: np.random.Generator) -> Placement:

@@ -34,15 +34,16 @@ def compete(points: Floats, columns: Floats, order: Integers, rates: Floats) -> 
     `rates[t]`.
     """
     squares = np.empty(columns.shape[1])
+    ranks = squares.view(np.int64)  # Squares rise with their bits, and the least of integers is found by vector units.
     for turn in range(len(order)):
         point = points[order[turn]]
         squared_distances(point, columns, squares)
-        winner = 0
-        least = squares[0]
-        for column in range(len(squares)):
-            if squares[column] < least:
-                winner = column
-                least = squares[column]
+        least = ranks[0]
+        for column in range(len(ranks)):
+            least = min(least, ranks[column])
+        winner = len(ranks)
+        for column in range(len(ranks)):
+            winner = min(winner, column if ranks[column] == least else len(ranks))
         for axis in range(len(point)):
             columns[axis, winner] += rates[turn] * (point[axis] - columns[axis, winner])
 
@@ -56,7 +57,8 @@ def train_prototypes(inputs: Floats, options: FitOptions, random: np.random.Gene
     points = np.ascontiguousarray(inputs[spread_evenly(len(inputs), max(_MAX_SAMPLES, 2 * count))])
     columns = np.ascontiguousarray(points[random.choice(len(points), count, replace=False)].T)
     order = np.concatenate([random.permutation(len(points)) for _ in range(options.epochs or EPOCHS)])
-    rates = np.geomspace(options.learning_rate or FIRST_RATE, options.learning_rate or LAST_RATE, len(order))
+    fall = 0.0 if options.learning_rate else np.log(LAST_RATE / FIRST_RATE)
+    rates = (options.learning_rate or FIRST_RATE) * np.exp(np.arange(len(order)) * (fall / max(len(order) - 1, 1)))
     compete(points, columns, order, rates)
     return columns.T
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.options import FitOptions
+from rbfcast.rbf.kernels import squared_distances
 from rbfcast.rbf.network import Units
 
 Placement = Callable[[float], Units]
@@ -28,6 +28,9 @@ def neighbor_widths(centers: Floats) -> Floats:
     """Return each center's mean distance to its two nearest neighbors; shape (centers,)."""
     if len(centers) == 1:
         return np.ones(1)
-    distances, _ = KDTree(centers).query(centers, k=min(3, len(centers)))
-    widths: Floats = np.asarray(distances)[:, 1:].mean(axis=1)
+    columns = np.ascontiguousarray(centers.T)
+    squares = np.empty((len(centers), len(centers)))
+    for center, row in zip(np.ascontiguousarray(centers), squares, strict=True):
+        squared_distances(center, columns, row)
+    widths: Floats = np.sqrt(np.sort(squares, axis=1)[:, 1:3]).mean(axis=1)
     return widths.clip(1e-3)

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.keys import joined_id
+from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_NAME, Limits, ReadOptions
 from rbfcast.core.options.limits import MAX_ID_COLUMNS, MAX_SERIES

@@ -154,7 +154,9 @@ class GuardedRollout:
             rollout.pasts = rollout.pasts.copy()
             reach = guard.taps.reach
             for at in np.flatnonzero(lost):
-                paths[at], rollout.pasts[at, :, -reach:] = guard.brought_back(np.vstack([before[at, -reach:], paths[at]]))
+                paths[at], rollout.pasts[at, :, -reach:] = guard.brought_back(
+                    np.vstack([before[at, -reach:], paths[at]])
+                )
         return paths, lost
 
 
