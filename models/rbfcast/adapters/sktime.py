@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from pandas.tseries.frequencies import to_offset
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
@@ -11,7 +12,6 @@ from rbfcast.adapters.time_grid import find_step, steps_from, with_skipped_steps
 from rbfcast.api import fit
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.errors import InputError, quoted
-from rbfcast.core.libraries import pd
 from rbfcast.core.options import MAX_HORIZON, MAX_LEVELS, MIN_POINTS, checked_horizon
 from rbfcast.forecasting.forecast import Forecast
 

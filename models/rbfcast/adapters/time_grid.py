@@ -6,9 +6,9 @@ A step is a number of integers or periods, or else a pandas offset.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rbfcast.core.errors import InputError
-from rbfcast.core.libraries import pd
 from rbfcast.core.options import MAX_POINTS
 
 _SAMPLED_TRIPLES = 50  # of neighboring dates, from which frequencies are proposed

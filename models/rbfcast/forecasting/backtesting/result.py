@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, cast
 
+import pandas as pd
+
 from rbfcast.core.errors import InputError, counted, listed, quoted
-from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.backtest import BacktestResult, Scores, TargetScores
 from rbfcast.forecasting.presentation.handover import Sheet, summary_sheet

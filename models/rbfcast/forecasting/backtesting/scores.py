@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.keys import keys_of
-from rbfcast.core.libraries import pd
 from rbfcast.core.reports.backtest import Breakdown, ComparedScores, Coverage, GroupScores, LeadScores, SeriesScores
 
 BASELINES = ("naive", "seasonal_naive", "seasonal_mean")
