@@ -15,7 +15,8 @@ QUEUED = {"status": "queued", "progress": {"fraction": 0.0, "stage": "queued"}}
 NO_INPUT = InputReport(
     points=0, observed=0, column=None, frequency=None, start=None, end=None, fingerprint="", repairs=[]
 )
-RECORDS = sa.select(models, feeds.c.points, feeds.c.stale, feeds.c.predecessor, feeds.c.successor).outerjoin(feeds)
+_OF_FEED = feeds.c.points, feeds.c.stale, feeds.c.revision, feeds.c.predecessor, feeds.c.successor
+RECORDS = sa.select(models, *_OF_FEED).outerjoin(feeds)
 
 
 def record_of(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
@@ -26,7 +27,7 @@ def record_of(row: sa.Row[*tuple[Any, ...]]) -> ModelRecord:
             fields[key] = in_utc(moment)
     fields["warnings"] = fields["warnings"] or []
     if fields.get("points") is not None:
-        fields["live"] = {"points": row.points, "stale": row.stale}
+        fields["live"] = {"points": row.points, "stale": row.stale, "revision": row.revision}
         fields["refit_of"] = row.predecessor
         fields["replaced_by"] = row.successor
     try:

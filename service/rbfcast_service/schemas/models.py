@@ -212,6 +212,7 @@ class Progress(BaseModel):
 class Live(BaseModel):
     points: int = Field(description="The length of the series with its observations.")
     stale: bool = Field(description="Whether live errors have outgrown the backtest's for some time.")
+    revision: int = Field(default=0, description="Rises whenever readings are added, corrected or taken back.")
 
 
 class ModelRecord(BaseModel):

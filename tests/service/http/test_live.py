@@ -113,8 +113,19 @@ def test_a_stale_model_is_counted_and_with_auto_refit_renewed(service, until):
     answer = observe(service, renewing, changed[300:400])
     assert (answer["model"], answer["stale"]) == (successor, False)
     assert np.abs(answer["expected"] - changed[300:400]).mean() < 0.1
-    assert (service.model(plain)["live"], service.model(plain)["replaced_by"]) == ({"points": 600, "stale": True}, None)
+    live = {"points": 600, "stale": True, "revision": 1}
+    assert (service.model(plain)["live"], service.model(plain)["replaced_by"]) == (live, None)
     assert metric(service, "rbfcast_stale_models") == before + 1
+
+
+def test_a_correction_raises_the_revision_though_the_points_stay(service, tiny):
+    model = service.fit(tiny | {"timestamps": [f"{year}-01-01" for year in range(1900, 1960)]})["id"]
+    states = []
+    for value in (0.1, 0.2):
+        reading = {"series": value, "timestamps": "1960-01-01"}
+        service.http.post(f"/models/{model}/observations", json=reading).raise_for_status()
+        states.append(service.model(model)["live"])
+    assert [(state["points"], state["revision"]) for state in states] == [(61, 1), (61, 2)]
 
 
 @pytest.mark.long(15)
