@@ -14,6 +14,7 @@ from rbfcast_service.db.database import advisory_lock, upsert
 from rbfcast_service.db.idempotency import has_key, is_retry, stored_digests
 from rbfcast_service.db.job_states import Enqueue, JobStates, remove_job
 from rbfcast_service.db.records import QUEUED, RECORDS, not_found_error, record_of
+from rbfcast_service.db.search import matching_numbers
 from rbfcast_service.db.tables import models
 from rbfcast_service.errors import QueueFullError
 from rbfcast_service.schemas.models import UNFINISHED, ModelPage, ModelQuery, ModelRecord
@@ -136,9 +137,12 @@ class ModelStore:
     def page(self, limit: int, after: int | None, kind: Kind = "fit", only: ModelQuery | None = None) -> ModelPage:
         """Return a page of the jobs of one kind, newest first. `after` is the previous page's `next`."""
         query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
-        query = query.where(*_filters(only or ModelQuery()))
+        query = query.where(*_filters(only or ModelQuery()), models.c.kind == kind)
         with self.engine.connect() as connection:
-            rows = connection.execute(query.where(models.c.kind == kind).limit(limit + 1)).all()
+            if only is not None and only.search is not None:
+                numbers = matching_numbers(connection, query, only.search, limit + 1)
+                query = _NEWEST_FIRST.where(models.c.number.in_(numbers))
+            rows = connection.execute(query.limit(limit + 1)).all()
         return ModelPage(
             items=[record_of(row) for row in rows[:limit]],
             next=rows[limit - 1].number if rows[limit:] else None,
@@ -163,9 +167,6 @@ def _filters(only: ModelQuery) -> Iterator[sa.ColumnElement[bool]]:
         yield models.c.name == only.name
     if only.status is not None:
         yield models.c.status == only.status
-    if only.search is not None:
-        named = models.c.name.icontains(only.search, autoescape=True)
-        yield named | models.c.id.startswith(only.search, autoescape=True)
 
 
 def _queue_full_error(max_queue: int) -> QueueFullError:

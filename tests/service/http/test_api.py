@@ -187,6 +187,15 @@ def test_models_are_listed_by_name_status_or_search(service, tiny):
     assert service.http.get("/models", params={"status": "done"}).status_code == 422
 
 
+def test_a_search_ignores_case_form_and_spacing_in_any_alphabet_and_finds_an_unnamed_models_column(service, tiny):
+    named = service.fit(tiny | {"name": "O\u0308lpumpe  Straße"})["id"]
+    unnamed = service.fit(tiny | {"series": {"Давление": tiny["series"]}})["id"]
+    for text, wanted in {"ölpumpe STRASSE": named, "давлен": unnamed}.items():
+        assert [model["id"] for model in service.http.get("/models", params={"search": text}).json()["items"]] == [
+            wanted
+        ]
+
+
 def test_keep_deletes_a_names_older_fits_once_the_new_one_has_succeeded(service, tiny):
     ids = [service.fit(tiny | {"name": "nightly"} | more)["id"] for more in ({}, {}, {}, {"keep": 2})]
     assert [one["id"] for one in service.http.get("/models", params={"name": "nightly"}).json()["items"]] == ids[:1:-1]
