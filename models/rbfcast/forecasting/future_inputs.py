@@ -21,6 +21,7 @@ class FutureInputs:
     history: Series
     given: Floats | None  # (steps, the columns of the user's inputs) with NaN for a gap, from the first trailing gap on
     notices: tuple[Notice, ...] = ()
+    holds: bool = False  # whether an input keeps its last value where its plan ends
 
     @classmethod
     def of(cls, history: Series, plan: Plan | None, is_new: bool) -> "FutureInputs":
@@ -55,7 +56,7 @@ class FutureInputs:
         if schema.predicted == len(schema.variables):
             return parts[0], notices
         if schema.inputs:
-            given = self._reaching(horizon)
+            given = self._held(steps) if self.holds else self._reaching(horizon)
             known = np.vstack([history.values[-1, schema.predicted :][: given.shape[1]], given])
             parts.append(interpolate_gaps(known, ~np.isnan(known))[1 : steps + 1])
             missing = np.isnan(given[history.trailing : steps])
@@ -67,6 +68,16 @@ class FutureInputs:
             parts.append(holidays[:, None])
             notices += doubts
         return np.hstack(parts), notices
+
+    def _held(self, steps: int) -> Floats:
+        """Return `steps` rows or more, in which each input goes on at its last value."""
+        schema = self.history.schema
+        width = spans(schema.inputs)[-1][1].stop
+        given = np.empty((0, width)) if self.given is None else self.given
+        rows = np.vstack([self.history.values[-1, schema.predicted :][:width], given, np.empty((steps, width))])
+        for column, length in zip(rows.T, observed_lengths(given), strict=True):
+            column[length + 1 :] = column[length]
+        return rows[1:]
 
     def _reaching(self, horizon: int) -> Floats:
         inputs = self.history.schema.inputs

@@ -154,7 +154,8 @@ class Model(SummaryMixin):
                 rows at the end of the series that have inputs and no target.
             paths: How many sample paths to give beside the forecast. The first is the free run with no shocks.
             **questions: `point` is `median` or `mean`. `quantile` adds `quantiles`. `total` sums each so many steps.
-                `above` and `below` add `crossing`. `explain` adds `components`.
+                `above` and `below` add `crossing`. `explain` adds `components`. With `hold_inputs`, an input keeps its
+                last value where its plan ends.
 
         Raises:
             InputError: The history or the future is too short, lacks a variable or is in other units, or an argument
@@ -191,6 +192,8 @@ class Model(SummaryMixin):
         else:
             history = fitted.latest
         future_inputs = FutureInputs.of(history, None if future is None else read_plan(schema, future, limits), is_new)
+        if questions.hold_inputs:
+            future_inputs = replace(future_inputs, holds=True)
         is_usual = not is_new and future is None
         if horizon is None:
             check_equal_lengths(future)

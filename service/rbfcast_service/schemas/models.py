@@ -93,6 +93,7 @@ class PredictQuery(Waiting):
         default=[], description="Of a model with many series: their sums by these id columns, or `all`."
     )
     explain: bool = Field(default=False, description="Also give components that add up to the forecast.")
+    hold_inputs: bool = Field(default=False, description="Where an input's plan ends too soon, keep its last value.")
 
     @cached_property
     def questions(self) -> Questions:

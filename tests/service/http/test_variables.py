@@ -47,6 +47,14 @@ def test_the_service_answers_as_the_library_does(service, model):
     ]
 
 
+def test_held_inputs_go_on_at_their_last_values(service, model):
+    last = {name: [LISTS[name][-1]] * 5 for name in INPUTS}
+    extended = {name: values + values[-1:] * 2 for name, values in PLAN.items()}
+    for short, whole in ((None, last), (PLAN, extended)):
+        held = post(service, model, horizon=5, level=[80], future=short, hold_inputs=True)
+        assert held.raise_for_status().json() == post(service, model, level=[80], future=whole).json()
+
+
 @pytest.mark.parametrize(
     ("fields", "code", "words"),
     [

@@ -29,6 +29,7 @@ class QuestionKeywords(TypedDict, total=False):
     below: float | None
     by: str | Iterable[str] | None
     explain: bool | None
+    hold_inputs: bool | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Questions:
     below: float | None = None
     by: tuple[str, ...] = ()
     explain: bool = False
+    hold_inputs: bool = False
 
     @classmethod
     def of(cls, **given: Any) -> "Questions":
@@ -51,18 +53,18 @@ class Questions:
         if unknown := given.keys() - QuestionKeywords.__annotations__.keys():
             raise TypeError(f"predict() got an unexpected keyword argument {min(unknown)!r}")
         point: Any = given.get("point")
-        total, explain = given.get("total"), given.get("explain")
+        total = given.get("total")
         if point is not None and point not in get_args(PointKind):
             raise _invalid("point", point, "median or mean")
         if total is not None and not (_is_number(total, Integral) and 1 <= total <= MAX_DRAWN_STEPS):
             raise _invalid("total", total, f"a whole number of steps from 1 to {MAX_DRAWN_STEPS:,}")
-        if not isinstance(explain, bool | None):
-            raise _invalid("explain", explain, "true or false")
+        explain = _flag("explain", given.get("explain"))
+        hold_inputs = _flag("hold_inputs", given.get("hold_inputs"))
         above, below = _threshold("above", given.get("above")), _threshold("below", given.get("below"))
         if above is not None and below is not None and below > above:
             raise _invalid("below", below, f"at most {above:g}, which is above")
         quantiles, by = _quantiles(given.get("quantile")), _columns(given.get("by"))
-        return cls(point, quantiles, total and int(total), above, below, by, bool(explain)) or NO_QUESTIONS
+        return cls(point, quantiles, total and int(total), above, below, by, explain, hold_inputs) or NO_QUESTIONS
 
     def __bool__(self) -> bool:
         return self is not NO_QUESTIONS and self != NO_QUESTIONS
@@ -137,6 +139,12 @@ def _invalid(name: str, value: object, wanted: str) -> InputError:
 
 def _is_number(value: object, kind: type = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | None):
+        raise _invalid(name, value, "true or false")
+    return bool(value)
 
 
 def _threshold(name: str, value: Any) -> float | None:

@@ -81,7 +81,8 @@ def forecast_panel(
                 plan = _plan_in(member.plan, 0) if member.plan.stamps or not member.series else None
             past = member.series if is_new or not _has_model(member) else index.models.latest(member)
             past = past or new_items.blank_history(member.id, plan)
-            ready[member.id] = member, FutureInputs.of(past, plan if schema.inputs else None, is_new)
+            ahead = FutureInputs.of(past, plan if schema.inputs else None, is_new)
+            ready[member.id] = member, replace(ahead, holds=True) if questions.hold_inputs else ahead
     borrowing = [name for name, (member, _) in ready.items() if not _has_model(member)]
     for name in borrowing[MAX_NEW_ITEMS:]:
         message = f"one forecast takes at most {MAX_NEW_ITEMS} new items; ask for this one with id"
