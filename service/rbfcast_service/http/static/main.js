@@ -2,6 +2,7 @@
 // draw it, and `facts/` are pure functions that both sides use. This file joins them to the browser's events.
 
 import { choose, chooseDropped } from "./actions/drafting.js";
+import { followService } from "./actions/following.js";
 import { follow } from "./actions/navigation.js";
 import { fileSource } from "./actions/sources.js";
 import { followSystemTheme } from "./actions/theme.js";
@@ -49,3 +50,4 @@ addEventListener("pagehide", withdrawUnanswered);
 followSystemTheme();
 resumeRemovals();
 follow();
+followService();

@@ -5,8 +5,12 @@ export const BLANK_DRAFT = {
   source: null, // {kind, name, data}: a file, an example or pasted text
   pasted: "",
   options: {},
+  typed: [], // the options that were set since the source was last sent
+  leftOut: [], // pairs of an option and its value, which were set for the source before this one
   preview: null, // the service's look at the source's table
-  roles: null, // one for each of the preview's columns, once the user has changed any
+  looked: null, // the options of that look
+  oneRow: false, // whether the series is a lone row of numbers
+  roles: null, // a map from each column's reference to its role, where there is a choice
   confirmed: false, // whether the user is done with the columns
   refused: false,
   awaited: null, // the name of a model whose file is to be chosen again
@@ -20,6 +24,7 @@ export const BLANK_CONTROLS = {
   rival: null,
   pages: {}, // of each table
   edit: {}, // the next change to the plan
+  question: {}, // the next totals, limits and so on
   trial: {}, // the next backtest's options
   readings: "",
   taken: null, // the answer to the last readings
@@ -28,10 +33,14 @@ export const BLANK_CONTROLS = {
 // `search` is what is typed, and `searched` what the items answer: null until they have come.
 export const BLANK_LIST = { search: "", searched: null, items: [], next: null, total: null };
 
+// The ids of a panel's series that need a look.
+export const BLANK_FLAGGED = { alarmed: [], failed: [] };
+
 export const state = {
-  screen: "start", // or "running" or "result"
-  problem: null, // {title, text, choices, where}
+  screen: "start", // or "running", "result", or "unopened" for an address that cannot be shown just now
+  problem: null, // {code, title, text, detail, choices, where}
   outage: false,
+  outdated: null, // why the page could not follow the service, in the form of a problem
   dark: false,
   dragging: false,
   unfolded: {}, // the sections that the user has opened or closed
@@ -44,11 +53,14 @@ export const state = {
   origins: [], // {model, draft} of this tab's last fits
   sequel: null, // {model, step}: what an example does once it is fitted
 
-  result: null, // {place, fits, feed, member, history, tested, plan, unedited, anomalies, failure}
+  result: null, // {place, fits, feed, member, history, tested, plan, unedited, anomalies, answer, failure}
   updating: null, // the place that is being fetched while the result stays on screen
   controls: BLANK_CONTROLS,
   rivals: [],
-  backtest: null,
+  backtest: null, // the one that has succeeded
+  nextBacktest: null, // the one that is under way
+  invariants: null,
+  flagged: BLANK_FLAGGED,
   items: BLANK_LIST, // a panel's series
 
   stored: { ...BLANK_LIST, search: sessionStorage.getItem("search") ?? "" },
@@ -72,8 +84,11 @@ export function update(changes, { focus } = {}) {
   queueMicrotask(() => {
     const wanted = focused;
     [due, focused] = [false, null];
+    const active = document.activeElement;
     draw();
     if (wanted) document.getElementById(wanted)?.focus();
+    // A row that has moved in its list is another element.
+    else if (active?.id && !active.isConnected) document.getElementById(active.id)?.focus({ preventScroll: true });
   });
 }
 

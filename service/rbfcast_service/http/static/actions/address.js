@@ -3,6 +3,9 @@
 import { hashOf } from "../facts/queries.js";
 import { state } from "../state.js";
 
+// Data that is being read or given its roles has a place of its own, so that Back leads to the screen before it.
+export const DRAFT_PLACE = { draft: "on" };
+
 // Changes the address alone.
 export function mark(place, { replace = false } = {}) {
   const hash = hashOf(place);

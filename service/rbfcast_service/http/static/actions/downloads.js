@@ -1,37 +1,61 @@
-// Files to keep.
+// Files to keep. Each holds what is on screen: it is written from those numbers, or asked for by the same request.
 
 import { fileStem } from "../facts/naming.js";
-import { LEVELS } from "../facts/requests.js";
-import { backtestColumns, csv, forecastColumns } from "../facts/tables.js";
+import { questionsOf } from "../facts/questions.js";
+import { horizonOf, plannerRequest } from "../facts/requests.js";
+import { csv, forecastColumns, smoothedColumns } from "../facts/tables.js";
 import { call } from "../service/api.js";
 import { state } from "../state.js";
 import { action, modelScope, oneAtATime } from "./running.js";
+import { smoothedStretches } from "./studying.js";
 
-const recordsOf = (result) => result.fits.map((fit) => fit.record);
+const TYPES = { csv: "text/csv", xlsx: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet" };
 
-function save(text, stem) {
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: `${stem}.csv` }).click();
+function save(content, marks, format = "csv") {
+  const records = state.result.fits.map((fit) => fit.record);
+  const href = URL.createObjectURL(new Blob([content], { type: TYPES[format] }));
+  Object.assign(document.createElement("a"), { href, download: `${fileStem(records, ...marks)}.${format}` }).click();
   URL.revokeObjectURL(href);
 }
 
+const downloading = (work) => action("The file was not downloaded", oneAtATime("download", work));
+
+function fetchTable(path, { query, json }, format) {
+  const headers = { Accept: TYPES[format] };
+  return call(path, { method: json ? "POST" : "GET", query, json, headers, binary: true, signal: modelScope.signal });
+}
+
+const marksOf = (result) => [horizonOf(result) && `${horizonOf(result)} steps`, result.plan?.edited && "what if"];
+
 export function downloadForecast() {
   const { result } = state;
-  const marks = [result.place.item, `${result.fits[0].forecast.horizon} steps`, result.plan?.edited && "what if"];
-  save(csv(forecastColumns(result)), fileStem(recordsOf(result), ...marks));
+  save(csv(forecastColumns(result)), [result.place.item, ...marksOf(result)]);
 }
 
-export function downloadBacktest() {
-  save(csv(backtestColumns(state.backtest.result)), fileStem([state.result.fits[0].record], "backtest"));
-}
+// The answer to the questions, for the shown series or groups, or else for `everySeries`.
+export const downloadAnswer = downloading(async (format, everySeries) => {
+  const { result } = state;
+  const { by, total, item } = result.place;
+  const table = await fetchTable("predict", plannerRequest(result, questionsOf(result.place), everySeries), format);
+  const series = everySeries ? "all series" : item;
+  save(table, [by ? `by ${by}` : series, total && `totals of ${total}`, ...marksOf(result)], format);
+});
 
-export const downloadPanel = action(
-  "The forecasts were not downloaded",
-  oneAtATime("download", async () => {
-    const { result } = state;
-    const horizon = result.fits[0].forecast?.horizon;
-    const query = { model: result.place.model, horizon, level: LEVELS };
-    const text = await call("predict", { query, headers: { Accept: "text/csv" }, signal: modelScope.signal });
-    save(text, fileStem(recordsOf(result), "all series", horizon && `${horizon} steps`));
-  }),
-);
+export const downloadPanel = downloading(async (format) => {
+  const { result } = state;
+  save(
+    await fetchTable("predict", plannerRequest(result, {}, true), format),
+    ["all series", ...marksOf(result)],
+    format,
+  );
+});
+
+export const downloadBacktest = downloading(async (format) => {
+  save(await fetchTable(`backtests/${state.backtest.id}`, {}, format), ["backtest"], format);
+});
+
+export const downloadSmoothed = downloading(async () => {
+  const { result } = state;
+  const stretches = await smoothedStretches(result, modelScope.signal);
+  save(csv(smoothedColumns(result.feed, stretches)), [result.place.item, "smoothed"]);
+});

@@ -1,13 +1,28 @@
 // From a source to an accepted fit, by way of its table where there is something to choose.
+// Every button that fits goes through `send`, which takes the draft as it is on show at that moment.
 
-import { inherited, offersChoice, optionsOf, ROLE_OPTIONS, withRole, without } from "../facts/drafts.js";
+import {
+  givenOptions,
+  inherited,
+  isInBox,
+  offersChoice,
+  optionsOf,
+  previewOptionsOf,
+  withAnswer,
+  withOption,
+  withPreview,
+  withRole,
+} from "../facts/drafts.js";
 import { asName } from "../facts/naming.js";
+import { wantedInstead } from "../facts/options.js";
+import { isAboutOptions } from "../facts/wording.js";
 import { post, Problem } from "../service/api.js";
 import { submit } from "../service/jobs.js";
 import { amend, BLANK_DRAFT, state, update } from "../state.js";
-import { go, mark } from "./address.js";
+import { DRAFT_PLACE, go, mark } from "./address.js";
 import { storedModels } from "./listing.js";
 import { leaveResult } from "./opening.js";
+import { describeOptions } from "./options.js";
 import { action, placeScope, showJob, tell } from "./running.js";
 import { fileSource, pastedSource, reread } from "./sources.js";
 
@@ -16,7 +31,7 @@ const KEPT_ORIGINS = 5;
 
 export const openChooser = () => document.getElementById("file").click();
 
-// `fetchSource` is given a signal. Options that were set for one source never pass to another.
+// `fetchSource` is given a signal. If an option on show cannot go with the source, the user sees that before any fit.
 export function choose(fetchSource, { name = "Your file", options = {}, confirmed = false } = {}) {
   return reading(name, async (signal) => {
     const source = await fetchSource(signal);
@@ -28,7 +43,7 @@ export function choose(fetchSource, { name = "Your file", options = {}, confirme
     if (source.kind === "paste") draft.pasted = state.draft.pasted;
     update({ draft });
     showJob({ name: source.name, stage: "Reading…" });
-    await examine(signal, Boolean(awaited));
+    await examine(signal, Boolean(awaited) || draft.leftOut.length > 0);
   });
 }
 
@@ -43,22 +58,16 @@ export function choosePasted() {
   else openChooser();
 }
 
-export function answer({ name, ...options }) {
-  const { draft } = state;
-  // An answer about a column joins the roles that were given so far.
-  const base = ROLE_OPTIONS.some((one) => one in options) ? { options: optionsOf(draft), roles: null } : draft;
-  amend("draft", {
-    ...base,
-    options: { ...base.options, ...options },
-    confirmed: draft.confirmed || "column" in options,
-  });
-  reading(draft.source.name, examine);
-}
+export const answer = (choice) => send(withAnswer(state.draft, choice));
 
-// After a refusal, the user may have mended the file, the options or the roles.
-export async function proceed() {
-  const { source, refused, preview } = state.draft;
-  if (source.kind === "paste" && !offersChoice(preview)) return choosePasted();
+export const proceed = () =>
+  send({ ...state.draft, confirmed: state.draft.confirmed || offersChoice(state.draft.preview) });
+
+// After a refusal, the user may have mended the box or the file too.
+async function send(draft) {
+  const { source, refused } = draft;
+  update({ draft: { ...draft, leftOut: [] } });
+  if (isInBox(draft)) return choosePasted();
   const now = refused && source.kind === "file" ? await reread(source) : source;
   if (state.draft.source !== source || state.screen !== "start") return;
   if (!now) {
@@ -67,13 +76,13 @@ export async function proceed() {
     return openChooser();
   }
   if (now !== source) return choose(() => now);
-  if (offersChoice(preview)) amend("draft", { confirmed: true });
-  reading(source.name, refused ? examine : fit);
+  amend("draft", { typed: [] });
+  reading(source.name, examine);
 }
 
 export async function reading(name, work) {
   const signal = placeScope.renew();
-  mark({});
+  mark(DRAFT_PLACE);
   leaveResult();
   showJob({ name, stage: "Reading…" });
   try {
@@ -81,11 +90,10 @@ export async function reading(name, work) {
   } catch (error) {
     if (signal.aborted) return;
     const { source } = state.draft;
-    showDraft({ refused: Boolean(source), roles: state.draft.preview && state.draft.roles });
-    tell(
-      error,
-      source?.kind === "paste" ? "These numbers were not accepted" : `“${source?.name ?? name}” was not accepted`,
-    );
+    showDraft({ refused: Boolean(source) });
+    if (isAboutOptions(error)) tell(error, "An option cannot be used");
+    else if (source?.kind === "paste") tell(error, "These numbers were not accepted");
+    else tell(error, `“${source?.name ?? name}” was not accepted`);
   }
 }
 
@@ -94,35 +102,54 @@ function showDraft(changes) {
   storedModels.refresh();
 }
 
+async function checkOptions(signal) {
+  const given = givenOptions(state.draft.options);
+  const fields = given.length ? await describeOptions() : [];
+  signal.throwIfAborted();
+  for (const field of fields) {
+    const value = state.draft.options[field.name];
+    const wanted = wantedInstead(field, value);
+    if (!wanted) continue;
+    amend("unfolded", { options: true });
+    throw new Problem({ code: "invalid_option", detail: `“${field.name}” should be ${wanted}, and is “${value}”` });
+  }
+}
+
+// Bring the draft's table in line with its options, unless it is so already.
 async function look(signal) {
-  const { draft } = state;
-  const query = without(optionsOf({ ...draft, roles: null }), ["name", "keep"]);
-  const preview = await post("preview", { query, body: draft.source.data, signal });
-  const references = (one) => JSON.stringify(one?.columns.map((column) => column.reference));
-  const changed = draft.roles && references(preview) !== references(draft.preview);
-  amend("draft", { preview, ...(changed && { roles: null, confirmed: false }) });
-  return preview;
+  const { source, looked, options, roles } = state.draft;
+  const query = previewOptionsOf(state.draft);
+  if (roles && looked === JSON.stringify(query)) return;
+  const preview = await post("preview", { query, body: source.data, signal });
+  // Nobody forecasts a column of one value, so a lone row is the series.
+  if (preview.rows === 1 && preview.question?.code === "ambiguous_column" && !query.layout && !options.column) {
+    amend("draft", { oneRow: true });
+    return look(signal);
+  }
+  update({ draft: { ...withPreview(state.draft, preview), looked: JSON.stringify(query) } });
 }
 
 export async function examine(signal, linger = false) {
-  const { source, preview: seen } = state.draft;
+  const { source, preview: seen, roles: given } = state.draft;
   if (!source.data.size) throw new Problem({ detail: "it is empty" });
-  if (source.data.size > LARGEST_PREVIEWED && !linger && !seen) return fit(signal);
-  const preview = await look(signal);
-  if (preview.question && !state.draft.roles) throw new Problem(preview.question);
-  if (linger || (offersChoice(preview) && !state.draft.confirmed)) return showDraft({ refused: false });
+  await checkOptions(signal);
+  if (source.data.size > LARGEST_PREVIEWED && !linger && !seen && !given) return fit(signal);
+  await look(signal);
+  const { preview, roles, confirmed } = state.draft;
+  if (preview.question && !roles) throw new Problem(preview.question);
+  if (linger || (offersChoice(preview) && !confirmed)) return showDraft({ refused: false });
   return fit(signal);
 }
 
 export async function fit(signal) {
   const { draft } = state;
-  if (draft.roles && !draft.roles.includes("target")) {
+  const query = { name: asName(draft.source.name), ...optionsOf(draft) };
+  if (draft.roles && !query.column.length) {
     throw new Problem({
       title: "Which column holds the values?",
       detail: "give at least one column the role “Forecast”",
     });
   }
-  const query = { name: asName(draft.source.name), ...optionsOf(draft) };
   const record = await submit("fit", { query, body: draft.source.data, signal }).catch(async (error) => {
     if (error.status === 422 && !draft.preview) await look(signal).catch(() => {}); // The refusal says it better.
     throw error;
@@ -134,20 +161,24 @@ export async function fit(signal) {
     origins: [{ model: record.id, draft }, ...state.origins].slice(0, KEPT_ORIGINS),
     sequel: example?.sequel ? { model: record.id, step: example.sequel } : null,
   });
-  go({ model: record.id, ...example?.place });
+  go({ model: record.id, ...example?.place }, { replace: true });
 }
 
-export const setOption = (name, value) => amend("draft", { options: { ...state.draft.options, [name]: value } });
+export const setOption = (name, value) => update({ draft: withOption(state.draft, name, value) });
 
 export const setRole = (position, role) => update({ draft: withRole(state.draft, position, role), problem: null });
 
 // The table is shown as the options now have it read.
 export const lookAgain = action("The table cannot be read so", async () => {
-  if (state.draft.preview && state.screen === "start") await look(placeScope.renew());
+  if (!state.draft.preview || state.screen !== "start") return;
+  const signal = placeScope.renew();
+  await checkOptions(signal);
+  await look(signal);
 });
 
+// Back to the first screen. What was pasted returns to its box.
 export function putAside() {
-  const { source, pasted, options } = state.draft;
-  const draft = source.kind === "paste" ? { ...BLANK_DRAFT, source, pasted, options } : BLANK_DRAFT;
+  const { source, pasted, options, typed } = state.draft;
+  const draft = source.kind === "paste" ? { ...BLANK_DRAFT, source, pasted, options, typed } : BLANK_DRAFT;
   update({ draft, problem: null }, { focus: "start-title" });
 }

@@ -1,12 +1,13 @@
-// Generated series to try, one for each thing that the page can do.
+// Generated series to try, for the things that the page can do.
 
 import { call } from "../service/api.js";
-import { amend, state, update } from "../state.js";
+import { amend, focusOn, state, update } from "../state.js";
 import { runBacktest } from "./backtesting.js";
 import { choose } from "./drafting.js";
 import { sendReadings } from "./feeding.js";
 import { action, modelScope } from "./running.js";
 import { exampleSource } from "./sources.js";
+import { measureInvariants } from "./studying.js";
 
 export const FIRST_EXAMPLES = [
   { file: "lorenz.csv", title: "Noisy Lorenz" },
@@ -28,12 +29,38 @@ export const MORE_EXAMPLES = [
   { file: "hotel.csv", title: "Skill by lead", hint: "A backtest of a hotel's guests", sequel: "backtest" },
   { file: "pump.csv", title: "Live alarms", hint: "A pump's new readings show a fault", sequel: "readings" },
   { file: "shops.csv", title: "Many series", hint: "Twelve shops in one fit" },
+  {
+    file: "shops.csv",
+    title: "Totals and limits",
+    hint: "The shops' weekly sales, all together",
+    place: { horizon: "28", by: "all", total: "7", quantile: "0.95", above: "18500" },
+    sequel: "questions",
+  },
+  {
+    file: "hourly-load.csv",
+    title: "Reasons",
+    hint: "What the day and the week add to a load",
+    place: { explain: "true" },
+    sequel: "questions",
+  },
+  {
+    file: "lorenz.csv",
+    title: "Chaos",
+    hint: "Lorenz's invariants, and its path without noise",
+    place: { smoothed: "on" },
+    sequel: "invariants",
+  },
 ];
 
 const SEQUELS = {
   backtest() {
     amend("unfolded", { skill: true }, { focus: "skill-title" });
     return runBacktest({ horizon: state.result.fits[0].forecast.horizon, retrain: false });
+  },
+  questions: () => focusOn("questions-title"),
+  invariants() {
+    focusOn("dynamics-title");
+    return measureInvariants();
   },
   readings: async () => sendReadings(await call("static/pump-later.csv", { signal: modelScope.signal })),
 };

@@ -1,7 +1,7 @@
 // The two lists that can be searched and extended: the stored models, and a panel's series.
 
 import { asName } from "../facts/naming.js";
-import { get, pause } from "../service/api.js";
+import { get, modelPath, pause } from "../service/api.js";
 import { amend, state } from "../state.js";
 import { action, Scope } from "./running.js";
 
@@ -12,6 +12,7 @@ const TYPING_MILLISECONDS = 150;
 // `rowId` gives the id of a row's element, which takes the focus when "Show more" goes.
 function listing(part, rowId, path) {
   const scope = new Scope();
+  let asked = 0; // how many of the user's own requests are under way
 
   // The latest request alone counts, so no row can be added twice.
   async function fetchPage(query, kept, signal = scope.renew()) {
@@ -21,16 +22,27 @@ function listing(part, rowId, path) {
     amend(part, { items: [...kept, ...items], next, total, searched: search ?? "" }, { focus });
   }
 
-  const guarded = (work) => action("The list cannot be shown", work);
+  const guarded = (work) =>
+    action("The list cannot be shown", async (...given) => {
+      asked += 1;
+      try {
+        await work(...given);
+      } finally {
+        asked -= 1;
+      }
+    });
+  // As many rows as before, so that the list keeps its place.
+  const fetchAgain = () =>
+    fetchPage({ limit: Math.min(Math.max(state[part].items.length, PAGE_SIZE), LARGEST_PAGE) }, []);
+
   return {
     load(newPath) {
       path = newPath;
       return fetchPage({ limit: PAGE_SIZE }, []);
     },
-    // As many rows as before, so that the list keeps its place.
-    refresh: guarded(() =>
-      fetchPage({ limit: Math.min(Math.max(state[part].items.length, PAGE_SIZE), LARGEST_PAGE) }, []),
-    ),
+    refresh: guarded(fetchAgain),
+    // A refresh that gives way to the user, and leaves its failure to the caller.
+    keepUp: () => (asked ? undefined : fetchAgain()),
     more: guarded(
       () => state[part].next !== null && fetchPage({ limit: PAGE_SIZE, after: state[part].next }, state[part].items),
     ),
@@ -45,6 +57,16 @@ function listing(part, rowId, path) {
 
 export const storedModels = listing("stored", ({ id }) => `model-${id}`, "models");
 export const panelItems = listing("items", (_, index) => `item-${index}`);
+
+// Yields all of a panel's series, a page at a time.
+export async function* allItems(record, signal) {
+  let after = 0;
+  while (after !== null) {
+    const { items, next } = await get(modelPath(record.id, "items"), { limit: LARGEST_PAGE, after }, signal);
+    yield items;
+    after = next;
+  }
+}
 
 export function searchModels(search) {
   sessionStorage.setItem("search", search);

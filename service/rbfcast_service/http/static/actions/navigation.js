@@ -2,33 +2,48 @@
 
 import { placeOf } from "../facts/queries.js";
 import { remove } from "../service/jobs.js";
+import { allowAsking } from "../service/key.js";
 import { BLANK_DRAFT, state, update } from "../state.js";
-import { go, mark } from "./address.js";
+import { DRAFT_PLACE, go, mark } from "./address.js";
 import { findBacktest } from "./backtesting.js";
 import { findRivals } from "./comparing.js";
+import { putAside } from "./drafting.js";
 import { continueExample } from "./examples.js";
+import { findFailures } from "./flagging.js";
 import { storedModels } from "./listing.js";
 import { leaveResult, open } from "./opening.js";
 import { originOf } from "./revising.js";
 import { placeScope, tell } from "./running.js";
-import { watch } from "./watching.js";
+import { refreshDetail } from "./zooming.js";
 
 export async function follow() {
   const [place, signal, before] = [placeOf(location.hash), placeScope.renew(), state.result];
-  if (!place.model) return showStart();
+  if (!place.model) return showStart(place);
   try {
     await open(place, signal);
-    if (before?.fits[0].record.id !== state.result.fits[0].record.id) findBacktest();
+    if (before?.fits[0].record.id !== state.result.fits[0].record.id) {
+      findBacktest();
+      findFailures();
+    }
     if (before?.fits[0].diagnostics !== state.result.fits[0].diagnostics) findRivals();
     continueExample();
+    if (before && before.history?.whole !== state.result.history?.whole) await refreshDetail();
   } catch (error) {
     if (signal.aborted) return;
     fallBack(place, error);
   }
-  if (state.result) watch(signal);
 }
 
-function showStart() {
+// The same address again. If the user has declined to give the key, they are asked once more.
+export function retry() {
+  allowAsking();
+  update({ problem: null, outdated: null });
+  follow();
+}
+
+function showStart(place) {
+  if (!place.draft && state.draft.source) putAside();
+  if (place.draft && !state.draft.source) mark({}, { replace: true });
   const { visited, screen } = state;
   const focus = screen === "start" ? undefined : visited && !state.draft.source ? `model-${visited}` : "start-title";
   leaveResult();
@@ -43,10 +58,14 @@ function fallBack(place, error) {
     update({ screen: "result", job: null, updating: null });
     return tell(error, "The forecast stays as it was");
   }
+  if (error.status === 401 || error.status >= 500) {
+    // The link is sound, so it stays.
+    update({ screen: "unopened", job: null });
+    return tell(error, "This model cannot be shown yet");
+  }
   const origin = originOf({ id: place.model });
   if (error.failed && origin) update({ draft: { ...origin, refused: true } });
-  mark({}, { replace: true });
-  showStart();
+  go(DRAFT_PLACE, { replace: true });
   tell(error, "This model cannot be shown");
 }
 
@@ -62,5 +81,6 @@ export function cancel() {
   update({ draft: draft.source?.kind === "example" ? BLANK_DRAFT : draft });
   if (!record) return go(place);
   remove(`models/${record.id}`);
-  go(place.compare === record.id ? { ...place, compare: null } : { model: record.refit_of }, { replace: true });
+  const before = record.refit_of ? { model: record.refit_of } : DRAFT_PLACE;
+  go(place.compare === record.id ? { ...place, compare: null } : before, { replace: true });
 }

@@ -1,25 +1,41 @@
 // From a place to its result. The result enters the state whole, so its parts always belong together.
 
+import { joinedAlarms } from "../facts/alarms.js";
 import { labelsOf, nameOf } from "../facts/naming.js";
 import { plannedSteps, planOf } from "../facts/plans.js";
-import { feedMark, inputsOf, isPanel, isSameSeries } from "../facts/records.js";
-import { forecastRequest } from "../facts/requests.js";
+import { hasQuestions, questionsOf } from "../facts/questions.js";
+import { feedMark, inputsOf, isPanel, isSameSeries, mostSmoothed } from "../facts/records.js";
+import { forecastRequest, plannerRequest } from "../facts/requests.js";
 import { endOf, openingStart } from "../facts/timeline.js";
 import { get, modelPath, post, Problem } from "../service/api.js";
 import { ended } from "../service/jobs.js";
-import { BLANK_CONTROLS, BLANK_LIST, state, update } from "../state.js";
+import { BLANK_CONTROLS, BLANK_FLAGGED, BLANK_LIST, state, update } from "../state.js";
 import { mark } from "./address.js";
 import { panelItems } from "./listing.js";
 import { modelScope, showJob } from "./running.js";
 
 const DRAWN_POINTS = 4000;
 
-export const stretchOf = (record, item, start, end, signal) =>
-  get(modelPath(record.id, "series"), { item, start, end, points: DRAWN_POINTS }, signal);
+// Smoothed, if the place asks for that and the stretch is short enough.
+export function stretchOf(record, { item, smoothed }, start, end, signal) {
+  const canSmooth = Boolean(smoothed) && end - start <= mostSmoothed(record);
+  const query = { item, start, end, points: DRAWN_POINTS, smoothed: canSmooth || undefined };
+  return get(modelPath(record.id, "series"), query, signal);
+}
+
+async function wholeHistory(record, place, signal) {
+  const plain = await stretchOf(record, { item: place.item }, 0, undefined, signal);
+  if (!place.smoothed || endOf(plain) > mostSmoothed(record)) return plain;
+  return { ...(await stretchOf(record, place, 0, endOf(plain), signal)), positions: plain.positions };
+}
+
+const predict = ({ query, json }, signal) =>
+  json ? post("predict", { query, json, signal }) : get("predict", query, signal);
 
 export function leaveResult() {
   modelScope.renew();
-  update({ result: null, updating: null, rivals: [], backtest: null, controls: BLANK_CONTROLS, items: BLANK_LIST });
+  update({ result: null, updating: null, outdated: null, controls: BLANK_CONTROLS, items: BLANK_LIST });
+  update({ rivals: [], backtest: null, nextBacktest: null, invariants: null, flagged: BLANK_FLAGGED });
 }
 
 export async function open(wanted, signal) {
@@ -36,6 +52,8 @@ export async function open(wanted, signal) {
   const moved = horizon !== earlier || result.place.item !== before?.place.item;
   const controls = moved ? { horizon: null, range: null, detail: null, pages: {} } : {};
   if (result.place.item !== before?.place.item) controls.taken = null;
+  const [asked, askedBefore] = [result, before].map((shown) => JSON.stringify(questionsOf(shown?.place ?? {})));
+  if (asked !== askedBefore) controls.question = {};
   update(
     { screen: "result", job: null, result, updating: null, controls: { ...state.controls, ...controls } },
     { focus: state.screen === "result" ? undefined : "result-name" },
@@ -51,6 +69,26 @@ export async function reopen(signal) {
 }
 
 async function resultAt(wanted, before, signal) {
+  const result = await forecastAt(wanted, before, signal);
+  return { ...result, answer: await answerAt(result, before, signal) };
+}
+
+// A question that is refused leaves the forecast on show. A new item has no history to draw, so it gets an answer.
+async function answerAt(result, before, signal) {
+  const { place, fits, feed, failure, isNewItem } = result;
+  if (fits.length > 1 || !(hasQuestions(place) || isNewItem) || (failure && !place.by)) return null;
+  const request = plannerRequest(result, questionsOf(place));
+  const basis = JSON.stringify([request, feedMark(feed)]);
+  if (before?.answer?.basis === basis) return before.answer;
+  try {
+    return { basis, request, found: await predict(request, signal) };
+  } catch (error) {
+    if (error.status !== 422) throw error;
+    return { basis, request, error };
+  }
+}
+
+async function forecastAt(wanted, before, signal) {
   const records = [];
   for (const id of [wanted.model, wanted.compare].filter(Boolean)) records.push(await fitted(id, signal));
   const [record, rival] = records;
@@ -64,19 +102,22 @@ async function resultAt(wanted, before, signal) {
     record: records[index],
     diagnostics: diagnostics[index],
   }));
-  const feed = await feedOf(record, signal);
-  const member = item && (await memberOf(record, item, signal));
+  const lineage = await withRefits(record, signal);
+  const feed = lineage.at(-1);
+  const member = item && (await memberOf(feed, item, signal));
   if (member?.error) return { place, fits, feed, member, failure: member.error };
+  if (member?.points === 0) return { place, fits, feed, member, isNewItem: true };
 
-  const held = before?.history && before.place.item === item && feedMark(before.feed) === feedMark(feed);
-  const whole = held ? before.history.whole : await stretchOf(feed, item, 0, undefined, signal);
+  const isCurrent = before?.history && before.place.item === item && feedMark(before.feed) === feedMark(feed);
+  const held = isCurrent && before.place.smoothed === place.smoothed;
+  const whole = held ? before.history.whole : await wholeHistory(feed, place, signal);
   const { forecasts, plan, unedited } = await forecastsOf(records, place, whole, signal);
   if (forecasts[0].error) return { place, fits, feed, member, failure: forecasts[0].error };
   const alarmed = !rival && (record.live || place.alarms);
   const [recent, tested, anomalies] = await Promise.all([
-    whole.positions && stretchOf(feed, item, openingStart(endOf(whole), forecasts[0].horizon), endOf(whole), signal),
-    same ? before.tested : testedStretch(record, diagnostics, signal),
-    alarmed ? (held && before.anomalies) || anomaliesOf(record, item, signal) : null,
+    whole.positions && stretchOf(feed, place, openingStart(endOf(whole), forecasts[0].horizon), endOf(whole), signal),
+    (same && before.tested) || testedStretch(record, diagnostics, signal),
+    alarmed ? (isCurrent && before.anomalies) || anomaliesOf(lineage, item, signal) : null,
   ]);
   const complete = fits.map((fit, index) => ({ ...fit, forecast: forecasts[index] }));
   return { place, fits: complete, feed, member, history: { whole, recent }, tested, plan, unedited, anomalies };
@@ -90,7 +131,7 @@ async function fitted(id, signal) {
   if (state.job?.record) showJob({ name: state.job.name, stage: "Fetching the forecast…", fraction: 1, settled: true });
   if (!record.error) return record;
   const title = `The fit of “${nameOf(record)}” failed`;
-  throw Object.assign(new Problem({ title, detail: record.error.message }), { failed: true });
+  throw Object.assign(new Problem({ title, code: record.error.code, detail: record.error.message }), { failed: true });
 }
 
 // The rival's attractor takes the same delay, so that both can be drawn together.
@@ -103,8 +144,9 @@ async function diagnosticsOf(records, signal) {
 }
 
 // A model that was replaced answers with its successor's forecast, which must be drawn after that one's history.
-async function feedOf(record, signal) {
-  return record.replaced_by ? feedOf(await get(modelPath(record.replaced_by), {}, signal), signal) : record;
+async function withRefits(record, signal) {
+  if (!record.replaced_by) return [record];
+  return [record, ...(await withRefits(await get(modelPath(record.replaced_by), {}, signal), signal))];
 }
 
 async function itemOf(record, wanted) {
@@ -113,14 +155,14 @@ async function itemOf(record, wanted) {
 }
 
 async function memberOf(record, item, signal) {
-  const among = ({ items }) => items.find((one) => one.id === item);
-  return among(state.items) ?? among(await get(modelPath(record.id, "items"), { search: item }, signal));
+  const among = ({ items }) => items.find((member) => member.id === item);
+  const listed = !record.live && among(state.items); // Readings may have changed it since the list came.
+  return listed || among(await get(modelPath(record.id, "items"), { search: item }, signal));
 }
 
 async function forecastsOf([record, rival], place, history, signal) {
   async function ask(model, ...terms) {
-    const { query, json } = forecastRequest(model, place, ...terms);
-    const answer = await (json ? post("predict", { query, json, signal }) : get("predict", query, signal));
+    const answer = await predict(forecastRequest(model, place, ...terms), signal);
     return answer.items ? { ...(answer.items[0] ?? answer.failed[0]), horizon: answer.horizon } : answer;
   }
 
@@ -147,9 +189,19 @@ function testedStretch(record, diagnostics, signal) {
   const windows = diagnostics.flatMap((one) => one.windows);
   if (!windows.length) return null;
   const end = Math.max(...windows.map((one) => one.start + one.forecast.length));
-  return stretchOf(record, undefined, Math.min(...windows.map((one) => one.start)), end, signal);
+  return stretchOf(record, {}, Math.min(...windows.map((one) => one.start)), end, signal);
 }
 
-async function anomaliesOf(record, item, signal) {
-  return (await get(modelPath(record.id, "anomalies"), { item }, signal)).anomalies;
+// A model keeps the alarms that it raised, and later ones are its refit's.
+async function anomaliesOf(lineage, item, signal) {
+  async function alarmsOf(record) {
+    try {
+      return (await get(modelPath(record.id, "anomalies"), { item }, signal)).anomalies;
+    } catch (error) {
+      if (error.code !== "unknown_series" || record === lineage.at(-1)) throw error;
+      return []; // The series came after this model was replaced.
+    }
+  }
+
+  return joinedAlarms(await Promise.all(lineage.map(alarmsOf)));
 }

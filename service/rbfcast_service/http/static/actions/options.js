@@ -13,6 +13,7 @@ export async function describeOptions() {
   const fields = queried("/fit").map(({ name, description, schema }) => ({
     name,
     description: description.replaceAll("`", ""),
+    schema,
     choices: schema.enum ?? (schema.type === "boolean" ? ["true", "false"] : null),
     reading: reading.includes(name),
   }));

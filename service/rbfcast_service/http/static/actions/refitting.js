@@ -2,21 +2,12 @@
 
 import { without } from "../facts/drafts.js";
 import { asName, nameOf } from "../facts/naming.js";
-import { dataOf } from "../facts/requests.js";
-import { get, modelPath } from "../service/api.js";
 import { submit } from "../service/jobs.js";
 import { state, update } from "../state.js";
 import { go } from "./address.js";
 import { describeOptions } from "./options.js";
 import { placeScope, showJob, tell } from "./running.js";
-import { watch } from "./watching.js";
-
-export async function storedData(record, signal) {
-  const read = await get(modelPath(record.id, "series"), {}, signal);
-  const steps = read.timestamps && !record.live && record.input.future;
-  const ahead = steps ? (await get("predict", { model: record.id, horizon: steps }, signal)).timestamps : null;
-  return dataOf(record, read, ahead);
-}
+import { storedSeries } from "./stored-data.js";
 
 // Reading has done its work, and `keep` belongs to the name.
 export async function fitOptionsOf(record) {
@@ -35,14 +26,13 @@ export async function fitFromResult(job, start, placeOf) {
     if (signal.aborted) return;
     update({ screen: "result", job: null, updating: null });
     tell(error, "The new fit was not accepted");
-    watch(signal);
   }
 }
 
 export function fitAgain(record, remark, optionsOf, placeOf) {
   const name = asName(`${[...nameOf(record)].slice(0, 170).join("")} (${remark})`);
   async function start(signal) {
-    const [data, options] = await Promise.all([storedData(record, signal), fitOptionsOf(record)]);
+    const [data, options] = await Promise.all([storedSeries(record, signal), fitOptionsOf(record)]);
     return submit("fit", { json: { ...data, ...optionsOf(options), name }, signal });
   }
   return fitFromResult({ name, stage: "Reading…" }, start, placeOf);

@@ -12,7 +12,9 @@ export const originOf = (record) => state.origins.find(({ model }) => model === 
 export function revise(record) {
   const origin = originOf(record);
   const options = without(record.options, [...ROLE_OPTIONS, ...(record.options.method === "auto" ? ["method"] : [])]);
-  update({ draft: origin ? { ...origin, refused: false } : { ...BLANK_DRAFT, options, awaited: nameOf(record) } });
+  update({
+    draft: origin ? { ...origin, refused: false, leftOut: [] } : { ...BLANK_DRAFT, options, awaited: nameOf(record) },
+  });
   if (origin) reading(origin.source.name, (signal) => examine(signal, true));
   else go({});
 }

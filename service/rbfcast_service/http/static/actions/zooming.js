@@ -22,12 +22,24 @@ export const zoomTo = action("The detail cannot be shown", async (wanted) => {
   const width = Math.min(Math.max(wanted[1] - wanted[0], FEWEST_STEPS * step), last - first);
   const from = Math.min(Math.max((wanted[0] + wanted[1] - width) / 2, first), last - width);
   amend("controls", { range: [from, from + width] });
+  await fetchDetail(result, points, [from, from + width], signal);
+});
+
+// The detail of the zoomed stretch, once the history has been fetched anew.
+export function refreshDetail() {
+  const { result, controls } = state;
+  if (!controls.range || !result.history) return;
+  const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+  return fetchDetail(result, timelineOf(result).points, controls.range, signal);
+}
+
+async function fetchDetail(result, points, [from, to], signal) {
   if (!result.history.whole.positions) return;
   const start = (points.findLast((point) => point.moment <= from) ?? points[0]).position;
-  const end = (points.find((point) => point.moment >= from + width) ?? points.at(-1)).position + 1;
-  const detail = await stretchOf(result.feed, result.place.item, start, end, signal);
+  const end = (points.find((point) => point.moment >= to) ?? points.at(-1)).position + 1;
+  const detail = await stretchOf(result.feed, result.place, start, end, signal);
   if (state.result.history.whole === result.history.whole) amend("controls", { detail });
-});
+}
 
 // `scale` multiplies the width, and `shift` moves by that share of it.
 export function zoomBy(scale, shift) {

@@ -1,6 +1,6 @@
 // The history and the forecast: a row for each target, above a lower one for each input.
 
-import { digitsAt } from "../facts/figures.js";
+import { digitsAt, figureAt } from "../facts/figures.js";
 import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
 import { momentOf, timelineOf } from "../facts/timeline.js";
 import { axis, line, plain, trustMark } from "./plot.js";
@@ -8,6 +8,7 @@ import { axis, line, plain, trustMark } from "./plot.js";
 const MOST_TARGETS = 4; // With more, the chosen one is drawn alone.
 const MOST_INPUTS = 3;
 const MOST_ALARMS = 200;
+const MOST_JOINS = 100; // between runs
 const MOST_MARKS = 500;
 const FEW_STEPS = 15;
 const ASIDE = "set aside";
@@ -36,7 +37,8 @@ export function forecastFigure(result, { range, detail }, palette) {
   const [timeline, rows] = [timelineOf(result, detail), rowsOf(result)];
   const shown = range ?? timeline.opening;
   const total = rows.reduce((sum, row) => sum + row.pixels, 0);
-  const layout = { hovermode: "x unified", shapes: alarmShapes(result, timeline, palette), annotations: [] };
+  const shapes = [...alarmShapes(result, timeline, palette), ...joinShapes(result, timeline, shown, palette)];
+  const layout = { hovermode: "x unified", shapes, annotations: [] };
   const named = new Set();
   let top = 1;
 
@@ -69,7 +71,25 @@ export function forecastFigure(result, { range, detail }, palette) {
   return { traces, layout, config: { doubleClick: false } };
 }
 
-function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette) {
+// A line through the history, which breaks where a run begins.
+function historyLine({ history }, points, valueAt, name, style) {
+  const starts = history.whole.runs ?? [];
+  const [x, y] = [[], []];
+  let run = 1;
+  for (const point of points) {
+    for (; point.position >= starts[run]; run += 1) {
+      x.push(point.place);
+      y.push(null);
+    }
+    x.push(point.place);
+    y.push(valueAt(point));
+  }
+  return line(x, y, name, style);
+}
+
+function targetTraces(result, { target }, { points, ahead }, palette) {
+  const { fits, unedited, place } = result;
+  const smoothedAt = ({ stretch, index }) => ofTarget(stretch, target).smoothed?.[index] ?? null;
   const valueAt = ({ stretch, index }) => ofTarget(stretch, target).series[index];
   const stretches = [...new Set(points.map((point) => point.stretch))];
 
@@ -83,22 +103,20 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
 
   const forecasts = fits.flatMap(({ forecast, label }, index) => {
     const own = ofTarget(forecast, target);
-    const bands = own.intervals.toReversed().slice(fits.length - 1); // Two fits' wide bands would hide each other.
+    const bands = fits.length > 1 ? own.intervals.slice(0, 1) : own.intervals; // Two fits' wide bands would hide each other.
     const prefix = fits.length > 1 ? `${label} ` : "";
     return [
-      ...bands.map((band) => bandTrace(band, ahead, prefix, palette.hue(index, band.level > 90 ? 0.13 : 0.22))),
+      ...bandTraces(bands, ahead, prefix, palette, index),
       ...(own.paths ? [pathsTrace(own.paths, ahead, prefix, palette.hue(index, 0.4))] : []),
       forecastTrace(own, ahead, label, palette.hue(index)),
     ];
   });
   const before = unedited && ofTarget(unedited, target).forecast;
   return [
-    line(
-      points.map((point) => point.place),
-      points.map(valueAt),
-      "history",
-      { color: palette.ink, width: 1.2 },
-    ),
+    historyLine(result, points, valueAt, "history", { color: place.smoothed ? palette.grey : palette.ink, width: 1.2 }),
+    ...(place.smoothed
+      ? [historyLine(result, points, smoothedAt, "smoothed", { color: palette.hue(1), width: 1.5 })]
+      : []),
     ...marks("filled", "filled gap", { color: palette.grey, symbol: "circle-open", size: 5 }),
     ...marks("set_aside", ASIDE, { color: palette.alarm, symbol: "x", size: 9 }),
     ...forecasts,
@@ -108,7 +126,11 @@ function targetTraces({ fits, unedited }, { target }, { points, ahead }, palette
   ];
 }
 
-const dotted = (ahead) => (ahead.length < FEW_STEPS ? { mode: "lines+markers", marker: { size: 5 } } : {});
+export const dotted = (ahead) => (ahead.length < FEW_STEPS ? { mode: "lines+markers", marker: { size: 5 } } : {});
+
+// The widest first, so that it lies below the others.
+export const bandTraces = (intervals, ahead, prefix, palette, hue) =>
+  intervals.toReversed().map((band) => bandTrace(band, ahead, prefix, palette.hue(hue, band.level > 90 ? 0.13 : 0.22)));
 
 function bandTrace({ level, lower, upper }, ahead, prefix, color) {
   const common = { name: `${prefix}${level}%`, hoverinfo: "skip" };
@@ -126,35 +148,24 @@ function pathsTrace(paths, ahead, prefix, color) {
   return line(x, y, `${prefix}paths`, { color, width: 0.8 }, more);
 }
 
-function forecastTrace(own, ahead, label, color) {
-  const [{ forecast, intervals }, format] = [own, numberFormat(own)];
-  const bound = (index) => `%{customdata[${index}]:${format}}`;
-  const bounds = intervals.map(({ level }, index) => `<br>${level}%: ${bound(2 * index)} to ${bound(2 * index + 1)}`);
-  return line(
-    ahead,
-    forecast,
-    label,
-    { color, width: 2 },
-    {
-      ...dotted(ahead),
-      customdata: forecast.map((_, step) => intervals.flatMap(({ lower, upper }) => [lower[step], upper[step]])),
-      hovertemplate: `%{y:${format}}${bounds.join("")}`,
-    },
+export function forecastTrace(target, ahead, label, color) {
+  const { forecast, intervals } = target;
+  const lists = [forecast, ...intervals.flatMap(({ lower, upper }) => [lower, upper])];
+  const written = (index) => `%{customdata[${index}]}`;
+  const bounds = intervals.map(
+    ({ level }, index) => `<br>${level}%: ${written(2 * index + 1)} to ${written(2 * index + 2)}`,
   );
+  const customdata = forecast.map((_, step) => lists.map((values) => figureAt(target, step, values[step])));
+  const hovertemplate = `${written(0)}${bounds.join("")}`;
+  return line(ahead, forecast, label, { color, width: 2 }, { ...dotted(ahead), customdata, hovertemplate });
 }
 
-function inputTraces(_, { input }, { points, ahead }, palette) {
+function inputTraces(result, { input }, { points, ahead }, palette) {
   const drawn = (value) => (input.categories && value !== null ? plain(value || "(none)", 16) : value);
-  const past = points.map(
-    ({ stretch, index }) => stretch.variables.find((one) => one.name === input.name).series[index],
-  );
+  const valueAt = ({ stretch, index }) =>
+    drawn(stretch.variables.find(({ name }) => name === input.name).series[index]);
   return [
-    line(
-      points.map((point) => point.place),
-      past.map(drawn),
-      "history",
-      { color: palette.ink, width: 1.2, shape: "hvh" },
-    ),
+    historyLine(result, points, valueAt, "history", { color: palette.ink, width: 1.2, shape: "hvh" }),
     line(ahead, input.values.map(drawn), "plan", { color: palette.hue(2), width: 2, shape: "hvh" }, dotted(ahead)),
   ];
 }
@@ -198,6 +209,23 @@ function markTrust(layout, { fits, history }, target, { ahead }, [from, to], pal
   const { shape, annotation } = trustMark(place, accuracy, palette, yref);
   layout.shapes.push(shape);
   layout.annotations.push(annotation);
+}
+
+function joinShapes({ history }, { momentAt, placeOf, step }, [from, to], palette) {
+  const moments = (history.whole.runs ?? []).slice(1).map((start) => momentAt(start) - step / 2);
+  const inSight = moments.filter((moment) => moment >= from && moment <= to);
+  if (inSight.length > MOST_JOINS) return [];
+  return inSight.map((moment, index) => ({
+    type: "line",
+    x0: placeOf(moment),
+    x1: placeOf(moment),
+    y0: 0,
+    y1: 1,
+    yref: "paper",
+    line: { color: palette.faint, dash: "dash", width: 1 },
+    name: "new run",
+    showlegend: index === 0,
+  }));
 }
 
 function alarmShapes({ anomalies }, { momentAt, placeOf, step }, palette) {

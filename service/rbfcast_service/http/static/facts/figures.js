@@ -2,6 +2,10 @@
 
 const USUAL_DIGITS = 5;
 const MOST_DIGITS = 12;
+const MOST_DECIMALS = 20;
+const SMALLEST_PLAIN = 1e-9; // Beyond these, a number has an exponent.
+const LARGEST_PLAIN = 1e15;
+const FORMATS = []; // by their decimals. Making one takes far longer than using it.
 
 // The significant digits that tell the bounds of a step's narrowest interval apart.
 export function digitsAt({ forecast, intervals: [{ lower, upper }] }, step) {
@@ -10,13 +14,24 @@ export function digitsAt({ forecast, intervals: [{ lower, upper }] }, step) {
   return Math.min(Math.max(needed, USUAL_DIGITS), MOST_DIGITS);
 }
 
-export function figure(value, digits = USUAL_DIGITS) {
+// A value that is small beside `scale` is rounded as that would be.
+export function figure(value, digits = USUAL_DIGITS, scale = 0) {
   if (value === null || value === undefined) return "–";
-  const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(digits - 1);
-  const whole = size >= 10 ** (digits - 1);
-  return value.toLocaleString([], whole ? { maximumFractionDigits: 1 } : { maximumSignificantDigits: digits });
+  const size = Math.max(Math.abs(value), scale) || 1;
+  if (size < SMALLEST_PLAIN || size >= LARGEST_PLAIN) return value ? value.toExponential(digits - 1) : "0";
+  const decimals = Math.min(Math.max(digits - 1 - Math.floor(Math.log10(size)), 1), MOST_DECIMALS);
+  FORMATS[decimals] ??= new Intl.NumberFormat([], { maximumFractionDigits: decimals, signDisplay: "negative" });
+  return FORMATS[decimals].format(value);
 }
+
+// A value that belongs to one step of a target's forecast, such as a bound, as exactly as that step is known.
+export function figureAt(target, step, value) {
+  const { lower, upper } = target.intervals.at(-1);
+  const scale = Math.max(Math.abs(target.forecast[step]), (upper[step] - lower[step]) / 2);
+  return figure(value, digitsAt(target, step), scale);
+}
+
+export const percent = (percentage) => (percentage === null ? "–" : `${Math.round(percentage)}%`);
 
 export const readableTime = (timestamp) => timestamp.replace(/T(\d\d:\d\d)(:00(?!\.))?/, " $1");
 

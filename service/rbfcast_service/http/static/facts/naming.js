@@ -18,9 +18,10 @@ export const shortened = (text, most) => ([...text].length > most ? `${[...text]
 // As the service takes a model's name.
 export const asName = (text) => shortened(text.replace(/[\x00-\x1f\x7f]/g, " "), LONGEST_NAME);
 
-export const nameOf = (record) => record.name ?? record.input.column ?? "Unnamed series";
-
 export const shortId = (record) => record.id.slice(0, 6);
+
+// The service's search finds a model by each of these.
+export const nameOf = (record) => record.name ?? record.input.column ?? shortId(record);
 
 export const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString()} ${count === 1 ? noun : plural}`;
 
@@ -34,6 +35,7 @@ export function about(record) {
   const parts = [
     shortened(targetsOf(record).filter(Boolean).join(", "), 40),
     isPanel(record) && counted(record.input.series, "series", "series"),
+    record.input.runs && counted(record.input.runs, "run"),
     counted(record.live?.points ?? record.input.points, "point"),
     METHODS[record.options.method],
     record.live && (record.replaced_by ? "replaced" : record.live.stale ? "live, stale" : "live"),
@@ -53,7 +55,7 @@ export function labelsOf(records) {
 export function tabTitle({ screen, job, result }) {
   if (screen === "running")
     return `${job.fraction ? `${Math.round(100 * job.fraction)}% · ` : ""}${job.name} · rbfcast`;
-  if (screen === "start") return "rbfcast";
+  if (screen !== "result") return "rbfcast";
   const { place, fits } = result;
   const [{ record }] = fits;
   const methods = fits.map((fit) => METHODS[fit.record.options.method]).join(" and ");

@@ -1,5 +1,7 @@
 // Addresses: the API's, and the page's own.
 
+import { QUESTIONS } from "./questions.js";
+
 // A list is repeated, and an empty one is written as the API takes it.
 export function withQuery(path, query = {}) {
   const items = (value) => (Array.isArray(value) && !value.length ? ["[]"] : [value ?? []].flat());
@@ -8,7 +10,10 @@ export function withQuery(path, query = {}) {
 }
 
 // A place is all that a result's numbers depend on, so its address reopens them.
-const PLACE = ["model", "item", "compare", "horizon", "paths", "target", "alarms"];
+const PLACE = [
+  ...["draft", "model", "item", "compare", "horizon", "paths", "smoothed", "target", "alarms"],
+  ...[...QUESTIONS, "group"],
+];
 
 export function placeOf(hash) {
   const given = new URLSearchParams(hash.slice(1));

@@ -1,6 +1,17 @@
 // What a model's record says about its shape.
 
+const MOST_SMOOTHED = 100_000; // values in one request
+
 export const isPanel = (record) => record.input.series !== undefined;
+
+// A panel's id columns.
+export const keysOf = (record) => [record.input.reading.id_column].flat();
+
+// How many rows the service smooths at a time.
+export function mostSmoothed({ input }) {
+  const widths = (input.variables ?? [{}]).map((variable) => variable.categories?.length ?? 1);
+  return Math.floor(MOST_SMOOTHED / widths.reduce((sum, width) => sum + width));
+}
 
 export const isHolidays = (record, variable) => Boolean(record.options.holidays) && variable.name === "holidays";
 
@@ -17,9 +28,13 @@ export const ofTarget = (answer, target) => answer.variables?.[target] ?? answer
 
 export const chosenTarget = ({ place, fits }) => Math.max(targetsOf(fits[0].record).indexOf(place.target), 0);
 
-export const hasReadings = (record) => Boolean(record.replaced_by) || record.live?.points > record.input.points;
+// A refit's revision goes on from that of the model before it, and so tells nothing.
+const isCorrected = (record) => !record.refit_of && record.live?.revision > 0;
 
-// It changes when readings arrive.
+export const hasReadings = (record) =>
+  Boolean(record.replaced_by) || record.live?.points > record.input.points || isCorrected(record);
+
+// It changes when readings arrive, or are corrected or taken back.
 export const feedMark = (record) => JSON.stringify([record.id, record.live, record.replaced_by]);
 
 // Two fits' errors mean the same only where these agree.

@@ -1,7 +1,7 @@
 // The requests behind a result. The page sends these, and its curl lines are written from the same.
 
 import { withQuery } from "./queries.js";
-import { isHolidays } from "./records.js";
+import { inputsOf, keysOf } from "./records.js";
 
 export const LEVELS = [80, 95];
 const PATHS = 20;
@@ -10,31 +10,32 @@ const PATHS = 20;
 export function forecastRequest(record, { item, paths }, horizon, plan, column = "values") {
   const query = { model: record.id, id: item, horizon, level: LEVELS, paths: paths ? PATHS : undefined };
   if (!plan || (plan.stored === horizon && !(plan.edited && column === "values"))) return { query };
-  const ids = item ? [[Array.isArray(record.input.reading.id_column) ? "id" : record.input.reading.id_column, Array(horizon).fill(item)]] : [];
-  const future = Object.fromEntries([...ids, ...plan.inputs.map((input) => [input.name, input[column]])]);
-  return { query, json: { future } };
+  return { query, json: futureOf(record, item, plan, column) };
 }
 
-// A stored series as the data of another job. `ahead` are the timestamps of the future that it holds.
-export function dataOf(record, read, ahead) {
-  const variables = (read.variables ?? [{ ...read, name: record.input.column, role: "target" }]).filter(
-    (one) => !isHolidays(record, one),
-  );
-  const steps = read.timestamps ? (ahead?.length ?? 0) : Math.max(...variables.map((one) => one.future?.length ?? 0));
-  const lists = variables.map(({ name, series, filled, future }) => {
-    const values = [
-      ...series,
-      ...Array.from({ length: steps || read.trailing_gaps }, (_, step) => future?.[step] ?? null),
-    ];
-    for (const position of filled) values[position - (read.positions?.[0] ?? 0)] = null;
-    return [name, values];
-  });
-  const named = (role) => variables.filter((one) => one.role === role).map((one) => one.name);
-  const { frequency, holidays } = record.options;
-  const common = { timestamps: read.timestamps?.concat(ahead ?? []), frequency, holidays, sentinels: false };
-  if (!lists[0][0]) return { ...common, series: lists[0][1] };
-  const roles = { column: named("target"), inputs: named("input"), covariates: named("covariate") };
-  return { ...common, ...roles, series: Object.fromEntries(lists) };
+function futureOf(record, item, plan, column = "values") {
+  const lists = plan.inputs.map((input) => [input.name, input[column]]);
+  if (!item) return { future: Object.fromEntries(lists) };
+  const keys = keysOf(record);
+  const ids = [keys.length > 1 ? "id" : keys[0], lists[0][1].map(() => item)];
+  return { future: Object.fromEntries([ids, ...lists]) };
+}
+
+export const horizonOf = ({ fits, place }) => fits[0].forecast?.horizon ?? place.horizon;
+
+// The drawn forecast with `questions`, for its own series or, with groups or `everySeries`, for a whole panel.
+// There the service keeps each input at its last value, as `planOf` does for the series that is drawn.
+export function plannerRequest(result, questions, everySeries = false) {
+  const { place, fits, plan } = result;
+  const [{ record }] = fits;
+  const { query, json } = forecastRequest(record, { item: place.item }, horizonOf(result), plan);
+  const isWhole = everySeries || questions.by;
+  if (plan && !isWhole) return { query: { ...query, ...questions }, json };
+  const held = inputsOf(record).length > 0 || undefined;
+  return {
+    query: { ...query, ...questions, id: isWhole ? undefined : place.item, hold_inputs: held },
+    json: plan?.edited ? json : undefined,
+  };
 }
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -45,12 +46,15 @@ function curl({ base, keyed }, path, query, ...flags) {
 }
 
 // By id: a name means whichever fit had it last.
+export function predictCommand({ query, json }, service) {
+  const body = json ? ["-H 'Content-Type: application/json'", `-d ${quoted(JSON.stringify(json))}`] : [];
+  return curl(service, "predict", query, ...body);
+}
+
 export function forecastCommands({ place, fits, plan }, service) {
-  return fits.map(({ record, forecast }) => {
-    const { query, json } = forecastRequest(record, place, forecast.horizon, plan);
-    const body = json ? ["-H 'Content-Type: application/json'", `-d ${quoted(JSON.stringify(json))}`] : [];
-    return curl(service, "predict", query, ...body);
-  });
+  return fits.map(({ record, forecast }) =>
+    predictCommand(forecastRequest(record, place, forecast.horizon, plan), service),
+  );
 }
 
 export function fitCommand(record, file, service) {

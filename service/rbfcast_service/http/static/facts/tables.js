@@ -2,6 +2,7 @@
 
 import { shortId } from "./naming.js";
 import { ofTarget, targetsOf } from "./records.js";
+import { positionsOf } from "./timeline.js";
 
 // At the start of a cell, or where a spreadsheet that splits at another mark would start one.
 const FORMULA = /((?:^|[,;|\s])["']*)(?=[-+=@])/g;
@@ -20,10 +21,23 @@ export function csv(columns) {
 
 const warningText = (warnings) => warnings.map(({ code, message }) => `${code}: ${message}`).join(" | ");
 
-export function backtestColumns({ table, cutoffs }) {
-  const rows = table.cutoff.length / cutoffs.length;
-  const cells = table.cutoff.map((_, row) => (row % rows ? "" : warningText(cutoffs[row / rows].warnings)));
-  return [...Object.entries(table), ...(cells.some(Boolean) ? [["warnings", cells]] : [])];
+// `stretches` are answers of `/series` that follow one another. A gap's value is left empty.
+export function smoothedColumns(record, stretches) {
+  const joined = (cellsOf) => stretches.flatMap(cellsOf);
+  const targets = targetsOf(record).flatMap((name, target, names) => {
+    const suffix = names.length > 1 ? `_${name}` : "";
+    const values = joined((stretch) => {
+      const { series, filled } = ofTarget(stretch, target);
+      const gaps = new Set(filled);
+      return positionsOf(stretch).map((position, index) => (gaps.has(position) ? null : series[index]));
+    });
+    return [
+      [`value${suffix}`, values],
+      [`smoothed${suffix}`, joined((stretch) => ofTarget(stretch, target).smoothed)],
+    ];
+  });
+  const times = stretches[0].timestamps ? [["timestamp", joined((stretch) => stretch.timestamps)]] : [];
+  return [["position", joined(positionsOf)], ...times, ...targets];
 }
 
 export function forecastColumns({ place, fits, plan }) {

@@ -27,7 +27,7 @@ export function pause(milliseconds, signal) {
 const noteOutage = (outage) => outage === state.outage || update({ outage });
 
 // The status and the whole body, or null where nothing came. After `patience` milliseconds, silence counts as that.
-async function attempt(path, { query, json, headers, signal, patience, ...request }) {
+async function attempt(path, { query, json, headers, signal, patience, binary, ...request }) {
   const signals = [signal, patience && AbortSignal.timeout(patience)].filter(Boolean);
   const type = json ? "application/json" : request.body && "application/octet-stream";
   try {
@@ -37,15 +37,16 @@ async function attempt(path, { query, json, headers, signal, patience, ...reques
       headers: { ...(type && { "Content-Type": type }), ...headers, ...authorization() },
       signal: AbortSignal.any(signals),
     });
-    return { ok: response.ok, status: response.status, text: await response.text() };
+    const body = await (binary && response.ok ? response.blob() : response.text());
+    return { ok: response.ok, status: response.status, body };
   } catch {
     return null;
   }
 }
 
-function problemOf({ status, text }) {
+function problemOf({ status, body }) {
   try {
-    const document = JSON.parse(text);
+    const document = JSON.parse(body);
     if (document.code) return new Problem(document);
   } catch {
     // A proxy's page, which says no more than its status.
@@ -54,7 +55,7 @@ function problemOf({ status, text }) {
   return new Problem({ status, code, detail: `the service gave an unexpected answer (${status})` });
 }
 
-// The text of the answer.
+// The text of the answer or, with `binary`, its blob.
 export async function call(path, request = {}) {
   let cutOff = 0;
   for (;;) {
@@ -64,10 +65,8 @@ export async function call(path, request = {}) {
     const problem = answer && !answer.ok ? problemOf(answer) : null;
     if (answer && !["unreachable", "database_unavailable"].includes(problem?.code)) {
       noteOutage(false);
-      if (!problem) return answer.text;
-      if (problem.status !== 401) throw problem;
-      if (!(await askForKey(sentKey)))
-        throw new Problem({ detail: "this service needs its API key; reload the page to enter it" });
+      if (!problem) return answer.body;
+      if (problem.status !== 401 || !(await askForKey(sentKey))) throw problem;
       continue;
     }
     // A server that refuses an upload for its size may hang up before the browser reads why.

@@ -8,7 +8,6 @@ import { rolesOf } from "../facts/drafts.js";
 import { figure } from "../facts/figures.js";
 import { about, counted, METHODS, nameOf, shortened } from "../facts/naming.js";
 import { chosenTarget, differingTerms, hasReadings, isPanel, ofTarget } from "../facts/records.js";
-import { plainWords } from "../facts/wording.js";
 import { amend, focusOn } from "../state.js";
 import { field, pick, press, row, sending } from "./parts.js";
 
@@ -44,10 +43,7 @@ function summary({ diagnostics }, title, member) {
     ...(member?.repairs ?? []).map((one) => one.message),
   ];
   const own = remarks.filter(Boolean).map((text) => ({ topic: "This series", text }));
-  return div(
-    h2(title),
-    dl([...diagnostics.summary, ...own].map(({ topic, text }) => [dt(topic), dd(plainWords(text))])),
-  );
+  return div(h2(title), dl([...diagnostics.summary, ...own].map(({ topic, text }) => [dt(topic), dd(text)])));
 }
 
 // Over the steps that both were tested on, since errors grow with the lead.

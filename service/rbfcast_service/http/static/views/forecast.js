@@ -6,46 +6,40 @@ import { showEverything, zoomBy, zoomTo } from "../actions/zooming.js";
 import { forecastFigure, rowsOf } from "../charts/forecast.js";
 import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
-import { digitsAt, figure, readableTime } from "../facts/figures.js";
 import { about, counted, fileStem, nameOf } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
 import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
 import { momentOf } from "../facts/timeline.js";
-import { plainWords } from "../facts/wording.js";
+import { explained } from "../facts/wording.js";
 import { amend } from "../state.js";
-import { count, field, folding, pagedGrid, pick, press, row, sending, tick } from "./parts.js";
+import { numbers } from "./numbers.js";
+import { count, field, folding, notices, pick, press, row, sending, tick } from "./parts.js";
 
-const { a, button, div, h1, li, p, section, ul } = tags;
+const { a, button, div, h1, p, section } = tags;
 
 const FRAME_PIXELS = 80; // for the axis and the legend
 
 export function forecast(state) {
-  const { place, fits, failure } = state.result;
+  const { place, fits, failure, isNewItem } = state.result;
   const [{ record }] = fits;
   const heading = div(
     { class: "heading" },
     h1({ id: "result-name", tabindex: -1 }, place.item ? `${nameOf(record)}: ${place.item}` : nameOf(record)),
     p({ class: "hint" }, about(record)),
   );
-  if (failure) {
-    return section(
-      { class: "card" },
-      heading,
-      p({ class: "notice" }, `It has no forecast: ${plainWords(failure.message)}`),
-    );
+  if (failure || isNewItem) {
+    const words = failure
+      ? `It has no forecast. ${explained(failure).text}`
+      : "It has no history to draw yet. Its forecast is below, under “Totals, limits and reasons”.";
+    return section({ class: "card" }, heading, p({ class: "notice" }, words));
   }
-  const said = cautions(state.result);
   return section(
     { id: "forecast", class: "card" },
     div({ class: "row spread" }, heading, horizonForm(state)),
-    said.length > 0 &&
-      ul(
-        { id: "warnings", class: "notice" },
-        said.map((words) => li(words)),
-      ),
+    notices(cautions(state.result), { id: "warnings" }),
     picture(state),
     div({ class: "row spread" }, zoomButtons(), row(targetPicker(state), pathsTick(state))),
-    folding(state, { id: "numbers", title: "The numbers", content: () => numbers(state) }),
+    folding(state, { id: "numbers", title: "The numbers", content: () => table(state) }),
   );
 }
 
@@ -70,7 +64,7 @@ function cautions({ place, fits, feed, history, anomalies }) {
   const said = fits.flatMap(({ forecast: { warnings }, label, record }) =>
     warnings
       .filter(({ code }) => !repeats(code, record))
-      .map(({ message }) => (fits.length > 1 ? `${label}: ` : "") + plainWords(message)),
+      .map(({ message }) => (fits.length > 1 ? `${label}: ` : "") + message),
   );
   const successor = a({ href: hashOf({ model: feed.id, item: place.item }) }, "its refit");
   return [
@@ -138,27 +132,9 @@ function pathsTick({ result, updating }) {
   return tick("Sample paths", Boolean((updating ?? result.place).paths), (on) => vary({ paths: on ? "on" : null }));
 }
 
-function numbers(state) {
+function table(state) {
   const { fits } = state.result;
-  const { horizon, timestamps } = fits[0].forecast;
-  const columns = fits.flatMap(({ forecast: answer, label }) => {
-    const own = ofTarget(answer, chosenTarget(state.result));
-    const at = (values, step) => figure(values[step], digitsAt(own, step));
-    return [
-      [fits.length > 1 ? label : "Forecast", (step) => at(own.forecast, step)],
-      ...own.intervals.map(({ level, lower, upper }) => [
-        `${level}% between`,
-        (step) => `${at(lower, step)} and ${at(upper, step)}`,
-      ]),
-    ];
-  });
-  const all = [
-    ["Step", (step) => step + 1],
-    ...(timestamps ? [["Time", (step) => readableTime(timestamps[step])]] : []),
-    ...columns,
-  ];
-  const headers = all.map(([header]) => header);
-  return pagedGrid(state, "forecast-table", "The forecast", headers, horizon, (step) =>
-    all.map(([, cell]) => cell(step)),
-  );
+  const target = chosenTarget(state.result);
+  const targets = fits.map((fit) => [fits.length > 1 ? fit.label : "Forecast", ofTarget(fit.forecast, target)]);
+  return numbers(state, "forecast-table", "The forecast", fits[0].forecast.timestamps, targets);
 }

@@ -4,11 +4,13 @@ import { vary } from "../actions/address.js";
 import { refit, sendReadings } from "../actions/feeding.js";
 import { showPositions } from "../actions/zooming.js";
 import { tags } from "../dom.js";
+import { alarmedIn } from "../facts/alarms.js";
 import { figure, pointName } from "../facts/figures.js";
 import { counted } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
-import { hasReadings, isHolidays } from "../facts/records.js";
+import { hasReadings, isHolidays, keysOf } from "../facts/records.js";
 import { amend } from "../state.js";
+import { seriesLinks } from "./panel.js";
 import { foldingCard, hint, pagedGrid, press, problemAt, row, sending } from "./parts.js";
 
 const { a, button, div, h3, input, p, textarea } = tags;
@@ -42,10 +44,10 @@ export function live(state) {
 
 // What a line of readings has to hold.
 function shape(feed, item) {
-  const { variables, reading, column, end, frequency } = feed.input;
+  const { variables, column, end, frequency } = feed.input;
   const names = variables?.filter((one) => !isHolidays(feed, one)).map((one) => one.name);
   if (!names && !item) return `One value on each line${frequency && end ? ", alone or after its time" : ""}`;
-  const header = [item && (Array.isArray(reading.id_column) ? "id" : reading.id_column), ...(names ?? [column])].filter(Boolean).join(",");
+  const header = [...(item ? keysOf(feed) : []), ...(names ?? [column])].filter(Boolean).join(",");
   return `A header, then a row for each reading:\n${header}`;
 }
 
@@ -82,14 +84,17 @@ function receipt(taken) {
   const expected = !taken.items && taken.expected.at(-1);
   const alarmed = total("anomalies") ? counted(total("anomalies"), "alarm") : "no alarm";
   return [
-    `Took ${counted(total("positions"), "reading")}, with ${alarmed}.`,
+    `Took ${counted(total("positions"), "reading")}, with ${alarmed}`,
+    taken.items && total("anomalies") > 0 && [" in ", seriesLinks(alarmedIn(taken))],
+    ".",
     ...taken.warnings.map((warning) => ` ${warning.message}`),
     typeof expected === "number" && ` For the last it expected ${figure(expected)}.`,
   ];
 }
 
 function alarms(state) {
-  const { anomalies } = state.result;
+  const { anomalies, place } = state.result;
+  const others = state.flagged.alarmed.filter((id) => id !== place.item);
   if (!anomalies) {
     const look = () => {
       amend("unfolded", { live: true }, { focus: "live-title" });
@@ -109,7 +114,8 @@ function alarms(state) {
   }
 
   return div(
-    h3(anomalies.length ? counted(anomalies.length, "alarm") : "No alarms"),
+    h3(anomalies.length ? counted(anomalies.length, "alarm") : "No alarms", place.item && ` in ${place.item}`),
+    others.length > 0 && p({ id: "other-alarms" }, "Other series have alarms: ", seriesLinks(others), "."),
     anomalies.length > 0 && [
       pagedGrid(state, "alarm-table", "Alarms, newest first", ["From", "Readings", "Score"], anomalies.length, cellsAt),
       hint("A score of 6 comes by chance once in a million readings, and each point more is ten times rarer."),

@@ -6,10 +6,11 @@ import { action } from "../actions/running.js";
 import { tags } from "../dom.js";
 import { givenOptions, offersChoice, ROLE_OPTIONS } from "../facts/drafts.js";
 import { shortened } from "../facts/naming.js";
+import { wantedInstead } from "../facts/options.js";
 import { amend } from "../state.js";
 import { entry, folding, hint, pick, press } from "./parts.js";
 
-const { div, fieldset, label, legend, small, span } = tags;
+const { div, fieldset, label, legend, p, small, span } = tags;
 
 const COMMON = ["horizon", "name", "method", "season", "minimum", "maximum", "frequency", "holidays"];
 
@@ -18,17 +19,22 @@ const written = (value) => (Array.isArray(value) ? value.join(", ") || "[]" : St
 export function options(state) {
   const given = givenOptions(state.draft.options);
   const chips = given.map(([name, value]) => span({ class: "chip" }, `${name} ${shortened(written(value), 24)}`));
-  return folding(state, {
-    id: "options",
-    title: ["Options", chips],
-    onopen: action("The options cannot be shown", describeOptions),
-    content: () => (state.fields ? groups(state, given.length > 0) : hint("Loading…")),
-  });
+  const leftOut = state.draft.leftOut.map(([name, value]) => `${name} ${written(value)}`).join(", ");
+  return [
+    leftOut && p({ id: "left-out", class: "notice" }, `Left out, as it was set for other data: ${leftOut}.`),
+    folding(state, {
+      id: "options",
+      title: ["Options", chips],
+      onopen: action("The options cannot be shown", describeOptions),
+      content: () => (state.fields ? groups(state, given.length > 0) : hint("Loading…")),
+    }),
+  ];
 }
 
 function groups({ fields, draft }, anyGiven) {
-  // Where the table is shown, the roles are given there.
-  const inTable = ({ name }) => offersChoice(draft.preview) && ROLE_OPTIONS.includes(name) && !(name in draft.options);
+  // Where the table shows every column, the roles are given there.
+  const hasTable = offersChoice(draft.preview) && !draft.preview.more_columns;
+  const inTable = ({ name }) => hasTable && ROLE_OPTIONS.includes(name) && !(name in draft.options);
   const others = fields.filter((one) => !COMMON.includes(one.name) && !inTable(one));
   const group = (title, members) =>
     fieldset(
@@ -59,11 +65,16 @@ function groups({ fields, draft }, anyGiven) {
   ];
 }
 
-function control({ name, description, choices, reading }, draft) {
-  const [value, properties] = [
-    written(draft.options[name]),
-    { name, "aria-label": name, "aria-describedby": `about-${name}` },
-  ];
+function control(field, draft) {
+  const { name, description, choices, reading } = field;
+  const value = written(draft.options[name]);
+  const wanted = wantedInstead(field, value);
+  const properties = {
+    name,
+    "aria-label": name,
+    "aria-describedby": `about-${name}`,
+    "aria-invalid": wanted && "true",
+  };
   const choose = (choice) => {
     setOption(name, choice);
     if (reading) lookAgain();
@@ -74,6 +85,6 @@ function control({ name, description, choices, reading }, draft) {
     choices
       ? pick(value, [["", "default"], ...choices.map((choice) => [choice, choice])], choose, properties)
       : entry(value, (text) => setOption(name, text), { ...properties, onchange: reading ? () => lookAgain() : null }),
-    small({ id: `about-${name}` }, description),
+    small({ id: `about-${name}` }, wanted ? `It should be ${wanted}.` : description),
   );
 }

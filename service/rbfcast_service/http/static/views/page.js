@@ -1,7 +1,7 @@
 // The whole page, from the state.
 
 import { answer, proceed } from "../actions/drafting.js";
-import { cancel, startAfresh } from "../actions/navigation.js";
+import { cancel, retry, startAfresh } from "../actions/navigation.js";
 import { switchTheme } from "../actions/theme.js";
 import { tags } from "../dom.js";
 import { bar, press, problemAt } from "./parts.js";
@@ -10,9 +10,12 @@ import { start } from "./start.js";
 
 const { a, div, h1, header, img, main, nav, section, span } = tags;
 
-const SCREENS = { start, running, result };
+const SCREENS = { start, running, result, unopened: () => null };
 
-export const page = (state) => [top(state), main(outage(state), problem(state), SCREENS[state.screen](state))];
+export const page = (state) => [
+  top(state),
+  main(outage(state), outdated(state), problem(state), SCREENS[state.screen](state)),
+];
 
 function top({ dark }) {
   const onclick = (event) => {
@@ -52,8 +55,17 @@ function outage({ outage: down, job, removals }) {
   );
 }
 
+// Unless a problem says the same.
+function outdated({ outdated: cause, problem: shown }) {
+  if (!cause || cause.code === shown?.code) return null;
+  const remedy = cause.code === "unauthorized" && press("Enter the key", retry, { class: "link" });
+  return div({ id: "outdated", role: "alert" }, `What is shown may be out of date. ${cause.text} `, remedy);
+}
+
 function problem(state) {
   const { problem: shown, draft, screen } = state;
+  if (shown?.code === "unauthorized") return problemAt(state, "page", press("Enter the key", retry));
+  if (screen === "unopened") return problemAt(state, "page", press("Try again", retry));
   if (screen !== "start" || !draft.source) return problemAt(state, "page");
   const choices = (shown?.choices ?? []).map((choice) =>
     press(choice.name ?? `Column ${choice.column ?? choice.time_column}`, () => answer(choice)),

@@ -1,4 +1,4 @@
-// The series of a panel, to search and to pick from.
+// The series of a panel, to search and to pick from. Those with an alarm or no forecast are named first.
 
 import { vary } from "../actions/address.js";
 import { downloadPanel } from "../actions/downloads.js";
@@ -6,31 +6,54 @@ import { panelItems } from "../actions/listing.js";
 import { tags } from "../dom.js";
 import { counted } from "../facts/naming.js";
 import { reveal } from "../state.js";
-import { card, entry, hint, press } from "./parts.js";
+import { card, entry, hint, press, row } from "./parts.js";
 
-const { li, span, ul } = tags;
+const { li, p, span, ul } = tags;
 
-export function panel({ items: { search, searched, items, total, next }, result: { place, fits, plan } }) {
-  const all = fits[0].record.input.series;
+const MOST_NAMED = 5;
 
-  function item({ id, points, error }, index) {
-    const show = () => {
-      vary({ item: id, edits: [] });
-      reveal("result-name");
-    };
-    const words = [
-      span(id),
-      span({ class: error ? "failed" : "hint" }, error ? "no forecast" : counted(points, "point")),
-    ];
-    return li(press(words, show, { id: `item-${index}`, "aria-current": id === place.item && "true" }));
+function showSeries(id) {
+  vary({ item: id, edits: [] });
+  reveal("result-name");
+}
+
+// Links to the first few of `count` series.
+export function seriesLinks(ids, count = ids.length) {
+  const named = ids.slice(0, MOST_NAMED);
+  const link = (id) => press(id, () => showSeries(id), { class: "link", "aria-label": `Show ${id}` });
+  const links = named.map((id, index) => [index > 0 && ", ", link(id)]);
+  return [links, count > named.length && ` and ${(count - named.length).toLocaleString()} more`];
+}
+
+export function panel({ items: { search, searched, items, total, next }, result: { place, fits }, flagged }) {
+  const [{ record }] = fits;
+  const all = searched === "" ? total : record.input.series;
+  const alarmed = new Set(flagged.alarmed);
+
+  function remark({ id, points, error }) {
+    if (error) return span({ class: "failed" }, "no forecast");
+    if (alarmed.has(id)) return span({ class: "failed" }, "alarm");
+    return span({ class: "hint" }, counted(points, "point"));
+  }
+
+  function item(member, index) {
+    const current = member.id === place.item && "true";
+    const words = [span(member.id), remark(member)];
+    return li(press(words, () => showSeries(member.id), { id: `item-${index}`, "aria-current": current }));
   }
 
   return card(
     "panel",
     searched ? `${total.toLocaleString()} of ${all.toLocaleString()} series` : counted(all, "series", "series"),
+    alarmed.size > 0 && p({ id: "alarmed", class: "notice" }, "Alarms: ", seriesLinks(flagged.alarmed)),
+    flagged.failed.length > 0 &&
+      p({ id: "failed", class: "notice" }, "No forecast: ", seriesLinks(flagged.failed, record.report.panel.failed)),
     entry(search, panelItems.search, { type: "search", "aria-label": "Search the series", placeholder: "Search" }),
     ul({ id: "items" }, items.map(item), next !== null && li(press("Show more", panelItems.more, { class: "link" }))),
     !items.length && hint("No series has that in its id."),
-    press(plan?.edited ? "Download all, without the what-if" : "Download all", downloadPanel),
+    row(
+      press("Download all", () => downloadPanel("csv")),
+      press("Workbook", () => downloadPanel("xlsx"), { "aria-label": "Workbook of all" }),
+    ),
   );
 }

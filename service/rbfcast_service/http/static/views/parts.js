@@ -5,11 +5,19 @@ import { counted } from "../facts/naming.js";
 import { amend } from "../state.js";
 
 const { button, details, div, form, h2, input, label, option, p, progress, section, select, span, summary } = tags;
-const { table, tbody, td, th, thead, tr } = tags;
+const { li, small, table, tbody, td, th, thead, tr, ul } = tags;
 
 const TABLE_ROWS = 25;
+const PHONE_COLUMNS = 3; // On a phone, a wider table has each row's cells side by side under their own labels.
 
 export const hint = (...words) => p({ class: "hint" }, words);
+
+export const notices = (texts, more) =>
+  texts.length > 0 &&
+  ul(
+    { class: "notice", ...more },
+    texts.map((text) => li(text)),
+  );
 
 export const row = (...children) => div({ class: "row" }, children);
 
@@ -30,6 +38,8 @@ export const field = (words, control) => label({ class: "field" }, span(words), 
 export const entry = (value, change, more) => input({ value, oninput: ({ target }) => change(target.value), ...more });
 
 export const count = (value, change, more) => entry(value, change, { type: "number", min: 1, required: true, ...more });
+
+export const decimal = (value, change, more) => entry(value, change, { type: "number", step: "any", ...more });
 
 export const tick = (words, checked, change) =>
   label(
@@ -66,12 +76,13 @@ export function grid(name, headers, rows, more) {
   return div(
     { class: "scroller", role: "region", "aria-label": name, tabindex: 0, ...more },
     table(
+      { class: headers.length > PHONE_COLUMNS && "wide" },
       thead(tr(headers.map((header) => th({ scope: "col" }, header)))),
       tbody(
         rows.map(([first, ...cells]) =>
           tr(
-            th({ scope: "row" }, first),
-            cells.map((cell) => td(cell)),
+            th({ scope: "row", "data-label": headers[0] }, first),
+            cells.map((cell, index) => td({ "data-label": headers[index + 1] }, cell)),
           ),
         ),
       ),
@@ -122,6 +133,7 @@ export function problemAt({ problem }, where, ...remedies) {
       { id: "problem", class: `card problem ${problem.choices.length ? "question" : ""}`, role: "alert", tabindex: -1 },
       h2(problem.title),
       p(problem.text),
+      problem.detail && small(problem.detail),
       remedies.flat().some(Boolean) && row(remedies),
     )
   );

@@ -1,6 +1,7 @@
 // The chosen source: its table, with a role for each column.
 
-import { openChooser, proceed, putAside, setRole } from "../actions/drafting.js";
+import { go } from "../actions/address.js";
+import { openChooser, proceed, setRole } from "../actions/drafting.js";
 import { tags } from "../dom.js";
 import { rolesOf } from "../facts/drafts.js";
 import { counted } from "../facts/naming.js";
@@ -18,7 +19,16 @@ const ROLES = {
   },
   covariate: { words: "Helper", kinds: ["number"], meaning: "Measured alongside, and known only up to now." },
   time: { words: "Time", kinds: ["number", "date", "clock"] },
-  id: { words: "Series id", kinds: ["number", "text"], meaning: "Tells many series apart, to fit them all at once." },
+  id: {
+    words: "Series id",
+    kinds: ["number", "text"],
+    meaning: "Tells many series apart, to fit them all at once. There may be several, such as store and item.",
+  },
+  run: {
+    words: "Run",
+    kinds: ["number", "text"],
+    meaning: "Tells experiments on one system apart, to learn from all.",
+  },
 };
 
 export function preview(state) {
@@ -31,7 +41,7 @@ export function preview(state) {
     row(
       button({ class: "primary" }, "Forecast"),
       source.kind !== "paste" && press("Choose another file", openChooser),
-      press(source.kind === "paste" ? "Edit the numbers" : "Start over", putAside),
+      press(source.kind === "paste" ? "Edit the numbers" : "Start over", () => go({})),
     ),
     options(state),
   );
@@ -67,7 +77,7 @@ function column({ shown, unfolded }, { name, kind, cells }, position, role) {
   const skips = (index) => index > 0 && shown[index] > shown[index - 1] + 1;
   return li(
     { "data-role": role },
-    strong({ title }, title),
+    strong(title),
     pick(role ?? "", choices, (own) => setRole(position, own || null), {
       "aria-label": `Role of ${title}`,
       disabled: unfolded,

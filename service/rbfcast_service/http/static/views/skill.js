@@ -1,14 +1,15 @@
 // The user's own backtest, and its skill at each lead.
 
-import { dropBacktest, runBacktest } from "../actions/backtesting.js";
+import { cancelBacktest, removeBacktest, runBacktest } from "../actions/backtesting.js";
 import { downloadBacktest } from "../actions/downloads.js";
 import { skillFigure } from "../charts/diagnostics.js";
 import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
-import { figure } from "../facts/figures.js";
+import { figure, percent } from "../facts/figures.js";
 import { counted, fileStem } from "../facts/naming.js";
-import { chosenTarget, isPanel, ofTarget } from "../facts/records.js";
+import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
 import { LEVELS } from "../facts/requests.js";
+import { skillOf, withoutSetAside } from "../facts/scores.js";
 import { amend } from "../state.js";
 import {
   bar,
@@ -27,33 +28,25 @@ import {
 
 const { button, div, p, span } = tags;
 
-const percent = (share) => (share === null ? "–" : `${Math.round(share)}%`);
-
-// The share of the best baseline's error that the forecast removes, in percent.
-function skillOf(scores) {
-  const best = Math.min(
-    ...["naive_mae", "seasonal_naive_mae", "seasonal_mean_mae"].map((name) => scores[name] ?? Infinity),
-  );
-  return scores.mae === null || !best || best === Infinity ? null : 100 * (1 - scores.mae / best);
-}
+const percentOfShare = (share) => (share === null || share === undefined ? "–" : `${(100 * share).toFixed(1)}%`);
 
 export function skill(state) {
-  const { backtest, result } = state;
-  if (isPanel(result.fits[0].record)) return null;
+  const { backtest, nextBacktest } = state;
   return foldingCard(state, {
     id: "skill",
     title: "Skill by lead",
     remark: "Replay the past, and score each step ahead",
-    usually: Boolean(backtest) || state.problem?.where === "skill",
+    usually: Boolean(backtest || nextBacktest) || state.problem?.where === "skill",
     content: () => [
       trialForm(state),
       problemAt(state, "skill"),
-      backtest && (backtest.result ? scores(state) : waiting(backtest)),
+      nextBacktest && waiting(nextBacktest),
+      backtest && scores(state),
     ],
   });
 }
 
-function trialForm({ result, controls: { trial }, backtest }) {
+function trialForm({ result, controls: { trial }, backtest, nextBacktest }) {
   const last = backtest?.options ?? {};
   const usual = { horizon: last.horizon ?? result.fits[0].record.report.backtest.horizon, windows: last.windows ?? "" };
   const { horizon, windows, retrain } = { ...usual, retrain: Boolean(last.retrain), ...trial };
@@ -64,7 +57,7 @@ function trialForm({ result, controls: { trial }, backtest }) {
     field("Steps", count(horizon, change("horizon"), { max: 100_000 })),
     field("Cutoffs", count(windows, change("windows"), { max: 1000, required: false, placeholder: "up to 5" })),
     tick("Fit again at each", retrain, change("retrain")),
-    button({ id: "run-backtest", "aria-disabled": String(Boolean(backtest && !backtest.result)) }, "Run the backtest"),
+    button({ id: "run-backtest", "aria-disabled": String(Boolean(nextBacktest)) }, "Run the backtest"),
   );
 }
 
@@ -75,7 +68,7 @@ function waiting({ status, progress }) {
     div(
       { class: "row spread" },
       span({ class: "hint", role: "status" }, stage),
-      press("Cancel the backtest", dropBacktest),
+      press("Cancel the backtest", cancelBacktest),
     ),
   );
 }
@@ -87,7 +80,7 @@ function scores(state) {
     dark,
   } = state;
   const target = chosenTarget(result);
-  const { overall, by_lead: leads } = ofTarget(found, target);
+  const { overall, by_lead: leads, by_series: series, by_key: groups = {} } = ofTarget(found, target);
   const seasonal = found.cutoffs.some((cutoff) => cutoff.periods[target] > 1);
   const headers = ["Lead", "Mean error", "Skill", ...LEVELS.map((level) => `Within ${level}%`)];
   const cellsAt = (index) => {
@@ -96,6 +89,8 @@ function scores(state) {
   };
   return div(
     p({ id: "skill-summary", role: "status" }, conclusion(found, overall)),
+    series && overall.wape !== null && hint(volumeWords(overall, series)),
+    setAsideRemark(found, result),
     result.plan && hint("The inputs took their true values, as if every plan had been kept."),
     chart({
       id: "skill-chart",
@@ -114,8 +109,56 @@ function scores(state) {
         pagedGrid(state, "skill-table", "Scores by lead", headers, leads.length, cellsAt),
       ],
     }),
-    row(press("Download the backtest", downloadBacktest), press("Remove it", dropBacktest)),
+    series && breakdown(state, "series", "series", "id", series),
+    Object.entries(groups).map(([key, parts], index) => breakdown(state, `key-${index}`, key, "key", parts)),
+    row(
+      press("Download the backtest", () => downloadBacktest("csv")),
+      press("Workbook", () => downloadBacktest("xlsx"), { "aria-label": "Workbook of the backtest" }),
+      press("Remove it", removeBacktest),
+    ),
   );
+}
+
+function volumeWords({ wape, bias }, series) {
+  const lean = `${percentOfShare(Math.abs(bias))} too ${bias < 0 ? "low" : "high"}`;
+  const scope = counted(series.length, "series", "series");
+  return `That is over all ${scope}, and ${percentOfShare(wape)} of their volume (WAPE). In sum it was ${lean}.`;
+}
+
+// A backtest scores every value as it was sent, so a few faulty ones can make most of its error.
+function setAsideRemark(found, result) {
+  const { fits, history, place } = result;
+  const target = chosenTarget(result);
+  const [{ record }] = fits;
+  const general = "Values that a fit would set aside as faulty are scored like any other.";
+  if (place.item || (history.whole.positions && record.report.set_aside?.count)) return hint(general);
+  const name = targetsOf(record)[target];
+  const { count: faulty, mae } = withoutSetAside(found, name, history.whole, ofTarget(history.whole, target));
+  const words = `The fit set aside ${faulty.toLocaleString()} of the scored values as faulty, and they count here.`;
+  return (
+    faulty > 0 && p({ id: "scored-aside", class: "notice" }, `${words} Without them, the mean error is ${figure(mae)}.`)
+  );
+}
+
+// A panel's scores by series, or by the values of an id column, with the largest errors first.
+function breakdown(state, id, name, label, parts) {
+  function table() {
+    const sorted = parts.toSorted((first, second) => (second.wape ?? -1) - (first.wape ?? -1));
+    const cellsAt = (index) => {
+      const part = sorted[index];
+      return [
+        part[label],
+        percentOfShare(part.wape),
+        percentOfShare(part.bias),
+        figure(part.mae),
+        percent(skillOf(part)),
+      ];
+    };
+    const headers = [name, "WAPE", "Bias", "Mean error", "Skill"];
+    return pagedGrid(state, `by-${id}-table`, `Scores by ${name}`, headers, sorted.length, cellsAt);
+  }
+
+  return folding(state, { id: `by-${id}`, title: `The scores by ${name}, worst first`, content: table });
 }
 
 function conclusion({ cutoffs, horizon }, overall) {

@@ -3,7 +3,7 @@
 import { choosePasted, openChooser } from "../actions/drafting.js";
 import { FIRST_EXAMPLES, MORE_EXAMPLES, tryExample } from "../actions/examples.js";
 import { tags } from "../dom.js";
-import { offersChoice } from "../facts/drafts.js";
+import { isInBox } from "../facts/drafts.js";
 import { amend } from "../state.js";
 import { options } from "./options.js";
 import { folding, hint, press, row, sending } from "./parts.js";
@@ -13,9 +13,7 @@ import { stored } from "./stored.js";
 const { button, div, h1, p, section, span, strong, textarea } = tags;
 
 export function start(state) {
-  const { source, preview: table } = state.draft;
-  // Pasted text with nothing to choose is mended where it was typed.
-  const chosen = source && (source.kind !== "paste" || offersChoice(table));
+  const chosen = state.draft.source && !isInBox(state.draft);
   return section({ id: "start" }, chosen ? preview(state) : sources(state), stored(state));
 }
 

@@ -40,6 +40,10 @@ function model(record) {
   return li(
     a(link, nameOf(record)),
     span({ class: "hint" }, about(record), record.status !== "succeeded" && span({ class: "chip" }, record.status)),
-    press("Delete", () => deleteModel(record), { class: "small", "aria-label": `Delete ${nameOf(record)}` }),
+    press("Delete", () => deleteModel(record), {
+      id: `delete-${record.id}`,
+      class: "small",
+      "aria-label": `Delete ${nameOf(record)}`,
+    }),
   );
 }

@@ -6,7 +6,7 @@ import { figure, readableTime } from "../facts/figures.js";
 import { counted } from "../facts/naming.js";
 import { withEdit } from "../facts/plans.js";
 import { amend, focusOn, reveal } from "../state.js";
-import { card, count, entry, field, folding, hint, pagedGrid, pick, press, row, sending } from "./parts.js";
+import { card, count, decimal, field, folding, hint, pagedGrid, pick, press, row, sending } from "./parts.js";
 
 const { button, input: numberInput } = tags;
 
@@ -57,7 +57,7 @@ function editForm({ result: { plan }, controls: { edit } }, horizon, apply) {
       "to",
       input.categories
         ? pick(value, categoryChoices(input), change("value"), { "aria-label": "New value" })
-        : entry(value, change("value"), { type: "number", step: "any", required: true, "aria-label": "New value" }),
+        : decimal(value, change("value"), { required: true, "aria-label": "New value" }),
     ),
     field("from step", count(from, change("from"), { max: horizon })),
     field("to step", count(to, change("to"), { min: from, max: horizon })),

@@ -1,0 +1,27 @@
+// Fetching what a model was fitted on, with its readings, as the data of another job.
+
+import { panelData, seriesData } from "../facts/data.js";
+import { get, modelPath } from "../service/api.js";
+import { allItems } from "./listing.js";
+
+const AT_ONCE = 4; // requests
+
+export async function storedSeries(record, signal) {
+  const read = await get(modelPath(record.id, "series"), {}, signal);
+  const steps = read.timestamps && !record.live && record.input.future;
+  const ahead = steps ? (await get("predict", { model: record.id, horizon: steps }, signal)).timestamps : null;
+  return seriesData(record, read, ahead);
+}
+
+// `report` is given the share of the series that have come.
+export async function storedPanel(record, signal, report) {
+  const items = [];
+  for await (const page of allItems(record, signal)) items.push(...page.filter((item) => item.points > 0));
+  const fetchMember = async (item) => [item, await get(modelPath(record.id, "series"), { item: item.id }, signal)];
+  const members = [];
+  while (members.length < items.length) {
+    members.push(...(await Promise.all(items.slice(members.length, members.length + AT_ONCE).map(fetchMember))));
+    report(members.length / items.length);
+  }
+  return panelData(record, members);
+}

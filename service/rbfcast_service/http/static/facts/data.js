@@ -1,0 +1,65 @@
+// A stored series or panel as the data of another job.
+
+import { isHolidays, keysOf } from "./records.js";
+
+// A name for a column that the page adds, which none of the user's has.
+function freeName(wanted, taken) {
+  return taken.includes(wanted) ? freeName(`${wanted}_`, taken) : wanted;
+}
+
+// `read` is an answer of `/series`, and `ahead` are the timestamps of the future that it holds.
+function tableOf(record, read, ahead, unnamed) {
+  const lone = { ...read, name: record.input.column ?? unnamed, role: "target" };
+  const variables = (read.variables ?? [lone]).filter((variable) => !isHolidays(record, variable));
+  const planned = Math.max(...variables.map((variable) => variable.future?.length ?? 0));
+  const steps = read.timestamps ? (ahead?.length ?? 0) : planned;
+  const lists = variables.map(({ name, series, filled, future }) => {
+    const later = Array.from({ length: steps || read.trailing_gaps }, (_, step) => future?.[step] ?? null);
+    const values = series.concat(later);
+    for (const position of filled) values[position - (read.positions?.[0] ?? 0)] = null;
+    return [name ?? unnamed, values];
+  });
+  const named = (role) => lists.filter((_, index) => variables[index].role === role).map(([name]) => name);
+  const roles = { column: named("target"), inputs: named("input"), covariates: named("covariate") };
+  return { lists, roles, timestamps: read.timestamps?.concat(ahead ?? []) };
+}
+
+function readingOptions({ options: { frequency, holidays } }, timestamps) {
+  return { timestamps, frequency: timestamps && frequency, holidays, sentinels: false };
+}
+
+// The number of each row's run.
+function runNumbers(starts, length) {
+  const numbers = Array(length);
+  starts.forEach((start, run) => numbers.fill(run + 1, start, starts[run + 1]));
+  return numbers;
+}
+
+export function seriesData(record, read, ahead) {
+  const { lists, roles, timestamps } = tableOf(record, read, ahead, read.runs && "y");
+  const [[name, values]] = lists;
+  if (!name) return { ...readingOptions(record, timestamps), series: values };
+  const data = { ...readingOptions(record, timestamps), ...roles, series: Object.fromEntries(lists) };
+  if (!read.runs) return data;
+  const column = freeName("run", Object.keys(data.series));
+  return { ...data, run_column: column, series: { ...data.series, [column]: runNumbers(read.runs, values.length) } };
+}
+
+// `members` are pairs of an item and its answer of `/series`.
+export function panelData(record, members) {
+  const keys = keysOf(record);
+  const tables = members.map(([, read]) => tableOf(record, read, null, freeName("y", keys)));
+  const [{ lists, roles, timestamps }] = tables;
+  const keyColumn = (key) => members.flatMap(([item], index) => tables[index].lists[0][1].map(() => item.keys[key]));
+  const columns = [
+    ...keys.map((key) => [key, keyColumn(key)]),
+    ...lists.map(([name], index) => [name, tables.flatMap((table) => table.lists[index][1])]),
+  ];
+  return {
+    ...readingOptions(record, timestamps && tables.flatMap((table) => table.timestamps)),
+    ...roles,
+    id_column: keys,
+    absent: timestamps && record.input.reading.absent,
+    series: Object.fromEntries(columns),
+  };
+}
