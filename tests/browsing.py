@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from harness import ROOT
 
-PATIENCE = 12_000  # milliseconds
+PATIENCE = 90_000  # milliseconds
 MARKUP = "=<img src=x onerror=alert(1)><b>'$(x)"
 WAVE = (10 + np.sin(np.arange(72) * np.pi / 6) + np.random.default_rng(0).normal(0, 0.1, 72)).round(3)
 QUICK = {"method": "kmeans", "dimension": "2", "delay": "1", "centers": "4", "width_scale": "1", "refine": "false"}

@@ -145,18 +145,18 @@ def test_a_limit_has_its_chance_and_the_reasons_add_up_to_the_forecast(tab, serv
 
 def test_runs_are_drawn_apart_smoothed_measured_and_stay_runs_in_a_comparison(tab, service):
     runs = [
-        pd.DataFrame({"trial": name, "x": logistic(50, start=start)}) for name, start in {"a": 0.1, "b": 0.23}.items()
+        pd.DataFrame({"trial": name, "x": logistic(100, start=start)}) for name, start in {"a": 0.1, "b": 0.23}.items()
     ]
-    tab.set(**QUICK | {"dimension": "1", "centers": "10", "horizon": "3"})
+    tab.set(**QUICK | {"dimension": "1", "centers": "12", "horizon": "3"})
     tab.upload("runs.csv", pd.concat(runs).to_csv(index=False).encode())
     tab.labelled("Role of trial").select_option(label="Run")
     tab.press("Forecast")
     model = tab.shown()
-    assert model["input"]["runs"] == 2 and tab.trace("history")["y"].index(None) == 50
+    assert model["input"]["runs"] == 2 and tab.trace("history")["y"].index(None) == 100
     tab.unfold("dynamics")
     tab.labelled("Draw the history without its noise").press("Space")
     smoothed = service.http.get(f"/models/{model['id']}/series", params={"smoothed": True}).json()["smoothed"]
-    assert tab.trace("smoothed")["y"] == [*smoothed[:50], None, *smoothed[50:]]
+    assert tab.trace("smoothed")["y"] == [*smoothed[:100], None, *smoothed[100:]]
     assert tab.downloaded("Download it without its noise")[1]["smoothed"].tolist() == smoothed
     tab.press("Measure the invariants")
     found = service.http.get(f"/models/{model['id']}/dynamics").json()

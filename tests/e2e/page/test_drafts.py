@@ -132,7 +132,7 @@ def test_columns_get_their_roles_and_another_is_forecast_from_the_result(tab):
     expect(tab.labelled("Role of visitors")).to_have_value("target")
 
 
-def test_the_roles_on_show_are_sent_whatever_the_horizon(tab, service):
+def test_the_roles_on_show_are_sent_whatever_the_horizon(tab):
     planned = table(valve=np.arange(len(WAVE)) // 5 % 3, level=[*WAVE[:42], *[None] * 30])
     tab.upload("plant.csv", planned)
     expect(tab.labelled("Role of valve")).to_have_value("input")
@@ -143,16 +143,16 @@ def test_the_roles_on_show_are_sent_whatever_the_horizon(tab, service):
     assert (model["input"]["future"], len(tab.trace("plan")["y"])) == (30, 12)
 
 
-def test_an_answer_goes_with_what_is_in_the_box(tab, service):
+def test_an_answer_goes_with_what_is_in_the_box(tab):
     def lines(count):
-        return "\n".join(f"01/02/{2000 + year},{value}" for year, value in enumerate(WAVE[:count]))
+        return "\n".join(f"{value:.3f}".replace(".", ",") for value in WAVE[:count])
 
     tab.set(**QUICK)
     tab.labelled("Numbers").fill(lines(30))
     tab.press("Forecast")
-    expect(tab["#problem"]).to_contain_text("Which comes first")
+    expect(tab["#problem"]).to_contain_text("How are the numbers written")
     tab.labelled("Numbers").fill(lines(40))
-    tab.press("Day first: 2000-02-01")
+    tab.press(re.compile("^Decimal comma"))
     assert tab.trace("history")["y"] == WAVE[:40].tolist()
 
 
@@ -197,10 +197,23 @@ def test_a_bad_option_is_named_in_plain_words_and_the_file_is_not_blamed(tab):
     expect(tab["#problem"]).to_contain_text(re.compile("An option cannot be used.*give frequency too"))
 
 
-def test_a_short_series_in_one_row_is_a_series(tab):
-    tab.set(**QUICK | {"centers": "2"})
+def test_a_table_of_several_series_may_be_answered_as_runs(tab):
+    runs = [pd.DataFrame({"trial": name, "t": range(36), "y": WAVE[:36] + shift}) for shift, name in enumerate("ab")]
+    tab.set(**QUICK)
+    tab.upload("trials.csv", pd.concat(runs).to_csv(index=False).encode())
+    tab.press("Forecast")
+    tab.press("Learn one system from them, as runs")
+    assert tab.shown()["input"]["runs"] == 2
+
+
+def test_a_short_series_in_one_row_is_counted_and_not_taken_for_columns(tab):
+    tab.set(**QUICK)
     tab.paste(WAVE[:12])
-    assert tab.trace("history")["y"] == WAVE[:12].tolist()
+    expect(tab["#problem"]).to_contain_text("has 12 values; a fit needs at least 20")
+    expect(tab["#problem button"]).to_have_text(["Try again"])
+    tab.labelled("Numbers").fill("\n".join(f"{2000 + year} {value}" for year, value in enumerate(WAVE[:24])))
+    tab.press("Try again")
+    assert tab.trace("history")["y"] == WAVE[:24].tolist()
 
 
 def test_several_id_columns_and_absent_rows_are_chosen_in_the_table(tab):

@@ -156,8 +156,9 @@ async function itemOf(record, wanted) {
 
 async function memberOf(record, item, signal) {
   const among = ({ items }) => items.find((member) => member.id === item);
-  const listed = !record.live && among(state.items); // Readings may have changed it since the list came.
-  return listed || among(await get(modelPath(record.id, "items"), { search: item }, signal));
+  const listed = among(state.items);
+  if (listed && !record.live) return listed; // Otherwise readings may have changed it since the list came.
+  return among(await get(modelPath(record.id, "items"), { search: item }, signal)) ?? listed;
 }
 
 async function forecastsOf([record, rival], place, history, signal) {

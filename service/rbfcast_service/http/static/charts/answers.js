@@ -12,7 +12,7 @@ const REASON_COLORS = ["#ce660e", "#168260", "#9467bd", "#d1495b", "#17a2b8", "#
 const placesOf = (target, timestamps) => timestamps ?? counting(target.forecast.length, 1);
 
 function layoutOf(places, palette, yaxis) {
-  const ticks = places.length < FEW_STEPS && { tickvals: places };
+  const ticks = places.length < FEW_STEPS && { tickvals: places, ticklabeloverflow: "allow" };
   return { hovermode: "x unified", xaxis: axis(palette, ticks), yaxis: axis(palette, yaxis) };
 }
 

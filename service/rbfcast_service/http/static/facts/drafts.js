@@ -24,8 +24,10 @@ function isSameSource({ source: last, awaited }, source) {
 
 // What a draft hands on to a source: all that is on show, except what was set for other data, which is `leftOut`.
 export function inherited(draft, source) {
-  const { options, roles, confirmed, typed } = draft;
-  if (isSameSource(draft, source)) return { options, roles, confirmed };
+  const { options, preview, confirmed, typed } = draft;
+  if (isSameSource(draft, source)) return { options, roles: draft.roles, confirmed };
+  const hasTarget = offersChoice(preview) && rolesOf(draft).includes("target");
+  const roles = hasTarget ? byReference(preview, rolesOf(draft)) : null;
   const outdated = [...DATA_OPTIONS, ...FILE_OPTIONS, ...ROLE_OPTIONS].filter((name) => !typed.includes(name));
   const isInTable = (name) => roles && ROLE_OPTIONS.includes(name);
   const leftOut = givenOptions(options).filter(([name]) => outdated.includes(name) && !isInTable(name));

@@ -31,7 +31,7 @@ export function dynamics(state) {
     content: () => [
       row(
         tick("Draw the history without its noise", Boolean((updating ?? result.place).smoothed), smooth),
-        press("Download it", downloadSmoothed, { "aria-label": "Download it without its noise" }),
+        press("Download it without its noise", downloadSmoothed),
         press("Measure the invariants", measureInvariants, { "aria-disabled": String(measuring) }),
       ),
       isCut && hint(`It is drawn for ${counted(mostSmoothed(result.feed), "step")} at a time. Zoom in to see others.`),
@@ -51,7 +51,7 @@ function measures({ lyapunov_spectrum: spectrum, kaplan_yorke_dimension: dimensi
     dt("Lyapunov exponents"),
     spectrum
       ? dd(strong(exponents), " per step. A clearly positive one means chaos: errors grow at that rate.")
-      : dd("None, since the model is stochastic or driven by inputs."),
+      : dd("None could be measured. That takes a deterministic model with no inputs."),
     dt("Kaplan-Yorke dimension"),
     dimension === null ? dd("The exponents do not settle it.") : dd(strong(figure(dimension, 3))),
     dt("Nonlinearity"),

@@ -57,7 +57,7 @@ function outage({ outage: down, job, removals }) {
 
 // Unless a problem says the same.
 function outdated({ outdated: cause, problem: shown }) {
-  if (!cause || cause.code === shown?.code) return null;
+  if (!cause || (cause.code === shown?.code && shown.where === "page")) return null;
   const remedy = cause.code === "unauthorized" && press("Enter the key", retry, { class: "link" });
   return div({ id: "outdated", role: "alert" }, `What is shown may be out of date. ${cause.text} `, remedy);
 }

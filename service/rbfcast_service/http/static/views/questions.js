@@ -7,7 +7,15 @@ import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
 import { figure, percent, readableTime } from "../facts/figures.js";
 import { counted, fileStem } from "../facts/naming.js";
-import { asPercent, asShare, groupingsOf, hasQuestions, QUESTIONS, shownPart } from "../facts/questions.js";
+import {
+  asPercent,
+  asShare,
+  groupingsOf,
+  hasQuestions,
+  QUESTIONS,
+  questionsOf,
+  shownPart,
+} from "../facts/questions.js";
 import { chosenTarget, ofTarget } from "../facts/records.js";
 import { horizonOf } from "../facts/requests.js";
 import { explained } from "../facts/wording.js";
@@ -38,7 +46,7 @@ export function questions(state) {
   return foldingCard(state, {
     id: "questions",
     title: "Totals, limits and reasons",
-    remark: "Sum it up, find a limit's chance, or see what drives it",
+    remark: "Sums, the chance of a limit, and what drives it",
     usually: Boolean(answer),
     content: () => [questionForm(state), answer && answerView(state), !answer?.error && downloads(state.result)],
   });
@@ -104,13 +112,14 @@ function answerView(state) {
   }
 
   const title = titleOf(place, part);
+  const isDrawnAbove = result.history && Object.keys(questionsOf(place)).every((name) => name === "explain");
   const table = () => numbers(state, "answer-table", title, part.timestamps, [["Forecast", target]]);
   return div(
     { id: "answer" },
-    div({ class: "row spread" }, h3(title), groupPicker(answer.found, part)),
+    !isDrawnAbove && div({ class: "row spread" }, h3(title), groupPicker(answer.found, part)),
     notices(unsaidWarnings(result, part)),
     target.quantiles && hint(quantileWords(target.quantiles[0], place)),
-    pictured("answer", title, 280, answerFigure),
+    !isDrawnAbove && pictured("answer", title, 280, answerFigure),
     target.crossing && [
       h3("The limit"),
       p({ id: "crossing", role: "status" }, crossingWords(target.crossing, place)),
@@ -160,7 +169,7 @@ function crossingWords({ above, below, chance, first }, { total }) {
 // Of a panel, the files have every series or every group.
 function downloads({ place }) {
   const everySeries = Boolean(place.item) && !place.by;
-  const groups = place.by && place.by !== "all" ? "Every group" : "These numbers";
+  const groups = place.by && place.by !== "all" ? "Every group" : "Download";
   return div(
     { class: "row downloads", role: "group", "aria-label": "Download the answer" },
     `${everySeries ? "Every series" : groups}:`,
