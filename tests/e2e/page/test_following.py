@@ -6,7 +6,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from browsing import QUICK, another, named, observe
+from browsing import MARKUP, QUICK, another, named, observe
 
 
 @pytest.mark.long(15)
@@ -157,6 +157,38 @@ def test_the_page_goes_on_to_a_refit_that_deletes_its_model(tab, service, yearly
     expect(tab["#curl"]).to_contain_text(f"model={refit['id']}&horizon=3")
     expect(tab.labelled("New readings")).to_have_value("0.5")
     expect(tab["#problem"]).to_have_count(0)
+
+
+def test_all_alarms_are_in_one_view_and_lead_to_their_readings_across_a_refit(tab, service, yearly):
+    first, second = service.fit(yearly | {"keep": 1}), service.fit(yearly | {"name": MARKUP})
+    observe(service, first, [0.0, 90])
+    refit = refitted(service, first)
+    tab["header a:text('Alarms')"].press("Enter")
+    expect(tab["#alarms-title"]).to_be_focused()
+    expect(tab["#all-alarms-table tbody th"].first).to_have_text(first["name"])
+    observe(service, second, 90)
+    tab.come_back()
+    expect(tab["#all-alarms-table tbody th"].first).to_have_text(MARKUP)
+    tab.check()
+    service.sql("UPDATE events SET raised_at = datetime('now', '-2 hours') WHERE owner = ?", second["id"])
+    tab.page.get_by_label("Period").select_option(label="the last hour")
+    expect(tab["#all-alarms-table tbody th"].first).to_have_text(first["name"])
+    tab.press(f"Show the alarm of {first['name']} at 1961-01-01")
+    expect(tab["#forecast-chart"]).to_be_focused()
+    assert (tab.shown()["id"], tab.trace("history")["y"][61]) == (refit["id"], 90)
+
+
+def test_the_accuracy_on_the_readings_follows_them(tab, service, yearly):
+    model = service.fit(yearly)
+    observe(service, model, [0.0, -0.3])
+    tab.open(model)
+    tab.unfold("accuracy")
+    expect(tab["#accuracy-summary"]).to_contain_text("Over 2 readings")
+    observe(service, model, -0.5)
+    tab.come_back()
+    periods = service.http.get(f"/models/{model['id']}/accuracy").json()["periods"]
+    tab.when(f"traces.forecast.y.at(-1) === {periods[-1]['mae']}", "accuracy")
+    expect(tab["#accuracy-summary"]).to_contain_text("Over 3 readings")
 
 
 def test_the_list_follows_a_fit_to_its_end_and_keeps_the_focus(tab, service, tiny):

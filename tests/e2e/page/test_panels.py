@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import MARKUP, WAVE, sales
+from browsing import MARKUP, WAVE, observe, sales
 
 
 def test_a_panels_series_are_searched_shown_fed_and_downloaded(tab):
@@ -23,6 +23,10 @@ def test_a_panels_series_are_searched_shown_fed_and_downloaded(tab):
     tab.when(f"traces.forecast.y[0] === {answer['forecast'][0]}")
     assert tab.downloaded()[1]["forecast"].tolist() == answer["forecast"]
     assert len(tab.downloaded("Download all")[1]) == 12 * len(answer["forecast"])
+    tab.unfold("skill")
+    tab.labelled("Cutoffs").fill("1")
+    tab.press("Run the backtest")
+    expect(tab["#skill"]).to_contain_text("over all 12 series")
     tab.unfold("live")
     tab.labelled("New readings").fill("unique_id,sales\nGhent,9000")
     tab.press("Add the readings")
@@ -36,10 +40,9 @@ def test_a_panels_series_are_searched_shown_fed_and_downloaded(tab):
     expect(tab["#taken"]).to_contain_text("with 1 alarm in Bergen")
     expect(tab["#items button"]).to_have_text(["Bergenalarm", "Ghentalarm", "Jena112 points"])
     expect(tab["#other-alarms"]).to_contain_text("Bergen, Ghent")
-    tab.unfold("skill")
-    tab.labelled("Cutoffs").fill("1")
-    tab.press("Run the backtest")
-    expect(tab["#skill"]).to_contain_text("over all 12 series")
+    observe(tab.server, model, {"unique_id": ["Cork"], "sales": [9000]})
+    tab.come_back()
+    expect(tab["#alarmed"]).to_have_text("Alarms: Cork, Bergen, Ghent")
 
 
 def test_a_table_of_many_series_becomes_a_panel_with_plans_and_a_series_that_fails(tab):

@@ -34,10 +34,13 @@ export const BLANK_CONTROLS = {
 export const BLANK_LIST = { search: "", searched: null, items: [], next: null, total: null };
 
 // The ids of a panel's series that need a look.
-export const BLANK_FLAGGED = { alarmed: [], failed: [] };
+export const BLANK_FLAGGED = { alarmed: [], failed: [], after: 0 };
+
+// Those of all models that were raised in so many hours, or at any time with 0. `items` is null until they have come.
+export const BLANK_ALARMS = { hours: 168, items: null, after: 0 };
 
 export const state = {
-  screen: "start", // or "running", "result", or "unopened" for an address that cannot be shown just now
+  screen: "start", // or "running", "result", "alarms", or "unopened" for an address that cannot be shown just now
   problem: null, // {code, title, text, detail, choices, where}
   outage: false,
   outdated: null, // why the page could not follow the service, in the form of a problem
@@ -60,8 +63,12 @@ export const state = {
   backtest: null, // the one that has succeeded
   nextBacktest: null, // the one that is under way
   invariants: null,
+  accuracy: null, // on the readings
   flagged: BLANK_FLAGGED,
   items: BLANK_LIST, // a panel's series
+
+  alarms: BLANK_ALARMS,
+  sought: null, // the alarm whose model is being opened
 
   stored: { ...BLANK_LIST, search: sessionStorage.getItem("search") ?? "" },
   visited: null, // the stored model that was opened from the list

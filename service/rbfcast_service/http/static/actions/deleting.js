@@ -5,7 +5,8 @@ import { call, modelPath } from "../service/api.js";
 import { amend, state } from "../state.js";
 import { go } from "./address.js";
 import { removeBacktests } from "./backtesting.js";
-import { recordOrNull, tabs } from "./following.js";
+import { tabs } from "./following.js";
+import { recordOrNull } from "./records.js";
 import { action, oneAtATime } from "./running.js";
 
 // What goes with a model beside the series that it was fitted on.

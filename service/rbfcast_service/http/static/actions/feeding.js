@@ -1,11 +1,9 @@
 // New readings for the shown model, and its refit.
 
-import { alarmedIn } from "../facts/alarms.js";
 import { nameOf } from "../facts/naming.js";
 import { modelPath, post, Problem } from "../service/api.js";
 import { newKey } from "../service/jobs.js";
 import { amend, state, update } from "../state.js";
-import { flagAlarmed } from "./flagging.js";
 import { refreshResult } from "./following.js";
 import { fitFromResult } from "./refitting.js";
 import { action, modelScope, oneAtATime, placeScope } from "./running.js";
@@ -27,7 +25,6 @@ export const sendReadings = action(
       throw new Problem({ detail: "each line should hold one number, alone or after its time" });
     });
     amend("controls", { taken, detail: null, range: null, ...(body === state.controls.readings && { readings: "" }) });
-    if (taken.items) flagAlarmed(alarmedIn(taken));
     await refreshResult(placeScope.signal);
   }),
   "live",

@@ -1,10 +1,13 @@
 // Which of a panel's series need a look: those with alarms, and those with no forecast.
 
 import { amend, state } from "../state.js";
+import { newestAlarms } from "./alarms.js";
 import { allItems } from "./listing.js";
-import { action, modelScope } from "./running.js";
+import { action, modelScope, Scope } from "./running.js";
 
 const MOST_FAILURES = 50;
+
+const scope = new Scope();
 
 // The fit only counts them, so the series are looked through until they are found.
 export const findFailures = action("The series cannot be listed", async () => {
@@ -19,5 +22,11 @@ export const findFailures = action("The series cannot be listed", async () => {
   }
 });
 
-// The latest come first.
-export const flagAlarmed = (ids) => amend("flagged", { alarmed: [...new Set([...ids, ...state.flagged.alarmed])] });
+// The series whose readings have raised alarms, here or elsewhere, with the latest first.
+export async function refreshAlarmed() {
+  const { feed, place } = state.result;
+  if (!place.item || !feed.live) return;
+  const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+  const { items, after } = await newestAlarms({ model: feed.id }, state.flagged.after, signal);
+  amend("flagged", { alarmed: [...new Set(items.map((alarm) => alarm.item))], after });
+}

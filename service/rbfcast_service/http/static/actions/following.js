@@ -3,18 +3,21 @@
 import { nameOf } from "../facts/naming.js";
 import { feedMark, hasReadings } from "../facts/records.js";
 import { explained } from "../facts/wording.js";
-import { get, modelPath, Problem } from "../service/api.js";
-import { POLL_MILLISECONDS } from "../service/jobs.js";
+import { Problem } from "../service/api.js";
 import { amend, state, update } from "../state.js";
+import { refreshAccuracy } from "./accuracy.js";
 import { go } from "./address.js";
+import { refreshAlarms } from "./alarms.js";
+import { refreshAlarmed } from "./flagging.js";
 import { panelItems, storedModels } from "./listing.js";
 import { reopen } from "./opening.js";
+import { recordOrNull } from "./records.js";
 import { placeScope, tell } from "./running.js";
 import { refreshDetail } from "./zooming.js";
 
 const CHECK_MILLISECONDS = 3000;
 
-const CHECKS = { start: () => storedModels.keepUp(), result: checkResult };
+const CHECKS = { start: () => storedModels.keepUp(), result: checkResult, alarms: refreshAlarms };
 
 // Other tabs hear of a deletion at once, even while they are hidden.
 export const tabs = new BroadcastChannel("rbfcast");
@@ -49,16 +52,11 @@ async function check() {
 export async function refreshResult(signal) {
   await Promise.all([reopen(signal), state.result.place.item && panelItems.keepUp()]);
   signal.throwIfAborted();
-  await refreshDetail();
+  await refreshExtras();
 }
 
-// The record of an id or a name, or null if there is none.
-export function recordOrNull(reference, signal) {
-  return get(modelPath(reference), {}, signal, { patience: POLL_MILLISECONDS }).catch((error) => {
-    if (error.status !== 404) throw error;
-    return null;
-  });
-}
+// What is fetched after a result, since it is not needed to draw that.
+export const refreshExtras = () => Promise.all([refreshDetail(), refreshAlarmed(), refreshAccuracy()]);
 
 async function checkResult(signal) {
   const { place, fits, feed } = state.result;

@@ -3,21 +3,25 @@
 import { placeOf } from "../facts/queries.js";
 import { remove } from "../service/jobs.js";
 import { allowAsking } from "../service/key.js";
-import { BLANK_DRAFT, state, update } from "../state.js";
+import { BLANK_ALARMS, BLANK_DRAFT, state, update } from "../state.js";
 import { DRAFT_PLACE, go, mark } from "./address.js";
+import { refreshAlarms, zoomToSoughtAlarm } from "./alarms.js";
 import { findBacktest } from "./backtesting.js";
 import { findRivals } from "./comparing.js";
 import { putAside } from "./drafting.js";
 import { continueExample } from "./examples.js";
 import { findFailures } from "./flagging.js";
+import { refreshExtras } from "./following.js";
 import { storedModels } from "./listing.js";
 import { leaveResult, open } from "./opening.js";
 import { originOf } from "./revising.js";
-import { placeScope, tell } from "./running.js";
-import { refreshDetail } from "./zooming.js";
+import { action, placeScope, tell } from "./running.js";
+
+const MOST_HOURS = 1e6; // Much more would reach back beyond the calendar.
 
 export async function follow() {
   const [place, signal, before] = [placeOf(location.hash), placeScope.renew(), state.result];
+  if (place.view === "alarms") return showAlarms(place, signal);
   if (!place.model) return showStart(place);
   try {
     await open(place, signal);
@@ -27,7 +31,8 @@ export async function follow() {
     }
     if (before?.fits[0].diagnostics !== state.result.fits[0].diagnostics) findRivals();
     continueExample();
-    if (before && before.history?.whole !== state.result.history?.whole) await refreshDetail();
+    zoomToSoughtAlarm();
+    if (before?.history?.whole !== state.result.history?.whole || !before) fetchExtras();
   } catch (error) {
     if (signal.aborted) return;
     fallBack(place, error);
@@ -40,6 +45,17 @@ export function retry() {
   update({ problem: null, outdated: null });
   follow();
 }
+
+const fetchExtras = action("Not all of this model can be shown", refreshExtras);
+
+const showAlarms = action("The alarms cannot be listed", (place, signal) => {
+  const hours =
+    place.hours && Number(place.hours) >= 0 ? Math.min(Number(place.hours), MOST_HOURS) : BLANK_ALARMS.hours;
+  const focus = state.screen === "alarms" ? undefined : "alarms-title";
+  leaveResult();
+  update({ screen: "alarms", job: null, problem: null, alarms: { ...BLANK_ALARMS, hours } }, { focus });
+  return refreshAlarms(signal);
+});
 
 function showStart(place) {
   if (!place.draft && state.draft.source) putAside();

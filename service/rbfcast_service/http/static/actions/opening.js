@@ -35,7 +35,7 @@ const predict = ({ query, json }, signal) =>
 export function leaveResult() {
   modelScope.renew();
   update({ result: null, updating: null, outdated: null, controls: BLANK_CONTROLS, items: BLANK_LIST });
-  update({ rivals: [], backtest: null, nextBacktest: null, invariants: null, flagged: BLANK_FLAGGED });
+  update({ rivals: [], backtest: null, nextBacktest: null, invariants: null, accuracy: null, flagged: BLANK_FLAGGED });
 }
 
 export async function open(wanted, signal) {

@@ -93,3 +93,20 @@ export function skillFigure(leads, seasonal, palette) {
     },
   };
 }
+
+export function accuracyFigure({ periods, backtest }, palette) {
+  const places = periods.map(({ timestamp, start }) => timestamp ?? start + 1);
+  const trace = (name, errorOf, style) => line(places, periods.map(errorOf), name, style, { mode: "lines+markers" });
+  return {
+    traces: [
+      trace("forecast", (period) => period.mae, { color: palette.hue(0), width: 2.5 }),
+      trace("naive", (period) => period.naive_mae, { color: palette.grey, width: 1.5 }),
+      { ...trace("backtest", () => backtest.mae, { color: palette.hue(1), dash: "dash" }), marker: { size: 3 } },
+    ],
+    layout: {
+      hovermode: "x",
+      xaxis: axis(palette),
+      yaxis: axis(palette, { title: { text: "mean error" }, rangemode: "tozero" }),
+    },
+  };
+}

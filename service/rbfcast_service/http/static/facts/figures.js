@@ -35,5 +35,8 @@ export const percent = (percentage) => (percentage === null ? "–" : `${Math.ro
 
 export const readableTime = (timestamp) => timestamp.replace(/T(\d\d:\d\d)(:00(?!\.))?/, " $1");
 
+// Of an instant, on the user's own clock.
+export const localTime = (instant) => new Date(instant).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 export const pointName = (timestamp, position) =>
   timestamp ? readableTime(timestamp) : `Point ${(position + 1).toLocaleString()}`;

@@ -1,5 +1,6 @@
 // What things are called: in the page, in its tab and on disk.
 
+import { localTime } from "./figures.js";
 import { chosenTarget, isPanel, targetsOf } from "./records.js";
 
 export const METHODS = {
@@ -31,7 +32,6 @@ export function pastedName(text) {
 }
 
 export function about(record) {
-  const time = new Date(record.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const parts = [
     shortened(targetsOf(record).filter(Boolean).join(", "), 40),
     isPanel(record) && counted(record.input.series, "series", "series"),
@@ -39,7 +39,7 @@ export function about(record) {
     counted(record.live?.points ?? record.input.points, "point"),
     METHODS[record.options.method],
     record.live && (record.replaced_by ? "replaced" : record.live.stale ? "live, stale" : "live"),
-    time,
+    localTime(record.created_at),
     shortId(record),
   ];
   return parts.filter(Boolean).join(" · ");
@@ -55,6 +55,7 @@ export function labelsOf(records) {
 export function tabTitle({ screen, job, result }) {
   if (screen === "running")
     return `${job.fraction ? `${Math.round(100 * job.fraction)}% · ` : ""}${job.name} · rbfcast`;
+  if (screen === "alarms") return "Alarms · rbfcast";
   if (screen !== "result") return "rbfcast";
   const { place, fits } = result;
   const [{ record }] = fits;

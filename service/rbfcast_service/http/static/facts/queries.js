@@ -11,7 +11,8 @@ export function withQuery(path, query = {}) {
 
 // A place is all that a result's numbers depend on, so its address reopens them.
 const PLACE = [
-  ...["draft", "model", "item", "compare", "horizon", "paths", "smoothed", "target", "alarms"],
+  ...["draft", "view", "hours"],
+  ...["model", "item", "compare", "horizon", "paths", "smoothed", "target", "alarms"],
   ...[...QUESTIONS, "group"],
 ];
 

@@ -27,7 +27,7 @@ const SENTENCES = {
   server_busy: "The service is busy. Try again in a while.",
   internal_error: "Something went wrong in the service. Whoever runs it will find the details in its log.",
   unauthorized: "This service needs its API key.",
-  insufficient_scope: "Your API key does not allow this.",
+  insufficient_scope: "Your API key does not allow this. Open the page in a new tab to enter another.",
 };
 
 // These say what to do on this page. The message follows in small print, since it names the row or the column.

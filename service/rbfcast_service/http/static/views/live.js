@@ -10,6 +10,8 @@ import { counted } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
 import { hasReadings, isHolidays, keysOf } from "../facts/records.js";
 import { amend } from "../state.js";
+import { accuracy } from "./accuracy.js";
+import { SCORE_HINT } from "./alarms.js";
 import { seriesLinks } from "./panel.js";
 import { foldingCard, hint, pagedGrid, press, problemAt, row, sending } from "./parts.js";
 
@@ -38,6 +40,7 @@ export function live(state) {
           " has the alarms that led to it.",
         ),
       div({ class: "columns" }, readingsForm(state), alarms(state)),
+      accuracy(state),
     ],
   });
 }
@@ -118,7 +121,7 @@ function alarms(state) {
     others.length > 0 && p({ id: "other-alarms" }, "Other series have alarms: ", seriesLinks(others), "."),
     anomalies.length > 0 && [
       pagedGrid(state, "alarm-table", "Alarms, newest first", ["From", "Readings", "Score"], anomalies.length, cellsAt),
-      hint("A score of 6 comes by chance once in a million readings, and each point more is ten times rarer."),
+      hint(SCORE_HINT),
     ],
   );
 }

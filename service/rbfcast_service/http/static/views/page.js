@@ -4,13 +4,14 @@ import { answer, proceed } from "../actions/drafting.js";
 import { cancel, retry, startAfresh } from "../actions/navigation.js";
 import { switchTheme } from "../actions/theme.js";
 import { tags } from "../dom.js";
+import { allAlarms } from "./alarms.js";
 import { bar, press, problemAt } from "./parts.js";
 import { result } from "./result.js";
 import { start } from "./start.js";
 
 const { a, div, h1, header, img, main, nav, section, span } = tags;
 
-const SCREENS = { start, running, result, unopened: () => null };
+const SCREENS = { start, running, result, alarms: allAlarms, unopened: () => null };
 
 export const page = (state) => [
   top(state),
@@ -32,6 +33,7 @@ function top({ dark }) {
     ),
     nav(
       a({ href: "#", onclick }, "New forecast"),
+      a({ href: "#view=alarms" }, "Alarms"),
       a({ href: "docs" }, "API"),
       press(span({ class: "half-moon" }), switchTheme, {
         class: "bare",
