@@ -193,13 +193,14 @@ def test_the_accuracy_on_the_readings_follows_them(tab, service, yearly):
 
 def test_the_list_follows_a_fit_to_its_end_and_keeps_the_focus(tab, service, tiny):
     model = service.fit(tiny | {"name": "ending"})
-    service.sql("UPDATE models SET status = 'running' WHERE id = ?", model["id"])
+    earlier = {"items": [model | {"status": "running"}], "next": None}  # A real fit would end too soon, or cost much.
+    tab.page.route("**/models?*", lambda route: route.fulfill(json=earlier))
     tab.come_back()
     row = tab[f"li:has(#model-{model['id']})"]
     expect(row).to_contain_text("running")
     row.get_by_role("link").focus()
-    service.sql("UPDATE models SET status = 'succeeded' WHERE id = ?", model["id"])
     service.fit(tiny)  # It moves the row down.
+    tab.page.unroute("**/models?*")
     tab.come_back()
     expect(tab["#models li"].nth(1)).to_contain_text("ending")
     expect(row).not_to_contain_text("running")
