@@ -93,6 +93,7 @@ class PredictQuery(Waiting):
         default=[], description="Of a model with many series: their sums by these id columns, or `all`."
     )
     explain: bool = Field(default=False, description="Also give components that add up to the forecast.")
+    hold_inputs: bool = Field(default=False, description="Where an input's plan ends too soon, keep its last value.")
 
     @cached_property
     def questions(self) -> Questions:
@@ -212,6 +213,7 @@ class Progress(BaseModel):
 class Live(BaseModel):
     points: int = Field(description="The length of the series with its observations.")
     stale: bool = Field(description="Whether live errors have outgrown the backtest's for some time.")
+    revision: int = Field(default=0, description="Rises whenever readings are added, corrected or taken back.")
 
 
 class ModelRecord(BaseModel):
