@@ -1,4 +1,4 @@
-"""Chaotic series with a start that is unlike the rest, or with lost readings."""
+"""Chaotic series with a start that is unlike the rest, with lost readings, or that look noisy and are not."""
 
 import numpy as np
 
@@ -30,6 +30,16 @@ def test_a_true_warm_up_is_left_out_for_as_long_as_it_lasts():
     clean = generators.logistic(520)
     model = rbfcast.fit(clean[:500] + 5 * np.exp(-np.arange(500) / 10))
     np.testing.assert_allclose(model.predict(5).forecast, clean[500:505], atol=1e-3)
+
+
+def test_a_clean_map_that_small_networks_cannot_follow_is_not_taken_for_noisy():
+    states = [0.1 + 0.1j]
+    while len(states) < 1800:  # Ikeda's map
+        states.append(1 + 0.9 * states[-1] * np.exp(0.4j - 6j / (1 + abs(states[-1]) ** 2)))
+    values = np.real(states[100:])
+    model = rbfcast.fit(values[:1500])
+    errors = [model.predict(2, series=values[:end]).forecast - values[end : end + 2] for end in range(1500, 1690, 10)]
+    assert np.median(np.abs(errors)) < 0.02 * values.std()
 
 
 def test_lost_readings_cost_a_denoising_network_little():

@@ -195,7 +195,7 @@ def _future_inputs(table: Table, timing: Timing, targets: list[int], horizon: in
                 reaches[column] = len(np.trim_zeros(filled[end:], "b"))
     rows = max(reaches.values(), default=0)
     longest_gap = int(np.diff(seen).max(initial=1)) - 1
-    is_plan = rows == horizon if horizon else (rows >= _LEAST_FUTURE and rows > longest_gap)
+    is_plan = rows == horizon or (rows >= max(_LEAST_FUTURE, horizon or 0) and rows > longest_gap)
     if not is_plan:
         return [], 0
     return [column for column, reach in reaches.items() if reach == rows], rows

@@ -35,6 +35,7 @@ def test_slopes_match_finite_differences(shape, odd):
     )
     expected = approx_fprime(point, lambda x: network(x[None])[0])
     np.testing.assert_allclose(network.slopes(point[None])[0], expected, atol=1e-5)
+    np.testing.assert_allclose(network.linearized(point[None])[0], network(point[None]), rtol=1e-12)
 
 
 @pytest.mark.parametrize("centers", [3000, 250], ids=["every sample", "fewer centers"])

@@ -11,6 +11,8 @@ import rbfcast
 from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.data import generators
+from rbfcast.learners.recursive import flow
+from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.learners.recursive.dynamics import Dynamics
 from rbfcast.learners.recursive.predictor import Predictor
 from rbfcast.learners.recursive.recursion import RecursionLimits
@@ -176,6 +178,24 @@ def test_the_tether_brings_back_a_law_that_leaves_the_attractor_and_the_exponent
     path = np.concatenate([leash.advance()[0][0, :, 0] for _ in range(10)])
     assert path[STAGE:].std() == pytest.approx(WAVE.std(), rel=0.1)
     assert largest_exponent(dynamics, series, None) is None
+
+
+def test_a_path_that_strays_late_in_a_stage_keeps_its_first_steps():
+    dynamics, series = linear([2 * 1.01 * np.cos(0.3), -(1.01**2)], WAVE)
+    batch = ForecastBatch.at(series, np.array([600]), 2, STAGE)
+    guard = replace(AttractorGuard.of(series.values, 2), radius=0.6)
+    (path,), (strayed,) = GuardedRollout(guard, dynamics.start(batch)).advance()
+    assert strayed
+    np.testing.assert_array_equal(path[:10], dynamics.roll(batch)[0, :10])
+    assert np.abs(path[-20:]).max() <= 1
+
+
+def test_a_long_series_is_smoothed_in_blocks_that_leave_no_seams(model, monkeypatch):
+    system = AutonomousDynamics.within(model.fitted.forecaster)
+    whole = system.smoothed(series_of(SEEN[:2000]))
+    monkeypatch.setattr(flow, "_BLOCK_ROWS", 700)
+    assert model.report["networks"][0]["law"]
+    np.testing.assert_allclose(system.smoothed(series_of(SEEN[:2000])), whole, atol=0.002)
 
 
 def test_a_path_in_a_rut_of_its_own_is_brought_back():
