@@ -43,7 +43,9 @@ def test_the_compiled_smoothing_is_that_of_the_families():
 def test_a_fading_mean_is_a_weighted_mean_of_the_real_values():
     values, known = noise(50), (np.arange(50) % 5 > 0).astype(float)
     weights = 0.9 ** np.arange(40.0)[::-1]
-    assert fading_mean(values, known, 10.0)[0] == pytest.approx(np.average(values[known > 0], weights=weights))
+    assert fading_mean(values, known, np.array([10.0]))[0][0] == pytest.approx(
+        np.average(values[known > 0], weights=weights)
+    )
 
 
 def test_the_autoregression_follows_a_swing_and_is_not_trusted_on_a_walk():

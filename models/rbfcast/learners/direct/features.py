@@ -71,6 +71,7 @@ _LEAST_COUNT_SCALE = 0.3  # the same for an intermittent series
 _LEAD_POWER = 0.8  # how far the scale follows the mean change over the lead, which a short window shows poorly
 _WANDERING, _STEADY = 0.1, 0.3  # the autoregression's shares of the base, between which a window comes to keep its mean
 _ADJUSTED_ROWS = 400  # the latest of a seasonal window, that the autoregression reads
+_EFFECT_MEMORY = np.array([100.0])  # rows, of the effect's recent mean
 _DAMPING = 0.9  # of ETS's damped slopes
 
 
@@ -148,7 +149,7 @@ def _describe(
         changes = variogram(rest, known, drift / 2, max(7 * cycle, 30.0), longest)
         roughness = or_else(mean_change(rest, known, 1, 0.0, max(cycle / 2, 5.0)), 0.0)
         zeros = _share_of_zeros(sent, count - 1, 1.0, 60)
-        usual_effect = fading_mean(effects, known, 100.0)[0]
+        usual_effect = fading_mean(effects, known, _EFFECT_MEMORY.copy())[0][0] if len(coefficients) else 0.0
         unit = levels[0] if is_relative else 1.0  # turns logarithms into the rest's units
 
         for index, lead in enumerate(leads[window]):

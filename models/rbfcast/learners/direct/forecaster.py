@@ -91,10 +91,14 @@ class DirectForecaster(Forecaster):
 
     def hindcast(self, batch: ForecastBatch, count: int) -> Floats:
         batch = batch.recent(self.memory + count)
-        origins = np.arange(batch.known - count, batch.known)[None].clip(1)
         paths = batch.past[:, -count:].copy()
-        paths[0, :, 0] = self._outputs(batch, self.profile.stacked, batch.past, origins, np.arange(1)).center[:, 0]
+        paths[..., 0] = self.hindcast_as(batch, self.profile.stacked, count, self.rows)
         return paths
+
+    def hindcast_as(self, batch: ForecastBatch, profiles: Profiles, count: int, rows: int | Integers) -> Floats:
+        """Return the target's `hindcast` (pasts, count), with each past's own profile and `rows` of its window."""
+        origins = np.arange(batch.known - count, batch.known)[None].clip(1).repeat(len(batch.past), axis=0)
+        return self._outputs(batch, profiles, batch.past, origins, np.arange(1), rows).center.reshape(origins.shape)
 
     def describe(self) -> list[NetworkReport]:
         network, response = self.network, self.network.regressors.response
@@ -186,7 +190,13 @@ class DirectForecaster(Forecaster):
         return center.reshape(pasts, windows, steps)
 
     def _outputs(
-        self, batch: ForecastBatch, profiles: Profiles, values: Floats, origins: Integers, leads: Integers
+        self,
+        batch: ForecastBatch,
+        profiles: Profiles,
+        values: Floats,
+        origins: Integers,
+        leads: Integers,
+        window: int | Integers | None = None,
     ) -> Outputs:
         """Forecast from the rows `origins` (pasts, windows) of `values`, which begin with the batch's pasts."""
         regressors, (pasts, length, _) = self.network.regressors, values.shape
@@ -209,7 +219,9 @@ class DirectForecaster(Forecaster):
             if profile.begins is not None:
                 first[rows] = np.maximum(first[rows], profile.begins - positions[rows, 0])
         targets[closed] = np.nan
-        firsts = np.minimum(np.maximum(origins - self.rows, first[:, None]), origins - 1)
+        firsts = np.minimum(
+            np.maximum(origins - (self.rows if window is None else window), first[:, None]), origins - 1
+        )
         bounds = (np.stack([firsts, origins], axis=-1) + length * np.arange(pasts)[:, None, None]).reshape(-1, 2)
         each = len(bounds) // len(profiles.each)
         periods, kinds = profiles.periods.repeat(each, axis=0), profiles.kinds.repeat(each, axis=0)
@@ -217,8 +229,9 @@ class DirectForecaster(Forecaster):
             targets.ravel(), np.ascontiguousarray(columns.reshape(targets.size, -1)), bounds, periods, kinds
         )
         center, table = self.network(windows, leads[None].repeat(len(bounds), axis=0))
-        sizes = profiles.sizes[..., 0] * ~closed.ravel()[bounds[:, 1:] + leads]
-        return Outputs(center * sizes + profiles.zeros[..., 0], table * sizes + profiles.zeros[..., 0])
+        sizes = profiles.sizes[..., 0].repeat(each, axis=0) * ~closed.ravel()[bounds[:, 1:] + leads]
+        zeros = profiles.zeros[..., 0].repeat(each, axis=0)
+        return Outputs(center * sizes + zeros, table * sizes + zeros)
 
     def _regressors(self, scaled: Floats, positions: Integers, batch: ForecastBatch, profiles: Profiles) -> Floats:
         return self.network.regressors.at(scaled, positions, batch.phases, profiles)

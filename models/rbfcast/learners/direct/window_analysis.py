@@ -8,7 +8,7 @@ from rbfcast.core.arrays import Floats, compiled
 from rbfcast.learners.direct.window_models import fading_mean, mean_change, remove_effects
 from rbfcast.learners.direct.window_seasons import LEAST_CYCLES, RAW, SHRUNK, SPREAD, places_of, remove_season
 
-_MEMORIES = (3.0, 10.0, 30.0, 300.0)
+_MEMORIES = np.array([3.0, 10.0, 30.0, 300.0])
 _SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how large its changes get
 _ABOVE_ZERO = 0.003  # of its mean: a window that goes lower is decomposed by addition
 _TREND_ROWS = 7  # from which a window's slope counts in full
@@ -93,10 +93,10 @@ def decompose(
 @compiled
 def fading_means(rest: Floats, known: Floats) -> tuple[Floats, float]:
     """Return the mean under each memory, and their average by how well each has foretold the mean."""
-    levels, likelihoods, best = np.empty(len(_MEMORIES)), np.empty(len(_MEMORIES)), -math.inf
-    for index, memory in enumerate(_MEMORIES):
-        levels[index], likelihoods[index] = fading_mean(rest, known, memory)
-        best = max(best, likelihoods[index])
+    levels, likelihoods = fading_mean(rest, known, _MEMORIES.copy())
+    best = -math.inf
+    for likelihood in likelihoods:
+        best = max(best, likelihood)
     rate, total = 0.0, 0.0
     for index in range(len(levels)):
         chance = math.exp(likelihoods[index] - best)

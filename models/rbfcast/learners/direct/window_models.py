@@ -26,6 +26,8 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
     way. `prior` has each coefficient's mean and variance, and `memory` the rows after which one counts 1/e as much.
     """
     count, width = len(values), prior.shape[1]
+    if width == 0:
+        return np.empty(0)
     first = max(lag, count - int(4 * memory))
     for time in range(count):
         for column in range(width):
@@ -148,18 +150,31 @@ def _error_weights(values: Floats, known: Floats) -> Floats:
 
 
 @compiled
-def fading_mean(values: Floats, known: Floats, memory: float) -> tuple[float, float]:
-    """Return the exponentially weighted mean, and the log-likelihood of its one-step forecasts under normal errors."""
-    mean, weight, squares, real = values[0], 0.0, 1e-100, 0.0
+def fading_mean(values: Floats, known: Floats, memories: Floats) -> tuple[Floats, Floats]:
+    """Return each memory's exponentially weighted mean, and the normal log-likelihood of its one-step forecasts.
+
+    The memories share one pass, in which the processor overlaps their divisions.
+    """
+    means, weights, squares, decays = np.empty((4, len(memories)))
+    for index, memory in enumerate(memories):
+        means[index] = values[0]
+        weights[index] = 0.0
+        squares[index] = 1e-100
+        decays[index] = 1 - 1 / memory
+    real = -1.0  # The first value has no forecast.
     for time in range(max(len(values) - _FADING_ROWS, 0), len(values)):
-        if known[time]:
-            error = values[time] - mean
-            if weight:
-                squares += error * error
-                real += 1
-            weight = weight * (1 - 1 / memory) + 1
-            mean += error / weight
-    return mean, -real / 2 * math.log(squares)
+        if not known[time]:
+            continue
+        real += 1
+        for index in range(len(memories)):
+            error = values[time] - means[index]
+            if real:
+                squares[index] += error * error
+            weights[index] = weights[index] * decays[index] + 1
+            means[index] += error * (1 / weights[index])
+    for index in range(len(memories)):
+        squares[index] = -max(real, 0.0) / 2 * math.log(squares[index])
+    return means, squares
 
 
 @compiled
@@ -181,16 +196,17 @@ def autoregress(values: Floats, rows: int, path: Floats) -> float:
         variance += forward[time] ** 2 / count
         half += forward[time] * (2 * (2 * time >= count) - 1) / count
     for stage in range(order):
+        later, earlier = forward[stage + 1 :], backward[: count - stage - 1]
         products, squares = 0.0, 1e-300
-        for time in range(count - stage - 1):
-            products += 2 * forward[time + stage + 1] * backward[time]
-            squares += forward[time + stage + 1] ** 2 + backward[time] ** 2
+        for time in range(len(later)):
+            products += 2 * later[time] * earlier[time]
+            squares += later[time] ** 2 + earlier[time] ** 2
         reflection = products / squares
         reflection *= reflection**2 / (reflection**2 + 1 / count)  # shrunk by its standard error
-        for time in range(count - stage - 1):
-            ahead = forward[time + stage + 1]
-            forward[time + stage + 1] = ahead - reflection * backward[time]
-            backward[time] -= reflection * ahead
+        for time in range(len(later)):
+            ahead = later[time]
+            later[time] = ahead - reflection * earlier[time]
+            earlier[time] -= reflection * ahead
         for lag in range(stage):
             weights[1, lag] = weights[0, lag] - reflection * weights[0, stage - 1 - lag]
         weights[1, stage] = reflection
