@@ -9,7 +9,7 @@ from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.db.records import damaged_error, not_found_error
 from rbfcast_service.db.tables import blobs
 
-BlobKind = Literal["series", "model", "result"]
+BlobKind = Literal["series", "model", "result", "predecessor"]  # the last is a deleted model's file, for its refit
 
 
 def new_blob(model_id: str, kind: BlobKind, data: bytes) -> sa.Insert:

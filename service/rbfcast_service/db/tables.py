@@ -85,6 +85,7 @@ pages = sa.Table(
     metadata,
     _owner("pages", "feeds.model_id"),
     sa.Column("inherited", sa.Boolean, primary_key=True),  # from the predecessor, and yet to be taken
+    sa.Column("item", sa.Text, primary_key=True, server_default=""),  # which series of a panel
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("alarmed", sa.Boolean, nullable=False),
