@@ -12,8 +12,8 @@ from rbfcast.core.reports.panel import ItemAnomalies, PanelAnomalies
 from rbfcast.core.series import Series
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.model import Model
+from rbfcast.forecasting.panels.index import PanelIndex
 from rbfcast.forecasting.panels.panel import Panel
-from rbfcast.forecasting.panels.shard_index import ShardIndex
 from rbfcast.forecasting.panels.training import train_panel
 from rbfcast.forecasting.training import train
 from rbfcast.monitoring.updating import all_anomalies
@@ -99,8 +99,8 @@ def anomalies(
     sent = read_series_or_panel(series, timestamps, read_options, Limits(), fit_options.horizon)
     if isinstance(sent, Series):
         return all_anomalies(train(sent, fit_options, progress).monitor(), sent, scores)
-    index, items = ShardIndex(train_panel(sent, fit_options, progress)), []
-    for member in index.members(index.homes):
+    index, items = PanelIndex(train_panel(sent, fit_options, progress)), []
+    for member in index.members(index.ids):
         if member.series and not member.error:
             items.append(
                 ItemAnomalies(id=member.id, **all_anomalies(index.models.model(member).monitor, member.series, scores))

@@ -6,6 +6,7 @@ from rbfcast.core.embedding import Embedding
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import FitOptions
 from rbfcast.core.series import Series
+from rbfcast.forecasting.panels.pages import StoredDetectors
 from rbfcast.learners.base import Learner
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.deterministic.classic_rbf import ClassicRbf
@@ -15,7 +16,9 @@ from rbfcast.learners.direct.training import DirectLearner
 from rbfcast.learners.exogenous.output_error_narx import OutputErrorNarx
 from rbfcast.learners.stochastic.averaged_smoothing import AveragedSmoothing
 from rbfcast.monitoring.anomalies.detector import Detector, Stretch
+from rbfcast.monitoring.anomalies.packed import pack, patch_between
 from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
+from rbfcast.monitoring.routine import COLUMNS, RoutineLimits, score_routine
 from rbfcast.selection.prepared_data import PreparedData
 from rbfcast.uncertainty.joint import compile_draws
 
@@ -37,7 +40,9 @@ def compile_rare() -> None:
     compile_draws()
     lines = np.zeros((2, LOOKBACK + 2))
     stretch = Stretch(0, view_vectors(lines, lines, 2), np.ones(2, bool), np.ones(2, bool))
-    Detector.of(stretch)[0].after(stretch)
+    words = pack(Detector.of(stretch)[0].after(stretch)[0])
+    StoredDetectors(1, None, patch_between(words, words).tobytes())
+    score_routine(np.zeros((2, COLUMNS)), 1, 1, False, np.ones(len(RoutineLimits._fields)), words)
 
 
 def _exercise(learners: list[Learner]) -> None:

@@ -18,8 +18,8 @@ from rbfcast.forecasting.backtesting.schedule import Schedule
 from rbfcast.forecasting.backtesting.windows import SeriesWindow, Window, at_cutoff, baseline_periods, labels
 from rbfcast.forecasting.panels.data import FittedPanel, PanelInput, PanelSeries, Shard, ShardTask
 from rbfcast.forecasting.panels.forecasting import forecast_panel
+from rbfcast.forecasting.panels.index import PanelIndex
 from rbfcast.forecasting.panels.members import as_sent
-from rbfcast.forecasting.panels.shard_index import ShardIndex
 from rbfcast.forecasting.panels.training import fit_shards, plan_fit
 from rbfcast.selection.cross_validation import Progress, within
 
@@ -77,7 +77,7 @@ class PanelBacktest:
         """Forecast the windows that one fit serves: that of its own cutoff, and any up to the next fit."""
         first = fit * self.schedule.windows_per_fit
         numbers = range(len(self._labels))[first : first + self.schedule.windows_per_fit]
-        index = ShardIndex(fitted)
+        index = PanelIndex(fitted)
         return [
             rows_of_window(self._window(number, index, number == first), self.schedule.horizon) for number in numbers
         ]
@@ -86,7 +86,7 @@ class PanelBacktest:
         """Score the windows of all the fits."""
         return result_of(windows, self.panel.schema, self.schedule.horizon, self.schedule.step, self.levels)
 
-    def _window(self, number: int, index: ShardIndex, is_fitted: bool) -> Window:
+    def _window(self, number: int, index: PanelIndex, is_fitted: bool) -> Window:
         """Forecast the series that have values on both sides of a cutoff."""
         cut = self._cut(number)
         scored = [name for name, (whole, origin, _) in cut.items() if origin < len(whole)]
