@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats
+from rbfcast.core.arrays import Floats, compiled
 
 _PARTS = 5  # of the latest readings. All but one must be poor, so that a brief fault makes no model stale
 _PART_ROWS = (2, 32)  # at least and at most
@@ -13,7 +13,7 @@ _WORSE = 1.3  # the limit, over the usual error
 _BY_CHANCE = 1.5  # over the root of a part's rows: added to that, for sampling error
 _WORSE_THAN_EVER = 1.2  # times the worst stretch in training
 _NEGLIGIBLE = 1e-4  # of the range
-_RECOVERED = 0.8  # of the limit, below which a stale model is well again
+RECOVERED = 0.8  # of the limit, below which a stale model is well again
 _MAX_EXCESS = 3  # times the limit; a larger error tells no more of when the trouble began
 
 
@@ -34,13 +34,34 @@ class DriftDetector:
 
     def is_stale(self, errors: Floats, was: bool) -> bool:
         """Return whether the model is stale after these live errors, or `was` while they are too few to tell."""
-        shares = np.concatenate([_sustained_errors(column, self.part)[-1:] for column in (errors / self.limits).T])
-        return bool(shares.max() > (_RECOVERED if was else 1)) if len(shares) else was
+        share = np.fmax.reduce([latest_error(column.copy(), self.part) for column in (errors / self.limits).T])
+        return was if np.isnan(share) else bool(share > (RECOVERED if was else 1))
 
     def onset(self, errors: Floats) -> int:
         """Return the row from which the cumulative sum (CUSUM) of the errors' excess over their limits is largest."""
         excess = np.nan_to_num(np.fmax.reduce(errors / self.limits, axis=1).clip(max=_MAX_EXCESS) - 1)
         return int(np.cumsum(excess[::-1])[::-1].argmax())
+
+
+@compiled
+def latest_error(errors: Floats, part: int) -> float:
+    """Return the last of `_sustained_errors`, or NaN if the observed errors are too few."""
+    lowest = np.inf
+    second = np.inf
+    total = 0.0
+    count = 0
+    for error in errors[::-1]:
+        if np.isnan(error):
+            continue
+        total += error
+        count += 1
+        if count % part == 0:
+            second = min(second, max(lowest, total / part))
+            lowest = min(lowest, total / part)
+            total = 0.0
+        if count == _PARTS * part:
+            return second
+    return np.nan
 
 
 def _sustained_errors(errors: Floats, part: int) -> Floats:

@@ -74,6 +74,20 @@ class OneStepFilter:
             start += done
             stride = min(4 * stride, _MAX_STRIDE) if done == count else _MIN_STRIDE
 
+    def is_undisturbed(self, rows: Rows, wild: Floats) -> bool:
+        """Return whether readings after these rows, if they are no outliers, are judged by plain one-step forecasts.
+
+        They are not while the series is too short, or while stand-ins still bear on how an error counts.
+        """
+        rows = rows.between(rows.end - self.context, rows.end)
+        if len(rows) < self.one_step.least_history or (rows.cleaned[-1] != rows.sent[-1]).any():
+            return False
+        if (rows.cleaned == rows.sent).all():
+            return True
+        factors = self._error_factors(rows)
+        residuals = self._residuals(rows, self._hindcast(rows, rows.cleaned, 1), factors)
+        return bool((factors[-1] == 1).all() and (np.abs(residuals) <= wild).all())
+
     def _cross_gap(self, rows: Rows, count: int) -> None:
         """Fill the last `count` rows, which have no reading, with one free run."""
         path = free_runs(self.one_step, self._series(rows), np.array([len(rows) - count]), count)[0]

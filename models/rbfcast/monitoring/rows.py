@@ -8,6 +8,8 @@ import numpy as np
 from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.schema import Schema
 
+PAGE_ROWS = 128  # that are stored together. A part of the stored format
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -79,6 +81,11 @@ class Rows:
         sent = self.sent[:, : self.targets]
         cleaned = self.cleaned[:, : self.targets]
         return np.asarray((sent != cleaned) & ~np.isnan(sent + cleaned))
+
+
+def page_after(end: int) -> int:
+    """Return the number of the first page that has no position below `end`."""
+    return -(-end // PAGE_ROWS)
 
 
 def run_lengths(flags: Flags) -> Integers:

@@ -1,6 +1,7 @@
 """Many series in one model."""
 
 import io
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 import rbfcast
 from rbfcast.core.errors import InputError, ModelFileError
 from rbfcast.data import generators
-from rbfcast.forecasting.panels.data import Shard
-from rbfcast.forecasting.persistence.files import dump, load_shard
+from rbfcast.forecasting.panels import updating
+from rbfcast.forecasting.panels.data import HeldPages, Shard
+from rbfcast.forecasting.panels.shards import read_member
+from rbfcast.forecasting.persistence.files import dump
 from rbfcast.selection.screen import nonlinearity_score
 from samples import noise, series_of, shops
 
@@ -130,9 +133,9 @@ def test_series_that_share_an_oscillation_agree_on_its_period():
 
 def test_a_part_is_stored_small_and_a_damaged_one_is_refused():
     (part,) = with_offers().fitted.parts
-    assert len(part) < len(dump(Shard(load_shard(part)))) / 2
+    assert len(part) < len(dump(Shard(tuple(with_offers().index.members(with_offers().ids))))) / 2
     with pytest.raises(ModelFileError, match="damaged"):
-        load_shard(part[:500] + bytes([part[500] ^ 1]) + part[501:])
+        read_member(part[:500] + bytes([part[500] ^ 1]) + part[501:], 0)
 
 
 def test_each_of_several_targets_has_its_pool_and_bounds_hold():
@@ -343,3 +346,52 @@ def test_series_that_are_forecast_in_one_batch_get_what_their_own_models_give():
     pd.testing.assert_frame_equal(together.to_frame(), apart.to_frame().drop(columns="path_1"), rtol=1e-9)
     assert [item.warnings for item in together.items.values()] == [item.warnings for item in apart.items.values()]
     assert "below_zero" in {warning.code for warning in together["falling"].warnings}
+
+
+def fed_in_batches(panel, values, size):
+    """Return the panel, and each series' expected values and scores."""
+    said = []
+    for start in range(0, values.shape[1], size):
+        panel = panel.update(long(dict(enumerate(values[:, start : start + size]))))
+        said.append([(item["expected"], item["scores"]) for item in panel.last_update["items"]])
+    return panel, np.concatenate([np.array(batch, float) for batch in said], axis=2)
+
+
+def test_scores_are_the_same_however_the_readings_are_batched_and_whether_or_not_they_are_routine(monkeypatch):
+    values = 50 + 9 * np.sin(2 * np.pi * np.arange(330) / 7) + noise((5, 330))
+    values[1, [100, 180, 181, 300]] += 40  # glitches
+    values[2, [95, 200, 201]] = np.nan
+    values[3, 250:] += 6 * noise(80)  # It goes stale.
+    panel = rbfcast.fit(long(dict(enumerate(values[:4, :70]))))  # The last series joins, and all double their length.
+    at_once, expected = fed_in_batches(panel, values[:, 70:], 260)
+    assert [item["stale"] for item in at_once.last_update["items"]] == [False, False, False, True, False]
+    assert np.nanmax(expected[1, 1]) > 4
+
+    routine = []
+    take_routine = updating.take_routine
+
+    def counting(*arguments):
+        for taken in take_routine(*arguments):
+            routine.extend(taken.item["positions"])
+            yield taken
+
+    monkeypatch.setattr(updating, "take_routine", counting)
+    for size in (1, 37):
+        in_parts, found = fed_in_batches(panel, values[:, 70:], size)
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+        assert in_parts.last_update["stale"]
+        np.testing.assert_allclose(in_parts.predict(3).to_frame().forecast, at_once.predict(3).to_frame().forecast)
+    assert len(routine) > 1000
+
+
+def test_a_reading_changes_only_the_head_and_the_last_page_of_its_own_series():
+    values = 10 + noise((30, 603))
+    panel = rbfcast.fit(long(dict(enumerate(values[:, :150])))).update(long({7: values[7, 150:601], 8: [10]}))
+    later = panel.update(long({7: values[7, 601:602]}))
+    changed = set(later.fitted.pages.entries) - set(panel.fitted.pages.entries)
+    assert {(item, number) for item, number, _ in changed} == {("7", -1), ("7", 4)}
+    assert later.fitted.parts is panel.fitted.parts
+
+    damaged = HeldPages((item, number, page[:-9] + page[-8:]) for item, number, page in later.fitted.pages.entries)
+    with pytest.raises(ModelFileError, match="checksum"):
+        rbfcast.Panel(replace(later.fitted, pages=damaged)).predict(id=7)

@@ -1,6 +1,5 @@
 """Where a panel's series end: those of a table of sales all run to its end, and others may end early."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,8 +10,8 @@ from rbfcast.core.errors import counted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON
 from rbfcast.core.series import Series
-from rbfcast.forecasting.panels.data import PanelSeries
 from rbfcast.forecasting.panels.placing import place_of, rows_of, series_at
+from rbfcast.monitoring.readings.placing import FeedAxis
 from rbfcast.reading.absent import usual_inputs
 
 _LEAST_EARLY = 4  # steps, and a quarter of the horizon
@@ -20,10 +19,15 @@ _LEAST_EARLY = 4  # steps, and a quarter of the horizon
 
 def end_time(series: Series) -> float | None:
     """Return the time of a series' last step, or None if its rows have no times."""
-    if series.calendar:
-        return _time_after(series.calendar, series.trailing)
-    if series.numbering:
-        return series.numbering.first + (series.end + series.trailing - 1) * series.numbering.step
+    return time_at_end(place_of(series))
+
+
+def time_at_end(place: FeedAxis) -> float | None:
+    """Return the time of the last step on a time axis, or None if it has no times."""
+    if place.calendar:
+        return _time_after(place.calendar, place.points - place.anchor)
+    if place.numbering:
+        return place.numbering.first + (place.points - 1) * place.numbering.step
     return None
 
 
@@ -31,13 +35,6 @@ def end_time(series: Series) -> float | None:
 def _time_after(calendar: Calendar, steps: int) -> float:
     """Return the time so many steps after a calendar's last. The series of a panel mostly share it."""
     return float(calendar.times(np.array([calendar.moved(steps).last]))[0])
-
-
-def ends_of(members: Iterable[PanelSeries]) -> tuple[float, ...]:
-    """Return the median and the latest of the times at which these series end, or nothing if they have no times."""
-    times = (end_time(member.series) for member in members if member.series)
-    ends = sorted(time for time in times if time is not None)
-    return (ends[len(ends) // 2], ends[-1]) if ends else ()
 
 
 def steps_until(series: Series, time: float | None) -> int:
@@ -54,12 +51,12 @@ def with_zeros(series: Series, count: int) -> Series:
     """Return the series after so many more steps with no row. Inputs that were not planned are as usual."""
     schema, place = series.schema, place_of(series)
     end = place.points + min(count, MAX_HORIZON)
-    rows = rows_of(series, end)
-    added = rows[place.points : end]
+    rows = rows_of(series, end, series.start)
+    added = rows[place.points - series.start : end - series.start]
     usual = usual_inputs(series.values, np.zeros(len(series), np.int64))[-1]
     np.copyto(added, usual, where=np.isnan(added))
     added[:, : schema.targets] = 0
-    return series_at(replace(place, points=end), rows, series)
+    return series_at(replace(place, points=end), rows, series, series.start)
 
 
 def ended_early(series: Series, usual_end: float | None, horizon: int) -> list[Notice]:

@@ -1,119 +1,164 @@
-"""Giving one series of a panel new readings."""
+"""Giving one series of a panel new readings. How they are split into batches makes no difference to their scores."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, Integers
+from rbfcast.core.arrays import Integers
 from rbfcast.core.errors import InputError
-from rbfcast.core.notices import Notice
-from rbfcast.core.options import Limits
+from rbfcast.core.notices import Notice, as_fields
 from rbfcast.core.reports.monitoring import TargetExpected
 from rbfcast.core.reports.panel import ItemObserved
-from rbfcast.forecasting.model import Model
-from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_EXPECTED, LOG_POSITION, LOG_SCORE, PanelSeries, PanelShared
-from rbfcast.forecasting.panels.members import (
-    RESTARTED,
-    first_observation,
-    is_stale,
-    points_of,
-    pooled,
-)
-from rbfcast.forecasting.panels.placing import first_place, place_of, rows_of, series_at
+from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES
+from rbfcast.forecasting.panels.members import RESTARTED, first_observation, pooled, values_in
+from rbfcast.forecasting.panels.placing import rows_of, series_at
+from rbfcast.forecasting.panels.series_feed import SeriesFeed
 from rbfcast.forecasting.panels.series_models import SeriesModels
-from rbfcast.monitoring.anomalies.events import threshold_for
+from rbfcast.monitoring import updating
 from rbfcast.monitoring.readings.batch import ReadingBatch
-from rbfcast.monitoring.readings.erasing import already_taken_back
 from rbfcast.monitoring.readings.merging import Merged, merge
-from rbfcast.reading.picking import Readings
-from rbfcast.reading.transport import floats_to_json
+from rbfcast.monitoring.readings.placing import FeedAxis
+from rbfcast.monitoring.rows import Rows
+
+_SETTLED = 200  # rows. A shorter pooled series learns anew what is usual each time that it has doubled
+_LAST_RELEARNING = 4 * _SETTLED  # rows, beyond which a series that was stale each time waits for a refit
 
 
-def update_series(
-    member: PanelSeries, readings: Readings, models: SeriesModels, batch_number: int, limits: Limits
-) -> tuple[PanelSeries, ReadingBatch, Merged]:
-    """Return the updated series, the aligned readings, and what they changed. A new series begins with them."""
-    before = member.series
+@dataclass(frozen=True, eq=False)
+class Fed:
+    """A series after a batch of readings."""
+
+    feed: SeriesFeed
+    item: ItemObserved
+
+
+def next_relearning(member: PanelSeries, points: int) -> int | None:
+    """Return the first position from `points` on before which a short pooled series learns anew what is usual."""
+    if member.fitted or member.series is None or (length := len(member.series)) >= _SETTLED:
+        return None
+    while (length := 2 * length) < _LAST_RELEARNING:
+        if member.series.start + length >= points:
+            return member.series.start + length
+    return None
+
+
+def rows_needed(feed: SeriesFeed, batch: ReadingBatch, models: SeriesModels) -> tuple[int, int | None]:
+    """Return the positions between which a series that has a state must have its rows, to take this batch."""
+    assert feed.state is not None
+    if next_relearning(feed.member, feed.state.points) is not None:
+        return 0, None
+    return updating.needed(models.monitor(feed.member), feed.state, batch)
+
+
+def take(feed: SeriesFeed, place: FeedAxis, batch: ReadingBatch, models: SeriesModels) -> Fed:
+    """Give a series a batch that was aligned on `place`, its time axis. A new series begins with it."""
     shared = models.panel.shared
-    place = first_place(readings, shared) if before is None else place_of(before)
-    batch = place.batch(readings, limits)
+    merges = []
+    rest: ReadingBatch | None = batch
+    if feed.member.series is None or feed.member.error:
+        first, rest = batch.split_at(_first_model_position(feed.member, place, batch, shared))
+        member, merged = with_readings(feed.member, place, first, shared)
+        merges.append(merged)
+        feed = SeriesFeed(pooled(member, shared))
+    if not feed.member.error:
+        feed = started(feed, models, int(batch.positions.min(initial=place.points)))
+        if merges and feed.state:  # They came before there was a model.
+            feed.state.rows.scores[:] = feed.state.rows.expected[:] = np.nan
+    while rest is not None and feed.state is not None:
+        due = next_relearning(feed.member, feed.state.points)
+        if due == feed.state.points and rest.end > due:
+            feed = _relearnt(feed, models)
+            due = next_relearning(feed.member, due + 1)
+        assert feed.state is not None
+        part, rest = rest.split_at(due)
+        change = updating.update_state(models.monitor(feed.member), feed.state, part)
+        merges.append(change.merged)
+        feed = replace(feed, state=change.state)
+    item = answer(feed, batch, np.concatenate([merged.changed for merged in merges]), models)
+    item["corrected"] = sum(merged.corrected for merged in merges)
+    item["warnings"] = as_fields(dict.fromkeys(notice for merged in merges for notice in merged.notices))
+    return Fed(feed, item)
+
+
+def started(feed: SeriesFeed, models: SeriesModels, first: int) -> SeriesFeed:
+    """Return a series that has a model with that model's state, and with rows from position `first` at the latest."""
+    if feed.state is not None:
+        return feed
+    member = models.with_model(feed.member)
+    state = member.fitted.monitor_state if member.fitted else None
+    state = state or updating.initial_state(models.monitor(member))
+    return SeriesFeed(member, replace(state, averaged=member.averaged)).with_rows_from(first)
+
+
+def with_readings(
+    member: PanelSeries, place: FeedAxis, batch: ReadingBatch, shared: PanelShared
+) -> tuple[PanelSeries, Merged]:
+    """Merge a batch into the rows of a series that has no state, and score nothing. It loses any pooled fit."""
+    before = member.series
     if before is None and np.isnan(batch.values[:, : shared.schema.targets]).all():
         raise InputError("it is new, and has no value to forecast; send it once it has one", "empty_series")
-    min_rows = int(batch.positions.max()) + 1
-    rows = rows_of(before, min_rows) if before else np.full((min_rows, len(shared.schema.variables)), np.nan)
+    least = max(int(batch.positions.max(initial=-1)) + 1, batch.end)
+    rows = rows_of(before, least) if before else np.full((least, len(shared.schema.variables)), np.nan)
     merged = merge(rows, 0, place.points, batch, member.averaged)
-    moved = replace(
-        place,
-        calendar=batch.on_its_clock(place.calendar),
-        points=max(place.points, batch.end),
-        numbering=batch.numbering or place.numbering,
-    )
-    series = series_at(moved, rows, before or shared.schema)
+    series = series_at(place.after(batch), rows, before or shared.schema)
     if before is None and member.error:
         reason = f"It has only its observations, as its rows at the fit could not be read: {member.error.message}."
         series = replace(series, repairs=(Notice(RESTARTED, reason),))
-    if series.end > limits.points:
-        raise InputError(f"that makes {series.end:,} values; the limit is {limits.points:,}", "series_too_long")
     after = replace(member, series=series, first_observation=first_observation(member), averaged=merged.averaged)
-    if before is None or member.error:  # It has had too few values for a model.
-        after = pooled(after, shared)
-        logged = _scored_as_training(after, models, batch.positions)
-    else:
-        stored = rows[batch.positions, : batch.values.shape[1]]
-        merged_batch = ReadingBatch(positions=batch.positions, values=stored, end=batch.end, offset=batch.offset)
-        model = models.taking(member, merged_batch)
-        assert model.last_update is not None
-        expected = [target["expected"] for target in model.last_update.get("variables", [model.last_update])]
-        logged = np.array([model.last_update["scores"], *expected], float).T
-        after = models.keeping(after, model)
-    log = np.column_stack([np.full(len(logged), batch_number), batch.positions, logged])
-    return replace(after, log=log if member.log is None else np.vstack([member.log, log])), batch, merged
+    after = replace(after, pooled=None, error=None)
+    return pooled(after, shared) if values_in(series) < LEAST_VALUES else after, merged
 
 
-def _scored_as_training(member: PanelSeries, models: SeriesModels, positions: Integers) -> Floats:
-    """Return the score and each expected target at these positions of a series that has just got its first model."""
-    logged = np.full((len(positions), 1 + models.panel.shared.schema.targets), np.nan)
-    if not member.error:
-        rows = models.model(member).monitor_state.rows
-        is_held = (positions >= rows.start) & (positions < rows.end)
-        logged[is_held] = np.column_stack([rows.scores, rows.expected])[positions[is_held] - rows.start]
-    return logged
-
-
-def replay_series_updates(member: PanelSeries, newer: PanelSeries, shared: PanelShared) -> PanelSeries:
-    """Return a refitted series with the readings that `newer`, its predecessor, was given during the refit."""
-    newer = replace(newer, first_observation=points_of(member))
-    if not (member.fitted and newer.series and newer.log is not None):
-        return pooled(newer, shared)
-    positions = np.unique(newer.log[0 if member.log is None else len(member.log) :, LOG_POSITION].astype(np.int64))
-    rows = rows_of(newer.series, int(positions.max(initial=0)) + 1)[positions, : -1 if shared.schema.holidays else None]
-    batch = ReadingBatch(positions=positions, values=rows, end=points_of(newer))
-    return replace(newer, pooled=None, fitted=Model(member.fitted).taking(batch).fitted, error=None)
-
-
-def answer(member: PanelSeries, models: SeriesModels, batch_number: int) -> ItemObserved:
-    """Report one batch from the series' log. The caller adds the counts of corrected and skipped values."""
-    if member.log is None or not len(rows := member.log[member.log[:, LOG_BATCH] == batch_number]):
-        raise already_taken_back()
-    points = points_of(member)
-    shared = models.panel.shared
-    positions = rows[:, LOG_POSITION].astype(np.int64)
-    expected = [*map(floats_to_json, rows[:, LOG_EXPECTED:].T)]
-    alarmed = positions[rows[:, LOG_SCORE] >= threshold_for(shared.options.false_alarms)]
-    events = models.model(member).anomalies(int(alarmed.min()))["anomalies"] if len(alarmed) else []
+def answer(feed: SeriesFeed, batch: ReadingBatch, changed: Integers, models: SeriesModels) -> ItemObserved:
+    """Report a batch that a series has taken, with the events at the `changed` positions."""
+    if (state := feed.state) is not None:
+        monitor = models.monitor(feed.member)
+        events = updating.events_at(monitor, state, changed) if len(changed) else []
+        return ItemObserved(id=feed.member.id, **updating.answer(monitor, state, batch, events, None))
+    schema = models.panel.shared.schema
+    blanks: list[float | None] = [None] * len(batch.positions)
     item = ItemObserved(
-        id=member.id,
-        points=points,
-        positions=positions.tolist(),
-        expected=expected[0],
-        scores=floats_to_json(rows[:, LOG_SCORE]),
-        anomalies=[event for event in events if ((event["start"] <= alarmed) & (alarmed <= event["end"])).any()],
-        stale=is_stale(member),
+        id=feed.member.id,
+        points=feed.place.points if feed.place else 0,
+        positions=batch.positions.tolist(),
+        expected=blanks.copy(),
+        scores=blanks,
+        anomalies=[],
+        stale=False,
         corrected=0,
-        skipped=0,
-        warnings=[],
+        skipped=batch.skipped,
+        warnings=as_fields(batch.notices),
     )
-    if len(expected) > 1:
-        named = zip(shared.schema.variables, expected, strict=False)
-        item["variables"] = [TargetExpected(name=str(variable.name), expected=values) for variable, values in named]
+    if schema.targets > 1:
+        targets = schema.variables[: schema.targets]
+        item["variables"] = [TargetExpected(name=str(target.name), expected=blanks.copy()) for target in targets]
     return item
+
+
+def _first_model_position(member: PanelSeries, place: FeedAxis, batch: ReadingBatch, shared: PanelShared) -> int | None:
+    """Return the position after the reading that gives a series enough values for a model, if one does."""
+    series = with_readings(member, place, batch, shared)[0].series
+    assert series is not None
+    counts = series.observed[:, : shared.schema.targets].cumsum(axis=0).min(axis=1)
+    if counts[-1] < LEAST_VALUES:
+        return None
+    return max(series.start + int(np.searchsorted(counts, LEAST_VALUES)) + 1, place.points)
+
+
+def _relearnt(feed: SeriesFeed, models: SeriesModels) -> SeriesFeed:
+    """Return a pooled series with a model of all its rows, unless it is stale. Its readings keep their scores."""
+    old = feed.state
+    assert old is not None
+    if updating.stale_since(models.monitor(feed.member), replace(old, stale_since=None), old.rows, old.points):
+        return feed
+    first = first_observation(feed.member)
+    member = replace(feed.member, series=feed.series(), first_observation=first, averaged=old.averaged)
+    member = pooled(member, models.panel.shared)
+    state = started(SeriesFeed(member), models, 0).state
+    assert state is not None
+    rows = Rows.gathered(models.panel.shared.schema, 0, max(old.rows.end, state.rows.end), [state.rows])
+    observed = old.rows.between(first, old.points)
+    rows.between(observed.start, observed.end).scores[:] = observed.scores
+    rows.between(observed.start, observed.end).expected[:] = observed.expected
+    return SeriesFeed(member, replace(state, rows=rows, last_event=old.last_event))

@@ -1,8 +1,9 @@
 """A request for a panel's forecasts: which series, from which history, and under which plans."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from rbfcast.core.errors import InputError, quoted
@@ -20,10 +21,11 @@ from rbfcast.forecasting.panels.ends import ended_early
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.groups import Grouping, Ready, answer_panel, steps_behind
 from rbfcast.forecasting.panels.history_checks import HistoryCheck, check_history
-from rbfcast.forecasting.panels.members import as_sent, first_observation, is_new_item, pooled
+from rbfcast.forecasting.panels.index import PanelIndex, chosen
+from rbfcast.forecasting.panels.members import as_sent, first_observation, is_new_item, points_of, pooled
 from rbfcast.forecasting.panels.new_items import NewItems
-from rbfcast.forecasting.panels.shard_index import ShardIndex, chosen
 from rbfcast.forecasting.questions.answers import Answerer
+from rbfcast.reading.ids import id_texts
 from rbfcast.reading.long_form import read_long_history
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.plans import Plan
@@ -33,7 +35,7 @@ _UNCHECKED = HistoryCheck()
 
 
 def forecast_panel(
-    index: ShardIndex,
+    index: PanelIndex,
     limits: Limits,
     horizon: int | None,
     level: Any,
@@ -50,15 +52,16 @@ def forecast_panel(
     horizon = None if horizon is None else checked_horizon(horizon, limits.horizon)
     history = _read_history(shared, series, limits) if is_new else None
     plans, new_items = _Plans(schema, future, limits), NewItems(index, questions)
-    known = dict.fromkeys(history.ids) if history else index.homes
+    index.ids.look_up([*plans.numbers, *(() if id is None else id_texts(id))])
+    known: Collection[str] = dict.fromkeys(history.ids) if history else index.ids
     unseen = dict.fromkeys(name for name in plans.numbers if name not in known and new_items.has_peers(name))
     if is_new:  # A plan may cover more of the panel's series than the history does.
-        unseen = {name: None for name in unseen if name not in index.homes}
-    if not is_new:  # A misspelt id would lose its plan.
-        chosen([name for name in plans.numbers if name not in unseen], index.homes)
+        unseen = {name: None for name in unseen if name not in index.ids}
+    elif planned_ids := [name for name in plans.numbers if name not in unseen]:  # A misspelt id would lose its plan.
+        chosen(planned_ids, index.ids)
     if future is not None and not (schema.inputs or unseen):
         raise _no_inputs_error()
-    ids = chosen(id, {**known, **unseen} if unseen else known)
+    ids = chosen(id, dict.fromkeys([*known, *unseen]) if unseen else known)
     grouping = Grouping(questions.by, schema.key_names, ids)
     answers = len(set(grouping.group_of.values()))
 
@@ -119,7 +122,7 @@ def forecast_panel(
 class _Forecaster:
     """Forecasts the series of one request, each in the way that suits it."""
 
-    index: ShardIndex
+    index: PanelIndex
     new_items: NewItems
     ready: Ready
     failed: dict[str, Notice]  # to which it adds
@@ -155,8 +158,12 @@ class _Forecaster:
         if self.is_new and not member.fitted:
             warnings += future_inputs.history.repairs
         elif not self.is_new and member.series and not shared.schema.absent_is_zero:
-            warnings += ended_early(member.series, index.usual_end, shared.horizon)
+            warnings += ended_early(member.series, self._usual_end, shared.horizon)
         return replace(forecast, warnings=(*forecast.warnings, *warnings)) if warnings else forecast
+
+    @cached_property
+    def _usual_end(self) -> float | None:
+        return self.index.fitted.state.ends.median(len(self.index.fitted.ids))
 
     def _plain_forecasts(self, ids: Sequence[str], horizon: int) -> dict[str, Forecast]:
         plain = []
@@ -175,10 +182,12 @@ def _has_model(member: PanelSeries) -> bool:
 
 def _checked_history(member: PanelSeries, stored: PanelSeries) -> HistoryCheck:
     """Check a pooled series that has new history or observations against the rows that the fit had of it."""
-    if (member is stored and member.log is None) or not (member.pooled and member.series and stored.series):
+    has_observations = first_observation(stored) < points_of(stored) or stored.training is not None
+    if (member is stored and not has_observations) or not (member.pooled and member.series and stored.series):
         return _UNCHECKED
-    rows = first_observation(stored) - stored.series.start
-    return check_history(member.series, stored.series.head(rows), member.pooled) if rows > 0 else _UNCHECKED
+    trained = stored.training or stored.series
+    rows = first_observation(stored) - trained.start
+    return check_history(member.series, trained.head(rows), member.pooled) if rows > 0 else _UNCHECKED
 
 
 def _no_inputs_error() -> InputError:
@@ -216,7 +225,7 @@ def _read_history(shared: PanelShared, source: Any, limits: Limits) -> PanelInpu
     return table.with_absent_rows(limits) if shared.schema.absent_is_zero and table.stamps else table
 
 
-def _starting_from(index: ShardIndex, history: PanelInput, ids: list[str]) -> Iterator[PanelSeries]:
+def _starting_from(index: PanelIndex, history: PanelInput, ids: list[str]) -> Iterator[PanelSeries]:
     """A series that has networks of its own goes on with those."""
     shared, numbers = index.fitted.shared, {name: number for number, name in enumerate(history.ids)}
     for name, known in zip(ids, index.members(ids), strict=True):

@@ -1,18 +1,19 @@
 """Reading, fitting and describing one series of a panel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import lru_cache
 
 import numpy as np
 
 from rbfcast.core.calendar import Calendar
-from rbfcast.core.errors import InputError, counted
+from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Failure, Item
 from rbfcast.core.series import Series
-from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_POSITION, PanelInput, PanelSeries, PanelShared, Shard
+from rbfcast.forecasting.panels.data import LOG_POSITION, PanelInput, PanelSeries, PanelShared, Shard
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, PooledFit
 
 OWN_FIT_FAILED, RESTARTED = "own_fit_failed", "restarted"  # repairs that every forecast warns of
@@ -65,6 +66,8 @@ def first_observation(member: PanelSeries) -> int:
     """Return the position after the rows that the latest fit had of this series."""
     if member.first_observation is not None:
         return member.first_observation
+    if member.training is not None:
+        return first_observation(replace(member, series=member.training, training=None))
     if member.series is None or member.log is None:
         return points_of(member)
     # Release 0.2 did not record it. The fit's rows end with the last that no observation wrote.
@@ -72,8 +75,13 @@ def first_observation(member: PanelSeries) -> int:
     return int(positions[~np.isin(positions, member.log[:, LOG_POSITION])].max(initial=-1)) + 1
 
 
-def last_batch(member: PanelSeries) -> int:
-    return 0 if member.log is None else int(member.log[-1, LOG_BATCH])
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a series' id before the message of any `InputError` in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"series {quoted(name)}: {error}", error.code) from None
 
 
 def is_stale(member: PanelSeries) -> bool:
@@ -98,7 +106,8 @@ def _first_and_last(calendar: Calendar, rows: int) -> list[str] | None:
 def described(member: PanelSeries, key_names: Sequence[str]) -> Item:
     """Return the series' entry in `Panel.items`."""
     series = member.series
-    ends = series and series.calendar and _first_and_last(series.calendar, len(series))
+    rows = series.end - min(series.start, (member.training or series).start) if series else 0
+    ends = series and series.calendar and _first_and_last(series.calendar, rows)
     repairs = [asdict(repair) for repair in series.repairs] if series else []
     if member.fitted:
         repairs = member.fitted.input["repairs"]

@@ -27,9 +27,9 @@ from rbfcast.forecasting.panels.data import PanelSeries
 from rbfcast.forecasting.panels.drawn import DRAWS, drawn_target, with_draws
 from rbfcast.forecasting.panels.ends import end_time, steps_until
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, shares_step
+from rbfcast.forecasting.panels.index import PanelIndex, suggestion
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.panels.members import pooled, values_in
-from rbfcast.forecasting.panels.shard_index import ShardIndex, suggestion
 from rbfcast.forecasting.questions.components import Components
 from rbfcast.reading.plans import Plan
 from rbfcast.reading.times.alignment import nearest_steps, to_model_clock
@@ -57,7 +57,7 @@ class _Shape(NamedTuple):
 class NewItems:
     """Forecasts the new items of one request, which share the work on their peers."""
 
-    index: ShardIndex
+    index: PanelIndex
     questions: Questions = NO_QUESTIONS
     _members: dict[str, PanelSeries] = field(default_factory=dict)
     _levels: dict[str, Floats | None] = field(default_factory=dict)
@@ -102,7 +102,7 @@ class NewItems:
             for target in range(schema.targets)
         ]
         has = f"only {counted(values_in(known), 'value')}" if known else "no history"
-        hint = "" if known else suggestion(name, self.index.homes)
+        hint = "" if known else suggestion(name, self.index.ids)
         source = "the other series"
         if any(self._same_key(name)):
             keys = (key for key, group in zip(schema.key_names, groups, strict=True) if group)
@@ -228,7 +228,7 @@ class NewItems:
     def _examples(self, name: str) -> list[str]:
         """Return the ids whose levels tell of this item's, its peers first."""
         peers = [other for names in self._sharing(name) for other in names[:_LEVELS_BY_KEY]]
-        examples = list(dict.fromkeys([*peers, *islice(self.index.homes, _OTHER_LEVELS)]))
+        examples = list(dict.fromkeys([*peers, *islice(self.index.ids, _OTHER_LEVELS)]))
         self._series(examples)
         return [other for other in examples if self._level(other) is not None]
 
@@ -269,17 +269,17 @@ class NewItems:
 
     @cached_property
     def _spellings(self) -> set[str]:
-        return {self._spelling(name) for name in self.index.homes}
+        return {self._spelling(name) for name in self.index.ids}
 
     @cached_property
     def _any_peers(self) -> list[str]:
-        ids = list(self.index.homes)
+        ids = list(self.index.ids)
         return [ids[number] for number in spread_evenly(len(ids), _LEVELS_BY_KEY)]
 
     @cached_property
     def _by_key(self) -> dict[tuple[int, str], list[str]]:
         groups = defaultdict[tuple[int, str], list[str]](list)
-        for name in self.index.homes:
+        for name in self.index.ids:
             for key in enumerate(self._keys(name)):
                 groups[key].append(name)
         return groups

@@ -19,10 +19,12 @@ from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.forecasting import forecast_panel
+from rbfcast.forecasting.panels.index import PanelIndex
 from rbfcast.forecasting.panels.members import described
-from rbfcast.forecasting.panels.shard_index import ShardIndex
+from rbfcast.forecasting.panels.shards import Shards
+from rbfcast.forecasting.panels.taking_back import take_back
 from rbfcast.forecasting.panels.training import train_panel
-from rbfcast.forecasting.panels.updating import read_readings, taken_back, update_panel
+from rbfcast.forecasting.panels.updating import read_readings, update_panel
 from rbfcast.forecasting.persistence.files import write
 from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.forecasting.presentation.summary import SummaryMixin, live_summary, summarize
@@ -43,8 +45,11 @@ class Panel(SummaryMixin):
         ([('a', 10), ('b', 11)], [7.0, 7.0])
     """
 
-    def __init__(self, fitted: FittedPanel, last_update: PanelObserved | None = None) -> None:
-        self.fitted, self.index = fitted, ShardIndex(fitted)
+    def __init__(
+        self, fitted: FittedPanel, last_update: PanelObserved | None = None, shards: Shards | None = None
+    ) -> None:
+        self.fitted = fitted
+        self.index = PanelIndex(fitted, shards)
         self.last_update = last_update
         """The scores, anomalies and warnings of the readings, if `update` made this model."""
 
@@ -70,7 +75,7 @@ class Panel(SummaryMixin):
     @property
     def ids(self) -> list[str]:
         """The series' ids: in the table's order, and then those that updates added."""
-        return list(self.index.homes)
+        return list(self.index.ids)
 
     @property
     def networks(self) -> list[ExportedNetwork]:
@@ -89,7 +94,7 @@ class Panel(SummaryMixin):
         state = self.fitted.state
         topics = summarize(self.input, self.report)
         if state.points > self.input["points"]:
-            topics += live_summary(self.input, state.points, bool(state.stale))
+            topics += live_summary(self.input, state.points, state.is_stale)
         return topics
 
     def items(self, search: str | None = None) -> list[Item]:
@@ -134,21 +139,22 @@ class Panel(SummaryMixin):
             InputError: A reading cannot be used, and so none is taken.
         """
         table = read_readings(self.index, series, Limits())
-        panel = Panel(*update_panel(self.index, table, Limits()))
+        changes, observed = update_panel(self.index, table, Limits())
+        panel = Panel(changes.applied(), observed, self.index.shards)
         state = panel.fitted.state
 
         def with_wait(result: Panel, wait: int) -> Panel:
             return Panel(replace(result.fitted, state=replace(result.fitted.state, wait=wait)), panel.last_update)
 
         backoff = RefitBackoff(state.points - self.input["points"], state.wait)
-        return backoff.refit_if_due(panel, bool(state.stale), self.fitted.shared.given, with_wait)
+        return backoff.refit_if_due(panel, state.is_stale, self.fitted.shared.given, with_wait)
 
     def take_back(self, start: Any = None, *, id: Any = None) -> "Panel":
         """A new panel without the observations from a position, or a time, on: of the series `id`, or of all.
 
         With no `start`, all the observations of that series go, and so does the series if it came with them.
         """
-        return Panel(taken_back(self.index, start, id)[0])
+        return Panel(take_back(self.index, start, id)[0].applied(), None, self.index.shards)
 
     def anomalies(self, start: int = 0, end: int | None = None, *, id: object, scores: bool = False) -> Anomalies:
         """List the anomalies of one series, as `Model.anomalies` does."""

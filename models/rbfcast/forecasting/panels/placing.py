@@ -65,21 +65,25 @@ def _as_series(readings: Readings, usual: Calendar | None) -> Series | None:
     return None
 
 
-def rows_of(series: Series, least: int) -> Floats:
-    """Return at least `least` rows, from position 0 through the planned inputs, with NaN for a gap."""
+def rows_of(series: Series, least: int, first: int = 0) -> Floats:
+    """Return the rows from position `first` through the planned inputs, and at least up to `least`. NaN is a gap."""
     planned = np.empty((0, 0)) if series.future is None else series.future
-    rows = np.full((max(series.end + max(series.trailing, len(planned)), least), series.values.shape[1]), np.nan)
-    rows[series.start : series.end] = np.where(series.observed, series.values, np.nan)
-    rows[series.end :, series.schema.predicted :][: len(planned), : planned.shape[1]] = planned
+    end = max(series.end + max(series.trailing, len(planned)), least, first)
+    rows = np.full((end - first, series.values.shape[1]), np.nan)
+    if first < series.end:
+        known = series.tail(series.end - first)
+        rows[known.start - first : known.end - first] = np.where(known.observed, known.values, np.nan)
+    planned = planned[max(first - series.end, 0) :]
+    rows[max(series.end - first, 0) :, series.schema.predicted :][: len(planned), : planned.shape[1]] = planned
     return rows
 
 
-def series_at(place: FeedAxis, rows: Floats, like: Series | Schema) -> Series:
-    """Build a series from its rows from position 0 on, with the schema and any repairs of `like`."""
+def series_at(place: FeedAxis, rows: Floats, like: Series | Schema, first: int = 0) -> Series:
+    """Build a series from its rows from position `first` on, with the schema and any repairs of `like`."""
     schema, repairs = (like.schema, like.repairs) if isinstance(like, Series) else (like, ())
     calendar = place.calendar
-    steps = np.arange(len(rows)) + 1 - place.anchor
+    steps = np.arange(len(rows)) + first + 1 - place.anchor
     if schema.holidays:
         rows[:, -1] = holiday_column(schema, calendar, steps)[0]
-    series = series_of(rows, 0, place.points, schema, calendar and calendar.moved(int(steps[-1])))
+    series = series_of(rows, first, place.points, schema, calendar and calendar.moved(int(steps[-1])))
     return replace(series, repairs=repairs, numbering=place.numbering)

@@ -10,8 +10,8 @@ import numpy as np
 from rbfcast.core.errors import quoted
 from rbfcast.core.reports.fit import Accuracy, InputEffect, InputReport, PanelReport, Report, TargetReport
 from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
-from rbfcast.forecasting.panels.ends import ends_of
-from rbfcast.forecasting.panels.members import described, is_new_item, last_batch
+from rbfcast.forecasting.panels.ends import end_time
+from rbfcast.forecasting.panels.members import described, is_new_item
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,13 @@ class ShardStats:
     """What one shard adds to the panel's report, as plain data."""
 
     points: int
-    batches: int  # of observations, before a refit
     pooled: int
     failed: int
     own: list[dict[str, Any]]  # the backtest and the useful steps of each series that has networks of its own
     repairs: dict[str, list[Any]]  # by code: how many series had it, and the first of them in words
     seconds: float
     new: int = 0  # items with a value or two
-    ends: Sequence[float] = ()  # see `ends_of`
+    ends: Sequence[float] = ()  # the time at which each series ends, if it has times
 
     @classmethod
     def of(cls, members: list[PanelSeries], seconds: float) -> "ShardStats":
@@ -40,8 +39,9 @@ class ShardStats:
         new = sum(map(is_new_item, members))
         backtests = [_scaled(member) for member in members if member.fitted]
         points = sum(item["points"] for item in items)
-        batches = max(map(last_batch, members))
-        return cls(points, batches, pooled, failed, backtests, repairs, seconds, new, ends_of(members))
+        times = (end_time(member.series) for member in members if member.series)
+        ends = [time for time in times if time is not None]
+        return cls(points, pooled, failed, backtests, repairs, seconds, new, ends)
 
 
 def first_report(shared: PanelShared, accuracies: list[Accuracy], effects: list[InputEffect], seconds: float) -> Report:

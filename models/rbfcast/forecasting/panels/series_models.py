@@ -4,8 +4,10 @@ A series with networks of its own stores its model. That of a pooled series is p
 `PooledFit` and the parts that the panel shares.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,16 +24,16 @@ from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.future_inputs import FutureInputs
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.counters import with_summed_spread
-from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries
-from rbfcast.forecasting.panels.global_model import PooledFit
-from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, RESTARTED, set_aside_in
+from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelShared
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES, PooledFit
+from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, RESTARTED, pooled, set_aside_in
 from rbfcast.forecasting.panels.own_backtests import own_backtest_warnings
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.composite.column_subset import all_targets
 from rbfcast.learners.composite.ensemble import Ensemble
 from rbfcast.learners.direct.forecaster import DirectForecaster
+from rbfcast.learners.forecaster import Forecaster
 from rbfcast.monitoring.monitor import Monitor
-from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.preprocessing.calendar.counter import ResettingCounter
 from rbfcast.preprocessing.cleaning.history_cleaner import HistoryCleaner
 from rbfcast.preprocessing.transforms import Power, Rescale
@@ -42,7 +44,6 @@ from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 from rbfcast.uncertainty.quantile_stretch import QuantileStretch
 
 _RECENT = 3  # rows among which an outlier may yet prove to be a new level
-_SETTLED = 200  # rows. A shorter pooled series learns anew what is usual each time that it has doubled
 _NO_CLEANER = HistoryCleaner()  # Its profile has the outliers, which were found with the inputs' effects taken out.
 _NO_WINDOWS = np.empty(0, np.int64), np.empty((0, 0, 0))
 
@@ -52,6 +53,7 @@ class PooledModel(FittedModel):
     """The model of a pooled series. Its report is the whole panel's, and it is never stored."""
 
     latest_series: Series  # as it was sent, whatever the monitor rejected
+    follower: Callable[[], Forecaster]  # makes the forecaster of its monitor
 
     @cached_property
     def latest(self) -> Series:
@@ -61,6 +63,7 @@ class PooledModel(FittedModel):
         monitor = super().monitor()
         return replace(
             monitor,
+            pipeline=replace(monitor.pipeline, forecaster=self.follower()),
             begins=self.history.start,
             first_step_errors=(),
             rejects_outliers=monitor.rejects_outliers and len(self.history) >= MIN_POINTS,
@@ -68,8 +71,33 @@ class PooledModel(FittedModel):
 
 
 @dataclass(frozen=True, eq=False)
+class _FollowingForecaster(DirectForecaster):
+    """Follows the feed of a pooled series. Its window may grow beyond the training rows, however few those were."""
+
+    trained_rows: int
+
+    @property
+    def least_history(self) -> int:
+        """Half of a short series at most, so that the rest shows its usual errors."""
+        return min(super().least_history, max(self.trained_rows // 2, LEAST_VALUES))
+
+
+@dataclass(frozen=True, eq=False)
 class SeriesModels:
     panel: FittedPanel
+    _monitors: WeakKeyDictionary[PanelSeries, Monitor] = field(default_factory=WeakKeyDictionary)
+
+    def with_model(self, member: PanelSeries) -> PanelSeries:
+        """Return the series with a pooled fit, if it is yet to get one."""
+        if member.pooled or member.fitted or member.error:
+            return member
+        return pooled(member, self.panel.shared)
+
+    def monitor(self, member: PanelSeries) -> Monitor:
+        """Return the stage that follows a series' feed."""
+        if member not in self._monitors:
+            self._monitors[member] = self.model(member).monitor
+        return self._monitors[member]
 
     def model(self, member: PanelSeries) -> Model:
         """Return a series' model, whose sample paths are drawn independently of the other series'.
@@ -116,23 +144,6 @@ class SeriesModels:
             return replace(member.series, repairs=()) if member.monitor_state else member.series
         return self.model(member).fitted.latest
 
-    def taking(self, member: PanelSeries, batch: ReadingBatch) -> Model:
-        """Return a series' model after these readings. A short pooled one may first learn anew what is usual."""
-        if member.series and member.monitor_state and not member.monitor_state.stale:
-            learnt = member.trained - member.series.start
-            if learnt < _SETTLED and len(member.series) >= 2 * learnt:
-                member = replace(member, monitor_state=None)
-        return self.model(member).taking(batch)
-
-    def keeping(self, member: PanelSeries, model: Model) -> PanelSeries:
-        """Return the series with the state of its model, once that has taken readings or had some taken back."""
-        if member.fitted:
-            return replace(member, fitted=model.fitted)
-        assert member.series is not None
-        shared = self.panel.shared
-        fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon)
-        return replace(member, pooled=fit, monitor_state=model.monitor_state, trained=model.fitted.history.end)
-
     def warnings(self, member: PanelSeries) -> list[Notice]:
         """Return the reasons for doubt that come of being in a panel, beside those that any model gives."""
         series = member.series
@@ -150,22 +161,17 @@ class SeriesModels:
     def _pooled_model(self, member: PanelSeries, stream: RandomStream, widening: tuple[float, ...] = ()) -> PooledModel:
         shared, series, fit = self.panel.shared, member.series, member.pooled
         assert series is not None and fit is not None
-        history = series
-        if member.monitor_state:  # which has all that came after the training rows, gaps and planned inputs too
-            history = replace(series.head(member.trained - series.start), trailing=0, future=None)
-        forecasters, uncertainties = [], []
+        history = member.training if member.training and member.monitor_state else series
+        uncertainties = []
         for target, (model, profile) in enumerate(zip(shared.global_models, fit.profiles, strict=True)):
-            rows = min(len(series), profile.rows)
-            direct = DirectForecaster(model.network, profile, series.schema.predicted, rows)
-            local = fit.members[target] if fit.members else None
-            forecasters.append(Ensemble((direct, local)) if local else direct)
             bands = _error_quantiles(model.bands, history.values[:, target], profile.sizes[0])
             whole = fit.whole[target]
             stretch = QuantileStretch(widening[target], widening[target]) if widening else QuantileStretch()
             uncertainties.append(TargetUncertainty(bands, None, None, whole, stretch, profile.intermittent))
         return PooledModel(
             cleaner=_NO_CLEANER,
-            forecaster=with_calendar(all_targets(forecasters, series.schema), fit.adjustments),
+            forecaster=_forecaster(shared, series, fit, is_following=False),
+            follower=partial(_forecaster, shared, history, fit, is_following=True),
             limits=fit.limits,
             intervals=IntervalModel(tuple(uncertainties), self._error_process, stream=stream),
             history=history,
@@ -196,6 +202,20 @@ class SeriesModels:
             if source.role == "covariate"
         ]
         return self.panel.report | {"contributions": contributions}
+
+
+def _forecaster(shared: PanelShared, series: Series, fit: PooledFit, is_following: bool) -> Forecaster:
+    """Return the forecaster of a pooled series: that from its end, or the one that follows its feed."""
+    forecasters = []
+    predicted = series.schema.predicted
+    for target, (model, profile) in enumerate(zip(shared.global_models, fit.profiles, strict=True)):
+        if is_following:
+            direct: Forecaster = _FollowingForecaster(model.network, profile, predicted, profile.rows, len(series))
+        else:
+            direct = DirectForecaster(model.network, profile, predicted, min(len(series), profile.rows))
+        local = fit.members[target] if fit.members else None
+        forecasters.append(Ensemble((direct, local)) if local else direct)
+    return with_calendar(all_targets(forecasters, series.schema), fit.adjustments)
 
 
 def _error_quantiles(shared: ErrorQuantiles, values: Floats, size: float) -> ErrorQuantiles:

@@ -1,6 +1,7 @@
 """Fitting a panel, in steps that may run on different machines: `plan_fit`, each `fit_shard`, and `merge_shards`."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +19,7 @@ from rbfcast.core.options import MIN_POINTS, FitOptions, Limits, checked_horizon
 from rbfcast.core.options.limits import MAX_OWN_FITS
 from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.data import (
+    EndTimes,
     FittedPanel,
     PanelInput,
     PanelSeries,
@@ -31,8 +33,7 @@ from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, 
 from rbfcast.forecasting.panels.own_backtests import with_own_backtests
 from rbfcast.forecasting.panels.pooling import train_global_model
 from rbfcast.forecasting.panels.reporting import ShardStats, first_report, with_shard_stats
-from rbfcast.forecasting.panels.shard_index import PART_SERIES
-from rbfcast.forecasting.persistence.files import dump_shard
+from rbfcast.forecasting.panels.shards import SHARD_SERIES, dump_shard
 from rbfcast.forecasting.training import train
 from rbfcast.selection.cross_validation import Progress, within
 from rbfcast.selection.requirements import check, check_cost, default_horizon
@@ -104,7 +105,7 @@ def plan_fit(sent: PanelInput, options: FitOptions, progress: Progress) -> tuple
         ]
     models, accuracies, effects = zip(*learnt, strict=True)
     shared = PanelShared(schema, sent.calendar, models, horizon, options.given())
-    sizes = np.cumsum(np.maximum(lengths[others] / _PART_VALUES, 1 / PART_SERIES)) - 1e-9
+    sizes = np.cumsum(np.maximum(lengths[others] / _PART_VALUES, 1 / SHARD_SERIES)) - 1e-9
     groups = list(unpooled[:, None])  # a shard for each
     if len(others):
         groups += np.split(others, np.flatnonzero(np.diff(sizes // 1)) + 1)
@@ -147,11 +148,11 @@ def fallback_shard(task: ShardTask, error: Notice) -> ShardResult:
 
 def merge_shards(panel: FittedPanel, done: Sequence[ShardResult]) -> FittedPanel:
     read, report = with_shard_stats(panel.input, panel.report, [stats for _, stats in done])
-    ends = tuple(tuple(stats.ends) for _, stats in done)
+    ends = EndTimes().changed_by(Counter(end for _, stats in done for end in stats.ends))
     return replace(
         panel,
         parts=tuple(part for part, _ in done),
-        state=PanelState(read["points"], max(stats.batches for _, stats in done), ends=ends),
+        state=PanelState(read["points"], ends=ends),
         input=read,
         report=report,
     )

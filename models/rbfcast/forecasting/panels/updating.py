@@ -1,31 +1,38 @@
 """Giving a panel a long table of readings. All are taken, or none."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.notices import Notice, as_fields
 from rbfcast.core.options import Limits
 from rbfcast.core.options.limits import MAX_PANEL_READINGS, MAX_SERIES
-from rbfcast.core.reports.monitoring import TakenBack
 from rbfcast.core.reports.panel import ItemObserved, PanelObserved
 from rbfcast.forecasting.panels import feeding
-from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries
-from rbfcast.forecasting.panels.shard_index import ShardIndex, chosen, opened, suggestion
-from rbfcast.forecasting.panels.taking_back import cut
-from rbfcast.monitoring.readings.erasing import taken_back_answer
+from rbfcast.forecasting.panels.changes import PanelChanges
+from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_EXPECTED, LOG_POSITION, LOG_SCORE, PanelState
+from rbfcast.forecasting.panels.index import PanelIndex, in_chunks, suggestion
+from rbfcast.forecasting.panels.members import naming, points_of
+from rbfcast.forecasting.panels.placing import first_place
+from rbfcast.forecasting.panels.routine import take_routine
+from rbfcast.forecasting.panels.series_feed import SeriesFeed, StoredSeries
+from rbfcast.monitoring.readings.batch import ReadingBatch
+from rbfcast.monitoring.readings.erasing import already_taken_back
+from rbfcast.monitoring.readings.placing import FeedAxis
 from rbfcast.reading.checks import check_cells
 from rbfcast.reading.ids import too_many_series_error
 from rbfcast.reading.long_form import read_long_history
 from rbfcast.reading.long_table import LongTable
-from rbfcast.reading.observations import clean_readings, read_start, wrap_scalars
+from rbfcast.reading.observations import clean_readings, wrap_scalars
+from rbfcast.reading.transport import floats_to_json
 
 _MOST_SUGGESTIONS = 10  # new ids in one batch for which a likely old one is looked for
 
 
-def read_readings(index: ShardIndex, source: Any, limits: Limits) -> LongTable:
+def read_readings(index: PanelIndex, source: Any, limits: Limits) -> LongTable:
     schema = index.fitted.shared.schema
     table = read_long_history(schema, schema.sources, wrap_scalars(source, None)[0], "series", limits)
     if len(table.values) > MAX_PANEL_READINGS:
@@ -41,73 +48,112 @@ def read_readings(index: ShardIndex, source: Any, limits: Limits) -> LongTable:
     )
 
 
-def update_panel(index: ShardIndex, table: LongTable, limits: Limits) -> tuple[FittedPanel, PanelObserved]:
-    """Return the panel with these readings, and each series' scores, anomalies and warnings."""
+def update_panel(index: PanelIndex, table: LongTable, limits: Limits) -> tuple[PanelChanges, PanelObserved]:
+    """Return what these readings change in the panel, and each series' scores, anomalies and warnings."""
     shared = index.fitted.shared
-    batch_number = index.fitted.state.batches + 1
-    if (count := len(index.homes.keys() | table.ids)) > MAX_SERIES:
+    index.ids.heads(table.ids)
+    new = {name: rank for rank, name in enumerate(name for name in table.ids if name not in index.ids)}
+    if new and (count := len(index.ids) + len(new)) > MAX_SERIES:
         raise too_many_series_error(count)
     repairs = list(table.repairs)
     if table.stamps is not None and shared.calendar is not None:
         repairs += table.stamps.repairs
-    changed, items = [], []
-    joined = 0
-    for number, member in enumerate(index.members(table.ids)):
-        with _naming(member):
-            readings = replace(table.readings(number), schema=(member.series or shared).schema)
-            after, batch, merged = feeding.update_series(
-                member, clean_readings(readings), index.models, batch_number, limits
-            )
-        notices = [notice for notice in merged.notices if notice not in repairs]
-        if member.id not in index.homes:
-            joined += 1
-            hint = suggestion(member.id, index.homes) if joined <= _MOST_SUGGESTIONS else ""
-            notices.insert(0, Notice("new_series", f"It is new to the panel{hint or '.'} Its id alone takes it back."))
-        item = feeding.answer(after, index.models, batch_number)
-        item.update({"corrected": merged.corrected, "skipped": batch.skipped, "warnings": as_fields(notices)})
-        changed.append(after)
+    changes = PanelChanges(index)
+    items = dict[str, ItemObserved]()
+    for taken in take_routine(index, table, limits):
+        changes.add(taken.item["id"], taken.before, taken.after, taken.old, taken.new)
+        items[taken.item["id"]] = taken.item
+    of_table = as_fields(repairs)
+    for numbers in in_chunks([number for number, name in enumerate(table.ids) if name not in items]):
+        for stored, place, batch in _aligned(index, table, numbers, limits):
+            with naming(name := stored.feed.member.id):
+                fed = feeding.take(stored.feed, place, batch, index.models)
+            changes.store(stored, fed.feed)
+            warnings = [warning for warning in fed.item["warnings"] if warning not in of_table]
+            if name in new:
+                hint = suggestion(name, index.ids) if new[name] < _MOST_SUGGESTIONS else ""
+                message = f"It is new to the panel{hint or '.'} Its id alone takes it back."
+                warnings.insert(0, {"code": "new_series", "message": message})
+            fed.item["warnings"] = warnings
+            items[name] = fed.item
+    state = changes.state()
+    check_cells(state.points * len(shared.schema.variables), limits)
+    return changes, _answer(state, [items[name] for name in table.ids], repairs)
+
+
+def lengths_before(index: PanelIndex, table: LongTable) -> list[int]:
+    """Return the length of each of the table's series, which `answered_again` needs to place its readings."""
+    heads = index.ids.heads(table.ids)
+    return [
+        head.points if head else points_of(index.shards.get(name)) for name, head in zip(table.ids, heads, strict=True)
+    ]
+
+
+def answered_again(index: PanelIndex, table: LongTable, lengths: Sequence[int], limits: Limits) -> PanelObserved:
+    """Rebuild the answer to readings that were taken when their series had these lengths."""
+    items = []
+    for numbers in in_chunks(range(len(table.ids))):
+        for stored, _, batch in _aligned(index, table, numbers, limits, lengths):
+            if batch.end > stored.summary().points:
+                raise already_taken_back()
+            items.append(feeding.answer(_scored(stored.feed, index), batch, batch.positions, index.models))
+            items[-1].update({"skipped": 0, "warnings": []})
+    return _answer(index.fitted.state, items, [])
+
+
+def answered_from_logs(index: PanelIndex, ids: Sequence[str], batch_number: int) -> PanelObserved:
+    """Rebuild the answer to a batch that release 0.2 took, from the logs that it kept."""
+    items = []
+    for stored in index.stored(ids, with_detectors=False):
+        log = stored.feed.member.log
+        rows = np.empty((0, LOG_EXPECTED)) if log is None else log[log[:, LOG_BATCH] == batch_number]
+        positions = rows[:, LOG_POSITION].astype(np.int64)
+        if not len(rows) or np.isfinite(rows[positions >= stored.summary().points, LOG_SCORE]).any():
+            raise already_taken_back()
+        (stored,) = index.with_rows([stored], lambda _: (0, None))
+        batch = ReadingBatch(positions=positions, values=rows[:, :0], end=0)
+        item = feeding.answer(_scored(stored.feed, index), batch, positions, index.models)
+        expected = [*map(floats_to_json, rows[:, LOG_EXPECTED:].T)]
+        item.update({"scores": floats_to_json(rows[:, LOG_SCORE]), "expected": expected[0]})
+        for variable, values in zip(item.get("variables", ()), expected, strict=False):
+            variable["expected"] = values
         items.append(item)
-    fitted = index.with_members(changed)
-    check_cells(fitted.state.points * len(shared.schema.variables), limits)
-    return fitted, _answer(fitted, items, repairs)
+    return _answer(index.fitted.state, items, [])
 
 
-def answered_again(index: ShardIndex, ids: Iterable[str], batch_number: int) -> PanelObserved:
-    """Rebuild the answer to an earlier batch from the series' logs."""
-    items = [feeding.answer(member, index.models, batch_number) for member in index.members(ids)]
-    return _answer(index.fitted, items, [])
+def _scored(feed: SeriesFeed, index: PanelIndex) -> SeriesFeed:
+    """Return a series with a state, if it has a model. After a refit it has none until its next reading."""
+    return feed if feed.member.error else feeding.started(feed, index.models, 0)
 
 
-def taken_back(index: ShardIndex, start: Any, id: Any) -> tuple[FittedPanel, TakenBack]:
-    """The panel without the observations from `start` on, of the series with these ids or of all."""
-    if start is None and id is None:
-        raise InputError("say what to take back: a start, the id of a series, or both", "invalid_option")
-    first = None if start is None else read_start(start)
-    changed = []
-    removed = 0
-    for member in index.members(chosen(id, index.homes)):
-        with _naming(member):
-            after, count = cut(member, first, index.models)
-        if after is not member:
-            changed.append(after)
-            removed += count
-    fitted = index.with_members(changed)
-    return fitted, taken_back_answer(fitted.state.points, removed)
+def _aligned(
+    index: PanelIndex, table: LongTable, numbers: Sequence[int], limits: Limits, lengths: Sequence[int] = ()
+) -> list[tuple[StoredSeries, FeedAxis, ReadingBatch]]:
+    """Return these series of the table with the rows that their readings bear on, their time axes, and the readings.
+
+    These are aligned as when the series had the `lengths`, if any are given.
+    """
+    shared = index.fitted.shared
+    stored = index.stored([table.ids[number] for number in numbers])
+    places = []
+    batches = {}
+    for number, series in zip(numbers, stored, strict=True):
+        member = series.feed.member
+        with naming(member.id):
+            readings = clean_readings(replace(table.readings(number), schema=(member.series or shared).schema))
+            place = series.feed.place or first_place(readings, shared)
+            places.append(replace(place, points=lengths[number]) if lengths else place)
+            batch = batches[member.id] = places[-1].batch(readings, limits)
+            if batch.end > limits.points:
+                raise InputError(f"that makes {batch.end:,} values; the limit is {limits.points:,}", "series_too_long")
+
+    def wanted(series: StoredSeries) -> tuple[int, int | None]:
+        return feeding.rows_needed(series.feed, batches[series.feed.member.id], index.models)
+
+    return list(zip(index.with_rows(stored, wanted), places, batches.values(), strict=True))
 
 
-def replay_updates(index: ShardIndex, parts: Iterable[bytes]) -> FittedPanel:
-    """Apply to a refitted panel the readings in `parts`, the shards of its predecessor that changed meanwhile."""
-    changed = []
-    for newer in (member for part in parts for member in opened(part).values()):
-        if newer.log is None:
-            continue
-        refitted = index.get(newer.id)
-        if refitted.log is None or len(refitted.log) < len(newer.log):
-            changed.append(feeding.replay_series_updates(refitted, newer, index.fitted.shared))
-    return index.with_members(changed)
-
-
-def _answer(fitted: FittedPanel, items: list[ItemObserved], repairs: list[Notice]) -> PanelObserved:
+def _answer(state: PanelState, items: list[ItemObserved], repairs: list[Notice]) -> PanelObserved:
     """Build an update's answer, with a summary warning for each code, so that a caller need not read every item."""
     by_code = dict[str, list[str]]()
     for item in items:
@@ -118,18 +164,10 @@ def _answer(fitted: FittedPanel, items: list[ItemObserved], repairs: list[Notice
         for code, texts in by_code.items()
     ]
     return PanelObserved(
-        points=fitted.state.points,
-        stale=bool(fitted.state.stale),
+        points=state.points,
+        stale=state.is_stale,
         corrected=sum(item["corrected"] for item in items),
         skipped=sum(item["skipped"] for item in items),
         warnings=as_fields([*repairs, *summaries]),
         items=items,
     )
-
-
-@contextmanager
-def _naming(member: PanelSeries) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"series {quoted(member.id)}: {error}", error.code) from None

@@ -1,7 +1,7 @@
 """Writing the newest format, and reading any."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -28,12 +28,8 @@ def dump(stored: FittedModel | Series | MonitorState | FittedPanel | PanelInput 
     return pack(_NEWEST, format_3.encode(stored, arrays), arrays)
 
 
-def dump_shard(members: Iterable[PanelSeries]) -> bytes:
-    """Return a shard as a file, compressed to about a third, since its series repeat one another's descriptions."""
-    return zlib.compress(dump(Shard(tuple(members))), 1)
-
-
-def load_shard(data: bytes) -> tuple[PanelSeries, ...]:
+def load_format_2_shard(data: bytes) -> tuple[PanelSeries, ...]:
+    """Return the series of a shard that release 0.2 wrote, which is a file under zlib."""
     with _reading("panel's part"):
         return _load(zlib.decompress(data), (Shard,), "panel's part").members
 

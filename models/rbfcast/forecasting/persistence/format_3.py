@@ -17,7 +17,17 @@ from rbfcast.core.numbering import Numbering
 from rbfcast.core.schema import Schema, Variable
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
-from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelShared, PanelState, Shard, ShardTask
+from rbfcast.forecasting.panels.data import (
+    EndTimes,
+    FittedPanel,
+    HeldPages,
+    PanelSeries,
+    PanelShared,
+    PanelState,
+    RoutineFit,
+    Shard,
+    ShardTask,
+)
 from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel, PooledFit
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.persistence.container import Arrays
@@ -92,13 +102,20 @@ SCHEMA = {
     "calendar_cleaner": kind_of(CalendarCleaner, "by_variable=detectors events adjustments"),
     "forecast_limits": kind_of(ForecastLimits, "low high points minimum maximum saturation"),
     # Many series
-    "panel": kind_of(FittedPanel, "commons=shared ids homes parts ledger=state input report"),
+    "panel": kind_of(FittedPanel, "commons=shared ids homes parts ledger=state input report pages"),
+    "pages": kind_of(HeldPages, "entries"),
     "commons": kind_of(PanelShared, "schema calendar pools=global_models horizon options=given"),
-    "ledger": kind_of(PanelState, "points batches added stale removed wait ends"),
+    "ledger": kind_of(
+        PanelState,
+        "points stale_series ends page_bytes wait "
+        "added=added_to_shards removed=removed_from_shards stale=stale_in_shards",
+    ),
+    "ends": kind_of(EndTimes, "times counts"),
+    "routine_fit": kind_of(RoutineFit, "profile minimum maximum limits first next_relearning"),
     "members": kind_of(Shard, "members about calendar"),
     "member": kind_of(
         PanelSeries,
-        "id series pooled model=fitted error log first_observation averaged monitor_state trained versus_naive plan",
+        "id series pooled model=fitted error log first_observation averaged versus_naive plan",
     ),
     "pooled_fit": kind_of(PooledFit, "profiles limits whole adjustments members"),
     "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer key_gains"),

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rbfcast.core.arrays import Flags, Floats, Integers, compiled
 
-_CENTERS_PER_COLUMN = 32
+CENTERS_PER_COLUMN = 32
 _HALF_LIFE = 30_000  # rows in which a center's claim to its place halves
 _SINGLE = "<f4"
 _INFINITY = 0x7F800000  # Its bits. They sort as the floats do, and only their minimum uses the vector units.
@@ -51,16 +51,16 @@ class Centers:
     def _search(self, vectors: Floats, start: int, window: int, learnt: Flags) -> tuple["Centers", Floats]:
         columns = vectors.shape[1]
         count = len(self.positions)
-        positions = np.empty(_CENTERS_PER_COLUMN * columns, np.int32)
+        positions = np.empty(CENTERS_PER_COLUMN * columns, np.int32)
         positions[:count] = self.positions
         table = np.empty((columns + 1, len(positions)), _SINGLE)
         table[:, :count] = np.frombuffer(self.table, _SINGLE).reshape(columns + 1, count)
-        distances, count = _nearest(vectors.astype(_SINGLE, "C"), start, window, learnt, table, positions, count)
+        distances, count = nearest_centers(vectors.astype(_SINGLE, "C"), start, window, learnt, table, positions, count)
         return Centers(positions[:count].astype(np.int64), table[:, :count].tobytes()), distances
 
 
 @compiled
-def _nearest(
+def nearest_centers(
     vectors: NDArray[np.float32],
     start: int,
     window: int,

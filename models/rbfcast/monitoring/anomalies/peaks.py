@@ -14,7 +14,7 @@ from rbfcast.monitoring.anomalies.views import VIEWS
 
 _LONGEST_BLOCK = 64  # readings
 _YOUNG_BLOCKS = 24  # Shorter blocks are merged in pairs whenever there are this many.
-_REMEMBERED = 320  # blocks
+REMEMBERED = 320  # blocks
 _LEAST_PEAKS = 4  # that a view needs to count
 _USUAL_SHARE, _USUAL_RANK = 0.15, 8  # a view's usual peak is passed by this share of its peaks, and at most so many
 _TAIL_SHARE, _TAIL_RANK = 0.5, 16  # the same, for the peak at which a tail begins
@@ -42,7 +42,7 @@ class Peaks:
     @classmethod
     def of(cls, distances: Floats) -> "Peaks":
         """Learn from a training series' distances, of shape (rows, views + 1)."""
-        distances = distances[~np.isnan(distances).all(axis=1)][-(_REMEMBERED - 1) * _LONGEST_BLOCK :]
+        distances = distances[~np.isnan(distances).all(axis=1)][-(REMEMBERED - 1) * _LONGEST_BLOCK :]
         block = 1
         while block < _LONGEST_BLOCK and len(distances) >= _YOUNG_BLOCKS * block:
             block *= 2
@@ -56,9 +56,9 @@ class Peaks:
 
     def after(self, distances: Floats) -> tuple["Peaks", Floats]:
         """Return the peaks with these new readings, and the score that each had when it came."""
-        table = np.full((_REMEMBERED + 1, self.table.shape[1]), np.nan)
+        table = np.full((REMEMBERED + 1, self.table.shape[1]), np.nan)
         table[: len(self.table)] = self.table
-        scores, count, block, filled = _follow(distances, table, len(self.table) - 1, self.block, self.filled)
+        scores, count, block, filled = follow_peaks(distances, table, len(self.table) - 1, self.block, self.filled)
         return Peaks(table[: count + 1].copy(), block, filled), scores
 
 
@@ -69,7 +69,7 @@ def _block_maxima(values: Floats, block: int) -> Floats:
 
 
 @compiled
-def _follow(distances: Floats, table: Floats, count: int, block: int, filled: int) -> tuple[Floats, int, int, int]:
+def follow_peaks(distances: Floats, table: Floats, count: int, block: int, filled: int) -> tuple[Floats, int, int, int]:
     """Score the rows block by block, and write their peaks into `table`, which has `count` whole blocks."""
     rows = len(distances)
     scores = np.empty(rows)
@@ -101,7 +101,7 @@ def _make_room(table: Floats, count: int, block: int) -> tuple[int, int]:
         block *= 2
         for row, column in np.ndindex(count, table.shape[1]):
             table[row, column] = np.fmax(table[2 * row, column], table[2 * row + 1, column])
-    elif count > _REMEMBERED:
+    elif count > REMEMBERED:
         count -= 1
         for row, column in np.ndindex(count, table.shape[1]):
             table[row, column] = table[row + 1, column]

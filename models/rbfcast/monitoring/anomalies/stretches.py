@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags, Floats
+from rbfcast.core.arrays import Flags, Floats, compiled
 from rbfcast.monitoring.anomalies.detector import Stretch
 from rbfcast.monitoring.anomalies.views import LOOKBACK, view_vectors
 from rbfcast.monitoring.one_step_filter import OneStepFilter
-from rbfcast.monitoring.rows import Rows, run_lengths
+from rbfcast.monitoring.rows import Rows
 
 _SHORT_GUESS = 3  # stand-ins in a row that leave a shape as it is
 _FARTHEST = 1e6  # ranges, or limits: a reading that lies further off is no more unusual
@@ -27,22 +27,39 @@ def stretches_of(
     clock_changes = one_step.clock_changes(np.arange(rows.start, rows.end))
     stretches = []
     for target, quantiles in enumerate(one_step_filter.bands):
-        hidden = glaring[:, target]
-        error_lines = np.array([errors[:, target], np.where(hidden, np.nan, errors[:, target])])
+        hidden = glaring[:, target].copy()
         if is_driven:
             sent = errors[:, target] / 2
             stand_ins = np.zeros(len(rows))
         else:  # A logarithm, which may suit the errors, would make shapes of the troughs alone.
             both = np.array([rows.sent[:, target], rows.cleaned[:, target]])
             sent, stand_ins = quantiles.scale.rescale.forward(both[..., None])[..., 0]
-        absent = hidden | np.isnan(sent)
-        seen_later = np.where(absent, stand_ins, sent)
-        seen_later[(run_lengths(absent) > _SHORT_GUESS) | clock_changes] = np.nan
-        vectors = view_vectors(_padded(np.array([sent, seen_later])), _padded(error_lines), rows.end - start)
+        vectors = stretch_vectors(sent, stand_ins, errors[:, target].copy(), hidden, clock_changes, rows.end - start)
         observed = ~np.isnan(rows.sent[start - rows.start :, target])
         stretches.append(Stretch(start, vectors, observed, ~hidden[start - rows.start :]))
     return stretches
 
 
-def _padded(lines: Floats) -> Floats:
-    return np.hstack([np.full((len(lines), LOOKBACK), np.nan), lines.clip(-_FARTHEST, _FARTHEST)])
+@compiled
+def stretch_vectors(
+    sent: Floats, stand_ins: Floats, errors: Floats, hidden: Flags, clock_changes: Flags, count: int
+) -> Floats:
+    """Return `view_vectors` of the last `count` rows, where later rows see stand-ins for gaps and `hidden` readings."""
+    value_lines = np.full((2, LOOKBACK + len(sent)), np.nan)
+    error_lines = np.full((2, LOOKBACK + len(sent)), np.nan)
+    guesses = 0  # stand-ins in a row
+    for row in range(len(sent)):
+        at = LOOKBACK + row
+        value_lines[0, at] = _clipped(sent[row])
+        error_lines[0, at] = _clipped(errors[row])
+        guesses = guesses + 1 if hidden[row] or np.isnan(sent[row]) else 0
+        if guesses <= _SHORT_GUESS and not clock_changes[row]:
+            value_lines[1, at] = _clipped(stand_ins[row] if guesses else sent[row])
+        if not hidden[row]:
+            error_lines[1, at] = error_lines[0, at]
+    return view_vectors(value_lines, error_lines, count)
+
+
+@compiled
+def _clipped(value: float) -> float:
+    return value if np.isnan(value) else min(max(value, -_FARTHEST), _FARTHEST)

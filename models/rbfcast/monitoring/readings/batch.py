@@ -26,6 +26,19 @@ class ReadingBatch:
         """Return a batch of consecutive readings after a series of `points` steps."""
         return cls(positions=points + np.arange(len(values)), values=values, end=points + len(values))
 
+    def split_at(self, position: int | None) -> tuple["ReadingBatch", "ReadingBatch | None"]:
+        """Return the readings before a position, and the rest, if the batch takes the series beyond it."""
+        if position is None or self.end <= position:
+            return self, None
+        is_before = self.positions < position
+        return self._take(is_before, position), self._take(~is_before, self.end)
+
+    def _take(self, rows: Flags, end: int) -> "ReadingBatch":
+        repeated = None if self.in_repeated_hour is None else self.in_repeated_hour[rows]
+        return replace(
+            self, positions=self.positions[rows], values=self.values[rows], end=end, in_repeated_hour=repeated
+        )
+
     def on_its_clock(self, calendar: Calendar | None) -> Calendar | None:
         """The feed's calendar after this batch. One with an offset and no named zone follows the readings' offset."""
         if calendar is None or calendar.offset is None or calendar.zone or self.offset is None:

@@ -91,7 +91,7 @@ def _with_means(
 def _refuse_restart(batch: ReadingBatch, points: int, replaced_rows: int) -> None:
     """Refuse time numbers that begin again, as a new recording's do, and would overwrite the start of the series."""
     overlap = int((batch.positions < points).sum())
-    if batch.numbering and batch.positions.min() <= _RESTART and 2 * replaced_rows > overlap:
+    if batch.numbering and 2 * replaced_rows > overlap and batch.positions.min() <= _RESTART:
         raise InputError(
             f"the times begin again at {batch.numbering.text(int(batch.positions.min()))}, with other values; number "
             f"them on from {batch.numbering.text(points)}, or send the values alone",

@@ -51,6 +51,11 @@ class FeedAxis:
             batch = with_skipped_as_zero(batch, self.points, readings.schema.targets)
         return self._with_skips(replace(batch, notices=(*notices, *batch.notices)))
 
+    def after(self, batch: ReadingBatch) -> "FeedAxis":
+        """Return the axis once the feed has taken this batch."""
+        calendar = batch.on_its_clock(self.calendar)
+        return FeedAxis(calendar, self.anchor, max(self.points, batch.end), batch.numbering or self.numbering)
+
     def position_from(self, stamps: Stamps) -> int:
         """Return the first position at or after the single time in `stamps`."""
         if self.calendar is None:

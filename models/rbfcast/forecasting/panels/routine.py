@@ -1,0 +1,216 @@
+"""Taking the routine readings of many pooled series at once, at a small share of the cost of one series after another.
+
+Their one-step forecasts are one batch, and nothing is decoded but their heads, detectors and latest rows. A series
+whose readings turn out not to be routine is left as it was, for `feeding`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rbfcast.core.arrays import Floats
+from rbfcast.core.errors import InputError
+from rbfcast.core.forecast_batch import ForecastBatch
+from rbfcast.core.options import Limits
+from rbfcast.core.reports.panel import ItemObserved
+from rbfcast.forecasting.panels.data import RoutineFit
+from rbfcast.forecasting.panels.ends import time_at_end
+from rbfcast.forecasting.panels.feeding import next_relearning
+from rbfcast.forecasting.panels.index import PanelIndex, in_chunks
+from rbfcast.forecasting.panels.pages import DETECTORS, HEAD, Head, Pages, Span, StoredDetectors, sealed, unsealed
+from rbfcast.forecasting.panels.series_feed import SeriesFeed, axis_in, axis_record
+from rbfcast.forecasting.panels.series_models import SeriesModels
+from rbfcast.forecasting.persistence.records import dump_record, load_record
+from rbfcast.learners.direct.forecaster import forecaster_of
+from rbfcast.learners.direct.profile import Profiles
+from rbfcast.monitoring.routine import CLEANED, COLUMNS, EXPECTED, SCORE, SENT, RoutineLimits, score_routine
+from rbfcast.monitoring.rows import PAGE_ROWS, page_after
+from rbfcast.reading.long_table import LongTable
+from rbfcast.reading.observations import clean_readings
+from rbfcast.reading.picking import Readings
+
+_ROW_BYTES = 8 * COLUMNS
+
+
+class Taken(NamedTuple):
+    """What routine readings did to one series."""
+
+    item: ItemObserved
+    before: Head
+    after: Head
+    old: Pages
+    new: dict[int, bytes | None]
+
+
+class _NextSteps(NamedTuple):
+    """The `axis` and the `end` of a head, after readings for the steps that come next."""
+
+    axis: bytes
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    """A series whose readings are for its next steps."""
+
+    id: str
+    head: Head
+    fit: RoutineFit
+    values: Floats
+    steps: _NextSteps
+    first_page: int  # that its forecasts read
+
+
+def routine_record(feed: SeriesFeed, models: SeriesModels) -> bytes:
+    """Return the record of a series' `RoutineFit`, or nothing if its next reading needs more care."""
+    member = feed.member
+    state = feed.state
+    fit = member.pooled
+    schema = models.panel.shared.schema
+    if state is None or fit is None or member.series is None or fit.adjustments or fit.members:
+        return b""
+    if len(schema.variables) > 1 or member.series.schema.reading.get("codes") != schema.reading.get("codes"):
+        return b""
+    monitor = models.monitor(member)
+    rows = state.rows.between(state.first, state.points)
+    if rows.end < state.points or not monitor.one_step_filter.is_undisturbed(rows, state.thresholds.wild):
+        return b""
+    bounds = float(fit.limits.minimum[0]), float(fit.limits.maximum[0])
+    limits = np.array(RoutineLimits.of(monitor, state))
+    return dump_record(RoutineFit(fit.profiles[0], *bounds, limits, state.first, next_relearning(member, state.points)))
+
+
+def take_routine(index: PanelIndex, table: LongTable, limits: Limits) -> Iterator[Taken]:
+    """Yield the outcome for each series of the table whose readings are routine."""
+    groups = defaultdict[int, list[_Candidate]](list)
+    for candidate in _candidates(index, table, limits):
+        groups[len(candidate.values)].append(candidate)
+    for group in groups.values():
+        for chunk in in_chunks(
+            sorted(group, key=lambda candidate: candidate.head.points - PAGE_ROWS * candidate.first_page)
+        ):
+            spans = list[Span]()
+            for candidate in chunk:
+                spans.append((candidate.id, DETECTORS, DETECTORS + 1))
+                spans.append((candidate.id, candidate.first_page, page_after(candidate.head.points)))
+            yield from _take_together(index, chunk, index.source.read(spans))
+
+
+def _candidates(index: PanelIndex, table: LongTable, limits: Limits) -> Iterator[_Candidate]:
+    heads = index.ids.heads(table.ids)
+    if not any(head and head.routine for head in heads):
+        return
+    try:
+        values = clean_readings(Readings(table.values, None, table.schema)).values[:, 0]
+    except InputError:
+        return
+    gaps = np.append(0, np.cumsum(np.isnan(values))).tolist()
+    stamps = table.stamps
+    times = [column for column in (stamps.wall, stamps.offsets, stamps.numbers) if column is not None] if stamps else []
+    bounds = table.bounds.tolist()
+    checked = dict[tuple[object, ...], _NextSteps | None]()  # The series of a fleet mostly share their times.
+    for number, (name, head) in enumerate(zip(table.ids, heads, strict=True)):
+        first = bounds[number]
+        end = bounds[number + 1]
+        if not (head and head.routine) or first == end or gaps[end] > gaps[first] or name in table.faults:
+            continue
+        key = head.axis, head.end, end - first, *[column[first:end].tobytes() for column in times]
+        if key not in checked:
+            checked[key] = _next_steps(head, table.readings(number), limits)
+        fit: RoutineFit = load_record(head.routine)
+        points = head.points + end - first
+        if (steps := checked[key]) and points <= min(fit.next_relearning or points, limits.points):
+            first_page = max(head.points - fit.profile.rows, fit.first) // PAGE_ROWS
+            yield _Candidate(name, head, fit, values[first:end], steps, first_page)
+
+
+def _next_steps(head: Head, readings: Readings, limits: Limits) -> _NextSteps | None:
+    """Return where a series ends after these readings, if they are for its next steps and call for no remark."""
+    place = axis_in(head)
+    try:
+        batch = place.batch(clean_readings(readings), limits)
+    except InputError:
+        return None
+    if batch.notices or not np.array_equal(batch.positions, head.points + np.arange(len(readings.values))):
+        return None
+    place = place.after(batch)
+    end = time_at_end(place)
+    return _NextSteps(axis_record(place), np.nan if end is None else end)
+
+
+def _take_together(index: PanelIndex, group: Sequence[_Candidate], pages: Mapping[str, Pages]) -> Iterator[Taken]:
+    """Take the readings of series that have as many."""
+    tables = {candidate.id: _rows_with_readings(candidate, pages.get(candidate.id, {})) for candidate in group}
+    if not (group := [candidate for candidate in group if len(tables[candidate.id])]):
+        return
+    forecasts = _one_step_forecasts(index, group, [tables[candidate.id] for candidate in group])
+    count = len(group[0].values)
+    for candidate, expected in zip(group, forecasts, strict=True):
+        head = candidate.head
+        table = tables[candidate.id]
+        old = pages[candidate.id]
+        table[-count:, EXPECTED] = expected
+        detectors = StoredDetectors(1, old.get(DETECTORS), head.patch)
+        tracked = table[max(candidate.fit.first - candidate.first_page * PAGE_ROWS, 0) :]
+        if not score_routine(tracked, count, head.points, head.is_stale, candidate.fit.limits, detectors.words):
+            continue
+        points = head.points + count
+        page, patch = detectors.changes_to(detectors.words)
+        extent = max(head.extent, page_after(points))
+        axis, end = candidate.steps
+        after = Head(points, points, extent, end, head.is_stale, True, axis, head.routine, patch)
+        new: dict[int, bytes | None] = {HEAD: after.to_page()}
+        if page is not None:
+            new[DETECTORS] = page
+        for number in range(head.points // PAGE_ROWS, page_after(points)):
+            start = (number - candidate.first_page) * PAGE_ROWS
+            new[number] = sealed(table[start : start + PAGE_ROWS].tobytes())
+        item = ItemObserved(
+            id=candidate.id,
+            points=points,
+            positions=list(range(head.points, points)),
+            expected=expected.tolist(),
+            scores=table[-count:, SCORE].tolist(),
+            anomalies=[],
+            stale=head.is_stale,
+            corrected=0,
+            skipped=0,
+            warnings=[],
+        )
+        yield Taken(item, head, after, old, new)
+
+
+def _rows_with_readings(candidate: _Candidate, pages: Pages) -> Floats:
+    """Return a series' rows from its first page, and new ones with its readings; or none, if some are not stored."""
+    points = candidate.head.points
+    known = points - candidate.first_page * PAGE_ROWS
+    data = b"".join(
+        [unsealed(pages[number]) for number in range(candidate.first_page, page_after(points)) if number in pages]
+    )
+    if len(data) != known * _ROW_BYTES:
+        return np.empty((0, COLUMNS))
+    table = np.empty((known + len(candidate.values), COLUMNS))
+    table[:known] = np.frombuffer(data).reshape(known, COLUMNS)
+    table[known:, SENT] = table[known:, CLEANED] = candidate.values
+    return table
+
+
+def _one_step_forecasts(index: PanelIndex, group: Sequence[_Candidate], tables: list[Floats]) -> Floats:
+    """Return the forecast of each series' new rows, each from those before it; shape (series, readings)."""
+    count = len(group[0].values)
+    forecaster = forecaster_of(index.fitted.shared.global_models[0].network, group[0].fit.profile, 1)
+    ends = np.array([candidate.head.points + count for candidate in group])
+    windows = np.array([candidate.fit.profile.rows for candidate in group])
+    lengths = np.minimum(ends - [candidate.fit.first for candidate in group], windows + count)
+    past = np.empty((len(group), int(lengths.max()), 1))
+    for values, table, length in zip(past[..., 0], tables, lengths.tolist(), strict=True):
+        values[-length:] = table[-length:, CLEANED]
+        values[:-length] = values[-length]
+    batch = ForecastBatch(past, np.ones(past.shape, bool), past.shape[1] - lengths, past[:, :0], ends)
+    profiles = Profiles.of([candidate.fit.profile for candidate in group])
+    expected = forecaster.hindcast_as(batch, profiles, count, windows[:, None])
+    minimum, maximum = np.array([(candidate.fit.minimum, candidate.fit.maximum) for candidate in group]).T
+    return np.asarray(np.minimum(np.maximum(expected, minimum[:, None]), maximum[:, None]))
