@@ -15,11 +15,13 @@ from rbfcast_service.compute.launcher import ProcessLauncher
 from rbfcast_service.compute.watchdog import MemoryLimit, Rule, Starvation, Starved, TimeLimit, Watchdog
 from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.db.outages import StoppingError, retry_while_unavailable
+from rbfcast_service.db.stored_parts import answer_about_predecessor
 from rbfcast_service.db.subjobs import Subjobs, lineage, parent_of
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
 from rbfcast_service.jobs.child import fit_and_tell
 from rbfcast_service.jobs.job import Job
 from rbfcast_service.jobs.outcomes import Done, Material, Result, ShardResults, Split
+from rbfcast_service.schemas.feed import BlobWanted, PagesWanted
 from rbfcast_service.schemas.models import Progress
 from rbfcast_service.schemas.submission import Kind
 from rbfcast_service.settings import Settings
@@ -79,7 +81,10 @@ class Runner:
             return False
         logger.info("%s: %s started (attempt %d)", job, job.kind, number)
         started = time.monotonic()
-        outcome = self._fit(job)
+        try:
+            outcome = self._fit(job)
+        except ModelDamagedError as error:
+            outcome = Notice(code=error.code, message=str(error))
         if self._stopping.is_set() and not isinstance(outcome, Done):
             raise StoppingError
         if outcome is None:
@@ -121,10 +126,7 @@ class Runner:
         _, record = self._retry_query(job, lambda: self._store.job(job.id))
         if record.error is not None:
             return record.error
-        try:
-            series = self._retry_query(job, lambda: self._read_payload(job))
-        except ModelDamagedError as error:
-            return Notice(code=error.code, message=str(error))
+        series = self._retry_query(job, lambda: self._read_payload(job))
         stored = STARTING
 
         def carry_on(progress: Progress) -> bool:
@@ -144,15 +146,21 @@ class Runner:
                 return None
         # Forecasts are waited for, so a fit takes what is left. If other programs leave nothing, it has to start
         # again, since only a privileged process may raise a priority.
-        outcome = self._fit_in_process((job.kind, series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on)
+        outcome = self._fit_in_process(
+            job, (job.kind, series, record.options, _LOWEST_PRIORITY), [Starvation()], carry_on
+        )
         if isinstance(outcome, Starved):
             logger.info("%s: the machine is busy, so the %s starts again at a higher priority", job, job.kind)
-            outcome = self._fit_in_process((job.kind, series, record.options, _FAIR_PRIORITY), [], carry_on)
+            outcome = self._fit_in_process(job, (job.kind, series, record.options, _FAIR_PRIORITY), [], carry_on)
         assert not isinstance(outcome, Starved)
         return outcome
 
     def _fit_in_process(
-        self, order: tuple[Kind, Material, dict[str, Any], int], rules: list[Rule], carry_on: Callable[[Progress], bool]
+        self,
+        job: Job,
+        order: tuple[Kind, Material, dict[str, Any], int],
+        rules: list[Rule],
+        carry_on: Callable[[Progress], bool],
     ) -> Outcome | Starved:
         """Run a job in a child process, under the watchdog's limits and these further rules.
 
@@ -162,10 +170,14 @@ class Runner:
             return _crash_notice(None)
         limits: list[Rule] = [TimeLimit(self._settings.max_fit_seconds), MemoryLimit(self._settings.max_fit_bytes)]
         watchdog = Watchdog(child.pid, limits + rules)
+
+        def answer(question: BlobWanted | PagesWanted) -> Any:
+            return self._retry_query(job, lambda: answer_about_predecessor(self._store.engine, job.id, question))
+
         try:
             with suppress(EOFError, OSError), watchdog.watching():
                 child.pipe.send(order)  # This can block, so it too is watched.
-                outcome = _follow(child.pipe, lambda progress: not watchdog.verdict and carry_on(progress))
+                outcome = _follow(child.pipe, answer, lambda progress: not watchdog.verdict and carry_on(progress))
                 return outcome or watchdog.verdict
         finally:
             if isinstance(watchdog.verdict, Starved):  # It needs a core even to die, which can take seconds.
@@ -181,16 +193,21 @@ class Runner:
         )
 
 
-def _follow(pipe: Connection, carry_on: Callable[[Progress], bool]) -> Outcome:
+def _follow(
+    pipe: Connection, answer: Callable[[BlobWanted | PagesWanted], Any], carry_on: Callable[[Progress], bool]
+) -> Outcome:
     """Return the child's outcome, or None once `carry_on`, which is asked a few times a second, says no."""
     progress = STARTING
     while True:
         next_check = time.monotonic() + _CHECK_SECONDS
         while (remaining := next_check - time.monotonic()) > 0 and pipe.poll(remaining):
-            message: Progress | Outcome = pipe.recv()
-            if not isinstance(message, Progress):
+            message: Progress | BlobWanted | PagesWanted | Outcome = pipe.recv()
+            if isinstance(message, BlobWanted | PagesWanted):
+                pipe.send(answer(message))
+            elif isinstance(message, Progress):
+                progress = message
+            else:
                 return message
-            progress = message
         if not carry_on(progress):
             return None
 
