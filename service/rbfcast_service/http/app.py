@@ -18,6 +18,7 @@ from rbfcast_service.http import backtests, forecasts, live, openapi, page, prob
 from rbfcast_service.http.access import AccessControl
 from rbfcast_service.http.addresses import KeepEscapedSlashes
 from rbfcast_service.http.admission import Admission
+from rbfcast_service.http.hang_ups import StopAbandonedReads
 from rbfcast_service.http.monitoring import Metrics, Monitoring
 from rbfcast_service.http.routes import router
 from rbfcast_service.http.state import AppState
@@ -74,6 +75,7 @@ def create_app(
         pool,
     )
     problems.install(app)
+    app.add_middleware(StopAbandonedReads)
     app.add_middleware(KeepEscapedSlashes)
     app.add_middleware(AccessControl, key=key)
     app.add_middleware(Monitoring, metrics=metrics)
