@@ -20,8 +20,11 @@ class MemorySemaphore:
         self._released = asyncio.Event()
 
     @asynccontextmanager
-    async def turn(self, size: int) -> AsyncIterator[None]:
-        """Hold a place and `size` bytes for the block. Raise `BusyError` if the wait for them times out."""
+    async def turn(self, size: int, place_seconds: float | None = None) -> AsyncIterator[None]:
+        """Hold `size` bytes for the block, and a place for as long or for `place_seconds`, if that is shorter.
+
+        Raise `BusyError` if the wait for them times out.
+        """
         try:
             async with asyncio.timeout(self._timeout), self._first_in_line:
                 while not self._places or size > self._free:
@@ -31,9 +34,20 @@ class MemorySemaphore:
             raise BusyError(f"this request found no turn within {self._timeout:g} s; try again later") from None
         self._places -= 1
         self._free -= size
+        has_place = True
+
+        def give_up_place() -> None:
+            nonlocal has_place
+            if has_place:
+                has_place = False
+                self._places += 1
+            self._released.set()
+
+        timer = None if place_seconds is None else asyncio.get_running_loop().call_later(place_seconds, give_up_place)
         try:
             yield
         finally:
-            self._places += 1
+            if timer is not None:
+                timer.cancel()
             self._free += size
-            self._released.set()
+            give_up_place()

@@ -1,21 +1,24 @@
 """The API's pool of compute processes.
 
-Light work has a semaphore of its own, and heavy work is admitted against a budget of memory.
+Light work has a semaphore of its own, and heavy work is admitted against a budget of memory. Light work that turns out
+to be slow gives up its place, so that it holds up no other.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from rbfcast.core.errors import InputError, RbfcastError
 from rbfcast_service import capacity
 from rbfcast_service.compute.launcher import ProcessLauncher
 from rbfcast_service.compute.memory_semaphore import MemorySemaphore
 from rbfcast_service.compute.process import ComputeProcess, MemoryLimitError, ProcessLostError
+from rbfcast_service.compute.questions import UnansweredError
 from rbfcast_service.errors import BusyError, ServiceError
+from rbfcast_service.schemas.feed import BlobWanted, Question
 from rbfcast_service.settings import MEGABYTE
 
 LIGHT = 0  # the estimate for work of some milliseconds
@@ -26,6 +29,9 @@ _MAX_PLACES = 4
 _MAX_GROWTH = 96 * MEGABYTE  # Python seldom gives memory back, so a process that has grown by more is replaced.
 _MAX_IDLE_GROWTH = 16 * MEGABYTE
 _IDLE_SECONDS = 5
+_LIGHT_SECONDS = 0.2  # after which light work gives up its place
+_MAX_SLOW_LIGHT = 3  # calls that may have done so
+_COPIES_OF_A_BLOB = 5  # that a process holds while it opens one, beside its limit
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -41,10 +47,33 @@ class Lease:
 
     async def call(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         """Run a function in the process, and return its result."""
-        result: Result = await asyncio.wrap_future(
-            self._threads.submit(self._process.call, self._memory_limit, function, *arguments)
-        )
+        result: Result = await self._exchange(self._memory_limit, (function, arguments))
         return result
+
+    async def call_answering(
+        self,
+        answer: Callable[[Question], Awaitable[Any]],
+        function: Callable[[*Arguments], Result],
+        *arguments: *Arguments,
+    ) -> Result:
+        """Do `call` for a function that may ask questions."""
+        memory_limit = self._memory_limit
+        reply = await self._exchange(memory_limit, (function, arguments))
+        while isinstance(reply, Question):
+            try:
+                found = await answer(reply)
+            except Exception:
+                with suppress(UnansweredError):  # It ends the function, so that the process can be used again.
+                    await self._exchange(memory_limit, UnansweredError())
+                raise
+            if isinstance(reply, BlobWanted):
+                memory_limit += _COPIES_OF_A_BLOB * len(found)
+            reply = await self._exchange(memory_limit, found)
+        result: Result = reply
+        return result
+
+    async def _exchange(self, memory_limit: int, message: Any) -> Any:
+        return await asyncio.wrap_future(self._threads.submit(self._process.exchange, memory_limit, message))
 
 
 class ComputePool:
@@ -54,9 +83,9 @@ class ComputePool:
         places = min(capacity.cores(), _MAX_PLACES)
         self._launcher = launcher
         self._budget = budget
-        self._light = MemorySemaphore(places, places * _MIN_MEMORY_LIMIT, QUEUE_TIMEOUT_SECONDS)
+        self._light = MemorySemaphore(places, (places + _MAX_SLOW_LIGHT) * _MIN_MEMORY_LIMIT, QUEUE_TIMEOUT_SECONDS)
         self._heavy = MemorySemaphore(places, budget, QUEUE_TIMEOUT_SECONDS)
-        self._threads = ThreadPoolExecutor(4 * places, "compute")
+        self._threads = ThreadPoolExecutor(4 * places + 2 * _MAX_SLOW_LIGHT, "compute")
         self._idle: dict[ComputeProcess, asyncio.TimerHandle] = {}
 
     async def call(self, estimate: int, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
@@ -72,8 +101,9 @@ class ComputePool:
         memory_limit = min(_MIN_MEMORY_LIMIT + estimate, self._budget)
         was_lost = False
         while True:
+            place_seconds = _LIGHT_SECONDS if semaphore is self._light else None
             try:
-                async with semaphore.turn(memory_limit), self._borrow_process() as process:
+                async with semaphore.turn(memory_limit, place_seconds), self._borrow_process() as process:
                     return await work(Lease(process, memory_limit, self._threads))
             except MemoryLimitError:
                 if memory_limit == self._budget:
@@ -101,7 +131,7 @@ class ComputePool:
             is_reusable = True
             raise
         finally:
-            if is_reusable and process.growth <= _MAX_GROWTH:
+            if is_reusable and process.waste <= _MAX_GROWTH:
                 self._idle[process] = asyncio.get_running_loop().call_later(
                     _IDLE_SECONDS, self._retire_if_spare, process
                 )
@@ -112,17 +142,26 @@ class ComputePool:
 
     async def _take(self) -> ComputeProcess:
         if not self._idle:
-            return await asyncio.wrap_future(self._threads.submit(ComputeProcess, self._launcher))
+            starting = self._threads.submit(ComputeProcess, self._launcher)
+            try:
+                return await asyncio.wrap_future(starting)
+            except asyncio.CancelledError:
+                starting.add_done_callback(self._end_unwanted)
+                raise
         process, timer = self._idle.popitem()  # The last one used, which is likeliest to hold the model.
         timer.cancel()
         return process
+
+    def _end_unwanted(self, starting: Future[ComputeProcess]) -> None:
+        if not starting.cancelled() and starting.exception() is None:
+            starting.result().end()
 
     def _retire_if_spare(self, process: ComputeProcess) -> None:
         """End a process that has been idle for a while.
 
         The last one stays, to spare the next request a start, unless it is large and a fork would be quick.
         """
-        if len(self._idle) > 1 or (self._launcher.forks and process.growth > _MAX_IDLE_GROWTH):
+        if len(self._idle) > 1 or (self._launcher.forks and process.waste > _MAX_IDLE_GROWTH):
             del self._idle[process]
             self._threads.submit(process.end)
 

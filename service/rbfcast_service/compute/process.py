@@ -12,7 +12,10 @@ import psutil
 from rbfcast.core.errors import RbfcastError
 from rbfcast_service.compute.faults import InternalError
 from rbfcast_service.compute.launcher import ProcessLauncher
+from rbfcast_service.compute.questions import ask_through
+from rbfcast_service.compute.served.stored import held_panel_bytes
 from rbfcast_service.errors import ServiceError
+from rbfcast_service.schemas.feed import Question
 
 _TICK_SECONDS = 0.02
 _LONGEST_CALL_SECONDS = 600  # Far beyond any work within the limits: this only frees a frozen process's place.
@@ -40,21 +43,28 @@ class ComputeProcess:
         except (EOFError, OSError, psutil.Error):
             child.end()
             raise ProcessLostError from None
-        self.growth = 0  # the memory that its calls have left behind
+        self._growth = 0  # the memory that its calls have left behind
+        self.waste = 0  # that, less the panels that it holds for the next
 
-    def call(self, memory_limit: int, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Run a function in the process, which may grow by `memory_limit` bytes, and return its result."""
-        ceiling = self._bytes_at_start + self.growth + memory_limit
+    def exchange(self, memory_limit: int, message: Any) -> Any:
+        """Send a function with its arguments, or an answer. Return the function's result, or its next `Question`.
+
+        The process may grow by `memory_limit` bytes during the function.
+        """
+        ceiling = self._bytes_at_start + self._growth + memory_limit
         deadline = time.monotonic() + _LONGEST_CALL_SECONDS
         try:
-            self._child.pipe.send((function, arguments))
+            self._child.pipe.send(message)
             while not self._child.pipe.poll(_TICK_SECONDS):
                 if self._bytes() > ceiling:
                     raise MemoryLimitError
                 if time.monotonic() > deadline:
                     raise ProcessLostError
-            outcome = self._child.pipe.recv()
-            self.growth = self._bytes() - self._bytes_at_start
+            if isinstance(reply := self._child.pipe.recv(), Question):
+                return reply
+            outcome, held = reply
+            self._growth = self._bytes() - self._bytes_at_start
+            self.waste = self._growth - held
         except (EOFError, OSError, psutil.Error):
             raise ProcessLostError from None
         if isinstance(outcome, InternalError):
@@ -79,9 +89,10 @@ class ComputeProcess:
 
 def _answer_calls(parent: Connection) -> None:
     importlib.import_module("rbfcast.api")  # If it was not forked, so that no call's limit pays for the library.
+    ask_through(parent)
     parent.send(None)
     while True:
-        parent.send(_outcome(*parent.recv()))
+        parent.send((_outcome(*parent.recv()), held_panel_bytes()))
 
 
 def _outcome(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

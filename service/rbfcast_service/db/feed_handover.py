@@ -3,9 +3,9 @@
 import sqlalchemy as sa
 
 from rbfcast.monitoring.refit_backoff import RefitBackoff
-from rbfcast_service.db.tables import feeds, models, pages, receipts
+from rbfcast_service.db.tables import blobs, feeds, models, pages, receipts
 from rbfcast_service.errors import RefitUnderWayError, ServiceError
-from rbfcast_service.schemas.feed import Feed
+from rbfcast_service.schemas.feed import PANEL_REFIT, Feed
 from rbfcast_service.schemas.models import UNFINISHED
 
 
@@ -38,13 +38,12 @@ def take_over(connection: sa.Connection, model_id: str) -> None:
     feed = connection.execute(sa.select(feeds.c.predecessor, feeds.c.since).where(feeds.c.model_id == model_id)).first()
     if feed is None:
         return
+    connection.execute(blobs.delete().where(blobs.c.model_id == model_id, blobs.c.kind == "predecessor"))
     closing = _update(feed.predecessor).where(feeds.c.successor.is_(None))
     closing = closing.values(successor=model_id, revision=feeds.c.revision + 1)
     if (last := connection.execute(closing.returning(feeds.c.revision, feeds.c.points)).first()) is None:
         return
-    changed = sa.select(sa.literal(model_id), sa.true(), pages.c.number, pages.c.revision, sa.false(), pages.c.data)
-    changed = changed.where(pages.c.model_id == feed.predecessor, pages.c.revision > feed.since)
-    connection.execute(pages.insert().from_select(pages.c.keys(), changed))
+    _inherit_pages(connection, model_id, pages.c.model_id == feed.predecessor, pages.c.revision > feed.since)
     connection.execute(receipts.update().where(receipts.c.model_id == feed.predecessor).values(model_id=model_id))
     backlog = last.revision > feed.since + 1
     connection.execute(_update(model_id).values(revision=last.revision, points=last.points, backlog=backlog))
@@ -73,12 +72,33 @@ def before_delete(connection: sa.Connection, model_id: str) -> None:
     if connection.scalar(sa.select(models.c.status).where(models.c.id == feed.refit)) in UNFINISHED:
         successor = feed.refit
         take_over(connection, successor)
+        _leave_data_to_refit(connection, model_id, successor)
     relink = feeds.update().where(feeds.c.successor == model_id).values(successor=successor)
     if (
         predecessor := connection.execute(relink.returning(feeds.c.model_id, feeds.c.revision)).first()
     ) and not successor:
         its_keys = receipts.c.model_id == model_id, receipts.c.revision <= predecessor.revision
         connection.execute(receipts.update().where(*its_keys).values(model_id=predecessor.model_id))
+
+
+def _leave_data_to_refit(connection: sa.Connection, model_id: str, refit_id: str) -> None:
+    """Give a panel's refit, whose job reads the panel itself, the file and the pages that it has not inherited."""
+    start = sa.select(sa.func.substr(blobs.c.data, 1, len(PANEL_REFIT), type_=sa.LargeBinary))
+    if connection.scalar(start.where(blobs.c.model_id == refit_id, blobs.c.kind == "series")) != PANEL_REFIT:
+        return
+    file = blobs.update().where(blobs.c.model_id == model_id, blobs.c.kind == "model")
+    connection.execute(file.values(model_id=refit_id, kind="predecessor"))
+    since = sa.select(feeds.c.since).where(feeds.c.model_id == refit_id).scalar_subquery()
+    older = pages.update().where(pages.c.model_id == model_id, pages.c.revision <= since)
+    connection.execute(older.values(model_id=refit_id, inherited=True))
+    connection.execute(_update(refit_id).values(backlog=True))  # Taking them in changes nothing, and deletes them.
+
+
+def _inherit_pages(connection: sa.Connection, refit_id: str, *conditions: sa.ColumnElement[bool]) -> None:
+    """Copy the pages that meet the conditions to a refit, as inherited."""
+    changed = {"model_id": sa.literal(refit_id), "inherited": sa.true(), "alarmed": sa.false()}
+    copies = sa.select(*(changed.get(column.name, column) for column in pages.c)).where(*conditions)
+    connection.execute(pages.insert().from_select(pages.c.keys(), copies))
 
 
 def _update(model_id: str) -> sa.Update:

@@ -4,23 +4,26 @@ from dataclasses import asdict, dataclass, fields
 
 import sqlalchemy as sa
 
+from rbfcast.monitoring.rows import PAGE_ROWS
 from rbfcast_service.db import ballast, feed_handover
 from rbfcast_service.db.clock import EpochSeconds, Now
 from rbfcast_service.db.database import upsert
+from rbfcast_service.db.stored_parts import StoredParts, item_key
 from rbfcast_service.db.tables import feeds, pages, receipts
 from rbfcast_service.errors import ModelNotFoundError
-from rbfcast_service.schemas.feed import PAGE_ROWS, Cut, Feed, FeedSlice, FeedUpdate, IdempotencyRecord
+from rbfcast_service.schemas.feed import SOLE_ITEM, Cut, Feed, FeedSlice, FeedUpdate, IdempotencyRecord
 
 _KEPT_KEYS = 100_000  # revisions for which a key is remembered
 _UPKEEP_INTERVAL = 256  # revisions, or new pages, between two prunings of keys or checks of the ballast
-_LARGE_PAGE = 2**17  # bytes, as a panel's part may have
+_UPKEEP_SHARE_BITS = 5  # A large feed has its ballast checked whenever it has grown by a 16th to a 32nd.
 
 _FEED = sa.select(*(feeds.c[field.name] for field in fields(Feed))).where(feeds.c.model_id == sa.bindparam("id"))
-_PAGES = sa.select(pages.c.number, pages.c.data).where(
-    pages.c.model_id == sa.bindparam("id"), pages.c.inherited == sa.bindparam("inherited", False)
+_DELETE_PAGE = pages.delete().where(
+    pages.c.model_id == sa.bindparam("id"),
+    pages.c.inherited == sa.false(),
+    pages.c.item == sa.bindparam("key"),
+    pages.c.number == sa.bindparam("page"),
 )
-_SPAN = _PAGES.where(pages.c.number >= sa.bindparam("first"), pages.c.number < sa.bindparam("end"))
-_ALARMED = _PAGES.where(pages.c.alarmed == sa.true())
 _IDEMPOTENCY_RECORD = sa.select(receipts.c.fingerprint, receipts.c.points, receipts.c.remarks).where(
     receipts.c.model_id == sa.bindparam("id"),
     receipts.c.key.in_(sa.bindparam("keys", expanding=True)),
@@ -52,21 +55,16 @@ class FeedStore:
         except sa.exc.IntegrityError:
             raise ModelNotFoundError(f"model {model_id} was deleted meanwhile") from None
 
-    def feed_slice(self, feed: Feed, first: int, end: int | None, with_alarms: bool = False) -> FeedSlice:
-        """Return the feed's state with its pages from `first` up to `end`, or to the last.
+    def likely_slice(self, feed: Feed) -> FeedSlice:
+        """Return the feed's state with its latest pages.
 
         The pages may be newer than the state, but only by readings that a later revision has.
         """
-        end = None if end is None or end >= feed.extent else end
-        found = self._pages(_ALARMED, {"id": feed.model_id}) if with_alarms else {}
-        found |= self._pages(_SPAN, {"id": feed.model_id, "first": first, "end": feed.extent if end is None else end})
-        return FeedSlice(feed.journal, first, end, found, with_alarms)
-
-    def likely_slice(self, feed: Feed) -> FeedSlice:
-        """Return the pages that most requests need: the latest, or those that a refit has yet to take in."""
-        if feed.backlog:
-            return FeedSlice(pages=self._pages(_PAGES, {"id": feed.model_id, "inherited": True}))
-        return self.feed_slice(feed, feed.recent, feed.points // PAGE_ROWS + 2) if feed.journal else FeedSlice()
+        if feed.journal is None:
+            return FeedSlice()
+        end = min(feed.extent, feed.points // PAGE_ROWS + 2)
+        found = StoredParts(self.engine, feed.model_id).pages([(SOLE_ITEM, feed.recent, end)])
+        return FeedSlice(feed.journal, feed.recent, end if end < feed.extent else None, found.get(SOLE_ITEM, {}))
 
     def idempotency_record(self, feed: Feed, keys: list[str]) -> IdempotencyRecord | None:
         """Return this revision's record of any of these keys."""
@@ -84,7 +82,7 @@ class FeedStore:
         """
         model_id = feed.model_id
         revision = feed.revision + 1
-        extent = max([feed.extent, *(page.number + 1 for page in update.pages)])
+        extent = _extent_after(update, feed.extent)
         with self.engine.begin() as connection:
             if not self._advance(connection, feed, update, writer, extent=extent):
                 return False
@@ -97,20 +95,20 @@ class FeedStore:
             if revision % _UPKEEP_INTERVAL == 0:
                 old = receipts.c.revision <= revision - _KEPT_KEYS
                 connection.execute(receipts.delete().where(receipts.c.model_id == model_id, old))
-            if extent // _UPKEEP_INTERVAL > feed.extent // _UPKEEP_INTERVAL or any(
-                len(page.data) > _LARGE_PAGE for page in update.pages
-            ):
+            step = max(_UPKEEP_INTERVAL, 2 ** (extent.bit_length() - _UPKEEP_SHARE_BITS))
+            if extent // step > feed.extent // step:
                 ballast.cover(connection, model_id)
         return True
 
     def shorten(self, feed: Feed, cut: Cut, writer: str) -> bool:
         """Store the removal of readings as the feed's next revision. Return False where `write` would."""
-        extent = max([cut.extent or feed.extent, *(page.number + 1 for page in cut.entry.pages)])
+        extent = _extent_after(cut.entry, cut.extent or feed.extent)
         with self.engine.begin() as connection:
             if not self._advance(connection, feed, cut.entry, writer, extent=extent, shortened=feed.revision + 1):
                 return False
             feed_handover.refuse_during_refit(connection, feed.model_id)
-            connection.execute(pages.delete().where(pages.c.model_id == feed.model_id, pages.c.number >= extent))
+            if cut.extent is not None:
+                connection.execute(pages.delete().where(pages.c.model_id == feed.model_id, pages.c.number >= extent))
         return True
 
     def _advance(self, connection: sa.Connection, feed: Feed, update: FeedUpdate, writer: str, **columns: int) -> bool:
@@ -122,13 +120,15 @@ class FeedStore:
         head |= {"revision": revision, "backlog": False, "claim": None, "claimed_until": 0, **columns}
         if not connection.execute(_ADVANCE, conditions | head).rowcount:
             return False
-        if update.pages:
+        if written := [page for page in update.pages if page.data is not None]:
             insert = upsert(self.engine, pages)
             fresh = {name: insert.excluded[name] for name in ("revision", "alarmed", "data")}
-            rows = [
-                vars(page) | {"model_id": model_id, "revision": revision, "inherited": False} for page in update.pages
-            ]
+            shared = {"model_id": model_id, "revision": revision, "inherited": False}
+            rows = [vars(page) | shared | {"item": item_key(page.item)} for page in written]
             connection.execute(insert.on_conflict_do_update(index_elements=pages.primary_key, set_=fresh), rows)
+        if gone := [page for page in update.pages if page.data is None]:
+            keys = [{"id": model_id, "key": item_key(page.item), "page": page.number} for page in gone]
+            connection.execute(_DELETE_PAGE, keys)
         return True
 
     def claim(self, model_id: str, writer: str, seconds: float) -> bool:
@@ -145,6 +145,6 @@ class FeedStore:
         with self.engine.begin() as connection:
             connection.execute(feeds.update().where(feeds.c.model_id == model_id).values(wait=wait))
 
-    def _pages(self, query: sa.Select[int, bytes], parameters: dict[str, object]) -> dict[int, bytes]:
-        with self.engine.connect() as connection:
-            return {number: bytes(data) for number, data in connection.execute(query, parameters)}
+
+def _extent_after(update: FeedUpdate, extent: int) -> int:
+    return max(extent, update.extent, *(page.number + 1 for page in update.pages))

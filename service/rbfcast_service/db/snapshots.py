@@ -75,8 +75,8 @@ def _copy_between_writers(source: sa.Engine, copy: "_Copy") -> None:
 class _Copy:
     """A copy in the making, which knows the version that it has of each model.
 
-    It relies on two rules of the store. A model's record and blobs change only with its status or its progress. And a
-    page or an idempotency record is written with a revision above any that its feed had before.
+    It relies on two rules of the store. A model's record changes only with its status or its progress, and a blob never
+    does. And a page or an idempotency record is written with a revision above any that its feed had before.
     """
 
     def __init__(self, source: dict[str, sa.Table], writer: sa.Connection) -> None:
@@ -135,6 +135,9 @@ class _Copy:
         newer = {}
         for table in self._owned:
             if table.name == blobs.name:
+                copied = _count_owned(self._writer, self._target[table.name], model_id)
+                if copied != _count_owned(reader, table, model_id):
+                    return None
                 continue
             query = _select_owned(table, model_id)
             if table.name != feeds.name and "revision" in table.c:

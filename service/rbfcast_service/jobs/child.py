@@ -10,7 +10,10 @@ from rbfcast.core.errors import RbfcastError
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import stored_options
 from rbfcast_service.compute.faults import InternalError
+from rbfcast_service.compute.questions import ask_through
+from rbfcast_service.errors import ModelDamagedError
 from rbfcast_service.jobs.outcomes import BACKTEST_STEP, Done, FitOutcome, Material, ShardResults
+from rbfcast_service.schemas.feed import PANEL_REFIT
 from rbfcast_service.schemas.models import Progress
 from rbfcast_service.schemas.submission import Kind
 
@@ -18,10 +21,11 @@ Tell = Callable[[float, str], None]
 
 
 def fit_and_tell(parent: Connection) -> None:
-    """Receive a job. Send any number of `Progress`, then what is `Done`, a `Notice` or a `InternalError`."""
+    """Receive a job. Send any `Progress` or `Question`, then what is `Done`, a `Notice` or a `InternalError`."""
     kind, series, options, niceness = parent.recv()
     if sys.platform != "win32":
         os.nice(niceness)
+    ask_through(parent)
     parent.send(attempt_fit(series, options, parent.send, kind))
 
 
@@ -33,7 +37,7 @@ def attempt_fit(
 
     try:
         return _assemble(series, options) if isinstance(series, ShardResults) else _WORK[kind](series, options, tell)
-    except RbfcastError as error:
+    except (RbfcastError, ModelDamagedError) as error:
         return Notice(code=error.code, message=str(error))
     except MemoryError:
         return Notice(code="out_of_memory", message="the fit ran out of memory; use fewer points or centers")
@@ -48,6 +52,8 @@ def _fit(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
     from rbfcast.forecasting.training import train
     from rbfcast_service.jobs import panels
 
+    if series.startswith(PANEL_REFIT):
+        return panels.begin(panels.gather(series.removeprefix(PANEL_REFIT), tell), stored_options(options), tell)
     if not isinstance(sent := load_sent(series), Series):
         return panels.begin(sent, stored_options(options), tell)
     model = train(sent, stored_options(options), tell)

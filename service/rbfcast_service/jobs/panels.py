@@ -4,13 +4,25 @@ import json
 from dataclasses import asdict
 
 from rbfcast.core.notices import Notice
-from rbfcast.core.options import FitOptions
-from rbfcast.forecasting.panels.data import FittedPanel, PanelInput
+from rbfcast.core.options import FitOptions, Limits
+from rbfcast.forecasting.panels.data import FittedPanel, PanelInput, Shard
 from rbfcast.forecasting.panels.reporting import ShardStats
 from rbfcast.forecasting.panels.training import ShardResult, fallback_shard, fit_shard, merge_shards, plan_fit
 from rbfcast.forecasting.persistence.files import dump, load_panel, load_task
 from rbfcast.selection.cross_validation import Progress, within
+from rbfcast_service.compute.served.panel import ServedPanel
+from rbfcast_service.compute.served.stored import StoredModel
 from rbfcast_service.jobs.outcomes import FitOutcome, Result, ShardResults, Split
+from rbfcast_service.schemas.feed import FeedSlice
+
+
+def gather(journal: bytes, tell: Progress) -> Shard:
+    """Return the series of the panel that a refit continues, whose feed had this journal when the refit was queued.
+
+    They may have later readings too. The refit inherits those once more, by position, which changes nothing.
+    """
+    tell(0, "gathering the series")
+    return ServedPanel(StoredModel("to be refitted", True, Limits(), FeedSlice(journal or None))).gathered()
 
 
 def begin(sent: PanelInput, options: FitOptions, tell: Progress) -> FitOutcome | Split:
@@ -37,7 +49,9 @@ def merged(head: FittedPanel, pieces: ShardResults) -> FittedPanel:
         if error is not None:
             return fallback_shard(load_task(data), error)
         tally, _, part = data.partition(b"\n")
-        return part, ShardStats(**json.loads(tally))
+        fields = json.loads(tally)
+        fields.pop("batches", None)  # of release 0.2
+        return part, ShardStats(**fields)
 
     return merge_shards(head, [outcome(data, error) for data, error in pieces.outcomes])
 

@@ -1,15 +1,16 @@
 """A feed, which is a model's observations, as the database and the compute processes pass it.
 
-Its rows are in pages, so a reading costs the same at any length.
+Its rows are in pages, and a panel's by series, so a reading costs the same at any length and among any number.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from rbfcast_service.errors import ServiceError
-
-PAGE_ROWS = 128  # A part of the stored format.
+SOLE_ITEM = ""  # that has the pages of a model of one series
+LENGTHS = "lengths"  # among a panel's remarks: those of the series before the readings
+PANEL_REFIT = b"refit of a panel "
+"""What a refit's data begins with, before the journal, if its job is to gather the rest from the predecessor."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Feed:
     stale: bool
     journal: bytes | None  # the serialized state, which is all but the rows; None until it has taken a reading
     recent: int  # the first page that the next reading needs
-    extent: int  # the page after the last
+    extent: int  # the page after the last; of a panel, about as many as its pages would fill
     backlog: bool  # whether it has inherited readings that it has yet to take
     successor: str | None
     refit: str | None  # the latest that was queued
@@ -40,16 +41,15 @@ class IdempotencyRecord:
 
 @dataclass(frozen=True)
 class FeedSlice:
-    """A feed's state, in `journal`, with every page from `first` up to `end`, or to the last.
+    """A feed's state, in `journal`, with the pages that most requests need: those from `first` up to `end`.
 
     With no state, the model starts one of its own.
     """
 
     journal: bytes | None = None
     first: int = 0
-    end: int | None = None
+    end: int | None = None  # None if there are no later ones
     pages: Mapping[int, bytes] = field(default_factory=dict)
-    with_alarms: bool = False  # whether it also has every page that holds an alarm
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ class Page:
     """One stored page of a feed's rows, and whether it holds an alarm."""
 
     number: int
-    data: bytes
+    data: bytes | None  # None deletes it
     alarmed: bool
+    item: str = SOLE_ITEM
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class FeedUpdate:
     wants_refit: bool
     readings: int = 0  # that it took, for the metrics
     anomalies: int = 0  # that began with them
+    extent: int = 0  # the least that the feed has now
 
 
 @dataclass(frozen=True)
@@ -83,5 +85,30 @@ class Cut:
     extent: int | None = None  # the pages from this one on are deleted
 
 
-class PagesNeededError(ServiceError):
-    """Asks to be called again with other pages. Its arguments are a `FeedSlice`'s `first`, `end` and `with_alarms`."""
+@dataclass(frozen=True)
+class BlobWanted:
+    """Asks for the model's file or its training series, as bytes."""
+
+    kind: Literal["model", "series"]
+
+
+@dataclass(frozen=True)
+class PagesWanted:
+    """Asks for pages, by item and number. A span is an item, its first page and the one after its last."""
+
+    spans: list[tuple[str, int, int]]
+    inherited: bool = False
+
+
+@dataclass(frozen=True)
+class AlarmedPagesWanted:
+    """Asks for the pages of a single series that hold an alarm, by number."""
+
+
+@dataclass(frozen=True)
+class InheritedItemsWanted:
+    """Asks for a list of the items that have inherited pages."""
+
+
+Question = BlobWanted | PagesWanted | AlarmedPagesWanted | InheritedItemsWanted
+"""What a child process may ask its parent of the model that it works on."""

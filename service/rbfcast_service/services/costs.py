@@ -2,7 +2,7 @@
 
 from rbfcast.core.options import MAX_HORIZON, Limits
 from rbfcast.core.options.backtesting import USUAL_WINDOWS
-from rbfcast.core.options.limits import MAX_ANSWER, MAX_DRAWN_STEPS
+from rbfcast.core.options.limits import MAX_ANSWER, MAX_DRAWN_STEPS, MAX_PANEL_READINGS
 from rbfcast_service.compute.pool import LIGHT
 from rbfcast_service.schemas.feed import Feed
 from rbfcast_service.schemas.models import ModelRecord, PredictQuery, SeriesQuery
@@ -18,7 +18,8 @@ _BYTES_PER_STEP_OF_QUANTILES = 1500
 _COMPUTED_PER_WRITTEN = 10  # values that are only unpacked or computed, in the memory of one that is written
 _ROLLED_COPIES = 5  # of every column's steps, as a forecast passes through the model's parts
 _VALUES_PER_SERIES, _BYTES_PER_OWN_MODEL = 40, 4 * 2**20  # of a panel
-_BYTES_PER_STUDY = 64 * 2**20
+_BYTES_PER_FED_SERIES = 32 * 2**10  # its pages, as a first reading writes them
+OF_STUDY = 64 * 2**20  # to smooth a series or to find its invariants, which is never light work
 _BYTES_PER_BLOCK, _BYTES_PER_DRAWN_STEP = 64 * 2**20, 40_000  # of the draws that answer questions
 _USUAL_COMPONENTS = 4  # beside the inputs
 _WORKBOOK_COPIES = 2  # of the forecast, on other sheets
@@ -29,6 +30,8 @@ _LIGHT_BODY_BYTES = 128 * 2**10
 _LIGHT_READINGS_BYTES, _BYTES_PER_READING = 8 * 2**10, 10
 _LIGHT_VALUES = 10_000
 _LIGHT_STEPS = 1000
+_LIGHT_SERIES = 100
+_BYTES_PER_PANEL_READING = 20
 _LONGEST_CHOSEN_HORIZON = 100
 
 
@@ -60,26 +63,32 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None,
     if record.is_panel:
         series = len(query.id) or record.input["series"]
         values = min(values * series, MAX_ANSWER) + series * _VALUES_PER_SERIES
-        return of_panel(record) + values * _BYTES_PER_VALUE_WRITTEN + drawing + of_reading(history or b"")
+        if series <= _LIGHT_SERIES and values <= _LIGHT_VALUES and not as_workbook:
+            return of_reading(history or b"")
+        return of_some_series(record, series) + values * _BYTES_PER_VALUE_WRITTEN + drawing + of_reading(history or b"")
     light = steps <= _LIGHT_STEPS and values <= _LIGHT_VALUES and not as_workbook
     writing = LIGHT if light else values * _BYTES_PER_VALUE_WRITTEN + steps * _BYTES_PER_STEP_OF_QUANTILES
     return writing + drawing + of_reading(history or b"")
 
 
-def of_observations(record: ModelRecord, feed: Feed, body: bytes) -> int:
-    """The first ones open the journal, which takes as long as thousands."""
-    if record.is_panel:
-        return of_reading(body) + of_panel(record)
-    if len(body) <= _LIGHT_READINGS_BYTES and feed.journal:
+def of_observations(record: ModelRecord, body: bytes) -> int:
+    if len(body) <= _LIGHT_READINGS_BYTES:
         return LIGHT
-    return of_reading(body) + of_rows(record, len(body) // _BYTES_PER_READING)
+    cost = of_reading(body) + of_rows(record, len(body) // _BYTES_PER_READING)
+    if record.is_panel:
+        series = min(len(body) // _BYTES_PER_PANEL_READING, record.input["series"], MAX_PANEL_READINGS)
+        cost += series * _BYTES_PER_FED_SERIES
+    return cost
 
 
-def of_panel(record: ModelRecord) -> int:
-    """Return the estimated bytes to open a panel, which is never light work."""
-    own = record.report["panel"]["own"] if record.report else 0
+def of_some_series(record: ModelRecord, count: int) -> int:
+    """Return the estimated bytes to open so many of a panel's series."""
+    if count <= _LIGHT_SERIES:
+        return LIGHT
+    own = min(record.report["panel"]["own"], count) if record.report else 0
     rows = record.live.points if record.live else record.input["points"]
-    return of_rows(record, rows // 2 + record.input["series"] * _VALUES_PER_SERIES) + own * _BYTES_PER_OWN_MODEL
+    rows = rows * min(count, record.input["series"]) // record.input["series"]
+    return of_rows(record, rows // 2 + count * _VALUES_PER_SERIES) + own * _BYTES_PER_OWN_MODEL
 
 
 def of_rows(record: ModelRecord, rows: int) -> int:
@@ -87,29 +96,22 @@ def of_rows(record: ModelRecord, rows: int) -> int:
     return (max(rows, 0) + _LIGHT_VALUES) * _widths(record)[1] * _BYTES_PER_VALUE_WRITTEN
 
 
-def of_feed(record: ModelRecord, rows: int) -> int:
-    """Return the estimated bytes to work on so many rows of a feed. A panel is opened whole."""
-    return of_panel(record) if record.is_panel else of_rows(record, rows)
-
-
-def of_diagnostics(record: ModelRecord) -> int:
-    return of_panel(record) if record.is_panel else LIGHT
-
-
-def of_study(record: ModelRecord) -> int:
-    """Return the estimated bytes to smooth a series or to find its invariants, which is never light work."""
-    return _BYTES_PER_STUDY + (of_panel(record) if record.is_panel else 0)
+def of_feed(record: ModelRecord, rows: int, item: str | None) -> int:
+    """Return the estimated bytes to work on so many rows of a feed; of a panel, on one series or on all."""
+    if record.is_panel:
+        return LIGHT if item is not None else of_rows(record, 0) + of_some_series(record, record.input["series"])
+    return of_rows(record, rows)
 
 
 def of_anomalies(record: ModelRecord, feed: Feed | None, query: AnomaliesQuery, limits: Limits) -> int:
     points = feed.points if feed else record.input["points"]
     scores = min(query.end or points, points) - (query.start or 0) if query.scores else 0
-    return of_feed(record, record.input["points"] + min(max(scores, 0), limits.points))
+    return of_feed(record, record.input["points"] + min(max(scores, 0), limits.points), query.item)
 
 
 def of_series(record: ModelRecord, feed: Feed | None, query: SeriesQuery, limits: Limits) -> int:
     if record.is_panel:
-        return of_panel(record)
+        return LIGHT
     stored = record.input.get("points", 0)
     reading = LIGHT
     if feed and feed.journal:
@@ -121,7 +123,7 @@ def of_series(record: ModelRecord, feed: Feed | None, query: SeriesQuery, limits
 
 def of_networks(record: ModelRecord) -> int:
     if record.is_panel:
-        return of_panel(record)
+        return LIGHT
     columns, networks = _widths(record)[1], record.report["networks"] if record.report else []
     sizes = ((one["centers"], one["dimension"] * columns, one.get("outputs", 1) * columns) for one in networks)
     return _of_writing(sum((units + state) * (state + outputs) for units, state, outputs in sizes))

@@ -34,9 +34,7 @@ class IngestService:
     async def feed_of(self, record: ModelRecord) -> Feed | None:
         """As it is now, with any readings that it inherited taken."""
         while (feed := await run_query(self._feeds.get, record.id)) and feed.backlog:
-            async with self._turn(f"backlog of {record.id}"):
-                if (feed := await run_query(self._feeds.get, record.id)) and feed.backlog:
-                    await self._inherit(record, feed)
+            await asyncio.shield(self._take_backlog(record))  # It may take longer than any one caller waits.
         return feed
 
     async def current(self, record: ModelRecord) -> tuple[ModelRecord, Feed | None]:
@@ -62,8 +60,11 @@ class IngestService:
             record: ModelRecord, feed: Feed, writer: str
         ) -> tuple[ModelRecord, Feed, IngestResult] | None:
             earlier = await run_query(self._feeds.idempotency_record, feed, digests) if digests else None
-            cost = costs.of_observations(record, feed, raw_request.body)
+            cost = costs.of_observations(record, raw_request.body)
+            began = time.monotonic()
             taken = await self._model_rpc.call(cost, record, feed, feeding.observe, raw_request, earlier)
+            if feed.revision == 0:  # Other processes may still hold that the model has no feed, and not look.
+                await asyncio.sleep(began + TRUST_SECONDS - time.monotonic())
             receipt = (digests[0], taken.receipt) if digests else None
             is_done = taken.entry is None or await run_query(self._feeds.write, feed, taken.entry, writer, receipt)
             return (record, feed, taken) if is_done else None
@@ -74,7 +75,7 @@ class IngestService:
         """The id of the model that had the readings, and its answer."""
 
         async def attempt(record: ModelRecord, feed: Feed, writer: str) -> tuple[str, bytes] | None:
-            cost = costs.of_feed(record, min(feed.points, self._repository.settings.limits.points))
+            cost = costs.of_feed(record, min(feed.points, self._repository.settings.limits.points), query.item)
             body, cut = await self._model_rpc.call(cost, record, feed, feeding.take_back, query)
             is_done = cut is None or await run_query(self._feeds.shorten, feed, cut, writer)
             return (record.id, body) if is_done else None
@@ -90,8 +91,6 @@ class IngestService:
         async with self._turn(record.id), AsyncExitStack() as claims:
             while time.monotonic() < deadline:
                 record, feed = await self.opened(record)
-                if feed.revision == 0:  # Other processes may still hold that the model has no feed, and not look.
-                    await asyncio.sleep(TRUST_SECONDS)
                 began = time.monotonic()
                 if (result := await attempt(record, feed, writer)) is not None:
                     return result
@@ -99,10 +98,12 @@ class IngestService:
                 await self._claim(record.id, writer, 1 + 2 * (time.monotonic() - began), deadline)
         raise _busy()
 
-    async def _inherit(self, record: ModelRecord, feed: Feed) -> None:
-        cost = costs.of_rows(record, feed.points - record.input["points"])
-        entry = await self._model_rpc.call(cost, record, feed, feeding.inherit, feed.points)
-        await run_query(self._feeds.write, feed, entry, "")  # If this fails, another process has done the same.
+    async def _take_backlog(self, record: ModelRecord) -> None:
+        async with self._turn(f"backlog of {record.id}"):
+            if (feed := await run_query(self._feeds.get, record.id)) and feed.backlog:
+                cost = costs.of_rows(record, feed.points - record.input["points"])
+                entry = await self._model_rpc.call(cost, record, feed, feeding.inherit, feed.points)
+                await run_query(self._feeds.write, feed, entry, "")  # If this fails, another process has done the same.
 
     async def _claim(self, model_id: str, writer: str, seconds: float, deadline: float) -> None:
         while time.monotonic() < deadline:

@@ -10,6 +10,7 @@ from rbfcast_service.compute.intake.forecasts import Given, glance_at_predict, r
 from rbfcast_service.compute.intake.jobs import FitRequest, read_backtest, read_fit
 from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.pool import LIGHT, Lease
+from rbfcast_service.schemas.feed import Feed
 from rbfcast_service.schemas.models import ModelRecord, PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery
 from rbfcast_service.schemas.panels import ItemsQuery
@@ -85,29 +86,31 @@ class QueryService:
 
     async def diagnostics(self, reference: str, delay: int | None) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
-            return await self._model_rpc.call(costs.of_diagnostics(record), record, None, answers.diagnostics, delay)
+            feed = await self._feed_of_panel(record)
+            return await self._model_rpc.call(LIGHT, record, feed, answers.diagnostics, delay)
 
         return await self._repository.use(reference, await self._repository.succeeded(reference), answer)
 
     async def dynamics(self, reference: str, item: str | None) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
             check_selection(record, item)
-            feed = await self._ingest.feed_of(record) if record.is_panel else None  # A series may have come with it.
-            return await self._model_rpc.call(costs.of_study(record), record, feed, answers.dynamics, item)
+            feed = await self._feed_of_panel(record)
+            return await self._model_rpc.call(costs.OF_STUDY, record, feed, answers.dynamics, item)
 
         return await self._repository.use(reference, await self._repository.succeeded(reference), answer)
 
     async def networks(self, reference: str, item: str | None) -> bytes:
         async def answer(record: ModelRecord) -> bytes:
             check_selection(record, item)
-            return await self._model_rpc.call(costs.of_networks(record), record, None, answers.networks, item)
+            feed = await self._feed_of_panel(record)
+            return await self._model_rpc.call(costs.of_networks(record), record, feed, answers.networks, item)
 
         return await self._repository.use(reference, await self._repository.succeeded(reference), answer)
 
     async def model_file(self, record: ModelRecord) -> bytes:
         if not (feed := await self._ingest.feed_of(record)) or feed.journal is None:
             return await self._repository.read(record.id, "model")
-        return await self._model_rpc.call(costs.of_feed(record, 0), record, feed, answers.model_file)
+        return await self._model_rpc.call(costs.of_feed(record, 0, None), record, feed, answers.model_file)
 
     async def backtest_table(self, record: ModelRecord, as_workbook: bool) -> bytes:
         handler = answers.backtest_workbook if as_workbook else answers.backtest_table
@@ -125,7 +128,7 @@ class QueryService:
             has_outliers = bool(outliers and outliers["count"])
             cost = costs.of_series(record, feed, query, self._limits)
             if query.smoothed:
-                cost += costs.of_study(record)
+                cost += costs.OF_STUDY
             return await self._model_rpc.call(cost, record, feed, answers.series, query, has_outliers)
 
         return await self._repository.use(reference, await self._repository.record(reference), answer)
@@ -144,9 +147,15 @@ class QueryService:
         async def answer(record: ModelRecord) -> bytes:
             check_selection(record, "items")
             feed = await self._ingest.feed_of(record)
-            return await self._model_rpc.call(costs.of_panel(record), record, feed, answers.items, query)
+            return await self._model_rpc.call(
+                costs.of_some_series(record, query.limit), record, feed, answers.items, query
+            )
 
         return await self._repository.use(reference, await self._repository.fresh_record(reference), answer)
+
+    async def _feed_of_panel(self, record: ModelRecord) -> Feed | None:
+        """A panel is opened with its feed, whatever is asked, as series may have come with that."""
+        return await self._ingest.feed_of(record) if record.is_panel else None
 
 
 def check_selection(record: ModelRecord, selected: object) -> None:

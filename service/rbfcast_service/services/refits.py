@@ -10,7 +10,7 @@ from rbfcast_service.compute.handlers import feeding
 from rbfcast_service.db import feed_handover
 from rbfcast_service.db.database import UNAVAILABLE, run_query
 from rbfcast_service.errors import ModelNotFoundError, ServiceError
-from rbfcast_service.schemas.feed import Feed, FeedUpdate
+from rbfcast_service.schemas.feed import PANEL_REFIT, Feed, FeedUpdate
 from rbfcast_service.schemas.models import UNFINISHED, ModelRecord
 from rbfcast_service.schemas.submission import Submission
 from rbfcast_service.services import costs
@@ -61,5 +61,8 @@ class RefitService:
     async def _submission(self, record: ModelRecord, feed: Feed) -> Submission:
         # A later fit of the name has started afresh, and keeps it.
         name = record.name if await self._repository.holds_name(record) else None
+        if record.is_panel:  # Its data takes long to gather, so the job does that. Its result has the true report.
+            read = record.input | {"points": feed.points, "repairs": []}
+            return Submission(name, record.options, read, PANEL_REFIT + (feed.journal or b""))
         cost = costs.of_rows(record, min(feed.points, self._repository.settings.limits.points))
         return await self._model_rpc.call(cost, record, feed, feeding.refit_submission, name, record.options)

@@ -166,3 +166,18 @@ def test_a_lane_admits_in_order_within_its_capacity_and_gives_up():
         return order
 
     assert asyncio.run(run()) == [6, -6, 10, -10, 1, 2, -1, -2]
+
+
+def test_slow_work_gives_up_its_place_once_and_keeps_its_memory():
+    async def run():
+        lane = MemorySemaphore(places=1, capacity=10, patience=0.2)
+        async with lane.turn(6, place_seconds=0):
+            async with lane.turn(4):
+                pass
+            with pytest.raises(BusyError):
+                await lane.turn(5).__aenter__()
+        async with lane.turn(1):
+            with pytest.raises(BusyError):
+                await lane.turn(1).__aenter__()
+
+    asyncio.run(run())

@@ -1,9 +1,11 @@
 """Many series over HTTP, and as several jobs."""
 
 import io
+import re
 import signal
 import subprocess
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,6 +88,41 @@ def test_readings_that_come_during_a_refit_are_inherited(launch):
     assert last == readings["y"]
     answer = api.http.post(f"/models/{old}/observations", json={"series": readings}).json()
     assert (answer["model"], [item["positions"] for item in answer["items"]]) == (new, [[51], [11], [1]])
+
+
+def test_a_refit_has_every_reading_once_though_its_predecessor_is_deleted_before_it_starts(deploy, database):
+    api, worker = deploy("serve", "--workers", "0").ready(), deploy("worker").ready()
+    old = api.fit({"series": noises(3), "horizon": 2})["id"]
+    worker.stop()
+
+    def send(readings):
+        columns = {"unique_id": [name for name, values in readings.items() for _ in values]}
+        columns["y"] = [value for values in readings.values() for value in values]
+        api.http.post(f"/models/{old}/observations", json={"series": columns}).raise_for_status()
+
+    before = {"0": noise(200, 1).tolist(), "1": [0.5], "née \\ 1": [1.0, 2.0]}
+    during = {"0": [0.25], "née \\ 1": [3.0, 4.0], "later": [7.0]}
+    send(before)
+    new = api.http.post(f"/models/{old}/refit").json()["id"]
+    send(during)
+    api.http.delete(f"/models/{old}").raise_for_status()
+    deploy("worker")
+    assert api.ended(new)["input"]["points"] == 90 + 207
+    for name in before | during:
+        readings = before.get(name, []) + during.get(name, [])
+        series = api.http.get(f"/models/{new}/series", params={"item": name}).json()["series"]
+        assert series[30 if name.isdigit() else 0 :] == readings
+    assert database.sql("SELECT kind FROM blobs ORDER BY kind") == [("model",), ("series",)]
+    assert database.sql("SELECT count(*) FROM pages") == [(0,)]
+
+
+def test_a_forecast_whose_caller_hangs_up_is_stopped(service, until):
+    model_id = service.fit({"series": noises(400), "horizon": 2})["id"]
+    query = {"model": model_id, "horizon": 5000, "quantile": 0.9}
+    with pytest.raises(httpx.ReadTimeout):
+        service.http.get("/predict", params=query, headers={"X-Request-Id": "abandoned"}, timeout=0.2)
+    assert until(lambda: re.search(r"GET /predict (\d+) .* request=abandoned", service.log))[1] == "400"
+    assert service.predict(model_id, id=3)["items"][0]["id"] == "3"
 
 
 @pytest.mark.long(15)

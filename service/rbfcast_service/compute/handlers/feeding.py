@@ -10,7 +10,7 @@ from rbfcast.core.errors import InputError
 from rbfcast_service.compute.intake.bodies import observations_in
 from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.served.stored import StoredModel
-from rbfcast_service.schemas.feed import Cut, FeedUpdate, IdempotencyRecord
+from rbfcast_service.schemas.feed import LENGTHS, Cut, FeedUpdate, IdempotencyRecord
 from rbfcast_service.schemas.monitoring import TakeBackQuery
 from rbfcast_service.schemas.submission import Submission
 
@@ -33,13 +33,15 @@ def observe(stored: StoredModel, raw_request: RawRequest, earlier: IdempotencyRe
     if earlier is None:
         observed, entry = served.observe(readings)
         body = to_json({"model": stored.id, **observed})
-        return IngestResult(body, replace(record, remarks=_remarks_of(observed)), entry)
+        remarks = (record.remarks or {}) | (_remarks_of(observed) or {})
+        return IngestResult(body, replace(record, remarks=remarks or None), entry)
     if earlier.fingerprint != record.fingerprint:
         raise InputError(
             "this Idempotency-Key was used for other readings of this model; repeat those exactly, or use a new key",
             "idempotency_conflict",
         )
-    again = _with_remarks(served.observed_before(readings, earlier), earlier.remarks)
+    remarks = {field: value for field, value in (earlier.remarks or {}).items() if field != LENGTHS}
+    again = _with_remarks(served.observed_before(readings, earlier), remarks or None)
     return IngestResult(to_json({"model": stored.id, **again}), earlier)
 
 
@@ -55,10 +57,11 @@ def inherit(stored: StoredModel, points: int) -> FeedUpdate:
 
 
 def refit_submission(stored: StoredModel, name: str | None, options: dict[str, Any]) -> Submission:
-    """Return the submission of a refit on the model's data with its observations."""
+    """Return the submission of a refit on a single series with its observations."""
     from rbfcast.forecasting.persistence.files import dump
+    from rbfcast_service.compute.served.series import ServedSeries
 
-    data = stored.served().refit_input(options)
+    data = ServedSeries(stored).refit_input(options)
     return Submission(name, options, data.summary(), dump(data))
 
 

@@ -8,13 +8,15 @@ import numpy as np
 
 from rbfcast.core.arrays import Flags
 from rbfcast.core.errors import ModelFileError
+from rbfcast.core.options.limits import MAX_FEED
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.persistence.files import dump, load_monitor_state
-from rbfcast.monitoring.rows import Rows
+from rbfcast.monitoring.rows import PAGE_ROWS, Rows, page_after
 from rbfcast.monitoring.state import MonitorState
 from rbfcast.monitoring.updating import wants_refit
+from rbfcast_service.compute.questions import ask
 from rbfcast_service.errors import ModelDamagedError
-from rbfcast_service.schemas.feed import PAGE_ROWS, FeedSlice, FeedUpdate, Page, PagesNeededError
+from rbfcast_service.schemas.feed import SOLE_ITEM, FeedSlice, FeedUpdate, Page, PagesWanted
 
 
 def head_of(model: Model, feed_slice: FeedSlice) -> MonitorState:
@@ -35,9 +37,12 @@ def parts_of(model: Model, pages: Mapping[int, bytes]) -> list[Rows]:
     return [Rows(number * PAGE_ROWS, table.reshape(PAGE_ROWS, -1), targets) for number, table in tables.items()]
 
 
-def page_after(end: int) -> int:
-    """Return the number of the first page that has no position below `end`."""
-    return -(-end // PAGE_ROWS)
+def stored_pages(first: int = 0, end: int | None = None, inherited: bool = False) -> dict[int, bytes]:
+    """Ask for the pages from `first` up to `end`, or to the last."""
+    found: dict[str, dict[int, bytes]] = ask(
+        PagesWanted([(SOLE_ITEM, first, MAX_FEED if end is None else end)], inherited)
+    )
+    return found.get(SOLE_ITEM, {})
 
 
 def parts_between(model: Model, feed_slice: FeedSlice, start: int, end: int | None) -> list[Rows]:
@@ -45,7 +50,7 @@ def parts_between(model: Model, feed_slice: FeedSlice, start: int, end: int | No
     first = max(start, 0) // PAGE_ROWS
     after = end and page_after(end)
     if first < feed_slice.first or (feed_slice.end is not None and (after is None or after > feed_slice.end)):
-        raise PagesNeededError(first, after)
+        return parts_of(model, stored_pages(first, after))
     return parts_of(model, feed_slice.pages)
 
 

@@ -10,7 +10,7 @@ from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.model import Model
-from rbfcast.forecasting.panels.data import FittedPanel, Shard
+from rbfcast.forecasting.panels.data import FittedPanel
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast_service.schemas.feed import Cut, FeedUpdate, IdempotencyRecord
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
@@ -20,11 +20,7 @@ Readings = TypeVar("Readings")
 
 
 class ServedModel(Protocol[Readings]):
-    """A stored model with its observations. A query's `item` or `id` selects among a panel's series.
-
-    A method that lacks something stored raises `FileNeededError`, `PagesNeededError` or `TrainingNeededError`, and its
-    request is then made again with that.
-    """
+    """A stored model with its observations. A query's `item` or `id` selects among a panel's series."""
 
     def forecast(self, query: PredictQuery, series: Any, timestamps: Any, future: Any) -> Forecast | PanelForecast:
         """Forecast from the last observation, or from the end of `series`."""
@@ -46,9 +42,6 @@ class ServedModel(Protocol[Readings]):
 
     def fitted(self) -> FittedModel | FittedPanel:
         """Return the model's data with the latest observations, as `update` in the library would have left it."""
-
-    def refit_input(self, options: dict[str, Any]) -> Series | Shard:
-        """Return what a refit with these options learns from: the training data and the observations."""
 
     def read(self, series: Any, timestamps: Any) -> tuple[Readings, IdempotencyRecord]:
         """Read a request's readings, and return them with the record by which a retry is known."""

@@ -21,16 +21,18 @@ from rbfcast.monitoring.anomalies.listing import anomalies_of, checked_range, sc
 from rbfcast.monitoring.continued import continued
 from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.monitoring.readings.erasing import already_taken_back, first_erased, taken_back_answer
+from rbfcast.monitoring.rows import PAGE_ROWS, page_after
 from rbfcast.monitoring.state import MonitorState
 from rbfcast.monitoring.taking_back import cut, rows_needed
 from rbfcast.monitoring.updating import answer, events_at, needed, place_of, update_state
 from rbfcast.reading.observations import read_observations, read_start
 from rbfcast.reading.picking import Readings
 from rbfcast.selection.requirements import check
+from rbfcast_service.compute.questions import ask
 from rbfcast_service.compute.served.fingerprints import fingerprint_of
-from rbfcast_service.compute.served.pages import covering, entry_of, head_of, page_after, parts_between, parts_of
+from rbfcast_service.compute.served.pages import covering, entry_of, head_of, parts_between, parts_of, stored_pages
 from rbfcast_service.compute.served.stored import StoredModel
-from rbfcast_service.schemas.feed import PAGE_ROWS, Cut, FeedSlice, FeedUpdate, IdempotencyRecord, PagesNeededError
+from rbfcast_service.schemas.feed import AlarmedPagesWanted, Cut, FeedSlice, FeedUpdate, IdempotencyRecord
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery, TakeBackQuery
 
@@ -74,8 +76,9 @@ class ServedSeries:
                 f"that is {scores:,} scores; the limit is {self._limits.points:,}, so give start and end",
                 "answer_too_large",
             )
-        if self._feed.journal is not None and not self._feed.with_alarms:
-            raise PagesNeededError(start // PAGE_ROWS, page_after(start + scores), True)
+        pages = {}
+        if self._feed.journal is not None:
+            pages = ask(AlarmedPagesWanted()) | stored_pages(start // PAGE_ROWS, page_after(start + scores))
         start, end = checked_range(state.points, start, query.end)
         held = scored_from(monitor, state)
         if start < (earliest := min(end, held) - MAX_READINGS) and query.start is not None:
@@ -85,7 +88,7 @@ class ServedSeries:
                 "request_too_costly",
             )
         start = max(start, earliest)
-        parts = [state.rows] if self._feed.journal is None else parts_of(self._model, self._feed.pages)
+        parts = [state.rows] if self._feed.journal is None else parts_of(self._model, pages)
         parts = [part.between(held, state.points) for part in parts]
         if start < held:
             parts += scanned(monitor, self._model.monitor_state, self._training, start, min(end, held))
@@ -101,6 +104,7 @@ class ServedSeries:
         return self._with_latest(held_rows(self._model.fitted.history)).fitted
 
     def refit_input(self, options: dict[str, Any]) -> Series:
+        """Return what a refit with these options learns from: the training series and the observations."""
         series = self._continued(None)
         check(series, stored_options(options))
         return series
@@ -155,7 +159,7 @@ class ServedSeries:
     def inherit(self, points: int) -> FeedUpdate:
         model = self._model
         initial = model.monitor_state
-        parts = [initial.rows.between(0, 0), *parts_of(model, self._feed.pages)]
+        parts = [initial.rows.between(0, 0), *parts_of(model, stored_pages(inherited=True))]
         positions = np.concatenate([np.arange(part.start, part.end) for part in parts])
         values = np.vstack([part.sent[:, : model.monitor.schema.sent] for part in parts])
         batch = ReadingBatch(positions=positions, values=values, end=points)
