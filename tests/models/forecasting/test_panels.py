@@ -384,10 +384,22 @@ def test_scores_are_the_same_however_the_readings_are_batched_and_whether_or_not
     assert len(routine) > 1000
 
 
+def test_a_series_refines_its_period_as_it_grows_and_forgets_that_with_readings_that_are_taken_back():
+    values = 50 + 9 * np.sin(2 * np.pi * np.arange(1300) / 61.3) + 2 * noise((2, 1300))
+    panel = rbfcast.fit(long(dict(enumerate(values[:, :210]))))
+    shorter, longer = (panel.update(long({0: values[0, 210:end]})) for end in (600, 1200))
+    misses = [abs(each.index.member(0).pooled.profiles[0].periods[0] - 61.3) for each in (panel, longer)]
+    assert misses[1] < misses[0] / 2
+    following = long({0: values[0, 600:620]})
+    again, expected = (each.update(following).last_update["items"][0] for each in (longer.take_back(600), shorter))
+    np.testing.assert_allclose(again["expected"], expected["expected"])
+    np.testing.assert_allclose(again["scores"], expected["scores"], atol=1e-6)
+
+
 def test_a_reading_changes_only_the_head_and_the_last_page_of_its_own_series():
-    values = 10 + noise((30, 603))
-    panel = rbfcast.fit(long(dict(enumerate(values[:, :150])))).update(long({7: values[7, 150:601], 8: [10]}))
-    later = panel.update(long({7: values[7, 601:602]}))
+    values = 10 + noise((30, 593))
+    panel = rbfcast.fit(long(dict(enumerate(values[:, :150])))).update(long({7: values[7, 150:591], 8: [10]}))
+    later = panel.update(long({7: values[7, 591:592]}))
     changed = set(later.fitted.pages.entries) - set(panel.fitted.pages.entries)
     assert {(item, number) for item, number, _ in changed} == {("7", -1), ("7", 4)}
     assert later.fitted.parts is panel.fitted.parts

@@ -1,5 +1,6 @@
 """Giving one series of a panel new readings. How they are split into batches makes no difference to their scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from rbfcast.core.reports.monitoring import TargetExpected
 from rbfcast.core.reports.panel import ItemObserved
 from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES
-from rbfcast.forecasting.panels.members import RESTARTED, first_observation, pooled, values_in
+from rbfcast.forecasting.panels.members import HELD_ROWS, RESTARTED, SETTLED_ROWS, first_observation, pooled, values_in
 from rbfcast.forecasting.panels.placing import rows_of, series_at
 from rbfcast.forecasting.panels.series_feed import SeriesFeed
 from rbfcast.forecasting.panels.series_models import SeriesModels
@@ -21,8 +22,8 @@ from rbfcast.monitoring.readings.merging import Merged, merge
 from rbfcast.monitoring.readings.placing import FeedAxis
 from rbfcast.monitoring.rows import Rows
 
-_SETTLED = 200  # rows. A shorter pooled series learns anew what is usual each time that it has doubled
-_LAST_RELEARNING = 4 * _SETTLED  # rows, beyond which a series that was stale each time waits for a refit
+_LAST_NEW_STATE = 4 * SETTLED_ROWS  # rows, beyond which a short series that was stale each time keeps its state
+_LONGEST_WAIT = 8192  # rows between two fits of a pooled series
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +34,37 @@ class Fed:
     item: ItemObserved
 
 
+def relearnings(member: PanelSeries) -> Iterator[int]:
+    """Yield the positions before which a pooled series is fitted anew: whenever it has doubled, or grown by much."""
+    if member.fitted or member.series is None:
+        return
+    length = len(member.series)
+    while True:
+        length += min(length, _LONGEST_WAIT)
+        yield member.series.start + length
+
+
 def next_relearning(member: PanelSeries, points: int) -> int | None:
-    """Return the first position from `points` on before which a short pooled series learns anew what is usual."""
-    if member.fitted or member.series is None or (length := len(member.series)) >= _SETTLED:
-        return None
-    while (length := 2 * length) < _LAST_RELEARNING:
-        if member.series.start + length >= points:
-            return member.series.start + length
-    return None
+    """Return the first of the `relearnings` from `points` on."""
+    return next((position for position in relearnings(member) if position >= points), None)
 
 
 def rows_needed(feed: SeriesFeed, batch: ReadingBatch, models: SeriesModels) -> tuple[int, int | None]:
     """Return the positions between which a series that has a state must have its rows, to take this batch."""
     assert feed.state is not None
-    if next_relearning(feed.member, feed.state.points) is not None:
-        return 0, None
-    return updating.needed(models.monitor(feed.member), feed.state, batch)
+    start, end = updating.needed(models.monitor(feed.member), feed.state, batch)
+    due = next_relearning(feed.member, feed.state.points)
+    if due is not None and batch.end > due:
+        return min(start, feed.state.read - HELD_ROWS), None
+    return start, end
+
+
+def refitted(feed: SeriesFeed, points: int, shared: PanelShared) -> PanelSeries:
+    """Return the member with the pooled fit of its latest rows before this position, if those are enough for one."""
+    series = feed.series()
+    assert series is not None
+    latest = pooled(replace(feed.member, series=series.head(points - series.start).tail(HELD_ROWS)), shared)
+    return replace(feed.member, pooled=latest.pooled or feed.member.pooled)
 
 
 def take(feed: SeriesFeed, place: FeedAxis, batch: ReadingBatch, models: SeriesModels) -> Fed:
@@ -147,11 +163,17 @@ def _first_model_position(member: PanelSeries, place: FeedAxis, batch: ReadingBa
 
 
 def _relearnt(feed: SeriesFeed, models: SeriesModels) -> SeriesFeed:
-    """Return a pooled series with a model of all its rows, unless it is stale. Its readings keep their scores."""
+    """Return a pooled series with a new fit. A short one also learns anew what is usual, unless it is stale.
+
+    Its readings keep their scores.
+    """
     old = feed.state
-    assert old is not None
-    if updating.stale_since(models.monitor(feed.member), replace(old, stale_since=None), old.rows, old.points):
-        return feed
+    training = feed.member.series
+    assert old is not None and training is not None
+    is_short = len(training) < SETTLED_ROWS and old.points - training.start < _LAST_NEW_STATE
+    monitor = models.monitor(feed.member)
+    if not is_short or updating.stale_since(monitor, replace(old, stale_since=None), old.rows, old.points):
+        return SeriesFeed(refitted(feed, old.points, models.panel.shared), old)
     first = first_observation(feed.member)
     member = replace(feed.member, series=feed.series(), first_observation=first, averaged=old.averaged)
     member = pooled(member, models.panel.shared)

@@ -63,17 +63,17 @@ class Conventions:
         flags = closing_flags(real[:, 0], real[:, series[0].schema.predicted :])
         return cls(periods, calendar, np.where(is_shared, sizes, np.nan), flags)
 
-    def profile(self, series: Series, options: FitOptions) -> SeriesProfile:
-        """Profile a series, but for its outliers."""
+    def profile(self, series: Series, options: FitOptions, periods: tuple[float, ...] | None = None) -> SeriesProfile:
+        """Profile a series, but for its outliers. Its `periods` are looked for unless they are given."""
         begins = None
         if options.outliers != "keep" and (idle := idle_rows(series.values[:, :1])):
             series = series.tail(max(len(series) - idle, LEAST_VALUES))
             begins = series.start
         real = series.values[series.observed[:, 0], 0]
         counted = len(real) > 0 and is_intermittent(real)
-        profile = SeriesProfile.of(
-            replace(series, periods=self._periods(series, options), counted=(counted,)), self.sizes, self.closing_flags
-        )
+        if periods is None:
+            periods = self._periods(series, options)
+        profile = SeriesProfile.of(replace(series, periods=periods, counted=(counted,)), self.sizes, self.closing_flags)
         offset = None
         if series.calendar and self.calendar and shares_step(series, self.calendar):
             offset = series.calendar.steps_after(self.calendar) + 1 - series.end
@@ -120,13 +120,20 @@ class PooledFit:
 
     @classmethod
     def of(
-        cls, series: Series, id: str, models: Sequence[GlobalModel], options: FitOptions, horizon: int
+        cls,
+        series: Series,
+        id: str,
+        models: Sequence[GlobalModel],
+        options: FitOptions,
+        horizon: int,
+        earlier: "PooledFit | None" = None,
     ) -> "PooledFit":
+        """Fit a series, with the periods of an `earlier` fit if one is given."""
         adjustments, adjusted = own_adjustments(series)
         profiles, members = [], []
         for target, model in enumerate(models):
             member = target_first(adjusted, target)
-            profile = model.conventions.profile(member, options)
+            profile = model.conventions.profile(member, options, earlier.profiles[target].periods if earlier else None)
             if model.key_gains:
                 profile = replace(profile, gains=gains_for(split_id(id), model.key_gains))
             profiles.append(with_outliers(profile, member, model.network.regressors, options))

@@ -13,7 +13,7 @@ from rbfcast.core.errors import InputError, listed, nearest, quoted
 from rbfcast.core.options import MAX_HORIZON
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, Shard
 from rbfcast.forecasting.panels.ends import steps_until, with_zeros
-from rbfcast.forecasting.panels.members import described, first_observation, points_of, pooled
+from rbfcast.forecasting.panels.members import HELD_ROWS, SETTLED_ROWS, described, first_observation, points_of, pooled
 from rbfcast.forecasting.panels.pages import DETECTORS, HEAD, MEMBER, PANEL, Head, PageSource, unsealed
 from rbfcast.forecasting.panels.series_feed import SeriesFeed, StoredSeries, member_in
 from rbfcast.forecasting.panels.series_models import SeriesModels
@@ -23,7 +23,6 @@ from rbfcast.monitoring.rows import PAGE_ROWS, Rows, page_after
 from rbfcast.reading.ids import id_texts
 
 CHUNK_SERIES = 250  # whose pages are in memory at once
-_HELD_ROWS = 10_000  # of a series, from which it is forecast and its anomalies are listed
 _SUGGESTED = 2000  # ids that are searched for a likely one
 
 _Item = TypeVar("_Item")
@@ -144,14 +143,14 @@ class PanelIndex:
             for series, name in ((series, series.feed.member.id) for series in stored)
         ]
 
-    def member(self, id: object, rows: int = _HELD_ROWS) -> PanelSeries:
+    def member(self, id: object, rows: int = HELD_ROWS) -> PanelSeries:
         """Return one series with at least its latest `rows`. An unknown id is refused."""
         return next(map(self._latest, self._feeds(chosen([id], self.ids), rows, True)))
 
     def members(self, ids: Iterable[str]) -> list[PanelSeries]:
         """Return these series, to describe or to forecast. One with a new id is empty."""
         members = []
-        for member in map(self._latest, self._feeds(list(ids), _HELD_ROWS, False)):
+        for member in map(self._latest, self._feeds(list(ids), HELD_ROWS, False)):
             if state := member.monitor_state:  # A pooled series needs its rows only to list its anomalies.
                 no_rows = Rows.blank(self.fitted.shared.schema, state.points, state.points)
                 member = replace(member, monitor_state=replace(state, rows=no_rows))
@@ -209,7 +208,9 @@ class PanelIndex:
         latest = replace(member, series=feed.series(), training=member.series)
         if member.fitted:
             return replace(latest, fitted=replace(member.fitted, monitor_state=state))
-        return replace(pooled(latest, self.fitted.shared), monitor_state=state)
+        # The search for periods would take many times as long as the forecast of a long series.
+        earlier = member.pooled if len(member.series or ()) >= SETTLED_ROWS else None
+        return replace(pooled(latest, self.fitted.shared, earlier), monitor_state=state)
 
     def _absent_steps(self, member: PanelSeries) -> int:
         """Return how many steps with no row, which mean 0, lie between a series' end and the panel's."""

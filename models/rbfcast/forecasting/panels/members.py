@@ -17,6 +17,8 @@ from rbfcast.forecasting.panels.data import LOG_POSITION, PanelInput, PanelSerie
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, PooledFit
 
 OWN_FIT_FAILED, RESTARTED = "own_fit_failed", "restarted"  # repairs that every forecast warns of
+SETTLED_ROWS = 200  # A shorter pooled series learns anew what is usual each time that it has doubled.
+HELD_ROWS = 10_000  # the latest of a series with observations, from which it is fitted and forecast
 
 
 def as_sent(sent: PanelInput, number: int) -> PanelSeries:
@@ -42,14 +44,14 @@ def values_in(series: Series | None) -> int:
     return 0 if series is None else int(series.observed[:, : series.schema.targets].sum(axis=0).min())
 
 
-def pooled(member: PanelSeries, shared: PanelShared) -> PanelSeries:
+def pooled(member: PanelSeries, shared: PanelShared, earlier: PooledFit | None = None) -> PanelSeries:
     """Fit a series with the global models. One that is too short gets an error, and keeps its values for later."""
     if member.series is None:
         return member
     if (count := values_in(member.series)) < LEAST_VALUES:
         message = f"it has {counted(count, 'value')}; a forecast needs at least {LEAST_VALUES}, so send more"
         return replace(member, pooled=None, fitted=None, monitor_state=None, error=Notice("series_too_short", message))
-    fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon)
+    fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon, earlier)
     return replace(member, pooled=fit, fitted=None, monitor_state=None, error=None)
 
 

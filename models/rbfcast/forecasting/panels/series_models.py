@@ -164,7 +164,7 @@ class SeriesModels:
         history = member.training if member.training and member.monitor_state else series
         uncertainties = []
         for target, (model, profile) in enumerate(zip(shared.global_models, fit.profiles, strict=True)):
-            bands = _error_quantiles(model.bands, history.values[:, target], profile.sizes[0])
+            bands = _error_quantiles(model.bands, history.values[:, target])
             whole = fit.whole[target]
             stretch = QuantileStretch(widening[target], widening[target]) if widening else QuantileStretch()
             uncertainties.append(TargetUncertainty(bands, None, None, whole, stretch, profile.intermittent))
@@ -218,10 +218,10 @@ def _forecaster(shared: PanelShared, series: Series, fit: PooledFit, is_followin
     return with_calendar(all_targets(forecasters, series.schema), fit.adjustments)
 
 
-def _error_quantiles(shared: ErrorQuantiles, values: Floats, size: float) -> ErrorQuantiles:
-    """Return the panel's error quantiles at one series' mean change. `size` stands in for a constant's range."""
+def _error_quantiles(shared: ErrorQuantiles, values: Floats) -> ErrorQuantiles:
+    """Return the panel's error quantiles at one series' mean change. A constant's size stands in for its range."""
     low = float(values.min())
-    extent = float(values.max()) - low or size
+    extent = float(values.max()) - low or abs(low) or 1.0
     mean_change = np.abs(values[1:] - values[:-1]).sum() / len(values)
     scale = ErrorScale(Rescale((low,), (extent,)), Power())
     return ErrorQuantiles(scale, shared.knots, shared.reaches * (mean_change / extent), shared.floor, shared.ceiling)

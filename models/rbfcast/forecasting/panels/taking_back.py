@@ -1,6 +1,7 @@
 """Taking back the observations of a panel's series."""
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -72,9 +73,14 @@ def _cut(feed: SeriesFeed, position: int, models: SeriesModels) -> tuple[SeriesF
     if member.fitted:
         feed = feeding.started(feed, models, position)
     if feed.state and (member.fitted or first_observation(member) == member.series.end + member.series.trailing):
+        if not member.fitted:
+            member = pooled(member, models.panel.shared)  # as it was fitted
         monitor = models.monitor(member)
         state, removed = taking_back.cut(monitor, feed.state, initial_state(monitor), position)
-        return SeriesFeed(member, state), removed
+        feed = SeriesFeed(member, state)
+        if passed := [*takewhile(lambda due: due < state.points, feeding.relearnings(member))]:
+            feed = SeriesFeed(feeding.refitted(feed, passed[-1], models.panel.shared), state)
+        return feed, removed
     return _rebuilt(feed, position, models)
 
 
