@@ -159,9 +159,10 @@ class ComputePool:
     def _retire_if_spare(self, process: ComputeProcess) -> None:
         """End a process that has been idle for a while.
 
-        The last one stays, to spare the next request a start, unless it is large and a fork would be quick.
+        The last one stays, to spare the next request a start, unless it is large and a new one would be ready soon.
         """
-        if len(self._idle) > 1 or (self._launcher.forks and process.waste > _MAX_IDLE_GROWTH):
+        is_soon_replaced = self._launcher.forks and process.held < _MAX_IDLE_GROWTH
+        if len(self._idle) > 1 or (is_soon_replaced and process.waste > _MAX_IDLE_GROWTH):
             del self._idle[process]
             self._threads.submit(process.end)
 

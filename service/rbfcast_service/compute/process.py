@@ -44,7 +44,12 @@ class ComputeProcess:
             child.end()
             raise ProcessLostError from None
         self._growth = 0  # the memory that its calls have left behind
-        self.waste = 0  # that, less the panels that it holds for the next
+        self.held = 0  # of that, about what the panels in its cache hold
+
+    @property
+    def waste(self) -> int:
+        """The memory that its calls have left behind, and that is of no use to the next."""
+        return self._growth - self.held
 
     def exchange(self, memory_limit: int, message: Any) -> Any:
         """Send a function with its arguments, or an answer. Return the function's result, or its next `Question`.
@@ -62,9 +67,8 @@ class ComputeProcess:
                     raise ProcessLostError
             if isinstance(reply := self._child.pipe.recv(), Question):
                 return reply
-            outcome, held = reply
+            outcome, self.held = reply
             self._growth = self._bytes() - self._bytes_at_start
-            self.waste = self._growth - held
         except (EOFError, OSError, psutil.Error):
             raise ProcessLostError from None
         if isinstance(outcome, InternalError):
