@@ -113,6 +113,7 @@ def train_network(
     state_range = np.quantile(features[:, STATE_COLUMNS], [1 - _FAMILIAR, _FAMILIAR], axis=0)
     usual_scale = float(np.median(scale.flat[order]))
     network = regression.network(weights)
+    network = replace(network, linear=np.ascontiguousarray(network.linear))  # as a file has it, to round alike
     return DirectNetwork(regressors, network, usual, reach, share, familiar, state_range, usual_scale)
 
 
