@@ -18,6 +18,7 @@ from rbfcast_service.http import backtests, events, forecasts, live, openapi, pa
 from rbfcast_service.http.access import AccessControl
 from rbfcast_service.http.addresses import KeepEscapedSlashes
 from rbfcast_service.http.admission import Admission
+from rbfcast_service.http.hang_ups import StopAbandonedReads
 from rbfcast_service.http.monitoring import Metrics, Monitoring
 from rbfcast_service.http.routes import router
 from rbfcast_service.http.scopes import RouteScopes
@@ -78,6 +79,7 @@ def create_app(
         pool,
     )
     problems.install(app)
+    app.add_middleware(StopAbandonedReads)
     keyring = Keyring(store.engine, key)
     app.add_middleware(AccessControl, keyring=keyring, routes=RouteScopes(app.routes))
     app.add_middleware(KeepEscapedSlashes)  # before that, which must see the path that the routes will

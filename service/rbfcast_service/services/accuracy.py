@@ -23,7 +23,8 @@ class AccuracyService:
             check_selection(record, query.item)
             feed = await self.ingest.feed_of(record)
             replaced_by = feed.successor if feed else None
-            return await self.model_rpc.call(costs.of_feed(record, 0), record, feed, accuracy, query, replaced_by)
+            cost = costs.of_feed(record, 0, query.item)
+            return await self.model_rpc.call(cost, record, feed, accuracy, query, replaced_by)
 
         repository = self.model_rpc.repository
         return await repository.use(reference, await repository.fresh_record(reference), answer)

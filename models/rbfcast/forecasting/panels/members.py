@@ -1,21 +1,24 @@
 """Reading, fitting and describing one series of a panel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import lru_cache
 
 import numpy as np
 
 from rbfcast.core.calendar import Calendar
-from rbfcast.core.errors import InputError, counted
+from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Failure, Item
 from rbfcast.core.series import Series
-from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_POSITION, PanelInput, PanelSeries, PanelShared, Shard
+from rbfcast.forecasting.panels.data import LOG_POSITION, PanelInput, PanelSeries, PanelShared, Shard
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, PooledFit
 
 OWN_FIT_FAILED, RESTARTED = "own_fit_failed", "restarted"  # repairs that every forecast warns of
+SETTLED_ROWS = 200  # A shorter pooled series learns anew what is usual each time that it has doubled.
+HELD_ROWS = 10_000  # the latest of a series with observations, from which it is fitted and forecast
 
 
 def as_sent(sent: PanelInput, number: int) -> PanelSeries:
@@ -41,14 +44,14 @@ def values_in(series: Series | None) -> int:
     return 0 if series is None else int(series.observed[:, : series.schema.targets].sum(axis=0).min())
 
 
-def pooled(member: PanelSeries, shared: PanelShared) -> PanelSeries:
+def pooled(member: PanelSeries, shared: PanelShared, earlier: PooledFit | None = None) -> PanelSeries:
     """Fit a series with the global models. One that is too short gets an error, and keeps its values for later."""
     if member.series is None:
         return member
     if (count := values_in(member.series)) < LEAST_VALUES:
         message = f"it has {counted(count, 'value')}; a forecast needs at least {LEAST_VALUES}, so send more"
         return replace(member, pooled=None, fitted=None, monitor_state=None, error=Notice("series_too_short", message))
-    fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon)
+    fit = PooledFit.of(member.series, member.id, shared.global_models, shared.options, shared.horizon, earlier)
     return replace(member, pooled=fit, fitted=None, monitor_state=None, error=None)
 
 
@@ -65,6 +68,8 @@ def first_observation(member: PanelSeries) -> int:
     """Return the position after the rows that the latest fit had of this series."""
     if member.first_observation is not None:
         return member.first_observation
+    if member.training is not None:
+        return first_observation(replace(member, series=member.training, training=None))
     if member.series is None or member.log is None:
         return points_of(member)
     # Release 0.2 did not record it. The fit's rows end with the last that no observation wrote.
@@ -72,8 +77,13 @@ def first_observation(member: PanelSeries) -> int:
     return int(positions[~np.isin(positions, member.log[:, LOG_POSITION])].max(initial=-1)) + 1
 
 
-def last_batch(member: PanelSeries) -> int:
-    return 0 if member.log is None else int(member.log[-1, LOG_BATCH])
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a series' id before the message of any `InputError` in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"series {quoted(name)}: {error}", error.code) from None
 
 
 def is_stale(member: PanelSeries) -> bool:
@@ -98,7 +108,8 @@ def _first_and_last(calendar: Calendar, rows: int) -> list[str] | None:
 def described(member: PanelSeries, key_names: Sequence[str]) -> Item:
     """Return the series' entry in `Panel.items`."""
     series = member.series
-    ends = series and series.calendar and _first_and_last(series.calendar, len(series))
+    rows = series.end - min(series.start, (member.training or series).start) if series else 0
+    ends = series and series.calendar and _first_and_last(series.calendar, rows)
     repairs = [asdict(repair) for repair in series.repairs] if series else []
     if member.fitted:
         repairs = member.fitted.input["repairs"]
