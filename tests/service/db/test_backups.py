@@ -31,6 +31,7 @@ def test_a_backup_of_a_running_service_restores_its_models_and_its_unfinished_fi
     assert backup.popen.wait() == 0, backup.log
     assert file.stat().st_mode & 0o077 == 0
     with closing(sqlite3.connect(file)) as copy, copy:  # As if caught running. Other tests' models are left out.
+        copy.execute("PRAGMA foreign_keys = ON")
         copy.execute("UPDATE models SET status = 'running', finished_at = NULL WHERE id = ?", [unfinished])
         copy.execute("DELETE FROM blobs WHERE model_id = ? AND kind = 'model'", [unfinished])
         copy.execute("DELETE FROM models WHERE id NOT IN (?, ?)", [done, unfinished])
