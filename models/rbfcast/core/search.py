@@ -6,7 +6,7 @@ is the order in which to visit them. `Search` follows a schedule, and a `Shortli
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 Candidate = TypeVar("Candidate", bound=Hashable)
@@ -44,15 +44,12 @@ class Ladder(Generic[Candidate]):
 
 @dataclass(frozen=True)
 class Choice(Generic[Candidate]):
-    """An unordered dimension. Every variant is tried, and the best is taken if it gets under the margin."""
+    """An unordered dimension. Every variant is tried, and the best is taken if it improves the score."""
 
     variants: Callable[[Candidate], Sequence[Candidate]]
-    margin: Margin = field(default_factory=Margin)  # from the current candidate's score
 
     def improve(self, current: Candidate, score: Callable[[Candidate], float]) -> Candidate:
-        to_beat = self.margin.threshold(score(current))
-        best = min(self.variants(current), key=score, default=current)
-        return best if score(best) < to_beat else current
+        return min([current, *self.variants(current)], key=score)
 
 
 Dimension = Ladder[Candidate] | Choice[Candidate]

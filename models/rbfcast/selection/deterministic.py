@@ -122,7 +122,7 @@ class DeterministicSearch:
         if len(space.series) <= start.samples:  # The subset is all there is, which leaves time for a second round.
             start = search.run(space.full_size(start), schedule)
         small: KernelNetwork = search.run(start, schedule, stage(progress, 0.15, 0.35, _TUNING))
-        search.rank([rival for rival in polynomial_maps(space, small) if not self._is_unstable(rival, small)])
+        search.rank(polynomial_maps(space, small))
         precise = space.precise(small, wider=True) if self._is_near_best(small, policy.PRECISION_GAIN) else None
         if precise and self._is_clearly_better(precise, small):
             search.run(precise, space.schedule(kernel_space.PRECISE_SCHEDULE))
@@ -143,12 +143,6 @@ class DeterministicSearch:
 
     def _is_near_best(self, network: Learner, margin: float) -> bool:
         return self._search.score(network) < min(self.scores.values()) + margin
-
-    def _is_unstable(self, polynomial: Learner, network: KernelNetwork) -> bool:
-        """Return whether a polynomial's errors grow far faster than a close network's. No ridge damps a polynomial."""
-        errors = self._validator.errors
-        excess = error_growth(errors(polynomial)) - error_growth(errors(network))
-        return self._validator.score(network) < policy.CLOSE and excess > policy.UNSTABLE_GROWTH
 
     def _tune_rough(self, probe: KernelNetwork, progress: Progress) -> KernelNetwork:
         """Look for a law. Failing that, tune a denoising network or a plain one on all samples, whichever leads."""
@@ -183,9 +177,7 @@ class DeterministicSearch:
                 self._search.score(network.varied(refine=None))
 
     def _loss(self, network: Learner, errors: Floats) -> float:
-        handicap = 0 if isinstance(network, DenoisingNetwork) else self._plain_handicap
-        if isinstance(network, PolynomialOde):
-            handicap = 0 if network.is_law and is_noisy(network.network) else policy.LONE_HANDICAP
+        handicap = 0 if isinstance(network, DenoisingNetwork | PolynomialOde) else self._plain_handicap
         # Errors that start tiny may hide an instability for longer than any window, but not how fast they grow.
         if (excess := error_growth(errors) - self._usual_growth - policy.CHANCE_GROWTH) > 0:
             handicap += policy.GROWTH_CHARGE * excess

@@ -53,7 +53,6 @@ CLEAN_STEPS, CLEAN_WINDOWS = 160, 16  # an instability takes long to outgrow a t
 CLOSE = -8.0  # a probe's score below which its errors grow as the system's own do, to the end of a window
 # Growth of the log error beyond the probe's by more than the first counts as many times as the second.
 CHANCE_GROWTH, GROWTH_CHARGE = 0.7, 5.0
-UNSTABLE_GROWTH = 4.0  # beyond a tuned network's, at which a polynomial is left out
 LEAST_NOISE = 2e-4  # standard deviations of a first step's error, below which denoising gains nothing
 CLOSER = 0.4  # in the log of that error: what less ridge gains where there is no noise
 OUTLASTING = 4  # times the steps that the best probe lasts; no network lasts longer
@@ -63,8 +62,6 @@ LOST = 0.6  # standard deviations of error, after which a forecast's size no lon
 CLEAR_GAIN = 0.15  # that a law must show to end the search, or less ridge for double-double to be tried
 PRECISION_GAIN, SIZE_GAIN = 6.0, 2.5  # the most that double-double brings, and all the samples instead of a subset
 PLAIN_HANDICAP = 0.15  # networks that ignore the noise win a short backtest more often than the future
-# Equations are served alone, whereas an ensemble gains on its best network. Under noise a law is spared this.
-LONE_HANDICAP = 0.15
 CLEAN_HOPELESS, NOISY_HOPELESS = 5.0, 0.8  # equations that far behind the networks are not searched for again
 NEARLY_EXACT = -15.0  # a score that equations of motion do not reach, for the error of their integration
 REFINING_GAIN = 0.7  # that refinement may bring a paper's network

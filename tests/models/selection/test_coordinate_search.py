@@ -20,10 +20,10 @@ def test_a_ladder_is_climbed_to_the_nearest_minimum_and_no_further(start, end, t
     assert [point.x for point in search.scores] == tried
 
 
-@pytest.mark.parametrize(("margin", "end"), [(Margin(), 2), (Margin(ratio=0.8), 0), (Margin(offset=-1), 2)])
-def test_a_choice_takes_its_best_variant_only_if_that_gets_under_the_margin(margin, end):
-    search = Search(lambda point: [10, 12, 8][point.x])
-    assert search.run(Point(0), [Choice(vary("x", [1, 2]), margin), Choice(vary("y", []))]) == Point(end)
+@pytest.mark.parametrize(("score", "end"), [(8, 2), (10, 0), (11, 0)])
+def test_a_choice_takes_its_best_variant_only_if_that_improves_the_score(score, end):
+    search = Search(lambda point: [10, 12, score][point.x])
+    assert search.run(Point(0), [Choice(vary("x", [1, 2])), Choice(vary("y", []))]) == Point(end)
 
 
 def test_a_schedule_finds_the_minimum_and_scores_nothing_twice():

@@ -8,16 +8,15 @@ import numpy as np
 
 from rbfcast.core.embedding import Embedding, decorrelation_time
 from rbfcast.core.options import FitOptions
-from rbfcast.core.search import Choice, Dimension, Ladder, Margin, vary
+from rbfcast.core.search import Choice, Dimension, Ladder, vary
 from rbfcast.core.series import Series
 from rbfcast.learners.composite.adjustments import suitable_powers
 from rbfcast.learners.deterministic.kernel_network import LEAST_RIDGE, DenoisingNetwork, KernelNetwork, midrange
 from rbfcast.preprocessing.traits import drifts
-from rbfcast.rbf.precise_network import PRECISE_SHAPES
 
 # The order in which `KernelSpace.schedule` visits the dimensions.
-SMALL_SCHEDULE = ("embedding", "symmetry", "ridge", "power", "delay", "sharpness", "shape", "fading")  # on a subset
-FULL_SCHEDULE = ("long_embedding", "ridge", "embedding", "sharpness", "symmetry")
+SMALL_SCHEDULE = ("embedding", "symmetry", "ridge", "power", "delay", "sharpness")  # on a subset
+FULL_SCHEDULE = ("ridge", "embedding", "sharpness", "symmetry")
 PRECISE_SCHEDULE = ("sharpness", "embedding", "delay")
 DENOISING_SCHEDULE = ("symmetry", "embedding", "denoising_ridge", "power", "delay")
 DENOISING_SYSTEM_SCHEDULE = ("embedding", "denoising_ridge", "noise_ratio", "sharpness", "symmetry")
@@ -27,13 +26,10 @@ DIMENSIONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 RIDGES = (1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 2e-4, 2e-3, 2e-2, 0.2, 2)
 PRECISE_RIDGE = 1e-25
 SHARPNESS = (0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 8, 20)
-FADINGS = (1.5, 8)  # either side of a kernel network's default
-SHAPES = ("gaussian", "multiquadric")  # likewise
 NOISE_RATIOS = (1e-4, 2e-3)  # the model error's variance over the noise's; a whole state makes the first possible
 LAGS_PER_TURN = (40, 12, 4)  # in a decorrelation time; they set the delays, as finely sampled series need a stride
 
 # States.
-LONG_DIMENSION = 24
 RANK = 24  # principal axes of a state that units see; the weaker ones hold next to nothing
 FINELY_SAMPLED = 24  # steps in a decorrelation time, above which the search starts from the middle delay
 CHANGE_LAG, CHANGES_PER_TURN = 4, 4  # a change over four steps stands above noise; four deviations make a turn
@@ -62,7 +58,6 @@ PLAIN_RIDGE = 2e-4  # of the plain networks that are tried beside them, at most
 # Symmetry.
 NEAR_ZERO = 0.1  # of the range: a middle this close to zero is taken to be zero, as the true center most often is
 LOPSIDED = 0.12  # of the range: a mean this far from the middle rules symmetry out
-SYMMETRY_GAIN = 0.05  # in log error; a symmetry that is not there costs more than a true one gains
 
 
 def is_noisy(network: KernelNetwork) -> bool:
@@ -112,16 +107,13 @@ class KernelSpace:
         """Return the dimensions of these names, in order."""
         dimensions: dict[str, Dimension[KernelNetwork]] = {
             "embedding": Ladder(self._by_dimension),
-            "long_embedding": Choice(self._long),
             "delay": Ladder(self._by_delay),
             "ridge": Ladder(vary("ridge", RIDGES)),
             "denoising_ridge": Ladder(vary("ridge", [ridge for ridge in RIDGES if ridge > NOISE_FREE])),
             "sharpness": Ladder(vary("sharpness", SHARPNESS)),
-            "shape": Choice(vary("shape", SHAPES)),
-            "fading": Choice(vary("fading", FADINGS)),
             "noise_ratio": Choice(vary("noise_ratio", NOISE_RATIOS)),
             "power": Choice(self._by_power),
-            "symmetry": Choice(self._symmetric, Margin(offset=-SYMMETRY_GAIN)),
+            "symmetry": Choice(self._symmetric),
         }
         return [dimensions[name] for name in names]
 
@@ -158,8 +150,7 @@ class KernelSpace:
         if tuned.ridge > RIDGES[0] or tuned.centers < tuned.samples:
             return None
         sharpness = SHARPNESS[max(SHARPNESS.index(tuned.sharpness) - 1, 0)] if wider else tuned.sharpness
-        shape = tuned.shape if tuned.shape in PRECISE_SHAPES else PRECISE_SHAPES[0]
-        network = replace(tuned, ridge=PRECISE_RIDGE, shape=shape, sharpness=sharpness)
+        network = replace(tuned, ridge=PRECISE_RIDGE, sharpness=sharpness)
         return self._resized(network, min(tuned.samples, PRECISE_SAMPLES))
 
     def can_denoise(self, network: KernelNetwork) -> bool:
@@ -236,12 +227,6 @@ class KernelSpace:
 
     def _by_dimension(self, network: KernelNetwork) -> list[KernelNetwork]:
         return self._with_embeddings(network, vary("dimension", self.embedding_dimensions)(network.embedding))
-
-    def _long(self, network: KernelNetwork) -> list[KernelNetwork]:
-        """Return a short state made long, which few samples cannot fill and no ladder may reach."""
-        if network.embedding.dimension >= LONG_DIMENSION // 2:
-            return []
-        return [longer for longer in self._by_dimension(network) if longer.embedding.dimension == LONG_DIMENSION]
 
     def _by_delay(self, network: KernelNetwork) -> list[KernelNetwork]:
         return self._with_embeddings(network, vary("delay", self.delays)(network.embedding))
