@@ -51,6 +51,11 @@ class FittedModel(Pipeline):
         removed = self.report.get("set_aside")
         return removed["start"] if removed else 0
 
+    @property
+    def first_observation(self) -> int:
+        """The position after the rows of the fit."""
+        return self.history.end
+
     @cached_property
     def used_columns(self) -> list[int]:
         """All but those of the inputs and covariates that the model leaves out."""

@@ -14,7 +14,6 @@ from rbfcast.core.options import checked_levels
 from rbfcast.core.reports.fit import Accuracy
 from rbfcast.core.reports.live_accuracy import (
     MAX_PERIODS,
-    MAX_SUMMED_SERIES,
     FirstStepBacktest,
     ItemLiveAccuracy,
     LiveAccuracy,
@@ -94,17 +93,6 @@ def live_accuracy(fitted: FittedModel, level: Levels, window: int | None) -> Liv
     return accuracy
 
 
-def check_summable(series: int, window: int | None) -> None:
-    """Refuse to give the accuracy of a whole panel that is too large, or by periods."""
-    if window is not None:
-        raise InputError("window applies to one series; name it, or leave window out", "invalid_option")
-    if series > MAX_SUMMED_SERIES:
-        raise InputError(
-            f"the panel has {series:,} series, and the limit is {MAX_SUMMED_SERIES:,} at a time; name one",
-            "request_too_costly",
-        )
-
-
 def panel_live_accuracy(
     report: Accuracy, members: Iterable[tuple[str, FittedModel]], level: Levels
 ) -> PanelLiveAccuracy:
@@ -129,7 +117,7 @@ def panel_live_accuracy(
 
 def _live_span(fitted: FittedModel) -> tuple[int, int]:
     """Return the positions of the latest observations, as many as a model holds."""
-    trained = fitted.history.end
+    trained = fitted.first_observation
     if (state := fitted.monitor_state) is None:
         return trained, trained
     return max(trained, state.rows.start, state.points - held_rows(fitted.history)), state.points
@@ -148,7 +136,7 @@ def _period_edges(fitted: FittedModel, start: int, end: int, window: int | None)
         )
     if start == end:
         return []
-    second = start + window - (start - fitted.history.end) % window
+    second = start + window - (start - fitted.first_observation) % window
     return [start, *range(second, end, window), end]
 
 

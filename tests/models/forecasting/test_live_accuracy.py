@@ -62,3 +62,20 @@ def test_a_panel_is_summed_at_each_series_scale_and_lists_the_worst_first():
     assert 2 * whole["backtest"]["mae"] < whole["live"]["mae"] < 10
     with pytest.raises(rbfcast.InputError, match="one series"):
         panel.live_accuracy(window=10)
+
+
+def test_pooled_series_count_every_reading_since_the_fit_however_often_they_have_doubled():
+    values = 10 + noise(300).reshape(3, 100)
+
+    def table(first, end):
+        return {"unique_id": np.repeat([*"abc"], end - first), "y": values[:, first:end].ravel()}
+
+    panel = rbfcast.fit(table(0, 20)).update(table(20, 100))
+    whole = panel.live_accuracy()
+    assert (panel.report["panel"]["pooled"], whole["live"]["readings"]) == (3, 240)
+    expected = np.array([item["expected"] for item in panel.last_update["items"]])
+    errors = dict(zip("abc", np.abs(expected - values[:, 20:]).mean(axis=1), strict=True))
+    assert {item["id"]: item["live"]["mae"] for item in whole["items"]} == pytest.approx(errors)
+    alone = panel.live_accuracy(id="b", window=30)
+    assert [period["start"] for period in alone["periods"]] == [20, 50, 80]
+    assert alone["live"]["mae"] == pytest.approx(errors["b"])

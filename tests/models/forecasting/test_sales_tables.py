@@ -149,6 +149,15 @@ def test_ids_with_slashes_do_not_collide():
         read(weekly(), id_column=list("abcdefghi"))
 
 
+def test_an_item_that_has_only_a_plan_is_not_offered_its_own_id():
+    past = pd.DataFrame({"unique_id": np.repeat(["tea", "oil"], 20), "y": 9.0 + np.arange(40) % 3, "offer": 0})
+    past.loc[::4, "offer"] = 1
+    plan = pd.DataFrame({"unique_id": ["salt", "teas"], "y": np.nan, "offer": 0})
+    forecast = rbfcast.fit(pd.concat([past, plan]), inputs="offer").predict(1, id=["salt", "teas"])
+    assert forecast["salt"].warnings[0].message.endswith("from the other series.")
+    assert forecast["teas"].warnings[0].message.endswith("did you mean 'tea'?")
+
+
 def test_new_items_borrow_their_level_and_effects():
     ahead = weekly().query("ds >= '2021-10-11'")
     forecast = keyed_panel().predict(future=ahead, level=95, paths=3)

@@ -38,8 +38,8 @@ def chosen(id: Any, known: Collection[str]) -> list[str]:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """Return the "did you mean" ending of a message about an unknown id, or "" if no id is close."""
-    near = nearest(name, islice(known, _SUGGESTED))
+    """Return the "did you mean" ending of a message about an unknown id, or "" if no other id is close."""
+    near = nearest(name, (other for other in islice(known, _SUGGESTED) if other != name))
     return f"; did you mean {quoted(near)}?" if near else ""
 
 
@@ -147,11 +147,15 @@ class PanelIndex:
         """Return one series with at least its latest `rows`. An unknown id is refused."""
         return next(map(self._latest, self._feeds(chosen([id], self.ids), rows, True)))
 
+    def monitored(self, ids: Iterable[str]) -> Iterator[PanelSeries]:
+        """Yield these series with the scores and the one-step forecasts of their latest rows."""
+        return map(self._latest, self._feeds(list(ids), HELD_ROWS, False))
+
     def members(self, ids: Iterable[str]) -> list[PanelSeries]:
         """Return these series, to describe or to forecast. One with a new id is empty."""
         members = []
-        for member in map(self._latest, self._feeds(list(ids), HELD_ROWS, False)):
-            if state := member.monitor_state:  # A pooled series needs its rows only to list its anomalies.
+        for member in self.monitored(ids):
+            if state := member.monitor_state:  # A pooled series is forecast without its monitor's rows.
                 no_rows = Rows.blank(self.fitted.shared.schema, state.points, state.points)
                 member = replace(member, monitor_state=replace(state, rows=no_rows))
             members.append(member)

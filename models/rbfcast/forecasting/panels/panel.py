@@ -16,8 +16,8 @@ from rbfcast.core.reports.monitoring import Anomalies
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.reports.panel import Item, PanelObserved
 from rbfcast.core.schema import Schema
-from rbfcast.forecasting.live_accuracy import check_summable, panel_live_accuracy
 from rbfcast.forecasting.model import Model
+from rbfcast.forecasting.panels.accuracy import live_accuracy_of
 from rbfcast.forecasting.panels.data import FittedPanel
 from rbfcast.forecasting.panels.forecast import PanelForecast
 from rbfcast.forecasting.panels.forecasting import forecast_panel
@@ -166,12 +166,7 @@ class Panel(SummaryMixin):
         self, level: float | Iterable[float] = USUAL_LEVELS, *, window: int | None = None, id: object = None
     ) -> LiveAccuracy | PanelLiveAccuracy:
         """Return one series' errors on its observations, as `Model.live_accuracy` does; with no `id`, those of all."""
-        models = self.index.models
-        if id is not None:
-            return models.model(self.index.member(id)).live_accuracy(level, window=window)
-        check_summable(len(self.ids), window)
-        members = (member for member in self.index.members(self.ids) if not member.error)
-        return panel_live_accuracy(self.report, ((member.id, models.model(member).fitted) for member in members), level)
+        return live_accuracy_of(self.index, level, window, id)
 
     def smoothed(self, start: int | None = None, end: int | None = None, *, id: object) -> Floats:
         """Return one series without its noise, as `Model.smoothed` does."""

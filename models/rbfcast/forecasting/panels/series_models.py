@@ -26,7 +26,7 @@ from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.counters import with_summed_spread
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, PanelShared
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, PooledFit
-from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, RESTARTED, pooled, set_aside_in
+from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, RESTARTED, first_observation, pooled, set_aside_in
 from rbfcast.forecasting.panels.own_backtests import own_backtest_warnings
 from rbfcast.learners.composite.calendar_adjusted import with_calendar
 from rbfcast.learners.composite.column_subset import all_targets
@@ -54,10 +54,15 @@ class PooledModel(FittedModel):
 
     latest_series: Series  # as it was sent, whatever the monitor rejected
     follower: Callable[[], Forecaster]  # makes the forecaster of its monitor
+    fit_end: int  # the position after the rows of the panel's fit. A short series' history has since grown beyond it
 
     @cached_property
     def latest(self) -> Series:
         return self.latest_series
+
+    @property
+    def first_observation(self) -> int:
+        return min(self.fit_end, self.history.end)
 
     def monitor(self) -> Monitor:
         monitor = super().monitor()
@@ -184,6 +189,7 @@ class SeriesModels:
             options=shared.given,
             monitor_state=member.monitor_state,
             latest_series=self.latest(member),
+            fit_end=first_observation(member),
         )
 
     @cached_property

@@ -9,12 +9,14 @@ import numpy as np
 from rbfcast.core.arrays import Integers
 from rbfcast.core.errors import InputError
 from rbfcast.core.options.limits import MAX_FEED
+from rbfcast.core.reports.live_accuracy import LiveAccuracy, PanelLiveAccuracy
 from rbfcast.core.reports.monitoring import Anomalies, TakenBack
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.reports.panel import Item, PanelObserved
 from rbfcast.core.series import Series
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels import updating
+from rbfcast.forecasting.panels.accuracy import live_accuracy_of
 from rbfcast.forecasting.panels.changes import PanelChanges
 from rbfcast.forecasting.panels.data import FittedPanel, HeldPages, Shard
 from rbfcast.forecasting.panels.forecast import PanelForecast
@@ -30,6 +32,7 @@ from rbfcast.reading.long_table import LongTable
 from rbfcast_service.compute.questions import ask
 from rbfcast_service.compute.served.fingerprints import fingerprint_of
 from rbfcast_service.compute.served.stored import StoredModel
+from rbfcast_service.schemas.accuracy import AccuracyQuery
 from rbfcast_service.schemas.events import SeriesOutcome
 from rbfcast_service.schemas.feed import (
     LENGTHS,
@@ -98,6 +101,9 @@ class ServedPanel:
 
     def anomalies(self, query: AnomaliesQuery) -> Anomalies:
         return self.model(query.item).anomalies(query.start or 0, query.end, scores=query.scores)
+
+    def live_accuracy(self, query: AccuracyQuery) -> LiveAccuracy | PanelLiveAccuracy:
+        return live_accuracy_of(self._index, query.level, query.window, query.item)
 
     def diagnostics(self, delay: int | None) -> dict[str, Any]:
         topics = [{"topic": topic, "text": text} for topic, text in self._panel.summary()]

@@ -3,6 +3,7 @@
 from typing import Any, Protocol, TypeVar
 
 from rbfcast.core.arrays import Integers
+from rbfcast.core.reports.live_accuracy import LiveAccuracy, PanelLiveAccuracy
 from rbfcast.core.reports.monitoring import Anomalies, Observed, TakenBack
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.reports.panel import PanelObserved
@@ -12,6 +13,7 @@ from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.panels.data import FittedPanel
 from rbfcast.forecasting.panels.forecast import PanelForecast
+from rbfcast_service.schemas.accuracy import AccuracyQuery
 from rbfcast_service.schemas.feed import Cut, FeedUpdate, IdempotencyRecord
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery, TakeBackQuery
@@ -33,6 +35,9 @@ class ServedModel(Protocol[Readings]):
 
     def anomalies(self, query: AnomaliesQuery) -> Anomalies:
         """List a series' anomalies."""
+
+    def live_accuracy(self, query: AccuracyQuery) -> LiveAccuracy | PanelLiveAccuracy:
+        """Return the one-step errors on the observations."""
 
     def diagnostics(self, delay: int | None) -> dict[str, Any]:
         """Return the fields of `Diagnostics`."""

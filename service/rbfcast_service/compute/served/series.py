@@ -10,11 +10,13 @@ from rbfcast.core.arrays import Integers
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import MAX_HORIZON, stored_options
 from rbfcast.core.options.limits import MAX_READINGS
+from rbfcast.core.reports.live_accuracy import LiveAccuracy
 from rbfcast.core.reports.monitoring import Anomalies, Observed, TakenBack
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.forecasting.forecast import Forecast
+from rbfcast.forecasting.live_accuracy import live_accuracy
 from rbfcast.forecasting.model import Model
 from rbfcast.forecasting.presentation.views import model_view
 from rbfcast.monitoring.anomalies.listing import anomalies_of, checked_range, scanned, scored_from
@@ -32,6 +34,7 @@ from rbfcast_service.compute.questions import ask
 from rbfcast_service.compute.served.fingerprints import fingerprint_of
 from rbfcast_service.compute.served.pages import covering, entry_of, head_of, parts_between, parts_of, stored_pages
 from rbfcast_service.compute.served.stored import StoredModel
+from rbfcast_service.schemas.accuracy import AccuracyQuery
 from rbfcast_service.schemas.events import NO_ITEM, SeriesOutcome
 from rbfcast_service.schemas.feed import AlarmedPagesWanted, Cut, FeedSlice, FeedUpdate, IdempotencyRecord
 from rbfcast_service.schemas.models import PredictQuery, SeriesQuery
@@ -94,6 +97,9 @@ class ServedSeries:
         if start < held:
             parts += scanned(monitor, self._model.monitor_state, self._training, start, min(end, held))
         return anomalies_of(monitor, state, parts, start, end, query.scores)
+
+    def live_accuracy(self, query: AccuracyQuery) -> LiveAccuracy:
+        return live_accuracy(self.fitted(), query.level, query.window)
 
     def diagnostics(self, delay: int | None) -> dict[str, Any]:
         return model_view(self._model.fitted, delay)
