@@ -52,8 +52,9 @@ def record_taking_back(connection: sa.Connection, model_id: str, outcomes: Seque
         return None
     ends = {outcome.item: outcome.points for outcome in outcomes}
     reaching = [event for event in _reaching(connection, origin, ends) if event.last_position >= ends[event.item]]
-    if gone := [{"event": event.number} for event in reaching if event.first_position >= ends[event.item]]:
-        connection.execute(events.delete().where(_THIS_EVENT), gone)
+    if gone := [event for event in reaching if event.first_position >= ends[event.item]]:
+        connection.execute(events.delete().where(_THIS_EVENT), [{"event": event.number} for event in gone])
+        series_states.withdraw_alarms(connection, origin, {event.item for event in gone})
     cut = [event for event in reaching if event.first_position < ends[event.item]]
     if cut:
         shortened = [{"event": event.number, "last_position": ends[event.item] - 1} for event in cut]

@@ -4,14 +4,15 @@ Every stale series has a row. Of a model's others only a bounded number do, so a
 """
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from rbfcast_service.db.clock import EpochSeconds, Now
 from rbfcast_service.db.database import in_chunks
-from rbfcast_service.db.tables import feeds, models, series_states
+from rbfcast_service.db.events import Origin
+from rbfcast_service.db.tables import events, feeds, models, series_states
 from rbfcast_service.schemas.events import SeriesOutcome
 
 KEPT_PER_MODEL = 200  # series that are not stale
@@ -57,6 +58,15 @@ def update(connection: sa.Connection, model_id: str, outcomes: Sequence[SeriesOu
         del after[state.item]
     _write(connection, model_id, before, after)
     return [item for item, state in after.items() if state.stale and not (item in before and before[item].stale)]
+
+
+def withdraw_alarms(connection: sa.Connection, origin: Origin, items: Iterable[str]) -> None:
+    """Put the last alarm of series whose latest anomalies were deleted at the latest that each has left, if any."""
+    latest = sa.select(EpochSeconds(sa.func.max(events.c.raised_at))).where(
+        events.c.lineage == origin.lineage, events.c.item == series_states.c.item, events.c.type == "anomaly.began"
+    )
+    keys = [{"model": origin.id, "series": item} for item in items]
+    connection.execute(_UPDATE.values(alarmed_at=latest.scalar_subquery()), keys)
 
 
 def take_over(connection: sa.Connection, model_id: str) -> None:

@@ -85,6 +85,7 @@ def test_a_fleet_from_prometheus_raises_alarms_that_are_listed_logged_and_gauged
     assert [event["start"] for event in client.anomalies(model="fleet")] == [280]
     fleet.take_back("2024-01-01T04:30Z")
     assert list(client.anomalies(model="fleet")) == []
+    assert {name for name, _ in gauges(service, "fleet")} == {"rbfcast_series_stale"}
     fleet.delete()
     assert gauges(service, "fleet") == {}
 
