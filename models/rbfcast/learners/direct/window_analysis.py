@@ -6,7 +6,15 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, compiled
 from rbfcast.learners.direct.window_models import fading_mean, mean_change, remove_effects
-from rbfcast.learners.direct.window_seasons import LEAST_CYCLES, RAW, SHRUNK, SPREAD, places_of, remove_season
+from rbfcast.learners.direct.window_seasons import (
+    LEAST_CYCLES,
+    RAW,
+    SHRUNK,
+    SPREAD,
+    count_gaps,
+    places_of,
+    remove_season,
+)
 
 _MEMORIES = np.array([3.0, 10.0, 30.0, 300.0])
 _SHOWN_DOUBLINGS = 4  # of the lag, after which a window has shown how large its changes get
@@ -21,17 +29,30 @@ def or_else(value: float, otherwise: float) -> float:
 
 
 @compiled
+def _hold_over_gaps(values: Floats, known: Floats) -> None:
+    """Put the last real value in each gap, and the first in those before it."""
+    if not count_gaps(known):
+        return
+    latest = values[known.argmax()]
+    for time in range(len(values)):
+        if known[time]:
+            latest = values[time]
+        values[time] = latest
+
+
+@compiled
 def fill_gaps(sent: Floats) -> tuple[Floats, Floats, int]:
     """Return the values with each gap at the last real one, which of them are real, and the gaps at the end."""
-    values, known, latest, late = np.empty(len(sent)), np.empty(len(sent)), 0.0, 0
-    for time in range(len(sent) - 1, -1, -1):
-        latest = or_else(sent[time], latest)
+    values, known = np.empty(len(sent)), np.empty(len(sent))
     for time in range(len(sent)):
-        values[time] = latest = or_else(sent[time], latest)
+        values[time] = or_else(sent[time], 0.0)
         known[time] = 0.0 if math.isnan(sent[time]) else 1.0
-        late = 0 if known[time] else late + 1
-    if late == len(sent):
-        known[-1], late = 1.0, 0
+    if count_gaps(known) == len(sent):
+        known[-1] = 1.0
+    _hold_over_gaps(values, known)
+    late = 0
+    while not known[-1 - late]:
+        late += 1
     return values, known, late
 
 
@@ -80,13 +101,10 @@ def decompose(
             profiles[which, SPREAD, place] = 1.0
         if 0 < LEAST_CYCLES * periods[which] <= count:
             remove_season(rest, known, periods[which], profiles[which])
-    latest = math.nan
-    for time in range(count):
-        if known[time]:
-            latest = math.exp(min(rest[time], 50.0)) if is_relative else rest[time]
-        rest[time] = latest
-    for time in range(count - 1, -1, -1):
-        rest[time] = latest = or_else(rest[time], latest)
+    if is_relative:
+        for time in range(count):
+            rest[time] = math.exp(min(rest[time], 50.0))
+    _hold_over_gaps(rest, known)
     return coefficients, effects, profiles
 
 

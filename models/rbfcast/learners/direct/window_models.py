@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from rbfcast.core.arrays import Floats, compiled
-from rbfcast.learners.stochastic.exponential_smoothing import ETS, THETA, sweep_in_place
+from rbfcast.learners.stochastic.exponential_smoothing import ETS, THETA
 
 _SETTINGS = np.hstack([ETS.settings, THETA.settings])
 _PRIORS = np.concatenate([ETS.priors, THETA.priors])
 _ETS_SETTINGS = len(ETS.priors)
+_LANES = 8 * math.ceil(len(_PRIORS) / 8)  # the settings, padded to whole vectors of the processor
+_GAINS, _SLOPE_GAINS, _DAMPINGS = np.pad(_SETTINGS, ((0, 0), (0, _LANES - len(_PRIORS))))
 _THETA_DRIFT = THETA.drift or 0.0
 _SMOOTHED_ROWS, _FADING_ROWS = 200, 400  # the latest ones
 _ORDER = 8  # of the autoregression, at most
@@ -98,20 +100,14 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
         moment += (time - (count - 1) / 2) * values[first + time]
         if time < opening:
             level += values[first + time] / opening
-    state, reach = np.empty((4, settings)), np.empty(settings)
+    slopes = np.zeros(_LANES)
     for setting in range(settings):
-        damping, slope = _SETTINGS[2, setting], 0.0
         if setting >= _ETS_SETTINGS:
-            slope = _THETA_DRIFT * 12 * moment / max(count**3 - count, 1)
-        elif damping > 0:
-            slope = (values[-1] - values[first]) / max(count - 1, 1)
-        state[0, setting], state[1, setting] = level - slope * (opening + 1) / 2, slope
-        state[2, setting] = state[3, setting] = 1e-100
-        reach[setting] = 0.0
-        for _ in range(lead):
-            reach[setting] = (reach[setting] + 1) * damping
+            slopes[setting] = _THETA_DRIFT * 12 * moment / max(count**3 - count, 1)
+        elif _DAMPINGS[setting] > 0:
+            slopes[setting] = (values[-1] - values[first]) / max(count - 1, 1)
     weights = _error_weights(values[first:], known[first:])
-    sweep_in_place(values[first:], weights, _SETTINGS.copy(), reach, lead, state, np.empty((count, settings)))
+    levels, slopes, costs = _sweep(values[first:], weights, level, slopes, opening, lead)
 
     real = 0.0
     for time in range(first, len(values)):
@@ -121,19 +117,55 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
         members = range(_ETS_SETTINGS) if family == 0 else range(_ETS_SETTINGS, settings)
         least, total, level, steady, damped = math.inf, 0.0, 0.0, 0.0, 0.0
         for setting in members:
-            reach[setting] = 0.75 * math.log(state[2, setting]) + 0.25 * math.log(state[3, setting])
-            least = min(least, reach[setting])
+            least = min(least, costs[setting])
         for setting in members:
-            chance = _PRIORS[setting] * math.exp(real * (least - reach[setting]))
+            chance = _PRIORS[setting] * math.exp(real * (least - costs[setting]))
             total += chance
-            level += chance * state[0, setting]
-            if _SETTINGS[2, setting] == 1:
-                steady += chance * state[1, setting]
+            level += chance * levels[setting]
+            if _DAMPINGS[setting] == 1:
+                steady += chance * slopes[setting]
             else:
-                damped += chance * state[1, setting]
+                damped += chance * slopes[setting]
         averaged[family, 0], averaged[family, 1], averaged[family, 2] = level / total, steady / total, damped / total
         averaged[family, 3] = least
     return averaged
+
+
+@compiled
+def _sweep(
+    values: Floats, weights: Floats, opening_level: float, opening_slopes: Floats, opening: int, lead: int
+) -> tuple[Floats, Floats, Floats]:
+    """Return each setting's last level and slope, and the log of its errors.
+
+    This is `exponential_smoothing.sweep` for one fixed grid. With that known to the compiler, arrays that cannot
+    overlap and no forecasts to keep, it takes half the time.
+    """
+    levels, slopes, reach = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)
+    near, far = np.empty(_LANES), np.empty(_LANES)
+    for setting in range(_LANES):
+        slopes[setting] = opening_slopes[setting]
+        levels[setting] = opening_level - slopes[setting] * (opening + 1) / 2
+        near[setting] = far[setting] = 1e-100
+        reach[setting] = 0.0
+        for _ in range(lead):
+            reach[setting] = (reach[setting] + 1) * _DAMPINGS[setting]
+    for time in range(len(values)):
+        ahead = min(time + lead, len(values)) - 1
+        value, later, weight = values[time], values[ahead], weights[time]
+        far_weight = weights[ahead] if ahead == time + lead - 1 else 0.0
+        known = 1.0 if weight > 0 else 0.0
+        for setting in range(_LANES):
+            level, slope = levels[setting], slopes[setting]
+            far[setting] += abs(later - level - reach[setting] * slope) * far_weight
+            step = _DAMPINGS[setting] * slope
+            error = (value - level - step) * known
+            levels[setting] = level + (step + _GAINS[setting] * error)
+            slopes[setting] = step + _SLOPE_GAINS[setting] * error
+            near[setting] += abs(error) * weight
+    costs = np.empty(len(_PRIORS))
+    for setting in range(len(costs)):
+        costs[setting] = 0.75 * math.log(near[setting]) + 0.25 * math.log(far[setting])
+    return levels, slopes, costs
 
 
 @compiled
@@ -197,11 +229,7 @@ def autoregress(values: Floats, rows: int, path: Floats) -> float:
         half += forward[time] * (2 * (2 * time >= count) - 1) / count
     for stage in range(order):
         later, earlier = forward[stage + 1 :], backward[: count - stage - 1]
-        products, squares = 0.0, 1e-300
-        for time in range(len(later)):
-            products += 2 * later[time] * earlier[time]
-            squares += later[time] ** 2 + earlier[time] ** 2
-        reflection = products / squares
+        reflection = 2 * np.dot(later, earlier) / (np.dot(later, later) + np.dot(earlier, earlier) + 1e-300)
         reflection *= reflection**2 / (reflection**2 + 1 / count)  # shrunk by its standard error
         for time in range(len(later)):
             ahead = later[time]

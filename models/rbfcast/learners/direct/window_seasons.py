@@ -1,8 +1,11 @@
 """Compiled seasonal decomposition of one window, which is done again at every origin."""
 
-import numpy as np
+import math
 
-from rbfcast.core.arrays import Floats, Integers, compiled
+import numpy as np
+from numpy.typing import NDArray
+
+from rbfcast.core.arrays import Floats, compiled
 
 SHRUNK, RAW, SPREAD = range(3)  # the rows of a profile
 LEAST_CYCLES = 1.75  # that a window needs to show a season
@@ -10,6 +13,18 @@ _MEMORY = 6.0  # cycles after which one counts 1/e as much
 _COARSE_PERIOD = 48
 _ROBUST_CYCLES = 4  # from which a far value can be told from the season
 _HUBER = 2.0  # mean deviations from its place's mean, beyond which a value counts less
+
+_Indices = NDArray[np.uint32]  # An unsigned index needs no test for counting from the end.
+
+
+@compiled
+def count_gaps(known: Floats) -> int:
+    """Return how many rows are gaps."""
+    gaps = 0
+    for time in range(len(known)):
+        if not known[time]:
+            gaps += 1
+    return gaps
 
 
 @compiled
@@ -32,27 +47,18 @@ def remove_season(values: Floats, known: Floats, period: float, profile: Floats)
     This is classical decomposition with recent cycles counting more. `known` is 1 for a real value and 0 for a gap.
     """
     count, size = len(values), places_of(period)
-    places, halves, weights = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
-    phase, half, weight = 0.0, 0, 1.0
-    for time in range(count - 1, -1, -1):
-        phase -= 1
-        if phase < 0:
-            phase += period
-            half = 1 - half
-        place = int(phase * size / period + 0.5)
-        places[time] = place if place < size else 0
-        halves[time] = half
-        weights[time] = weight * known[time]
-        weight *= 1 - 1 / (_MEMORY * period)
+    places, cells, weights = _layout(known, period)
     detrended = _detrended(values, known, int(period + 0.5))
     raw, spread, noise = profile[RAW], profile[SPREAD], np.empty(size)
-    totals = _place_means(detrended, weights, places, halves, raw, noise)
+    totals = _place_means(detrended, weights, cells, raw, noise)
 
     usual, total = 1e-300, 1e-300
     for place in range(size):
         spread[place] = 0.0
+    deviations = np.empty(count)
     for time in range(count):
-        deviation = weights[time] * abs(detrended[time] - raw[places[time]])
+        deviations[time] = abs(detrended[time] - raw[places[time]])
+        deviation = weights[time] * deviations[time]
         spread[places[time]] += deviation
         usual += deviation
         total += weights[time]
@@ -60,14 +66,42 @@ def remove_season(values: Floats, known: Floats, period: float, profile: Floats)
     for place in range(size):
         spread[place] = (spread[place] / usual + 1) / (totals[place] + 1)
     if count >= _ROBUST_CYCLES * period:
+        limits = np.empty(count)
         for time in range(count):
-            limit = _HUBER * usual * spread[places[time]]
-            weights[time] *= limit / max(limit, abs(detrended[time] - raw[places[time]]))
-        _place_means(detrended, weights, places, halves, raw, noise)
+            limits[time] = _HUBER * usual * spread[places[time]]
+        for time in range(count):  # apart, so that the divisions are vectorized
+            weights[time] *= limits[time] / max(limits[time], deviations[time])
+        _place_means(detrended, weights, cells, raw, noise)
 
-    _shrink(raw, noise, profile[SHRUNK])
+    shrunk = profile[SHRUNK]
+    _shrink(raw, noise, shrunk)
     for time in range(count):
-        values[time] -= profile[SHRUNK, places[time]]
+        values[time] -= shrunk[places[time]]
+
+
+@compiled
+def _layout(known: Floats, period: float) -> tuple[_Indices, _Indices, Floats]:
+    """Return each row's place, its cell, and its weight. The cell is the place, plus their number in an odd cycle."""
+    count, size = len(known), places_of(period)
+    places, cells, weights = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count)
+    phases = np.empty(count)
+    phase, offset, weight = 0.0, 0, 1.0
+    for back in range(count):
+        time = np.uint64(count - 1 - back)
+        phase -= 1
+        if phase < 0:
+            phase += period
+            offset = size - offset
+        phases[time] = phase
+        cells[time] = offset
+        weights[time] = weight
+        weight *= 1 - 1 / (_MEMORY * period)
+    for row in range(count):
+        place = int(phases[row] * size / period + 0.5)
+        places[row] = place if place < size else 0
+        cells[row] += places[row]
+        weights[row] *= known[row]
+    return places, cells, weights
 
 
 @compiled
@@ -75,37 +109,48 @@ def _detrended(values: Floats, known: Floats, size: int) -> Floats:
     """Return the values less their centered moving average, which goes on to each end at the outer cycles' slope."""
     count = len(values)
     last = count - size
-    filled, weights = _filled_by_cycle(values, known, size)
-    means = np.empty(last + 1)
-    total, weight, mean = 0.0, 0.0, values[0]
-    for time in range(count):
-        total += filled[time] * weights[time]
-        weight += weights[time]
-        if time >= size - 1:
-            start = time - size + 1
-            if weight > 0:
-                mean = total / weight
-            means[start] = mean
-            total -= filled[start] * weights[start]
-            weight -= weights[start]
+    means = _moving_means(values, known, size)
     reach = max(min(size, last), 1)
     opening, closing = (means[reach] - means[0]) / reach, (means[last] - means[last - reach]) / reach
     result = np.empty(count)
-    for time in range(count):
-        place = time - (size - 1) / 2  # among the means
-        if place <= 0:
-            trend = means[0] + opening * place
-        elif place >= last:
-            trend = means[last] + closing * (place - last)
-        else:
-            trend = (means[int(place)] + means[int(place + 0.5)]) / 2
-        result[time] = values[time] - trend
+    middle = (size - 1) / 2  # the time of the first mean
+    first, end = int(middle) + 1, last + size // 2  # of the rows between the first mean and the last
+    for time in range(first):
+        result[time] = values[time] - (means[0] + opening * (time - middle))
+    inner, inner_values, earlier = result[first:end], values[first:end], means[size % 2 :]
+    for row in range(len(inner)):
+        inner[row] = inner_values[row] - (earlier[row] + means[row + 1]) / 2
+    for time in range(max(first, end), count):
+        result[time] = values[time] - (means[last] + closing * (time - middle - last))
     return result
+
+
+@compiled
+def _moving_means(values: Floats, known: Floats, size: int) -> Floats:
+    """Return the mean of each `size` rows. Where none of them is known, it is the one before."""
+    filled, weights = _filled_by_cycle(values, known, size)
+    total, weight, mean = 0.0, 0.0, values[0]
+    for time in range(size - 1):
+        total += filled[time] * weights[time]
+        weight += weights[time]
+    entering, entering_weights = filled[size - 1 :], weights[size - 1 :]
+    means = np.empty(len(entering))
+    for start in range(len(means)):
+        total += entering[start] * entering_weights[start]
+        weight += entering_weights[start]
+        if weight > 0:
+            mean = total / weight
+        means[start] = mean
+        total -= filled[start] * weights[start]
+        weight -= weights[start]
+    return means
 
 
 @compiled
 def _filled_by_cycle(values: Floats, known: Floats, size: int) -> tuple[Floats, Floats]:
     """Return the values with gaps taken from other cycles, and which are set, so that a cycle's mean has no season."""
+    if not count_gaps(known):
+        return values, known
     filled, weights = np.empty(len(values)), np.empty(len(values))
     for time in range(len(values)):
         filled[time], weights[time] = values[time], known[time]
@@ -118,25 +163,22 @@ def _filled_by_cycle(values: Floats, known: Floats, size: int) -> tuple[Floats, 
 
 
 @compiled
-def _place_means(
-    values: Floats, weights: Floats, places: Integers, halves: Integers, means: Floats, noise: Floats
-) -> Floats:
+def _place_means(values: Floats, weights: Floats, cells: _Indices, means: Floats, noise: Floats) -> Floats:
     """Write each place's centered mean, and its noise as odd and even cycles differ. Return each place's weight."""
     size = len(noise)
-    sums = np.empty((4, size))  # of the values in each half, and of their weights
-    for place in range(size):
-        for row in range(4):
-            sums[row, place] = 0.0
+    sums, masses = np.empty(2 * size), np.empty(2 * size)  # of the values in each cell, and of their weights
+    for cell in range(2 * size):
+        sums[cell] = masses[cell] = 0.0
     for time in range(len(values)):
-        sums[halves[time], places[time]] += weights[time] * values[time]
-        sums[2 + halves[time], places[time]] += weights[time]
+        sums[cells[time]] += weights[time] * values[time]
+        masses[cells[time]] += weights[time]
     totals = np.empty(size)
     level, bias = 0.0, 0.0
     for place in range(size):
-        even, odd = sums[2, place] + 1e-12, sums[3, place] + 1e-12
+        even, odd = masses[place] + 1e-12, masses[size + place] + 1e-12
         totals[place] = even + odd
-        means[place] = (sums[0, place] + sums[1, place]) / totals[place]
-        noise[place] = (sums[0, place] / even - sums[1, place] / odd) * (even * odd) ** 0.5 / totals[place]
+        means[place] = (sums[place] + sums[size + place]) / totals[place]
+        noise[place] = (sums[place] / even - sums[size + place] / odd) * math.sqrt(even * odd) / totals[place]
         level += means[place] / size
         bias += noise[place] / size
     for place in range(size):
@@ -174,9 +216,13 @@ def _shrink(raw: Floats, noise: Floats, shrunk: Floats) -> None:
 def _circular_mean(values: Floats, reach: int) -> Floats:
     size = len(values)
     means, total = np.empty(size), 0.0
-    for place in range(-reach, reach + 1):
-        total += values[place % size]
+    entering = leaving = -reach % size
+    for _ in range(2 * reach + 1):
+        total += values[entering]
+        entering = entering + 1 if entering + 1 < size else 0
     for place in range(size):
         means[place] = total / (2 * reach + 1)
-        total += values[(place + reach + 1) % size] - values[(place - reach) % size]
+        total += values[entering] - values[leaving]
+        entering = entering + 1 if entering + 1 < size else 0
+        leaving = leaving + 1 if leaving + 1 < size else 0
     return means
