@@ -156,7 +156,7 @@ class OneStepFilter:
         for _, end in spans_of(runs > 0):
             after = late[end : end + min(reach, _DISTURBANCE * (runs[end - 1] + 1))]
             np.maximum(after, runs[end - 1], out=after)
-        factors = self._growth[late]
+        factors = self._growth[late] if runs.any() else np.ones((len(rows), rows.targets))
         if inputs := [column for column in self._read if column >= self.schema.predicted]:
             beyond = self.pipeline.limits.excess(rows.cleaned)[:, inputs].max(axis=1)
             if beyond.max() > UNFAMILIAR:

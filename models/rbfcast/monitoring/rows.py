@@ -33,8 +33,10 @@ class Rows:
         """Return a new table for these positions, with what the parts have of them."""
         rows = cls.blank(schema, start, end)
         for part in parts:
-            overlap = part.between(start, end)
-            rows.between(overlap.start, overlap.end).table[:] = overlap.table
+            first = max(part.start, start)
+            last = min(part.start + len(part.table), end)
+            if first < last:
+                rows.table[first - start : last - start] = part.table[first - part.start : last - part.start]
         return rows
 
     def __len__(self) -> int:

@@ -40,6 +40,9 @@ def initial_state(monitor: Monitor) -> MonitorState:
     """Return the state before any observation: the training series, with any gaps or planned inputs that ended it."""
     history, schema = monitor.history, monitor.schema
     state = monitor.trained()
+    if history.future is None and not history.trailing:
+        events = events_in(state.rows.scores, state.rows.start, monitor.threshold, state.pause)
+        return replace(state, last_event=events[-1] if events else None)
     planned = np.empty((0, len(schema.variables) - schema.predicted)) if history.future is None else history.future
     values = np.column_stack([np.full((len(planned), schema.predicted), np.nan), planned])
     ending = replace(ReadingBatch.following(history.end, values), end=history.end + history.trailing)

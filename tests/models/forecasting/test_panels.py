@@ -382,6 +382,7 @@ def test_scores_are_the_same_however_the_readings_are_batched_and_whether_or_not
         assert in_parts.last_update["stale"]
         np.testing.assert_allclose(in_parts.predict(3).to_frame().forecast, at_once.predict(3).to_frame().forecast)
     assert len(routine) > 1000
+    assert routine[:4] == [70] * 4  # The very first readings are routine too.
 
 
 def test_a_series_refines_its_period_as_it_grows_and_forgets_that_with_readings_that_are_taken_back():

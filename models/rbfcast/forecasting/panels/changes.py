@@ -3,20 +3,34 @@
 import json
 import math
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from rbfcast.forecasting.panels.data import FittedPanel, PanelState
+from rbfcast.forecasting.panels.data import FittedPanel, HeldPages, PanelState
 from rbfcast.forecasting.panels.index import PanelIndex
-from rbfcast.forecasting.panels.pages import HEAD, PANEL, Head, PageChanges, Pages, sealed
+from rbfcast.forecasting.panels.pages import HEAD, PANEL, Head, PageChanges, Pages, PageSource, Span, sealed
 from rbfcast.forecasting.panels.routine import routine_record
 from rbfcast.forecasting.panels.series_feed import SeriesFeed, StoredSeries
+
+
+@dataclass(frozen=True)
+class _Overlay:
+    """A `PageSource` with further pages that are not stored yet."""
+
+    stored: PageSource
+    added: HeldPages
+
+    def read(self, spans: Iterable[Span]) -> dict[str, Pages]:
+        spans = list(spans)
+        stored, added = self.stored.read(spans), self.added.read(spans)
+        return {item: stored.get(item, {}) | added.get(item, {}) for item in {*stored, *added}}
 
 
 class PanelChanges:
     """Collects the changes to a panel's series, each of which may change once."""
 
     def __init__(self, index: PanelIndex) -> None:
-        self._index = index
+        self.index = index
         self._pages: PageChanges = {}
         self.heads: dict[str, Head] = {}  # of the series that have changed
         self._points = 0
@@ -47,12 +61,21 @@ class PanelChanges:
 
     def store(self, stored: StoredSeries, feed: SeriesFeed) -> None:
         """Record that a series is now as `feed` has it."""
-        head, pages = stored.changes_to(feed, routine_record(feed, self._index.models))
+        head, pages = stored.changes_to(feed, routine_record(feed, self.index.models))
         self.add(feed.member.id, stored.summary(), head, stored.pages, pages)
+
+    def continued(self) -> "PanelChanges":
+        """Return a collector that has these changes, and whose `index` shows them. They must remove no page."""
+        if not self._pages:
+            return self
+        source = _Overlay(self.index.source, HeldPages().changed_by(self._pages))
+        later = PanelChanges(PanelIndex(replace(self.index.fitted, state=self.state()), self.index.shards, source))
+        later._pages = self.pages()
+        return later
 
     def state(self) -> PanelState:
         """Return the panel's state after the changes."""
-        state = self._index.fitted.state
+        state = self.index.fitted.state
         return replace(
             state,
             points=state.points + self._points,
@@ -66,12 +89,12 @@ class PanelChanges:
         """Return the pages that have changed."""
         if not (self._joined or self._left):
             return self._pages
-        joined, left = self._index.ids.changes
-        left = left | {name for name in self._left if name in self._index.shards.numbers}
+        joined, left = self.index.ids.changes
+        left = left | {name for name in self._left if name in self.index.shards.numbers}
         joined = [name for name in joined if name not in self._left] + self._joined
         return self._pages | {(PANEL, HEAD): sealed(json.dumps([joined, sorted(left)]).encode())}
 
     def applied(self) -> FittedPanel:
         """Return a panel that holds its own pages, after the changes."""
-        fitted = self._index.fitted
+        fitted = self.index.fitted
         return replace(fitted, state=self.state(), pages=fitted.pages.changed_by(self.pages()))

@@ -41,8 +41,11 @@ def check_history(history: Series, trained: Series, fit: PooledFit) -> HistoryCh
         extent = high - low or abs(high) or 1.0
         lag = round(profile.periods[0]) if profile.periods and 2 * profile.periods[0] < len(learnt) else 1
         usual = rolling_mae(_changes(learnt, lag) / extent)
-        scale = ResidualScale.of(usual, usual, learnt)
         recent = _changes(sent[-CHECKED_ROWS - lag :], lag) / extent
+        rough = float(rolling_mae(recent)[-1]) if len(recent) else np.nan
+        # The scale takes long to learn, and finds nothing in readings that move, and no more than they have before.
+        is_ordinary = sent[-1] != sent[-2:][0] and (rough <= usual).any()
+        scale = None if is_ordinary else ResidualScale.of(usual, usual, learnt)
         widening.append(1.0)
         may_rest = fit.whole[target] or profile.intermittent or schema.predicted < len(schema.variables)
         if scale and not may_rest and (frozen := scale.frozen(sent)):
@@ -52,7 +55,7 @@ def check_history(history: Series, trained: Series, fit: PooledFit) -> HistoryCh
                 "the sensor is stuck the forecast is wrong, so the intervals are kept from narrowing."
             )
             warnings.append(Notice("history_stuck", message))
-        elif scale and len(recent) and scale.alarming(rough := float(rolling_mae(recent)[-1])):
+        elif scale and scale.alarming(rough):
             message = (
                 f"The last readings{of} change {rough / scale.typical:.2g} times as much as those of the fit. Check "
                 "that the history is in order; if the series changed, fit it again."

@@ -16,7 +16,8 @@ from rbfcast.core.errors import InputError
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options import Limits
 from rbfcast.core.reports.panel import ItemObserved
-from rbfcast.forecasting.panels.data import RoutineFit
+from rbfcast.core.schema import Schema
+from rbfcast.forecasting.panels.data import PanelSeries, RoutineFit
 from rbfcast.forecasting.panels.ends import time_at_end
 from rbfcast.forecasting.panels.feeding import next_relearning
 from rbfcast.forecasting.panels.index import PanelIndex, in_chunks
@@ -64,15 +65,20 @@ class _Candidate:
     first_page: int  # that its forecasts read
 
 
+def may_be_routine(member: PanelSeries, schema: Schema) -> bool:
+    """Return whether a series has one variable, which the shared network alone forecasts."""
+    fit = member.pooled
+    if fit is None or member.series is None or fit.adjustments or fit.members:
+        return False
+    return len(schema.variables) == 1 and member.series.schema.reading.get("codes") == schema.reading.get("codes")
+
+
 def routine_record(feed: SeriesFeed, models: SeriesModels) -> bytes:
     """Return the record of a series' `RoutineFit`, or nothing if its next reading needs more care."""
     member = feed.member
     state = feed.state
     fit = member.pooled
-    schema = models.panel.shared.schema
-    if state is None or fit is None or member.series is None or fit.adjustments or fit.members:
-        return b""
-    if len(schema.variables) > 1 or member.series.schema.reading.get("codes") != schema.reading.get("codes"):
+    if state is None or fit is None or not may_be_routine(member, models.panel.shared.schema):
         return b""
     monitor = models.monitor(member)
     rows = state.rows.between(state.first, state.points)

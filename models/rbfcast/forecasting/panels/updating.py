@@ -17,7 +17,7 @@ from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_EXPECTED, LOG_POSITIO
 from rbfcast.forecasting.panels.index import PanelIndex, in_chunks, suggestion
 from rbfcast.forecasting.panels.members import naming, points_of
 from rbfcast.forecasting.panels.placing import first_place
-from rbfcast.forecasting.panels.routine import take_routine
+from rbfcast.forecasting.panels.routine import may_be_routine, take_routine
 from rbfcast.forecasting.panels.series_feed import SeriesFeed, StoredSeries
 from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.monitoring.readings.erasing import already_taken_back
@@ -58,7 +58,8 @@ def update_panel(index: PanelIndex, table: LongTable, limits: Limits) -> tuple[P
     repairs = list(table.repairs)
     if table.stamps is not None and shared.calendar is not None:
         repairs += table.stamps.repairs
-    changes = PanelChanges(index)
+    changes = _with_states(index, table.ids).continued()
+    index = changes.index
     items = dict[str, ItemObserved]()
     for taken in take_routine(index, table, limits):
         changes.add(taken.item["id"], taken.before, taken.after, taken.old, taken.new)
@@ -119,6 +120,20 @@ def answered_from_logs(index: PanelIndex, ids: Sequence[str], batch_number: int)
             variable["expected"] = values
         items.append(item)
     return _answer(index.fitted.state, items, [])
+
+
+def _with_states(index: PanelIndex, ids: Sequence[str]) -> PanelChanges:
+    """Give a state to each of these series that has none, if that may make its very first readings routine."""
+    changes = PanelChanges(index)
+    schema = index.fitted.shared.schema
+    stateless = [name for name, head in zip(ids, index.ids.heads(ids), strict=True) if not (head and head.extent)]
+    for names in in_chunks(stateless):
+        for stored in index.stored(names):
+            member = index.models.with_model(stored.feed.member)
+            if may_be_routine(member, schema):
+                feed = feeding.started(replace(stored.feed, member=member), index.models, points_of(member))
+                changes.store(stored, feed)
+    return changes
 
 
 def _scored(feed: SeriesFeed, index: PanelIndex) -> SeriesFeed:
