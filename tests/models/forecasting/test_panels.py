@@ -11,7 +11,7 @@ import pytest
 import rbfcast
 from rbfcast.core.errors import InputError, ModelFileError
 from rbfcast.data import generators
-from rbfcast.forecasting.panels import updating
+from rbfcast.forecasting.panels import pooling, updating
 from rbfcast.forecasting.panels.data import HeldPages, Shard
 from rbfcast.forecasting.panels.shards import read_member
 from rbfcast.forecasting.persistence.files import dump
@@ -383,6 +383,18 @@ def test_scores_are_the_same_however_the_readings_are_batched_and_whether_or_not
         np.testing.assert_allclose(in_parts.predict(3).to_frame().forecast, at_once.predict(3).to_frame().forecast)
     assert len(routine) > 1000
     assert routine[:4] == [70] * 4  # The very first readings are routine too.
+
+
+@pytest.mark.parametrize("offer", [("autoregression", 0), ("averaged_smoothing", 0)])
+def test_readings_are_routine_with_a_local_member_too(offer, monkeypatch):
+    values = 50 + 9 * np.sin(2 * np.pi * np.arange(130) / 7) + noise((3, 130))
+    monkeypatch.setattr(pooling, "choose_offer", lambda *_: offer)
+    panel = rbfcast.fit(long(dict(enumerate(values[:, :60]))))
+    assert all(member.pooled.members for member in panel.index.members(panel.ids))
+    in_parts, found = fed_in_batches(panel, values[:, 60:], 6)
+    assert all(head.routine for head in in_parts.index.ids.heads(panel.ids))
+    monkeypatch.setattr(updating, "take_routine", lambda *_: ())
+    np.testing.assert_allclose(found, fed_in_batches(panel, values[:, 60:], 70)[1], rtol=1e-5, atol=1e-5)
 
 
 def test_a_series_refines_its_period_as_it_grows_and_forgets_that_with_readings_that_are_taken_back():

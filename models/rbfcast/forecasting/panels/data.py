@@ -46,7 +46,7 @@ class PanelSeries:
 
 @dataclass(frozen=True, eq=False)
 class RoutineFit:
-    """All of a pooled series' model that its routine readings need."""
+    """All of a pooled series' model that its routine readings need, but for its local member."""
 
     profile: SeriesProfile
     minimum: float

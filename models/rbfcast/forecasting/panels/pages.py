@@ -52,7 +52,7 @@ class Head(NamedTuple):
     is_stale: bool
     exists: bool  # False once a series that joined has been taken back
     axis: bytes  # a record of its calendar at its last step, and its numbering
-    routine: bytes  # a record of its `RoutineFit`, if its next readings may be routine
+    routine: bytes  # a record of its `RoutineFit` and any local member, if its next readings may be routine
     patch: bytes
 
     @property

@@ -7,6 +7,7 @@ whose readings turn out not to be routine is left as it was, for `feeding`.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from rbfcast.forecasting.panels.series_models import SeriesModels
 from rbfcast.forecasting.persistence.records import dump_record, load_record
 from rbfcast.learners.direct.forecaster import forecaster_of
 from rbfcast.learners.direct.profile import Profiles
+from rbfcast.learners.forecaster import Forecaster
 from rbfcast.monitoring.routine import CLEANED, COLUMNS, EXPECTED, SCORE, SENT, RoutineLimits, score_routine
 from rbfcast.monitoring.rows import PAGE_ROWS, page_after
 from rbfcast.reading.long_table import LongTable
@@ -53,28 +55,38 @@ class _NextSteps(NamedTuple):
     end: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Candidate:
     """A series whose readings are for its next steps."""
 
     id: str
     head: Head
     fit: RoutineFit
+    local: Forecaster | None  # that is averaged with the shared network
     values: Floats
     steps: _NextSteps
-    first_page: int  # that its forecasts read
+
+    @property
+    def memory(self) -> int:
+        """How many rows before a reading its forecast reads."""
+        return max(self.fit.profile.rows, self.local.memory if self.local else 0)
+
+    @cached_property
+    def first_page(self) -> int:
+        """The first page that its forecasts read."""
+        return max(self.head.points - self.memory, self.fit.first) // PAGE_ROWS
 
 
 def may_be_routine(member: PanelSeries, schema: Schema) -> bool:
-    """Return whether a series has one variable, which the shared network alone forecasts."""
+    """Return whether a series has one variable, which is forecast with no adjustment."""
     fit = member.pooled
-    if fit is None or member.series is None or fit.adjustments or fit.members:
+    if fit is None or member.series is None or fit.adjustments:
         return False
     return len(schema.variables) == 1 and member.series.schema.reading.get("codes") == schema.reading.get("codes")
 
 
 def routine_record(feed: SeriesFeed, models: SeriesModels) -> bytes:
-    """Return the record of a series' `RoutineFit`, or nothing if its next reading needs more care."""
+    """Return the record of a series' `RoutineFit` and local member, or nothing if its next reading needs more care."""
     member = feed.member
     state = feed.state
     fit = member.pooled
@@ -86,7 +98,9 @@ def routine_record(feed: SeriesFeed, models: SeriesModels) -> bytes:
         return b""
     bounds = float(fit.limits.minimum[0]), float(fit.limits.maximum[0])
     limits = np.array(RoutineLimits.of(monitor, state))
-    return dump_record(RoutineFit(fit.profiles[0], *bounds, limits, state.first, next_relearning(member, state.points)))
+    routine = RoutineFit(fit.profiles[0], *bounds, limits, state.first, next_relearning(member, state.points))
+    local = fit.members[0] if fit.members else None
+    return dump_record((routine, local and local.one_step_model))
 
 
 def take_routine(index: PanelIndex, table: LongTable, limits: Limits) -> Iterator[Taken]:
@@ -126,11 +140,10 @@ def _candidates(index: PanelIndex, table: LongTable, limits: Limits) -> Iterator
         key = head.axis, head.end, end - first, *[column[first:end].tobytes() for column in times]
         if key not in checked:
             checked[key] = _next_steps(head, table.readings(number), limits)
-        fit: RoutineFit = load_record(head.routine)
+        fit, local = load_record(head.routine)
         points = head.points + end - first
         if (steps := checked[key]) and points <= min(fit.next_relearning or points, limits.points):
-            first_page = max(head.points - fit.profile.rows, fit.first) // PAGE_ROWS
-            yield _Candidate(name, head, fit, values[first:end], steps, first_page)
+            yield _Candidate(name, head, fit, local, values[first:end], steps)
 
 
 def _next_steps(head: Head, readings: Readings, limits: Limits) -> _NextSteps | None:
@@ -210,13 +223,18 @@ def _one_step_forecasts(index: PanelIndex, group: Sequence[_Candidate], tables: 
     forecaster = forecaster_of(index.fitted.shared.global_models[0].network, group[0].fit.profile, 1)
     ends = np.array([candidate.head.points + count for candidate in group])
     windows = np.array([candidate.fit.profile.rows for candidate in group])
-    lengths = np.minimum(ends - [candidate.fit.first for candidate in group], windows + count)
-    past = np.empty((len(group), int(lengths.max()), 1))
+    lengths = np.array([min(end - each.fit.first, each.memory + count) for each, end in zip(group, ends, strict=True)])
+    local_rows = [candidate.local.memory + count for candidate in group if candidate.local]
+    past = np.empty((len(group), max([lengths.max(), *local_rows]), 1))
     for values, table, length in zip(past[..., 0], tables, lengths.tolist(), strict=True):
         values[-length:] = table[-length:, CLEANED]
         values[:-length] = values[-length]
     batch = ForecastBatch(past, np.ones(past.shape, bool), past.shape[1] - lengths, past[:, :0], ends)
     profiles = Profiles.of([candidate.fit.profile for candidate in group])
     expected = forecaster.hindcast_as(batch, profiles, count, windows[:, None])
+    for row, candidate in enumerate(group):
+        if local := candidate.local:
+            expected[row] += local.hindcast(batch.one(row).recent(local.memory + count), count)[0, :, 0]
+            expected[row] /= 2
     minimum, maximum = np.array([(candidate.fit.minimum, candidate.fit.maximum) for candidate in group]).T
     return np.asarray(np.minimum(np.maximum(expected, minimum[:, None]), maximum[:, None]))
