@@ -8,7 +8,7 @@ from rbfcast.monitoring.rows import PAGE_ROWS
 from rbfcast_service.db import ballast, feed_events, feed_handover
 from rbfcast_service.db.clock import EpochSeconds, Now
 from rbfcast_service.db.database import upsert
-from rbfcast_service.db.stored_parts import StoredParts, item_key
+from rbfcast_service.db.stored_parts import StoredParts
 from rbfcast_service.db.tables import feeds, pages, receipts
 from rbfcast_service.errors import ModelNotFoundError
 from rbfcast_service.schemas.feed import SOLE_ITEM, Cut, Feed, FeedSlice, FeedUpdate, IdempotencyRecord
@@ -128,10 +128,10 @@ class FeedStore:
             insert = upsert(self.engine, pages)
             fresh = {name: insert.excluded[name] for name in ("revision", "alarmed", "data")}
             shared = {"model_id": model_id, "revision": revision, "inherited": False}
-            rows = [vars(page) | shared | {"item": item_key(page.item)} for page in written]
+            rows = [vars(page) | shared for page in written]
             connection.execute(insert.on_conflict_do_update(index_elements=pages.primary_key, set_=fresh), rows)
         if gone := [page for page in update.pages if page.data is None]:
-            keys = [{"id": model_id, "key": item_key(page.item), "page": page.number} for page in gone]
+            keys = [{"id": model_id, "key": page.item, "page": page.number} for page in gone]
             connection.execute(_DELETE_PAGE, keys)
         return True
 

@@ -3,7 +3,6 @@
 Every stale series has a row. Of a model's others only a bounded number do, so a write to a large panel touches few.
 """
 
-import heapq
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -32,10 +31,10 @@ class SeriesState(NamedTuple):
 
 _COLUMNS = [series_states.c[name] for name in SeriesState._fields]
 _OF_MODEL = series_states.c.owner == sa.bindparam("model")
-_NOT_STALE = sa.select(*_COLUMNS).where(_OF_MODEL, series_states.c.stale == sa.false())
+_NOT_STALE = _OF_MODEL, series_states.c.stale == sa.false()
+_COUNT_NOT_STALE = sa.select(sa.func.count()).where(*_NOT_STALE)
 _THESE = sa.select(*_COLUMNS).where(_OF_MODEL, series_states.c.item.in_(sa.bindparam("items", expanding=True)))
 _THIS_SERIES = _OF_MODEL & (series_states.c.item == sa.bindparam("series"))
-_ANY_STALE = sa.select(sa.exists().where(_OF_MODEL, series_states.c.stale == sa.true()))
 _UPDATE = series_states.update().where(_THIS_SERIES)
 _NOW = sa.select(EpochSeconds(Now()))
 
@@ -44,19 +43,26 @@ def update(connection: sa.Connection, model_id: str, outcomes: Sequence[SeriesOu
     """Store where a write left these series, and return those that went stale with it."""
     if not outcomes:
         return []
-    before = _read(connection, model_id, [outcome.item for outcome in outcomes])
+    model = {"model": model_id}
+    before = dict[str, SeriesState]()
+    for items in in_chunks([outcome.item for outcome in outcomes]):
+        before |= {row.item: SeriesState(*row) for row in connection.execute(_THESE, model | {"items": items})}
+    room = 0
+    if len(before) < len(outcomes):
+        room = KEPT_PER_MODEL - connection.execute(_COUNT_NOT_STALE, model).scalar_one()
     now = connection.scalar(_NOW) if any(outcome.anomalies for outcome in outcomes) else None
-    after = dict(before)
+    after = {}
     for outcome in outcomes:
         if not outcome.points:  # Its every reading was taken back.
-            after.pop(outcome.item, None)
-        elif outcome.stale or outcome.anomalies or outcome.item in before or len(after) < KEPT_PER_MODEL:
-            after[outcome.item] = _advanced(before.get(outcome.item) or SeriesState(outcome.item), outcome, now)
-    # Those whose alarms are oldest make room. Otherwise a series keeps its place, so that its gauges have no holes.
-    healthy = [state for state in after.values() if not state.stale]
-    for state in heapq.nsmallest(len(healthy) - KEPT_PER_MODEL, healthy, key=lambda state: state.alarmed_at or 0):
-        del after[state.item]
+            continue
+        if not (outcome.stale or outcome.anomalies or outcome.item in before):
+            if room <= 0:
+                continue
+            room -= 1
+        after[outcome.item] = _advanced(before.get(outcome.item) or SeriesState(outcome.item), outcome, now)
     _write(connection, model_id, before, after)
+    if any(not state.stale and (item not in before or before[item].stale) for item, state in after.items()):
+        _drop_surplus(connection, model_id)
     return [item for item, state in after.items() if state.stale and not (item in before and before[item].stale)]
 
 
@@ -104,16 +110,12 @@ def _names(connection: sa.Connection, model_ids: list[str]) -> dict[str, str]:
     return {row.id: row.name for row in connection.execute(query.where(~is_superseded))}
 
 
-def _read(connection: sa.Connection, model_id: str, items: list[str]) -> dict[str, SeriesState]:
-    """Return the rows of these series, and of all that are not stale unless these are all among them."""
-    model = {"model": model_id}
-    if len(items) == 1 and (row := connection.execute(_THESE, model | {"items": items}).first()) and not row.stale:
-        return {row.item: SeriesState(*row)}
-    rows = list(connection.execute(_NOT_STALE, model))
-    if connection.scalar(_ANY_STALE, model):
-        for chunk in in_chunks(items):
-            rows += connection.execute(_THESE, model | {"items": chunk})
-    return {row.item: SeriesState(*row) for row in rows}
+def _drop_surplus(connection: sa.Connection, model_id: str) -> None:
+    """Delete the rows over the limit, oldest alarms first. The others stay, so that their gauges have no holes."""
+    order = sa.func.coalesce(series_states.c.alarmed_at, 0).desc(), series_states.c.item.desc()
+    surplus = sa.select(series_states.c.item).where(*_NOT_STALE).order_by(*order).offset(KEPT_PER_MODEL)
+    delete = series_states.delete().where(_OF_MODEL, series_states.c.item.in_(surplus.correlate(None)))
+    connection.execute(delete, {"model": model_id})
 
 
 def _advanced(state: SeriesState, outcome: SeriesOutcome, now: float | None) -> SeriesState:

@@ -8,11 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from rbfcast_service.db.blobs import read_blob
+from rbfcast_service.db.database import in_chunks
 from rbfcast_service.db.tables import feeds, pages
 from rbfcast_service.errors import ModelNotFoundError
 from rbfcast_service.schemas.feed import AlarmedPagesWanted, BlobWanted, PagesWanted, Question
-
-_ITEMS_AT_ONCE = 500
 
 _OF_MODEL = pages.c.model_id == sa.bindparam("id"), pages.c.inherited == sa.bindparam("inherited")
 _SPAN = sa.select(pages.c.item, pages.c.number, pages.c.data).where(
@@ -23,11 +22,6 @@ _SPAN = sa.select(pages.c.item, pages.c.number, pages.c.data).where(
 )
 _ALARMED = sa.select(pages.c.number, pages.c.data).where(*_OF_MODEL, pages.c.alarmed == sa.true())
 _ITEMS = sa.select(pages.c.item).where(*_OF_MODEL).distinct()
-
-
-def item_key(item: str) -> str:
-    """Return a series' id as it is stored. An id may have characters that a database refuses."""
-    return item.encode("unicode_escape").decode()
 
 
 @dataclass(frozen=True)
@@ -47,24 +41,20 @@ class StoredParts:
             if isinstance(question, AlarmedPagesWanted):
                 rows = connection.execute(_ALARMED, {"id": self.model_id, "inherited": False})
                 return {number: bytes(data) for number, data in rows}
-            keys = connection.scalars(_ITEMS, {"id": self.model_id, "inherited": True})
-            return [key.encode().decode("unicode_escape") for key in keys]
+            return list(connection.scalars(_ITEMS, {"id": self.model_id, "inherited": True}))
 
     def pages(self, spans: Iterable[tuple[str, int, int]], inherited: bool = False) -> dict[str, dict[int, bytes]]:
         """Return by item the pages in these spans. Those of one span are of one moment."""
         by_span = defaultdict[tuple[int, int], list[str]](list)
-        items = {}
         for item, first, end in spans:
-            items[key := item_key(item)] = item
-            by_span[first, end].append(key)
+            by_span[first, end].append(item)
         found = defaultdict[str, dict[int, bytes]](dict)
         with self.engine.connect() as connection:
-            for (first, end), keys in by_span.items():
+            for (first, end), items in by_span.items():
                 parameters = {"id": self.model_id, "inherited": inherited, "first": first, "end": end}
-                for start in range(0, len(keys), _ITEMS_AT_ONCE):
-                    rows = connection.execute(_SPAN, parameters | {"items": keys[start : start + _ITEMS_AT_ONCE]})
-                    for key, number, data in rows.all():
-                        found[items[key]][number] = data
+                for chunk in in_chunks(items):
+                    for item, number, data in connection.execute(_SPAN, parameters | {"items": chunk}).all():
+                        found[item][number] = data
         return dict(found)
 
 

@@ -6,6 +6,20 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+
+class _ItemId(sa.TypeDecorator[str]):
+    """A series' id, which is stored with escapes, as it may have characters that a database refuses."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.encode("unicode_escape").decode()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.encode().decode("unicode_escape")
+
+
 models = sa.Table(
     "models",
     metadata,
@@ -86,7 +100,7 @@ pages = sa.Table(
     metadata,
     _owner("pages", "feeds.model_id"),
     sa.Column("inherited", sa.Boolean, primary_key=True),  # from the predecessor, and yet to be taken
-    sa.Column("item", sa.Text, primary_key=True, server_default=""),  # which series of a panel
+    sa.Column("item", _ItemId, primary_key=True, server_default=""),  # which series of a panel
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("alarmed", sa.Boolean, nullable=False),
@@ -108,19 +122,6 @@ receipts = sa.Table(
 )
 
 
-class _Utf8(sa.TypeDecorator[str]):
-    """Text that is stored as bytes, so that a database in any encoding holds any series' id."""
-
-    impl = sa.LargeBinary
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
-        return None if value is None else value.encode()
-
-    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str | None:
-        return None if value is None else value.decode()
-
-
 def _changing_owner(table: str) -> sa.Column[str]:
     """Return the model with which a row is deleted.
 
@@ -140,7 +141,7 @@ events = sa.Table(
     sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
     _changing_owner("events"),
     sa.Column("lineage", sa.Text, nullable=False),
-    sa.Column("item", _Utf8, nullable=False),
+    sa.Column("item", _ItemId, nullable=False),
     sa.Column("first_position", sa.BigInteger),
     sa.Column("last_position", sa.BigInteger),
     sa.Column("score", sa.Double),
@@ -168,7 +169,7 @@ series_states = sa.Table(
     "series_states",
     metadata,
     _changing_owner("series_states"),
-    sa.Column("item", _Utf8, nullable=False),
+    sa.Column("item", _ItemId, nullable=False),
     sa.Column("stale", sa.Boolean, nullable=False),
     sa.Column("position", sa.BigInteger),
     sa.Column("score", sa.Double),

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from rbfcast.core.notices import Notice
 from rbfcast.monitoring.refit_backoff import RefitBackoff
-from rbfcast_service.db import events, feed_handover, outbox, scoped_keys, series_states, tables
+from rbfcast_service.db import events, feed_events, feed_handover, outbox, scoped_keys, series_states, tables
 from rbfcast_service.db.backups import back_up, restore
 from rbfcast_service.db.database import connect, migrate, open_database
 from rbfcast_service.db.feeds import FeedStore
@@ -170,6 +170,17 @@ def test_gauges_are_bounded_and_stale_or_alarming_series_come_first(store, datab
     assert [(name, stale) for name, _, stale, _ in shown()] == [("n", False)] * 3
     fitted(store)  # It starts afresh, and takes the name.
     assert {name for name, *_ in shown()} == {refit}
+
+
+def test_taking_back_an_anomaly_leaves_the_gauge_at_the_alarm_before_it(store):
+    model = fitted(store)
+    write(store, model, alarm(31, item="a"))
+    write(store, model, alarm(500, item="a"), alarm(500, item="b"))
+    raised_at = listed(store)[0].raised_at.timestamp()
+    with store.engine.begin() as connection:
+        feed_events.record_taking_back(connection, model, [SeriesOutcome(item, 400, False) for item in "ab"])
+    alarms = {state.item: state.alarmed_at for _, state in read_scrape(store.engine).series}
+    assert alarms == {"a": pytest.approx(raised_at, abs=0.002, rel=0), "b": None}
 
 
 def test_old_events_go_unless_their_webhooks_are_still_tried(store, database, monkeypatch):

@@ -18,7 +18,7 @@ def upgrade() -> None:
         sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
         _owner("events"),
         sa.Column("lineage", sa.Text, nullable=False),
-        sa.Column("item", sa.LargeBinary, nullable=False),
+        sa.Column("item", sa.Text, nullable=False),
         sa.Column("first_position", sa.BigInteger),
         sa.Column("last_position", sa.BigInteger),
         sa.Column("score", sa.Double),
@@ -41,7 +41,7 @@ def upgrade() -> None:
     op.create_table(
         "series_states",
         _owner("series_states"),
-        sa.Column("item", sa.LargeBinary, nullable=False),
+        sa.Column("item", sa.Text, nullable=False),
         sa.Column("stale", sa.Boolean, nullable=False),
         sa.Column("position", sa.BigInteger),
         sa.Column("score", sa.Double),
