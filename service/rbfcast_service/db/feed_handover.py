@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from rbfcast.monitoring.refit_backoff import RefitBackoff
+from rbfcast_service.db import series_states
 from rbfcast_service.db.tables import blobs, feeds, models, pages, receipts
 from rbfcast_service.errors import RefitUnderWayError, ServiceError
 from rbfcast_service.schemas.feed import PANEL_REFIT, Feed
@@ -32,8 +33,8 @@ def begin(connection: sa.Connection, refit_id: str, feed: Feed, backoff: RefitBa
 def take_over(connection: sa.Connection, model_id: str) -> None:
     """Hand the predecessor's feed to this fit, if it is a refit.
 
-    It inherits the pages that have changed since it was queued, and the idempotency keys. The predecessor's revision
-    rises, so a reading is either in those pages or is turned away to the successor.
+    It inherits the pages that have changed since it was queued, the idempotency keys and the gauges. The predecessor's
+    revision rises, so a reading is either in those pages or is turned away to the successor.
     """
     feed = connection.execute(sa.select(feeds.c.predecessor, feeds.c.since).where(feeds.c.model_id == model_id)).first()
     if feed is None:
@@ -45,6 +46,7 @@ def take_over(connection: sa.Connection, model_id: str) -> None:
         return
     _inherit_pages(connection, model_id, pages.c.model_id == feed.predecessor, pages.c.revision > feed.since)
     connection.execute(receipts.update().where(receipts.c.model_id == feed.predecessor).values(model_id=model_id))
+    series_states.take_over(connection, model_id, feed.predecessor)
     backlog = last.revision > feed.since + 1
     connection.execute(_update(model_id).values(revision=last.revision, points=last.points, backlog=backlog))
 

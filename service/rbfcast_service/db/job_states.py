@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.fit import InputReport, Report
-from rbfcast_service.db import ballast, events, feed_handover, pruning, series_states
+from rbfcast_service.db import ballast, events, feed_handover, pruning
 from rbfcast_service.db.blobs import new_blob
 from rbfcast_service.db.clock import Now
 from rbfcast_service.db.records import QUEUED
@@ -98,7 +98,6 @@ class JobStates:
         def store_result(connection: sa.Connection) -> None:
             connection.execute(blob)
             feed_handover.take_over(connection, model_id)
-            series_states.take_over(connection, model_id)
             ballast.cover(connection, model_id)
             _close(connection, model_id, None, seconds)
             for outdated in pruning.outdated_by(connection, model_id):

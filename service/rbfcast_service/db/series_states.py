@@ -75,11 +75,8 @@ def withdraw_alarms(connection: sa.Connection, origin: Origin, items: Iterable[s
     connection.execute(_UPDATE.values(alarmed_at=latest.scalar_subquery()), keys)
 
 
-def take_over(connection: sa.Connection, model_id: str) -> None:
-    """Give a refit that has just succeeded the gauges of its predecessor's series, none of them stale."""
-    feed = sa.select(feeds.c.predecessor).where(feeds.c.model_id == model_id)
-    if (predecessor := connection.scalar(feed)) is None:
-        return
+def take_over(connection: sa.Connection, model_id: str, predecessor: str) -> None:
+    """Give a refit the gauges of its predecessor's series, none of them stale."""
     states = sa.select(*_COLUMNS).where(_OF_MODEL).order_by(series_states.c.stale.desc()).limit(KEPT_PER_MODEL)
     rows = connection.execute(states, {"model": predecessor})
     _write(connection, model_id, {}, {row.item: SeriesState(*row)._replace(stale=False) for row in rows})

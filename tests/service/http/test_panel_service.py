@@ -106,6 +106,7 @@ def test_a_refit_has_every_reading_once_though_its_predecessor_is_deleted_before
     new = api.http.post(f"/models/{old}/refit").json()["id"]
     send(during)
     api.http.delete(f"/models/{old}").raise_for_status()
+    assert f'rbfcast_series_score{{item="0",model="{new}"}}' in api.http.get("/metrics").text
     deploy("worker")
     assert api.ended(new)["input"]["points"] == 90 + 207
     for name in before | during:
