@@ -135,7 +135,7 @@ SCHEMA = {
     "wear": kind_of(DriftDetector, "part limits"),
     "detector": kind_of(Detector, "centers peaks"),
     "centers": kind_of(Centers, "positions table"),
-    "peaks": kind_of(Peaks, "table block filled"),
+    "peaks": kind_of(Peaks, "table block filled moments"),
     "event": kind_of(Event, "start end score"),
     # Uncertainty
     "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
