@@ -10,14 +10,16 @@ from rbfcast.core.arrays import Floats, compiled
 from rbfcast.monitoring.anomalies.centers import CENTERS_PER_COLUMN, Centers, nearest_centers
 from rbfcast.monitoring.anomalies.detector import Detector
 from rbfcast.monitoring.anomalies.peaks import REMEMBERED, Peaks, follow_peaks
+from rbfcast.monitoring.anomalies.spiky_noise import MOMENTS
 from rbfcast.monitoring.anomalies.views import ERROR_COLUMN, VIEWS
 
 Words = NDArray[np.int32]
 
-# The words are each view's count of centers, three numbers of the peaks, their table, and then for each view its
-# positions and its table.
+# The words are each view's count of centers, three numbers of the peaks, their moments and their table, and then for
+# each view its positions and its table.
 _VIEWS = len(VIEWS)
-_BLOCKS, _BLOCK, _FILLED, _PEAKS = range(_VIEWS, _VIEWS + 4)
+_BLOCKS, _BLOCK, _FILLED, _MOMENTS = range(_VIEWS, _VIEWS + 4)
+_PEAKS = _MOMENTS + 2 * MOMENTS
 _PEAK_COLUMNS = _VIEWS + 2
 _FIRST_COLUMNS = np.array([*(view.columns.start for view in VIEWS), ERROR_COLUMN])
 _WINDOWS = np.array([view.window for view in VIEWS])
@@ -35,7 +37,8 @@ def pack(detector: Detector) -> Words:
         positions[:count] = centers.positions
         table[:, :count] = np.frombuffer(centers.table, "<f4").reshape(len(table), count)
     peaks = detector.peaks
-    words[_BLOCKS:_PEAKS] = len(peaks.table) - 1, peaks.block, peaks.filled
+    words[_BLOCKS:_MOMENTS] = len(peaks.table) - 1, peaks.block, peaks.filled
+    _moments_in(words)[:] = peaks.moments
     _peaks_in(words)[: len(peaks.table)] = peaks.table
     return words
 
@@ -46,8 +49,9 @@ def unpack(words: Words) -> Detector:
     for view, count in enumerate(words[:_VIEWS].tolist()):
         positions, table = _centers_in(words, view)
         by_view.append(Centers(positions[:count].astype(np.int64), table[:, :count].tobytes()))
-    blocks, block, filled = words[_BLOCKS:_PEAKS].tolist()
-    return Detector(tuple(by_view), Peaks(_peaks_in(words)[: blocks + 1].copy(), block, filled))
+    blocks, block, filled = words[_BLOCKS:_MOMENTS].tolist()
+    peaks = Peaks(_peaks_in(words)[: blocks + 1].copy(), block, filled, _moments_in(words).copy())
+    return Detector(tuple(by_view), peaks)
 
 
 @compiled
@@ -67,9 +71,9 @@ def learn_in_place(words: Words, vectors: Floats, start: int) -> Floats:
             distances[row, view] = nearest[row]
     for row in range(rows):
         distances[row, _VIEWS] = vectors[row, ERROR_COLUMN]
-    blocks, block, filled = words[_BLOCKS:_PEAKS].astype(np.int64)
+    blocks, block, filled = words[_BLOCKS:_MOMENTS].astype(np.int64)
     scores, words[_BLOCKS], words[_BLOCK], words[_FILLED] = follow_peaks(
-        distances, _peaks_in(words), blocks, block, filled
+        distances, _peaks_in(words), _moments_in(words), blocks, block, filled
     )
     return scores
 
@@ -114,6 +118,11 @@ def _centers_in(words: Words, view: int) -> tuple[Words, NDArray[np.float32]]:
     middle = _STARTS[view] + capacity
     table = words[middle : _STARTS[view + 1]].view(np.float32).reshape(_WIDTHS[view] + 1, capacity)
     return words[_STARTS[view] : middle], table
+
+
+@compiled
+def _moments_in(words: Words) -> Floats:
+    return words[_MOMENTS:_PEAKS].view(np.float64)
 
 
 @compiled

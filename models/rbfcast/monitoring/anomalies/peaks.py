@@ -1,8 +1,6 @@
-"""Peaks over threshold: how rare a reading's distances are, from the maxima of earlier blocks of readings.
+"""The maxima of a series' distances in blocks of readings, against which a new reading's are scored.
 
-Each view's distance is divided by its usual peak, and the mean of these ratios is the reading's novelty. The score
-comes from a Pareto tail, fitted to the highest peaks of the novelty by Hill's estimator. A glitch is novel only the
-first time, so the one-step error has such a tail too, and the higher score counts.
+Each view's distance is divided by its usual peak, and the mean of these ratios is the reading's novelty.
 """
 
 from dataclasses import dataclass
@@ -10,23 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfcast.core.arrays import Floats, compiled
+from rbfcast.monitoring.anomalies.spiky_noise import follow_spikiness, no_moments, spikiness_of
+from rbfcast.monitoring.anomalies.tails import LEAST_PEAKS, highest_peaks, tail_scores
 from rbfcast.monitoring.anomalies.views import VIEWS
 
 _LONGEST_BLOCK = 64  # readings
 _YOUNG_BLOCKS = 24  # Shorter blocks are merged in pairs whenever there are this many.
 REMEMBERED = 320  # blocks
-_LEAST_PEAKS = 4  # that a view needs to count
 _USUAL_SHARE, _USUAL_RANK = 0.15, 8  # a view's usual peak is passed by this share of its peaks, and at most so many
-_TAIL_SHARE, _TAIL_RANK = 0.5, 16  # the same, for the peak at which a tail begins
-_FAULT_SHARE = 0.25  # of a tail's peaks. These highest ones may be faults, so their heights are censored
-_LEAST_FOOT = 0.3  # the least novelty, or error over the limit for outliers, at which a tail begins
-_PRIOR_SCALE, _PRIOR_PEAKS = 0.15, 2  # of a tail, and how many peaks that guess is worth
-_ERROR_SHARE = 0.1  # of the false alarms
-# Faults make the tail of a real metric so heavy that no further fault would be rare. So, whatever the tail, a novelty
-# of `_STRIKING` times its foot earns `_STRIKING_GAIN` more than the foot's score, or than `_STRIKING_BASE` if less.
-_STRIKING, _STRIKING_BASE, _STRIKING_GAIN = 1.7, 2.3, 1.7
-_STRIKING_SCALE = 0.3  # of the tail beyond that
-_SEASONED = 768  # readings. Before so many, most things are new to a series, and it has only a share of that gain
 _ERROR, _NOVELTY = len(VIEWS), len(VIEWS) + 1  # the columns of the peaks that follow the views'
 _LEAST_DISTANCES = np.array([view.least_distance for view in VIEWS])
 
@@ -38,28 +27,35 @@ class Peaks:
     table: Floats  # (blocks, views + 2), oldest first. The last block is under way
     block: int  # readings in each
     filled: int  # readings in the last
+    moments: Floats  # of the errors, for `spikiness_of`
 
     @classmethod
     def of(cls, distances: Floats) -> "Peaks":
         """Learn from a training series' distances, of shape (rows, views + 1)."""
+        moments = no_moments()
+        follow_spikiness(distances[:, _ERROR], moments)
         distances = distances[~np.isnan(distances).all(axis=1)][-(REMEMBERED - 1) * _LONGEST_BLOCK :]
         block = 1
         while block < _LONGEST_BLOCK and len(distances) >= _YOUNG_BLOCKS * block:
             block *= 2
         novelties = _novelties(distances, _usual_peaks(_block_maxima(distances, block)[:-1]))
-        return cls(_block_maxima(np.column_stack([distances, novelties]), block), block, len(distances) % block)
+        table = _block_maxima(np.column_stack([distances, novelties]), block)
+        return cls(table, block, len(distances) % block, moments)
 
     def scores(self, distances: Floats) -> Floats:
         """Return each row's score. A score of s is reached about once in 10^s readings."""
         whole = self.table[:-1]
-        return _scores(distances, _novelties(distances, _usual_peaks(whole)), whole, self.block)
+        spikiness = np.full(len(distances), spikiness_of(self.moments))
+        return _scores(distances, _novelties(distances, _usual_peaks(whole)), spikiness, whole, self.block)
 
     def after(self, distances: Floats) -> tuple["Peaks", Floats]:
         """Return the peaks with these new readings, and the score that each had when it came."""
         table = np.full((REMEMBERED + 1, self.table.shape[1]), np.nan)
         table[: len(self.table)] = self.table
-        scores, count, block, filled = follow_peaks(distances, table, len(self.table) - 1, self.block, self.filled)
-        return Peaks(table[: count + 1].copy(), block, filled), scores
+        moments = self.moments.copy()
+        whole = len(self.table) - 1
+        scores, count, block, filled = follow_peaks(distances, table, moments, whole, self.block, self.filled)
+        return Peaks(table[: count + 1].copy(), block, filled, moments), scores
 
 
 def _block_maxima(values: Floats, block: int) -> Floats:
@@ -69,8 +65,11 @@ def _block_maxima(values: Floats, block: int) -> Floats:
 
 
 @compiled
-def follow_peaks(distances: Floats, table: Floats, count: int, block: int, filled: int) -> tuple[Floats, int, int, int]:
-    """Score the rows block by block, and write their peaks into `table`, which has `count` whole blocks."""
+def follow_peaks(
+    distances: Floats, table: Floats, moments: Floats, count: int, block: int, filled: int
+) -> tuple[Floats, int, int, int]:
+    """Score the rows block by block, and add them to `moments` and to `table`, which has `count` whole blocks."""
+    spikiness = follow_spikiness(distances[:, _ERROR], moments)
     rows = len(distances)
     scores = np.empty(rows)
     start = 0
@@ -81,7 +80,8 @@ def follow_peaks(distances: Floats, table: Floats, count: int, block: int, fille
                 filled += 1
             end += 1
         novelties = _novelties(distances[start:end], _usual_peaks(table[:count]))
-        for row, score in enumerate(_scores(distances[start:end], novelties, table[:count], block)):
+        block_scores = _scores(distances[start:end], novelties, spikiness[start:end], table[:count], block)
+        for row, score in enumerate(block_scores):
             scores[start + row] = score
         for column in range(_NOVELTY):
             table[count, column] = np.fmax(table[count, column], _largest(distances[start:end, column]))
@@ -114,8 +114,8 @@ def _usual_peaks(peaks: Floats) -> Floats:
     """Return each view's usual peak, or NaN if it has too few."""
     usual = np.full(len(_LEAST_DISTANCES), np.nan)
     for view in range(len(usual)):
-        highest, count = _highest(peaks[:, view], _USUAL_SHARE, _USUAL_RANK)
-        if count >= _LEAST_PEAKS:
+        highest, count = highest_peaks(peaks[:, view], _USUAL_SHARE, _USUAL_RANK)
+        if count >= LEAST_PEAKS:
             usual[view] = max(highest[-1], _LEAST_DISTANCES[view])
     return usual
 
@@ -137,64 +137,8 @@ def _novelties(distances: Floats, usual: Floats) -> Floats:
 
 
 @compiled
-def _scores(distances: Floats, novelties: Floats, peaks: Floats, block: int) -> Floats:
-    """Return each row's score, which is 0 while the peaks are too few."""
-    scores = np.zeros(len(novelties))
-    foot, scale, base = _tail(peaks[:, _NOVELTY], block)
-    error_foot, error_scale, error_base = _tail(peaks[:, _ERROR], block)
-    error_base += np.log10(_ERROR_SHARE)
-    striking = np.log10(_STRIKING)
-    gain = _STRIKING_GAIN * min(block * len(peaks) / _SEASONED, 1)
-    for row in range(len(novelties)):
-        height = np.log10(novelties[row] / foot)
-        if height > 0:
-            near = min(height, striking)
-            least = min(base, _STRIKING_BASE) + gain * near / striking + (height - near) / _STRIKING_SCALE
-            score = max(base + height / scale, least)
-        else:
-            score = base + height / _PRIOR_SCALE
-        error_height = np.log10(distances[row, _ERROR] / error_foot)
-        if error_height > 0:  # Whole numbers' peaks tie, which would make their tail too light.
-            score = np.fmax(score, error_base + error_height / max(error_scale, _PRIOR_SCALE))
-        scores[row] = np.fmax(score, 0)
-    return scores
-
-
-@compiled
-def _tail(peaks: Floats, block: int) -> tuple[float, float, float]:
-    """Return the foot of the peaks' tail, its scale and the foot's score; or NaN, if they are too few."""
-    highest, count = _highest(peaks, _TAIL_SHARE, _TAIL_RANK)
-    if count < _LEAST_PEAKS:
-        return np.nan, np.nan, np.nan
-    foot = max(highest[-1], _LEAST_FOOT)
-    above = len(highest) - 1
-    censored = int(_FAULT_SHARE * above)
-    total = _PRIOR_SCALE * _PRIOR_PEAKS
-    for rank in range(above):
-        total += np.log(max(highest[max(rank, censored)] / foot, 1))
-    return (
-        foot,
-        total / (above - censored + _PRIOR_PEAKS),
-        np.log10(block * (count + 1) / (above + 1)),
-    )
-
-
-@compiled
-def _highest(peaks: Floats, share: float, most: int) -> tuple[Floats, int]:
-    """Return the highest `share` of the peaks, up to `most`, and the next, in falling order; and the count of all."""
-    highest = np.full(most + 1, -np.inf)
-    count = 0
-    for peak in peaks:
-        if np.isnan(peak):
-            continue
-        count += 1
-        rank = most
-        if peak > highest[rank]:
-            while rank and peak > highest[rank - 1]:
-                highest[rank] = highest[rank - 1]
-                rank -= 1
-            highest[rank] = peak
-    return highest[: min(int(share * count), most) + 1], count
+def _scores(distances: Floats, novelties: Floats, spikiness: Floats, peaks: Floats, block: int) -> Floats:
+    return tail_scores(novelties, distances[:, _ERROR], spikiness, peaks[:, _NOVELTY], peaks[:, _ERROR], block)
 
 
 @compiled
