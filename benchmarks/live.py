@@ -17,11 +17,20 @@ from threadpoolctl import threadpool_limits
 import rbfcast
 from rbfcast.core.options.limits import MAX_PANEL_READINGS
 from rbfcast.data import generators
-from rbfcast.monitoring.anomalies.events import events_in, threshold_for
+from rbfcast.monitoring.anomalies.events import events_in, pause_for, threshold_for
 
 TRAINING = 2000
 RATES = 1, 10
-NOISES = "white noise", "red noise", "daily load", "Lorenz, 2% noise", "counts", "heavy tails"
+NOISES = (
+    "white noise",
+    "red noise",
+    "daily load",
+    "Lorenz, 2% noise",
+    "counts",
+    "sparse counts",
+    "heavy tails",
+    "log-normal",
+)
 
 
 def lorenz(rows, r=28, start=(1, 1, 20)):
@@ -43,14 +52,21 @@ def stationary(kind, rows, random):
         return usual + lfilter([0.03], [1, -0.9], random.normal(size=rows))
     if kind == "counts":
         return random.poisson(2, rows).astype(float)
+    if kind == "sparse counts":
+        return random.poisson(0.05, rows).astype(float)
+    if kind == "log-normal":
+        return random.lognormal(size=rows)
     if kind == "heavy tails":
         return random.standard_t(3, rows)
     return lfilter([1], [1, -0.9 * (kind == "red noise")], random.normal(size=rows))
 
 
-def false_alarms(feeds):
+def false_alarms(feeds, training):
     """The events in 10,000 readings at each rate asked for, from a list of scores for each feed."""
-    counts = [sum(len(events_in(np.array(scores), 0, threshold_for(rate), 100)) for scores in feeds) for rate in RATES]
+    pause = pause_for(training)
+    counts = [
+        sum(len(events_in(np.array(scores), 0, threshold_for(rate), pause)) for scores in feeds) for rate in RATES
+    ]
     return [f"{1e4 * count / sum(map(len, feeds)):.1f}" for count in counts]
 
 
@@ -62,7 +78,7 @@ def alarms():
     for kind in NOISES:
         series = [stationary(kind, TRAINING + rows, np.random.default_rng(seed)) for seed in range(copies)]
         feeds = [rbfcast.fit(values[:TRAINING]).update(values[TRAINING:]).last_update["scores"] for values in series]
-        row(kind, *false_alarms(feeds))
+        row(kind, *false_alarms(feeds, TRAINING))
 
 
 def pooled_scores(kind, count, training, rows):
@@ -83,8 +99,11 @@ def pooled_scores(kind, count, training, rows):
 def panels(sizes=((100, 150, 500), (21, TRAINING, 2400))):
     columns = (f"{count} of {training:,} + {rows:,}, {rate} asked" for count, training, rows in sizes for rate in RATES)
     heading("False alarms in 10,000 readings of pooled series", "Series", *columns)
-    for kind in ("white noise", "red noise", "counts", "heavy tails"):
-        row(kind, *(cell for size in sizes for cell in false_alarms(pooled_scores(kind, *size))))
+    for kind in NOISES:
+        cells = []
+        for count, training, rows in sizes:
+            cells += false_alarms(pooled_scores(kind, count, training, rows), training)
+        row(kind, *cells)
 
 
 def spoilt(values, fault, random):
