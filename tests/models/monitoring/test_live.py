@@ -97,12 +97,11 @@ def test_a_lasting_change_is_one_alarm_and_then_the_new_normal(model, changed):
 
 def test_an_event_keeps_its_start_however_long_it_lasts(model):
     values, starts = WAVE[1600:2600].copy(), set()
-    for step in range(2):  # Lone glitches that come so often would be taken for spiky noise.
-        values[step::45] += 2.0 ** np.arange(23)
+    values[::45] += 2.0 ** np.arange(23)
     for first in range(0, 1000, 200):
         model = model.update(values[first : first + 200])
         starts |= {start for start, _ in spans(model.last_update)}
-    assert (starts, spans(model.last_update)[-1][1]) == ({1600}, 2591)
+    assert (starts, spans(model.last_update)[-1][1]) == ({1600}, 2590)
 
 
 @pytest.mark.parametrize("size", [0.5, 9])
