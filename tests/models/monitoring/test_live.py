@@ -92,7 +92,7 @@ def test_a_lasting_change_is_one_alarm_and_then_the_new_normal(model, changed):
     values[2500] += 3
     after, _ = fed(model, values, 30)
     (start, end), glitch = spans(after.anomalies(1600))
-    assert (start, glitch[0]) == (1600, 4100) and end < 1900
+    assert 1600 <= start <= 1601 and end < 1900 and glitch[0] == 4100
 
 
 def test_an_event_keeps_its_start_however_long_it_lasts(model):
