@@ -295,3 +295,12 @@ def test_a_feed_that_has_kept_to_the_sun_crosses_the_next_change_with_no_alarm()
     model = rbfcast.fit(warmth[:960], horizon=24).update(warmth[960:])
     assert times[960].utcoffset() != times[-1].utcoffset()
     assert model.anomalies(960)["anomalies"] == []
+
+
+def test_a_counter_that_has_restarted_off_the_calendar_goes_on_rising():
+    rates = 20 + 10 * np.sin(2 * np.pi * np.arange(1545) / 1440 + 17)
+    totals = np.cumsum(np.random.default_rng(1).poisson(rates)).astype(float)
+    for restart in 750, 1525:
+        totals[restart:] -= totals[restart]
+    model = rbfcast.fit(pd.Series(totals, pd.date_range("2026", periods=len(totals), freq="min")))
+    np.testing.assert_allclose(model.predict(3).forecast, totals[-1] + rates[-1] * np.arange(1, 4), atol=5)

@@ -35,7 +35,8 @@ def quantile_stretch(context: EvaluationContext, tested: FoldForecasts, target: 
     losses = np.zeros(len(tried))
     for row, window in enumerate(windows):
         table = head.forecaster.quantiles(pasts.shift_adjusted.one(row), target)
-        assert table is not None
+        if table is None:  # The earlier rows gave another model, so nothing can tune these quantiles.
+            return None
         table = table[1:, leads, target]
         misses = -tested.errors[window, leads, target] - factors * (table[_SCORED] - table[MEDIAN])
         losses += np.nansum(misses * (_CHANCES - (misses < 0)), axis=(1, 2))
