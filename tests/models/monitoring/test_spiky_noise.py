@@ -43,5 +43,5 @@ def test_only_heavy_tailed_errors_that_come_singly_are_spiky():
     heavy = np.abs(random.standard_t(3, 3000)) / 12
     clustered = light * random.lognormal(-1, 1, 100).repeat(30)
     with_gaps = np.where(random.random(3000) < 0.2, np.nan, heavy)
-    found = [follow_spikiness(errors, no_moments())[-1] for errors in (light, heavy, clustered, with_gaps)]
-    assert found == [0, 1, 0, 1]
+    kinds = light, heavy, clustered, with_gaps, np.zeros(100)
+    assert [follow_spikiness(errors, no_moments())[-1] for errors in kinds] == [0, 1, 0, 1, 0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfcast.core.arrays import Floats, compiled
-from rbfcast.monitoring.anomalies.spiky_noise import follow_spikiness, no_moments, spikiness_of
+from rbfcast.monitoring.anomalies.spiky_noise import follow_spikiness, no_moments, spikiness_of, without_largest
 from rbfcast.monitoring.anomalies.tails import LEAST_PEAKS, highest_peaks, tail_scores
 from rbfcast.monitoring.anomalies.views import VIEWS
 
@@ -45,7 +45,7 @@ class Peaks:
     def scores(self, distances: Floats) -> Floats:
         """Return each row's score. A score of s is reached about once in 10^s readings."""
         whole = self.table[:-1]
-        spikiness = np.full(len(distances), spikiness_of(self.moments))
+        spikiness = np.full(len(distances), spikiness_of(without_largest(self.moments, distances[:, _ERROR])))
         return _scores(distances, _novelties(distances, _usual_peaks(whole)), spikiness, whole, self.block)
 
     def after(self, distances: Floats) -> tuple["Peaks", Floats]:

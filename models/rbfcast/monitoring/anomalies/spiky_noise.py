@@ -23,16 +23,25 @@ def no_moments() -> Floats:
     return moments
 
 
+def without_largest(moments: Floats, errors: Floats) -> Floats:
+    """Return the moments as if the largest of these errors had not come, so that a lone glitch is no sign of noise."""
+    size = min(float(np.nanmax(errors, initial=0)), 1)
+    others = moments.copy()
+    others[_MEAN] = max(moments[_MEAN] - size / max(moments[_PAIRS], 1), 0)
+    others[_MEAN_SQUARE] = max(moments[_MEAN_SQUARE] - size**2 / max(moments[_PAIRS], 1), 0)
+    return others
+
+
 @compiled
 def spikiness_of(moments: Floats) -> float:
     """Return how sure it is that the errors are those of spiky noise, from 0 to 1."""
     squared_mean = moments[_MEAN] ** 2
-    variance = max(moments[_MEAN_SQUARE] - squared_mean, _LEAST_VARIANCE)
+    variance = max(moments[_MEAN_SQUARE] - squared_mean, 0)
     variation = np.sqrt(variance / max(squared_mean, _LEAST_VARIANCE))
-    autocorrelation = (moments[_MEAN_PRODUCT] - squared_mean) / variance
-    by_chance = _STANDARD_ERRORS / np.sqrt(max(moments[_PAIRS], 1.0))
-    heavy = (variation - _LIGHT_VARIATION) / _DOUBT
-    clustered = (autocorrelation - by_chance) / _DOUBT
+    standard_error = 1 / np.sqrt(max(moments[_PAIRS], 1.0))  # about that of both measures
+    autocorrelation = (moments[_MEAN_PRODUCT] - squared_mean) / max(variance, _LEAST_VARIANCE)
+    heavy = (variation - _LIGHT_VARIATION - standard_error / 2) / _DOUBT
+    clustered = (autocorrelation - _STANDARD_ERRORS * standard_error) / _DOUBT
     return float(max(min(heavy, 1 - clustered, 1.0), 0.0))
 
 

@@ -14,8 +14,7 @@ _TAIL_SHARE, _TAIL_RANK = 0.5, 16  # a tail's foot is passed by this share of th
 _LEAST_FOOT = 0.3  # the least novelty, or error over the limit for outliers, at which a tail begins
 _LIGHT_SCALE = 0.15  # about that of Gaussian errors
 _PRIOR_PEAKS = 2  # that a tail's prior scale is worth
-# The shares of the tails' peaks that are censored as faults. A fault that returns is an error again, but not novel.
-_NOVELTY_CENSORED, _ERROR_CENSORED = 0.125, 0.25
+_CENSORED, _SPIKY_CENSORED = 0.25, 0.125  # the share of a tail's peaks that are censored as faults, and in spiky noise
 _ERROR_SHARE = 0.1  # of the false alarms
 # A novelty of `_STRIKING` times the foot earns `_STRIKING_GAIN` more than the foot's score, or than `_STRIKING_BASE`.
 _STRIKING, _STRIKING_BASE, _STRIKING_GAIN = 1.7, 2.3, 1.7
@@ -38,21 +37,21 @@ def tail_scores(
 ) -> Floats:
     """Return each row's score, which is 0 while the peaks, each of `block` readings, are too few.
 
-    Heavy-tailed errors make a heavy-tailed novelty, and show it sooner, so their scale is the prior of the novelty's.
-    Faults make the tail of a real metric so heavy that no further fault would be rare. So a striking novelty scores
-    high whatever the tail, except in spiky noise, where it comes by chance. See `spikiness_of`.
+    Faults make the tail of a real metric so heavy that no further fault would be rare. So the highest peaks are
+    censored, and a striking novelty scores high whatever the tail. In spiky noise both come by chance (see
+    `spikiness_of`). There the tail is a predictive one, whose prior is the errors' scale, as they show it sooner.
     """
-    error_tail = _fit_tail(error_peaks, block, _ERROR_CENSORED, _LIGHT_SCALE)
-    tail = _fit_tail(novelty_peaks, block, _NOVELTY_CENSORED, error_tail.scale)
+    error_tail = _fit_tail(error_peaks, block, _CENSORED, _LIGHT_SCALE)
+    tail = _fit_tail(novelty_peaks, block, _CENSORED, _LIGHT_SCALE)
+    spiky_tail = _fit_tail(novelty_peaks, block, _SPIKY_CENSORED, error_tail.scale)
     error_base = error_tail.base + np.log10(_ERROR_SHARE)
     error_scale = max(error_tail.scale, _LIGHT_SCALE)  # Whole numbers' peaks tie, which would make it too light.
     scores = np.empty(len(novelties))
     for row in range(len(novelties)):
         height = np.log10(novelties[row] / tail.foot)
         if height > 0:
-            score = _predictive_score(tail, height)
-            striking = _striking_score(tail, height, block * len(novelty_peaks))
-            score += (1 - spikiness[row]) * max(striking - score, 0)
+            score = max(tail.base + height / tail.scale, _striking_score(tail, height, block * len(novelty_peaks)))
+            score += spikiness[row] * (_predictive_score(spiky_tail, height) - score)
         else:
             score = tail.base + height / _LIGHT_SCALE
         error_height = np.log10(errors[row] / error_tail.foot)
@@ -90,10 +89,10 @@ def _fit_tail(peaks: Floats, block: int, censored_share: float, prior_scale: flo
     above = len(highest) - 1
     while above and highest[above - 1] < foot:  # The empty blocks of a sparse series say nothing of the scale.
         above -= 1
-    censored = int(censored_share * above)
+    censored = min(int(censored_share * (len(highest) - 1)), above)
     total = prior_scale * _PRIOR_PEAKS
     for rank in range(above):
-        total += np.log(highest[max(rank, censored)] / foot)
+        total += np.log(max(highest[max(rank, censored)] / foot, 1))
     weight = float(above - censored + _PRIOR_PEAKS)
     return Tail(foot, np.log10(block * (count + 1) / len(highest)), total / weight, weight)
 
