@@ -105,8 +105,11 @@ def _runs_of(dynamics: Dynamics, series: Series, guard: AttractorGuard, stages: 
     """Return the free runs of one network; None if it does not behave like the series."""
     starts = np.flatnonzero(series.rows_into_run >= guard.taps.reach - 1) + 1
     origins = starts[np.linspace(0, len(starts) - 1, _RUNS + 1)[1:].astype(int)]
-    rollout = dynamics.start(ForecastBatch.at(series, origins, max(dynamics.memory, guard.taps.reach), 0))
+    batch = ForecastBatch.at(series, origins, max(dynamics.memory, guard.taps.reach), 0)
+    rollout = dynamics.start(batch)
     rollout.advance(np.empty((1, 0, series.values.shape[1])))  # fills the gaps
+    # The guard's states are as long as the ensemble's longest, which may be more than this network reads.
+    rollout.pasts = np.concatenate([batch.past[:, None, : -rollout.pasts.shape[2]], rollout.pasts], axis=2)
     start = rollout.pasts[:, 0, -dynamics.least_history :]
     guarded = GuardedRollout(guard, rollout)
     parts, strayed = zip(*(guarded.advance() for _ in range(stages)), strict=True)

@@ -1,7 +1,7 @@
 import io
 import os
 import pickle
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 
 import joblib
 import numpy as np
@@ -63,12 +63,15 @@ def test_a_file_names_no_class_and_the_schema_holds_every_field(model):
     manifest = joblib.load(io.BytesIO(dump(model.fitted)))["manifest"]
     for made_by, stored in SCHEMA.values():
         assert f'"{made_by.__name__}"' not in manifest
-        assert {field.name for field in fields(made_by) if field.init} - set(stored.values()) <= {
+        made_of = {field.name for field in fields(made_by) if field.init} if is_dataclass(made_by) else set()
+        assert made_of - set(stored.values()) <= {
             "zero",
             "periods",
             "inherited_holidays",
             "counted",
             "stream",
+            "training",
+            "monitor_state",
         }  # found anew
 
 

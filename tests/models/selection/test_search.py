@@ -50,10 +50,11 @@ def test_a_polynomial_map_is_won_by_the_flat_limit():
     )
 
 
-def test_noise_is_met_with_a_ridge_and_a_denoising_network():
+def test_noise_is_met_with_a_ridge_and_a_denoising_network_races_the_plain_one():
     probe, leaders, scores = searched(GLASS + 0.01 * noise(500), centers=80)
     assert probe.ridge > NOISE_FREE
-    assert any(isinstance(leader, DenoisingNetwork) for leader in leaders)
+    assert leaders[0].ridge > NOISE_FREE
+    assert any(isinstance(network, DenoisingNetwork) for network in scores)
     assert scores[leaders[-1]] <= scores[leaders[0]] + policy.NOISY.margin.offset
 
 

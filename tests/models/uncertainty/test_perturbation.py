@@ -19,6 +19,8 @@ from rbfcast.learners.recursive.recursion import RecursionLimits
 from rbfcast.learners.recursive.transitions import DenoisedTransitionModel, RobustTransitionModel, TransitionModel
 from rbfcast.uncertainty.lyapunov import free_runs, largest_exponent, mean_exponent
 from rbfcast.uncertainty.perturbation.attractor_guard import STAGE, AttractorGuard, GuardedRollout
+from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
+from rbfcast.uncertainty.perturbation.surrogates import surrogates_of
 from samples import noise, series_of
 
 LYAPUNOV_TIME = 37
@@ -188,6 +190,12 @@ def test_a_path_that_strays_late_in_a_stage_keeps_its_first_steps():
     assert strayed
     np.testing.assert_array_equal(path[:10], dynamics.roll(batch)[0, :10])
     assert np.abs(path[-20:]).max() <= 1
+
+
+def test_a_member_with_a_short_state_is_guarded_by_the_ensembles_long_one():
+    dynamics, series = linear([2 * 1.05 * np.cos(0.3), -(1.05**2)], WAVE)
+    perturbation = PerturbationEnsemble(surrogates_of(dynamics, series), AttractorGuard.of(series.values, 200), 0, 0, 0)
+    assert free_runs(dynamics, series, perturbation) == []
 
 
 def test_a_long_series_is_smoothed_in_blocks_that_leave_no_seams(model, monkeypatch):

@@ -101,7 +101,7 @@ def test_an_answer_that_nobody_reads_is_dropped(server, until):
 
 def test_work_beyond_the_budget_is_refused_and_work_beyond_its_estimate_is_done(server):
     before = server.sql("SELECT id FROM models")
-    response = server.http.post("/fit", content=b"12\n34\n" * 1_000_000)
+    response = server.http.post("/fit", content=b"1\n2\n" * 2_000_000)
     assert (response.status_code, response.json()["code"]) == (422, "request_too_costly")
     assert server.sql("SELECT id FROM models") == before
     # The estimate goes by a file's beginning, where this one has few rows for its bytes.

@@ -92,6 +92,9 @@ class SeriesModels:
     panel: FittedPanel
     _monitors: WeakKeyDictionary[PanelSeries, Monitor] = field(default_factory=WeakKeyDictionary)
 
+    def __reduce__(self) -> tuple[type["SeriesModels"], tuple[FittedPanel]]:
+        return SeriesModels, (self.panel,)  # Weak references cannot be pickled.
+
     def with_model(self, member: PanelSeries) -> PanelSeries:
         """Return the series with a pooled fit, if it is yet to get one."""
         if member.pooled or member.fitted or member.error:
