@@ -34,18 +34,6 @@ on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=Tru
 
 
 @pytest.fixture
-def settings(database):
-    return Settings(data_dir=database.file.parent, database_url=database.url or None)
-
-
-@pytest.fixture
-def store(settings):
-    engine = open_database(settings)
-    yield ModelStore(engine)
-    engine.dispose()
-
-
-@pytest.fixture
 def receiver(monkeypatch):
     monkeypatch.setattr(webhooks, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(webhooks, "_LONGEST_DELAY_SECONDS", 0.02)

@@ -39,18 +39,6 @@ from stored import MODEL, SUBMISSION, add
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 
-@pytest.fixture
-def settings(database):
-    return Settings(data_dir=database.file.parent, database_url=database.url or None)
-
-
-@pytest.fixture
-def store(settings):
-    engine = open_database(settings)
-    yield ModelStore(engine)
-    engine.dispose()
-
-
 def at_once(action, count=8):
     barrier = threading.Barrier(count)
 
