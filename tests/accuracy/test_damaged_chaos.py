@@ -1,6 +1,7 @@
 """Chaotic series with a start that is unlike the rest, with lost readings, or that look noisy and are not."""
 
 import numpy as np
+import pytest
 
 import rbfcast
 from rbfcast.core.embedding import Embedding
@@ -32,11 +33,27 @@ def test_a_true_warm_up_is_left_out_for_as_long_as_it_lasts():
     np.testing.assert_allclose(model.predict(5).forecast, clean[500:505], atol=1e-3)
 
 
-def test_a_clean_map_that_small_networks_cannot_follow_is_not_taken_for_noisy():
+def ikeda(count):
     states = [0.1 + 0.1j]
-    while len(states) < 1800:  # Ikeda's map
+    while len(states) < count + 100:
         states.append(1 + 0.9 * states[-1] * np.exp(0.4j - 6j / (1 + abs(states[-1]) ** 2)))
-    values = np.real(states[100:])
+    return np.real(states[100:])
+
+
+def test_a_map_is_given_no_zero_exponent():
+    assert rbfcast.fit(ikeda(500)).dynamics()["lyapunov_spectrum"] == [pytest.approx(0.51, abs=0.12)]
+
+
+def test_smoothing_a_noisy_map_takes_no_reading_beyond_the_others():
+    clean = [0.31]
+    while len(clean) < 600:
+        clean.append(np.cos(3 * np.arccos(clean[-1])))
+    noisy = clean + 0.03 * np.std(clean) * np.random.default_rng(1).standard_normal(600)
+    assert np.abs(rbfcast.fit(noisy).smoothed()).max() <= np.abs(noisy).max()
+
+
+def test_a_clean_map_that_small_networks_cannot_follow_is_not_taken_for_noisy():
+    values = ikeda(1700)
     model = rbfcast.fit(values[:1500])
     errors = [model.predict(2, series=values[:end]).forecast - values[end : end + 2] for end in range(1500, 1690, 10)]
     assert np.median(np.abs(errors)) < 0.02 * values.std()

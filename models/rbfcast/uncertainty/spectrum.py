@@ -32,6 +32,7 @@ _BURN_IN = 10  # steps before the tangent vectors have found their directions
 _AGREEMENT = 0.1  # of an exponent or of the largest, whichever is more: how far a fit may lie from the median
 _MAJORITY = 0.66  # the share of the fits that must
 _MOST_LEADING = 5  # exponents down to zero
+_SMOOTH = 0.5  # the correlation of successive values in a flow with six or more to an orbit
 _THIN = 0.15  # a fraction of a dimension so small that a rough negative exponent gives it well enough
 _NEIGHBORS = 15, 60  # whose distances give the dimension of a cycle or a torus
 _APART = 1e-4  # deviations: neighbors that are closer are one point, visited again
@@ -55,7 +56,10 @@ def chaotic_spectrum(runs: list[FreeRuns], schema: Schema, largest: Lyapunov) ->
     sizes = [len(fit) for fit in fits if len(fit)]
     if len(sizes) < _MAJORITY * max(len(fits), 1):
         # A rough network stretches in directions of its own, so a second positive exponent needs those fits too.
-        return Spectrum(leading if max(leading[1:], default=0) <= near_zero else leading[:1], None)
+        # So does a zero one, unless the series moves as smoothly as a flow, which always has one.
+        values = runs[0].paths[0, :, 0]
+        is_smooth = np.corrcoef(values[1:], values[:-1])[0, 1] > _SMOOTH
+        return Spectrum(leading if is_smooth and max(leading[1:], default=0) <= near_zero else leading[:1], None)
     exponents = leading.copy()
     while (following := _agreed(fits, len(exponents), near_zero)) is not None:
         exponents.append(min(following, exponents[-1]))

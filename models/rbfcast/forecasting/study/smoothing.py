@@ -52,7 +52,11 @@ def _without_noise(fitted: FittedModel, series: Series) -> Floats:
     result = np.empty((len(series), len(targets)))
     for member, columns in groups:
         if is_lawful and (system := AutonomousDynamics.within(member)):
-            result[:, columns] = np.concatenate([system.smoothed(run) for run in series.runs()])[:, columns]
+            estimates = np.concatenate([system.smoothed(run) for run in series.runs()])[:, columns]
+            # A filter that takes a reading beyond all the others has lost the state there.
+            readings = series.values[:, columns]
+            is_beyond = (estimates < readings.min(axis=0)) | (estimates > readings.max(axis=0))
+            result[:, columns] = np.where(is_beyond & series.observed[:, columns], readings, estimates)
         else:
             result[:, columns] = smoothed_by_innovations(member, series, columns)
     return result
