@@ -77,7 +77,7 @@ def _has_true_variables(runs: list[FreeRuns]) -> bool:
     """Return whether a state's variables are all measured, or are the three of a law, of which none can be spare."""
     return all(
         not member.predictor.about.get("hidden_variables")
-        or (member.predictor.about.get("law") and member.predictor.predicted == 3)
+        or (member.predictor.is_law and member.predictor.predicted == 3)
         for member in runs
     )
 

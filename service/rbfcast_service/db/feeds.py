@@ -11,7 +11,8 @@ from rbfcast_service.db.database import upsert
 from rbfcast_service.db.stored_parts import StoredParts
 from rbfcast_service.db.tables import feeds, pages, receipts
 from rbfcast_service.errors import ModelNotFoundError
-from rbfcast_service.schemas.feed import SOLE_ITEM, Cut, Feed, FeedSlice, FeedUpdate, IdempotencyRecord
+from rbfcast_service.schemas.events import NO_ITEM
+from rbfcast_service.schemas.feed import Cut, Feed, FeedSlice, FeedUpdate, IdempotencyRecord
 
 _KEPT_KEYS = 100_000  # revisions for which a key is remembered
 _UPKEEP_INTERVAL = 256  # revisions, or new pages, between two prunings of keys or checks of the ballast
@@ -63,8 +64,8 @@ class FeedStore:
         if feed.journal is None:
             return FeedSlice()
         end = min(feed.extent, feed.points // PAGE_ROWS + 2)
-        found = StoredParts(self.engine, feed.model_id).pages([(SOLE_ITEM, feed.recent, end)])
-        return FeedSlice(feed.journal, feed.recent, end if end < feed.extent else None, found.get(SOLE_ITEM, {}))
+        found = StoredParts(self.engine, feed.model_id).pages([(NO_ITEM, feed.recent, end)])
+        return FeedSlice(feed.journal, feed.recent, end if end < feed.extent else None, found.get(NO_ITEM, {}))
 
     def idempotency_record(self, feed: Feed, keys: list[str]) -> IdempotencyRecord | None:
         """Return this revision's record of any of these keys."""

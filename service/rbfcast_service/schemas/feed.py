@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from rbfcast_service.schemas.events import SeriesOutcome
+from rbfcast_service.schemas.events import NO_ITEM, SeriesOutcome
 
-SOLE_ITEM = ""  # that has the pages of a model of one series
 LENGTHS = "lengths"  # among a panel's remarks: those of the series before the readings
 PANEL_REFIT = b"refit of a panel "
 """What a refit's data begins with, before the journal, if its job is to gather the rest from the predecessor."""
@@ -61,7 +60,7 @@ class Page:
     number: int
     data: bytes | None  # None deletes it
     alarmed: bool
-    item: str = SOLE_ITEM
+    item: str = NO_ITEM
 
 
 @dataclass(frozen=True)

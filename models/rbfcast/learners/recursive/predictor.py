@@ -104,6 +104,11 @@ class Predictor:
         return int(self.linear.shape[1]) // self.predicted
 
     @property
+    def is_law(self) -> bool:
+        """Whether it was found to be the system's own equations, which hold off the attractor too."""
+        return bool(self.about.get("law"))
+
+    @property
     def nbytes(self) -> int:
         """The bytes that its arrays take."""
         parts = self.projection, self.network.units.centers, *self._weights, self.linear

@@ -59,11 +59,6 @@ class TransitionModel:
         return False
 
     @property
-    def is_law(self) -> bool:
-        """Whether it was found to be the system's own equations, which hold off the attractor too."""
-        return bool(self.predictor.about.get("law"))
-
-    @property
     def perturbed_rows(self) -> int:
         """How many rows before the state `leftover_noise` needs."""
         return _PERTURBED_ROWS

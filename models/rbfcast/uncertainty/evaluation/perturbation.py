@@ -29,7 +29,7 @@ def perturbation_ensemble_for(
     transition = system.dynamics.transitions[0]
     if (guard := AttractorGuard.of(seen.values, system.dynamics.least_history)) is None:
         return None
-    if transition.is_law:
+    if transition.predictor.is_law:
         guard = guard.for_a_law()
     errors = first_errors
     if transition.is_filtered:

@@ -16,7 +16,8 @@ from rbfcast.monitoring.state import MonitorState
 from rbfcast.monitoring.updating import wants_refit
 from rbfcast_service.compute.questions import ask
 from rbfcast_service.errors import ModelDamagedError
-from rbfcast_service.schemas.feed import SOLE_ITEM, FeedSlice, FeedUpdate, Page, PagesWanted
+from rbfcast_service.schemas.events import NO_ITEM
+from rbfcast_service.schemas.feed import FeedSlice, FeedUpdate, Page, PagesWanted
 
 
 def head_of(model: Model, feed_slice: FeedSlice) -> MonitorState:
@@ -40,9 +41,9 @@ def parts_of(model: Model, pages: Mapping[int, bytes]) -> list[Rows]:
 def stored_pages(first: int = 0, end: int | None = None, inherited: bool = False) -> dict[int, bytes]:
     """Ask for the pages from `first` up to `end`, or to the last."""
     found: dict[str, dict[int, bytes]] = ask(
-        PagesWanted([(SOLE_ITEM, first, MAX_FEED if end is None else end)], inherited)
+        PagesWanted([(NO_ITEM, first, MAX_FEED if end is None else end)], inherited)
     )
-    return found.get(SOLE_ITEM, {})
+    return found.get(NO_ITEM, {})
 
 
 def parts_between(model: Model, feed_slice: FeedSlice, start: int, end: int | None) -> list[Rows]:

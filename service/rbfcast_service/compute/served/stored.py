@@ -10,7 +10,8 @@ from rbfcast.core.options import Limits
 from rbfcast.core.options.limits import MAX_FEED
 from rbfcast_service.compute.questions import ask
 from rbfcast_service.errors import ModelDamagedError
-from rbfcast_service.schemas.feed import SOLE_ITEM, BlobWanted, FeedSlice, PagesWanted
+from rbfcast_service.schemas.events import NO_ITEM
+from rbfcast_service.schemas.feed import BlobWanted, FeedSlice, PagesWanted
 from rbfcast_service.settings import MEGABYTE
 
 if TYPE_CHECKING:
@@ -75,10 +76,10 @@ class StoredModel:
         from rbfcast.forecasting.panels.panel import Panel
         from rbfcast.forecasting.persistence.files import load_panel_state
 
-        if self.feed.journal is None or not (found := ask(PagesWanted([(SOLE_ITEM, 0, MAX_FEED)]))):
+        if self.feed.journal is None or not (found := ask(PagesWanted([(NO_ITEM, 0, MAX_FEED)]))):
             return panel
         fitted = panel.fitted
-        shards = dict(enumerate(fitted.parts)) | found[SOLE_ITEM]
+        shards = dict(enumerate(fitted.parts)) | found[NO_ITEM]
         latest = load_panel_state(self.feed.journal)
         state = replace(
             fitted.state, added_to_shards=latest.added_to_shards, removed_from_shards=latest.removed_from_shards
