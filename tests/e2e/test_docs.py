@@ -1,4 +1,4 @@
-"""Every example in the README and the docs, run as written against a real server."""
+"""Every example in the README, the guides and the reference, run as written against a real server."""
 
 import doctest
 import os
@@ -14,7 +14,8 @@ from harness import ROOT
 from rbfcast.core.options import FitOptions, ReadOptions
 from rbfcast_service.settings import Settings
 
-PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+FILES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = {path.relative_to(ROOT).as_posix(): path.read_text() for path in FILES}
 
 
 def examples(language):
@@ -57,19 +58,25 @@ def test_the_page_and_its_files_are_installed(service):
 
 
 def test_every_setting_and_option_is_documented():
-    documented = re.findall(r"^\| `(RBFCAST_\w+)`", PAGES["deployment.md"], re.MULTILINE)
+    documented = re.findall(r"^\| `(RBFCAST_\w+)`", PAGES["docs/deployment.md"], re.MULTILINE)
     assert set(documented) == {f"RBFCAST_{name.upper()}" for name in Settings.model_fields}
     assert set(FitOptions.model_fields | ReadOptions.model_fields) <= set(
         re.findall(r"`(\w+)`", "".join(PAGES.values()))
     )
 
 
+def anchors(path):
+    """The ids that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    for name, text in PAGES.items():
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
-            path = ROOT / ("" if name == "README.md" else "docs") / target
-            assert path.exists(), (name, target)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (name, anchor)
+    for page in [*FILES, ROOT / "CHANGELOG.md", ROOT / "examples" / "README.md"]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / (target or page.name)
+            assert path.exists(), (page, target)
+            assert not anchor or anchor in anchors(path), (page, anchor)
 
 
 @pytest.mark.parametrize("name", rbfcast.__all__)
