@@ -1,4 +1,9 @@
-"""Numbers that stand for a missing value: those that the user names, and codes that cannot be measurements."""
+"""Numbers that stand for a missing value: those that the user names, and codes that cannot be measurements.
+
+A code must lie far outside the other values, and also differ from them in size: by a factor of 1.5, or of 10 where
+they jump as prices do, so that 9.99 after 7.99 is a value. A round negative number such as -200 may be real, so it must
+come in three or more stretches, one longer than a step, or lie ten times their range away.
+"""
 
 import re
 from collections.abc import Collection
