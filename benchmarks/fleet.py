@@ -1,4 +1,4 @@
-"""A fleet of metrics over HTTP on loopback: the figures under "A fleet" in docs/panels.md. Linux only.
+"""A fleet of metrics over HTTP on loopback. Linux only.
 
 python benchmarks/fleet.py [--series 1000 10000] [--rows 150] [--data FOLDER] [PART ...]
 

@@ -1,4 +1,4 @@
-"""How well the intervals and paths of chaotic series hold. Prints that table of docs/accuracy.md.
+"""How well the intervals and paths of chaotic series hold.
 
 python benchmarks/intervals.py
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/live.md. `speed` starts a service on loopback, and needs an idle machine and Linux.
+"""The figures of alarms in docs/accuracy.md. `speed` starts a service on loopback, and needs an idle machine and Linux.
 
 python benchmarks/live.py [alarms] [panels] [faults] [change] [speed]
 """

@@ -1,4 +1,4 @@
-"""Many series in one call: the figures of docs/panels.md. Linux only.
+"""Many series in one call: a table of docs/accuracy.md. Linux only.
 
 python benchmarks/panels.py peers PYTHON    # a Python that has statsforecast
 python benchmarks/panels.py scaling

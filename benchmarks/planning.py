@@ -1,4 +1,4 @@
-"""Totals, groups and crossings on real panels, and their cost on a large one: the figures of docs/planning.md.
+"""Totals, groups and crossings on real panels, and their cost on a large one: the figures of docs/accuracy.md.
 
 python benchmarks/planning.py [work|report]    # M3 may guide changes; M1 and Tourism are only ever reported
 python benchmarks/planning.py cost
