@@ -28,7 +28,7 @@ export const tags = new Proxy(
   },
 );
 
-const OWN = ["key", "paint", "release"];
+const NOT_ATTRIBUTES = ["key", "paint", "release"];
 const TYPED = ["value", "checked"];
 const drawn = new WeakMap();
 
@@ -64,7 +64,7 @@ function refresh(element, description) {
   drawn.set(element, description);
   for (const name of Object.keys({ ...before, ...after })) {
     const value = after[name];
-    if (OWN.includes(name) || TYPED.includes(name) || value === before[name]) continue;
+    if (NOT_ATTRIBUTES.includes(name) || TYPED.includes(name) || value === before[name]) continue;
     if (name.startsWith("on")) element[name] = value ?? null;
     else if (value === false || value === null || value === undefined) element.removeAttribute(name);
     else element.setAttribute(name, value === true ? "" : value);
@@ -72,7 +72,7 @@ function refresh(element, description) {
   if (after.paint) after.paint(element);
   else render(element, description.children);
   // After the children, as a select needs its options. What the user is typing is left alone.
-  for (const name of TYPED.filter((one) => one in after)) {
+  for (const name of TYPED.filter((property) => property in after)) {
     const typing = element === document.activeElement && name === "value" && after[name] === before[name];
     if (!typing && String(element[name]) !== String(after[name])) element[name] = after[name];
   }

@@ -1,13 +1,12 @@
 // The alarms that readings have raised, across models, series and refits.
 
-import { get } from "../service/api.js";
+import { get, LARGEST_PAGE } from "../service/api.js";
 import { amend, state, update } from "../state.js";
 import { go } from "./address.js";
 import { recordOrNull } from "./records.js";
 import { action, oneAtATime } from "./running.js";
 import { showPositions } from "./zooming.js";
 
-const LARGEST_PAGE = 1000;
 const KEPT = 500; // of the newest
 const HOUR_MILLISECONDS = 3_600_000;
 

@@ -14,7 +14,7 @@ import { storedPanel, storedSeries } from "./stored-data.js";
 
 const SEARCHED = 50; // of the newest backtests
 
-const scope = new Scope();
+const scope = new Scope(modelScope);
 const nameFor = (record) => `Backtest of ${record.id}`;
 const pathOf = (backtest) => `backtests/${backtest.id}`;
 
@@ -38,7 +38,7 @@ const following = (work) =>
   action(
     "The backtest did not work",
     async (...given) => {
-      const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+      const signal = scope.renew();
       try {
         await work(state.result.fits[0].record, signal, ...given);
       } finally {

@@ -15,7 +15,8 @@ export const findRivals = action("The other models cannot be listed", async () =
   const [{ record }] = state.result.fits;
   if (isPanel(record)) return;
   const { items } = await get("models", { limit: SEARCHED, status: "succeeded" }, modelScope.signal);
-  const fair = (one) => one.id !== record.id && isSameSeries(record, one) && !differingTerms(record, one).length;
+  const fair = (rival) =>
+    rival.id !== record.id && isSameSeries(record, rival) && !differingTerms(record, rival).length;
   update({ rivals: items.filter(fair) });
 });
 

@@ -7,7 +7,7 @@ import { action, modelScope, Scope } from "./running.js";
 
 const MOST_FAILURES = 50;
 
-const scope = new Scope();
+const scope = new Scope(modelScope);
 
 // The fit only counts them, so the series are looked through until they are found.
 export const findFailures = action("The series cannot be listed", async () => {
@@ -26,7 +26,7 @@ export const findFailures = action("The series cannot be listed", async () => {
 export async function refreshAlarmed() {
   const { feed, place } = state.result;
   if (!place.item || !feed.live) return;
-  const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+  const signal = scope.renew();
   const { items, after } = await newestAlarms({ model: feed.id }, state.flagged.after, signal);
   amend("flagged", { alarmed: [...new Set(items.map((alarm) => alarm.item))], after });
 }

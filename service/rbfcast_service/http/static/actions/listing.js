@@ -1,12 +1,11 @@
 // The two lists that can be searched and extended: the stored models, and a panel's series.
 
 import { asName } from "../facts/naming.js";
-import { get, modelPath, pause } from "../service/api.js";
+import { get, LARGEST_PAGE, modelPath, pause } from "../service/api.js";
 import { amend, state } from "../state.js";
 import { action, Scope } from "./running.js";
 
 const PAGE_SIZE = 20;
-const LARGEST_PAGE = 1000;
 const TYPING_MILLISECONDS = 150;
 
 // `rowId` gives the id of a row's element, which takes the focus when "Show more" goes.

@@ -6,9 +6,10 @@ import { state, update } from "../state.js";
 export async function describeOptions() {
   if (state.fields) return state.fields;
   const { paths } = await get("openapi.json");
-  const queried = (path) => paths[path].post.parameters.filter((one) => one.in === "query" && one.name !== "wait");
+  const queried = (path) =>
+    paths[path].post.parameters.filter((parameter) => parameter.in === "query" && parameter.name !== "wait");
   const reading = queried("/preview")
-    .map((one) => one.name)
+    .map((parameter) => parameter.name)
     .filter((name) => name !== "horizon");
   const fields = queried("/fit").map(({ name, description, schema }) => ({
     name,

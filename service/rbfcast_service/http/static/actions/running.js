@@ -5,11 +5,18 @@ import { Problem } from "../service/api.js";
 import { state, update } from "../state.js";
 
 // Renewing a scope drops the requests that were made in it, so that no late answer reaches the state.
+// So does renewing its `parent`.
 export class Scope {
   #controller = new AbortController();
+  #parent;
+
+  constructor(parent) {
+    this.#parent = parent;
+  }
 
   get signal() {
-    return this.#controller.signal;
+    const { signal } = this.#controller;
+    return this.#parent ? AbortSignal.any([signal, this.#parent.signal]) : signal;
   }
 
   renew() {
@@ -48,7 +55,7 @@ export const oneAtATime =
     try {
       await work(...given);
     } finally {
-      update({ busy: state.busy.filter((one) => one !== name) });
+      update({ busy: state.busy.filter((running) => running !== name) });
     }
   };
 

@@ -26,9 +26,8 @@ export async function exampleSource(example, signal) {
 export async function reread(source) {
   try {
     const file = source.entry ? await new Promise((...ends) => source.entry.file(...ends)) : source.file;
-    const [now, then] = (await Promise.all([file, source.data].map((one) => one.arrayBuffer()))).map(
-      (one) => new Uint8Array(one),
-    );
+    const now = new Uint8Array(await file.arrayBuffer());
+    const then = new Uint8Array(await source.data.arrayBuffer());
     if (now.length === then.length && now.every((byte, index) => byte === then[index])) return source;
     return source.entry ? await fileSource(file, source.entry) : null;
   } catch {

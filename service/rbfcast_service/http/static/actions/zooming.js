@@ -2,17 +2,17 @@
 
 import { timelineOf } from "../facts/timeline.js";
 import { amend, focusOn, state } from "../state.js";
-import { stretchOf } from "./opening.js";
+import { stretchOf } from "./results.js";
 import { action, modelScope, Scope } from "./running.js";
 
 const FEWEST_STEPS = 4;
 const STEPS_AROUND = 40; // a reading that is pointed at
 
-const scope = new Scope();
+const scope = new Scope(modelScope);
 
 export const zoomTo = action("The detail cannot be shown", async (wanted) => {
   const { result } = state;
-  const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+  const signal = scope.renew();
   if (!wanted) return amend("controls", { range: null, detail: null });
   const {
     everything: [first, last],
@@ -29,7 +29,7 @@ export const zoomTo = action("The detail cannot be shown", async (wanted) => {
 export function refreshDetail() {
   const { result, controls } = state;
   if (!controls.range || !result.history) return;
-  const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+  const signal = scope.renew();
   return fetchDetail(result, timelineOf(result).points, controls.range, signal);
 }
 

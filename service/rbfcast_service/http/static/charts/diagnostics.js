@@ -13,9 +13,12 @@ const curve = (values, name, style) =>
 export function windowsFigure(fits, tested, target, palette) {
   const traces = fits.map(({ diagnostics, label }, index) => {
     const { windows } = ofTarget(diagnostics, target);
-    const x = windows.flatMap((one) => [...(one.timestamps ?? counting(one.forecast.length, one.start + 1)), null]);
-    const y = windows.flatMap((one) => [...one.forecast, null]);
-    const size = windows.flatMap((one) => [...one.forecast.map((_, step) => (step ? 0 : 7)), 0]);
+    const x = windows.flatMap((part) => [
+      ...(part.timestamps ?? counting(part.forecast.length, part.start + 1)),
+      null,
+    ]);
+    const y = windows.flatMap((part) => [...part.forecast, null]);
+    const size = windows.flatMap((part) => [...part.forecast.map((_, step) => (step ? 0 : 7)), 0]);
     const marker = { size, opacity: 1, line: { width: 0 } };
     return line(x, y, label, { color: palette.hue(index), width: 1.5 }, { mode: "lines+markers", marker });
   });
@@ -31,7 +34,7 @@ export function errorsFigure(fits, target, palette) {
   const traces = fits.map(({ label }, index) =>
     curve(accuracies[index].backtest.mae_by_step, label, { color: palette.hue(index) }),
   );
-  const least = traces.flatMap((trace) => trace.y).reduce((one, other) => Math.min(one, other));
+  const least = traces.flatMap((trace) => trace.y).reduce((lowest, error) => Math.min(lowest, error));
   // Chaotic errors grow exponentially, which only a log scale shows.
   const logarithmic = least > 0 && naive.some((error) => error > LOGARITHMIC_SPAN * least);
   const mark =
@@ -55,13 +58,13 @@ export function attractorFigure(fits, target, joined, palette) {
   const { delay, values } = ofTarget(fits[0].diagnostics, target).attractor;
   const pairs = (series) => [series.slice(0, -delay), series.slice(delay)];
   const traces = fits.flatMap(({ diagnostics, forecast, label }, index) => {
-    const { centers, delay: own } = ofTarget(diagnostics, target).attractor;
+    const { centers, delay: fitDelay } = ofTarget(diagnostics, target).attractor;
     const path = [...(joined ? values.slice(-delay) : []), ...ofTarget(forecast, target).forecast];
     const marker = { color: palette.hue(fits.length > 1 ? index : 1, 0.75), size: centers.length > 150 ? 4 : 6 };
     const [x, y] = [0, 1].map((side) => centers.map((center) => center[side]));
     const points = { x, y, name: fits.length > 1 ? `${label} centers` : "centers", mode: "markers", marker };
     return [
-      ...(centers.length && own === delay ? [points] : []),
+      ...(centers.length && fitDelay === delay ? [points] : []),
       line(...pairs(path), label, { color: palette.hue(index), width: 2 }),
     ];
   });

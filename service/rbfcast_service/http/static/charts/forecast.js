@@ -14,14 +14,14 @@ const FEW_STEPS = 15;
 const ASIDE = "set aside";
 const ASIDE_REACH = 3; // times the range of the other values, within which one that was set aside is drawn in its place
 
-const numberFormat = (own) => `,.${(own ? digitsAt(own, 0) : 5) + 1}~g`;
+const numberFormat = (target) => `,.${(target ? digitsAt(target, 0) : 5) + 1}~g`;
 
 export function rowsOf(result) {
   const names = targetsOf(result.fits[0].record);
   const targets = names.length > MOST_TARGETS ? [chosenTarget(result)] : names.map((_, target) => target);
   const edited = (input) => result.place.edits.some((edit) => edit.input === input.name);
   const inputs = (result.plan?.inputs ?? [])
-    .toSorted((one, other) => edited(other) - edited(one))
+    .toSorted((left, right) => edited(right) - edited(left))
     .slice(0, MOST_INPUTS);
   return [
     ...targets.map((target) => ({
@@ -44,16 +44,16 @@ export function forecastFigure(result, { range, detail }, palette) {
 
   const traces = rows.flatMap((row, index) => {
     const number = index ? index + 1 : "";
-    const own = (row.input ? inputTraces : targetTraces)(result, row, timeline, palette);
+    const rowTraces = (row.input ? inputTraces : targetTraces)(result, row, timeline, palette);
     const bottom = Math.max(top - row.pixels / total, 0);
     const hoverformat = numberFormat(!row.input && ofTarget(result.fits[0].forecast, row.target));
-    const scale = row.input?.categories ? { type: "category" } : { range: valueRange(own, shown), hoverformat };
+    const scale = row.input?.categories ? { type: "category" } : { range: valueRange(rowTraces, shown), hoverformat };
     const title = { text: plain(row.name ?? "", Math.round(row.pixels / 6)), standoff: 8 };
     const domain = [bottom, top - (index ? 24 / total : 0)];
     layout[`yaxis${number}`] = axis(palette, { ...scale, title, domain, fixedrange: true });
     top = bottom;
     if (!row.input) markTrust(layout, result, row.target, timeline, shown, palette, `y${number} domain`);
-    return own.map((trace) => {
+    return rowTraces.map((trace) => {
       const showlegend = trace.showlegend ?? !named.has(trace.name);
       if (showlegend) named.add(trace.name);
       return { legendgroup: trace.name, ...pinned(trace, scale.range), showlegend, yaxis: `y${number}` };
@@ -95,20 +95,20 @@ function targetTraces(result, { target }, { points, ahead }, palette) {
 
   function marks(field, name, marker) {
     const positions = new Set(stretches.flatMap((stretch) => ofTarget(stretch, target)[field]));
-    const own = points.filter((point) => positions.has(point.position)).slice(-MOST_MARKS);
-    return own.length
-      ? [{ x: own.map((point) => point.place), y: own.map(valueAt), name, mode: "markers", marker }]
+    const marked = points.filter((point) => positions.has(point.position)).slice(-MOST_MARKS);
+    return marked.length
+      ? [{ x: marked.map((point) => point.place), y: marked.map(valueAt), name, mode: "markers", marker }]
       : [];
   }
 
   const forecasts = fits.flatMap(({ forecast, label }, index) => {
-    const own = ofTarget(forecast, target);
-    const bands = fits.length > 1 ? own.intervals.slice(0, 1) : own.intervals; // Two fits' wide bands would hide each other.
+    const part = ofTarget(forecast, target);
+    const bands = fits.length > 1 ? part.intervals.slice(0, 1) : part.intervals; // Two fits' wide bands would hide each other.
     const prefix = fits.length > 1 ? `${label} ` : "";
     return [
       ...bandTraces(bands, ahead, prefix, palette, index),
-      ...(own.paths ? [pathsTrace(own.paths, ahead, prefix, palette.hue(index, 0.4))] : []),
-      forecastTrace(own, ahead, label, palette.hue(index)),
+      ...(part.paths ? [pathsTrace(part.paths, ahead, prefix, palette.hue(index, 0.4))] : []),
+      forecastTrace(part, ahead, label, palette.hue(index)),
     ];
   });
   const before = unedited && ofTarget(unedited, target).forecast;

@@ -3,7 +3,7 @@
 import { inputsOf } from "./records.js";
 
 const storedFuture = (history, name) => {
-  const future = history.variables.find((one) => one.name === name).future ?? [];
+  const future = history.variables.find((variable) => variable.name === name).future ?? [];
   return future.slice(0, future.findLastIndex((value) => value !== null) + 1);
 };
 
@@ -14,7 +14,7 @@ export const plannedSteps = (record, history) =>
 export function planOf(record, history, horizon, edits) {
   const inputs = inputsOf(record).map(({ name, categories }) => {
     const stored = storedFuture(history, name);
-    const last = stored.at(-1) ?? history.variables.find((one) => one.name === name).series.at(-1);
+    const last = stored.at(-1) ?? history.variables.find((variable) => variable.name === name).series.at(-1);
     const unedited = Array.from({ length: horizon }, (_, step) => (step < stored.length ? stored[step] : last));
     const values = [...unedited];
     for (const { from, to, value } of edits.filter((edit) => edit.input === name)) values.fill(value, from - 1, to);
@@ -26,6 +26,6 @@ export function planOf(record, history, horizon, edits) {
 
 // An edit that the new one covers is dropped, which keeps the address short.
 export const withEdit = (edits, edit) => [
-  ...edits.filter((one) => one.input !== edit.input || one.from < edit.from || one.to > edit.to),
+  ...edits.filter((earlier) => earlier.input !== edit.input || earlier.from < edit.from || earlier.to > edit.to),
   edit,
 ];

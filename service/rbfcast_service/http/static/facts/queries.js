@@ -5,7 +5,7 @@ import { QUESTIONS } from "./questions.js";
 // A list is repeated, and an empty one is written as the API takes it.
 export function withQuery(path, query = {}) {
   const items = (value) => (Array.isArray(value) && !value.length ? ["[]"] : [value ?? []].flat());
-  const pairs = Object.entries(query).flatMap(([name, value]) => items(value).map((one) => [name, one]));
+  const pairs = Object.entries(query).flatMap(([name, value]) => items(value).map((item) => [name, item]));
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 

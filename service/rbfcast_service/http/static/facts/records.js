@@ -15,13 +15,13 @@ export function mostSmoothed({ input }) {
 
 export const isHolidays = (record, variable) => Boolean(record.options.holidays) && variable.name === "holidays";
 
-const inRole = (record, role) => (record.input.variables ?? []).filter((one) => one.role === role);
+const inRole = (record, role) => (record.input.variables ?? []).filter((variable) => variable.role === role);
 
 export const targetsOf = (record) =>
-  record.input.variables ? inRole(record, "target").map((one) => one.name) : [record.input.column];
+  record.input.variables ? inRole(record, "target").map((variable) => variable.name) : [record.input.column];
 
 // Those whose future the user plans.
-export const inputsOf = (record) => inRole(record, "input").filter((one) => !isHolidays(record, one));
+export const inputsOf = (record) => inRole(record, "input").filter((variable) => !isHolidays(record, variable));
 
 // An answer's own fields are the first target's, and `variables` has each one's where there are several.
 export const ofTarget = (answer, target) => answer.variables?.[target] ?? answer;
@@ -48,12 +48,12 @@ const termsOf = ({ options, report }) => ({
   outliers: options.outliers === "keep",
 });
 
-export function differingTerms(one, other) {
-  const [first, second] = [one, other].map(termsOf);
+export function differingTerms(record, rival) {
+  const [first, second] = [record, rival].map(termsOf);
   return Object.keys(first).filter((name) => first[name] !== second[name]);
 }
 
-export const isSameSeries = (one, other) =>
-  ["fingerprint", "start", "end"].every((name) => one.input[name] === other.input[name]) &&
-  targetsOf(one).length === targetsOf(other).length &&
-  ![one, other].some((record) => hasReadings(record) || isPanel(record));
+export const isSameSeries = (record, rival) =>
+  ["fingerprint", "start", "end"].every((name) => record.input[name] === rival.input[name]) &&
+  targetsOf(record).length === targetsOf(rival).length &&
+  ![record, rival].some((model) => hasReadings(model) || isPanel(model));

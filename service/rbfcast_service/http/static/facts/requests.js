@@ -4,6 +4,7 @@ import { withQuery } from "./queries.js";
 import { inputsOf, keysOf } from "./records.js";
 
 export const LEVELS = [80, 95];
+export const MOST_STEPS = 100_000;
 const PATHS = 20;
 
 // `column` is the plan's `values`, or what they were before the edits.

@@ -1,5 +1,6 @@
 // What a backtest's scores come to.
 
+import { percent } from "./figures.js";
 import { positionsOf } from "./timeline.js";
 
 // The share of the best baseline's error that the forecast removes, in percent.
@@ -8,6 +9,10 @@ export function skillOf(scores) {
   const best = Math.min(...baselines.map((name) => scores[name] ?? Infinity));
   return scores.mae === null || !best || best === Infinity ? null : 100 * (1 - scores.mae / best);
 }
+
+// `bands` are pairs of an interval's level and the percentage of values that it held.
+export const coverageWords = (bands) =>
+  bands.map(([level, held]) => `the ${level}% band held ${percent(held)}`).join(" and ");
 
 // How many of one series' scored values its fit set aside, and the mean error of the others.
 export function withoutSetAside({ table }, name, history, marked) {

@@ -44,15 +44,15 @@ export function forecastColumns({ place, fits, plan }) {
   const { horizon, timestamps } = fits[0].forecast;
   const numbers = fits.flatMap(({ record, forecast }) =>
     targetsOf(record).flatMap((name, target, names) => {
-      const own = ofTarget(forecast, target);
+      const part = ofTarget(forecast, target);
       const model = fits.length > 1 ? `_${record.options.method}_${shortId(record)}` : "";
       return [
-        ["forecast", own.forecast],
-        ...own.intervals.flatMap(({ level, lower, upper }) => [
+        ["forecast", part.forecast],
+        ...part.intervals.flatMap(({ level, lower, upper }) => [
           [`lower_${level}`, lower],
           [`upper_${level}`, upper],
         ]),
-        ...(own.paths ?? []).map((path, index) => [`path_${index + 1}`, path]),
+        ...(part.paths ?? []).map((path, index) => [`path_${index + 1}`, path]),
       ].map(([header, values]) => [`${header}${names.length > 1 ? `_${name}` : ""}${model}`, values]);
     }),
   );

@@ -30,7 +30,7 @@ export function timelineOf({ fits: [{ forecast }], history: { whole, recent } },
       found.set(position, { position, stretch, index, place, moment: momentOf(place) });
     });
   }
-  const points = [...found.values()].sort((one, other) => one.position - other.position);
+  const points = [...found.values()].sort((left, right) => left.position - right.position);
   const ahead = dated ? forecast.timestamps : counting(forecast.horizon, endOf(whole) + whole.trailing_gaps + 1);
   const [first, last] = [points[0].moment, momentOf(ahead.at(-1))];
   const step = (last - points.at(-1).moment) / (forecast.horizon + whole.trailing_gaps);

@@ -4,6 +4,8 @@ import { withQuery } from "../facts/queries.js";
 import { state, update } from "../state.js";
 import { askForKey, authorization, key } from "./key.js";
 
+export const LARGEST_PAGE = 1000; // of any list
+
 const RETRY_MILLISECONDS = 1000;
 const HEALTH_MILLISECONDS = 5000;
 

@@ -50,7 +50,7 @@ export async function remove(path) {
   } catch (error) {
     if (error.status !== 404) return; // The next load of the page tries again.
   }
-  note(state.removals.filter((one) => one !== path));
+  note(state.removals.filter((pending) => pending !== path));
   dispatchEvent(new Event("removed"));
 }
 

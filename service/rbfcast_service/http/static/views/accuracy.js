@@ -4,9 +4,10 @@ import { showAccuracy } from "../actions/accuracy.js";
 import { accuracyFigure } from "../charts/diagnostics.js";
 import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
-import { figure, percent } from "../facts/figures.js";
+import { figure } from "../facts/figures.js";
 import { counted, fileStem } from "../facts/naming.js";
 import { chosenTarget, ofTarget } from "../facts/records.js";
+import { coverageWords } from "../facts/scores.js";
 import { folding, hint } from "./parts.js";
 
 const { p } = tags;
@@ -41,6 +42,6 @@ function scores({ accuracy: found, result, dark }) {
 
 function conclusion({ live, backtest }) {
   const errors = `${figure(live.mae)}, beside ${figure(backtest.mae)} in the backtest and ${figure(live.naive_mae)} for naive`;
-  const held = live.coverage.map(({ level, covered }) => `the ${level}% band held ${percent(covered)}`).join(" and ");
+  const held = coverageWords(live.coverage.map((band) => [band.level, band.covered]));
   return `Over ${counted(live.readings, "reading")}, alarms included, the mean error one step ahead is ${errors}. Of them, ${held}.`;
 }

@@ -19,11 +19,16 @@ const PERIODS = [
 export const SCORE_HINT =
   "A score of 6 comes by chance once in a million readings, and each point more is ten times rarer.";
 
+export const ALARM_HEADERS = ["From", "Readings", "Score"];
+
+// The cells that follow an alarm's time.
+export const lengthAndScore = ({ start, end, score }) => [(end - start + 1).toLocaleString(), score.toFixed(1)];
+
 export function allAlarms(state) {
   const { hours, items, after } = state.alarms;
 
   function cellsAt(index) {
-    const { name, model, item, start, end, timestamp, score, raised_at: raised } = items[index];
+    const { name, model, item, start, timestamp, raised_at: raised } = items[index];
     const series = [name ?? shortId({ id: model }), item].filter(Boolean).join(": ");
     const when = pointName(timestamp, start);
     const link = press(series, () => openAlarm(items[index]), {
@@ -31,10 +36,10 @@ export function allAlarms(state) {
       class: "link",
       "aria-label": `Show the alarm of ${series} at ${when}`,
     });
-    return [link, when, (end - start + 1).toLocaleString(), score.toFixed(1), localTime(raised)];
+    return [link, when, ...lengthAndScore(items[index]), localTime(raised)];
   }
 
-  const headers = ["Series", "From", "Readings", "Score", "Raised"];
+  const headers = ["Series", ...ALARM_HEADERS, "Raised"];
   const period = pick(String(hours), PERIODS, (chosen) => go({ view: "alarms", hours: chosen }, { replace: true }));
   return section(
     { id: "all-alarms", class: "card" },

@@ -40,17 +40,17 @@ export function findings(state) {
 function summary({ diagnostics }, title, member) {
   const remarks = [
     member?.own_networks && "It has networks of its own.",
-    ...(member?.repairs ?? []).map((one) => one.message),
+    ...(member?.repairs ?? []).map((repair) => repair.message),
   ];
-  const own = remarks.filter(Boolean).map((text) => ({ topic: "This series", text }));
-  return div(h2(title), dl([...diagnostics.summary, ...own].map(({ topic, text }) => [dt(topic), dd(text)])));
+  const aboutMember = remarks.filter(Boolean).map((text) => ({ topic: "This series", text }));
+  return div(h2(title), dl([...diagnostics.summary, ...aboutMember].map(({ topic, text }) => [dt(topic), dd(text)])));
 }
 
 // Over the steps that both were tested on, since errors grow with the lead.
 function verdict(result) {
   const { fits } = result;
   const backtests = fits.map(({ record }) => ofTarget(record.report, chosenTarget(result)).backtest);
-  const steps = Math.min(...backtests.map((one) => one.horizon));
+  const steps = Math.min(...backtests.map((backtest) => backtest.horizon));
   const mean = (errors) => errors.slice(0, steps).reduce((sum, error) => sum + error, 0) / steps;
   const errors = fits.map(({ label }, index) => `${figure(mean(backtests[index].mae_by_step))} for ${label}`);
   const differing = differingTerms(...fits.map((fit) => fit.record));
@@ -64,10 +64,10 @@ function verdict(result) {
 function rivalForm({ result: { place, fits }, rivals, controls }) {
   const methods = Object.entries(METHODS).filter(([method]) => method !== fits[0].record.options.method);
   const choices = [
-    ...rivals.map((one) => [`id:${one.id}`, `${shortened(nameOf(one), 30)} · ${about(one)}`]),
+    ...rivals.map((rival) => [`id:${rival.id}`, `${shortened(nameOf(rival), 30)} · ${about(rival)}`]),
     ...methods.map(([method, words]) => [`method:${method}`, `a new fit by ${words}`]),
   ];
-  const offered = (value) => choices.some(([own]) => own === value);
+  const offered = (value) => choices.some(([choice]) => choice === value);
   const chosen = [controls.rival, `id:${place.compare}`].find(offered) ?? choices[0][0];
   const send = () => {
     amend("controls", { rival: null });

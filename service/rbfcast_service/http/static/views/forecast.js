@@ -9,6 +9,7 @@ import { tags } from "../dom.js";
 import { about, counted, fileStem, nameOf } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
 import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
+import { MOST_STEPS } from "../facts/requests.js";
 import { momentOf } from "../facts/timeline.js";
 import { explained } from "../facts/wording.js";
 import { amend } from "../state.js";
@@ -50,7 +51,7 @@ function horizonForm({ result, controls }) {
     { class: "row" },
     field(
       "Steps ahead",
-      count(typed, (horizon) => amend("controls", { horizon }), { id: "horizon", max: 100_000 }),
+      count(typed, (horizon) => amend("controls", { horizon }), { id: "horizon", max: MOST_STEPS }),
     ),
     button("Update"),
     press("Download CSV", downloadForecast, { class: "primary" }),
@@ -89,7 +90,7 @@ function picture({ result, controls: { range, detail }, dark }) {
   return chart({
     id: "forecast-chart",
     label: "History, forecast and intervals",
-    height: rowsOf(result).reduce((sum, one) => sum + one.pixels, FRAME_PIXELS),
+    height: rowsOf(result).reduce((sum, chartRow) => sum + chartRow.pixels, FRAME_PIXELS),
     dark,
     urgent: true,
     inputs: [result, range, detail],

@@ -11,7 +11,7 @@ import { hashOf } from "../facts/queries.js";
 import { hasReadings, isHolidays, keysOf } from "../facts/records.js";
 import { amend } from "../state.js";
 import { accuracy } from "./accuracy.js";
-import { SCORE_HINT } from "./alarms.js";
+import { ALARM_HEADERS, lengthAndScore, SCORE_HINT } from "./alarms.js";
 import { seriesLinks } from "./panel.js";
 import { foldingCard, hint, pagedGrid, press, problemAt, row, sending } from "./parts.js";
 
@@ -48,7 +48,7 @@ export function live(state) {
 // What a line of readings has to hold.
 function shape(feed, item) {
   const { variables, column, end, frequency } = feed.input;
-  const names = variables?.filter((one) => !isHolidays(feed, one)).map((one) => one.name);
+  const names = variables?.filter((variable) => !isHolidays(feed, variable)).map((variable) => variable.name);
   if (!names && !item) return `One value on each line${frequency && end ? ", alone or after its time" : ""}`;
   const header = [...(item ? keysOf(feed) : []), ...(names ?? [column])].filter(Boolean).join(",");
   return `A header, then a row for each reading:\n${header}`;
@@ -107,20 +107,21 @@ function alarms(state) {
   }
 
   function cellsAt(index) {
-    const { start, end, timestamp, score } = anomalies.at(-1 - index);
+    const alarm = anomalies.at(-1 - index);
+    const { start, end, timestamp } = alarm;
     const when = pointName(timestamp, start);
     const link = press(when, () => showPositions(start, end), {
       class: "link",
       "aria-label": `Show the alarm at ${when}`,
     });
-    return [link, (end - start + 1).toLocaleString(), score.toFixed(1)];
+    return [link, ...lengthAndScore(alarm)];
   }
 
   return div(
     h3(anomalies.length ? counted(anomalies.length, "alarm") : "No alarms", place.item && ` in ${place.item}`),
     others.length > 0 && p({ id: "other-alarms" }, "Other series have alarms: ", seriesLinks(others), "."),
     anomalies.length > 0 && [
-      pagedGrid(state, "alarm-table", "Alarms, newest first", ["From", "Readings", "Score"], anomalies.length, cellsAt),
+      pagedGrid(state, "alarm-table", "Alarms, newest first", ALARM_HEADERS, anomalies.length, cellsAt),
       hint(SCORE_HINT),
     ],
   );

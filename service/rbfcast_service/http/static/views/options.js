@@ -35,13 +35,13 @@ function groups({ fields, draft }, anyGiven) {
   // Where the table shows every column, the roles are given there.
   const hasTable = offersChoice(draft.preview) && !draft.preview.more_columns;
   const inTable = ({ name }) => hasTable && ROLE_OPTIONS.includes(name) && !(name in draft.options);
-  const others = fields.filter((one) => !COMMON.includes(one.name) && !inTable(one));
+  const others = fields.filter((field) => !COMMON.includes(field.name) && !inTable(field));
   const group = (title, members) =>
     fieldset(
       legend(title),
       div(
         { class: "fields" },
-        members.map((one) => control(one, draft)),
+        members.map((field) => control(field, draft)),
       ),
     );
   const reset = () => {
@@ -51,15 +51,15 @@ function groups({ fields, draft }, anyGiven) {
   return [
     group(
       "The forecast",
-      COMMON.map((name) => fields.find((one) => one.name === name)),
+      COMMON.map((name) => fields.find((field) => field.name === name)),
     ),
     group(
       "Reading the data",
-      others.filter((one) => one.reading),
+      others.filter((field) => field.reading),
     ),
     group(
       "The networks and the rest",
-      others.filter((one) => !one.reading),
+      others.filter((field) => !field.reading),
     ),
     anyGiven && press("Reset the options", reset),
   ];

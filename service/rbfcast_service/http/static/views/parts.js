@@ -52,7 +52,7 @@ export const tick = (words, checked, change) =>
 export const pick = (value, choices, change, more) =>
   select(
     { value, onchange: ({ target }) => change(target.value), ...more },
-    choices.map(([own, words]) => option({ value: own }, words)),
+    choices.map(([choice, words]) => option({ value: choice }, words)),
   );
 
 // Its content is built only while it is open.

@@ -60,7 +60,7 @@ function columns(draft) {
     hint(remarks.filter(Boolean).join(" ")),
     ul(
       { class: "table-columns" },
-      all.map((one, position) => column(draft.preview, one, position, roles[position])),
+      all.map((described, position) => column(draft.preview, described, position, roles[position])),
     ),
     all.length > 2 &&
       dl(
@@ -72,13 +72,13 @@ function columns(draft) {
 
 function column({ shown, unfolded }, { name, kind, cells }, position, role) {
   const title = name ?? `Column ${position + 1}`;
-  const fitting = Object.entries(ROLES).filter(([own, { kinds }]) => own === role || kinds.includes(kind));
-  const choices = [["", "Not used"], ...fitting.map(([own, { words }]) => [own, words])];
+  const fitting = Object.entries(ROLES).filter(([choice, { kinds }]) => choice === role || kinds.includes(kind));
+  const choices = [["", "Not used"], ...fitting.map(([choice, { words }]) => [choice, words])];
   const skips = (index) => index > 0 && shown[index] > shown[index - 1] + 1;
   return li(
     { "data-role": role },
     strong(title),
-    pick(role ?? "", choices, (own) => setRole(position, own || null), {
+    pick(role ?? "", choices, (choice) => setRole(position, choice || null), {
       "aria-label": `Role of ${title}`,
       disabled: unfolded,
     }),

@@ -1,34 +1,13 @@
-// The user's own backtest, and its skill at each lead.
+// The user's own backtest: its options, its progress and its scores.
 
-import { cancelBacktest, removeBacktest, runBacktest } from "../actions/backtesting.js";
-import { downloadBacktest } from "../actions/downloads.js";
-import { skillFigure } from "../charts/diagnostics.js";
-import { chart } from "../charts/plot.js";
+import { cancelBacktest, runBacktest } from "../actions/backtesting.js";
 import { tags } from "../dom.js";
-import { figure, percent } from "../facts/figures.js";
-import { counted, fileStem } from "../facts/naming.js";
-import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
-import { LEVELS } from "../facts/requests.js";
-import { skillOf, withoutSetAside } from "../facts/scores.js";
+import { MOST_STEPS } from "../facts/requests.js";
 import { amend } from "../state.js";
-import {
-  bar,
-  count,
-  field,
-  folding,
-  foldingCard,
-  hint,
-  pagedGrid,
-  press,
-  problemAt,
-  row,
-  sending,
-  tick,
-} from "./parts.js";
+import { bar, count, field, foldingCard, press, problemAt, sending, tick } from "./parts.js";
+import { scores } from "./scores.js";
 
-const { button, div, p, span } = tags;
-
-const percentOfShare = (share) => (share === null || share === undefined ? "–" : `${(100 * share).toFixed(1)}%`);
+const { button, div, span } = tags;
 
 export function skill(state) {
   const { backtest, nextBacktest } = state;
@@ -54,7 +33,7 @@ function trialForm({ result, controls: { trial }, backtest, nextBacktest }) {
   return sending(
     () => runBacktest({ horizon: Number(horizon), windows: windows ? Number(windows) : undefined, retrain }),
     { class: "row" },
-    field("Steps", count(horizon, change("horizon"), { max: 100_000 })),
+    field("Steps", count(horizon, change("horizon"), { max: MOST_STEPS })),
     field("Cutoffs", count(windows, change("windows"), { max: 1000, required: false, placeholder: "up to 5" })),
     tick("Fit again at each", retrain, change("retrain")),
     button({ id: "run-backtest", "aria-disabled": String(Boolean(nextBacktest)) }, "Run the backtest"),
@@ -71,104 +50,4 @@ function waiting({ status, progress }) {
       press("Cancel the backtest", cancelBacktest),
     ),
   );
-}
-
-function scores(state) {
-  const {
-    backtest: { result: found },
-    result,
-    dark,
-  } = state;
-  const target = chosenTarget(result);
-  const { overall, by_lead: leads, by_series: series, by_key: groups = {} } = ofTarget(found, target);
-  const seasonal = found.cutoffs.some((cutoff) => cutoff.periods[target] > 1);
-  const headers = ["Lead", "Mean error", "Skill", ...LEVELS.map((level) => `Within ${level}%`)];
-  const cellsAt = (index) => {
-    const own = leads[index];
-    return [own.lead, figure(own.mae), percent(skillOf(own)), ...own.coverage.map((one) => percent(one.percent))];
-  };
-  return div(
-    p({ id: "skill-summary", role: "status" }, conclusion(found, overall)),
-    series && overall.wape !== null && hint(volumeWords(overall, series)),
-    setAsideRemark(found, result),
-    result.plan && hint("The inputs took their true values, as if every plan had been kept."),
-    chart({
-      id: "skill-chart",
-      label: "Mean error by lead, beside the baselines",
-      height: 300,
-      dark,
-      inputs: [leads],
-      figure: (palette) => skillFigure(leads, seasonal, palette),
-      file: fileStem([result.fits[0].record], "skill"),
-    }),
-    folding(state, {
-      id: "leads",
-      title: "The scores",
-      content: () => [
-        hint("Skill is the share of the best baseline's error that the forecast removes."),
-        pagedGrid(state, "skill-table", "Scores by lead", headers, leads.length, cellsAt),
-      ],
-    }),
-    series && breakdown(state, "series", "series", "id", series),
-    Object.entries(groups).map(([key, parts], index) => breakdown(state, `key-${index}`, key, "key", parts)),
-    row(
-      press("Download the backtest", () => downloadBacktest("csv")),
-      press("Workbook", () => downloadBacktest("xlsx"), { "aria-label": "Workbook of the backtest" }),
-      press("Remove it", removeBacktest),
-    ),
-  );
-}
-
-function volumeWords({ wape, bias }, series) {
-  const lean = `${percentOfShare(Math.abs(bias))} too ${bias < 0 ? "low" : "high"}`;
-  const scope = counted(series.length, "series", "series");
-  return `That is over all ${scope}, and ${percentOfShare(wape)} of their volume (WAPE). In sum it was ${lean}.`;
-}
-
-// A backtest scores every value as it was sent, so a few faulty ones can make most of its error.
-function setAsideRemark(found, result) {
-  const { fits, history, place } = result;
-  const target = chosenTarget(result);
-  const [{ record }] = fits;
-  const general = "Values that a fit would set aside as faulty are scored like any other.";
-  if (place.item || (history.whole.positions && record.report.set_aside?.count)) return hint(general);
-  const name = targetsOf(record)[target];
-  const { count: faulty, mae } = withoutSetAside(found, name, history.whole, ofTarget(history.whole, target));
-  const words = `The fit set aside ${faulty.toLocaleString()} of the scored values as faulty, and they count here.`;
-  return (
-    faulty > 0 && p({ id: "scored-aside", class: "notice" }, `${words} Without them, the mean error is ${figure(mae)}.`)
-  );
-}
-
-// A panel's scores by series, or by the values of an id column, with the largest errors first.
-function breakdown(state, id, name, label, parts) {
-  function table() {
-    const sorted = parts.toSorted((first, second) => (second.wape ?? -1) - (first.wape ?? -1));
-    const cellsAt = (index) => {
-      const part = sorted[index];
-      return [
-        part[label],
-        percentOfShare(part.wape),
-        percentOfShare(part.bias),
-        figure(part.mae),
-        percent(skillOf(part)),
-      ];
-    };
-    const headers = [name, "WAPE", "Bias", "Mean error", "Skill"];
-    return pagedGrid(state, `by-${id}-table`, `Scores by ${name}`, headers, sorted.length, cellsAt);
-  }
-
-  return folding(state, { id: `by-${id}`, title: `The scores by ${name}, worst first`, content: table });
-}
-
-function conclusion({ cutoffs, horizon }, overall) {
-  if (!overall.count) return "Every value that followed the cutoffs is a gap, so nothing could be scored.";
-  const gain = skillOf(overall);
-  const beside =
-    gain === null ? "" : `, ${percent(Math.abs(gain))} ${gain < 0 ? "more" : "less"} than the best baseline's`;
-  const held = overall.coverage
-    .map(({ level, percent: share }) => `the ${level}% band held ${percent(share)}`)
-    .join(" and ");
-  const scope = `${counted(cutoffs.length, "cutoff")} of ${counted(horizon, "step")}`;
-  return `Over ${scope}, the mean error is ${figure(overall.mae)}${beside}. Of what happened, ${held}.`;
 }

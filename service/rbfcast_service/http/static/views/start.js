@@ -54,7 +54,7 @@ function sources(state) {
     ),
     row(
       span({ class: "hint" }, "Or try a generated example:"),
-      FIRST_EXAMPLES.map((one) => press(one.title, () => tryExample(one))),
+      FIRST_EXAMPLES.map((example) => press(example.title, () => tryExample(example))),
     ),
     folding(state, { id: "examples", title: "More examples", content: gallery }),
     options(state),
@@ -64,5 +64,7 @@ function sources(state) {
 const gallery = () =>
   div(
     { class: "gallery" },
-    MORE_EXAMPLES.map((one) => press([strong(one.title), span({ class: "hint" }, one.hint)], () => tryExample(one))),
+    MORE_EXAMPLES.map((example) =>
+      press([strong(example.title), span({ class: "hint" }, example.hint)], () => tryExample(example)),
+    ),
   );

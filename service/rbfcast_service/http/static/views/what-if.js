@@ -36,7 +36,7 @@ function basis(stored, horizon) {
 }
 
 function editForm({ result: { plan }, controls: { edit } }, horizon, apply) {
-  const input = plan.inputs.find((one) => one.name === edit.input) ?? plan.inputs[0];
+  const input = plan.inputs.find((planned) => planned.name === edit.input) ?? plan.inputs[0];
   const { value = input.values[0] ?? "", from = 1, to = horizon } = edit;
   const change = (name) => (text) => amend("controls", { edit: { ...edit, [name]: text } });
   const names = plan.inputs.map(({ name }) => [name, name]);
@@ -70,7 +70,7 @@ function undoButton(edit, edits) {
   const words = `${input} ${typeof value === "number" ? figure(value) : value}, ${from === to ? `step ${from}` : `steps ${from} to ${to}`}`;
   const undo = () => {
     focusOn("plan-title");
-    vary({ edits: edits.filter((one) => one !== edit) });
+    vary({ edits: edits.filter((kept) => kept !== edit) });
   };
   return press(`${words} ✕`, undo, { class: "chip", "aria-label": `Undo ${words}` });
 }
