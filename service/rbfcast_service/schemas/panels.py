@@ -1,20 +1,30 @@
 """What goes over the wire about the series of a panel. The answers' fields are the library's own."""
 
+from typing import NotRequired
+
 from pydantic import BaseModel, Field
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Item, PanelObserved
-from rbfcast_service.schemas.models import Fields, Label, SeriesPrediction
+from rbfcast_service.schemas.models import Fields, Label, SeriesPrediction, StoredSeries
+
+PAGE_VALUES = 200_000  # A page of histories ends with the series that reaches this many.
 
 
 class ItemsQuery(Fields):
     search: Label | None = Field(default=None, description="Text in the series' id, in any case.")
     limit: int = Field(default=50, ge=1, le=1000, description="The most series to return.")
     after: int = Field(default=0, ge=0, lt=2**31, description="The `next` of the previous page.")
+    history: bool = Field(default=False, description="Also give each series' values. Long ones make a page shorter.")
+
+
+class ListedItem(Item):
+    history: NotRequired[StoredSeries]
+    """If asked for, and it has values: what `/series` gives for it."""
 
 
 class ItemPage(BaseModel):
-    items: list[Item]
+    items: list[ListedItem]
     total: int = Field(description="How many match.")
     next: int | None = Field(description="Pass as `after` for the next page. `null` on the last.")
 

@@ -7,6 +7,7 @@ from rbfcast_service.compute.pool import LIGHT
 from rbfcast_service.schemas.feed import Feed
 from rbfcast_service.schemas.models import ModelRecord, PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery
+from rbfcast_service.schemas.panels import PAGE_VALUES, ItemsQuery
 
 # Measured on CSV files, where each row and each cell becomes an object.
 _BYTES_PER_BYTE_READ = 12
@@ -89,6 +90,11 @@ def of_some_series(record: ModelRecord, count: int) -> int:
     rows = record.live.points if record.live else record.input["points"]
     rows = rows * min(count, record.input["series"]) // record.input["series"]
     return of_rows(record, rows // 2 + count * _VALUES_PER_SERIES) + own * _BYTES_PER_OWN_MODEL
+
+
+def of_items(record: ModelRecord, query: ItemsQuery) -> int:
+    """Return the estimated bytes to list a page of a panel's series."""
+    return of_some_series(record, query.limit) + (_of_writing(PAGE_VALUES) if query.history else 0)
 
 
 def of_rows(record: ModelRecord, rows: int) -> int:

@@ -147,9 +147,7 @@ class QueryService:
         async def answer(record: ModelRecord) -> bytes:
             check_selection(record, "items")
             feed = await self._ingest.feed_of(record)
-            return await self._model_rpc.call(
-                costs.of_some_series(record, query.limit), record, feed, answers.items, query
-            )
+            return await self._model_rpc.call(costs.of_items(record, query), record, feed, answers.items, query)
 
         return await self._repository.use(reference, await self._repository.fresh_record(reference), answer)
 

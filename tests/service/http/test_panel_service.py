@@ -67,6 +67,10 @@ def test_observations_for_some_series_are_kept_once_and_pass_to_a_refit(service,
     remote.save(tmp_path / "panel.joblib")
     assert rbfcast.load(tmp_path / "panel.joblib").predict().to_dict() == after.to_dict()
 
+    listed = service.http.get(f"/models/{remote.id}/items", params={"history": True}).json()["items"]
+    histories = [service.http.get(f"/models/{remote.id}/series", params={"item": name}).json() for name in after.items]
+    assert [item["history"] for item in listed] == histories
+
     successor = remote.refit()
     assert remote.update({"unique_id": "new", "y": 4}).id == successor.id
     assert service.http.get(f"/models/{successor.id}/series", params={"item": "new"}).json()["series"] == [1, 2, 3, 4]

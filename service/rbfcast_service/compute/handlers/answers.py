@@ -9,7 +9,7 @@ from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.served.stored import StoredModel
 from rbfcast_service.schemas.models import Diagnostics, PredictQuery, SeriesQuery
 from rbfcast_service.schemas.monitoring import AnomaliesQuery
-from rbfcast_service.schemas.panels import ItemsQuery
+from rbfcast_service.schemas.panels import PAGE_VALUES, ItemsQuery
 from rbfcast_service.schemas.text import encodable
 
 Format = Literal["json", "csv", "xlsx"]
@@ -45,10 +45,22 @@ def anomalies(stored: StoredModel, query: AnomaliesQuery, replaced_by: str | Non
 
 
 def items(stored: StoredModel, query: ItemsQuery) -> bytes:
+    from rbfcast.forecasting.presentation.views import series_view
     from rbfcast_service.compute.served.panel import ServedPanel
 
-    end = query.after + query.limit
-    page, total = ServedPanel(stored).items(query.search, query.after, end)
+    panel = ServedPanel(stored)
+    found, total = panel.items(query.search, query.after, query.after + query.limit)
+    page = []
+    values = 0
+    for item in found:
+        page.append(dict(item))
+        if query.history and item["points"]:
+            series, outliers = panel.history(SeriesQuery(item=item["id"]))
+            page[-1]["history"] = series_view(series, outliers)
+            values += series.values.size
+        if values >= PAGE_VALUES:
+            break
+    end = query.after + len(page)
     return to_json({"items": page, "total": total, "next": end if end < total else None})
 
 
