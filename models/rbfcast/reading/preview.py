@@ -13,6 +13,7 @@ from rbfcast.reading.long_form import representative_series
 from rbfcast.reading.picking import names_columns, timing_of
 from rbfcast.reading.reader import table_of
 from rbfcast.reading.roles import given_roles, infer_roles
+from rbfcast.reading.several_series import refuse_several_series
 from rbfcast.reading.sources import Tabular
 from rbfcast.reading.table import Table
 from rbfcast.reading.wide import unpivot
@@ -71,6 +72,8 @@ def _preview_roles(
         roles.update(given)
         timing = timing_of(table, set(given))
         roles.update(dict.fromkeys(timing.axis.columns if timing.axis else (), "time"))
+        if not ids:
+            refuse_several_series(table, timing, given)
         roles.update(infer_roles(table, timing, given, horizon)[0])
     except InputError as error:
         return roles, Question(code=error.code, detail=str(error), choices=(error.choices or [])[:MOST_COLUMNS])

@@ -112,6 +112,7 @@ def _several_series_error(table: Table, keys: list[int], count: int) -> InputErr
             f"the table holds {count:,} series, told apart by the columns {table.listing(keys)} together; a fit "
             f"takes them all with id_column={','.join(str(key + 1) for key in keys)}; {otherwise}",
             "several_series",
+            [{"id_column": [key + 1 for key in keys], "name": f"Forecast all {count:,} series"}],
         )
     return InputError(
         f"the table holds {count:,} series, told apart by column {table.label(keys[0])}; a fit takes them all "

@@ -44,6 +44,16 @@ def test_a_long_table_has_an_id_and_the_roles_of_one_of_its_series(service):
     assert roles(looked(service, data).json()) == {"unique_id": "id", "ds": "time", "sales": "target"}
 
 
+def test_a_preview_asks_for_all_id_columns_and_takes_none_for_a_planned_input(service):
+    keys = [f"{store},{item}" for store in ("north", "south") for item in ("tea", "jam")]
+    rows = [f"{key},2024-01-{day:02},{day * 7 % 5 if day < 26 else ''}" for key in keys for day in range(1, 31)]
+    data = "\n".join(["store,item,day,sold", *rows])
+    preview = looked(service, data).json()
+    assert roles(preview) == {"store": None, "item": None, "day": "time", "sold": None}
+    assert preview["question"]["choices"] == [{"id_column": [1, 2], "name": "Forecast all 4 series"}]
+    assert [*roles(looked(service, data, id_column=[1, 2]).json()).values()] == ["id", "id", "time", "target"]
+
+
 def test_a_preview_is_bounded_and_shows_typed_and_unfolded_tables(service):
     wide = pd.DataFrame({f"c{n}": [(n + row * row) % 13 for row in range(200)] for n in range(120)})
     preview = looked(service, wide.set_index(pd.date_range("2024", periods=200)).to_parquet()).json()
