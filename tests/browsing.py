@@ -13,16 +13,36 @@ from playwright.sync_api import expect
 from harness import ROOT
 
 PATIENCE = 90_000  # milliseconds
+WIDTH = 360  # pixels, of a small phone
 MARKUP = "=<img src=x onerror=alert(1)><b>'$(x)"
 WAVE = (10 + np.sin(np.arange(72) * np.pi / 6) + np.random.default_rng(0).normal(0, 0.1, 72)).round(3)
 QUICK = {"method": "kmeans", "dimension": "2", "delay": "1", "centers": "4", "width_scale": "1", "refine": "false"}
 SUNSPOTS = ROOT / "examples" / "sunspots.csv"
 # What only a mouse could use, and what a user's text would have made if it had become markup.
 STRAYS = """[...document.querySelectorAll('main *:not(svg *)')]
-    .filter(one => one.matches('img, b') || (one.onclick && !one.matches('a, button, summary'))).length"""
+    .filter(part => part.matches('img, b') || (part.onclick && !part.matches('a, button, summary'))).length"""
 # Tables, names and numbers that do not fit their place.
 CUT = """[...document.querySelectorAll('.scroller, .table-columns :is(strong, span), input[type=number], #items span')]
     .filter(part => part.scrollWidth > part.clientWidth + 1).map(part => part.value ?? part.textContent)"""
+# Roles whose words do not fit their box. Left to its own width, a box of those words alone shows what they need.
+CUT_ROLES = """[...document.querySelectorAll('.table-columns select')].filter(box => {
+    const copy = box.cloneNode();
+    copy.append(box.selectedOptions[0].cloneNode(true));
+    copy.style = "position: absolute; width: auto";
+    box.after(copy);
+    const needed = copy.offsetWidth;
+    copy.remove();
+    return needed > box.offsetWidth;
+}).map(box => box.value)"""
+# It notes which controls of a section the focus has not reached yet.
+AWAIT_FOCUS = """section => {
+    const controls = [...section.querySelectorAll('a, button, input, select, textarea, summary')];
+    const shown = controls.filter(control => control.checkVisibility() && !control.closest('.js-plotly-plot'));
+    shown[0].focus();
+    section.unreached = new Set(shown.slice(1));
+    section.addEventListener('focusin', event => section.unreached.delete(event.target));
+    return shown.length + section.querySelectorAll('[tabindex="0"], .js-plotly-plot :is(a, button)').length;
+}"""
 FILL = """({form}, options) => {
     for (const [name, value] of Object.entries(options)) {
         form.elements[name].value = value;
@@ -118,7 +138,7 @@ class Tab:
             for (const end = Date.now() + {PATIENCE}; Date.now() < end; await new Promise(go => setTimeout(go, 20))) {{
                 const chart = document.getElementById("{chart}-chart"), {{data, layout}} = chart ?? {{}};
                 if (!data) chart?.scrollIntoView({{block: "nearest"}});
-                const traces = Object.fromEntries((data ?? []).toReversed().map(one => [one.name, one]));
+                const traces = Object.fromEntries((data ?? []).toReversed().map(trace => [trace.name, trace]));
                 const found = data && ({condition});
                 if (found) return JSON.stringify(found);
             }}
@@ -141,11 +161,18 @@ class Tab:
         shell = ["sh", "-c", self[block].inner_text()]
         return json.loads(subprocess.check_output(shell, cwd=folder, env=os.environ | {"no_proxy": "*"}))
 
+    def check_tab_order(self, selector):
+        """The Tab key must lead from a section's first control to all of its others."""
+        for _ in range(self[selector].evaluate(AWAIT_FOCUS)):
+            self.page.keyboard.press("Tab")
+        assert self[selector].evaluate("section => [...section.unreached].map(control => control.outerHTML)") == []
+
     def check(self):
         """Any script error, blocked resource, request to another host or sideways scroll or cut text fails."""
         found, self.faults[:] = [*self.faults], []
         assert not found
-        assert self.page.evaluate(f"[document.documentElement.scrollWidth, {STRAYS}, {CUT}]") == [390, 0, []]
+        layout = self.page.evaluate(f"[document.documentElement.scrollWidth, {STRAYS}, {CUT}, {CUT_ROLES}]")
+        assert layout == [WIDTH, 0, [], []]
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from browsing import Tab, fit_file, sales
+from browsing import WIDTH, Tab, fit_file, sales
 
 
 @pytest.fixture(scope="package")
@@ -19,7 +19,7 @@ def browser(request):
 
 @pytest.fixture(scope="package")
 def window(browser):
-    return browser.new_context(viewport={"width": 390, "height": 800})
+    return browser.new_context(viewport={"width": WIDTH, "height": 800})
 
 
 @pytest.fixture(scope="package")

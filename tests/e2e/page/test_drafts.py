@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import MARKUP, QUICK, WAVE, another, named, table
+from browsing import MARKUP, QUICK, WAVE, another, named, sales, table
 
 
 def test_options_and_pasted_numbers_do_not_pass_to_the_next_file(tab):
@@ -120,7 +120,7 @@ def test_columns_get_their_roles_and_another_is_forecast_from_the_result(tab):
         tab.labelled(f"Role of {column}").select_option(label=role)
     tab.check()
     tab.press("Forecast")
-    roles = {one["name"]: one["role"] for one in tab.shown()["input"]["variables"]}
+    roles = {variable["name"]: variable["role"] for variable in tab.shown()["input"]["variables"]}
     assert roles == {"ice_creams": "target", "temperature": "covariate", "offer": "input"}
     tab.labelled("New value").select_option("two for one")
     tab.press("Apply")
@@ -201,9 +201,24 @@ def test_a_table_of_several_series_may_be_answered_as_runs(tab):
     runs = [pd.DataFrame({"trial": name, "t": range(36), "y": WAVE[:36] + shift}) for shift, name in enumerate("ab")]
     tab.set(**QUICK)
     tab.upload("trials.csv", pd.concat(runs).to_csv(index=False).encode())
-    tab.press("Forecast")
     tab.press("Learn one system from them, as runs")
+    expect(tab.labelled("Role of trial")).to_have_value("run")
+    tab.press("Forecast")
     assert tab.shown()["input"]["runs"] == 2
+
+
+def test_the_time_within_runs_is_shown_and_arrow_keys_take_no_role_from_another_column(tab):
+    runs = [pd.DataFrame({"trial": number, "t": range(36), "x": WAVE[:36], "u": WAVE[36:]}) for number in (7, 3)]
+    tab.upload("trials.csv", pd.concat(runs).to_csv(index=False).encode())
+    tab.labelled("Role of trial").select_option("run")
+    expect(tab.labelled("Role of t")).to_have_value("time")
+    for _ in range(4):
+        tab.labelled("Role of u").press("ArrowDown")
+    expect(tab.labelled("Role of t")).to_have_value("")
+    tab.labelled("Role of u").press("ArrowUp")
+    expect(tab.labelled("Role of u")).to_have_value("covariate")
+    expect(tab.labelled("Role of t")).to_have_value("time")
+    tab.check_tab_order("#preview")
 
 
 def test_a_short_series_in_one_row_is_counted_and_not_taken_for_columns(tab):
@@ -216,6 +231,13 @@ def test_a_short_series_in_one_row_is_counted_and_not_taken_for_columns(tab):
     assert tab.trace("history")["y"] == WAVE[:24].tolist()
 
 
+def test_one_answer_gives_a_sales_table_its_id_columns_and_its_plan(tab):
+    tab.upload("sales.csv", sales())
+    tab.press("Forecast all 24 series")
+    for column, role in {"store": "id", "item": "id", "day": "time", "sold": "target", "price": "input"}.items():
+        expect(tab.labelled(f"Role of {column}")).to_have_value(role)
+
+
 def test_several_id_columns_and_absent_rows_are_chosen_in_the_table(tab):
     days = pd.date_range("2024", periods=30).delete([5, 9])
     keys = [(store, item) for store in ("north", "south") for item in ("tea", "jam")]
@@ -223,10 +245,10 @@ def test_several_id_columns_and_absent_rows_are_chosen_in_the_table(tab):
     parts = [pd.DataFrame({"store": store, "item": item, "day": days, header: WAVE[:28]}) for store, item in keys]
     tab.set(absent="zero")
     tab.upload("export.csv", pd.concat(parts).to_csv(index=False).encode())
-    tab.press("Forecast")
-    expect(tab["#problem"]).to_contain_text("Give the role “Series id” to each column")
+    expect(tab["#problem button"]).to_have_text(["Forecast all 4 series"])
     for column in ("store", "item"):
         tab.labelled(f"Role of {column}").select_option(label="Series id")
+    expect(tab.labelled(f"Role of {header}")).to_have_value("target")
     tab.check()
     tab.press("Forecast")
     expect(tab["#items button"]).to_have_text([re.compile("/".join(key)) for key in keys])

@@ -11,6 +11,7 @@ export const BLANK_DRAFT = {
   looked: null, // the options of that look
   oneRow: false, // whether the series is a lone row of numbers
   roles: null, // a map from each column's reference to its role, where there is a choice
+  lastPick: null, // {position, before, after}: the column whose role was last picked, and the roles around that
   confirmed: false, // whether the user is done with the columns
   refused: false,
   awaited: null, // the name of a model whose file is to be chosen again
@@ -33,8 +34,8 @@ export const BLANK_CONTROLS = {
 // `search` is what is typed, and `searched` what the items answer: null until they have come.
 export const BLANK_LIST = { search: "", searched: null, items: [], next: null, total: null };
 
-// The ids of a panel's series that need a look.
-export const BLANK_FLAGGED = { alarmed: [], failed: [], after: 0 };
+// The ids of a panel's series that need a look. `corrected` has the numbers of the alarms that no longer stand.
+export const BLANK_FLAGGED = { alarmed: [], failed: [], corrected: [], after: 0 };
 
 // Those of all models that were raised in so many hours, or at any time with 0. `items` is null until they have come.
 export const BLANK_ALARMS = { hours: 168, items: null, after: 0 };

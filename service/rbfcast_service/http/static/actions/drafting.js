@@ -11,7 +11,6 @@ import {
   withAnswer,
   withOption,
   withPreview,
-  withRole,
 } from "../facts/drafts.js";
 import { asName } from "../facts/naming.js";
 import { wantedInstead } from "../facts/options.js";
@@ -165,8 +164,6 @@ export async function fit(signal) {
 }
 
 export const setOption = (name, value) => update({ draft: withOption(state.draft, name, value) });
-
-export const setRole = (position, role) => update({ draft: withRole(state.draft, position, role), problem: null });
 
 // The table is shown as the options now have it read.
 export const lookAgain = action("The table cannot be read so", async () => {

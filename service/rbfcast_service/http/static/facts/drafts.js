@@ -61,11 +61,28 @@ export function withPreview(draft, preview) {
 
 // The draft with one column in a new role. The table then has the last word, so the options that it overrules go.
 export function withRole(draft, position, role, alone = SINGLE_ROLES.includes(role)) {
-  const before = rolesOf(draft);
-  const roles = before.map((present) => (alone && present === role ? null : present)).with(position, role);
+  // The arrow keys pass through other roles on the way, and what those took from other columns is given back.
+  const { lastPick } = draft;
+  const isSameColumn = lastPick?.position === position && lastPick.after === draft.roles;
+  const before = isSameColumn ? lastPick.before : rolesOf(draft);
+  const others = before.map((present) => (alone && present === role ? null : present));
+  const roles = byReference(draft.preview, others.with(position, role));
   const overruled = ROLE_OPTIONS.filter((name) => name !== "time_column" || [role, before[position]].includes("time"));
   const options = without(draft.options, overruled);
-  return { ...draft, roles: byReference(draft.preview, roles), options, refused: false };
+  return { ...draft, roles, lastPick: { position, before, after: roles }, options, refused: false };
+}
+
+// The draft with the roles that a look at one of its series has `found`, where the table has none of their kind.
+export function withFoundRoles(draft, found) {
+  const shown = rolesOf(draft);
+  const lacksTime = !shown.includes("time") && !draft.preview.columns.some((column) => column.role === "time");
+  const wanted = [...(lacksTime ? ["time"] : []), ...(shown.includes("target") ? [] : ["target", "input"])];
+  const roles = found.columns.map(({ role }, position) => shown[position] ?? (wanted.includes(role) ? role : null));
+  if (roles.every((role, position) => role === shown[position])) return draft;
+  const withTime = (column, position) =>
+    roles[position] === "time" && lacksTime ? { ...column, role: "time" } : column;
+  const preview = { ...draft.preview, columns: draft.preview.columns.map(withTime) };
+  return { ...draft, preview, roles: byReference(preview, roles) };
 }
 
 // The draft with an option as the user has typed it. The table's roles then follow from any option that gives some.
@@ -78,8 +95,8 @@ export function withOption(draft, name, value) {
 export function withAnswer(draft, { name: label, ...choice }) {
   const [[name, value]] = Object.entries(choice);
   if (!ROLE_OPTIONS.includes(name)) return { ...draft, options: { ...draft.options, ...choice } };
-  const reference = draft.preview?.columns[value - 1]?.reference ?? value;
-  const options = { ...optionsOf(draft), ...choice, [name]: reference };
+  const referenceOf = (number) => draft.preview?.columns[number - 1]?.reference ?? number;
+  const options = { ...optionsOf(draft), [name]: Array.isArray(value) ? value.map(referenceOf) : referenceOf(value) };
   return { ...draft, options, roles: null, confirmed: draft.confirmed || name === "column" };
 }
 

@@ -49,7 +49,9 @@ function asSentence(text) {
 
 // A table with one id column may just as well hold runs.
 const withRuns = (choice) =>
-  choice.id_column ? [choice, { run_column: choice.id_column, name: "Learn one system from them, as runs" }] : choice;
+  Number.isInteger(choice.id_column)
+    ? [choice, { run_column: choice.id_column, name: "Learn one system from them, as runs" }]
+    : choice;
 
 export function explained({ code, message, choices, title }, fallback) {
   if (choices?.length && QUESTIONS[code]) {

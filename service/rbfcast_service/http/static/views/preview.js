@@ -1,7 +1,8 @@
 // The chosen source: its table, with a role for each column.
 
 import { go } from "../actions/address.js";
-import { openChooser, proceed, setRole } from "../actions/drafting.js";
+import { openChooser, proceed } from "../actions/drafting.js";
+import { setRole } from "../actions/roles.js";
 import { tags } from "../dom.js";
 import { rolesOf } from "../facts/drafts.js";
 import { counted } from "../facts/naming.js";
