@@ -26,7 +26,7 @@ def test_a_comparison_is_on_the_same_terms_and_its_download_has_both(tab, servic
     assert rival["options"].items() >= terms.items()
     expect(tab["#verdict"]).to_contain_text("Over the same 6 steps")
     saved = tab.downloaded()[1]
-    columns = [f"forecast_{one['options']['method']}_{one['id'][:6]}" for one in (rival, model)]
+    columns = [f"forecast_{fit['options']['method']}_{fit['id'][:6]}" for fit in (rival, model)]
     assert [saved[column].tolist() for column in columns] == forecasts and len(saved) == 40
     tab.open(model, f"&compare={unfair['id']}")
     expect(tab["#findings"]).to_contain_text(re.compile("Over the same 2 steps.*They differ in horizon, maximum"))
@@ -78,7 +78,7 @@ def test_sample_paths_are_drawn_and_downloaded(tab):
 
 def test_a_backtest_shows_its_skill_by_lead_and_goes_with_its_model(tab, service, until):
     def backtests():
-        return [one for one in service.http.get("/backtests").json()["items"] if model["id"] in (one["name"] or "")]
+        return [job for job in service.http.get("/backtests").json()["items"] if model["id"] in (job["name"] or "")]
 
     tab.example("Skill by lead", horizon="4")
     model = tab.shown()
@@ -91,7 +91,7 @@ def test_a_backtest_shows_its_skill_by_lead_and_goes_with_its_model(tab, service
     errors = tab.trace("forecast", "skill")["y"]
     [backtest] = backtests()
     assert errors == [
-        one["mae"] for one in service.http.get(f"/backtests/{backtest['id']}").json()["result"]["by_lead"]
+        lead["mae"] for lead in service.http.get(f"/backtests/{backtest['id']}").json()["result"]["by_lead"]
     ]
     tab.unfold("leads")
     expect(tab["#skill-table tbody tr"]).to_have_count(4)
@@ -126,10 +126,12 @@ def test_a_limit_has_its_chance_and_the_reasons_add_up_to_the_forecast(tab, serv
     tab.open(model)
     tab.unfold("questions")
     tab.labelled("Show the reasons").press("Space")
+    expect(tab.button("As CSV")).to_have_count(0)  # It would lack what is typed.
     tab.ask(Upper=12)
     answer = service.predict(model["id"], above=12, explain=True)
     assert tab.trace("chance so far", "chance")["y"] == answer["crossing"]["chance"]
     expect(tab["#crossing"]).to_contain_text(re.compile("above 12 within 6 steps.*more likely than not by 2015-09-01"))
+    expect(tab["#crossing"]).to_contain_text("is over 99%")
     forecast, *parts = tab.when("data.map(trace => trace.y)", "reasons")
     assert np.sum(parts, axis=0) == pytest.approx(forecast) and forecast == answer["forecast"]
     expect(tab["#reasons-chart .legendtext"].last).to_have_text(MARKUP)
@@ -139,6 +141,8 @@ def test_a_limit_has_its_chance_and_the_reasons_add_up_to_the_forecast(tab, serv
     expect(tab["#no-answer"]).to_contain_text("at most the horizon")
     tab.press("Ask")  # It looks as far ahead as a total needs.
     tab.when("traces.forecast.y.length === 1", "answer")
+    tab.ask(Upper=1000)
+    expect(tab["#crossing"]).to_have_text("The chance of a total going above 1,000 within 7 steps is under 1%.")
     tab.press("Clear")
     expect(tab["#answer"]).to_have_count(0)
 
@@ -157,7 +161,10 @@ def test_runs_are_drawn_apart_smoothed_measured_and_stay_runs_in_a_comparison(ta
     tab.labelled("Draw the history without its noise").press("Space")
     smoothed = service.http.get(f"/models/{model['id']}/series", params={"smoothed": True}).json()["smoothed"]
     assert tab.trace("smoothed")["y"] == [*smoothed[:100], None, *smoothed[100:]]
-    assert tab.downloaded("Download it without its noise")[1]["smoothed"].tolist() == smoothed
+    saved = tab.downloaded("Download it without its noise")[1]
+    assert (saved["smoothed"].tolist(), saved["run"].tolist()) == (smoothed, [1] * 100 + [2] * 100)
+    assert tab.trace("history", "attractor")["mode"] == "markers"
+    tab.check_tab_order("#dynamics")
     tab.press("Measure the invariants")
     found = service.http.get(f"/models/{model['id']}/dynamics").json()
     expect(tab["#invariants"]).to_contain_text(f"p = {found['nonlinearity']['p_value']} against 99 surrogates")

@@ -88,7 +88,7 @@ def test_a_live_model_takes_readings_raises_alarms_and_is_refitted(tab):
     tab.example("Live alarms", dimension="8", centers="12")
     expect(tab["#alarm-table"]).to_contain_text("2024-01-22 16:00")
     model = tab.shown()
-    assert tab.when("layout.shapes.some(one => one.name === 'alarm')")
+    assert tab.when("layout.shapes.some(shape => shape.name === 'alarm')")
     tab.labelled("New readings").fill("6.1\nsix\n6.2\n")
     tab.press("Add the readings")
     expect(tab["#live #problem"]).to_contain_text("Each line should hold one number")
@@ -156,6 +156,7 @@ def test_the_page_goes_on_to_a_refit_that_deletes_its_model(tab, service, yearly
     tab.come_back()
     expect(tab["#curl"]).to_contain_text(f"model={refit['id']}&horizon=3")
     expect(tab.labelled("New readings")).to_have_value("0.5")
+    expect(tab["#live"]).not_to_contain_text("The model before it")
     expect(tab["#problem"]).to_have_count(0)
 
 
@@ -170,6 +171,7 @@ def test_all_alarms_are_in_one_view_and_lead_to_their_readings_across_a_refit(ta
     tab.come_back()
     expect(tab["#all-alarms-table tbody th"].first).to_have_text(MARKUP)
     tab.check()
+    tab.check_tab_order("#all-alarms")
     service.sql("UPDATE events SET raised_at = datetime('now', '-2 hours') WHERE owner = ?", second["id"])
     tab.page.get_by_label("Period").select_option(label="the last hour")
     expect(tab["#all-alarms-table tbody th"].first).to_have_text(first["name"])
@@ -189,6 +191,7 @@ def test_the_accuracy_on_the_readings_follows_them(tab, service, yearly):
     periods = service.http.get(f"/models/{model['id']}/accuracy").json()["periods"]
     tab.when(f"traces.forecast.y.at(-1) === {periods[-1]['mae']}", "accuracy")
     expect(tab["#accuracy-summary"]).to_contain_text("Over 3 readings")
+    expect(tab["#accuracy-chart .xtick"]).to_have_count(len(periods))
 
 
 def test_the_list_follows_a_fit_to_its_end_and_keeps_the_focus(tab, service, tiny):

@@ -30,6 +30,7 @@ def test_from_an_upload_to_a_forecast_its_csv_and_its_curl(tab, tmp_path):
     served = tab.server.http.get("/predict", params=query, headers={"Accept": "text/csv"}).text
     assert saved.equals(pd.read_csv(io.StringIO(served)))
     assert saved["forecast"].tolist() == forecast == tab.curl()["forecast"]
+    assert tab.downloaded("Workbook")[1]["table"]["forecast"].tolist() == pytest.approx(forecast)
     (tmp_path / f"{MARKUP}.csv").write_bytes(data)
     assert tab.curl("#curl-fit", tmp_path)["input"]["fingerprint"] == model["input"]["fingerprint"]
 
@@ -148,8 +149,8 @@ def test_the_theme_follows_the_system_until_it_is_switched_and_the_charts_follow
 def test_several_targets_each_have_a_row_and_their_details(tab):
     tab.example("Several targets", horizon="5")
     answer = tab.server.predict(tab.shown()["id"])
-    drawn = tab.when("data.filter(one => one.name === 'forecast').map(one => one.y)")
-    assert drawn == [one["forecast"] for one in answer["variables"]]
+    drawn = tab.when("data.filter(trace => trace.name === 'forecast').map(trace => trace.y)")
+    assert drawn == [target["forecast"] for target in answer["variables"]]
     tab.page.get_by_label("Details of").select_option("z")
     expect(tab["#error h2"]).to_have_text("Error by step: z")
     assert tab.downloaded()[1]["forecast_z"].tolist() == drawn[2]

@@ -40,9 +40,17 @@ def test_a_panels_series_are_searched_shown_fed_and_downloaded(tab):
     expect(tab["#taken"]).to_contain_text("with 1 alarm in Bergen")
     expect(tab["#items button"]).to_have_text(["Bergenalarm", "Ghentalarm", "Jena112 points"])
     expect(tab["#other-alarms"]).to_contain_text("Bergen, Ghent")
+    for section in ("#panel", "#live"):
+        tab.check_tab_order(section)
     observe(tab.server, model, {"unique_id": ["Cork"], "sales": [9000]})
     tab.come_back()
     expect(tab["#alarmed"]).to_have_text("Alarms: Cork, Bergen, Ghent")
+    observe(tab.server, model, {"unique_id": ["Ghent"], "date": ["2024-04-22"], "sales": [answer["forecast"][0]]})
+    tab.come_back()
+    expect(tab["#alarmed"]).to_have_text("Alarms: Cork, Bergen")
+    tab["#other-alarms button"].last.press("Enter")
+    expect(tab["#result-name"]).to_have_text("shops.csv: Bergen")
+    expect(tab["#result-name"]).to_be_focused()
 
 
 def test_a_table_of_many_series_becomes_a_panel_with_plans_and_a_series_that_fails(tab):
@@ -68,6 +76,10 @@ def test_a_table_of_many_series_becomes_a_panel_with_plans_and_a_series_that_fai
     assert set(tab.downloaded()[1]["id"]) == {f"'{MARKUP}"}
     everything = tab.downloaded("Download all")[1].set_index("id")
     assert everything.loc[f"'{MARKUP}", "forecast"].tolist() == pytest.approx(tab.trace("forecast")["y"])
+    expect(tab["#failed"]).to_have_text("No forecast: broken")
+    observe(tab.server, tab.shown(), {"shop": ["broken"], "day": ["2024-03-13"], "y": [25], "price": [2]})
+    tab.come_back()
+    expect(tab["#failed"]).to_have_count(0)
 
 
 def test_download_all_has_every_series_as_it_is_drawn_though_plans_end_early(tab, stores):
@@ -83,6 +95,7 @@ def test_download_all_has_every_series_as_it_is_drawn_though_plans_end_early(tab
     assert (len(forecasts), len(saved)) == (23, 23 * 8)
     assert forecasts["north/item 0"] == pytest.approx(tab.trace("forecast")["y"])
     assert forecasts["north/item 1"] == pytest.approx(unplanned)
+    expect(tab["#panel"]).to_contain_text(re.compile("inputs stay at their last values.*the drawn series alone"))
     assert "'south/broken' has no forecast" in saved["failed"][0]
     sheets = tab.downloaded("Workbook of all")[1]
     assert sheets["table"]["forecast"].tolist() == pytest.approx(saved["forecast"].tolist())
@@ -91,11 +104,13 @@ def test_download_all_has_every_series_as_it_is_drawn_though_plans_end_early(tab
 def test_a_series_that_fails_is_named_though_the_list_does_not_reach_it_and_a_new_item_is_forecast(tab, stores):
     tab.open(stores)
     expect(tab["#items"]).not_to_contain_text("broken")
+    tab.press(re.compile("^north.item 1 ?42"))  # Its plan is of 2 days, and the first one's of 6.
+    expect(tab["#curl"]).to_contain_text("item+1&horizon=6")
     tab.press("Show south/broken")
     expect(tab["#result"]).to_contain_text(re.compile("It has no forecast.*'oops'"))
     tab.press("Show more")
     tab.press(re.compile("^north.new"))
-    answer = tab.server.predict(stores["id"], id="north/new", hold_inputs=True)
+    answer = tab.server.predict(stores["id"], id="north/new", horizon=6, hold_inputs=True)
     assert tab.trace("forecast", "answer")["y"] == answer["items"][0]["forecast"]
 
 
@@ -106,7 +121,7 @@ def test_groups_have_their_totals_and_a_workbook(tab, stores):
     tab.ask(total=7, Quantile=95)
     tab.labelled("Group").select_option("south")
     expect(tab["#answer h3"]).to_have_text("Totals of 7 steps, summed over store south")
-    expect(tab["#answer"]).to_contain_text("The sum leaves out 1 series")
+    expect(tab["#answer"]).to_contain_text(re.compile("The sum leaves out 1 series.*stay at their last values"))
     query = {"horizon": 14, "by": "store", "total": 7, "quantile": 0.95, "level": [80, 95], "hold_inputs": True}
     answer = tab.server.predict(stores["id"], **query)
     north, south = answer["items"]
@@ -116,7 +131,10 @@ def test_groups_have_their_totals_and_a_workbook(tab, stores):
     assert sheets["table"]["forecast"].tolist() == pytest.approx(north["forecast"] + south["forecast"])
     tab.unfold("answer-numbers")
     tab.check()
+    tab.check_tab_order("#questions")
     tab.labelled("Of").select_option(label="this series")
+    expect(tab["#unasked"]).to_be_visible()
+    expect(tab.button("As CSV")).to_have_count(0)
     tab.press("Ask")
     expect(tab["#answer h3"]).to_have_text("Totals of 7 steps")
     assert tab.downloaded("As CSV")[1]["quantile_0.95"].count() == 23 * 2
@@ -127,15 +145,20 @@ def test_a_stored_panels_backtest_is_that_of_its_file_with_scores_by_key_and_a_w
     tab.unfold("skill")
     tab.labelled("Steps").fill("3")
     tab.labelled("Cutoffs").fill("1")
+    tab.trace("history")
+    tab.page.evaluate("performance.clearResourceTimings()")
     tab.press("Run the backtest")
     query = stores["options"] | {"horizon": 3, "windows": 1, "level": [80, 95], "wait": 60}
     overall = service.http.post("/backtests", content=sales(), params=query).json()["result"]["overall"]
     expect(tab["#skill"]).to_contain_text(f"over all 22 series, and {overall['wape']:.1%} of their volume")
+    requests = tab.page.evaluate("performance.getEntriesByType('resource').map(entry => entry.name)")
+    assert len([url for url in requests if re.search("/(series|items)", url)]) == 1
     tab.unfold("by-key-0")
     expect(tab["#by-key-0-table tbody th"]).to_have_count(2)
     tab.unfold("by-series")
     errors = [float(text[:-1]) for text in tab["#by-series-table td[data-label=WAPE]"].all_inner_texts()]
     assert errors == sorted(errors, reverse=True) and len(errors) == 22
+    tab.check_tab_order("#skill")
     sheets = tab.downloaded("Workbook of the backtest")[1]
     assert {"by lead", "by series", "by key"} <= sheets.keys()
     assert (sheets["table"]["y"] - sheets["table"]["forecast"]).abs().mean() == pytest.approx(overall["mae"])

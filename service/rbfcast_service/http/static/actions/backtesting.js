@@ -52,7 +52,7 @@ export const findBacktest = following(async (record, signal) => {
   for (const job of (await backtestsOf(record, signal)).toReversed()) await adopt(job, signal);
 });
 
-// A panel's file is quicker to send again than each of its series is to fetch.
+// A panel's file is at hand, and is smaller than its series are as JSON.
 async function requestFor(record, controls, signal) {
   const origin = isPanel(record) && !hasReadings(record) && originOf(record);
   if (origin) return { query: { ...without(optionsOf(origin), ["keep"]), ...controls }, body: origin.source.data };

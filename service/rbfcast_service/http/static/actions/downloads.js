@@ -41,13 +41,12 @@ export const downloadAnswer = downloading(async (format, everySeries) => {
   save(table, [by ? `by ${by}` : series, total && `totals of ${total}`, ...marksOf(result)], format);
 });
 
-export const downloadPanel = downloading(async (format) => {
+// The model's forecast with no questions: of a panel, every series.
+export const downloadAll = downloading(async (format) => {
   const { result } = state;
-  save(
-    await fetchTable("predict", plannerRequest(result, {}, true), format),
-    ["all series", ...marksOf(result)],
-    format,
-  );
+  const isOfPanel = Boolean(result.place.item);
+  const table = await fetchTable("predict", plannerRequest(result, {}, isOfPanel), format);
+  save(table, [isOfPanel && "all series", ...marksOf(result)], format);
 });
 
 export const downloadBacktest = downloading(async (format) => {

@@ -8,7 +8,7 @@ import { amend, state, update } from "../state.js";
 import { refreshAccuracy } from "./accuracy.js";
 import { go } from "./address.js";
 import { refreshAlarms } from "./alarms.js";
-import { refreshAlarmed } from "./flagging.js";
+import { refreshFlags } from "./flagging.js";
 import { panelItems, storedModels } from "./listing.js";
 import { reopen } from "./opening.js";
 import { recordOrNull } from "./records.js";
@@ -56,7 +56,7 @@ export async function refreshResult(signal) {
 }
 
 // What is fetched after a result, since it is not needed to draw that.
-export const refreshExtras = () => Promise.all([refreshDetail(), refreshAlarmed(), refreshAccuracy()]);
+export const refreshExtras = () => Promise.all([refreshDetail(), refreshFlags(), refreshAccuracy()]);
 
 async function checkResult(signal) {
   const { place, fits, feed } = state.result;

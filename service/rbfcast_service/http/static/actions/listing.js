@@ -57,11 +57,11 @@ function listing(part, rowId, path) {
 export const storedModels = listing("stored", ({ id }) => `model-${id}`, "models");
 export const panelItems = listing("items", (_, index) => `item-${index}`);
 
-// Yields all of a panel's series, a page at a time.
-export async function* allItems(record, signal) {
+// Yields all of a panel's series, a page at a time. With `history`, they come with their values.
+export async function* allItems(record, signal, history = undefined) {
   let after = 0;
   while (after !== null) {
-    const { items, next } = await get(modelPath(record.id, "items"), { limit: LARGEST_PAGE, after }, signal);
+    const { items, next } = await get(modelPath(record.id, "items"), { limit: LARGEST_PAGE, after, history }, signal);
     yield items;
     after = next;
   }

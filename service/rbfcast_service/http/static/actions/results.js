@@ -117,7 +117,7 @@ async function itemOf(record, wanted) {
   return wanted ?? (state.items.items.find((item) => !item.error) ?? state.items.items[0]).id;
 }
 
-async function memberOf(record, item, signal) {
+export async function memberOf(record, item, signal) {
   const among = ({ items }) => items.find((member) => member.id === item);
   const listed = among(state.items);
   if (listed && !record.live) return listed; // Otherwise readings may have changed it since the list came.

@@ -4,8 +4,6 @@ import { panelData, seriesData } from "../facts/data.js";
 import { get, modelPath } from "../service/api.js";
 import { allItems } from "./listing.js";
 
-const AT_ONCE = 4; // requests
-
 export async function storedSeries(record, signal) {
   const read = await get(modelPath(record.id, "series"), {}, signal);
   const steps = read.timestamps && !record.live && record.input.future;
@@ -16,12 +14,12 @@ export async function storedSeries(record, signal) {
 // `report` is given the share of the series that have come.
 export async function storedPanel(record, signal, report) {
   const items = [];
-  for await (const page of allItems(record, signal)) items.push(...page.filter((item) => item.points > 0));
-  const fetchMember = async (item) => [item, await get(modelPath(record.id, "series"), { item: item.id }, signal)];
-  const members = [];
-  while (members.length < items.length) {
-    members.push(...(await Promise.all(items.slice(members.length, members.length + AT_ONCE).map(fetchMember))));
-    report(members.length / items.length);
+  for await (const page of allItems(record, signal, true)) {
+    items.push(...page);
+    report(Math.min(items.length / record.input.series, 1));
   }
-  return panelData(record, members);
+  return panelData(
+    record,
+    items.filter((item) => item.history),
+  );
 }

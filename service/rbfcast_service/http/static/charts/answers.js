@@ -3,17 +3,15 @@
 import { asPercent } from "../facts/questions.js";
 import { counting } from "../facts/timeline.js";
 import { bandTraces, dotted, forecastTrace } from "./forecast.js";
-import { axis, line, plain } from "./plot.js";
+import { axis, line, plain, stepTicks } from "./plot.js";
 
 const MOST_BARS = 150; // With more steps, they would be too thin to see.
-const FEW_STEPS = 5; // each of which gets its tick
 const REASON_COLORS = ["#ce660e", "#168260", "#9467bd", "#d1495b", "#17a2b8", "#b5a000", "#8c6d4b", "#e377c2"];
 
 const placesOf = (target, timestamps) => timestamps ?? counting(target.forecast.length, 1);
 
 function layoutOf(places, palette, yaxis) {
-  const ticks = places.length < FEW_STEPS && { tickvals: places, ticklabeloverflow: "allow" };
-  return { hovermode: "x unified", xaxis: axis(palette, ticks), yaxis: axis(palette, yaxis) };
+  return { hovermode: "x unified", xaxis: axis(palette, stepTicks(places)), yaxis: axis(palette, yaxis) };
 }
 
 export function answerFigure(target, timestamps, palette) {

@@ -2,7 +2,7 @@
 
 import { ofTarget } from "../facts/records.js";
 import { counting, positionsOf } from "../facts/timeline.js";
-import { axis, line, trustMark } from "./plot.js";
+import { axis, line, stepTicks, trustMark } from "./plot.js";
 
 const LOGARITHMIC_SPAN = 300;
 
@@ -13,10 +13,7 @@ const curve = (values, name, style) =>
 export function windowsFigure(fits, tested, target, palette) {
   const traces = fits.map(({ diagnostics, label }, index) => {
     const { windows } = ofTarget(diagnostics, target);
-    const x = windows.flatMap((part) => [
-      ...(part.timestamps ?? counting(part.forecast.length, part.start + 1)),
-      null,
-    ]);
+    const x = windows.flatMap((part) => [...(part.timestamps ?? counting(part.forecast.length, part.start + 1)), null]);
     const y = windows.flatMap((part) => [...part.forecast, null]);
     const size = windows.flatMap((part) => [...part.forecast.map((_, step) => (step ? 0 : 7)), 0]);
     const marker = { size, opacity: 1, line: { width: 0 } };
@@ -57,6 +54,8 @@ export function errorsFigure(fits, target, palette) {
 export function attractorFigure(fits, target, joined, palette) {
   const { delay, values } = ofTarget(fits[0].diagnostics, target).attractor;
   const pairs = (series) => [series.slice(0, -delay), series.slice(delay)];
+  // At a delay of 1 the series jumps, as a map does, and lines between its states would hide the attractor.
+  const dots = (color, size) => delay === 1 && { mode: "markers", marker: { color, size } };
   const traces = fits.flatMap(({ diagnostics, forecast, label }, index) => {
     const { centers, delay: fitDelay } = ofTarget(diagnostics, target).attractor;
     const path = [...(joined ? values.slice(-delay) : []), ...ofTarget(forecast, target).forecast];
@@ -65,11 +64,12 @@ export function attractorFigure(fits, target, joined, palette) {
     const points = { x, y, name: fits.length > 1 ? `${label} centers` : "centers", mode: "markers", marker };
     return [
       ...(centers.length && fitDelay === delay ? [points] : []),
-      line(...pairs(path), label, { color: palette.hue(index), width: 2 }),
+      line(...pairs(path), label, { color: palette.hue(index), width: 2 }, dots(palette.hue(index), 5)),
     ];
   });
+  const more = { hoverinfo: "skip", ...dots(palette.grey, 3) };
   return {
-    traces: [line(...pairs(values), "history", { color: palette.faint, width: 0.8 }, { hoverinfo: "skip" }), ...traces],
+    traces: [line(...pairs(values), "history", { color: palette.faint, width: 0.8 }, more), ...traces],
     layout: {
       xaxis: axis(palette, { title: { text: `x(t − ${delay})` } }),
       yaxis: axis(palette, { title: { text: "x(t)" } }),
@@ -108,7 +108,7 @@ export function accuracyFigure({ periods, backtest }, palette) {
     ],
     layout: {
       hovermode: "x",
-      xaxis: axis(palette),
+      xaxis: axis(palette, stepTicks(places)),
       yaxis: axis(palette, { title: { text: "mean error" }, rangemode: "tozero" }),
     },
   };

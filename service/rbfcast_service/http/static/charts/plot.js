@@ -11,6 +11,7 @@ const HUES = {
   light: ["31, 102, 193", "206, 102, 14", "22, 130, 96"],
   dark: ["108, 170, 255", "255, 170, 84", "84, 208, 164"],
 };
+const FEW_STEPS = 5; // each of which gets its tick
 const RETRY_MILLISECONDS = 2000;
 const UNSEEN_MILLISECONDS = 2000;
 
@@ -21,6 +22,9 @@ export const plain = (text, most = 60) =>
 export const line = (x, y, name, style, more) => ({ x, y, name, mode: "lines", line: style, ...more });
 
 export const axis = (palette, more) => ({ gridcolor: palette.grid, zeroline: false, automargin: true, ...more });
+
+// Left to itself, plotly spreads a lone time over milliseconds, and puts ticks between a few steps.
+export const stepTicks = (places) => places.length < FEW_STEPS && { tickvals: places, ticklabeloverflow: "allow" };
 
 // Where the backtest ended first, nothing is known of what lies beyond.
 export function trustMark(x, accuracy, palette, yref = "y domain") {

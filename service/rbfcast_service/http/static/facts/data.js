@@ -1,6 +1,7 @@
 // A stored series or panel as the data of another job.
 
 import { isHolidays, keysOf } from "./records.js";
+import { runNumbers } from "./timeline.js";
 
 // A name for a column that the page adds, which none of the user's has.
 function freeName(wanted, taken) {
@@ -28,13 +29,6 @@ function readingOptions({ options: { frequency, holidays } }, timestamps) {
   return { timestamps, frequency: timestamps && frequency, holidays, sentinels: false };
 }
 
-// The number of each row's run.
-function runNumbers(starts, length) {
-  const numbers = Array(length);
-  starts.forEach((start, run) => numbers.fill(run + 1, start, starts[run + 1]));
-  return numbers;
-}
-
 export function seriesData(record, read, ahead) {
   const { lists, roles, timestamps } = tableOf(record, read, ahead, read.runs && "y");
   const [[name, values]] = lists;
@@ -45,12 +39,12 @@ export function seriesData(record, read, ahead) {
   return { ...data, run_column: column, series: { ...data.series, [column]: runNumbers(read.runs, values.length) } };
 }
 
-// `members` are pairs of an item and its answer of `/series`.
-export function panelData(record, members) {
+// `items` are a panel's, each with its `history`.
+export function panelData(record, items) {
   const keys = keysOf(record);
-  const tables = members.map(([, read]) => tableOf(record, read, null, freeName("y", keys)));
+  const tables = items.map((item) => tableOf(record, item.history, null, freeName("y", keys)));
   const [{ lists, roles, timestamps }] = tables;
-  const keyColumn = (key) => members.flatMap(([item], index) => tables[index].lists[0][1].map(() => item.keys[key]));
+  const keyColumn = (key) => items.flatMap((item, index) => tables[index].lists[0][1].map(() => item.keys[key]));
   const columns = [
     ...keys.map((key) => [key, keyColumn(key)]),
     ...lists.map(([name], index) => [name, tables.flatMap((table) => table.lists[index][1])]),

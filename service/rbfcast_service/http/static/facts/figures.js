@@ -33,6 +33,12 @@ export function figureAt(target, step, value) {
 
 export const percent = (percentage) => (percentage === null ? "–" : `${Math.round(percentage)}%`);
 
+// A chance is read from sample paths, so it is never written as a certainty.
+export function chanceWords(chance) {
+  if (chance < 0.01) return "under 1%";
+  return chance > 0.99 ? "over 99%" : percent(100 * chance);
+}
+
 export const readableTime = (timestamp) => timestamp.replace(/T(\d\d:\d\d)(:00(?!\.))?/, " $1");
 
 // Of an instant, on the user's own clock.

@@ -2,7 +2,7 @@
 
 import { shortId } from "./naming.js";
 import { ofTarget, targetsOf } from "./records.js";
-import { positionsOf } from "./timeline.js";
+import { endOf, positionsOf, runNumbers } from "./timeline.js";
 
 // At the start of a cell, or where a spreadsheet that splits at another mark would start one.
 const FORMULA = /((?:^|[,;|\s])["']*)(?=[-+=@])/g;
@@ -37,7 +37,10 @@ export function smoothedColumns(record, stretches) {
     ];
   });
   const times = stretches[0].timestamps ? [["timestamp", joined((stretch) => stretch.timestamps)]] : [];
-  return [["position", joined(positionsOf)], ...times, ...targets];
+  const positions = joined(positionsOf);
+  const numbers = stretches[0].runs && runNumbers(stretches[0].runs, endOf(stretches.at(-1)));
+  const runs = numbers ? [["run", positions.map((position) => numbers[position])]] : [];
+  return [["position", positions], ...runs, ...times, ...targets];
 }
 
 export function forecastColumns({ place, fits, plan }) {

@@ -10,6 +10,13 @@ export const positionsOf = (stretch) => stretch.positions ?? counting(stretch.se
 
 export const endOf = (stretch) => (stretch.positions?.at(-1) ?? stretch.series.length - 1) + 1;
 
+// The number of each row's run, from 1. `starts` are the positions at which they begin.
+export function runNumbers(starts, length) {
+  const numbers = Array(length);
+  starts.forEach((start, run) => numbers.fill(run + 1, start, starts[run + 1]));
+  return numbers;
+}
+
 export const openingStart = (end, horizon) => Math.max(end - Math.max(HORIZONS_SHOWN * horizon, LEAST_SHOWN), 0);
 
 // Of the service's timestamps and of plotly's. It draws times as they are written, whatever their offset.

@@ -46,7 +46,7 @@ export function allAlarms(state) {
     div({ class: "row spread" }, h1({ id: "alarms-title", tabindex: -1 }, "Alarms"), field("Period", period)),
     p({ id: "alarm-count", class: "hint", role: "status" }, countWords(items, after)),
     items?.length > 0 && pagedGrid(state, "all-alarms-table", "Alarms, newest first", headers, items.length, cellsAt),
-    items?.length > 0 && hint(SCORE_HINT),
+    items?.length > 0 && hint(SCORE_HINT, " An alarm stays here if its reading is corrected later."),
   );
 }
 

@@ -4,12 +4,13 @@ import { vary } from "../actions/address.js";
 import { answerFigure, chanceFigure, reasonsFigure } from "../charts/answers.js";
 import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
-import { figure, percent, readableTime } from "../facts/figures.js";
+import { chanceWords, figure, readableTime } from "../facts/figures.js";
 import { counted, fileStem } from "../facts/naming.js";
 import { asPercent, questionsOf, shownPart } from "../facts/questions.js";
 import { chosenTarget, ofTarget } from "../facts/records.js";
 import { explained } from "../facts/wording.js";
 import { numbers } from "./numbers.js";
+import { heldInputsHint } from "./panel.js";
 import { field, folding, hint, notices, pick } from "./parts.js";
 
 const { div, h3, p } = tags;
@@ -37,6 +38,7 @@ export function answerView(state) {
     { id: "answer" },
     !isDrawnAbove && div({ class: "row spread" }, h3(title), groupPicker(answer.found, part)),
     notices(unsaidWarnings(result, part)),
+    place.by && heldInputsHint(result),
     target.quantiles && hint(quantileWords(target.quantiles[0], place)),
     !isDrawnAbove && pictured("answer", title, 280, answerFigure),
     target.crossing && [
@@ -78,8 +80,9 @@ function quantileWords({ quantile, values }, { total }) {
 
 function crossingWords({ above, below, chance, first }, { total }) {
   const sides = [above !== null && `above ${figure(above, 12)}`, below !== null && `below ${figure(below, 12)}`];
-  const span = counted(chance.length, total ? "total" : "step");
-  const overall = `The chance of going ${sides.filter(Boolean).join(" or ")} within ${span} is ${percent(100 * chance.at(-1))}.`;
+  const crossing = `${total ? "a total " : ""}going ${sides.filter(Boolean).join(" or ")}`;
+  const span = counted(chance.length * Number(total ?? 1), "step");
+  const overall = `The chance of ${crossing} within ${span} is ${chanceWords(chance.at(-1))}.`;
   if (first === null) return overall;
   const when = typeof first === "string" ? readableTime(first) : `${total ? "total" : "step"} ${first}`;
   return `${overall} It is more likely than not by ${when}.`;

@@ -1,7 +1,7 @@
 // The forecast: its chart, its numbers, and what can be asked of it.
 
 import { vary } from "../actions/address.js";
-import { downloadForecast } from "../actions/downloads.js";
+import { downloadAll, downloadForecast } from "../actions/downloads.js";
 import { showEverything, zoomBy, zoomTo } from "../actions/zooming.js";
 import { forecastFigure, rowsOf } from "../charts/forecast.js";
 import { chart } from "../charts/plot.js";
@@ -55,6 +55,8 @@ function horizonForm({ result, controls }) {
     ),
     button("Update"),
     press("Download CSV", downloadForecast, { class: "primary" }),
+    // A panel's stands under its list of series.
+    !result.place.item && result.fits.length === 1 && press("Workbook", () => downloadAll("xlsx")),
   );
 }
 

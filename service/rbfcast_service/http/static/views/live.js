@@ -34,6 +34,7 @@ export function live(state) {
       feed.live?.stale &&
         p({ class: "notice" }, "Its errors have outgrown the backtest's for some time, so it needs a refit."),
       record.refit_of &&
+        record.options.keep !== 1 && // which has deleted the model before it
         hint(
           "This is a refit. ",
           a({ href: hashOf({ model: record.refit_of, item: place.item }) }, "The model before it"),
@@ -51,7 +52,7 @@ function shape(feed, item) {
   const names = variables?.filter((variable) => !isHolidays(feed, variable)).map((variable) => variable.name);
   if (!names && !item) return `One value on each line${frequency && end ? ", alone or after its time" : ""}`;
   const header = [...(item ? keysOf(feed) : []), ...(names ?? [column])].filter(Boolean).join(",");
-  return `A header, then a row for each reading:\n${header}`;
+  return `A row for each reading${frequency && end ? ", dated or not," : ""} under this header:\n${header}`;
 }
 
 function readingsForm(state) {

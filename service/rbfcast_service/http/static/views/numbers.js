@@ -1,6 +1,6 @@
 // Forecasts as a table, with a row for each step.
 
-import { figureAt, percent, readableTime } from "../facts/figures.js";
+import { chanceWords, figureAt, readableTime } from "../facts/figures.js";
 import { asPercent } from "../facts/questions.js";
 import { pagedGrid } from "./parts.js";
 
@@ -13,7 +13,7 @@ function columnsOf(label, target) {
     [label, cells(forecast)],
     ...intervals.map(({ level, lower, upper }) => [`${level}% between`, between(lower, upper)]),
     ...quantiles.map(({ quantile, values }) => [`${asPercent(quantile)}% quantile`, cells(values)]),
-    ...(crossing ? [["Chance so far", (step) => percent(100 * crossing.chance[step])]] : []),
+    ...(crossing ? [["Chance so far", (step) => chanceWords(crossing.chance[step])]] : []),
     ...Object.entries(components).map(([name, values]) => [name, cells(values)]),
   ];
 }

@@ -5,11 +5,11 @@ import { downloadAnswer } from "../actions/downloads.js";
 import { tags } from "../dom.js";
 import { asPercent, asShare, groupingsOf, hasQuestions, QUESTIONS } from "../facts/questions.js";
 import { horizonOf } from "../facts/requests.js";
-import { amend } from "../state.js";
+import { amend, focusOn } from "../state.js";
 import { answerView } from "./answer.js";
 import { count, decimal, field, foldingCard, pick, press, row, sending, tick } from "./parts.js";
 
-const { button, div } = tags;
+const { button, div, p } = tags;
 
 const LONGEST_TOTAL = 10_000; // steps
 
@@ -21,31 +21,38 @@ export function questions(state) {
     title: "Totals, limits and reasons",
     remark: "Sums, the chance of a limit, and what drives it",
     usually: Boolean(answer),
-    content: () => [questionForm(state), answer && answerView(state), !answer?.error && downloads(state.result)],
+    content: () => [questionForm(state), answer && answerView(state), answer?.found && downloads(state)],
   });
 }
 
 function ask(result, { by, total, quantile, above, below, explain }) {
   const steps = Number(total) > 1 ? Number(total) : null;
   amend("unfolded", { questions: true });
-  vary({
+  const questions = {
     by,
     total: steps && String(steps),
     quantile: quantile && String(asShare(quantile)),
     above,
     below,
     explain: explain && "true",
-    ...(steps > horizonOf(result) && { horizon: String(steps) }),
-  });
+  };
+  // What asks the same in other figures, such as a total of 1, is no longer a change.
+  amend("controls", { question: formValues(questions) });
+  vary({ ...questions, ...(steps > horizonOf(result) && { horizon: String(steps) }) });
+}
+
+// The questions of a place, as the form has them.
+function formValues(place) {
+  const asked = Object.fromEntries(QUESTIONS.map((name) => [name, place[name] ?? ""]));
+  return { ...asked, quantile: asked.quantile && String(asPercent(asked.quantile)), explain: Boolean(asked.explain) };
 }
 
 function questionForm({ result, controls }) {
   const { place, fits } = result;
-  const asked = Object.fromEntries(QUESTIONS.map((name) => [name, place[name] ?? ""]));
-  const typed = { ...asked, quantile: asked.quantile && asPercent(asked.quantile), ...controls.question };
+  const typed = { ...formValues(place), ...controls.question };
   const change = (name) => (value) => amend("controls", { question: { ...controls.question, [name]: value } });
   const clear = () => {
-    amend("controls", { question: {} }, { focus: "ask" });
+    focusOn("ask");
     ask(result, {});
   };
   const total = { max: LONGEST_TOTAL, required: false, placeholder: "1" };
@@ -61,7 +68,7 @@ function questionForm({ result, controls }) {
       field("Lower limit", decimal(typed.below, change("below"))),
     ),
     row(
-      tick("Show the reasons", Boolean(typed.explain), change("explain")),
+      tick("Show the reasons", typed.explain, change("explain")),
       button({ id: "ask", class: "primary" }, "Ask"),
       hasQuestions(place) && press("Clear", clear),
     ),
@@ -69,7 +76,14 @@ function questionForm({ result, controls }) {
 }
 
 // Of a panel, the files have every series or every group.
-function downloads({ place }) {
+function downloads({ result: { place }, controls }) {
+  const asked = formValues(place);
+  if (Object.entries(controls.question).some(([name, value]) => value !== asked[name])) {
+    return p(
+      { id: "unasked", class: "notice downloads" },
+      "This answers the earlier question. Press “Ask” for the new one.",
+    );
+  }
   const everySeries = Boolean(place.item) && !place.by;
   const groups = place.by && place.by !== "all" ? "Every group" : "Download";
   return div(
