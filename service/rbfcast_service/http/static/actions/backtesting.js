@@ -14,7 +14,7 @@ import { storedPanel, storedSeries } from "./stored-data.js";
 
 const SEARCHED = 50; // of the newest backtests
 
-const scope = new Scope();
+const scope = new Scope(modelScope);
 const nameFor = (record) => `Backtest of ${record.id}`;
 const pathOf = (backtest) => `backtests/${backtest.id}`;
 
@@ -38,7 +38,7 @@ const following = (work) =>
   action(
     "The backtest did not work",
     async (...given) => {
-      const signal = AbortSignal.any([scope.renew(), modelScope.signal]);
+      const signal = scope.renew();
       try {
         await work(state.result.fits[0].record, signal, ...given);
       } finally {
@@ -52,7 +52,7 @@ export const findBacktest = following(async (record, signal) => {
   for (const job of (await backtestsOf(record, signal)).toReversed()) await adopt(job, signal);
 });
 
-// A panel's file is quicker to send again than each of its series is to fetch.
+// A panel's file is at hand, and is smaller than its series are as JSON.
 async function requestFor(record, controls, signal) {
   const origin = isPanel(record) && !hasReadings(record) && originOf(record);
   if (origin) return { query: { ...without(optionsOf(origin), ["keep"]), ...controls }, body: origin.source.data };

@@ -1,12 +1,11 @@
 // The two lists that can be searched and extended: the stored models, and a panel's series.
 
 import { asName } from "../facts/naming.js";
-import { get, modelPath, pause } from "../service/api.js";
+import { get, LARGEST_PAGE, modelPath, pause } from "../service/api.js";
 import { amend, state } from "../state.js";
 import { action, Scope } from "./running.js";
 
 const PAGE_SIZE = 20;
-const LARGEST_PAGE = 1000;
 const TYPING_MILLISECONDS = 150;
 
 // `rowId` gives the id of a row's element, which takes the focus when "Show more" goes.
@@ -58,11 +57,11 @@ function listing(part, rowId, path) {
 export const storedModels = listing("stored", ({ id }) => `model-${id}`, "models");
 export const panelItems = listing("items", (_, index) => `item-${index}`);
 
-// Yields all of a panel's series, a page at a time.
-export async function* allItems(record, signal) {
+// Yields all of a panel's series, a page at a time. With `history`, they come with their values.
+export async function* allItems(record, signal, history = undefined) {
   let after = 0;
   while (after !== null) {
-    const { items, next } = await get(modelPath(record.id, "items"), { limit: LARGEST_PAGE, after }, signal);
+    const { items, next } = await get(modelPath(record.id, "items"), { limit: LARGEST_PAGE, after, history }, signal);
     yield items;
     after = next;
   }

@@ -2,7 +2,7 @@
 
 import { shortId } from "./naming.js";
 import { ofTarget, targetsOf } from "./records.js";
-import { positionsOf } from "./timeline.js";
+import { endOf, positionsOf, runNumbers } from "./timeline.js";
 
 // At the start of a cell, or where a spreadsheet that splits at another mark would start one.
 const FORMULA = /((?:^|[,;|\s])["']*)(?=[-+=@])/g;
@@ -37,22 +37,25 @@ export function smoothedColumns(record, stretches) {
     ];
   });
   const times = stretches[0].timestamps ? [["timestamp", joined((stretch) => stretch.timestamps)]] : [];
-  return [["position", joined(positionsOf)], ...times, ...targets];
+  const positions = joined(positionsOf);
+  const numbers = stretches[0].runs && runNumbers(stretches[0].runs, endOf(stretches.at(-1)));
+  const runs = numbers ? [["run", positions.map((position) => numbers[position])]] : [];
+  return [["position", positions], ...runs, ...times, ...targets];
 }
 
 export function forecastColumns({ place, fits, plan }) {
   const { horizon, timestamps } = fits[0].forecast;
   const numbers = fits.flatMap(({ record, forecast }) =>
     targetsOf(record).flatMap((name, target, names) => {
-      const own = ofTarget(forecast, target);
+      const part = ofTarget(forecast, target);
       const model = fits.length > 1 ? `_${record.options.method}_${shortId(record)}` : "";
       return [
-        ["forecast", own.forecast],
-        ...own.intervals.flatMap(({ level, lower, upper }) => [
+        ["forecast", part.forecast],
+        ...part.intervals.flatMap(({ level, lower, upper }) => [
           [`lower_${level}`, lower],
           [`upper_${level}`, upper],
         ]),
-        ...(own.paths ?? []).map((path, index) => [`path_${index + 1}`, path]),
+        ...(part.paths ?? []).map((path, index) => [`path_${index + 1}`, path]),
       ].map(([header, values]) => [`${header}${names.length > 1 ? `_${name}` : ""}${model}`, values]);
     }),
   );

@@ -1,7 +1,7 @@
 // The forecast: its chart, its numbers, and what can be asked of it.
 
 import { vary } from "../actions/address.js";
-import { downloadForecast } from "../actions/downloads.js";
+import { downloadAll, downloadForecast } from "../actions/downloads.js";
 import { showEverything, zoomBy, zoomTo } from "../actions/zooming.js";
 import { forecastFigure, rowsOf } from "../charts/forecast.js";
 import { chart } from "../charts/plot.js";
@@ -9,6 +9,7 @@ import { tags } from "../dom.js";
 import { about, counted, fileStem, nameOf } from "../facts/naming.js";
 import { hashOf } from "../facts/queries.js";
 import { chosenTarget, ofTarget, targetsOf } from "../facts/records.js";
+import { MOST_STEPS } from "../facts/requests.js";
 import { momentOf } from "../facts/timeline.js";
 import { explained } from "../facts/wording.js";
 import { amend } from "../state.js";
@@ -50,10 +51,12 @@ function horizonForm({ result, controls }) {
     { class: "row" },
     field(
       "Steps ahead",
-      count(typed, (horizon) => amend("controls", { horizon }), { id: "horizon", max: 100_000 }),
+      count(typed, (horizon) => amend("controls", { horizon }), { id: "horizon", max: MOST_STEPS }),
     ),
     button("Update"),
     press("Download CSV", downloadForecast, { class: "primary" }),
+    // A panel's stands under its list of series.
+    !result.place.item && result.fits.length === 1 && press("Workbook", () => downloadAll("xlsx")),
   );
 }
 
@@ -89,7 +92,7 @@ function picture({ result, controls: { range, detail }, dark }) {
   return chart({
     id: "forecast-chart",
     label: "History, forecast and intervals",
-    height: rowsOf(result).reduce((sum, one) => sum + one.pixels, FRAME_PIXELS),
+    height: rowsOf(result).reduce((sum, chartRow) => sum + chartRow.pixels, FRAME_PIXELS),
     dark,
     urgent: true,
     inputs: [result, range, detail],
