@@ -13,7 +13,7 @@ from rbfcast.core.errors import InputError, ModelFileError
 from rbfcast.data import generators
 from rbfcast.forecasting.panels import pooling, updating
 from rbfcast.forecasting.panels.data import HeldPages, Shard
-from rbfcast.forecasting.panels.shards import read_member
+from rbfcast.forecasting.panels.shards import read_members
 from rbfcast.forecasting.persistence.files import dump
 from rbfcast.selection.screen import nonlinearity_score
 from samples import noise, series_of, shops
@@ -135,7 +135,7 @@ def test_a_part_is_stored_small_and_a_damaged_one_is_refused():
     (part,) = with_offers().fitted.parts
     assert len(part) < len(dump(Shard(tuple(with_offers().index.members(with_offers().ids))))) / 2
     with pytest.raises(ModelFileError, match="damaged"):
-        read_member(part[:500] + bytes([part[500] ^ 1]) + part[501:], 0)
+        read_members(part[:500] + bytes([part[500] ^ 1]) + part[501:], [0])
 
 
 def test_each_of_several_targets_has_its_pool_and_bounds_hold():

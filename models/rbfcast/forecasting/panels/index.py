@@ -119,11 +119,12 @@ class PanelIndex:
     def stored(self, names: Sequence[str], with_detectors: bool = True) -> list[StoredSeries]:
         """Return these series without their rows. One with a new id is empty."""
         found = self.source.read([(name, DETECTORS if with_detectors else MEMBER, 0) for name in names])
+        in_shards = self.shards.get([name for name in names if MEMBER not in found.get(name, ())])
+        schema = self.fitted.shared.schema
         stored = []
         for name in names:
             pages = found.get(name, {})
-            member = member_in(pages) or self.shards.get(name)
-            stored.append(StoredSeries.from_pages(member, pages, self.fitted.shared.schema))
+            stored.append(StoredSeries.from_pages(member_in(pages) or in_shards[name], pages, schema))
         return stored
 
     def with_rows(

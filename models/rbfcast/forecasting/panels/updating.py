@@ -85,9 +85,10 @@ def update_panel(index: PanelIndex, table: LongTable, limits: Limits) -> tuple[P
 def lengths_before(index: PanelIndex, table: LongTable) -> list[int]:
     """Return the length of each of the table's series, which `answered_again` needs to place its readings."""
     heads = index.ids.heads(table.ids)
-    return [
-        head.points if head else points_of(index.shards.get(name)) for name, head in zip(table.ids, heads, strict=True)
-    ]
+    lengths = {name: head.points for name, head in zip(table.ids, heads, strict=True) if head}
+    for names in in_chunks([name for name in table.ids if name not in lengths]):
+        lengths |= {name: points_of(member) for name, member in index.shards.get(names).items()}
+    return [lengths[name] for name in table.ids]
 
 
 def answered_again(index: PanelIndex, table: LongTable, lengths: Sequence[int], limits: Limits) -> PanelObserved:

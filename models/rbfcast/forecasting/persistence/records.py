@@ -17,13 +17,22 @@ _FORMAT = 3
 def dump_record(value: Any) -> bytes:
     """Return the bytes of anything that the newest format can hold."""
     arrays = Arrays([])
-    manifest = format_3.encode(value, arrays)
-    line = json.dumps([_FORMAT, manifest, [*map(len, arrays.contents)]], separators=(",", ":"))
-    return b"".join([line.encode(), b"\n", *arrays.contents])
+    return join_record(format_3.encode(value, arrays), arrays)
 
 
 def load_record(data: bytes) -> Any:
     """Return what `dump_record` was given."""
+    return format_3.decode(*split_record(data))
+
+
+def join_record(manifest: Any, arrays: Arrays) -> bytes:
+    """Return the bytes of a manifest and its arrays."""
+    line = json.dumps([_FORMAT, manifest, [*map(len, arrays.contents)]], separators=(",", ":"))
+    return b"".join([line.encode(), b"\n", *arrays.contents])
+
+
+def split_record(data: bytes) -> tuple[Any, Arrays]:
+    """Return what `join_record` was given."""
     start = data.index(b"\n") + 1
     version, manifest, sizes = json.loads(data[:start].decode())
     if version > _FORMAT:
@@ -32,4 +41,4 @@ def load_record(data: bytes) -> Any:
     for size in sizes:
         contents.append(data[start : start + size])
         start += size
-    return format_3.decode(manifest, Arrays(contents))
+    return manifest, Arrays(contents)
