@@ -55,7 +55,10 @@ class FutureInputs:
         parts = [np.empty((steps, 0))]
         if schema.predicted == len(schema.variables):
             return parts[0], notices
-        if schema.inputs:
+        if schema.inputs and self._is_complete(steps):
+            assert self.given is not None
+            parts.append(self.given[:steps])
+        elif schema.inputs:
             given = self._held(steps) if self.holds else self._reaching(horizon)
             known = np.vstack([history.values[-1, schema.predicted :][: given.shape[1]], given])
             parts.append(interpolate_gaps(known, ~np.isnan(known))[1 : steps + 1])
@@ -67,7 +70,11 @@ class FutureInputs:
             holidays, doubts = holiday_column(schema, history.calendar, np.arange(1, steps + 1))
             parts.append(holidays[:, None])
             notices += doubts
-        return np.hstack(parts), notices
+        return np.concatenate(parts, axis=1), notices
+
+    def _is_complete(self, steps: int) -> bool:
+        """Return whether every input is given for each of so many steps."""
+        return self.given is not None and len(self.given) >= steps and not np.isnan(self.given[:steps]).any()
 
     def _held(self, steps: int) -> Floats:
         """Return `steps` rows or more, in which each input goes on at its last value."""

@@ -35,11 +35,13 @@ def is_whole(values: Floats) -> bool:
 
 def is_intermittent(values: Floats) -> bool:
     """Return whether the mean should be forecast: for small counts, and for any amounts among many irregular zeros."""
+    recent = values[-_RECENT_ROWS:]
+    if recent.min() != 0:
+        return False
     if small_counts(values):
         return True
-    recent = values[-_RECENT_ROWS:]
     is_zero = recent == 0
-    if recent.min() < 0 or is_zero.all() or is_zero.mean() < _MANY_ZEROS:
+    if is_zero.all() or is_zero.mean() < _MANY_ZEROS:
         return False
     power = np.abs(np.fft.rfft(is_zero - is_zero.mean(), 2 * len(recent))) ** 2
     autocovariances = np.fft.irfft(power)[: len(recent)]
@@ -50,7 +52,7 @@ def ceiling_of(values: Floats) -> float:
     """Return the maximum if values pile up exactly on it again and again, as at a capacity; else infinity."""
     top = values.max()
     is_top = values[-_RECENT_ROWS:] == top
-    if np.sum(is_top[1:] & ~is_top[:-1]) < _LEAST_VISITS:
+    if np.count_nonzero(is_top[1:] & ~is_top[:-1]) < _LEAST_VISITS:
         return np.inf
     counts = np.unique(values[-_RECENT_ROWS:], return_counts=True)[1]
     if len(counts) <= _NEIGHBORS or counts[-1] <= _PILE_UP * counts[-1 - _NEIGHBORS : -1].max():

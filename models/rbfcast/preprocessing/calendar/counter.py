@@ -131,6 +131,8 @@ def _find_reset(values: Floats, observed: Flags, calendar: Calendar) -> Reset | 
     rises = changes[changes > 0]
     if len(rises) < max(_LEAST_RISING * len(rows), _LEAST_RISES / falls.sum()):
         return None
+    if values[rows[falls]].min() > _FIRST_INCREMENT * rises.max():  # as in most series that grow
+        return None
     restarts = falls & (values[rows] <= _FIRST_INCREMENT * np.quantile(rises, 0.9))
     if np.sum(falls & ~restarts) > _STRAY_FALLS * len(rows) + restarts.sum():
         return None

@@ -32,6 +32,8 @@ def without_idle_start(series: Series, least: int) -> Series:
 
 def idle_rows(values: Floats) -> int:
     """Return how many rows of (time, variables) pass before anything moves; 0 if such pauses are usual."""
+    if (values[:_LEAST_IDLE] != values[:1]).any():
+        return 0
     changes = np.flatnonzero((values[1:] != values[:-1]).any(axis=1)) + 1
     if not len(changes):
         return 0
