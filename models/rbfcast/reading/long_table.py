@@ -18,7 +18,7 @@ from rbfcast.core.series import Series, variable_reports
 from rbfcast.reading.absent import with_absent_rows
 from rbfcast.reading.history import recorded_options
 from rbfcast.reading.picking import Readings
-from rbfcast.reading.reader import to_even_series
+from rbfcast.reading.shared_steps import SharedSteps
 from rbfcast.reading.times.stamps import Stamps
 
 
@@ -65,7 +65,9 @@ class LongTable:
 
     def series(self, number: int) -> Series:
         """Return the series at this position, evenly spaced, without the repairs that the whole table reports."""
-        series = to_even_series(self.readings(number), self._options, Limits(), self.calendar)
+        series = self._steps.series(self.readings(number))
+        if not series.repairs:
+            return series
         reported = {repair.code for repair in self.stamps.repairs} if self.stamps else set()
         return replace(series, repairs=tuple(repair for repair in series.repairs if repair.code not in reported))
 
@@ -106,6 +108,10 @@ class LongTable:
         if len(self.schema.variables) > 1:
             report["variables"] = variable_reports(self.schema, observed)
         return report
+
+    @cached_property
+    def _steps(self) -> SharedSteps:
+        return SharedSteps(self._options, self.calendar)
 
     @cached_property
     def _options(self) -> ReadOptions:

@@ -10,7 +10,9 @@ import rbfcast
 from rbfcast.core.errors import InputError
 from rbfcast.core.options import Limits, parse_options
 from rbfcast.core.series import Series
+from rbfcast.forecasting.persistence.records import dump_record
 from rbfcast.reading.long_form import read_series_or_panel
+from rbfcast.reading.reader import to_even_series
 from rbfcast.reading.transport import as_file
 
 DATES = pd.date_range("2021-03-01", periods=5, freq="MS")
@@ -23,6 +25,21 @@ TABLE = pd.concat(
 
 def read(source, **options):
     return read_series_or_panel(source, None, parse_options(options)[1], Limits())
+
+
+def test_series_with_the_same_times_are_each_read_as_if_alone():
+    days, frames = pd.date_range("2024-12-20", periods=12), []
+    orders = np.arange(12), np.arange(12)[::-1], np.delete(np.arange(12), 4), np.delete(np.arange(12), 10)
+    for number in range(16):
+        values = np.append(np.arange(9.0) + number, [np.nan] * 3)
+        if number // 4 == 2:
+            values[3] = -9999
+        frame = pd.DataFrame({"unique_id": number, "ds": days, "y": values, "price": np.arange(12) / 7 + number})
+        frames.append(frame.iloc[orders[number % 4]])
+    table = read(pd.concat(frames), inputs="price", holidays="US")
+    for number in range(16):
+        alone = to_even_series(table.readings(number), parse_options({})[1], Limits(), table.calendar)
+        assert dump_record(table.series(number)) == dump_record(alone)
 
 
 def contents(table):
