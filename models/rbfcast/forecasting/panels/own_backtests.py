@@ -54,7 +54,8 @@ def _ratios(members: list[PanelSeries], shared: PanelShared, steps: int) -> Floa
     """Return each series' root mean squared error over the lower one of naive and seasonal naive; NaN if that is 0."""
     series = [member.series for member in members if member.series]
     profiles = Profiles.of([member.pooled.profiles[0] for member in members if member.pooled])
-    forecaster = forecaster_of(shared.global_models[0].network, profiles.each[0], shared.schema.predicted)
+    network = shared.global_models[0].network.without_quantiles
+    forecaster = forecaster_of(network, profiles.each[0], shared.schema.predicted)
     batch = ForecastBatch.at_ends(series, forecaster.memory + _WINDOWS * steps, 0)
     origins = batch.known - steps * np.arange(1, _WINDOWS + 1)
     rows = origins[:, None] + np.arange(steps)

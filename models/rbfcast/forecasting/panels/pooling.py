@@ -113,7 +113,7 @@ def _backtest(
     origins = [_origins(whole, steps, min(-(-_WINDOWS // len(series)), _MOST_WINDOWS)) for whole in series]
     heads = [whole.head(cuts[0]) if cuts else whole for whole, cuts in zip(series, origins, strict=True)]
     conventions, network, profiles, _ = _train(heads, keys, calendar, options, horizon, _TEST_SAMPLES)
-    tested = []
+    network, tested = network.without_quantiles, []
     for whole, cuts, profile in zip(series, origins, profiles, strict=True):
         if cuts and np.ptp(whole.values[:, 0]):  # A constant series shows nothing.
             forecaster, starts = forecaster_of(network, profile, whole.schema.predicted), np.array(cuts)

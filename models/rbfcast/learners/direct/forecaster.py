@@ -1,12 +1,12 @@
 """Forecasting one series with a direct network, which may be its own or a whole panel's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, Integers
+from rbfcast.core.arrays import Floats, Integers, compiled
 from rbfcast.core.forecast_batch import ForecastBatch, Phases
 from rbfcast.core.reports.fit import NetworkReport
 from rbfcast.learners.direct.features import STATE_COLUMNS, Windows, describe
@@ -17,6 +17,7 @@ from rbfcast.learners.forecaster import Forecaster
 from rbfcast.rbf.metric_learning import MetricNetwork
 
 MEDIAN_OUTPUT, MEAN_OUTPUT, FIRST_QUANTILE = range(3)  # Each quantile's output is its distance from the median.
+_FIRST_STATE = STATE_COLUMNS.start
 _CHUNK_SAMPLES = 1500  # so that the hidden layer's responses stay in the processor's cache
 _NARROWEST = 0.1  # of a quantile's usual distance from the median
 _STRANGE = 0.3  # ranges beyond the states that it learnt from, at which it no longer narrows an interval
@@ -51,25 +52,76 @@ class DirectNetwork:
             center[rows], table[:, rows] = self._outputs(windows.take(rows), leads[rows])
         return Outputs(center, table)
 
+    @cached_property
+    def without_quantiles(self) -> "DirectNetwork":
+        """The network with an empty table, which takes two thirds of the time."""
+        metric = self.network
+        hidden = replace(metric.network, weights=metric.network.weights[:, :FIRST_QUANTILE].copy())
+        metric = replace(metric, network=hidden, linear=metric.linear[:, :FIRST_QUANTILE].copy())
+        return replace(self, network=metric, usual=self.usual[:0])
+
     def _outputs(self, windows: Windows, leads: Integers) -> Outputs:
         base, scale, features = describe(windows, leads, self.regressors.prior, self.reach)
         features = features.reshape(leads.size, -1)
-        novelty = np.square((features - self.network.center) * self.familiar).sum(axis=1).reshape(leads.shape)
-        states = features[:, STATE_COLUMNS].clip(*self.state_range)
-        excess = (np.abs(features[:, STATE_COLUMNS] - states) / np.ptp(self.state_range, axis=0).clip(0.5)).max(axis=1)
-        narrowest = np.interp(excess, (0, _STRANGE), (_NARROWEST, 1))[:, None]
-        features[:, STATE_COLUMNS] = states
+        novelty, strangeness = _hold_states(features, self.network.center, self.familiar, self.state_range)
         outputs = self.network(features)
-        trust = np.minimum(self.reach / (leads + 1), 1) / np.maximum(novelty, 1) ** 2
-        distances = np.maximum(outputs[:, FIRST_QUANTILE:] * np.sign(self.usual), narrowest * np.abs(self.usual))
-        offsets = np.sort(distances * np.sign(self.usual), axis=1).T.reshape(-1, *leads.shape)
+        trust = np.minimum(self.reach / (leads + 1), 1) / np.maximum(novelty.reshape(leads.shape), 1) ** 2
         corrections = outputs[:, :FIRST_QUANTILE].T.reshape(-1, *leads.shape)
         median, mean = base + scale * trust * corrections
-        offsets *= scale
-        if (shortness := (1 - np.diff(windows.bounds) / _SHORT_ROWS).clip(0)).any():
-            least = _SHORT_WIDENING * shortness * self.usual_scale * np.abs(self.usual)[:, None, None]
-            offsets = np.sign(self.usual)[:, None, None] * np.maximum(np.abs(offsets), least)
-        return Outputs(np.where(windows.kinds[:, 1:], mean, median), median + offsets)
+        narrowest = np.interp(strangeness, (0, _STRANGE), (_NARROWEST, 1))
+        shortness = (1 - np.diff(windows.bounds) / _SHORT_ROWS).clip(0).repeat(leads.shape[1])
+        least = _SHORT_WIDENING * shortness * self.usual_scale
+        table = _quantile_table(outputs, self.usual, narrowest, least, median.ravel(), scale.ravel())
+        return Outputs(np.where(windows.kinds[:, 1:], mean, median), table.reshape(len(table), *leads.shape))
+
+
+@compiled
+def _hold_states(features: Floats, center: Floats, familiar: Floats, state_range: Floats) -> tuple[Floats, Floats]:
+    """Clip each sample's states to their range. Return its novelty, and by how many ranges a state lay outside."""
+    novelty, strangeness = np.empty(len(features)), np.empty(len(features))
+    for sample in range(len(features)):
+        squares, farthest = 0.0, 0.0
+        for column in range(len(center)):
+            squares += ((features[sample, column] - center[column]) * familiar[column]) ** 2
+        for state in range(state_range.shape[1]):
+            low, high = state_range[0, state], state_range[1, state]
+            value = features[sample, _FIRST_STATE + state]
+            if value < low or value > high:
+                features[sample, _FIRST_STATE + state] = min(max(value, low), high)
+                farthest = max(farthest, max(low - value, value - high) / max(high - low, 0.5))
+        novelty[sample], strangeness[sample] = squares, farthest
+    return novelty, strangeness
+
+
+@compiled
+def _quantile_table(
+    outputs: Floats, usual: Floats, narrowest: Floats, least: Floats, medians: Floats, scales: Floats
+) -> Floats:
+    """Return the rising quantiles (quantiles, samples) about the medians.
+
+    A quantile's `usual` distance times `narrowest` is its least one in scales, and times `least` in the values' units.
+    """
+    table, offsets = np.empty((len(usual), len(outputs))), np.empty(len(usual))
+    for sample in range(len(outputs)):
+        for quantile in range(len(usual)):
+            offset = _beyond(outputs[sample, FIRST_QUANTILE + quantile], narrowest[sample], usual[quantile])
+            rank = quantile  # an insertion sort, as they seldom cross
+            while rank > 0 and offsets[rank - 1] > offset:
+                offsets[rank] = offsets[rank - 1]
+                rank -= 1
+            offsets[rank] = offset
+        for quantile in range(len(usual)):
+            offset = _beyond(offsets[quantile] * scales[sample], least[sample], usual[quantile])
+            table[quantile, sample] = medians[sample] + offset
+    return table
+
+
+@compiled
+def _beyond(offset: float, share: float, usual: float) -> float:
+    """Return an offset from the median that lies on the side of the usual one, and at least at this share of it."""
+    if usual > 0:
+        return max(offset, share * usual)
+    return min(offset, share * usual) if usual < 0 else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +283,9 @@ class DirectForecaster(Forecaster):
         center, table = self.network(windows, leads[None].repeat(len(bounds), axis=0))
         sizes = profiles.sizes[..., 0].repeat(each, axis=0) * ~closed.ravel()[bounds[:, 1:] + leads]
         zeros = profiles.zeros[..., 0].repeat(each, axis=0)
-        return Outputs(center * sizes + zeros, table * sizes + zeros)
+        table *= sizes
+        table += zeros
+        return Outputs(center * sizes + zeros, table)
 
     def _regressors(self, scaled: Floats, positions: Integers, batch: ForecastBatch, profiles: Profiles) -> Floats:
         return self.network.regressors.at(scaled, positions, batch.phases, profiles)

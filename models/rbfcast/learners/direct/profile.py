@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ _ABOVE_ZERO = 0.02  # of the median: a series that keeps above this may change i
 _ADDITIVE_EVIDENCE = 3.0  # in log-likelihood, for changes not to be in proportion, since most are
 
 
+@lru_cache(maxsize=256)
 def window_rows(periods: tuple[float, ...]) -> int:
     """Return how many rows before an origin the local model reads."""
     longest = max(periods, default=0)
@@ -51,7 +52,7 @@ class SeriesProfile:
 
         Each other column goes by its own mean size, as a price should, but where `shared_sizes` gives a number.
         """
-        recent = series.tail(_PROFILED_ROWS)
+        recent = series.tail(_PROFILED_ROWS) if len(series) > _PROFILED_ROWS else series
         zero = float(series.zeros[0])
         values, real = recent.values[:, 0] - zero, recent.observed[:, 0]
         periods = _with_shorter_cycle(series)
@@ -62,10 +63,10 @@ class SeriesProfile:
             closures = closures.with_flags(shared_flags, values[real], inputs[real])
         if closures:
             real = real & ~closures.at(np.arange(recent.start, recent.end), inputs)
-        sizes = np.abs(recent.values).mean(axis=0)
+        sizes = np.abs(recent.values).sum(axis=0) / len(values)
         if shared_sizes is not None:
             sizes = np.where(np.isnan(shared_sizes), sizes, shared_sizes)
-        sizes[0] = np.abs(values).mean()
+        sizes[0] = np.abs(values).sum() / len(values)
         sizes[sizes == 0] = 1
         relative = not series.counts and _changes_in_proportion(values[real] / sizes[0], period)
         amount = float(np.abs(values).sum() / sizes[0] / max(np.count_nonzero(values), 1)) if series.counts else 0.0
@@ -93,12 +94,16 @@ class SeriesProfile:
 
     def scaled(self, values: Floats) -> Floats:
         """Return values of shape (time, variables) in the network's units."""
-        return np.asarray((values - self.stacked.zeros[0]) / self.stacked.sizes[0])
+        shifted = values.astype(float)
+        shifted[:, 0] -= self.zero
+        return np.asarray(shifted / self.sizes)
 
-    def training_series(self, series: Series) -> Series:
-        """Return the series in the network's units and on its positions, with the closed rows as gaps."""
+    def training_series(self, series: Series, rows: int | None = None) -> Series:
+        """Return the series, or its last `rows`, in the network's units and on its positions. Closed rows are gaps."""
         if self.begins is not None:
-            series = series.tail(series.end - self.begins)
+            rows = min(rows or len(series), series.end - self.begins)
+        if rows is not None and rows < len(series):
+            series = series.tail(rows)
         values, observed = self.scaled(series.values), series.observed
         if self.closures:
             observed = observed.copy()
@@ -147,9 +152,10 @@ def _with_shorter_cycle(series: Series) -> tuple[float, ...]:
 
 def _changes_in_proportion(values: Floats, lag: int) -> bool:
     """Return whether the values are positive, and their changes not clearly more even than their logarithms' are."""
-    if len(values) < 2 or values.min() <= max(_ABOVE_ZERO * np.sort(values)[len(values) // 2], 0):
+    ordered = np.sort(values)
+    if len(values) < 2 or ordered[0] <= max(_ABOVE_ZERO * ordered[len(values) // 2], 0):
         return False
     lag = lag if len(values) > 2 * lag else 1
     logs = np.log(values)
-    plain, relative = (np.abs(scale[lag:] - scale[:-lag]).mean() + 1e-300 for scale in (values, logs))
-    return bool(len(values) * (np.log(relative / plain) + logs.mean()) <= _ADDITIVE_EVIDENCE)
+    plain, relative = (np.abs(scale[lag:] - scale[:-lag]).sum() + 1e-300 for scale in (values, logs))
+    return bool(len(values) * np.log(relative / plain) + logs.sum() <= _ADDITIVE_EVIDENCE)

@@ -1,8 +1,8 @@
 """What is known ahead to move a target. Each window weighs these for itself, starting from a shared prior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ _MOST_DIRECT = 5  # inputs, and as many covariates, that each window weighs one 
 _LEAST_GAIN = 0.05  # the share of the changes' variance that a covariate must explain
 _DAY_OF_HOURS = 24
 _LEAST_LOG = 1e-3
-_BLOCK = 512  # positions whose calendar effects are worked out together
+_BLOCK = 512  # positions whose seasons and calendar effects are worked out together
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +60,9 @@ class Regressors:
         """Return the common season and the calendar's effects, each (pasts, time), and 0 where no dates are shared."""
         terms = []
         if self.shares_seasons:
-            terms.append(sum((season.at(positions) for season in self.seasons), np.zeros(positions.shape)))
+            terms.append(_looked_up(partial(_seasons_in, self.seasons), positions))
         if self.effects and self.calendar:
-            first = int(positions.min()) // _BLOCK
-            blocks = range(first, int(positions.max()) // _BLOCK + 1)
-            sizes = np.concatenate([_effects_in(self.effects, self.calendar, block) for block in blocks])
-            sizes = sizes[positions - first * _BLOCK]
+            sizes = _looked_up(partial(_effects_in, self.effects, self.calendar), positions)
             if self.effects.multiplies:
                 terms.append(np.where(profiles.kinds[:, :1], sizes, np.expm1(sizes)))
             else:
@@ -217,6 +214,21 @@ def _direct_priors(joined: Series, lagged: list[LaggedInput], deviations: Floats
         (slope, variance, term.delay, fade) if term.column < joined.schema.predicted else (0, variance, np.inf, 1)
         for term, slope, fade in zip(lagged, slopes.tolist(), fades.tolist(), strict=True)
     ]
+
+
+def _looked_up(values_in: Callable[[int], Floats], positions: Integers) -> Floats:
+    """Return the values at these positions, from a function that gives those of a block."""
+    first, last = int(positions.min()) // _BLOCK, int(positions.max()) // _BLOCK
+    if (last - first - 1) * _BLOCK <= positions.size:
+        return np.concatenate([*map(values_in, range(first, last + 1))]).take(positions - first * _BLOCK)
+    blocks, places = np.unique(positions // _BLOCK, return_inverse=True)  # of series that lie far apart in time
+    return np.array([*map(values_in, blocks.tolist())])[places, positions % _BLOCK]
+
+
+@lru_cache(maxsize=64)
+def _seasons_in(seasons: tuple[Season, ...], block: int) -> Floats:
+    """Return the seasons' sum at one block of positions."""
+    return sum((season.at(block * _BLOCK + np.arange(_BLOCK)) for season in seasons), np.zeros(_BLOCK))
 
 
 @lru_cache(maxsize=64)

@@ -25,9 +25,10 @@ class StructuralZeros:
     @classmethod
     def of(cls, values: Floats, real: Flags, inputs: Floats, period: int, end: int) -> "StructuralZeros":
         """Find the closures of a series whose last position is `end - 1`."""
-        zero, times = real & (values == 0), np.arange(end - len(values), end)
-        if zero.sum() < _LEAST_TIMES or values.min() < 0:
+        zero = real & (values == 0)
+        if np.count_nonzero(zero) < _LEAST_TIMES or values.min() < 0:
             return cls()
+        times = np.arange(end - len(values), end)
 
         def shut(rows: Flags) -> bool:
             return bool((rows & real).sum() >= _LEAST_TIMES and zero[rows & real].all())
