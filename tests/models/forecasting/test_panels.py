@@ -11,10 +11,11 @@ import pytest
 import rbfcast
 from rbfcast.core.errors import InputError, ModelFileError
 from rbfcast.data import generators
-from rbfcast.forecasting.panels import pooling, updating
+from rbfcast.forecasting.panels import index, pooling, updating
 from rbfcast.forecasting.panels.data import HeldPages, Shard
-from rbfcast.forecasting.panels.shards import read_members
+from rbfcast.forecasting.panels.shards import dump_shard, read_members
 from rbfcast.forecasting.persistence.files import dump
+from rbfcast.forecasting.persistence.records import dump_record
 from rbfcast.selection.screen import nonlinearity_score
 from samples import noise, series_of, shops
 
@@ -136,6 +137,15 @@ def test_a_part_is_stored_small_and_a_damaged_one_is_refused():
     assert len(part) < len(dump(Shard(tuple(with_offers().index.members(with_offers().ids))))) / 2
     with pytest.raises(ModelFileError, match="damaged"):
         read_members(part[:500] + bytes([part[500] ^ 1]) + part[501:], [0])
+
+
+def test_any_series_of_a_shard_are_read_as_they_were_written_however_unlike_they_are():
+    spiky = np.where(np.arange(60) % 25 == 20, 900, 10 + noise(60) / 10)
+    unlike = rbfcast.fit(daily({"spiky": spiky, "counts": [0, 0, 1, 0, 2] * 6, "one": [4], "none": [np.nan]}))
+    members = [*unlike.index.members(unlike.ids), *with_offers().index.members(with_offers().ids)] * 3
+    shard = dump_shard(members)
+    for places in (range(len(members)), [131, 2, 45, 0, 89], [3]):
+        assert [*map(dump_record, read_members(shard, places))] == [dump_record(members[place]) for place in places]
 
 
 def test_each_of_several_targets_has_its_pool_and_bounds_hold():
@@ -393,8 +403,40 @@ def test_readings_are_routine_with_a_local_member_too(offer, monkeypatch):
     assert all(member.pooled.members for member in panel.index.members(panel.ids))
     in_parts, found = fed_in_batches(panel, values[:, 60:], 6)
     assert all(head.routine for head in in_parts.index.ids.heads(panel.ids))
+    together, apart = in_parts.predict(5, 80), in_parts.predict(5, 80, paths=1)
+    pd.testing.assert_frame_equal(together.to_frame(), apart.to_frame().drop(columns="path_1"), rtol=1e-9)
+    anew = panel.predict(5, series=long(dict(enumerate(values))))
+    np.testing.assert_allclose(together.to_frame().forecast, anew.to_frame().forecast, rtol=1e-3)
     monkeypatch.setattr(updating, "take_routine", lambda *_: ())
     np.testing.assert_allclose(found, fed_in_batches(panel, values[:, 60:], 70)[1], rtol=1e-5, atol=1e-5)
+
+
+def test_a_forecast_keeps_the_stored_fit_unless_the_readings_belie_it(monkeypatch):
+    values = dict(enumerate(20 + 3 * np.sin(2 * np.pi * np.arange(150) / 7) + noise((4, 150))))
+    values[1][120] += 300  # a glitch
+    values[1][110] = np.nan
+    values[2][:100] = values[2][:100].round()  # no longer whole afterwards
+    values[3] = 1.5 + noise(150, 3) / 3
+    values[3][145] = -0.01  # no longer positive
+    values[4] = 40 - 0.7 * (np.arange(150) - 100).clip(0) + noise(150, 4)  # now falling through zero
+    panel = rbfcast.fit(long({name: each[:100] for name, each in values.items()}))
+    panel = panel.update(long({name: each[100:] for name, each in values.items()}))
+    members = panel.index.members(panel.ids)
+    assert [member.monitor_state is None for member in members] == [True, True, False, False, False]
+    assert members[1].pooled.profiles[0].outliers == (120,)
+    kept, items = panel.predict(7, 80).to_frame(), panel.items()
+    monkeypatch.setattr(index, "pages_for_kept_fit", lambda *_: None)
+    pd.testing.assert_frame_equal(kept, panel.predict(7, 80).to_frame(), rtol=0.02)
+    assert items == panel.items()
+
+
+def test_series_that_lie_centuries_apart_share_their_season_in_one_batch():
+    wave = 50 + 9 * np.sin(2 * np.pi * np.arange(70) / 7)
+    table = daily({number: wave + noise(70, number) for number in range(6)})
+    table["ds"] = pd.to_datetime(table.ds) - pd.to_timedelta((table.unique_id == 0) * 70_000, "D")
+    panel = rbfcast.fit(table)
+    assert panel.fitted.shared.global_models[0].network.regressors.shares_seasons
+    np.testing.assert_allclose(panel.predict(7)[0].forecast, panel.predict(7, id=0)[0].forecast)
 
 
 def test_a_series_refines_its_period_as_it_grows_and_forgets_that_with_readings_that_are_taken_back():

@@ -19,6 +19,8 @@ _LEAST_EARLY = 4  # steps, and a quarter of the horizon
 
 def end_time(series: Series) -> float | None:
     """Return the time of a series' last step, or None if its rows have no times."""
+    if series.calendar:
+        return _time_after(series.calendar, series.trailing)
     return time_at_end(place_of(series))
 
 

@@ -13,6 +13,7 @@ from rbfcast.core.keys import keys_of
 from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.forecast import Forecast, Summary, save_scenes
+from rbfcast.forecasting.panels.collector import paused_gc
 from rbfcast.forecasting.presentation.chart import PlotData, PlotHistory, draw
 from rbfcast.forecasting.presentation.handover import Sheet, period_sheets, summary_sheet
 from rbfcast.forecasting.presentation.result_table import ResultTable, key_columns
@@ -103,6 +104,7 @@ class PanelForecast:
             first_by_code.setdefault(notice.code, Notice(notice.code, message))
         return tuple(first_by_code.values())
 
+    @paused_gc()
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of `/predict`'s JSON answer."""
         items = [{"id": id, "keys": self._keys(id), **item.to_dict()} for id, item in self.items.items()]
@@ -147,6 +149,7 @@ class PanelForecast:
     def _plot_data(self) -> list[PlotData]:
         return [replace(item.scenes()[0], name=id) for id, item in islice(self.items.items(), _DRAWN)]
 
+    @paused_gc()
     def _columns(self) -> dict[str, list[Any]]:
         tables = [item.columns() for item in self.items.values()]
         blank = [None] * self.horizon

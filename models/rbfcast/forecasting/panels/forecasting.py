@@ -169,7 +169,7 @@ class _Forecaster:
     def _plain_forecasts(self, ids: Sequence[str], horizon: int) -> dict[str, Forecast]:
         plain = []
         for member, future_inputs in map(self.ready.__getitem__, ids):
-            if is_plain(member, horizon) and not future_inputs.history.trailing:
+            if is_plain(member, self.questions) and not future_inputs.history.trailing:
                 with suppress(InputError):  # Its model will give the error.
                     inputs, notices = future_inputs.inputs(horizon)
                     if not notices:

@@ -128,8 +128,10 @@ class PooledFit:
         horizon: int,
         earlier: "PooledFit | None" = None,
     ) -> "PooledFit":
-        """Fit a series, with the periods of an `earlier` fit if one is given."""
+        """Fit a series. It keeps the periods of an `earlier` fit, if that is settled."""
         adjustments, adjusted = own_adjustments(series)
+        if earlier and not (earlier.is_settled and len(earlier.adjustments) == len(adjustments)):
+            earlier = None
         profiles, members = [], []
         for target, model in enumerate(models):
             member = target_first(adjusted, target)
@@ -145,6 +147,11 @@ class PooledFit:
             ranges[:, target] = model.ranges[:, 0] * profile.sizes[0]
         limits = _limits(series, real, ranges, options)
         return cls(tuple(profiles), limits, whole, adjustments, tuple(members) if any(members) else ())
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it was made from so many rows that its periods and its profile serve until the next one."""
+        return bool(self.limits.points >= _LEAST_SEARCHED)
 
 
 def _returns_slowly(values: Floats) -> bool:
@@ -206,20 +213,23 @@ def own_adjustments(series: Series) -> tuple[tuple[Adjustment, ...], Series]:
 
 def with_outliers(profile: SeriesProfile, series: Series, regressors: Regressors, options: FitOptions) -> SeriesProfile:
     """Return the profile with the positions of the wild readings, which the regressors do not explain."""
-    if options.outliers == "keep" or profile.intermittent:
-        return profile
-    scaled = profile.training_series(series.tail(profile.rows))
+    outliers = () if options.outliers == "keep" or profile.intermittent else _outliers(profile, series, regressors)
+    return profile if outliers == profile.outliers else replace(profile, outliers=outliers)
+
+
+def _outliers(profile: SeriesProfile, series: Series, regressors: Regressors) -> tuple[int, ...]:
+    scaled = profile.training_series(series, profile.rows)
     rest, real = scaled.values[:, 0], scaled.observed[:, 0]
     if regressors.prior.size:
         effects = regressors.of_series(scaled, profile) @ regressors.prior[0]
         rest = rest / np.exp(effects.clip(-50, 50)) if profile.relative else rest - effects
     changes = np.sort(np.abs(rest[1:] - rest[:-1]))
     if len(changes) < 2 or changes[-1] <= _SUSPECT * changes[int(0.8 * (len(changes) - 1))]:
-        return profile
+        return ()
     if (detector := fit_outlier_detector(rest, real)) is None:
-        return profile
+        return ()
     (kept,) = detector.screen(rest[None], real[None])[1]
-    return replace(profile, outliers=tuple((series.end - len(rest) + np.flatnonzero(real & ~kept)).tolist()))
+    return tuple((series.end - len(rest) + np.flatnonzero(real & ~kept)).tolist())
 
 
 def _limits(series: Series, real: list[Floats], ranges: Floats, options: FitOptions) -> ForecastLimits:
@@ -231,9 +241,10 @@ def _limits(series: Series, real: list[Floats], ranges: Floats, options: FitOpti
     low, high = series.values.min(axis=0), series.values.max(axis=0)
     if len(series) < MIN_POINTS:
         low[targets], high[targets] = low[targets].clip(max=0), high[targets].clip(min=0)
-    if (2 * (high - low)[inputs] < np.ptp(ranges[:, inputs], axis=0)).any():
-        low[targets] = np.minimum(low[targets], ranges[0, targets])
-        high[targets] = np.maximum(high[targets], ranges[1, targets])
-    low[inputs], high[inputs] = np.minimum(low[inputs], ranges[0, inputs]), np.maximum(high[inputs], ranges[1, inputs])
+    if series.schema.predicted < len(low):
+        is_untried = 2 * (high - low)[inputs] < (ranges[1] - ranges[0])[inputs]
+        for columns in (targets, inputs) if is_untried.any() else (inputs,):
+            low[columns] = np.minimum(low[columns], ranges[0, columns])
+            high[columns] = np.maximum(high[columns], ranges[1, columns])
     floored = [stays_above_zero(values) for values in real]
     return ForecastLimits.of(low, high, len(series), floored, options).saturating(real, options)

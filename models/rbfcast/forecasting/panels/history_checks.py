@@ -40,12 +40,14 @@ def check_history(history: Series, trained: Series, fit: PooledFit) -> HistoryCh
         low, high = learnt.min(), learnt.max()
         extent = high - low or abs(high) or 1.0
         lag = round(profile.periods[0]) if profile.periods and 2 * profile.periods[0] < len(learnt) else 1
-        usual = rolling_mae(_changes(learnt, lag) / extent)
+        changes = _changes(learnt, lag) / extent
         recent = _changes(sent[-CHECKED_ROWS - lag :], lag) / extent
-        rough = float(rolling_mae(recent)[-1]) if len(recent) else np.nan
+        scale, rough = None, np.nan
         # The scale takes long to learn, and finds nothing in readings that move, and no more than they have before.
-        is_ordinary = sent[-1] != sent[-2:][0] and (rough <= usual).any()
-        scale = None if is_ordinary else ResidualScale.of(usual, usual, learnt)
+        if sent[-1] == sent[-2:][0] or not _is_calm(recent, changes):
+            rough = float(rolling_mae(recent)[-1]) if len(recent) else np.nan
+            usual = rolling_mae(changes)
+            scale = ResidualScale.of(usual, usual, learnt)
         widening.append(1.0)
         may_rest = fit.whole[target] or profile.intermittent or schema.predicted < len(schema.variables)
         if scale and not may_rest and (frozen := scale.frozen(sent)):
@@ -69,6 +71,12 @@ def check_history(history: Series, trained: Series, fit: PooledFit) -> HistoryCh
             )
             warnings.append(Notice("history_outside_training", message))
     return HistoryCheck(tuple(warnings), tuple(widening) if warnings else ())
+
+
+def _is_calm(recent: Floats, learnt: Floats) -> bool:
+    """Return whether these changes are no larger than as many in a row have been before."""
+    totals = learnt.cumsum()
+    return len(recent) == CHECKED_ROWS and bool((totals[len(recent) :] - totals[: -len(recent)] >= recent.sum()).any())
 
 
 def _changes(values: Floats, lag: int) -> Floats:

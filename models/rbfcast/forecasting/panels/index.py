@@ -5,16 +5,18 @@ import json
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from rbfcast.core.errors import InputError, listed, nearest, quoted
 from rbfcast.core.options import MAX_HORIZON
+from rbfcast.forecasting.panels.collector import paused_gc
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, Shard
 from rbfcast.forecasting.panels.ends import steps_until, with_zeros
-from rbfcast.forecasting.panels.members import HELD_ROWS, SETTLED_ROWS, described, first_observation, points_of, pooled
-from rbfcast.forecasting.panels.pages import DETECTORS, HEAD, MEMBER, PANEL, Head, PageSource, unsealed
+from rbfcast.forecasting.panels.kept_fits import pages_for_kept_fit, with_kept_fit
+from rbfcast.forecasting.panels.members import HELD_ROWS, described, first_observation, points_of, pooled
+from rbfcast.forecasting.panels.pages import DETECTORS, HEAD, MEMBER, PANEL, Head, Pages, PageSource, unsealed
 from rbfcast.forecasting.panels.series_feed import SeriesFeed, StoredSeries, member_in
 from rbfcast.forecasting.panels.series_models import SeriesModels
 from rbfcast.forecasting.panels.shards import Shards
@@ -118,14 +120,8 @@ class PanelIndex:
 
     def stored(self, names: Sequence[str], with_detectors: bool = True) -> list[StoredSeries]:
         """Return these series without their rows. One with a new id is empty."""
-        found = self.source.read([(name, DETECTORS if with_detectors else MEMBER, 0) for name in names])
-        in_shards = self.shards.get([name for name in names if MEMBER not in found.get(name, ())])
         schema = self.fitted.shared.schema
-        stored = []
-        for name in names:
-            pages = found.get(name, {})
-            stored.append(StoredSeries.from_pages(member_in(pages) or in_shards[name], pages, schema))
-        return stored
+        return [StoredSeries.from_pages(*pair, schema) for pair in self._as_fitted(names, with_detectors)]
 
     def with_rows(
         self, stored: Sequence[StoredSeries], wanted: Callable[[StoredSeries], tuple[int, int | None]]
@@ -154,20 +150,15 @@ class PanelIndex:
 
     def members(self, ids: Iterable[str]) -> list[PanelSeries]:
         """Return these series, to describe or to forecast. One with a new id is empty."""
-        members = []
-        for member in self.monitored(ids):
-            if state := member.monitor_state:  # A pooled series is forecast without its monitor's rows.
-                no_rows = Rows.blank(self.fitted.shared.schema, state.points, state.points)
-                member = replace(member, monitor_state=replace(state, rows=no_rows))
-            members.append(member)
-        return members
+        return [member for chunk in in_chunks(list(ids)) for member in self._members(chunk)]
 
     def current(self, ids: Iterable[str]) -> list[PanelSeries]:
         """Return `members`, where absent rows are zeros with those up to the panel's latest reading.
 
         These zeros are not stored, so the rows of one step may come in any number of batches.
         """
-        return [*map(self._run_to_end, self.members(ids))]
+        members = self.members(ids)
+        return [*map(self._run_to_end, members)] if self.fitted.shared.schema.absent_is_zero else members
 
     def gathered(self) -> Shard:
         """Return all the series with their observations and without their fits, as the input of a refit."""
@@ -192,20 +183,49 @@ class PanelIndex:
         }
         return Shard(tuple(members), about, self.fitted.shared.calendar)
 
+    def _as_fitted(self, names: Sequence[str], with_detectors: bool) -> list[tuple[PanelSeries, Pages]]:
+        """Return each of these series as its model was made, and its pages but for those of its rows."""
+        found = self.source.read([(name, DETECTORS if with_detectors else MEMBER, 0) for name in names])
+        in_shards = self.shards.get([name for name in names if MEMBER not in found.get(name, ())])
+        pages = [found.get(name, {}) for name in names]
+        return [(member_in(each) or in_shards[name], each) for name, each in zip(names, pages, strict=True)]
+
+    @paused_gc()
+    def _members(self, names: Sequence[str]) -> list[PanelSeries]:
+        schema = self.fitted.shared.schema
+        fitted = self._as_fitted(names, schema.absent_is_zero)
+        fed = [(member, Head.from_page(pages[HEAD])) for member, pages in fitted if HEAD in pages]
+        found = self._with_kept_fits(fed)
+        found |= {member.id: self.models.with_model(member) for member, pages in fitted if HEAD not in pages}
+        others = [StoredSeries.from_pages(member, pages, schema) for member, pages in fitted if member.id not in found]
+        for series in self.with_rows(others, partial(_latest_rows, HELD_ROWS)):
+            member = self._latest(series.feed)
+            if state := member.monitor_state:  # A pooled series is forecast without its monitor's rows.
+                no_rows = Rows.blank(schema, state.points, state.points)
+                member = replace(member, monitor_state=replace(state, rows=no_rows))
+            found[member.id] = member
+        return [found[name] for name in names]
+
+    def _with_kept_fits(self, fed: list[tuple[PanelSeries, Head]]) -> dict[str, PanelSeries]:
+        """Return by id those of these series whose stored fit still serves, with their latest rows."""
+        shared = self.fitted.shared
+        wanted = [(*pair, numbers) for pair in fed if (numbers := pages_for_kept_fit(*pair, shared))]
+        pages = self.source.read([(member.id, numbers.start, numbers.stop) for member, _, numbers in wanted])
+        latest = (
+            with_kept_fit(member, head, pages.get(member.id, {}), numbers, shared) for member, head, numbers in wanted
+        )
+        return {member.id: member for member in latest if member}
+
     def _feeds(self, names: Sequence[str], rows: int | None, with_detectors: bool) -> Iterator[SeriesFeed]:
         """Yield these series with at least their latest `rows` up to the last reading, or with all."""
-
-        def wanted(series: StoredSeries) -> tuple[int, None]:
-            assert series.head is not None
-            return 0 if rows is None else series.head.read - rows, None
-
         # Only networks of a series' own take the zeros of absent rows as readings.
         with_detectors = with_detectors or self.fitted.shared.schema.absent_is_zero
         for chunk in in_chunks(names):
-            yield from (series.feed for series in self.with_rows(self.stored(chunk, with_detectors), wanted))
+            stored = self.with_rows(self.stored(chunk, with_detectors), partial(_latest_rows, rows))
+            yield from (series.feed for series in stored)
 
     def _latest(self, feed: SeriesFeed) -> PanelSeries:
-        """Return a series as its latest rows make it. The local model of a pooled one follows them."""
+        """Return a series as its latest rows make it. A pooled one is fitted to them."""
         member = feed.member
         if (state := feed.state) is None:
             return self.models.with_model(member)
@@ -213,9 +233,7 @@ class PanelIndex:
         latest = replace(member, series=feed.series(), training=member.series)
         if member.fitted:
             return replace(latest, fitted=replace(member.fitted, monitor_state=state))
-        # The search for periods would take many times as long as the forecast of a long series.
-        earlier = member.pooled if len(member.series or ()) >= SETTLED_ROWS else None
-        return replace(pooled(latest, self.fitted.shared, earlier), monitor_state=state)
+        return replace(pooled(latest, self.fitted.shared, member.pooled), monitor_state=state)
 
     def _absent_steps(self, member: PanelSeries) -> int:
         """Return how many steps with no row, which mean 0, lie between a series' end and the panel's."""
@@ -229,7 +247,13 @@ class PanelIndex:
         series = with_zeros(member.series, count)
         longer = replace(member, series=series, first_observation=first_observation(member))
         if member.fitted is None:
-            return pooled(longer, self.fitted.shared)
+            return pooled(longer, self.fitted.shared, member.pooled)
         zeros = series.values[points_of(member) - series.start :, : series.schema.sent]
         model = self.models.model(member).taking(ReadingBatch.following(points_of(member), zeros))
         return replace(longer, fitted=model.fitted)
+
+
+def _latest_rows(count: int | None, series: StoredSeries) -> tuple[int, None]:
+    """Return the span of so many rows up to a series' last reading, or of all."""
+    assert series.head is not None
+    return 0 if count is None else series.head.read - count, None

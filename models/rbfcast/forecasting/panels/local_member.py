@@ -75,6 +75,11 @@ def fit_offer(
     return None if learner is None else _in_user_units(learner.learn(prepared), rescale)
 
 
+def rows_learnt(profile: SeriesProfile) -> int:
+    """Return from how many of a series' latest rows its local member learns."""
+    return 2 * window_rows(profile.periods)
+
+
 def _is_ordinary(profile: SeriesProfile) -> bool:
     """Return whether a series has no readings to ignore, and is forecast for the least absolute error."""
     return not (profile.outliers or profile.closures or profile.begins is not None or profile.intermittent)
@@ -82,7 +87,7 @@ def _is_ordinary(profile: SeriesProfile) -> bool:
 
 def _prepared(series: Series, profile: SeriesProfile) -> tuple[Series, Rescale]:
     """Return the target's recent values as learners expect them, from 0 to 1 and with their traits."""
-    target = series.tail(2 * window_rows(profile.periods)).select((0,))
+    target = series.tail(rows_learnt(profile)).select((0,))
     rescale = Rescale.to_unit_range(target.values)
     periods = tuple(period for period in profile.periods if 2 * period <= len(target))
     return replace(target.mapped(rescale.forward), periods=periods, counted=(False,)), rescale

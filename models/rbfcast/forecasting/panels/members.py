@@ -68,12 +68,13 @@ def first_observation(member: PanelSeries) -> int:
     """Return the position after the rows that the latest fit had of this series."""
     if member.first_observation is not None:
         return member.first_observation
-    if member.training is not None:
-        return first_observation(replace(member, series=member.training, training=None))
-    if member.series is None or member.log is None:
-        return points_of(member)
+    series = member.series if member.training is None else member.training
+    if series is None:
+        return 0
+    if member.log is None:
+        return series.end + series.trailing
     # Release 0.2 did not record it. The fit's rows end with the last that no observation wrote.
-    positions = np.arange(member.series.start, member.series.end)[member.series.scored]
+    positions = np.arange(series.start, series.end)[series.scored]
     return int(positions[~np.isin(positions, member.log[:, LOG_POSITION])].max(initial=-1)) + 1
 
 

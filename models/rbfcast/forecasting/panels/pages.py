@@ -18,6 +18,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import ModelFileError
 from rbfcast.core.schema import Schema
 from rbfcast.monitoring.anomalies.packed import WORDS, Words, apply_patch, patch_between
@@ -96,6 +97,13 @@ def rows_in(schema: Schema, pages: Pages) -> list[Rows]:
         for number, page in pages.items()
         if number >= 0
     ]
+
+
+def table_in(pages: Pages, numbers: range, end: int, width: int) -> Floats | None:
+    """Return the read-only rows of the pages with these numbers, which end at position `end`; None if some lack."""
+    data = b"".join([unsealed(pages[number]) for number in numbers if number in pages])
+    table = np.frombuffer(data, "<f8").reshape(-1, width)
+    return table if len(table) == end - numbers.start * PAGE_ROWS else None
 
 
 def page_of(rows: Rows, number: int) -> bytes | None:

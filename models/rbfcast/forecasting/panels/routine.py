@@ -22,7 +22,7 @@ from rbfcast.forecasting.panels.data import PanelSeries, RoutineFit
 from rbfcast.forecasting.panels.ends import time_at_end
 from rbfcast.forecasting.panels.feeding import next_relearning
 from rbfcast.forecasting.panels.index import PanelIndex, in_chunks
-from rbfcast.forecasting.panels.pages import DETECTORS, HEAD, Head, Pages, Span, StoredDetectors, sealed, unsealed
+from rbfcast.forecasting.panels.pages import DETECTORS, HEAD, Head, Pages, Span, StoredDetectors, sealed, table_in
 from rbfcast.forecasting.panels.series_feed import SeriesFeed, axis_in, axis_record
 from rbfcast.forecasting.panels.series_models import SeriesModels
 from rbfcast.forecasting.persistence.records import dump_record, load_record
@@ -34,8 +34,6 @@ from rbfcast.monitoring.rows import PAGE_ROWS, page_after
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.observations import clean_readings
 from rbfcast.reading.picking import Readings
-
-_ROW_BYTES = 8 * COLUMNS
 
 
 class Taken(NamedTuple):
@@ -205,14 +203,12 @@ def _take_together(index: PanelIndex, group: Sequence[_Candidate], pages: Mappin
 def _rows_with_readings(candidate: _Candidate, pages: Pages) -> Floats:
     """Return a series' rows from its first page, and new ones with its readings; or none, if some are not stored."""
     points = candidate.head.points
-    known = points - candidate.first_page * PAGE_ROWS
-    data = b"".join(
-        [unsealed(pages[number]) for number in range(candidate.first_page, page_after(points)) if number in pages]
-    )
-    if len(data) != known * _ROW_BYTES:
+    stored = table_in(pages, range(candidate.first_page, page_after(points)), points, COLUMNS)
+    if stored is None:
         return np.empty((0, COLUMNS))
+    known = len(stored)
     table = np.empty((known + len(candidate.values), COLUMNS))
-    table[:known] = np.frombuffer(data).reshape(known, COLUMNS)
+    table[:known] = stored
     table[known:, SENT] = table[known:, CLEANED] = candidate.values
     return table
 
