@@ -1,6 +1,6 @@
 """A forecast, the same whether it came from a model in this process or from a server."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from html import escape
@@ -174,18 +174,6 @@ class Forecast:
             first.distribution,
             self.summary,
         )
-
-    @classmethod
-    def of_target(
-        cls,
-        forecast: Floats,
-        timestamps: list[str] | None,
-        bounds: Iterable[tuple[float, Floats, Floats]],
-        warnings: tuple[Notice, ...],
-        backdrops: Callable[[], Sequence[PlotHistory]],
-    ) -> "Forecast":
-        """Return the forecast of one target, with each level's lower and upper bounds."""
-        return cls(forecast, timestamps, tuple(Interval(*interval) for interval in bounds), warnings, backdrops)
 
     def __repr__(self) -> str:
         return "\n".join(
