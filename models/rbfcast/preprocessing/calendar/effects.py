@@ -134,10 +134,12 @@ class CalendarEffects:
 
 
 def _may_show_effects(series: Series, members: int) -> bool:
-    """Return whether a series is dated and, if it is alone, spans enough days for some family of features."""
+    """Return whether a series has short dated steps and, if it is alone, spans enough days for some features."""
     if series.calendar is None:
         return False
     span = int(np.ptp(series.calendar.wall_times(np.array([-len(series), 0])))) // DAY
+    if span > _LONGEST_STEP * len(series):
+        return False
     return members > 1 or bool(families_for(span / len(series), span, series.holidays is not None))
 
 
