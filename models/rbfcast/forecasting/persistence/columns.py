@@ -11,7 +11,7 @@ kind:
 - `mixed`: for each row the number of a column, and those columns.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
@@ -68,7 +68,7 @@ def _column_of(values: Sequence[Any], arrays: Arrays) -> _Column:
     return ["same", encoded[0]] if encoded.count(encoded[0]) == len(encoded) else ["each", encoded]
 
 
-def _layout(value: Any) -> Hashable:
+def _layout(value: Any) -> object:
     """Return what values must have in common to be one column."""
     if isinstance(value, np.ndarray):
         return value.dtype.kind, value.ndim, value.shape[1:]
