@@ -60,7 +60,7 @@ def accuracy(
     offset, scale = values.min(), float(np.ptp(values))
     # In ranges, since the squares and sums of the user's units may overflow.
     values, truth, forecasts = (
-        (array - offset) / (scale or 1)
+        (array - offset) / (scale or abs(offset) or 1)
         for array in (values, backtest.truth[..., target], backtest.forecasts[..., target])
     )
     baselines = BaselineErrors.of(values, truth, backtest.splits.origins, periods, learnt)

@@ -96,7 +96,9 @@ def test_with_a_lead_a_step_reads_only_values_that_far_back(method):
 @every_method
 @pytest.mark.parametrize("constant", [0, -3.5, 1e200])
 def test_a_constant_series_forecasts_its_constant(method, constant):
-    assert rbfcast.fit([constant] * 30, method=method).predict(5).forecast.tolist() == [constant] * 5
+    model = rbfcast.fit([constant] * 30, method=method)
+    assert model.predict(5).forecast.tolist() == [constant] * 5
+    assert model.report["backtest"]["rmse"] == 0
 
 
 DEGENERATE = {
