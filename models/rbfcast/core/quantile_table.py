@@ -1,5 +1,6 @@
 """Tables of quantiles, with a row for each normal score (z-score) of a fixed grid."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ def width(table: Floats) -> Floats:
     return np.asarray(table[MEDIAN + USUAL] - table[MEDIAN - USUAL])
 
 
+@cache
 def harrell_davis_weights(count: int) -> Floats:
     """Return Harrell-Davis weights, which estimate a table from sorted values; shape (quantiles, count).
 

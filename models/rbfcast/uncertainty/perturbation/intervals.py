@@ -1,5 +1,6 @@
 """Prediction intervals from the quantiles of a perturbation ensemble."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -105,7 +106,7 @@ class EnsembleIntervals:
             following = following[:, -1:] & np.logical_and.accumulate(np.abs(offsets) < near, axis=1)
             table = np.einsum("rp,pst->rst", weights, np.sort(offsets, axis=0))
             stages.append(_Stage(stage[0], table, following.mean(axis=0)))
-            if len(stages) >= due:
+            if due <= len(stages) < self._stage_count:
                 due *= _CHECK_SPACING
                 if all(self._is_fully_blended(at, spread) for at, spread in enumerate(self._with_noise(stages))):
                     break
@@ -143,8 +144,12 @@ class EnsembleIntervals:
         )
         perturbation_sd = max(perturbation.perturbation_sd * max(self._widenings), least, self._novelty)
         stages = perturbation.stages(self.system.dynamics, self._batch, pairs, perturbation_sd, stream)
-        for stage in islice(stages, -(-start.batch.steps // STAGE)):
+        for stage in islice(stages, self._stage_count):
             yield self.system.leave(stage, len(start.schema.variables))[..., : start.schema.targets]
+
+    @property
+    def _stage_count(self) -> int:
+        return math.ceil(self.start.batch.steps / STAGE)
 
     @cached_property
     def _batch(self) -> ForecastBatch:
