@@ -55,7 +55,8 @@ def robust_ridge(design: Floats, targets: Floats, known: Flags, weights: Floats,
     row to the next, so a parameter is charged for as many rows as the errors stay correlated.
     """
     weights = weights / weights.mean()
-    variances, axes = np.linalg.eigh((design.T * weights) @ design)
+    rooted = design * np.sqrt(weights)[:, None]  # whose product with itself takes half the work of any other
+    variances, axes = np.linalg.eigh(rooted.T @ rooted)
     variances = variances.clip(0)
     rotated = design @ axes
     gains = 1 / (variances[:, None] + _RIDGES * (variances.mean() + 1e-30))  # (features, ridges)

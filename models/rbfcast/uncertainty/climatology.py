@@ -40,6 +40,7 @@ _FADING_RATE = 2.5  # standard errors of a trend, from which intermittent demand
 _HEADROOM = 0.25  # of the range: how far beyond the record the rarest values may lie
 _AS_WIDE = 0.7, 0.95  # of the climatology's width: over this range, a forecast ceases to tell more than it
 _AVERAGED = 8  # widths are compared over about this many steps, or a quarter of the useful ones
+_USUAL_BOUNDS = [MEDIAN - USUAL, MEDIAN + USUAL]  # the rows of a table that bound its 80% interval
 _FADING = 1, 2.5  # times the useful steps, between which so wide a forecast gives way to the climatology
 _FORGOTTEN = 6, 10  # times the useful steps, between which any forecast does
 
@@ -117,7 +118,7 @@ class Climatology:
         return np.asarray(np.minimum(np.maximum(table, np.minimum(low, least)), np.maximum(high, most)))
 
     def at(self, positions: Integers, phases: Phases) -> QuantileTable:
-        """Return the distribution at these positions, in the user's units."""
+        """Return the distribution at these positions (steps,), in the user's units."""
         if self.clock and not phases:
             positions = self.clock.wall_positions(positions)
         cycles = sum((season.at(positions + phases.get(season.period, 0)) for season in self.seasons), np.zeros(1))
@@ -150,9 +151,8 @@ class ClimatologyBlend:
         as a first step may be off.
         """
         shares = self.shares(own, usual, lost, leaving)
-        center, table = (
-            np.where(shares == 1, far, near + shares * (far - near)) for near, far in zip(own, usual, strict=True)
-        )
+        center = _blended(own.center, usual.center, shares)
+        table = _blended(own.table, usual.table, shares)
         first = bands.around(center, bands.offsets(np.ones(1, np.int64)))
         return QuantileTable(
             center, self.climatology.within_record(table, np.minimum(first, center), np.maximum(first, center))
@@ -160,12 +160,11 @@ class ClimatologyBlend:
 
     def centers(self, paths: Floats, positions: Integers, bands: ErrorQuantiles, widening: Floats) -> Floats:
         """Return the point forecasts that free runs (windows, steps) blend to, each with its intervals so widened."""
-        offsets = bands.offsets(np.arange(1, paths.shape[1] + 1))
-        centers = []
-        for path, places, factor in zip(paths, positions, widening, strict=True):
-            forecast = QuantileTable(path, bands.around(path, offsets * factor))
-            centers.append(self.settled(forecast, self.climatology.at(places, {}), bands, False).center)
-        return np.array(centers)
+        offsets = bands.offsets(np.arange(1, paths.shape[1] + 1))[_USUAL_BOUNDS]
+        lower, upper = bands.around(paths, offsets[:, None] * widening.reshape(-1, 1))
+        usual = self.climatology.at(positions.ravel(), {})
+        shares = self._shares(upper - lower, width(usual.table).reshape(paths.shape), False, 1)
+        return _blended(paths, usual.center.reshape(paths.shape), shares)
 
     def shares(self, forecast: QuantileTable, usual: QuantileTable, lost: bool, leaving: Floats | float = 1) -> Floats:
         """Return the climatology's weight at each step. It never falls, and no later step bears on it.
@@ -173,12 +172,23 @@ class ClimatologyBlend:
         A forecast that is `lost` starts from a history that the model does not fit, so its useful steps say nothing.
         Any other gives way no faster than it is `leaving` its free run, which wide intervals alone do not show.
         """
-        steps = np.arange(1, len(forecast.center) + 1) / (self.useful + 1)
+        return self._shares(width(forecast.table), width(usual.table), lost, leaving)
+
+    def _shares(self, widths: Floats, usual_widths: Floats, lost: bool, leaving: Floats | float) -> Floats:
+        """Return `shares` from the widths of the two 80% intervals, which have the steps as their last axis."""
+        steps = np.arange(1, widths.shape[-1] + 1) / (self.useful + 1)
         averaged = _AVERAGED if lost else max(_AVERAGED, self.useful / 4)
-        widths = smoothed(np.column_stack([width(forecast.table), width(usual.table)]), 1 / averaged)
-        vague = np.interp(widths.min(axis=1) / (widths[:, 1] + 1e-300), _AS_WIDE, (0, 1))
-        shares = np.maximum.accumulate(vague) * (1 if lost else np.minimum(np.interp(steps, _FADING, (0, 1)), leaving))
+        widths, usual_widths = smoothed(np.array([widths, usual_widths]).T, 1 / averaged).T
+        vague = np.interp(np.minimum(widths, usual_widths) / (usual_widths + 1e-300), _AS_WIDE, (0, 1))
+        shares = np.maximum.accumulate(vague, axis=-1)
+        if not lost:
+            shares *= np.minimum(np.interp(steps, _FADING, (0, 1)), leaving)
         return np.asarray(shares if self.outlasted else np.maximum(shares, np.interp(steps, _FORGOTTEN, (0, 1))))
+
+
+def _blended(near: Floats, far: Floats, shares: Floats) -> Floats:
+    """Return `near`, moved toward `far` by these shares of the way."""
+    return np.where(shares == 1, far, near + shares * (far - near))
 
 
 def _trend_statistic(values: Floats, independent: float) -> float:

@@ -43,8 +43,7 @@ class Trial:
         """
         # Sums over the samples of weight * residual * activation * (x, |x|², 1), from which both slopes follow.
         features = np.column_stack([inputs, np.einsum("ij,ij->i", inputs, inputs), np.ones(len(inputs))])
-        moments = self.design.T @ (features[:, None] * self.residual[:, :, None]).reshape(len(inputs), -1)
-        sums = np.einsum("uo,uof->uf", self.weights, moments.reshape(*self.weights.shape, -1))
+        sums = (self.design * (self.residual @ self.weights.T)).T @ features
         first = sums[:, :-2]
         second = sums[:, -2]
         total = sums[:, -1]

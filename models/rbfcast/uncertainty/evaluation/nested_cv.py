@@ -17,7 +17,7 @@ from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorScale
 from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.result import Evaluation
-from rbfcast.uncertainty.evaluation.stretch import quantile_stretch
+from rbfcast.uncertainty.evaluation.stretch import quantile_stretches
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 
 _MAX_STEPS = 1500  # of a few windows, while the model is still useful
@@ -44,6 +44,7 @@ def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
         plain_scale(cleaned, at) if deterministic[at] else box_cox_scale(tested, cleaned, at) for at in context.targets
     ]
     residual_scales, maes = context.residual_scales(validator.on(tested.splits), scales)
+    stretches = quantile_stretches(context, tested)
     by_target = []
     errors = []
     forecasts = tested.forecasts.copy()
@@ -55,8 +56,7 @@ def evaluate_by_nested_cv(context: EvaluationContext) -> Evaluation:
         blend, earlier = _blends(context, tested, target, scale)
         counted = context.prepared.series.counted[target]
         whole = counted and is_whole(cleaned.values[cleaned.observed[:, target], target])
-        stretch = quantile_stretch(context, tested, target)
-        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole, stretch, counted))
+        by_target.append(TargetUncertainty(error_quantiles, residual_scale, blend, whole, stretches[target], counted))
         if earlier and context.choice.point == "center":
             positions = tested.splits.rows + cleaned.start
             forecasts[..., target] = earlier.centers(forecasts[..., target], positions, error_quantiles, widening)
