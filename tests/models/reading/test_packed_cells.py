@@ -20,11 +20,13 @@ def test_lines_are_split_together_as_each_is_alone(separator):
     pieces = [separator] * 4 + ['"', '""', '"a"', f'"b{separator}c"', " ", "12", "é", "\x1c"]
     lines = ["".join(chance.choices(pieces, k=chance.randrange(7))) for _ in range(2000)]
     lines = [line for line in lines if line.count('"') % 2 == 0]
-    assert list(split(lines_of("\r\n".join(lines)), separator)) == [split_line(line, separator)[0] for line in lines]
+    assert list(split(lines_of("\r\n".join(lines).encode()), separator)) == [
+        split_line(line, separator)[0] for line in lines
+    ]
 
 
 def test_a_quoted_cell_that_spans_lines_leaves_the_other_rows_in_their_places():
-    rows = split(lines_of('1,"a\nb,c",2\n"3",4\n"open,5\n6'), ",")
+    rows = split(lines_of(b'1,"a\nb,c",2\n"3",4\n"open,5\n6'), ",")
     assert list(rows) == [("1", "ab,c", "2"), (), ("3", "4"), ("open,5",), ("6",)]
     assert list(rows.column(1)) == ["ab,c", "", "4", "", ""]
 

@@ -26,8 +26,12 @@ class PackedRows(Sequence[Row]):
         """Return these rows, packed."""
         if isinstance(rows, PackedRows):
             return rows
-        widths = np.fromiter(map(len, rows), np.int64, len(rows))
-        return cls(Cells.of(list(chain.from_iterable(rows))), np.cumsum(widths) - widths, widths)
+        return cls.of_cells(list(chain.from_iterable(rows)), np.fromiter(map(len, rows), np.int64, len(rows)))
+
+    @classmethod
+    def of_cells(cls, cells: Sequence[str], widths: Integers) -> "PackedRows":
+        """Return the rows that have so many of these cells each, one row after another."""
+        return cls(Cells.of(cells), np.cumsum(widths) - widths, widths)
 
     def __len__(self) -> int:
         return len(self.widths)

@@ -2,19 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
+
+import numpy as np
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import Limits
 from rbfcast.reading.checks import check_cells
+from rbfcast.reading.files.packed_rows import PackedRows
 from rbfcast.reading.times.dates import is_date
 from rbfcast.reading.values.cells import TypedNumber
 
 _FEW = 10  # items: a shorter list, deep in a document, is taken to describe the data
 
 
-def json_rows(text: str, limits: Limits) -> list[tuple[str, ...]]:
+def json_rows(text: str, limits: Limits) -> PackedRows:
     """Return the rows of a JSON or JSON Lines document. Records get a header row."""
     try:
         if re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text):  # one record a line
@@ -25,16 +29,26 @@ def json_rows(text: str, limits: Limits) -> list[tuple[str, ...]]:
     items = _plain_items(document, limits)
     if items is None:
         items = _nested_items(document)
-    if items and all(isinstance(record, dict) for record in items):
-        records = [dict(_flat_fields(record)) if dict in map(type, record.values()) else record for record in items]
-        names = list(dict.fromkeys(name for record in records for name in record))
-        check_cells(len(names) * len(records), limits)
-        return [tuple(names), *(_row(map(record.get, names)) for record in records)]
-    return [_row(item if isinstance(item, list) else [item]) for item in items]
+    if set(map(type, items)) == {dict}:
+        return _record_rows(items, limits)
+    rows = [item if isinstance(item, list) else [item] for item in items]
+    return PackedRows.of_cells(_texts([*chain.from_iterable(rows)]), np.fromiter(map(len, rows), np.int64, len(rows)))
 
 
-def _row(values: Iterable[object]) -> tuple[str, ...]:
-    return tuple([value if isinstance(value, str) else _cell_text(value) for value in values])
+def _record_rows(records: list[dict[str, Any]], limits: Limits) -> PackedRows:
+    """Return a header with every name that any record has, and a row for each record."""
+    if dict in map(type, chain.from_iterable(map(dict.values, records))):
+        records = [dict(_flat_fields(record)) for record in records]
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    check_cells(len(names) * len(records), limits)
+    columns = [map(dict.get, records, repeat(name)) for name in names]
+    cells = [*names, *chain.from_iterable(zip(*columns, strict=True))]
+    return PackedRows.of_cells(_texts(cells), np.full(len(records) + 1, len(names)))
+
+
+def _texts(values: list[Any]) -> list[str]:
+    """Return the values of cells as text."""
+    return [value if isinstance(value, str) else _cell_text(value) for value in values]
 
 
 def _cell_text(value: object) -> str:

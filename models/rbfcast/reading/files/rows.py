@@ -14,8 +14,9 @@ from rbfcast.reading.files.packed_rows import Row
 from rbfcast.reading.files.records import json_rows
 from rbfcast.reading.files.separators import WHITESPACE, data_lines, find_separator
 from rbfcast.reading.files.spaced_thousands import join_thousands
-from rbfcast.reading.files.splitting import lines_of, split
+from rbfcast.reading.files.splitting import count_bytes, lines_of, split
 from rbfcast.reading.values.cells import TypedNumber
+from rbfcast.reading.values.packed_cells import to_bytes
 
 __all__ = ["Row", "Rows", "cell_at", "filled_width", "is_filled", "text_rows"]
 
@@ -35,19 +36,21 @@ class Rows:
 
 def text_rows(text: str, options: ReadOptions, limits: Limits) -> Rows:
     """Return the rows of a text file: delimited text, JSON, or an array pasted from a program."""
-    check_cells(sum(_count(text, ",;\t|")), limits)
+    text = re.sub(r"(?m)^ *\[\d+\] ", "", text) if re.match(r"\s*\[1\] ", text) else text  # as R prints a vector
+    data = to_bytes(text)
+    check_cells(sum(count_bytes(data, b",;\t|")), limits)
     if pasted := _PASTED_ARRAY.fullmatch(text):
         if (count := pasted[1].count(",")) > limits.points:
             raise too_long_error(count, limits, "the series' values")
         items = pasted[1].replace(",", " ").split()
         return Rows([(TypedNumber(item) if _FLOAT.fullmatch(item) else item,) for item in items])
-    text = re.sub(r"(?m)^ *\[\d+\] ", "", text) if re.match(r"\s*\[1\] ", text) else text  # as R prints a vector
     if re.match(r'\s*(\{\s*"|\[\s*[-\d\[\]{"n])', text):
-        check_json(text.encode(), limits)
+        check_json(data, limits)
         return Rows(json_rows(text, limits))
-    if (count := max(_count(text, "\n\r"))) > 2 * limits.points + _SPARE_ROWS:
+    if (count := max(count_bytes(data, b"\n\r"))) > 2 * limits.points + _SPARE_ROWS:
         raise too_long_error(count, limits, "the file's rows")
-    lines = lines_of(text)
+    lines = lines_of(data)
+    del data
     lines, repairs = join_thousands(lines, data_lines(lines), options)
     separator = find_separator(lines, options)
     if separator == WHITESPACE:
@@ -71,8 +74,3 @@ def is_filled(row: Row) -> bool:
 def filled_width(row: Row) -> int:
     """Return the number of cells up to the last filled one."""
     return next((count for count in range(len(row), 0, -1) if row[count - 1].strip(" ,")), 0)
-
-
-def _count(text: str, characters: str) -> list[int]:
-    """Return how often each character is in the text. Finding that one is absent is much quicker than counting."""
-    return [text.count(character) if character in text else 0 for character in characters]

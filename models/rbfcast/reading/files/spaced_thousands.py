@@ -12,7 +12,7 @@ from rbfcast.reading.choices import TWO_COLUMNS
 from rbfcast.reading.files.separators import counts_evenly
 from rbfcast.reading.files.splitting import lines_of
 from rbfcast.reading.values.numbers import CURRENCY
-from rbfcast.reading.values.packed_cells import Cells
+from rbfcast.reading.values.packed_cells import Cells, to_bytes
 
 NO_BREAK_SPACE = "\u00a0"
 
@@ -91,4 +91,4 @@ def _with_no_break_spaces(lines: Cells) -> Cells:
         start = match.start("sign")
         return line[:start] + line[start:].rstrip().replace(" ", NO_BREAK_SPACE)
 
-    return lines_of("\n".join(map(join, lines)))
+    return lines_of(to_bytes("\n".join(map(join, lines))))

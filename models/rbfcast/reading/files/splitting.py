@@ -10,7 +10,7 @@ import numpy as np
 from rbfcast.core.arrays import Flags, Integers
 from rbfcast.reading.files.packed_rows import PackedRows, Row
 from rbfcast.reading.files.separators import WHITESPACE
-from rbfcast.reading.values.packed_cells import Bytes, Cells, to_bytes
+from rbfcast.reading.values.packed_cells import Bytes, Cells
 
 _NEWLINE = ord("\n")
 _QUOTE = ord('"')
@@ -20,9 +20,14 @@ _WORD = re.compile(r'"([^"]*)"|([^ \t]+)')
 _IS_SOLID = bytes(not (code < 128 and chr(code).isspace()) for code in range(256))
 
 
-def lines_of(text: str) -> Cells:
-    """Return a text's lines, whatever ends them. In their buffer, each is followed by a line feed."""
-    data = to_bytes(text)
+def count_bytes(data: bytes, wanted: bytes) -> list[int]:
+    """Return how often each wanted byte is in the data, several times as fast as `bytes.count`."""
+    blocks = _blocks(np.frombuffer(data, np.uint8))
+    return [sum(np.count_nonzero(block == byte) for block in blocks) if byte in data else 0 for byte in wanted]
+
+
+def lines_of(data: bytes) -> Cells:
+    """Return the lines of a text in UTF-8, whatever ends them. In their buffer, each is followed by a line feed."""
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data += b"\n"
@@ -110,15 +115,19 @@ def _split_at_spaces(lines: Cells) -> tuple[PackedRows, Flags]:
     return PackedRows(cells, firsts, np.diff(firsts, append=len(cells))), is_irregular
 
 
+def _blocks(data: Bytes) -> list[Bytes]:
+    """Return the data in blocks, which stay in the processor's cache and need no flags for the whole file."""
+    return [data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK)]
+
+
 def _offsets_of(data: Bytes, first: int, *others: int) -> Integers:
-    """Return where these bytes are. Blocks stay in the processor's cache, and need no flags for the whole file."""
+    """Return where these bytes are."""
     offsets = []
-    for start in range(0, len(data), _BLOCK):
-        block = data[start : start + _BLOCK]
+    for number, block in enumerate(_blocks(data)):
         is_found = block == first
         for other in others:
             is_found |= block == other
-        offsets.append(np.flatnonzero(is_found) + start)
+        offsets.append(np.flatnonzero(is_found) + number * _BLOCK)
     return np.concatenate(offsets)
 
 

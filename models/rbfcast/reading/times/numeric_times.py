@@ -24,6 +24,7 @@ _COUNTER_NAME = re.compile(
     r"|^(num|number|rownames?|rownum\w*|recno|x|序号|№)$"
 )
 _ROW_NUMBER_NAME = re.compile(r"\d*|unnamed: 0|#|№|序号|no\.?|nr|num|number|idx|index|line|record|recno|row\w*")
+_LEAST_DATES = 0.98  # of the numbers, that must be dates for a column to be read as such
 
 
 def names_row_numbers(name: str) -> bool:
@@ -164,8 +165,11 @@ def _compact_dates(numbers: Floats, named: bool) -> Integers | None:
     year = full // 10**10
     if year.max() > 2200 or (year.min() < 1700 and not named):
         return None
-    month, day, hour, minute, second = (full // 10**place % 100 for place in (8, 6, 4, 2, 0))
+    month = full // 10**8 % 100
+    if np.mean(month <= 12) < _LEAST_DATES:  # as in most epoch times, which need not be taken apart further
+        return None
+    day, hour, minute, second = (full // 10**place % 100 for place in (6, 4, 2, 0))
     days = from_parts(year, month, day)
-    if np.mean((days != NO_TIME) & (hour <= 24) & (minute < 60)) < 0.98:
+    if np.mean((days != NO_TIME) & (hour <= 24) & (minute < 60)) < _LEAST_DATES:
         return None
     return np.where(days == NO_TIME, NO_TIME, days + ((hour * 60 + minute) * 60 + second) * SECOND)

@@ -220,6 +220,10 @@ class Cells(Sequence[str]):
             _, firsts, places = np.unique(starts + ends, return_index=True, return_inverse=True)
             starts = starts[firsts]
             ends = ends[firsts]
+        size = int(ends[0] - starts[0])
+        if size and (ends - starts == size).all():  # as dates are, which NumPy then copies as whole items
+            spans = np.ndarray(len(self.data) - size + 1, f"V{size}", self.data, strides=1)
+            return _arrow(np.arange(0, (len(starts) + 1) * size, size), spans[starts].view(np.uint8)), places
         # Arrow's strings follow one another, so whatever lies between two cells is a string too, and is left out.
         bounds = np.zeros(2 * len(starts) + 1, np.int64)
         bounds[1::2] = starts
