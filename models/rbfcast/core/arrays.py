@@ -24,20 +24,20 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 
 def compiled(function: _Function) -> _Function:
     """Compile with numba on first use, keep the result on disk, and run without the GIL."""
-    return _compiled(function, {"contract"})
+    return _compiled(function)
 
 
-def compiled_sum(function: _Function) -> _Function:
-    """Do as `compiled` does, and let the terms of a sum be added in any order, so that it uses the vector units."""
-    return _compiled(function, {"contract", "reassoc"})
+def inlined(function: _Function) -> _Function:
+    """Do as `compiled` does, for a kernel so short that a call with arrays, some 30 ns, would be most of its time."""
+    return _compiled(function, forceinline=True)
 
 
-def _compiled(function: _Function, liberties: set[str]) -> _Function:
+def _compiled(function: _Function, **options: Any) -> _Function:
     from numba import njit  # reading a file or showing a forecast should not pay for this import
 
     _name_after_sources(cast(FunctionType, function))
-    lean: dict[str, Any] = {"no_cfunc_wrapper": True}  # compiles faster; numba's type stubs do not list it
-    kernel: Any = njit(nogil=True, fastmath=liberties, error_model="numpy", **lean)(function)
+    options["no_cfunc_wrapper"] = True  # compiles faster
+    kernel: Any = njit(nogil=True, fastmath={"contract"}, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # No folder can be read or written, so every process compiles for itself.
         kernel._cache = _forgiving_cache()(function)
     return cast(_Function, kernel)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, Integers, compiled, compiled_sum
+from rbfcast.core.arrays import Floats, Integers, compiled, inlined
 from rbfcast.rbf import double_double
 from rbfcast.rbf.double_double import Pair
 
@@ -275,13 +275,19 @@ def farthest_first(columns: Floats, count: int) -> Integers:
     return chosen
 
 
-@compiled_sum
+@inlined
 def dot(left: Floats, right: Floats) -> float:
-    """Return a dot product that is the same on every run, unlike that of BLAS's threads."""
-    total = 0.0
-    for at in range(len(left)):
-        total += left[at] * right[at]
-    return total
+    """Return a dot product from four running sums: fast, yet the same on every run, unlike BLAS's threads."""
+    first = second = third = fourth = 0.0
+    whole = len(left) // 4 * 4
+    for at in range(0, whole, 4):
+        first += left[at] * right[at]
+        second += left[at + 1] * right[at + 1]
+        third += left[at + 2] * right[at + 2]
+        fourth += left[at + 3] * right[at + 3]
+    for at in range(whole, len(left)):
+        first += left[at] * right[at]
+    return (first + second) + (third + fourth)
 
 
 @compiled
