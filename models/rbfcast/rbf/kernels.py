@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, Integers, compiled
+from rbfcast.core.arrays import Floats, Integers, compiled, inlined
 from rbfcast.rbf import double_double
 from rbfcast.rbf.double_double import Pair
 
@@ -275,7 +275,7 @@ def farthest_first(columns: Floats, count: int) -> Integers:
     return chosen
 
 
-@compiled
+@inlined
 def dot(left: Floats, right: Floats) -> float:
     """Return a dot product from four running sums: fast, yet the same on every run, unlike BLAS's threads."""
     first = second = third = fourth = 0.0
