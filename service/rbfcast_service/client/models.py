@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -58,7 +59,15 @@ class RemoteModel(SummaryMixin):
     @property
     def report(self) -> Report:
         """What was chosen, and how it did in the backtest. It is empty until the fit has succeeded."""
-        return self.record.report or cast(Report, {})
+        return self._whole_report or cast(Report, {})
+
+    @cached_property
+    def _whole_report(self) -> Report | None:
+        """The record's report. One from a list of models lacks the errors by step, and is fetched again."""
+        report = self.record.report
+        if report is None or report["backtest"]["mae_by_step"]:
+            return report
+        return self.client.model(self.id).record.report
 
     @property
     def networks(self) -> list[ExportedNetwork]:
@@ -84,7 +93,7 @@ class RemoteModel(SummaryMixin):
         failure = [("Error", record.error.message)] if record.error else []
         warnings = [("Warning", warning.message) for warning in record.warnings]
         label = f"{record.id}{f' ({record.name})' if record.name else ''}, {record.status}"
-        return [("Model", label), *summarize(record.input, record.report), *self._feed(), *warnings, *failure]
+        return [("Model", label), *summarize(record.input, self._whole_report), *self._feed(), *warnings, *failure]
 
     def _feed(self) -> list[tuple[str, str]]:
         if (live := self.record.live) is None:

@@ -80,7 +80,7 @@ def create_engine(url: sa.URL) -> sa.Engine:
     """Return an engine with the service's settings for SQLite or PostgreSQL."""
     # Hidden parameters keep users' data out of error messages and logs.
     engine = sa.create_engine(
-        url, hide_parameters=True, pool_pre_ping=True, pool_size=3, max_overflow=30, json_deserializer=_read_json
+        url, hide_parameters=True, pool_pre_ping=True, pool_size=3, max_overflow=30, json_deserializer=read_json
     )
     if engine.dialect.name == "sqlite":
         sqlite.configure(engine, _TIMEOUT_SECONDS)
@@ -142,7 +142,7 @@ def _make_folder(folder: Path) -> None:
         raise StartupError(f"cannot keep data in {folder}: {error.strerror}; pass another --data-dir") from error
 
 
-def _read_json(text: str | bytes) -> object:
+def read_json(text: str | bytes) -> object:
     """Parse a JSON column.
 
     pydantic's parser is six times as fast on a report, but refuses half surrogates, which release 0.1 stored.

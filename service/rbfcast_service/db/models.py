@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from rbfcast.core.errors import InputError
-from rbfcast_service.db import ballast, lineages, pruning
+from rbfcast_service.db import ballast, lineages, pruning, search
 from rbfcast_service.db.blobs import BlobKind, new_blob, read_blob
 from rbfcast_service.db.clock import Now
 from rbfcast_service.db.database import advisory_lock, upsert
 from rbfcast_service.db.idempotency import has_key, is_retry, stored_digests
 from rbfcast_service.db.job_states import Enqueue, JobStates, remove_job
-from rbfcast_service.db.records import QUEUED, RECORDS, not_found_error, record_of
-from rbfcast_service.db.search import matching_numbers
+from rbfcast_service.db.records import BRIEF_RECORDS, QUEUED, RECORDS, not_found_error, record_of
 from rbfcast_service.db.tables import models
 from rbfcast_service.errors import QueueFullError
 from rbfcast_service.schemas.models import UNFINISHED, ModelPage, ModelQuery, ModelRecord
@@ -24,6 +23,7 @@ _NEWEST_FIRST = RECORDS.order_by(models.c.number.desc())
 # As an expression, which no index serves: SQLite would go through all fits by their kind to find one by its name.
 _KIND = models.c.kind + ""
 _IS_FIT = _KIND == "fit"
+_STATUS = models.c.status + ""  # likewise, so that a search keeps to the index that has its text
 _COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
 
 
@@ -59,6 +59,7 @@ class ModelStore:
             created_at=Now(),
             options=submission.options,
             input=submission.input,
+            search_text=search.search_text(submission.name, submission.input),
             attempts=0,
             idempotency_key=key,
             fingerprint=fingerprint,
@@ -136,14 +137,13 @@ class ModelStore:
             return bool(connection.scalar(query.order_by(models.c.number.desc()).limit(1)) == record.id)
 
     def page(self, limit: int, after: int | None, kind: Kind = "fit", only: ModelQuery | None = None) -> ModelPage:
-        """Return a page of the jobs of one kind, newest first. `after` is the previous page's `next`."""
-        query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
-        query = query.where(*_filters(only or ModelQuery()), models.c.kind == kind)
+        """Return a page of the brief records of one kind, newest first. `after` is the previous page's `next`."""
+        query = BRIEF_RECORDS.where(*_filters(only or ModelQuery()), models.c.kind == kind)
+        query = query.order_by(models.c.number.desc())
+        if after is not None:
+            query = query.where(models.c.number < after)
         with self.engine.connect() as connection:
-            if only is not None and only.search is not None:
-                numbers = matching_numbers(connection, query, only.search, limit + 1)
-                query = _NEWEST_FIRST.where(models.c.number.in_(numbers))
-            rows = connection.execute(query.limit(limit + 1)).all()
+            rows = list(connection.execute(query.limit(limit + 1)))  # `all` would hold every whole report at once.
         return ModelPage(
             items=[record_of(row) for row in rows[:limit]],
             next=rows[limit - 1].number if rows[limit:] else None,
@@ -167,7 +167,10 @@ def _filters(only: ModelQuery) -> Iterator[sa.ColumnElement[bool]]:
     if only.name is not None:
         yield models.c.name == only.name
     if only.status is not None:
-        yield models.c.status == only.status
+        status = models.c.status if only.search is None else _STATUS
+        yield status == only.status
+    if only.search is not None:
+        yield search.matches(only.search)
 
 
 def _queue_full_error(max_queue: int) -> QueueFullError:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from rbfcast_service.errors import NewerDatabaseError
 
-HEAD = "0009"
+HEAD = "0010"
 # Not plain "rbfcast": a schema named like a role takes in the tables of every program that connects as that role.
 SCHEMA = "rbfcast_data"
 # On SQLite the file is the service's own, so Alembic's usual name will do.

@@ -1,37 +1,55 @@
-"""Finding models by text. It is matched here, since a database may know the case of ASCII letters alone."""
+"""Finding models by text. A database may know the case of ASCII letters alone, so each name is stored folded too."""
 
-from itertools import islice
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from rbfcast.core.keys import caseless
 from rbfcast_service.db.tables import models
 
-_INPUT_IF_UNNAMED = sa.case((models.c.name.is_(None), models.c.input))
+_MOST_BYTES = 2000  # More than any name has, and less than PostgreSQL can index.
 
 
-def matching_numbers(connection: sa.Connection, among: sa.Select[*tuple[Any, ...]], text: str, most: int) -> list[int]:
-    """Return the numbers of the first models whose name has this text, or whose id starts with it.
+class _Position(FunctionElement[int]):
+    """Where the second bytes begin in the first, from 1, or 0 if they are not there."""
 
-    A model with no name goes by the column that it forecasts.
-    """
+    type = sa.Integer()
+    inherit_cache = True
+
+
+@compiles(_Position, "postgresql")
+def _position_on_postgresql(element: _Position, compiler: SQLCompiler, **options: Any) -> str:
+    whole, part = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"position({part} IN {whole})"
+
+
+@compiles(_Position, "sqlite")
+def _position_on_sqlite(element: _Position, compiler: SQLCompiler, **options: Any) -> str:
+    return f"instr({compiler.process(element.clauses, **options)})"
+
+
+def search_text(name: str | None, read: Mapping[str, Any]) -> bytes:
+    """Return what a search looks through for a model: its name, or with none the column that it forecasts."""
+    return _folded(name or str(read.get("column") or ""))[:_MOST_BYTES]
+
+
+def matches(text: str) -> sa.ColumnElement[bool]:
+    """Return the condition that a model's `search_text` has this text, or that its id starts with it."""
     wanted = _folded(text)
-    query = among.with_only_columns(models.c.number, models.c.id, models.c.name, _INPUT_IF_UNNAMED)
-    with connection.execute(query) as rows:
-        found = (
-            number
-            for number, model_id, name, read in rows
-            if model_id.startswith(wanted) or wanted in _folded(name or _column_of(read))
-        )
-        return list(islice(found, most))
+    has_text = _Position(models.c.search_text, sa.literal(wanted, sa.LargeBinary)) > 0
+    if not wanted.isalnum():  # No id starts with it.
+        return has_text
+    return has_text | models.c.id.like(f"{wanted.decode()}%")
 
 
-def _column_of(read: object) -> str:
-    """Return the column in a record's `input`, which may be damaged."""
-    return str(read.get("column") or "") if isinstance(read, dict) else ""
+def _folded(text: str) -> bytes:
+    """Return text in one case and Unicode form, with each run of spaces as one, as a browser shows it.
 
-
-def _folded(text: str) -> str:
-    """Return text in one case and Unicode form, with each run of spaces as one, as a browser shows it."""
-    return " ".join(f"|{caseless(text)}|".split())[1:-1]  # The bars keep a space at either end.
+    It is bytes, as the database's encoding may lack one of its characters.
+    """
+    spaced = " ".join(f"|{caseless(text)}|".split())[1:-1]  # The bars keep a space at either end.
+    return spaced.encode(errors="replace")

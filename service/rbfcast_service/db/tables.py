@@ -42,11 +42,12 @@ models = sa.Table(
     sa.Column("parent", sa.Text),  # the fit that this job is a step of; see `subjobs`
     sa.Column("warnings", sa.JSON),
     sa.Column("lineage", sa.Text),  # of a refit: the id of the first model of its feed
+    sa.Column("search_text", sa.LargeBinary),  # see `db.search`
     sa.UniqueConstraint("idempotency_key", name="models_idempotency_key"),
     sa.UniqueConstraint("id", name="models_id"),
     sa.Index("models_by_name", "name", "number"),
     sa.Index("models_by_name_and_status", "name", "status", "number"),
-    sa.Index("models_by_kind", "kind", "number"),
+    sa.Index("models_by_kind", "kind", "number", "status", "id", "search_text"),  # A search reads nothing else.
     sa.Index("models_by_parent", "parent", "number"),
     sa.Index("models_by_status", "status"),
     sqlite_autoincrement=True,

@@ -86,7 +86,7 @@ async def submit(request: Request, key: str | None, kind: Kind) -> tuple[ModelRe
 
 @router.get("/models", tags=["Models"], response_model=ModelPage, responses=openapi.problems(422))
 async def list_models(request: Request, query: Annotated[ModelQuery, Query()]) -> Response:
-    """The stored models, newest first."""
+    """The stored models, newest first. `mae_by_step` and `naive_mae_by_step` are empty in this list."""
     state = state_of(request)
     # Long pages take turns: each one at work makes every other request wait for the GIL.
     async with state.long_pages.turn(0) if query.limit > SHORT_PAGE else nullcontext():

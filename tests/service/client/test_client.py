@@ -93,7 +93,9 @@ def test_the_client_reports_progress_lists_and_deletes(client, slow):
     fractions = []
     model = client.fit(**slow, name="a/b ?#", progress=lambda fraction, _: fractions.append(fraction))
     assert fractions == sorted(fractions) != []
-    assert client.model("a/b ?#").id == next(client.models()).id == model.id
+    listed = next(client.models())
+    assert client.model("a/b ?#").id == listed.id == model.id
+    assert (listed.report, listed.summary()) == (model.report, model.summary())
     model.delete()
     with pytest.raises(ServerError, match=model.id) as caught:
         model.predict()

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
@@ -25,13 +26,14 @@ from rbfcast_service.db.idempotency import digest_of
 from rbfcast_service.db.keys import ensure_key, stored_key
 from rbfcast_service.db.models import ModelStore
 from rbfcast_service.db.postgres import end_stalled_sessions
+from rbfcast_service.db.records import QUEUED
 from rbfcast_service.db.schema import VERSION_TABLES
 from rbfcast_service.db.statistics import read_statistics
 from rbfcast_service.db.tables import metadata, models
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError, QueueFullError, StartupError
 from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas.feed import FeedUpdate
-from rbfcast_service.schemas.models import Progress
+from rbfcast_service.schemas.models import ModelQuery, Progress
 from rbfcast_service.services.repository import ModelRepository
 from rbfcast_service.settings import Settings
 from stored import MODEL, SUBMISSION, add
@@ -221,6 +223,50 @@ def test_damage_stays_with_its_model(store, database):
         store.read(flipped, "model")
     assert [item.error and item.error.code for item in store.page(3, None).items] == [None, "damaged_model", None]
     assert store.read(sound, "model") == b"model"
+
+
+def test_a_page_has_the_whole_record_but_for_the_errors_by_step(store):
+    target = {key: MODEL.report[key] for key in ("backtest", "useful_steps", "useful_steps_is_lower_bound")}
+    report = MODEL.report | {"variables": [target | {"name": 'mae_by_step": [1]'}]}
+    model_id = add(store)
+    store.jobs.publish(model_id, b"model", MODEL.input, report, 1)
+    whole = store.find(model_id)
+    for accuracy in (whole.report, *whole.report["variables"]):
+        assert accuracy["backtest"]["mae_by_step"]
+        accuracy["backtest"] |= {"mae_by_step": [], "naive_mae_by_step": []}
+    assert store.page(1, None).items == [whole]
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_a_search_finds_new_models_and_those_from_before_the_upgrade(settings, database, is_upgraded):
+    submissions = [
+        replace(SUBMISSION, name="O\u0308lpumpe  Straße"),
+        replace(SUBMISSION, name=None, input=MODEL.input | {"column": f"Давление\0{secrets.token_hex(5000)}"}),
+    ]
+    ids = ["0a" * 16, "1b" * 16]
+    if is_upgraded:
+        database.file.parent.mkdir()
+        migrate(earlier := connect(settings), "0009")
+        row = {"created_at": datetime.now(UTC), "options": {}, "attempts": 0, **QUEUED}
+        with earlier.begin() as connection:
+            for model_id, sent in zip(ids, submissions, strict=True):
+                connection.execute(models.insert(), row | {"id": model_id, "name": sent.name, "input": sent.input})
+            connection.execute(models.insert(), row | {"id": "damaged", "input": []})
+        earlier.dispose()
+    store = ModelStore(open_database(settings))
+    if not is_upgraded:
+        ids = [add(store, sent) for sent in submissions]
+
+    def found(text):
+        return [record.id for record in store.page(10, None, only=ModelQuery(search=text, status="queued")).items]
+
+    assert [found(text) for text in ("ölpumpe STRASSE", "давлен", ids[0].upper(), "%")] == [
+        ids[:1],
+        ids[1:],
+        ids[:1],
+        [],
+    ]
+    store.engine.dispose()
 
 
 def test_a_reference_that_cannot_be_stored_is_not_found(store):
