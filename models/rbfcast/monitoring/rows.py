@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats, Integers
+from rbfcast.core.options.limits import PAGE_ROWS as PAGE_ROWS
 from rbfcast.core.schema import Schema
-
-PAGE_ROWS = 128  # that are stored together. A part of the stored format
 
 
 @dataclass(frozen=True, eq=False)

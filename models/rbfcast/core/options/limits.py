@@ -20,6 +20,7 @@ MAX_COLUMNS = 100  # of a series, once each text input has become a column for e
 MAX_READINGS = 200_000  # steps that one batch of observations spans
 MAX_GAPS = 5000  # separate ones in it, each of which costs a forecast of its own
 MAX_FEED = 2**31 - 1  # readings in all
+PAGE_ROWS = 128  # of a feed, that are stored together. A part of the stored format
 MAX_SERIES = 100_000  # in one panel
 MAX_ID_COLUMNS = 8
 MAX_NEW_ITEMS = 500  # in one forecast, each of which is made from forecasts of several other series
