@@ -17,7 +17,7 @@ from rbfcast_service.db.scoped_keys import known_keys
 from rbfcast_service.errors import StartupError
 from rbfcast_service.jobs import child
 from rbfcast_service.jobs.queue import FitQueue
-from rbfcast_service.jobs.worker import Worker
+from rbfcast_service.jobs.worker import POLL_ALONE_SECONDS, Worker
 from rbfcast_service.settings import MEGABYTE, Settings
 
 logger = logging.getLogger(__name__)
@@ -30,10 +30,11 @@ def run_worker(settings: Settings) -> None:
     sending_webhooks = webhook_sender(settings)
     settings = lower_to_memory_limit(settings, serving=False)
     stopping = stop_on_signals()
-    launcher = ProcessLauncher([child.__name__], settings.data_dir)
+    launcher = ProcessLauncher(child.MODULES, settings.data_dir)
     with launcher.running():
         store, queue = open_storage(settings, stopping)
-        with sending_webhooks(store.engine), Worker(store, queue, launcher, settings).running():
+        worker = Worker(store, queue, launcher, settings, POLL_ALONE_SECONDS)
+        with sending_webhooks(store.engine), worker.running():
             logger.info("Working with %d fit slots", settings.workers)
             while not stopping.wait(0.5):  # On Windows, a wait with no end would not see Ctrl-C.
                 pass

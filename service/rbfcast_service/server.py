@@ -11,7 +11,6 @@ import sqlalchemy as sa
 import uvicorn
 
 from rbfcast_service.compute import process
-from rbfcast_service.compute.handlers import answers
 from rbfcast_service.compute.launcher import ProcessLauncher
 from rbfcast_service.db.database import explain_open_errors
 from rbfcast_service.db.keys import ensure_key
@@ -19,7 +18,7 @@ from rbfcast_service.errors import StartupError
 from rbfcast_service.http import connections
 from rbfcast_service.http.app import create_app
 from rbfcast_service.jobs import child
-from rbfcast_service.jobs.worker import Worker
+from rbfcast_service.jobs.worker import POLL_BESIDE_API_SECONDS, Worker
 from rbfcast_service.running import lower_to_memory_limit, open_storage, stop_on_signals, webhook_sender
 from rbfcast_service.settings import Settings
 
@@ -49,13 +48,13 @@ def run_server(settings: Settings) -> None:
     sending_webhooks = webhook_sender(settings)
     settings = lower_to_memory_limit(settings, serving=True)
     stopping = stop_on_signals()
-    launcher = ProcessLauncher([child.__name__, process.__name__, answers.__name__], settings.data_dir)
+    launcher = ProcessLauncher([*child.MODULES, *process.MODULES], settings.data_dir)
     # The port comes first: a process that cannot serve should not take a job.
     with _listen(settings.host, settings.port) as listener, launcher.running():
         store, queue = open_storage(settings, stopping)
         host, port = listener.getsockname()[:2]
         app = create_app(settings, store, queue, launcher, stopping, _key_for(host, settings, store.engine))
-        worker = Worker(store, queue, launcher, settings)
+        worker = Worker(store, queue, launcher, settings, POLL_BESIDE_API_SECONDS)
         with sending_webhooks(store.engine), worker.running() if settings.workers else nullcontext():
             url = f"http://[{host}]:{port}" if listener.family == socket.AF_INET6 else f"http://{host}:{port}"
             logger.info("Serving on %s with %d fit slots; the API is described at /docs", url, settings.workers)

@@ -1,5 +1,6 @@
 """Starting child processes. Where forking is safe they come from a fork server, which has the library loaded."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -165,6 +166,7 @@ def _find_socket_folder(spare: Path) -> bool:
 
 
 def _run_child(target: Callable[[Connection], None], parent: Connection) -> None:
+    gc.freeze()  # Sweeping what the fork server has loaded would copy its pages.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # When Linux runs out of memory, it is to kill a child, not the service.

@@ -17,6 +17,12 @@ from rbfcast_service.compute.served.stored import held_panel_bytes
 from rbfcast_service.errors import ServiceError
 from rbfcast_service.schemas.feed import Question
 
+MODULES = (
+    __name__,
+    *(f"{__package__}.{name}" for name in ("intake.jobs", "handlers.answers", "served.series", "served.panel")),
+)
+"""What a compute process imports for the usual requests. A fork server that has these spares each one the time."""
+
 _TICK_SECONDS = 0.02
 _LONGEST_CALL_SECONDS = 600  # Far beyond any work within the limits: this only frees a frozen process's place.
 

@@ -80,7 +80,12 @@ def create_engine(url: sa.URL) -> sa.Engine:
     """Return an engine with the service's settings for SQLite or PostgreSQL."""
     # Hidden parameters keep users' data out of error messages and logs.
     engine = sa.create_engine(
-        url, hide_parameters=True, pool_pre_ping=True, pool_size=3, max_overflow=30, json_deserializer=read_json
+        url,
+        hide_parameters=True,
+        pool_pre_ping=url.get_backend_name() != "sqlite",  # Only a server drops connections.
+        pool_size=3,
+        max_overflow=30,
+        json_deserializer=read_json,
     )
     if engine.dialect.name == "sqlite":
         sqlite.configure(engine, _TIMEOUT_SECONDS)

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 
 import sqlalchemy as sa
 
-from rbfcast.monitoring.rows import PAGE_ROWS
+from rbfcast.core.options.limits import PAGE_ROWS
 from rbfcast_service.db import ballast, feed_events, feed_handover
 from rbfcast_service.db.clock import EpochSeconds, Now
 from rbfcast_service.db.database import upsert

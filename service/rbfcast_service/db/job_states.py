@@ -21,6 +21,7 @@ Enqueue = Callable[[sa.Connection, str], None]
 
 _IS_UNFINISHED = models.c.status.in_(UNFINISHED)
 _ANY_QUEUED = sa.select(sa.exists().where(models.c.status == "queued"))
+_ANY_UNFINISHED = sa.select(sa.exists().where(_IS_UNFINISHED))
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class JobStates:
         """Return whether a job is waiting to be started."""
         with self.engine.connect() as connection:
             return bool(connection.scalar(_ANY_QUEUED))
+
+    def any_unfinished(self) -> bool:
+        """Return whether a job is queued or running."""
+        with self.engine.connect() as connection:
+            return bool(connection.scalar(_ANY_UNFINISHED))
 
     def backlog(self) -> list[str]:
         """Return the ids of all unfinished jobs, oldest first."""

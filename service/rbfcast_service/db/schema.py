@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from rbfcast_service.db import tables
 from rbfcast_service.errors import NewerDatabaseError
 
 HEAD = "0010"
@@ -33,7 +34,10 @@ def migrate(connection: sa.Connection, wanted: str) -> None:
         connection.execute(sa.select(sa.func.set_config("search_path", path, True)))
         if not _exists(connection, VERSION_TABLES["postgresql"]) and connection.scalar(_FIRST_HOME):
             _move_to_own_version_table(connection)
-    if revision(connection) != wanted:
+    found = revision(connection)
+    if found is None and wanted == HEAD:
+        _create(connection)
+    elif found != wanted:
         _upgrade(connection, wanted)
 
 
@@ -45,6 +49,16 @@ def revision(connection: sa.Connection) -> str | None:
         return "0001" if schema and connection.scalar(_FIRST_HOME) else None
     found: str | None = connection.scalar(sa.select(sa.table(table, sa.column("version_num"), schema=schema)))
     return found
+
+
+def _create(connection: sa.Connection) -> None:
+    """Make the newest tables at once. Alembic would take a quarter of a second, and stay in memory."""
+    tables.metadata.create_all(connection, checkfirst=False)
+    connection.execute(tables.event_counter.insert().values(id=1))
+    name = VERSION_TABLES[connection.dialect.name]
+    version = sa.Table(name, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+    version.create(connection, checkfirst=True)
+    connection.execute(version.insert().values(version_num=HEAD))
 
 
 def _upgrade(connection: sa.Connection, wanted: str) -> None:

@@ -24,7 +24,6 @@ Id = Annotated[Label, Path(description="A backtest's id.")]
     status_code=202,
     response_model=BacktestRecord,
     responses=openapi.BACKTEST_POSTED,
-    openapi_extra=openapi.backtest_request(),
 )
 async def backtest(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
     """Check a series and queue its backtest: fits and forecasts at past cutoffs, which see nothing after them.

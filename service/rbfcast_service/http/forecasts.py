@@ -25,10 +25,7 @@ def install(app: FastAPI) -> None:
     # FastAPI's handling of a route costs about as much as all the rest of a warm request. So a plain Starlette route
     # answers GET, and the FastAPI route below describes it and answers HEAD.
     app.router.routes.append(_FastPredictRoute())
-    for method, endpoint, refusals, request in (
-        ("GET", predict, (), openapi.predict_query()),
-        ("POST", predict_from_history, (400, 408, 413), openapi.predict_request()),
-    ):
+    for method, endpoint, refusals in (("GET", predict, ()), ("POST", predict_from_history, (400, 408, 413))):
         app.router.add_api_route(
             "/predict",
             endpoint,
@@ -36,7 +33,6 @@ def install(app: FastAPI) -> None:
             tags=["Predict"],
             response_model=Prediction | PanelPrediction,
             responses=openapi.PREDICT_RESPONSES | openapi.problems(401, 403, 503, *refusals),
-            openapi_extra=request,
         )
 
 

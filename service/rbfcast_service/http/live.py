@@ -26,7 +26,6 @@ router = APIRouter(tags=["Live"], responses=openapi.problems(401, 403, 404, 409,
     "/models/{id:reference}/observations",
     response_model=ObservationsAnswer | PanelObservationsAnswer,
     responses=openapi.problems(400, 408, 413),
-    openapi_extra=openapi.observations_request(),
 )
 async def observe(
     request: Request, id: Reference, query: Annotated[Waiting, Query()], idempotency_key: IdempotencyKey = None

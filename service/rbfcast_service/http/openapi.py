@@ -78,7 +78,7 @@ FILE_RESPONSES: Responses = {
 
 
 def add_components(document: Schema) -> Schema:
-    """Add the components that the routes refer to, and return the document.
+    """Add the requests that the routes read themselves, with their components, and return the document.
 
     A client that is generated gets a class for each, by its name.
     """
@@ -101,6 +101,7 @@ def add_components(document: Schema) -> Schema:
         },
     }
     document["components"]["schemas"] |= bodies
+    _describe_requests(document["paths"])
     for pattern, operations in document["paths"].items():
         for method, operation in operations.items():
             if operation.get("security") != []:
@@ -118,7 +119,24 @@ def with_security(document: Schema) -> Schema:
     return document | {"components": components, "security": [{"key": []}]}
 
 
-def fit_request() -> Schema:
+def _describe_requests(paths: Schema) -> None:
+    """Add the parameters and bodies that the routes read themselves. Done with each route, it would delay the start."""
+    requests = {
+        ("/fit", "post"): _fit_request(),
+        ("/preview", "post"): _preview_request(),
+        ("/backtests", "post"): _backtest_request(),
+        ("/models/{id}/observations", "post"): _observations_request(),
+        ("/predict", "get"): _predict_query(),
+        ("/predict", "post"): _predict_request(),
+    }
+    for (pattern, method), request in requests.items():
+        operation = paths[pattern][method]
+        if "parameters" in request:
+            request["parameters"] = operation.get("parameters", []) + request["parameters"]
+        operation |= request
+
+
+def _fit_request() -> Schema:
     """Return the parameters and the body of `POST /fit`, with examples."""
     options = _properties(FitControls, FitOptions, ReadOptions)
     series = _waves(0, 200)
@@ -146,7 +164,19 @@ def fit_request() -> Schema:
     return _job_request("Fit", options, examples)
 
 
-def backtest_request() -> Schema:
+def _preview_request() -> Schema:
+    """Return the parameters and the body of `POST /preview`."""
+    fit = _fit_request()
+    media_type = "application/octet-stream"
+    return {
+        "parameters": [
+            parameter for parameter in fit["parameters"] if parameter["name"] in (*ReadOptions.model_fields, "horizon")
+        ],
+        "requestBody": {"required": True, "content": {media_type: fit["requestBody"]["content"][media_type]}},
+    }
+
+
+def _backtest_request() -> Schema:
     """Return the parameters and the body of `POST /backtests`, with an example."""
     value = {"wait": 60, "horizon": 5, "windows": 3, "level": [80], "series": _waves(0, 200), **_QUICK}
     examples = {"windows": {"summary": "Three windows of five steps", "value": value}}
@@ -159,7 +189,7 @@ def _backtest_options() -> dict[str, Schema]:
     return options
 
 
-def observations_request() -> Schema:
+def _observations_request() -> Schema:
     """Return the body of a request that adds observations, with an example."""
     example = {"summary": "The next readings of the first example of /fit", "value": {"series": _waves(200, 3)}}
     return _data_request("Observations", {"readings": example})
@@ -178,13 +208,13 @@ def _data_request(name: str, examples: Schema) -> Schema:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def predict_query() -> Schema:
+def _predict_query() -> Schema:
     """Return the parameters of `GET /predict`."""
     fields = _properties(PredictQuery).items()
     return {"parameters": [_query_parameter(name, schema) | {"required": name == "model"} for name, schema in fields]}
 
 
-def predict_request() -> Schema:
+def _predict_request() -> Schema:
     """Return the body of `POST /predict`, with examples."""
     example = {
         "summary": "New history for the model that the first example of /fit makes",

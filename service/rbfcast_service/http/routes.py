@@ -42,13 +42,7 @@ IdempotencyKey = Annotated[
 ]
 
 
-@router.post(
-    "/fit",
-    tags=["Fit"],
-    status_code=202,
-    responses=openapi.FIT_RESPONSES,
-    openapi_extra=openapi.fit_request(),
-)
+@router.post("/fit", tags=["Fit"], status_code=202, responses=openapi.FIT_RESPONSES)
 async def fit(request: Request, response: Response, idempotency_key: IdempotencyKey = None) -> ModelRecord:
     """Check a series and queue its fit. Whatever is left out is chosen by a backtest.
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
-from rbfcast.core.options import ReadOptions
 from rbfcast.core.reports.preview import Preview
 from rbfcast_service.compute.handlers import previews
 from rbfcast_service.http import openapi
@@ -16,20 +15,7 @@ router = APIRouter(tags=["Fit"], responses=openapi.problems(401, 403, 422, 503))
 Key = Annotated[str, Path(min_length=1, max_length=200, description="The `Idempotency-Key` of a fit or a backtest.")]
 
 
-def _preview_request() -> openapi.Schema:
-    fit = openapi.fit_request()
-    media_type = "application/octet-stream"
-    return {
-        "parameters": [
-            parameter for parameter in fit["parameters"] if parameter["name"] in (*ReadOptions.model_fields, "horizon")
-        ],
-        "requestBody": {"required": True, "content": {media_type: fit["requestBody"]["content"][media_type]}},
-    }
-
-
-@router.post(
-    "/preview", response_model=Preview, responses=openapi.problems(400, 408, 413), openapi_extra=_preview_request()
-)
+@router.post("/preview", response_model=Preview, responses=openapi.problems(400, 408, 413))
 async def preview(request: Request) -> Response:
     """A data file's first 100 columns, the role that a fit would give each, and 8 of its rows. Nothing is stored."""
     state = state_of(request)

@@ -17,6 +17,9 @@ from rbfcast_service.schemas.feed import PANEL_REFIT
 from rbfcast_service.schemas.models import Progress
 from rbfcast_service.schemas.submission import Kind
 
+MODULES = (__name__, f"{__package__}.panels", f"{__package__}.backtests")
+"""What a job's process imports. A fork server that has these spares each job the time."""
+
 Tell = Callable[[float, str], None]
 
 

@@ -11,6 +11,7 @@ from rbfcast_service.db import postgres, sqlite
 from rbfcast_service.db.database import describe, explain_open_errors
 from rbfcast_service.db.schema import SCHEMA
 from rbfcast_service.errors import StartupError
+from rbfcast_service.jobs.signals import Signal
 
 APPLICATION = "rbfcast"
 # Never change these three: jobs queued under other values would be stranded at the upgrade.
@@ -18,7 +19,7 @@ APPLICATION_VERSION = "1"
 QUEUE = "fits"
 WORKFLOW = "fit"
 
-_POLL_SECONDS = 1  # DBOS's look at the queue is costly, so a worker asks for one when it sees a job.
+_POLL_SECONDS = 60  # A worker tells DBOS when to look at the queue, so no job is claimed just as it stops DBOS.
 _QUIET_SECONDS = 30
 _KIND_CHARACTERS = 24  # The rest of a message names a job or an error.
 
@@ -40,6 +41,8 @@ class _Throttle(logging.Filter):
 
 
 logging.getLogger("dbos").addFilter(_Throttle())
+# DBOS raises that error too, and the worker says an outage in one line.
+logging.getLogger("dbos").addFilter(lambda record: not str(record.msg).startswith("DBOS failed to launch"))
 
 
 class FitQueue:
@@ -54,6 +57,8 @@ class FitQueue:
                 raise StartupError(f"cannot set up the queue in {describe(engine)}: {refusal.detail}") from refusal
             sqlite.make_defaults_portable(engine)
         logging.getLogger("dbos").setLevel(logging.WARNING)
+        self.job_added = Signal()  # by this process's API
+        self.job_ended = Signal()  # by this process's worker
         self._client = DBOSClient(
             system_database_engine=engine,
             dbos_system_schema=SCHEMA,
@@ -94,6 +99,10 @@ class FitQueue:
     def known(self) -> set[str]:
         """Return the ids of all jobs that DBOS has a record of."""
         return {job.workflow_id for job in self._jobs()}
+
+    def is_empty(self) -> bool:
+        """Return whether DBOS has no record of any job."""
+        return not self._client.list_workflows(name=WORKFLOW, limit=1, load_input=False, load_output=False)
 
     def hand_back(self, model_id: str) -> None:
         """Put a started job back in the queue."""

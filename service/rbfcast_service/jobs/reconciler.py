@@ -47,11 +47,15 @@ class Reconciler:
         for model_id in self._subjobs.parents():
             with self._isolate_errors(model_id):
                 self._advance(model_id)
-        if time.monotonic() > self._next_search:
+        if self.is_search_due():
             self._queue_jobless()
             self._next_search = time.monotonic() + _SEARCH_SECONDS
         if workers.live:
             self._queue.allow(max(workers.live.values()))
+
+    def is_search_due(self) -> bool:
+        """Return whether the next round is to look for jobs that the queue lacks, as it does now and then."""
+        return time.monotonic() > self._next_search
 
     def leave(self) -> None:
         """Hand back every job, so that no other worker has to wait for this one's silence."""

@@ -41,6 +41,11 @@ class Slots:
         with self._changed:
             return {*self._running, *self._waiting}
 
+    def has_room(self) -> bool:
+        """Return whether a further job would start at once."""
+        with self._changed:
+            return not self._closed and len(self._running) + len(self._waiting) < self._size
+
     def dismiss(self, count: int) -> list[str]:
         """Turn away up to this many waiting jobs, and return their ids."""
         with self._changed:

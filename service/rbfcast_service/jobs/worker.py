@@ -7,16 +7,14 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from dbos import DBOS, DBOSPortableJSONSerializer
-
 from rbfcast_service.compute.launcher import ProcessLauncher
 from rbfcast_service.db import heartbeats
 from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.db.models import ModelStore
 from rbfcast_service.db.postgres import end_stalled_sessions
-from rbfcast_service.db.schema import SCHEMA
 from rbfcast_service.db.subjobs import Subjobs
-from rbfcast_service.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, FitQueue
+from rbfcast_service.jobs.dispatcher import Dispatcher
+from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.jobs.reconciler import Reconciler
 from rbfcast_service.jobs.runner import Runner
 from rbfcast_service.jobs.slots import Slots
@@ -24,8 +22,12 @@ from rbfcast_service.settings import Settings
 
 logger = logging.getLogger(__name__)
 
+POLL_ALONE_SECONDS = 0.1
+POLL_BESIDE_API_SECONDS = 0.5  # The API of its own process signals each job that it queues.
+
 _ROUND_SECONDS = 1
-_LOOK_SECONDS = 0.1
+_FIRST_RETRY_SECONDS = 0.02
+_LINGER_SECONDS = 1.5  # for which DBOS runs on with no job. That costs about as much as launching it again.
 
 
 class _Unfinished(BaseException):
@@ -35,7 +37,10 @@ class _Unfinished(BaseException):
 class Worker:
     """Runs queued jobs, a heartbeat and the reconciler. DBOS is a singleton, so a process runs one worker."""
 
-    def __init__(self, store: ModelStore, queue: FitQueue, launcher: ProcessLauncher, settings: Settings) -> None:
+    def __init__(
+        self, store: ModelStore, queue: FitQueue, launcher: ProcessLauncher, settings: Settings, poll_seconds: float
+    ) -> None:
+        """`poll_seconds` is how often it looks for jobs that other processes have queued."""
         self._id = uuid.uuid4().hex  # Never reused: two processes under one id would both run its jobs.
         self._engine = store.engine
         self._jobs = store.jobs
@@ -46,8 +51,12 @@ class Worker:
         subjobs = Subjobs(store, queue.enqueue)
         self._runner = Runner(subjobs, launcher, settings, self._stopping)
         self._reconciler = Reconciler(self._id, subjobs, queue, self._slots)
+        self._dispatcher = Dispatcher(self._id, store.engine, self._run_job)
         self._is_registered = False
         self._last_beat = self._steady_since = time.monotonic()
+        self._look_now = threading.Event()
+        self._poll_seconds = poll_seconds
+        self._next_look_seconds = 0.0
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -58,18 +67,20 @@ class Worker:
         threads = [
             threading.Thread(target=self._repeat, args=(self._beat, self._settings.worker_timeout / 5)),
             threading.Thread(target=self._repeat, args=(self._make_round, _ROUND_SECONDS)),
-            threading.Thread(target=self._repeat, args=(self._look_for_jobs, _LOOK_SECONDS)),
+            threading.Thread(target=self._repeat, args=(self._look_for_jobs, 0)),
         ]
         for thread in threads:
             thread.start()
         try:
-            yield
+            with self._queue.job_added.connected(self._look_now.set):
+                yield
         finally:
             self._stopping.set()
+            self._look_now.set()
             self._slots.close()
             for thread in threads:
                 thread.join()
-            DBOS.destroy()
+            self._dispatcher.stop()
             try:
                 self._reconciler.leave()
             except UNAVAILABLE:
@@ -78,46 +89,23 @@ class Worker:
     def _register(self) -> None:
         self._beat()  # Before taking a job, or the others would think that job abandoned.
         self._queue.register(max([self._settings.workers, *heartbeats.roster(self._engine).live.values()]))
-        try:
-            self._launch()
-        except Exception:
-            DBOS.destroy(destroy_registry=True)
-            raise
         self._is_registered = True
 
-    def _launch(self) -> None:
-        DBOS(
-            config={
-                "name": APPLICATION,
-                "application_version": APPLICATION_VERSION,
-                "executor_id": self._id,
-                "system_database_engine": self._engine,
-                "dbos_system_schema": SCHEMA,
-                "run_migrations": False,
-                "use_listen_notify": False,  # No job waits for a message, and listening would hold a connection.
-                "serializer": DBOSPortableJSONSerializer(),
-                "enable_otlp": False,
-                "log_level": "WARNING",
-            }
-        )
-
-        # The job is idempotent as a whole, so it needs no checkpointed steps. The runner limits the attempts.
-        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
-        def fit(model_id: str) -> None:
-            with self._slots.acquire(model_id) as granted:
-                ended = granted and self._runner.run(model_id)
-            if not granted:
-                # DBOS counts the job as this worker's for so long, and lets an idle worker have it.
-                self._stopping.wait(_ROUND_SECONDS)
-            if not ended or self._stopping.is_set():
-                raise _Unfinished
-
-        DBOS.listen_queues([QUEUE])
-        DBOS.launch()
+    def _run_job(self, model_id: str) -> None:
+        with self._slots.acquire(model_id) as granted:
+            ended = granted and self._runner.run(model_id)
+        if granted:
+            self._queue.job_ended.send()
+            self._look_now.set()
+        else:
+            # DBOS counts the job as this worker's for so long, and lets an idle worker have it.
+            self._stopping.wait(_ROUND_SECONDS)
+        if not ended or self._stopping.is_set():
+            raise _Unfinished
 
     def _repeat(self, action: Callable[[], None], seconds: float) -> None:
         available = True
-        while not self._stopping.wait(seconds):
+        while not self._stopping.is_set():
             try:
                 action()
                 available = True
@@ -127,6 +115,7 @@ class Worker:
                 available = False
             except Exception:
                 logger.exception("The worker's upkeep failed; trying again")
+            self._stopping.wait(seconds)
 
     def _beat(self) -> None:
         heartbeats.beat(self._engine, self._id, self._settings.workers, self._settings.worker_timeout)
@@ -137,13 +126,33 @@ class Worker:
         end_stalled_sessions(self._engine)
 
     def _look_for_jobs(self) -> None:
-        if self._is_registered and self._jobs.any_queued():
-            DBOS.wake_queue(QUEUE)
+        """Wait for a signal or the next poll, and dispatch if a job waits and a slot is free.
+
+        DBOS frees a job's place a moment after its slot, so a look that finds a job is repeated, at growing intervals.
+        """
+        is_signalled = self._look_now.wait(self._next_look_seconds)
+        self._look_now.clear()
+        retry_seconds = _FIRST_RETRY_SECONDS if is_signalled else max(2 * self._next_look_seconds, _FIRST_RETRY_SECONDS)
+        self._next_look_seconds = self._poll_seconds
+        if self._is_registered and self._slots.has_room() and self._jobs.any_queued():
+            self._dispatcher.dispatch()
+            self._next_look_seconds = min(retry_seconds, self._poll_seconds)
 
     def _make_round(self) -> None:
+        """Reconcile, and keep DBOS running for as long as there are jobs. An idle worker's round is one small query."""
         if not self._is_registered:
             self._register()
+        began = time.monotonic()
+        has_jobs = self._jobs.any_unfinished()
+        if not (has_jobs or self._dispatcher.is_running or self._reconciler.is_search_due()):
+            return
+        if has_jobs or self._slots.jobs() or not self._queue.is_empty():
+            self._dispatcher.dispatch()  # First, as taking over a job needs DBOS.
+        else:
+            self._dispatcher.stop(unused_since=began - _LINGER_SECONDS)
         # What kept this worker from the database may have silenced the others too: let them speak.
         now = time.monotonic()
         grace = self._settings.worker_timeout / 2
         self._reconciler.make_round(trust_silence=now - self._last_beat < grace < now - self._steady_since)
+        if has_jobs:
+            self._look_now.set()  # The round may have queued some.

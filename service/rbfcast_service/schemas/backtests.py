@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, WithJsonSchema
+from pydantic import Field, WithJsonSchema
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import FitOptions, ReadOptions
@@ -11,12 +11,12 @@ from rbfcast.core.options.backtesting import BacktestOptions
 from rbfcast.core.options.parsing import given_schema
 from rbfcast.core.reports.backtest import BacktestResult
 from rbfcast.core.reports.fit import InputReport
-from rbfcast_service.schemas.models import ModelRecord, Progress, Status
+from rbfcast_service.schemas.models import Document, ModelRecord, Progress, Status
 
 GivenOptions = Annotated[dict[str, Any], WithJsonSchema(given_schema(FitOptions, ReadOptions, BacktestOptions))]
 
 
-class BacktestJob(BaseModel):
+class BacktestJob(Document):
     """A backtest, from the moment it is accepted."""
 
     id: str
@@ -40,6 +40,6 @@ class BacktestRecord(BacktestJob):
     result: BacktestResult | None = Field(description="Once it has succeeded.")
 
 
-class BacktestPage(BaseModel):
+class BacktestPage(Document):
     items: list[BacktestJob]
     next: int | None = Field(description="Pass as `after` for the next page. `null` on the last.")

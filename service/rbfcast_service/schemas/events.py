@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from rbfcast.core.reports.monitoring import Anomaly
-from rbfcast_service.schemas.models import Fields, Label
+from rbfcast_service.schemas.models import Document, Fields, Label
 
 EventType = Literal["anomaly.began", "model.stale", "fit.succeeded", "fit.failed"]
 
@@ -45,7 +45,7 @@ class RaisedAnomaliesQuery(Fields):
     model: Label | None = Field(default=None, description="Only those of this id or name, and of its refits.")
 
 
-class RaisedAnomaly(BaseModel):
+class RaisedAnomaly(Document):
     """An anomaly in the readings of any model."""
 
     id: str = Field(description="The `webhook-id` of its webhook.")
@@ -60,6 +60,6 @@ class RaisedAnomaly(BaseModel):
     score: float = Field(description="Its highest so far.")
 
 
-class RaisedAnomalyPage(BaseModel):
+class RaisedAnomalyPage(Document):
     items: list[RaisedAnomaly]
     next: int | None = Field(description="Pass as `after`, now or later. `null` on an empty page: keep the one before.")

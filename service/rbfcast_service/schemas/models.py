@@ -46,6 +46,12 @@ class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class Document(BaseModel):
+    """A body, or a part of one. Its validator is built at its first use, as many only describe a route."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
 class Waiting(Fields):
     wait: Annotated[float, Field(ge=0, le=MAX_WAIT), NOT_BOOLEAN] = Field(
         default=0, description="Seconds to hold the answer while the fit is unfinished."
@@ -112,18 +118,18 @@ class ModelQuery(PageQuery):
     search: Label | None = Field(default=None, description="Text in the name, in any case, or the start of the id.")
 
 
-class SeriesData(BaseModel):
+class SeriesData(Document):
     series: list[float | None] | Lists = Field(
         description="Numbers, oldest first, or equally long lists by name. `null` is a gap."
     )
     timestamps: list[str] | None = Field(default=None, description="ISO 8601, one for each value.")
 
 
-class FutureData(BaseModel):
+class FutureData(Document):
     future: Lists | None = Field(default=None, description="Each input's values, for at least `horizon` steps.")
 
 
-class Repaired(BaseModel):
+class Repaired(Document):
     filled: list[int] = Field(description="The positions among those given that were gaps.")
     set_aside: list[int] = Field(description="The positions among those given that the fit took for faults.")
     smoothed: list[float] = _omitted_if_empty("Of a target, if asked for: each value without its noise.")
@@ -164,37 +170,37 @@ class DiagnosticsQuery(Fields):
     delay: int | None = Field(default=None, ge=1, le=1000, description="The attractor's delay. Default: chosen.")
 
 
-class Topic(BaseModel):
+class Topic(Document):
     topic: str
     text: str
 
 
-class Window(BaseModel):
+class Window(Document):
     start: int = Field(description="The position of its first step, from 0.")
     forecast: list[float]
     timestamps: list[str] | None
 
 
-class Attractor(BaseModel):
+class Attractor(Document):
     delay: int
     values: list[float] = Field(description="The end of the series.")
     centers: list[tuple[float, float]] = Field(description="Of the first dynamic network, as (x(t - delay), x(t)).")
 
 
-class TargetDiagnostics(BaseModel):
+class TargetDiagnostics(Document):
     name: str
     windows: list[Window]
     attractor: Attractor
 
 
-class Diagnostics(BaseModel):
+class Diagnostics(Document):
     summary: list[Topic] = Field(description="The input and the report in plain words.")
     windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
     attractor: Attractor
     variables: list[TargetDiagnostics] = _omitted_if_empty("Each target's, where there are several.")
 
 
-class Networks(BaseModel):
+class Networks(Document):
     model: str = Field(description="The id of the model that answered.")
     networks: list[ExportedNetwork] = Field(description="The predictors, as in `report.networks`, then any responses.")
 
@@ -205,18 +211,18 @@ class ModelDynamics(DynamicsReport):
     model: Annotated[str, Field(description="The id of the model that answered.")]
 
 
-class Progress(BaseModel):
+class Progress(Document):
     fraction: float = Field(description="From 0 to 1.")
     stage: str
 
 
-class Live(BaseModel):
+class Live(Document):
     points: int = Field(description="The length of the series with its observations.")
     stale: bool = Field(description="Whether live errors have outgrown the backtest's for some time.")
     revision: int = Field(default=0, description="Rises whenever readings are added, corrected or taken back.")
 
 
-class ModelRecord(BaseModel):
+class ModelRecord(Document):
     """A fit, from the moment it is accepted."""
 
     id: str
@@ -240,23 +246,23 @@ class ModelRecord(BaseModel):
         return "series" in self.input
 
 
-class ModelPage(BaseModel):
+class ModelPage(Document):
     items: list[ModelRecord]
     next: int | None = Field(description="Pass as `after` for the next page. `null` on the last.")
 
 
-class Interval(BaseModel):
+class Interval(Document):
     level: float
     lower: list[float]
     upper: list[float]
 
 
-class Quantile(BaseModel):
+class Quantile(Document):
     quantile: float
     values: list[float]
 
 
-class Crossing(BaseModel):
+class Crossing(Document):
     threshold: float | None = Field(description="The limit. `null` if both `above` and `below` were given.")
     above: float | None
     below: float | None
@@ -264,7 +270,7 @@ class Crossing(BaseModel):
     first: str | int | None = Field(description="The first time, or else step, at which that is a half or more.")
 
 
-class Answers(BaseModel):
+class Answers(Document):
     quantiles: list[Quantile] = _omitted_if_empty("Those that were asked for.")
     crossing: Crossing | None = Field(default=None, description="With `above` or `below`.")
     components: dict[str, list[float]] = Field(default={}, description="With `explain`. They add up to `forecast`.")
@@ -291,7 +297,7 @@ class Prediction(SeriesPrediction):
     horizon: int
 
 
-class Health(BaseModel):
+class Health(Document):
     status: Literal["ok"] = "ok"
     version: str
     workers: int = Field(description="Fit slots of all live worker processes.")
@@ -299,7 +305,7 @@ class Health(BaseModel):
     running: int
 
 
-class Problem(BaseModel):
+class Problem(Document):
     """An error, as in RFC 9457."""
 
     title: str

@@ -1,14 +1,14 @@
 """What goes over the wire for observations and anomalies. The answers' fields are the library's own."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from rbfcast.core.reports.monitoring import Anomalies, Observed, TakenBack
-from rbfcast_service.schemas.models import ItemQuery, Label, Lists, Waiting
+from rbfcast_service.schemas.models import Document, ItemQuery, Label, Lists, Waiting
 
 _Scalar = float | str | bool | None
 
 
-class ObservationData(BaseModel):
+class ObservationData(Document):
     series: float | list[float | None] | Lists | dict[str, _Scalar] = Field(
         description="One reading or many, shaped as at the fit. `null` in a list is a gap."
     )

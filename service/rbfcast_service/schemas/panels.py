@@ -1,10 +1,10 @@
 """What goes over the wire about the series of a panel. The answers' fields are the library's own."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Item, PanelObserved
-from rbfcast_service.schemas.models import Fields, Label, SeriesPrediction
+from rbfcast_service.schemas.models import Document, Fields, Label, SeriesPrediction
 
 
 class ItemsQuery(Fields):
@@ -13,7 +13,7 @@ class ItemsQuery(Fields):
     after: int = Field(default=0, ge=0, lt=2**31, description="The `next` of the previous page.")
 
 
-class ItemPage(BaseModel):
+class ItemPage(Document):
     items: list[Item]
     total: int = Field(description="How many match.")
     next: int | None = Field(description="Pass as `after` for the next page. `null` on the last.")
@@ -24,12 +24,12 @@ class ItemPrediction(SeriesPrediction):
     keys: dict[str, str] = Field(description="The series' value in each id column; a group's in those of `by`.")
 
 
-class FailedItem(BaseModel):
+class FailedItem(Document):
     id: str
     error: Notice
 
 
-class PanelPrediction(BaseModel):
+class PanelPrediction(Document):
     model: str = Field(description="The id of the model that answered.")
     horizon: int
     items: list[ItemPrediction]

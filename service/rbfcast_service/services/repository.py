@@ -20,7 +20,7 @@ from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.schemas.events import RaisedAnomaliesQuery, RaisedAnomalyPage
 from rbfcast_service.schemas.models import UNFINISHED, Health, ModelPage, ModelQuery, ModelRecord
 from rbfcast_service.schemas.submission import Kind, Submission
-from rbfcast_service.services.waiting import FitWatcher
+from rbfcast_service.services.waiting import POLL_ALONE_SECONDS, POLL_BESIDE_WORKER_SECONDS, FitWatcher
 from rbfcast_service.settings import Settings
 
 _SCRAPE_SECONDS = 2  # Prometheus gives up after 10, and would then learn nothing.
@@ -36,7 +36,8 @@ class ModelRepository:
         self._store = store
         self._queue = queue
         self._cache = ModelCache(store, settings.cache_bytes)
-        self._watcher = FitWatcher(store, stopping)
+        poll_seconds = POLL_BESIDE_WORKER_SECONDS if settings.workers else POLL_ALONE_SECONDS
+        self._watcher = FitWatcher(store, queue.job_ended, poll_seconds, stopping)
 
     async def require_room(self) -> None:
         """Refuse a fit before its body is read. `submit` has the last word."""
@@ -53,6 +54,7 @@ class ModelRepository:
             self._queue.enqueue(connection, model_id)
 
         record = await run_query(self._store.add, submission, enqueue, self.settings.max_queue, idempotency)
+        self._queue.job_added.send()
         self._cache.notice(record)
         return record
 

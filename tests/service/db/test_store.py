@@ -86,11 +86,11 @@ def test_a_new_database_and_an_upgraded_one_have_the_tables_that_the_code_uses(s
         migrate(connect(settings), earlier)
     open_database(settings).dispose()
     with database.engine.connect() as connection:
-        context = MigrationContext.configure(
-            connection, opts={"version_table": VERSION_TABLES[connection.dialect.name]}
-        )
+        options = {"version_table": VERSION_TABLES[connection.dialect.name], "compare_server_default": True}
+        context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == schema.HEAD
+    assert database.sql("SELECT id, last_number FROM event_counter") == [(1, 0)]
 
 
 def test_a_model_and_its_job_are_stored_together_or_not_at_all(store, database):

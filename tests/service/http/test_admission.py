@@ -6,13 +6,16 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from importlib.util import find_spec
 
 import psutil
 import pytest
 
 from harness import PATIENCE, Process
 from rbfcast_service.compute.memory_semaphore import MemorySemaphore
+from rbfcast_service.compute.process import MODULES as COMPUTE_MODULES
 from rbfcast_service.errors import BusyError
+from rbfcast_service.jobs.child import MODULES as JOB_MODULES
 
 MEGABYTE = 2**20
 LONG_TABLE = {
@@ -131,7 +134,7 @@ def test_the_api_itself_loads_no_numerics(server):
     server.predict("m")
     loaded = " ".join(region.path for region in psutil.Process(server.popen.pid).memory_maps())
     assert "pydantic_core" in loaded
-    assert [name for name in ("llvmlite", "pandas", "scipy/", "psycopg") if name in loaded] == []
+    assert [name for name in ("numpy", "llvmlite", "pandas", "scipy/", "psycopg") if name in loaded] == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="has no fork server")
@@ -145,6 +148,7 @@ def test_the_fork_server_has_the_library_and_leaves_out_what_no_fit_uses(server)
         "numpy.testing.assert_equal(1, 1)"
     )
     assert subprocess.check_output([sys.executable, "-c", deferred], text=True) == "False False True\n"
+    assert all(map(find_spec, (*JOB_MODULES, *COMPUTE_MODULES)))  # The fork server would skip a wrong name.
 
 
 def test_a_lane_admits_in_order_within_its_capacity_and_gives_up():

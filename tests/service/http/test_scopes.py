@@ -15,6 +15,7 @@ from rbfcast_service.db.keys import ensure_key
 from rbfcast_service.db.models import ModelStore
 from rbfcast_service.errors import StartupError
 from rbfcast_service.http.app import create_app
+from rbfcast_service.jobs.queue import FitQueue
 from rbfcast_service.settings import Settings
 
 SCOPES = ("read", "feed", "admin")
@@ -46,7 +47,7 @@ def engine(settings):
 
 def app_on(settings, engine, key):
     """An API in this process. It has no queue and no compute processes, and so only looks things up."""
-    return create_app(settings, ModelStore(engine), None, None, threading.Event(), key)
+    return create_app(settings, ModelStore(engine), FitQueue(engine), None, threading.Event(), key)
 
 
 def test_every_route_with_every_scope(keyed_service, settings, engine):
