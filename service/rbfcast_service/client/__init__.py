@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Any, Unpack
 from urllib.parse import quote
 
+from pydantic_core import from_json
+
 from rbfcast.core.errors import InputError
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import (
@@ -149,7 +151,7 @@ class Client(Connection):
                 return replace(panel, summary=stored.summary)
             table_fields, notices = _tables_as_fields(stored.schema, table, future)
             fields |= {"model": stored.id, **table_fields}
-        answer = self._send_json("/predict", fields, {}).json()
+        answer = from_json(self._send_json("/predict", fields, {}).content)
 
         def summary() -> list[tuple[str, str]]:
             return self.model(answer["model"]).summary()
@@ -166,7 +168,7 @@ class Client(Connection):
         """Yield the items of a paged list, fetching each page when it is reached."""
         query: dict[str, int | str] = {"limit": 100, **{key: text for key, text in filters.items() if text is not None}}
         while True:
-            page = self.request("GET", path, params=query).json()
+            page = from_json(self.request("GET", path, params=query).content)
             yield from page["items"]
             if page["next"] is None:
                 return

@@ -1,6 +1,5 @@
 """Requests to a server: where it is, retries, and its refusals as errors."""
 
-import json
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -8,6 +7,7 @@ from uuid import uuid4
 
 import httpx
 import tenacity
+from pydantic_core import PydanticSerializationError, to_json
 
 from rbfcast.core.errors import InputError, RbfcastError
 from rbfcast.reading.sources import NamedLists, as_tabular
@@ -89,9 +89,11 @@ class Connection:
         return str(self._http.base_url.copy_with(username=None, password=None)).rstrip("/")
 
     def _send_json(self, path: str, body: dict[str, Any], headers: dict[str, str]) -> httpx.Response:
-        return self.request(
-            "POST", path, content=json.dumps(body), headers=headers | {"Content-Type": "application/json"}
-        )
+        try:
+            content = to_json(body)  # ten times as fast as `json.dumps` on numbers
+        except PydanticSerializationError as error:  # as for half of a surrogate pair
+            raise InputError(f"the request cannot be written as JSON: {error}") from None
+        return self.request("POST", path, content=content, headers=headers | {"Content-Type": "application/json"})
 
     def submit(
         self, path: str, series: Any, timestamps: Any, fields: dict[str, Any], idempotency_key: str | None

@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from pydantic_core import from_json
 
 from rbfcast.core.errors import InputError
 from rbfcast.core.options.questions import Questions
@@ -19,7 +20,7 @@ def panel_forecast(client: Connection, fields: dict[str, Any], history: Tabular 
     if future is not None and tables["future"] is None:
         raise InputError("the model has many series, so future must be a table with their ids", "missing_variable")
     files = {name: _file(table) for name, table in tables.items() if table is not None}
-    answer = client.request("POST", "/predict", data=fields, files=files).json()
+    answer = from_json(client.request("POST", "/predict", data=fields, files=files).content)
     return PanelForecast.from_dict(answer) if history is not None else with_plot_histories(client, answer, fields)
 
 

@@ -54,10 +54,10 @@ class ModelCache:
         return self._records.get(reference)
 
     async def fetch(self, reference: str) -> ModelRecord:
-        """Read a succeeded model's record from the database, and cache it."""
+        """Read a succeeded model's brief record from the database, and cache it."""
         changes = self._changes
         asked_at = time.monotonic()
-        record = await run_query(self._store.find, reference)
+        record = await run_query(self._store.find_brief, reference)
         require_succeeded(record)
         # Otherwise the answer may be older than a change, or be trusted for too long after it was true.
         if changes == self._changes and time.monotonic() - asked_at < _PROMPT_SECONDS:

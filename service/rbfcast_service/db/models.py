@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -19,12 +20,25 @@ from rbfcast_service.errors import QueueFullError
 from rbfcast_service.schemas.models import UNFINISHED, ModelPage, ModelQuery, ModelRecord
 from rbfcast_service.schemas.submission import Kind, Submission
 
-_NEWEST_FIRST = RECORDS.order_by(models.c.number.desc())
 # As an expression, which no index serves: SQLite would go through all fits by their kind to find one by its name.
 _KIND = models.c.kind + ""
 _IS_FIT = _KIND == "fit"
 _STATUS = models.c.status + ""  # likewise, so that a search keeps to the index that has its text
 _COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
+
+_Query = sa.Select[*tuple[Any, ...]]
+
+
+def _lookups(records: _Query) -> list[_Query]:
+    """Return the queries for what the parameter `reference` may mean, the first choice first."""
+    reference: sa.BindParameter[str] = sa.bindparam("reference")
+    named = records.where(models.c.name == reference, _IS_FIT).order_by(models.c.number.desc()).limit(1)
+    return [records.where(models.c.id == reference, _IS_FIT), named.where(models.c.status == "succeeded"), named]
+
+
+# Built once, since building one takes longer than running it.
+_LOOKUPS = _lookups(RECORDS)
+_BRIEF_LOOKUPS = _lookups(BRIEF_RECORDS)
 
 
 @dataclass(frozen=True)
@@ -95,15 +109,11 @@ class ModelStore:
 
     def find(self, reference: str) -> ModelRecord:
         """Return the model with this id, else the newest succeeded fit of this name, else the name's newest fit."""
-        if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
-            raise not_found_error(reference)
-        named = _NEWEST_FIRST.where(models.c.name == reference, _IS_FIT).limit(1)
-        by_id = RECORDS.where(models.c.id == reference, _IS_FIT)
-        with self.engine.connect() as connection:
-            for query in (by_id, named.where(models.c.status == "succeeded"), named):
-                if row := connection.execute(query).first():
-                    return record_of(row)
-        raise not_found_error(reference)
+        return self._find(_LOOKUPS, reference)
+
+    def find_brief(self, reference: str) -> ModelRecord:
+        """Do `find` for a record that is not to be shown. Its report has no errors by step."""
+        return self._find(_BRIEF_LOOKUPS, reference)
 
     def job(self, job_id: str) -> tuple[Kind, ModelRecord]:
         """Return the kind and the record of the job with this id. A backtest's record has no report."""
@@ -124,7 +134,7 @@ class ModelStore:
         """Return the id of the newest job with this id, or fit with this name, if it has yet to end."""
         if "\0" in reference:
             return None
-        query = _NEWEST_FIRST.with_only_columns(models.c.id, models.c.status).limit(1)
+        query = sa.select(models.c.id, models.c.status).order_by(models.c.number.desc()).limit(1)
         meant = (models.c.id == reference) | (models.c.name == reference) if kind == "fit" else models.c.id == reference
         with self.engine.connect() as connection:
             row = connection.execute(query.where(meant, _KIND.in_([kind]))).first()
@@ -161,6 +171,15 @@ class ModelStore:
                 raise not_found_error(model_id)
 
         ballast.deleting(self.engine, model_id, remove)
+
+    def _find(self, lookups: list[_Query], reference: str) -> ModelRecord:
+        if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
+            raise not_found_error(reference)
+        with self.engine.connect() as connection:
+            for query in lookups:
+                if row := connection.execute(query, {"reference": reference}).first():
+                    return record_of(row)
+        raise not_found_error(reference)
 
 
 def _filters(only: ModelQuery) -> Iterator[sa.ColumnElement[bool]]:

@@ -23,7 +23,7 @@ _FORMATS: dict[str, answers.Format] = {CSV: "csv", XLSX: "xlsx"}
 def install(app: FastAPI) -> None:
     """Add the two routes straight to the app. Call it before including any router, as passing one takes time."""
     # FastAPI's handling of a route costs about as much as all the rest of a warm request. So a plain Starlette route
-    # answers GET, and the FastAPI route below describes it and answers HEAD.
+    # answers both, and the FastAPI routes below describe them and answer HEAD.
     app.router.routes.append(_FastPredictRoute())
     for method, endpoint, refusals in (("GET", predict, ()), ("POST", predict_from_history, (400, 408, 413))):
         app.router.add_api_route(
@@ -50,17 +50,18 @@ async def predict_from_history(request: Request) -> Response:
 
 
 class _FastPredictRoute(BaseRoute):
-    """`GET /predict` through Starlette's interface for routes, with none of FastAPI's work on a request."""
+    """`/predict` through Starlette's interface for routes, with none of FastAPI's work on a request."""
 
     path_format = "/predict"  # its name in the log and the metrics
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        if scope["path"] == self.path_format and scope.get("method") == "GET":
+        if scope["path"] == self.path_format and scope.get("method") in ("GET", "POST"):
             return Match.FULL, {"route": self}
         return Match.NONE, {}
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await predict(Request(scope, receive))
+        endpoint = predict if scope["method"] == "GET" else predict_from_history
+        response = await endpoint(Request(scope, receive))
         await response(scope, receive, send)
 
 

@@ -14,56 +14,78 @@ class StopAbandonedReads:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._unwatched = _Unwatched()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         has_no_body = scope.get("method") in ("GET", "HEAD")
         if not (has_no_body or scope.get("path") == "/predict"):
             return await self._app(scope, receive, send)
-        watch = _Watch(receive, send)
+        task = asyncio.current_task()
+        assert task is not None
+        read = _Read(task, receive, send, self._unwatched)
         try:
-            async with watch.deadline:
-                if has_no_body:
-                    watch.begin()
-                await self._app(scope, watch.receive, watch.send)
-        except TimeoutError:
-            if not watch.deadline.expired():
+            if has_no_body:
+                self._unwatched.add(read)
+            await self._app(scope, read.receive, read.send)
+        except asyncio.CancelledError:
+            if not read.is_abandoned or task.uncancel():  # The server may have cancelled it too.
                 raise
             await problem(400, "bad_request", "the connection closed before the answer")(scope, receive, send)
         finally:
-            watch.end()
+            read.stop_watching()
 
 
-class _Watch:
-    """Watches a connection from the end of its request to the start of the answer. A hang-up ends the `deadline`."""
+class _Unwatched:
+    """The reads that are yet to be watched. They share one timer, since one each would slow a warm forecast."""
 
-    def __init__(self, receive: Receive, send: Send) -> None:
-        self.deadline = asyncio.timeout(None)
+    def __init__(self) -> None:
+        self.reads: set[_Read] = set()
+        self._has_timer = False
+
+    def add(self, read: "_Read") -> None:
+        self.reads.add(read)
+        if not self._has_timer:
+            self._has_timer = True
+            asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, self._watch_all)
+
+    def _watch_all(self) -> None:
+        self._has_timer = False
+        while self.reads:
+            self.reads.pop().watch()
+
+
+class _Read:
+    """A read, which is watched from the end of its request to the start of its answer. A hang-up cancels its task."""
+
+    def __init__(self, task: asyncio.Task[object], receive: Receive, send: Send, unwatched: _Unwatched) -> None:
+        self.is_abandoned = False
+        self._task = task
         self._receive = receive
         self._send = send
-        self._pending: asyncio.TimerHandle | asyncio.Task[None] | None = None
+        self._unwatched = unwatched
+        self._watcher: asyncio.Task[None] | None = None
 
     async def receive(self) -> Message:
         message = await self._receive()
         if message["type"] == "http.request" and not message.get("more_body"):
-            self.begin()
+            self._unwatched.add(self)
         return message
 
     async def send(self, message: Message) -> None:
-        self.end()
+        self.stop_watching()
         await self._send(message)
 
-    def begin(self) -> None:
-        if self._pending is None:
-            self._pending = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, self._listen)
+    def watch(self) -> None:
+        if self._watcher is None:
+            self._watcher = asyncio.create_task(self._cancel_at_hang_up())
 
-    def end(self) -> None:
-        if self._pending is not None:
-            self._pending.cancel()
+    def stop_watching(self) -> None:
+        self._unwatched.reads.discard(self)
+        if self._watcher is not None:
+            self._watcher.cancel()
 
-    def _listen(self) -> None:
-        self._pending = asyncio.create_task(self._expire_at_hang_up())
-
-    async def _expire_at_hang_up(self) -> None:
+    async def _cancel_at_hang_up(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        self.deadline.reschedule(0)
+        self.is_abandoned = True
+        self._task.cancel()

@@ -1,8 +1,8 @@
 """A log line and a measurement for every request, and the text of `/metrics`."""
 
 import logging
+import random
 import re
-import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -134,7 +134,7 @@ class Monitoring:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
-        request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        request_id = given if _REQUEST_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
         started = time.perf_counter()
         status = 500
 
@@ -159,12 +159,10 @@ class Monitoring:
             self._metrics.of_requests(method, route, status).observe(seconds)
             if status != 200 or route not in _QUIET:
                 model = scope.get("model", "-")
-                logger.info(
-                    "%s %s %d %.1f ms request=%s model=%s",
-                    method,
-                    route,
-                    status,
-                    1000 * seconds,
-                    request_id.decode(),
-                    model,
-                )
+                _log(f"{method} {route} {status} {1000 * seconds:.1f} ms request={request_id.decode()} model={model}")
+
+
+def _log(line: str) -> None:
+    """Do `logger.info` without its search of the stack for the caller, which no line shows."""
+    if logger.isEnabledFor(logging.INFO):
+        logger.handle(logger.makeRecord(logger.name, logging.INFO, "", 0, line, (), None))

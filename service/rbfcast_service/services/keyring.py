@@ -53,9 +53,11 @@ class Keyring:
 
     async def refresh_if_prompt(self, max_age: float = TRUST_SECONDS) -> None:
         """Refresh the copy, but keep the old one if the database is down or slow."""
-        if time.monotonic() - self._read_at <= min(max_age, _EARLY_SECONDS):
+        age = time.monotonic() - self._read_at
+        if age > min(max_age, _EARLY_SECONDS):
+            self._read()
+        if age <= max_age:
             return
-        self._read()
         with suppress(TimeoutError, *UNAVAILABLE):
             async with asyncio.timeout(self._reading_since + _PATIENCE_SECONDS - time.monotonic()):
                 await self.refresh(max_age)

@@ -22,10 +22,10 @@ def read_predict(raw_request: RawRequest, limits: Limits) -> tuple[PredictQuery,
 
 
 def glance_at_predict(raw_request: RawRequest) -> tuple[PredictQuery, Given] | None:
-    """A quick `read_predict` of a small JSON body with data, or else None. The forecast checks the body in full."""
-    with suppress(InputError, RecursionError):
-        query, given = _predict_query(raw_request.query, decode_object(raw_request.body))
-        return (query, given) if given else None
+    """A quick `read_predict` of a small and valid JSON body, or else None. The forecast checks any data in full."""
+    if raw_request.charset in (None, "utf-8") and raw_request.media_type != "multipart/form-data":
+        with suppress(InputError, RecursionError):
+            return _predict_query(raw_request.query, decode_object(raw_request.body))
     return None
 
 
