@@ -93,6 +93,7 @@ class ProcessLauncher:
                 process.kill()
                 process.join()  # Left to the interpreter's exit, this would race with the thread that ends the child.
             _children_lock.release()
+            _signal(server, "SIGKILL")  # Left to itself, it would spend time on unloading the library.
 
     def wait_until_loaded(self, seconds: float) -> bool:
         """Wait up to `seconds` for the library and its kernels, and return whether they are ready."""

@@ -329,3 +329,20 @@ def test_a_job_that_the_engine_dropped_is_run(emptied, running, until, tiny, end
     database.sql(f"UPDATE workflow_status SET {claim} WHERE workflow_uuid = :id", id=dropped)
     server.http.delete(f"/models/{blocker}")
     assert server.ended(dropped)["status"] == "succeeded"
+
+
+def test_an_idle_worker_stops_the_engine_and_starts_it_for_the_next_fit(emptied, running, until, tiny, endless):
+    def threads():
+        return psutil.Process(server.popen.pid).num_threads()
+
+    server, database = emptied
+    earlier = len(server.log)
+    model_id = server.submit(endless)
+    running(server)
+    with_engine = threads()
+    server.http.delete(f"/models/{model_id}")
+    until(lambda: threads() < with_engine - 5)
+    assert database.sql("SELECT * FROM workflow_status") == []
+    server.fit(tiny)
+    assert "WARNING" not in server.log[earlier:]
+    assert "ERROR" not in server.log[earlier:]

@@ -2,10 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, NoReturn
+
+from pydantic_core import from_json
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import Limits
+
+_KEY_END = re.compile(rb'"\s*:')  # Every key ends so. A match within a string only costs the slower parser's time.
 
 
 def parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
@@ -24,6 +29,10 @@ def parse_object(body: bytes, limits: Limits) -> dict[str, Any]:
 
 def decode_object(body: bytes) -> dict[str, Any]:
     """Return a small body's JSON object. NaN and a repeated key are refused."""
+    with suppress(ValueError):
+        document = from_json(body, allow_inf_nan=False)  # six times as fast on numbers, but blind to a repeated key
+        if isinstance(document, dict) and _key_count(document) == len(_KEY_END.findall(body)):
+            return document
     try:
         document = json.loads(body, parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
     except InputError:
@@ -33,6 +42,11 @@ def decode_object(body: bytes) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError(f'the body is {quoted(document)}; it should be an object, as in {{"series": [...]}}')
     return document
+
+
+def _key_count(document: dict[str, Any]) -> int:
+    """Return the number of keys in an object and in the objects that are its values."""
+    return len(document) + sum(len(value) for value in document.values() if isinstance(value, dict))
 
 
 def _refuse_constant(literal: str) -> NoReturn:
