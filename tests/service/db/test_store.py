@@ -86,7 +86,8 @@ def test_a_new_database_and_an_upgraded_one_have_the_tables_that_the_code_uses(s
         migrate(connect(settings), earlier)
     open_database(settings).dispose()
     with database.engine.connect() as connection:
-        options = {"version_table": VERSION_TABLES[connection.dialect.name], "compare_server_default": True}
+        is_postgresql = bool(database.cluster)  # On SQLite, Alembic takes an empty default for a difference.
+        options = {"version_table": VERSION_TABLES[connection.dialect.name], "compare_server_default": is_postgresql}
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == schema.HEAD
