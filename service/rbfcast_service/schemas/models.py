@@ -106,6 +106,11 @@ class PredictQuery(Waiting):
         """The fields that ask about the forecast's distribution. Raises `InputError` if they conflict."""
         return Questions.of(**{name: getattr(self, name) for name in QuestionKeywords.__annotations__})
 
+    @cached_property
+    def cache_key(self) -> str:
+        """The fields that shape a model's answer, as text, whose hash is worked out only once."""
+        return self.model_dump_json(exclude={"model", "wait"}, exclude_defaults=True)
+
 
 class PageQuery(Fields):
     limit: int = Field(default=50, ge=1, le=1000, description="The most models to return.")

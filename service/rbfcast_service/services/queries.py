@@ -60,16 +60,7 @@ class QueryService:
                 feed = await self._ingest.feed_of(record)
             elif record.live:
                 record, feed = await self._ingest.current(record)
-            key = (
-                record.id,
-                feed and feed.revision,
-                query.horizon,
-                format,
-                query.paths,
-                questions,
-                *query.level,
-                *query.id,
-            )
+            key = (record.id, feed and feed.revision, format, query.cache_key)
             if given or (body := self._kept.get(key)) is None:
                 check_selection(record, query.id)
                 questions.check_keys(key_names(record.input.get("reading", {})) if record.is_panel else None)
