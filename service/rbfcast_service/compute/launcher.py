@@ -1,5 +1,6 @@
 """Starting child processes. Where forking is safe they come from a fork server, which has the library loaded."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -92,6 +93,7 @@ class ProcessLauncher:
                 process.kill()
                 process.join()  # Left to the interpreter's exit, this would race with the thread that ends the child.
             _children_lock.release()
+            _signal(server, "SIGKILL")  # Left to itself, it would spend time on unloading the library.
 
     def wait_until_loaded(self, seconds: float) -> bool:
         """Wait up to `seconds` for the library and its kernels, and return whether they are ready."""
@@ -165,6 +167,7 @@ def _find_socket_folder(spare: Path) -> bool:
 
 
 def _run_child(target: Callable[[Connection], None], parent: Connection) -> None:
+    gc.freeze()  # Sweeping what the fork server has loaded would copy its pages.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # When Linux runs out of memory, it is to kill a child, not the service.

@@ -3,28 +3,42 @@
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
 from rbfcast.core.errors import InputError
-from rbfcast_service.db import ballast, lineages, pruning
+from rbfcast_service.db import ballast, lineages, pruning, search
 from rbfcast_service.db.blobs import BlobKind, new_blob, read_blob
 from rbfcast_service.db.clock import Now
 from rbfcast_service.db.database import advisory_lock, upsert
 from rbfcast_service.db.idempotency import has_key, is_retry, stored_digests
 from rbfcast_service.db.job_states import Enqueue, JobStates, remove_job
-from rbfcast_service.db.records import QUEUED, RECORDS, not_found_error, record_of
-from rbfcast_service.db.search import matching_numbers
+from rbfcast_service.db.records import BRIEF_RECORDS, QUEUED, RECORDS, not_found_error, record_of
 from rbfcast_service.db.tables import models
 from rbfcast_service.errors import QueueFullError
 from rbfcast_service.schemas.models import UNFINISHED, ModelPage, ModelQuery, ModelRecord
 from rbfcast_service.schemas.submission import Kind, Submission
 
-_NEWEST_FIRST = RECORDS.order_by(models.c.number.desc())
 # As an expression, which no index serves: SQLite would go through all fits by their kind to find one by its name.
 _KIND = models.c.kind + ""
 _IS_FIT = _KIND == "fit"
+_STATUS = models.c.status + ""  # likewise, so that a search keeps to the index that has its text
 _COUNT_QUEUED = sa.select(sa.func.count()).where(models.c.status == "queued")
+
+_Query = sa.Select[*tuple[Any, ...]]
+
+
+def _lookups(records: _Query) -> list[_Query]:
+    """Return the queries for what the parameter `reference` may mean, the first choice first."""
+    reference: sa.BindParameter[str] = sa.bindparam("reference")
+    named = records.where(models.c.name == reference, _IS_FIT).order_by(models.c.number.desc()).limit(1)
+    return [records.where(models.c.id == reference, _IS_FIT), named.where(models.c.status == "succeeded"), named]
+
+
+# Built once, since building one takes longer than running it.
+_LOOKUPS = _lookups(RECORDS)
+_BRIEF_LOOKUPS = _lookups(BRIEF_RECORDS)
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,7 @@ class ModelStore:
             created_at=Now(),
             options=submission.options,
             input=submission.input,
+            search_text=search.search_text(submission.name, submission.input),
             attempts=0,
             idempotency_key=key,
             fingerprint=fingerprint,
@@ -94,15 +109,11 @@ class ModelStore:
 
     def find(self, reference: str) -> ModelRecord:
         """Return the model with this id, else the newest succeeded fit of this name, else the name's newest fit."""
-        if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
-            raise not_found_error(reference)
-        named = _NEWEST_FIRST.where(models.c.name == reference, _IS_FIT).limit(1)
-        by_id = RECORDS.where(models.c.id == reference, _IS_FIT)
-        with self.engine.connect() as connection:
-            for query in (by_id, named.where(models.c.status == "succeeded"), named):
-                if row := connection.execute(query).first():
-                    return record_of(row)
-        raise not_found_error(reference)
+        return self._find(_LOOKUPS, reference)
+
+    def find_brief(self, reference: str) -> ModelRecord:
+        """Do `find` for a record that is not to be shown. Its report has no errors by step."""
+        return self._find(_BRIEF_LOOKUPS, reference)
 
     def job(self, job_id: str) -> tuple[Kind, ModelRecord]:
         """Return the kind and the record of the job with this id. A backtest's record has no report."""
@@ -123,7 +134,7 @@ class ModelStore:
         """Return the id of the newest job with this id, or fit with this name, if it has yet to end."""
         if "\0" in reference:
             return None
-        query = _NEWEST_FIRST.with_only_columns(models.c.id, models.c.status).limit(1)
+        query = sa.select(models.c.id, models.c.status).order_by(models.c.number.desc()).limit(1)
         meant = (models.c.id == reference) | (models.c.name == reference) if kind == "fit" else models.c.id == reference
         with self.engine.connect() as connection:
             row = connection.execute(query.where(meant, _KIND.in_([kind]))).first()
@@ -136,14 +147,13 @@ class ModelStore:
             return bool(connection.scalar(query.order_by(models.c.number.desc()).limit(1)) == record.id)
 
     def page(self, limit: int, after: int | None, kind: Kind = "fit", only: ModelQuery | None = None) -> ModelPage:
-        """Return a page of the jobs of one kind, newest first. `after` is the previous page's `next`."""
-        query = _NEWEST_FIRST if after is None else _NEWEST_FIRST.where(models.c.number < after)
-        query = query.where(*_filters(only or ModelQuery()), models.c.kind == kind)
+        """Return a page of the brief records of one kind, newest first. `after` is the previous page's `next`."""
+        query = BRIEF_RECORDS.where(*_filters(only or ModelQuery()), models.c.kind == kind)
+        query = query.order_by(models.c.number.desc())
+        if after is not None:
+            query = query.where(models.c.number < after)
         with self.engine.connect() as connection:
-            if only is not None and only.search is not None:
-                numbers = matching_numbers(connection, query, only.search, limit + 1)
-                query = _NEWEST_FIRST.where(models.c.number.in_(numbers))
-            rows = connection.execute(query.limit(limit + 1)).all()
+            rows = list(connection.execute(query.limit(limit + 1)))  # `all` would hold every whole report at once.
         return ModelPage(
             items=[record_of(row) for row in rows[:limit]],
             next=rows[limit - 1].number if rows[limit:] else None,
@@ -162,12 +172,24 @@ class ModelStore:
 
         ballast.deleting(self.engine, model_id, remove)
 
+    def _find(self, lookups: list[_Query], reference: str) -> ModelRecord:
+        if "\0" in reference:  # No id or name has one, and PostgreSQL refuses to look.
+            raise not_found_error(reference)
+        with self.engine.connect() as connection:
+            for query in lookups:
+                if row := connection.execute(query, {"reference": reference}).first():
+                    return record_of(row)
+        raise not_found_error(reference)
+
 
 def _filters(only: ModelQuery) -> Iterator[sa.ColumnElement[bool]]:
     if only.name is not None:
         yield models.c.name == only.name
     if only.status is not None:
-        yield models.c.status == only.status
+        status = models.c.status if only.search is None else _STATUS
+        yield status == only.status
+    if only.search is not None:
+        yield search.matches(only.search)
 
 
 def _queue_full_error(max_queue: int) -> QueueFullError:

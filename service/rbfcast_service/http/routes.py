@@ -42,13 +42,7 @@ IdempotencyKey = Annotated[
 ]
 
 
-@router.post(
-    "/fit",
-    tags=["Fit"],
-    status_code=202,
-    responses=openapi.FIT_RESPONSES,
-    openapi_extra=openapi.fit_request(),
-)
+@router.post("/fit", tags=["Fit"], status_code=202, responses=openapi.FIT_RESPONSES)
 async def fit(request: Request, response: Response, idempotency_key: IdempotencyKey = None) -> ModelRecord:
     """Check a series and queue its fit. Whatever is left out is chosen by a backtest.
 
@@ -86,7 +80,7 @@ async def submit(request: Request, key: str | None, kind: Kind) -> tuple[ModelRe
 
 @router.get("/models", tags=["Models"], response_model=ModelPage, responses=openapi.problems(422))
 async def list_models(request: Request, query: Annotated[ModelQuery, Query()]) -> Response:
-    """The stored models, newest first."""
+    """The stored models, newest first. `mae_by_step` and `naive_mae_by_step` are empty in this list."""
     state = state_of(request)
     # Long pages take turns: each one at work makes every other request wait for the GIL.
     async with state.long_pages.turn(0) if query.limit > SHORT_PAGE else nullcontext():

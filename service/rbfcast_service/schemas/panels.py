@@ -2,11 +2,11 @@
 
 from typing import NotRequired
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.panel import Item, PanelObserved
-from rbfcast_service.schemas.models import Fields, Label, SeriesPrediction, StoredSeries
+from rbfcast_service.schemas.models import Document, Fields, Label, SeriesPrediction, StoredSeries
 
 PAGE_VALUES = 200_000  # A page of histories ends with the series that reaches this many.
 
@@ -23,7 +23,7 @@ class ListedItem(Item):
     """If asked for, and it has values: what `/series` gives for it."""
 
 
-class ItemPage(BaseModel):
+class ItemPage(Document):
     items: list[ListedItem]
     total: int = Field(description="How many match.")
     next: int | None = Field(description="Pass as `after` for the next page. `null` on the last.")
@@ -34,12 +34,12 @@ class ItemPrediction(SeriesPrediction):
     keys: dict[str, str] = Field(description="The series' value in each id column; a group's in those of `by`.")
 
 
-class FailedItem(BaseModel):
+class FailedItem(Document):
     id: str
     error: Notice
 
 
-class PanelPrediction(BaseModel):
+class PanelPrediction(Document):
     model: str = Field(description="The id of the model that answered.")
     horizon: int
     items: list[ItemPrediction]
