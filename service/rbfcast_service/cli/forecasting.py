@@ -3,7 +3,6 @@
 import inspect
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -11,7 +10,6 @@ import typer
 
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.keys import key_names
-from rbfcast.core.libraries import import_for_fitting
 from rbfcast.core.options import (
     ROLE_OPTIONS,
     FitOptions,
@@ -22,9 +20,9 @@ from rbfcast.core.options import (
     parse_options,
 )
 from rbfcast.core.options.questions import Questions
+from rbfcast_service.cli.library import prepare_to_fit
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
-from rbfcast_service.compute import loading
 
 _REPEATABLE = ("season", "missing", "id_column", *ROLE_OPTIONS)
 
@@ -49,6 +47,9 @@ def forecast(
     future: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A data file with the inputs of the steps ahead.")
     ] = None,
+    hold_inputs: Annotated[
+        bool, typer.Option("--hold-inputs", help="Keep each input at its last value where its plan ends.")
+    ] = False,
     output: Output = None,
     plot: Annotated[Path | None, typer.Option(help="Write a chart here: .png, .svg, .pdf or .html.")] = None,
     server: Annotated[
@@ -66,7 +67,14 @@ def forecast(
     levels = checked_levels(level)
     paths = checked_paths(paths)
     questions = Questions.of(
-        point=point, quantile=quantile, total=total, above=above, below=below, by=by, explain=explain
+        point=point,
+        quantile=quantile,
+        total=total,
+        above=above,
+        below=below,
+        by=by,
+        explain=explain,
+        hold_inputs=hold_inputs,
     )
     if horizon is not None:
         questions.check_size(horizon)
@@ -91,7 +99,7 @@ def forecast(
 
             model: Any = Client(server, patience=10).fit(source, name=name, keep=keep, progress=progress, **options)
         else:
-            _import_library()
+            prepare_to_fit()
             from rbfcast.api import fit
 
             model = fit(source, progress=progress, **options)
@@ -100,15 +108,6 @@ def forecast(
     if plot is not None:
         result.save_plot(plot)
     write_table(output, result.table(), result.to_dict)
-
-
-@loading.frozen_gc()
-def _import_library() -> None:
-    """Import what a fit needs. On a small file, that and sweeping it up at the exit are most of the command's time."""
-    for unused in ("numpy.f2py", "numpy.testing"):  # SciPy imports every part of NumPy
-        loading.defer(unused)
-    import_module("rbfcast.api")
-    import_for_fitting()
 
 
 def check_targets(sources: list[Path], targets: list[Path]) -> None:

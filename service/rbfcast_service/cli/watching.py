@@ -7,9 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+import rbfcast
 from rbfcast.core.errors import InputError, counted
 from rbfcast.core.options import MAX_POINTS, MIN_POINTS, checked_levels, parse_options
 from rbfcast_service.cli.forecasting import check_targets, with_fit_options
+from rbfcast_service.cli.library import prepare_to_fit, prepare_to_load
 from rbfcast_service.cli.models import Server
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say, say_topics
@@ -66,17 +68,23 @@ def fitted_model(
     reference: str | None, opening: Callable[[], bytes], server: str | None, options: dict[str, Any]
 ) -> Any:
     """Return a saved or stored model, or one that is fitted now to a data file or to what `opening` reads."""
-    import rbfcast
-    from rbfcast_service.client import Client
+    is_data = reference is None or (Path(reference).suffix != ".joblib" and (not server or Path(reference).is_file()))
+    maker: Any = rbfcast
+    if server:
+        from rbfcast_service.client import Client
 
-    maker: Any = Client(server) if server else rbfcast
-    if reference is None or (Path(reference).suffix != ".joblib" and (not server or Path(reference).is_file())):
+        maker = Client(server)
+    elif is_data:
+        prepare_to_fit()
+    else:
+        prepare_to_load()
+    if is_data:
         source = reference or opening()
         with progress_bar() as progress:
             return maker.fit(source, progress=progress, **options)
     if given := sorted(options.keys() - {"horizon"}):
         raise InputError(f"--{given[0].replace('_', '-')} is for a fit, and this model is fitted; leave it out")
-    return maker.model(reference).wait() if server else rbfcast.load(reference)
+    return maker.model(reference).wait() if server else maker.load(reference)
 
 
 @with_fit_options
@@ -87,13 +95,13 @@ def anomalies(
     **options: Any,
 ) -> None:
     """Fit a data file, and print as CSV the events in it that the model cannot explain."""
-    import rbfcast
-    from rbfcast.forecasting.presentation.result_table import ResultTable
-
     options = {option: value for option, value in options.items() if value is not None}
     parse_options(options)
     check_targets([Path(file)], [output] if output else [])
     check_table_path(output)
+    prepare_to_fit()
+    from rbfcast.forecasting.presentation.result_table import ResultTable
+
     source = sys.stdin.buffer.read() if file == "-" else file
     with progress_bar() as progress:
         found: Any = rbfcast.anomalies(source, scores=scores, progress=progress, **options)

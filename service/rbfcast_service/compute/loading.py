@@ -22,7 +22,14 @@ def frozen_gc() -> Iterator[None]:
         gc.enable()
 
 
-def defer(name: str) -> None:
+def import_api() -> None:
+    """Import the library, without two parts of NumPy that SciPy imports and no fit uses. They would take 5 MB."""
+    _defer("numpy.f2py")
+    _defer("numpy.testing")
+    importlib.import_module("rbfcast.api")
+
+
+def _defer(name: str) -> None:
     """Let a submodule be imported at no cost, and run when something first looks inside it."""
     package, _, attribute = name.rpartition(".")
     parent = importlib.import_module(package)

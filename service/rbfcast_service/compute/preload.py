@@ -1,6 +1,5 @@
 """Imported once by the fork server, so that every child starts with the library loaded and compiled."""
 
-import importlib
 import signal
 
 from rbfcast_service.compute import loading, warming
@@ -12,9 +11,6 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 # Says that a child has filled the cache. A fork server takes no other orders than to fork.
 signal.signal(signal.SIGUSR1, lambda *_: warming.load_or_compile())
 
-# SciPy imports every part of NumPy, and these two, which no fit uses, would take 5 MB.
-loading.defer("numpy.f2py")
-loading.defer("numpy.testing")
 with loading.frozen_gc():
-    importlib.import_module("rbfcast.api")  # Otherwise every job would spend 0.4 s on importing it, pandas and all.
+    loading.import_api()  # Otherwise every job would spend 0.4 s on importing it, pandas and all.
 warming.load_if_cached()

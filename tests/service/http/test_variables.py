@@ -114,6 +114,8 @@ def test_the_command_line_takes_roles_and_a_future(rbfcast_command, tmp_path):
     local = rbfcast.fit(TABLE, inputs=INPUTS, covariates="heat", holidays="DE-BY", **QUICK)
     assert np.allclose(pd.read_csv(io.StringIO(result.stdout))["forecast"], local.predict(future=PLAN).forecast)
     assert "Forecasts 'level'; watches 'heat'; is given 'valve', 'mode' and 'holidays'." in result.stderr
+    held = subprocess.check_output([*command, "--hold-inputs", "--horizon=12"], cwd=tmp_path, text=True)
+    assert len(PLAN["valve"]) < len(pd.read_csv(io.StringIO(held))) == 12
 
 
 def test_a_fit_that_an_earlier_release_queued_with_a_season_and_a_width_finishes():

@@ -23,7 +23,7 @@ _IS_SOLID = bytes(not (code < 128 and chr(code).isspace()) for code in range(256
 def count_bytes(data: bytes, wanted: bytes) -> list[int]:
     """Return how often each wanted byte is in the data, several times as fast as `bytes.count`."""
     blocks = _blocks(np.frombuffer(data, np.uint8))
-    return [sum(np.count_nonzero(block == byte) for block in blocks) if byte in data else 0 for byte in wanted]
+    return [sum(int(np.count_nonzero(block == byte)) for block in blocks) if byte in data else 0 for byte in wanted]
 
 
 def lines_of(data: bytes) -> Cells:
