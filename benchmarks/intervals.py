@@ -3,11 +3,12 @@
 python benchmarks/intervals.py
 """
 
+import timeit
+
 import numpy as np
 import systems
 from scipy.stats import spearmanr
-from speed_library import least_seconds, shown
-from tables import heading, row
+from tables import heading, row, shown
 from threadpoolctl import threadpool_limits
 
 import rbfcast
@@ -37,7 +38,7 @@ def figures(name):
     covered = [np.mean((rows[:, at] <= truth) & (truth <= rows[:, at + 1])) for at in (1, 3)]
     correlation = spearmanr((rows[:, 2] - rows[:, 1])[:, lead], np.abs(rows[:, 0] - truth)[:, lead]).statistic
     spread = model.predict(100_000, paths=2).paths[1].std() / seen.std()
-    (seconds,) = least_seconds(lambda: model.predict(100, LEVELS, series=seen[: training + 500]))
+    seconds = min(timeit.repeat(lambda: model.predict(100, LEVELS, series=seen[: training + 500]), number=1, repeat=7))
     cover = ", ".join(f"{share:.0%}" for share in covered)
     return useful, f"{score:.2f}", cover, f"{correlation:.2f}", f"{spread:.2f}", shown(seconds)
 

@@ -1,15 +1,12 @@
-"""The figures of docs/live.md. `speed` starts a service on loopback, and needs an idle machine and Linux.
+"""The figures of docs/live.md.
 
-python benchmarks/live.py [alarms] [panels] [faults] [change] [speed]
+python benchmarks/live.py [alarms] [panels] [faults] [change]
 """
 
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from heavy_use import megabytes, serving
 from scipy.signal import lfilter
 from tables import heading, row
 from threadpoolctl import threadpool_limits
@@ -159,42 +156,7 @@ def change():
         row(f"{noise:.0%}", f"{stale} readings", error(models[2500], 1800), *(error(model, 4500) for model in later))
 
 
-class Feed:
-    def __init__(self, server, values):
-        self._server, self._values, self._at = server, values, 5000
-        self._path = f"/models/{server.fit({'series': values[:5000].tolist()})['id']}/observations"
-
-    def post(self, count):
-        """Gives the seconds that it took."""
-        body, key = {"series": self._values[self._at : self._at + count].tolist()}, {"Idempotency-Key": str(self._at)}
-        self._at, began = self._at + count, time.perf_counter()
-        self._server.http.post(self._path, json=body, headers=key).raise_for_status()
-        return time.perf_counter() - began
-
-
-def speed():
-    """The feeds take turns, so that a slow spell of the disk or the machine falls on all alike."""
-    cases = ("daily load", 1000), ("daily load", 1_000_000), ("Lorenz, 2% noise", 1000)
-    with serving(Path(sys.executable).with_name("rbfcast"), 1) as server:
-        feeds = [Feed(server, stationary(kind, 40_000 + fed, np.random.default_rng(0))) for kind, fed in cases]
-        for feed in feeds:
-            feed.post(1000)
-        memory = [megabytes(server)]
-        for _ in range(200):
-            feeds[1].post(4995)
-        memory.append(megabytes(server))
-        ones, batches = (
-            np.array([[one.post(size) for one in feeds] for _ in range(n)]) for size, n in ((1, 300), (5000, 6))
-        )
-    columns = "Series", "Readings so far", "One reading", "Its p95", "Batches of 5,000"
-    heading("`POST /models/{id}/observations` on SQLite, with a key on each request", *columns)
-    for (kind, fed), one, batch in zip(cases, ones.T, batches.T, strict=True):
-        times = (f"{1000 * seconds:.1f} ms" for seconds in np.quantile(one, [0.5, 0.95]))
-        row(kind, f"{fed:,}", *times, f"{5000 / np.median(batch):,.0f} a second")
-    print("\nAll the service's processes: {:.0f} MB before the million, and {:.0f} MB after.".format(*memory))
-
-
-PARTS = {"alarms": alarms, "panels": panels, "faults": faults, "change": change, "speed": speed}
+PARTS = {"alarms": alarms, "panels": panels, "faults": faults, "change": change}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

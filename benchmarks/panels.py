@@ -1,26 +1,22 @@
-"""Many series in one call: the figures of docs/panels.md. Linux only.
+"""Many series in one call: the figures of docs/panels.md.
 
 python benchmarks/panels.py peers PYTHON    # a Python that has statsforecast
-python benchmarks/panels.py scaling
 """
 
 import json
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from heavy_use import megabytes, serving
 from tables import heading, row
 from threadpoolctl import threadpool_limits
 
 import rbfcast
 
 SERIES = 150  # of each set
-ROUNDS = 4  # in which the cases take turns, so that a slow spell of the machine falls on all alike
 STEPS = {1: "YS", 4: "QS", 12: "MS"}
 
 
@@ -90,45 +86,6 @@ def generated(count, rows=100):
     return pd.DataFrame({"unique_id": np.repeat(range(count), rows), "ds": np.tile(dates, count), "y": values.ravel()})
 
 
-def timed(count, workers, watched=False):
-    """Seconds to accept the table, to fit it and to forecast it, and the service's peak memory if it is watched."""
-    text, peak, ended = generated(count).to_csv(index=False), [0], threading.Event()
-    with serving(str(Path(sys.executable).with_name("rbfcast")), workers) as server:
-
-        def watch():
-            while watched and not ended.wait(0.25):
-                peak[0] = max(peak[0], megabytes(server))
-
-        server.ended(server.http.post("/fit", content=generated(20).to_csv(index=False)).json()["id"])
-        threading.Thread(target=watch).start()
-        times = [time.perf_counter()]
-        try:
-            model_id = server.http.post("/fit?horizon=12", content=text).raise_for_status().json()["id"]
-            times.append(time.perf_counter())
-            assert server.ended(model_id)["report"]["panel"]["pooled"] == count
-            times.append(time.perf_counter())
-            server.http.get("/predict", params={"model": model_id, "level": 80}).raise_for_status()
-            times.append(time.perf_counter())
-        finally:
-            ended.set()
-    return np.diff(times), peak[0]
-
-
-def scaling():
-    heading("Series of 100 values over HTTP", "Series", "Workers", "Reading", "Fit", "Forecast", "Peak memory")
-    # Watching the memory takes a share of a core, which only a second worker would miss.
-    cases = (1000, 1), (10_000, 1), (10_000, 2)
-    rounds = [{case: timed(*case)[0] for case in cases} for _ in range(ROUNDS)]
-    found = {case: (np.min([times[case] for times in rounds], axis=0), timed(*case, True)[1]) for case in cases}
-    for (count, workers), (seconds, memory) in found.items():
-        row(f"{count:,}", workers, *(f"{one:.1f} s" for one in seconds), f"{memory:,.0f} MB")
-    small, one, two = (seconds for seconds, _ in found.values())
-    print(f"\nTen times the series take {one.sum() / small.sum():.1f} times as long.", end=" ")
-    print(
-        f"Two workers fit {one[1] / two[1]:.2f} times as fast, or {one[:2].sum() / two[:2].sum():.2f} with the reading."
-    )
-
-
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"peers": peers, "scaling": scaling}[sys.argv[1]](*sys.argv[2:])
+        {"peers": peers}[sys.argv[1]](*sys.argv[2:])

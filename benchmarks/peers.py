@@ -6,7 +6,6 @@ A peer takes standardized training values and returns `forecast(series, origins,
 from itertools import product
 
 import numpy as np
-from reservoirpy.nodes import Reservoir, Ridge
 from sklearn.kernel_ridge import KernelRidge
 
 
@@ -53,6 +52,8 @@ def tuned_kernel_ridge(values, noisy):
 
 
 def echo_state_network(values, radius, leak, input_scale, ridge):
+    from reservoirpy.nodes import Reservoir, Ridge
+
     reservoir = Reservoir(400, sr=radius, lr=leak, input_scaling=input_scale, input_connectivity=1.0, seed=0)
     reservoir.bias = np.random.default_rng(0).uniform(-0.5, 0.5, 400)
     states = reservoir.run(values[:-1, None])

@@ -1,25 +1,22 @@
-"""Several variables, on generated data. Prints the tables of that name in docs/accuracy.md and docs/performance.md.
+"""Several variables, on generated data. Prints the tables of that name in docs/accuracy.md.
 
 python benchmarks/variables.py plants PYTHON    # a Python that has SysIdentPy
 python benchmarks/variables.py measured
-python benchmarks/variables.py cost
 """
 
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import butter, lfilter
-from tables import heading, peak_megabytes, row
+from tables import heading, row
 from threadpoolctl import threadpool_limits
 
 import rbfcast
 from rbfcast.data import generators
-from rbfcast.forecasting.warm_up import compile_common, compile_rare
 
 START = 40  # rows of a test record that a simulation starts from
 
@@ -164,48 +161,6 @@ def measured():
     table_of("MAE over ten horizons, in standard deviations", rows, "LightGBM", "rbfcast without the inputs")
 
 
-def one_fit(kind, count):
-    """In a process of its own, so that the peak of memory is this fit's."""
-    random, count, options = np.random.default_rng(0), int(count), {}
-    if kind == "system":  # Lorenz's ring, of which three variables are seen or thirty
-        ring = generators.integrate(
-            lambda x: (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + 8,
-            random.normal(size=max(count, 5)),
-            0.03,
-            2500,
-        )
-        values = ring[500:, :count] + random.normal(0, 0.03, (2000, count))
-    elif kind == "targets":
-        values = np.sin(np.arange(2000)[:, None] * np.pi / 12 + random.random(count)) + random.normal(
-            0, 0.3, (2000, count)
-        )
-    else:
-        rows, inputs = (count, 5) if kind == "rows" else (2000, count)
-        pushes = np.column_stack([steps(random, rows, 5) for _ in range(inputs)])
-        output = sandwich(pushes @ 0.7 ** np.arange(inputs)) + random.normal(0, 0.01, rows)
-        values, options = np.column_stack([output, pushes]), {"inputs": [f"v{at + 1}" for at in range(inputs)]}
-    compile_common()
-    compile_rare()
-    started = time.process_time()
-    rbfcast.fit({f"v{at}": column for at, column in enumerate(values.T)}, **options)
-    print(time.process_time() - started, peak_megabytes())
-
-
-def cost():
-    def measure(kind, count):
-        return [*map(float, subprocess.check_output([sys.executable, __file__, "one_fit", kind, str(count)]).split())]
-
-    heading("CPU time and peak memory", "2,000 rows of", "3", "30", "Time ratio")
-    for kind, label in (
-        ("system", "a noisy chaotic ring"),
-        ("targets", "seasonal targets"),
-        ("inputs", "a plant's inputs"),
-    ):
-        few, many = measure(kind, 3), measure(kind, 30)
-        row(label, *(f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in (few, many)), f"{many[0] / few[0]:.1f}")
-    print("\nA plant with 100,000 rows and 5 inputs: {:.1f} s, {:.0f} MB".format(*measure("rows", 100_000)))
-
-
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"plants": plants, "measured": measured, "cost": cost, "one_fit": one_fit}[sys.argv[1]](*sys.argv[2:])
+        {"plants": plants, "measured": measured}[sys.argv[1]](*sys.argv[2:])
