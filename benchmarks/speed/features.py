@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from speed import references as against
-from speed.inputs import Input, glass, loads, lorenz, metric, metrics, monthly, names, plant, ring, sales
+from speed.inputs import Input, glass, loads, lorenz, metric, metrics, monthly, names, plant, ring, sales, waves
 from speed.operations import (
     Anomalies,
     Backtest,
@@ -95,8 +95,8 @@ def driven(rows, inputs):
     return Input(plant, rows, inputs, inputs=names("u", inputs))
 
 
-def system(count):
-    return Input(ring, count, column=names("y", count))
+def variables(generator, count):
+    return Input(generator, count, column=names("y", count))
 
 
 def network(rows, method="ioc_gb"):
@@ -120,15 +120,15 @@ FEATURES = {
     ],
     "Fits": [
         *map(training, ["ioc_gb", "kohonen_ols", "kmeans", "ols", "ran"]),
-        fitting("Given network", 10_000, "rows", network, against.rollout_search, large=INTERFACES),
+        fitting("Given network", 10_000, "rows", network, large=INTERFACES[:3]),
         fitting("Clean chaos", 2000, "rows", lambda n: Input(glass, n), against.rollout_search),
         fitting("Noisy chaos", 2000, "rows", lambda n: Input(glass, n, 0.01), against.rollout_search),
         fitting("Monthly", 240, "rows", months, against.AutoEts(12), large=INTERFACES[:3], min_repeats=2),
         fitting("Hourly, 2 inputs", 5000, "rows", lambda n: hours(n, inputs=2)),
         fitting("Plant", 30, "inputs", lambda n: driven(2000, n)),
-        fitting("Chaotic system", 30, "variables", system),
-        fitting("Seasonal targets", 30, "targets", lambda n: hours(2000, n)),
-        fitting("4 targets, gaps", 240, "steps", lambda n: hours(1000, 4, 1, 0.05, horizon=n)),
+        fitting("Chaotic system", 30, "variables", lambda n: variables(ring, n)),
+        fitting("Seasonal targets", 30, "targets", lambda n: variables(waves, n)),
+        fitting("3 targets, gaps", 240, "steps", lambda n: hours(500, 3, 1, 0.05, horizon=n), interfaces=PYTHON),
         fitting("Monthly panel", 1000, "series", panel, against.AutoEts(12)),
         fitting("Yearly panel", 1500, "series", years, against.AutoEts(1)),
         Feature("Backtest", 10, "windows", lambda n: Backtest(months(), windows=n), against.separate_fits,
@@ -160,7 +160,8 @@ FEATURES = {
                 lambda n: Update(Input(metrics, n, 100), n, 1), against.isolation_forest),
         Feature("Anomalies", 10_000, "rows", lambda n: Anomalies(network(n)), against.isolation_forest_fit),
         Feature("Smoothing", 2000, "rows",
-                lambda n: Study(Input(lorenz, n), "smoothed", "series", "smooth", smoothed=True), against.forecast_as_long),
+                lambda n: Study(Input(lorenz, n), "smoothed", "series", "smooth", smoothed=True),
+                against.forecast_as_long),
         Feature("Spectrum", 2000, "rows",
                 lambda n: Study(Input(lorenz, n), "dynamics", "dynamics", "dynamics"), against.its_fit, large=PYTHON),
         Feature("Save", 200, "series", lambda n: Save(panel(n)), against.joblib_dump),

@@ -15,6 +15,8 @@ import rbfcast
 from rbfcast.data import generators
 from speed.meter import cpu_seconds
 
+PLANNED_ROWS = 240  # that end a table with inputs, and have no target
+
 
 class Input:
     """A generated table and the options of its fit. Its file and its model are kept in the working directory."""
@@ -95,14 +97,24 @@ def ring(random, count):
     return pd.DataFrame(with_noise(random, states[500:, :count], 0.01), columns=names("y", count))
 
 
+def waves(random, count):
+    """2,000 rows of so many noisy sines."""
+    values = np.sin(np.arange(2000)[:, None] * np.pi / 12 + random.random(count)) + random.normal(0, 0.3, (2000, count))
+    return pd.DataFrame(values, columns=names("y", count))
+
+
 def plant(random, rows, inputs):
     """A saturation between two filters, driven by inputs that jump."""
-    table = pd.DataFrame({name: steps(random, rows, 5) for name in names("u", inputs)})
-    return table.assign(y=sandwich(table.to_numpy() @ 0.7 ** np.arange(inputs)) + random.normal(0, 0.01, rows))
+    table = pd.DataFrame({name: steps(random, rows + PLANNED_ROWS, 5) for name in names("u", inputs)})
+    output = sandwich(table.to_numpy()[:rows] @ 0.7 ** np.arange(inputs)) + random.normal(0, 0.01, rows)
+    return table.assign(y=pd.Series(output))
 
 
 def loads(random, rows, targets=1, inputs=0, gaps=0):
     """Hourly loads with a day and a week, a level that they partly share, and a bent response to the weather."""
+    observed = rows
+    if inputs:
+        rows += PLANNED_ROWS
 
     def wandering(memory, count):
         return lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=(rows, count)), axis=0)
@@ -115,6 +127,7 @@ def loads(random, rows, targets=1, inputs=0, gaps=0):
     noise = 0.1 * (wandering(0.995, 1) + wandering(0.9, targets)) + 0.04 * wandering(0, targets)
     values = 100 * np.exp(season + response + noise)
     values[(random.random((rows // 10, targets)) < gaps).repeat(10, axis=0)] = np.nan
+    values[observed:] = np.nan
     table = pd.DataFrame(np.hstack([values, weather]).round(3), columns=names("y", targets) + names("u", inputs))
     return table.assign(ds=hours)
 

@@ -116,28 +116,28 @@ class Train(Operation):
 
 
 class Fit(Operation):
-    """Fit a CSV file, and forecast. A model with inputs forecasts with them held."""
+    """Fit a CSV file, and forecast."""
 
     def __init__(self, source):
-        super().__init__(source, **({"hold_inputs": True} if "inputs" in source.options else {}))
+        super().__init__(source)
         self.content = source.path.read_bytes()
         self.stored_as = source.options | {"name": source.name, "keep": 1}
 
     def python(self):
-        return lambda: self.source.fit().predict(**self.options)
+        return lambda: self.source.fit().predict()
 
     def http(self, service):
         def fit():
             record = service.fit_file(self.content, **self.stored_as)
-            service.get("/predict", model=record["id"], **self.options)
+            service.get("/predict", model=record["id"])
 
         return fit
 
     def client(self, service, client):
-        return lambda: client.fit(self.content, **self.stored_as).predict(**self.options)
+        return lambda: client.fit(self.content, **self.stored_as).predict()
 
     def command(self, service):
-        return command("forecast", self.source.path, **self.source.options, **self.options)
+        return command("forecast", self.source.path, **self.source.options)
 
 
 class Predict(Operation):

@@ -79,7 +79,7 @@ def kmeans_ridge(operation):
 
 
 def _standardized(operation):
-    values = operation.source.table.drop(columns="ds", errors="ignore")[-KERNEL_ROWS:].ffill().bfill()
+    values = operation.source.table.drop(columns="ds", errors="ignore").dropna()[-KERNEL_ROWS:]
     return (values - values.mean()) / values.std()
 
 

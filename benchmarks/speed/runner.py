@@ -1,6 +1,7 @@
 """Time every feature through each interface that has it, and print the tables of docs/performance.md. Linux only."""
 
 import argparse
+import gc
 import json
 import multiprocessing
 import os
@@ -82,6 +83,7 @@ def in_fork(function, *arguments):
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=lambda: sender.send(function(*arguments)))
+    gc.freeze()  # Sweeping the peers' modules would take longer than many a call.
     process.start()
     sender.close()
     try:
