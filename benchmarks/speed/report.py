@@ -42,7 +42,7 @@ def measured_features(results):
 
 
 def print_targets(results):
-    """Print whether each target holds, and then the scenarios' figures that no target has shown."""
+    """Print whether each target holds."""
     heading("Targets", "Work", "Measured", "Target", "Holds")
     for work, target, checks in TARGETS + GUARDS:
         try:
@@ -79,6 +79,8 @@ def print_details(results):
 def print_scenarios(results, names):
     """Print the scenarios' figures, but for those that the table of targets has."""
     heading("The service", "Work", "Measured")
+    judged = {check.label for *_, checks in TARGETS + GUARDS for check in checks}
     for name in names:
         for label, figure in results.get(name, {}).items():
-            row(label, quantity(*figure))
+            if label not in judged:
+                row(label, quantity(*figure))

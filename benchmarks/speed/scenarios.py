@@ -136,7 +136,7 @@ def panel_workers():
             seconds.append((read - began, fitted - read, time.perf_counter() - fitted))
     reading, fitting, forecasting = zip(*seconds, strict=True)
     yield "A panel of 10,000: reading", min(reading), "s"
-    yield "…its fit by two workers", fitting[1], "s"
+    yield "Fit of a panel of 10,000 by two workers", fitting[1], "s"
     yield "…their speed over one's", fitting[0] / fitting[1], "times"
     yield "…its forecast", min(forecasting), "s"
 

@@ -12,6 +12,7 @@ class Check:
     figure: Callable  # of that row's result: a value and its unit
     limit: float
     is_minimum: bool = False
+    label: str | None = None  # of a scenario's figure
 
     def holds(self, value):
         return value >= self.limit if self.is_minimum else value <= self.limit
@@ -27,7 +28,7 @@ def over_reference(row, size, limit):
 
 
 def figure(row, label, limit, is_minimum=False):
-    return Check(row, lambda result: result[label], limit, is_minimum)
+    return Check(row, lambda result: result[label], limit, is_minimum, label)
 
 
 def beside_loads(request, loads, limit):
@@ -73,7 +74,7 @@ TARGETS = [
     ),
     (
         "`GET /models`; `/health` beside `limit=1000`",
-        "a page of 50 in 20 ms; 0.5 s",
+        "a page of 50 in 20 ms, with the documented fields kept or an upgrade step; 0.5 s",
         [cost("List", "HTTP", LARGE, "wall", 0.02), *beside_loads("`/health`", ["`limit=1000`"], 0.5)],
     ),
     (
