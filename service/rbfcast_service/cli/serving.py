@@ -59,9 +59,11 @@ def backup(
 def restore(file: Annotated[Path, typer.Argument(help="A backup.")], data_dir: DataDir = None) -> None:
     """Fill a database that has no models from a backup."""
     settings = settings_from(data_dir=data_dir)
-    from rbfcast_service.db import backups
+    from rbfcast_service.db import backups, database, scoped_keys
 
     say(f"Restored {counted(backups.restore(settings, file), 'model')} from {file}")
+    if names := [name for name, _, _ in scoped_keys.listed(database.connect(settings))]:
+        say(f"These keys work here: {', '.join(names)}. Revoke any that were revoked in another database.")
 
 
 def settings_from(**flags: object) -> "Settings":

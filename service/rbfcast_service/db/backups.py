@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from rbfcast_service.db import schema, sqlite
 from rbfcast_service.db.database import connect, create_engine, describe, explain_open_errors, migrate, open_database
+from rbfcast_service.db.scoped_keys import keeping_access
 from rbfcast_service.db.snapshots import copy_snapshot, reflect
 from rbfcast_service.db.tables import models
 from rbfcast_service.db.torn_feeds import rejoin_feeds
@@ -66,7 +67,8 @@ def restore(settings: Settings, file: Path) -> int:
             migrate(source)
         writer = stack.enter_context(target.begin())
         _require_no_models(writer)
-        count = copy_snapshot(source, writer)
+        with keeping_access(writer):
+            count = copy_snapshot(source, writer)
         _continue_numbering(writer)
         if not _is_snapshot(source):
             rejoin_feeds(writer)

@@ -3,6 +3,8 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -22,6 +24,8 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.@ -]{0,99}", re.ASCII)
 # A row among the service's own keys. It outlasts the scoped ones, so that revoking the last lets nobody in.
 _REQUIRED = "required"
 _IS_REQUIRED = sa.exists().where(keys.c.name == _REQUIRED)
+# With a digest after it, the name of a row that records a revocation, which a restore then cannot undo.
+_REVOKED = "revoked "
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,7 @@ def listed(engine: sa.Engine) -> list[tuple[str, str, datetime]]:
 def revoke(engine: sa.Engine, name: str) -> None:
     """Delete the key with this name."""
     with engine.begin() as connection:
-        delete = scoped_keys.delete().where(scoped_keys.c.name == name)
-        if not _NAME.fullmatch(name) or not connection.execute(delete).rowcount:
+        if not _NAME.fullmatch(name) or not _revoke(connection, scoped_keys.c.name == name):
             raise StartupError(f"{describe(engine)} has no key named {quoted(name)}; `rbfcast key list` lists them")
 
 
@@ -74,7 +77,35 @@ def clear(engine: sa.Engine) -> int:
     """Delete all scoped keys, so that loopback needs no key again. Return how many there were."""
     with engine.begin() as connection:
         connection.execute(keys.delete().where(keys.c.name == _REQUIRED))
-        return connection.execute(scoped_keys.delete()).rowcount
+        return _revoke(connection, sa.true())
+
+
+def _revoke(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
+    """Delete the keys that meet the condition, and record that they were revoked. Return how many there were."""
+    digests = connection.scalars(scoped_keys.delete().where(condition).returning(scoped_keys.c.sha256)).all()
+    for digest in digests:
+        connection.execute(
+            upsert(connection.engine, keys).values(name=_REVOKED + digest, secret="").on_conflict_do_nothing()
+        )
+    return len(digests)
+
+
+@contextmanager
+def keeping_access(writer: sa.Connection) -> Iterator[None]:
+    """Let a restore replace the tables of keys, and then add again what this database knew of access.
+
+    That is its revocations, its need for a key, and its own keys, which take the place of any with the same name.
+    """
+    is_record = (keys.c.name == _REQUIRED) | keys.c.name.startswith(_REVOKED)
+    records = writer.execute(sa.select(keys).where(is_record)).all()
+    current = writer.execute(sa.select(scoped_keys)).all()
+    yield
+    for record in records:
+        writer.execute(upsert(writer.engine, keys).values(record._asdict()).on_conflict_do_nothing())
+    for key in current:
+        writer.execute(scoped_keys.delete().where(scoped_keys.c.name == key.name))
+        writer.execute(scoped_keys.insert().values(key._asdict() | {"created_at": in_utc(key.created_at)}))
+    writer.execute(scoped_keys.delete().where((_REVOKED + scoped_keys.c.sha256).in_(sa.select(keys.c.name))))
 
 
 def known_keys(engine: sa.Engine) -> KnownKeys:

@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from harness import FORMATS, Database, at_each_backed_up_row
+from rbfcast_service.db import scoped_keys
 from rbfcast_service.db.backups import back_up, restore
 from rbfcast_service.db.database import open_database
 from rbfcast_service.db.keys import ensure_key, stored_key
@@ -99,3 +100,22 @@ def test_a_failure_leaves_no_file_and_no_models(tmp_path):
     with pytest.raises(StartupError, match="cannot back up"):
         back_up(settings, file)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "new"]
+
+
+def test_a_restore_keeps_the_revocations_and_the_keys_of_its_database(database, tmp_path):
+    settings = settings_of(database)
+    engine = open_database(settings)
+    back_up(settings, tmp_path / "no keys")
+    kept, *_ = (scoped_keys.create(engine, name, "read") for name in ("kept", "leaked", "rotated"))
+    back_up(settings, tmp_path / "three keys")
+    scoped_keys.revoke(engine, "leaked")
+    scoped_keys.revoke(engine, "rotated")
+    rotated = scoped_keys.create(engine, "rotated", "feed")
+    expected = {scoped_keys.digest_of(kept.encode()): "read", scoped_keys.digest_of(rotated.encode()): "feed"}
+    for name in ("three keys", "no keys", "three keys"):
+        restore(settings, tmp_path / name)
+        known = scoped_keys.known_keys(engine)
+        assert (known.are_required, known.scopes) == (True, expected)
+    scoped_keys.clear(engine)
+    restore(settings, tmp_path / "three keys")
+    assert scoped_keys.listed(engine) == []
