@@ -319,3 +319,26 @@ def test_an_id_is_the_same_however_its_accents_are_encoded():
     panel = rbfcast.fit({"unique_id": ["M\u00fcller"] * 30 + ["Roe"] * 30, "y": VALUES[:60]})
     items = panel.update({"unique_id": "Mu\u0308ller", "y": 20}).items()
     assert [(item["id"], item["points"]) for item in items] == [("M\u00fcller", 31), ("Roe", 30)]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "end", "mistyped", "after_outage"),
+    [
+        ("D", "2024-04-09", ["2025-04-10"], "2025-03-01"),
+        ("D", "2023-04-09", ["2025-04-08"], "2024-06-01"),
+        ("D", "2024-04-09", ["2025-04-10", *pd.date_range("2024-04-11", periods=30).astype(str)], "2024-12-01"),
+        ("h", "2024-04-09 23:00", ["2025-04-10T00:00"], "2025-02-01T00:00"),
+        ("MS", "2024-04-01", ["2025-05-01"], "2025-08-01"),
+    ],
+)
+def test_a_mistyped_year_is_refused_and_an_outage_is_not(frequency, end, mistyped, after_outage):
+    model = rbfcast.fit(VALUES[:TRAINED], timestamps=pd.date_range(end=end, periods=TRAINED, freq=frequency), **QUICK)
+    with pytest.raises(InputError, match=f"{mistyped[0]}.* wrong year"):
+        model.update([20] * len(mistyped), mistyped)
+    assert model.update(20, after_outage).last_update["skipped"] > 12
+
+
+def test_a_live_feed_may_come_back_after_exactly_a_year():
+    today = pd.Timestamp.now().normalize()
+    days = pd.date_range(end=today - pd.Timedelta(days=366), periods=TRAINED)
+    assert rbfcast.fit(VALUES[:TRAINED], timestamps=days, **QUICK).update([20], [today]).last_update["skipped"] == 365
