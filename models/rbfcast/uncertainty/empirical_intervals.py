@@ -14,6 +14,7 @@ from rbfcast.uncertainty.interval_model import IntervalModel
 
 DISBELIEF = 2  # times as far as usual that an interval reaches toward a last reading which was not believed
 GUESS = 0.25  # of a target's range: the deviation that an input adds for each range that it goes beyond its own
+_BEND = 2  # times a forecast's distance from a straight extrapolation: the further deviation on that side
 _ROUNDING_SEED = 1
 _EVEN_SCORES = ndtri((np.arange(400) + 0.5) / 400)[:, None]  # the mean of the quantiles at these is the distribution's
 
@@ -48,6 +49,9 @@ class EmpiricalIntervals:
             if own is not None:  # Its quantiles have met inputs a little beyond their earlier range.
                 beyond = (beyond - UNFAMILIAR).clip(0)
             table += GUESS * extent * SIGNED_Z_GRID[:, None] * beyond
+            if own is None and beyond.any():  # Networks level off where they have no data, and a plant may not.
+                bend = np.where(beyond > 0, start.extrapolated[:, target] - path, 0)
+                table += _BEND * np.abs(SIGNED_Z_GRID)[:, None] * np.where(SIGNED_Z_GRID[:, None] * bend > 0, bend, 0)
         return QuantileTable(path, table)
 
     def paths(self, count: int, settled: Callable[[int], QuantileTable]) -> Floats:

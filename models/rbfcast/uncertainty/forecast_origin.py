@@ -1,6 +1,6 @@
 """One past as a served forecaster takes it, and how well it fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -63,6 +63,20 @@ class ForecastOrigin:
         return np.asarray(
             self.restrained(self.pipeline.forecaster.roll(self.shift_adjusted)[..., : self.schema.targets])[0]
         )
+
+    @cached_property
+    def extrapolated(self) -> Floats:
+        """The free run if the response to inputs went on straight beyond their training range; (steps, targets).
+
+        It is the response at the edge of the range, plus its change over the same distance just inside.
+        """
+        batch, limits = self.shift_adjusted, self.pipeline.limits
+        edge = batch.future.clip(limits.low, limits.high)
+        at_edge, inside = (
+            self.pipeline.forecaster.roll(replace(batch, future=future))[0, :, : self.schema.targets]
+            for future in (edge, 2 * edge - batch.future)
+        )
+        return np.asarray(2 * at_edge - inside)
 
     def positions(self, steps: int) -> Integers:
         return np.asarray(self.batch.origins[0] + np.arange(steps))
