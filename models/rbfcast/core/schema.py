@@ -78,6 +78,18 @@ class Schema:
         """Whether a step with no row has the value 0, as in an export of sales."""
         return self.reading.get("absent") == "zero"
 
+    @property
+    def sums_repeats(self) -> bool:
+        """Whether the rows of one time are transactions, whose targets add up."""
+        return self.reading.get("repeats") == "sum"
+
+    @cached_property
+    def flag_columns(self) -> list[int]:
+        """The columns of the inputs that mark events, in which a blank means that there is none."""
+        names = self.reading.get("flags", ())
+        flags = [columns for source, columns in spans(self.sources) if source.name in names]
+        return [column for columns in flags for column in range(columns.start, columns.stop)]
+
     @cached_property
     def sources(self) -> list[Source]:
         """The variables as the user sends them."""

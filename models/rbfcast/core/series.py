@@ -47,6 +47,9 @@ class Series:
     inherited_holidays: str | None = None  # the country of the series that these columns were selected from
     joins: tuple[int, ...] = ()  # the position of the first row of each run but the first
     compared: Floats | None = None  # the user's own forecast of the first target in each row, for a backtest to score
+    rereadings: tuple[
+        tuple[tuple[int, ...], "Series"], ...
+    ] = ()  # a backtest's windows, and the series as read by then
 
     def __post_init__(self) -> None:
         if not self.values.shape == self.observed.shape == (len(self.values), len(self.schema.variables)):

@@ -11,6 +11,7 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.schema import spans
 from rbfcast.core.series import Series
 from rbfcast.reading.ahead import future_in_row_order, future_on_steps, holiday_column
+from rbfcast.reading.flags import plan_without_blanks
 from rbfcast.reading.plans import Plan
 
 
@@ -57,6 +58,9 @@ class FutureInputs:
             return parts[0], notices
         if schema.inputs:
             given = self._held(steps) if self.holds else self._reaching(horizon)
+            if schema.flag_columns and np.isnan(given).any():  # A dated plan may list only the days of its events.
+                given, blanks = plan_without_blanks(given[:steps], schema)
+                notices += blanks
             known = np.vstack([history.values[-1, schema.predicted :][: given.shape[1]], given])
             parts.append(interpolate_gaps(known, ~np.isnan(known))[1 : steps + 1])
             missing = np.isnan(given[history.trailing : steps])

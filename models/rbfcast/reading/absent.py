@@ -23,6 +23,7 @@ _LEAST_SPELLS = 5  # separate spells with no row; fewer are more likely outages
 _NEAR_ZERO = 0.25  # of the median: amounts that come this low may well be nothing on another day
 _SMOOTH = 0.5  # a series' mean change over its mean distance from the median, below which it is a measurement
 _MOST_RETURNS = 0.05  # of the rows. Whole numbers that fall below 0 and are never 0 have had their zeros left out
+_STEADY = 0.25  # the most of its rows at which a forecast changes, if it is set for weeks or months at a time
 _RHYTHM_ROWS = 12  # that show a series to have a longer step than the table's
 
 
@@ -189,10 +190,30 @@ def _with_zeros(
     order = np.lexsort((all_stamps.instants, all_series))
     compared = readings.compared
     if compared is not None:
-        compared = np.append(compared, np.full(len(times), np.nan))[order]
+        compared = np.append(compared, _compared_when_absent(compared, by_time, sent_series, previous))[order]
     values = np.vstack([readings.values, added])[order]
     filled = replace(readings, values=values, stamps=all_stamps.take(order), compared=compared)
     return filled, np.searchsorted(all_series[order], np.arange(len(bounds)))
+
+
+def _compared_when_absent(compared: Floats, by_time: Integers, series: Integers, previous: Integers) -> Floats:
+    """Return the user's forecast for the absent rows that follow these rows: the last, if it seldom changes.
+
+    Raises:
+        InputError: It is unknown on many. Scores on only the steps with sales would favor the higher forecast.
+    """
+    changes = np.diff(compared[by_time])[np.diff(series) == 0]
+    changes = changes[~np.isnan(changes)]
+    if np.count_nonzero(changes) <= _STEADY * len(changes):
+        return np.asarray(compared[previous])
+    unknown = int((~np.isnan(compared[previous])).sum())
+    if unknown >= _MANY_ABSENT * (unknown + np.count_nonzero(~np.isnan(compared))):
+        raise InputError(
+            f"compare has no forecast for {counted(unknown, 'step')} with no row, which count as 0 sales, and a score "
+            "without those would favor the higher forecast; add those rows with 0 and your forecast, or leave it out",
+            "incomplete_compare",
+        )
+    return np.full(len(previous), np.nan)
 
 
 def _with_times(stamps: Stamps, times: Integers, previous: Integers) -> Stamps:

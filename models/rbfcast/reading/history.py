@@ -17,6 +17,7 @@ from rbfcast.reading.absent import with_absent_rows
 from rbfcast.reading.ids import blanked, ids_in
 from rbfcast.reading.picking import Readings, pick, pick_again
 from rbfcast.reading.reader import list_readings, table_of, to_even_series
+from rbfcast.reading.repeats import with_transactions_marked
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular
 from rbfcast.reading.table import Table, take_rows
 from rbfcast.reading.times.alignment import history_on_model_clock
@@ -38,6 +39,7 @@ def read_like(schema: Schema, calendar: Calendar | None, source: Any, timestamps
     readings = replace(readings, schema=schema)
     if schema.absent_is_zero and readings.stamps is not None:
         readings, _ = with_absent_rows(readings, np.array([0, len(readings.values)]), options, limits, calendar)
+    readings = with_transactions_marked(readings, np.array([0, len(readings.values)]), options)
     return to_even_series(readings, options, limits, calendar)
 
 

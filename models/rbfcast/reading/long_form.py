@@ -17,11 +17,12 @@ from rbfcast.core.schema import Schema, Source
 from rbfcast.core.series import Series
 from rbfcast.reading.checks import check_magnitude, too_long_error
 from rbfcast.reading.columns import SAMPLE, Column, TextColumn
+from rbfcast.reading.flags import plan_without_blanks
 from rbfcast.reading.history import pick_with_fit_options
 from rbfcast.reading.ids import JOINED_IDS, blanked, id_columns, ids_in, run_column
 from rbfcast.reading.long_table import LongTable
-from rbfcast.reading.picking import locate_columns, pick, readings_for_roles, values_of
-from rbfcast.reading.reader import first_table, read_values, to_new_series
+from rbfcast.reading.picking import Readings, locate_columns, pick, readings_for_roles, values_of
+from rbfcast.reading.reader import first_table, new_list_readings, to_new_series
 from rbfcast.reading.roles import given_roles, infer_roles
 from rbfcast.reading.runs import joined_runs
 from rbfcast.reading.sources import as_tabular
@@ -48,20 +49,34 @@ def read_series_or_panel(
 
     `compare` names a column with the user's own forecast, which is kept beside the variables.
     """
+    return settled(read_rows(source, timestamps, options, limits, horizon, compare), options, limits)
+
+
+def read_rows(
+    source: Any, timestamps: Any, options: ReadOptions, limits: Limits, horizon: int | None, compare: str | None
+) -> Readings | LongTable:
+    """Return the rows of one series, of several runs or of a panel, with no guess yet at what their values mean."""
     if (data := as_tabular(source, timestamps)) is None:
         if compare is not None:
             raise InputError("compare names a column, and this is a list of values; send a table", "invalid_option")
-        return read_values(source, timestamps, options, limits)
+        return new_list_readings(source, timestamps, options, limits)
     table = first_table(data, options, limits)
     if compare is not None:
         table = _with_compared(table, compare)
     if (column := run_column(table)) is not None and len(table):
-        return joined_runs(_read_long_table(table, "run_column", [column], limits, horizon), options, limits)
+        return _read_long_table(table, "run_column", [column], limits, horizon)
     if not (columns := id_columns(table)) or not len(table):
-        readings = pick(table, options, limits, horizon)
-        del table  # Its text is most of the memory.
-        return to_new_series(readings, options, limits)
-    return _with_calendar(_read_long_table(table, "id_column", columns, limits, horizon).with_absent_rows(limits))
+        return pick(table, options, limits, horizon)
+    return _read_long_table(table, "id_column", columns, limits, horizon)
+
+
+def settled(rows: Readings | LongTable, options: ReadOptions, limits: Limits) -> Series | LongTable:
+    """Return the series or the panel that these rows are, once it is settled what absent and repeated rows mean."""
+    if isinstance(rows, Readings):
+        return to_new_series(rows, options, limits)
+    if "run_column" in rows.schema.reading:
+        return joined_runs(rows, options, limits)
+    return _with_calendar(rows.with_absent_rows(limits).with_transactions_marked())
 
 
 def _with_compared(table: Table, name: str) -> Table:
@@ -100,6 +115,8 @@ def read_long_history(schema: Schema, sources: Sequence[Source], source: Any, fi
         table = take_rows(table, rows)
         timing = timing.take(rows)
         values = values_of(table, columns, sources, timing.axis, limits) if sources else np.empty((len(rows), 0))
+        if field == "future":
+            values, _ = plan_without_blanks(values, schema)
         return LongTable(tuple(ids), bounds, values, timing.stamps, schema, table.repairs, faults)
 
     return pick_with_fit_options(schema, data, limits, read_table)

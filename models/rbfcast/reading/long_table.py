@@ -19,6 +19,7 @@ from rbfcast.reading.absent import with_absent_rows
 from rbfcast.reading.history import recorded_options
 from rbfcast.reading.picking import Readings
 from rbfcast.reading.reader import to_even_series
+from rbfcast.reading.repeats import with_transactions_marked
 from rbfcast.reading.times.stamps import Stamps
 
 
@@ -35,6 +36,7 @@ class LongTable:
     faults: Mapping[str, str] = field(default_factory=dict)  # why a series has no rows
     calendar: Calendar | None = None  # a usual one, which the short ones are likely to keep
     compared: Floats | None = None  # each row's forecast by the user, for a backtest
+    rereadings: tuple[tuple[tuple[int, ...], "LongTable"], ...] = ()  # see `Series`
 
     @property
     def lengths(self) -> Integers:
@@ -62,6 +64,12 @@ class LongTable:
             repairs=filled.repairs,
             compared=filled.compared,
         )
+
+    def with_transactions_marked(self) -> "LongTable":
+        """Return the table with a schema that says to add up the rows of one time, if they are transactions."""
+        sent = Readings(self.values, self.stamps, self.schema, self.repairs)
+        marked = with_transactions_marked(sent, self.bounds, self._options)
+        return replace(self, schema=marked.schema, repairs=marked.repairs)
 
     def series(self, number: int) -> Series:
         """Return the series at this position, evenly spaced, without the repairs that the whole table reports."""

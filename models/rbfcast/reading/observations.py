@@ -126,9 +126,7 @@ def order_undated_readings(readings: Readings, limits: Limits) -> tuple[Floats, 
     if (~np.isnan(values).all(axis=1)).sum() < _SHOWING_A_STEP:
         return values[np.argsort(stamps.wall, kind="stable")], []
     schema = readings.schema
-    values, _, repairs = on_grid(
-        values, replace(stamps, repairs=()), schema.targets, recorded_options(schema), limits, None
-    )
+    values, _, repairs = on_grid(values, replace(stamps, repairs=()), schema, recorded_options(schema), limits, None)
     return values, repairs
 
 

@@ -14,6 +14,7 @@ from rbfcast.core.schema import Schema, Source
 from rbfcast.reading.checks import check_cells
 from rbfcast.reading.columns import TimeColumn
 from rbfcast.reading.files.separators import WHITESPACE
+from rbfcast.reading.flags import with_flags_named
 from rbfcast.reading.roles import Roles, given_roles, infer_roles, repeats_time, sources_of
 from rbfcast.reading.several_series import refuse_several_series
 from rbfcast.reading.table import Table
@@ -70,6 +71,7 @@ def readings_for_roles(table: Table, timing: Timing, roles: Roles, notices: list
     values = values_of(table, list(roles), sources, axis, limits)
     unused = _unused_columns(table, timing, roles)
     schema = Schema.of(sources, _settled_options(table, options, roles, sources, axis, unused))
+    schema = with_flags_named(schema, values)
     repairs = (*table.repairs, *table.guesses, *_order_notice(table, axis), *notices, *_unused_notice(table, unused))
     return Readings(values, timing.stamps, schema, repairs, table.compared)
 

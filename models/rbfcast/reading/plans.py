@@ -1,8 +1,10 @@
 """Reading `future`: the inputs that a user plans or expects."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import InputError, counted, listed, nearest, quoted
@@ -10,12 +12,13 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits
 from rbfcast.core.schema import Schema, spans
 from rbfcast.reading.checks import check_magnitude, check_size
+from rbfcast.reading.flags import plan_without_blanks
 from rbfcast.reading.frames import checked_list
 from rbfcast.reading.history import pick_with_fit_options
 from rbfcast.reading.picking import locate_columns, timing_of, values_of
 from rbfcast.reading.reader import without_markers
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular, flat
-from rbfcast.reading.table import Table
+from rbfcast.reading.table import Table, fold_name
 from rbfcast.reading.times.stamps import Stamps
 
 
@@ -33,9 +36,16 @@ def read_plan(schema: Schema, source: Any, limits: Limits) -> Plan:
     if not schema.inputs:
         aside = ", and its holidays follow from the dates" if schema.holidays else ""
         raise InputError(f"the model has no inputs to plan{aside}; leave out future, or fit with inputs", "no_inputs")
-    return pick_with_fit_options(
+    plan = pick_with_fit_options(
         schema, _plan_source(schema, source, limits), limits, lambda table: _plan_from_table(table, schema, limits)
     )
+    is_sent = np.ones(plan.values.shape, bool)
+    if isinstance(source, Mapping):  # A short list is a short plan.
+        lengths = {fold_name(str(name)): len(values) for name, values in source.items()}
+        for variable, columns in spans(schema.inputs):
+            is_sent[lengths.get(fold_name(str(variable.name)), len(is_sent)) :, columns] = False
+    values, notices = plan_without_blanks(plan.values, schema, is_sent)
+    return replace(plan, values=values, repairs=(*plan.repairs, *notices))
 
 
 def check_equal_lengths(source: Any) -> None:

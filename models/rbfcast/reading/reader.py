@@ -24,9 +24,11 @@ from rbfcast.reading.ahead import future_in_row_order, future_on_steps, holiday_
 from rbfcast.reading.checks import check_values, too_long_error
 from rbfcast.reading.columns import NumberColumn
 from rbfcast.reading.files.formats import file_table
+from rbfcast.reading.flags import history_without_blanks, plan_without_blanks
 from rbfcast.reading.frames import array_table, frame_table, lists_table, values_table
 from rbfcast.reading.ids import id_columns
 from rbfcast.reading.picking import Readings, pick, rows_ahead
+from rbfcast.reading.repeats import with_transactions_marked
 from rbfcast.reading.sources import NamedLists, Tabular, as_tabular, flat
 from rbfcast.reading.table import Table
 from rbfcast.reading.times.grid import on_grid
@@ -84,8 +86,13 @@ def read_values(
     values: Any, timestamps: Any = None, options: ReadOptions = _NO_OPTIONS, limits: Limits = _LIMITS
 ) -> Series:
     """Read one series from a list, an array or a pandas Series, which brings its index. None and NaN are gaps."""
+    return to_new_series(new_list_readings(values, timestamps, options, limits), options, limits)
+
+
+def new_list_readings(values: Any, timestamps: Any, options: ReadOptions, limits: Limits) -> Readings:
+    """Return the readings of a flat list that is to be fitted. Unlike `list_readings`, it refuses options for files."""
     _refuse_options(options, FILE_OPTIONS, "tables, and this is a list of values")
-    return to_new_series(list_readings(values, timestamps, options, limits), options, limits)
+    return list_readings(values, timestamps, options, limits)
 
 
 def list_readings(values: Any, timestamps: Any, options: ReadOptions, limits: Limits) -> Readings:
@@ -113,8 +120,8 @@ def table_of(source: Tabular, options: ReadOptions, limits: Limits) -> Table:
 
 def to_new_series(readings: Readings, options: ReadOptions, limits: Limits) -> Series:
     """Return the readings of a lone series that is to be fitted, once it is settled what its absent rows mean."""
-    readings, _ = with_absent_rows(readings, np.array([0, len(readings.values)]), options, limits)
-    return to_even_series(readings, options, limits)
+    readings, bounds = with_absent_rows(readings, np.array([0, len(readings.values)]), options, limits)
+    return to_even_series(with_transactions_marked(readings, bounds, options), options, limits)
 
 
 def to_even_series(
@@ -126,11 +133,24 @@ def to_even_series(
     """
     if len(readings.values) > limits.points:
         raise too_long_error(len(readings.values), limits, "the series' values")
-    readings = with_markers_as_gaps(readings, options)
+    readings = with_markers_as_gaps(_without_blank_flags(readings), options)
     series = _on_steps(readings, options, limits, expected)
     if readings.compared is None:
         return series
     return replace(series, compared=_compared_on_steps(readings, options, limits, expected)[: len(series)])
+
+
+def _without_blank_flags(readings: Readings) -> Readings:
+    """Return the readings with 0 for each blank flag, in the history and in the planned rows that end it."""
+    schema = readings.schema
+    if not schema.flag_columns:
+        return readings
+    values, notices = history_without_blanks(readings.values, schema)
+    if (ahead := rows_ahead(values[:, : schema.targets], readings.stamps)).any():
+        values = values.copy()
+        values[ahead, schema.predicted :], planned = plan_without_blanks(values[ahead, schema.predicted :], schema)
+        notices = notices or planned
+    return replace(readings, values=values, repairs=(*readings.repairs, *notices))
 
 
 def _compared_on_steps(readings: Readings, options: ReadOptions, limits: Limits, expected: Calendar | None) -> Floats:
@@ -219,7 +239,7 @@ def _past_series(readings: Readings, options: ReadOptions, limits: Limits, expec
     calendar = None
     repairs = list(readings.repairs)
     if readings.stamps is not None:
-        values, calendar, grid_notices = on_grid(values, readings.stamps, schema.targets, options, limits, expected)
+        values, calendar, grid_notices = on_grid(values, readings.stamps, schema, options, limits, expected)
         repairs += grid_notices
     elif options.frequency:
         raise needs_dates()

@@ -10,6 +10,7 @@ from rbfcast.core.calendar import DAY, NO_TIME, SECOND, Calendar
 from rbfcast.core.errors import InputError, counted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits, ReadOptions
+from rbfcast.core.schema import Schema
 from rbfcast.reading.checks import check_cells, too_long_error
 from rbfcast.reading.times.resampling import business_days, resample
 from rbfcast.reading.times.stamps import Stamps
@@ -22,7 +23,7 @@ MOST_FILLED_IF_ASKED = 0.7
 
 
 def on_grid(
-    values: Floats, stamps: Stamps, targets: int, options: ReadOptions, limits: Limits, expected: Calendar | None
+    values: Floats, stamps: Stamps, schema: Schema, options: ReadOptions, limits: Limits, expected: Calendar | None
 ) -> tuple[Floats, Calendar | None, list[Notice]]:
     """Return the values on even steps, their calendar if they are dated, and the repairs.
 
@@ -35,7 +36,7 @@ def on_grid(
     stamps = stamps.take(filled)
     if options.alias is not None:
         # A price or a temperature beside the targets is still averaged.
-        summed = targets if options.aggregate == "sum" else 0
+        summed = schema.targets if options.aggregate == "sum" else 0
         values, stamps, notices = resample(values, stamps, options.alias, summed, limits)
         repairs += notices
         if np.diff(stamps.wall).min() < DAY:  # nights and weekends may be closed; a day that was asked for is kept
@@ -49,7 +50,8 @@ def on_grid(
     positions = grid.positions[kept]
     values = values.compress(kept, axis=0)
     taken = len(distinct(positions))
-    _check_even(grid, len(values), taken, stamps.dated, options.alias)
+    repeats = 0 if schema.sums_repeats else len(values) - taken
+    _check_even(grid, taken + repeats, taken, stamps.dated, options.alias)
     if grid.size > limits.points:
         raise too_long_error(grid.size, limits, "the steps from the first time to the last")
     check_cells(grid.size * values.shape[1], limits)
@@ -58,13 +60,17 @@ def on_grid(
         repairs.append(Notice("open_times", message))
     if closed := int((grid.positions < 0).sum()):
         repairs.append(Notice("closed_times_dropped", f"Dropped {counted(closed, 'value')} at times that are closed."))
-    if repeats := len(values) - taken:
+    if repeats:
         repairs.append(Notice("repeats_averaged", f"Averaged {counted(repeats, 'repeated time')} with the first."))
     if moved := int((grid.misses > 1e-3).sum()):
         repairs.append(Notice("times_rounded", f"Moved {counted(moved, 'time')} to the nearest step."))
     offset = None if stamps.offsets is None else int(stamps.offsets[-1])
     calendar = replace(grid.calendar, offset=offset, zone=stamps.zone, utc=stamps.utc) if stamps.dated else None
-    return np.column_stack([step_means(column, positions, grid.size) for column in values.T]), calendar, repairs
+    on_steps = np.column_stack([step_means(column, positions, grid.size) for column in values.T])
+    for target in range(schema.targets if schema.sums_repeats else 0):
+        sums = np.bincount(positions, np.nan_to_num(values[:, target]), grid.size)
+        on_steps[:, target] = np.where(np.isnan(on_steps[:, target]), np.nan, sums)
+    return on_steps, calendar, repairs
 
 
 def _filled_rows_in_order(values: Floats, stamps: Stamps) -> tuple[Integers, list[Notice]]:
@@ -171,6 +177,7 @@ def _check_even(grid: Grid, rows: int, taken: int, dated: bool, frequency: str |
         fault = f"at {step}, {1 - taken / grid.size:.0%} of the values would be filled, and the limit is {most:.0%}"
         raise InputError(f"{fault}; {remedy}, or send only the part without long gaps", "irregular_times")
     if rows - taken > max(FEW * rows, 2):
-        raise InputError(f"{rows - taken:,} of {rows:,} rows repeat a time, at {step}; {remedy}", "repeated_times")
+        fault = f"{rows - taken:,} of {rows:,} rows repeat a time, at {step}"
+        raise InputError(f"{fault}; {remedy}, with aggregate=sum if they add up", "repeated_times")
     if np.mean(grid.misses > 0.25) > FEW:
         raise InputError(f"the times are unevenly spaced, around {step}; {remedy}", "irregular_times")

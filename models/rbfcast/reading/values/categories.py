@@ -17,6 +17,7 @@ from rbfcast.reading.values.numbers import is_missing
 # Fewer than among numbers: "none" and "-" are what people call the absence of a promotion or a fault.
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_NONE = frozenset(("", "0", "no", "false", "none", "-"))
 _MOST_GAPS = 0.3  # a column with more blanks names events, and is blank where there is none
 
 
@@ -28,6 +29,11 @@ def is_text(table: Table, column: int) -> bool:
     # The sample may have missed every one of a few events.
     filled = source.sample or [label for label in _factorize_labels(table, column)[1] if not is_missing(label)][:SAMPLE]
     return usual_kind(filled) == "text"
+
+
+def means_none(label: str) -> bool:
+    """Return whether a category is the absence of an event."""
+    return _category_key(label) in _NONE
 
 
 def filled_rows(table: Table, column: int) -> Flags:
@@ -73,6 +79,8 @@ def encode_column(table: Table, column: int, source: Source) -> Floats:
         return _numbers_or_flags(table, column)[:, None]
     codes, labels = _factorize_labels(table, column)
     known = {_category_key(category): rank for rank, category in enumerate(source.categories)}
+    if "" in known:  # A plan may spell out what the history left blank.
+        known = dict.fromkeys(_NONE, known[""]) | known
     for code, label in enumerate(labels):
         if label and _category_key(label) not in known:
             near = nearest(label, source.categories)
@@ -82,7 +90,7 @@ def encode_column(table: Table, column: int, source: Source) -> Floats:
                 f"training series never has; it has {listed(source.categories, MAX_CATEGORIES)}{hint}",
                 "unknown_category",
             )
-    marks = np.eye(len(known))[:, -len(source.variables) :]
+    marks = np.eye(len(source.categories))[:, -len(source.variables) :]
     rows = np.vstack([marks, np.full(marks.shape[1], np.nan)])
     return rows[np.array([known.get(_category_key(label), -1) for label in labels], np.int64)[codes]]
 
