@@ -69,7 +69,7 @@ def fit(
     fit_options, read_options = parse_options(given)
     sent = read_series_or_panel(series, timestamps, read_options, Limits(), fit_options.horizon)
     if isinstance(sent, Series):
-        return Model(train(sent, fit_options, progress))
+        return Model.trained_on(sent, fit_options, progress)
     return Panel(train_panel(sent, fit_options, progress))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from rbfcast.core.arrays import Floats, Integers
 from rbfcast.core.reports.fit import Accuracy, InputReport, Report
 from rbfcast.core.series import Series
+from rbfcast.forecasting.archive import Archive
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.monitoring.anomalies.events import threshold_for
 from rbfcast.monitoring.continued import history_of
@@ -19,7 +20,7 @@ _HELD_ROWS, _HELD_CELLS = (2000, 10_000), 100_000
 
 
 def held_rows(series: Series) -> int:
-    """How many of the latest rows a model keeps: to draw, to compare readings with, and to be fitted again."""
+    """How many of the latest rows a model keeps: to draw, and to compare readings with."""
     return min(max(_HELD_CELLS // series.values.shape[1], _HELD_ROWS[0]), _HELD_ROWS[1])
 
 
@@ -37,6 +38,7 @@ class FittedModel(Pipeline):
     report: Report
     options: Mapping[str, Any] = field(default_factory=dict)  # those that were given; format 1 has none
     monitor_state: MonitorState | None = None  # once it has been given readings
+    archive: Archive | None = None  # once it has more rows than it holds at hand
 
     @cached_property
     def latest(self) -> Series:

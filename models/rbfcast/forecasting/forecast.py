@@ -16,7 +16,7 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.options import checked_chart_path
 from rbfcast.core.series import Series
 from rbfcast.forecasting.presentation.chart import DRAWN_PATHS, PlotData, PlotHistory, draw
-from rbfcast.forecasting.presentation.handover import Line, Sheet, period_names, period_sheets, summary_sheet
+from rbfcast.forecasting.presentation.handover import Line, Sheet, handover_sheets, period_names
 from rbfcast.forecasting.presentation.picture import write_picture
 from rbfcast.forecasting.presentation.result_table import ResultTable
 
@@ -148,6 +148,7 @@ class Forecast:
     components: dict[str, Floats] = field(default_factory=dict)
     distribution: "TargetDistribution | None" = None
     summary: Summary = tuple  # called only for a workbook
+    as_means: "Callable[[], Forecast] | None" = None  # the same with point=mean, unless it is that; also for a workbook
 
     @classmethod
     def from_dict(
@@ -173,6 +174,7 @@ class Forecast:
             first.components,
             first.distribution,
             self.summary,
+            self.as_means,
         )
 
     @classmethod
@@ -230,7 +232,8 @@ class Forecast:
         ]
 
     def _sheets(self) -> dict[str, Sheet]:
-        return period_sheets(self.lines({})) | summary_sheet(self.summary())
+        as_means = self.as_means or (lambda: self)
+        return handover_sheets(self.lines({}), lambda: as_means().lines({}), self.summary())
 
     def to_csv(self) -> str:
         """Return CSV with a row for each step. With several targets, columns end in their names: `lower_80_x`.

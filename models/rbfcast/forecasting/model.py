@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any, Unpack
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import InputError, counted
+from rbfcast.core.notices import Notice
 from rbfcast.core.options import (
     MAX_HORIZON,
+    FitOptions,
     Limits,
     check_answer_size,
     checked_horizon,
@@ -27,6 +29,7 @@ from rbfcast.core.reports.monitoring import Anomalies, Observed
 from rbfcast.core.reports.networks import ExportedNetwork
 from rbfcast.core.schema import Schema
 from rbfcast.core.series import Series
+from rbfcast.forecasting.archive import Archive
 from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.forecasting.forecast import Forecast, Interval, Target, timestamps_after
 from rbfcast.forecasting.forecast_result import ForecastResult
@@ -78,6 +81,12 @@ class Model(SummaryMixin):
         """What was said of the readings, if `update` made this model."""
         self._kept: ForecastResult | None = None  # the longest from the end of the training series
 
+    @classmethod
+    def trained_on(cls, series: Series, options: FitOptions, progress: Callable[[float, str], None] | None) -> "Model":
+        """Return a model of a series that has been read, which keeps all of it for a refit."""
+        fitted = train(series, options, progress)
+        return cls(replace(fitted, archive=Archive(series)) if len(series) > len(fitted.history) else fitted)
+
     @cached_property
     def monitor(self) -> Monitor:
         """The stage that follows its feed."""
@@ -124,6 +133,7 @@ class Model(SummaryMixin):
         held = sum(part.nbytes for part in (fitted.forecaster, fitted.intervals)) + sum(
             array.nbytes for array in arrays
         )
+        held += fitted.archive.nbytes if fitted.archive else 0
         return held + _WATCHED * fitted.history.values.nbytes + _REPORT_BYTES
 
     def summary(self) -> list[tuple[str, str]]:
@@ -207,10 +217,20 @@ class Model(SummaryMixin):
             horizon = checked_horizon(horizon, limits.horizon)
         count = checked_paths(paths)
         check_answer_size(horizon, schema.targets, len(levels), count)
-        if not questions:
-            return self.predict_checked(future_inputs, horizon, levels, count, is_usual)
-        questions.check_size(horizon, schema.targets, len(schema.inputs))
-        answerer = Answerer(questions, horizon, levels, count, targets=schema.targets)
+        if questions:
+            questions.check_size(horizon, schema.targets, len(schema.inputs))
+            forecast = self._answer(future_inputs, horizon, levels, count, questions)
+        else:
+            forecast = self.predict_checked(future_inputs, horizon, levels, count, is_usual)
+        if means := questions.for_means():
+            forecast = replace(forecast, as_means=partial(self._answer, future_inputs, horizon, [], 0, means))
+        return forecast
+
+    def _answer(
+        self, future_inputs: FutureInputs, horizon: int, levels: list[float], count: int, questions: Questions
+    ) -> Forecast:
+        """Return the forecast with the answers to its questions."""
+        answerer = Answerer(questions, horizon, levels, count, targets=self.schema.targets)
         if questions.has_sums:  # They have intervals and paths of their own.
             levels, count = [], 0
         forecast = self.predict_checked(future_inputs, answerer.steps, levels, count, questions=questions)
@@ -355,10 +375,22 @@ class Model(SummaryMixin):
         return live_accuracy(self.fitted, level, window)
 
     def refit(self, progress: Callable[[float, str], None] | None = None) -> "Model":
-        """A new fit with the same options, on the latest rows, which the model holds. Positions stay as they are."""
-        trained = self.fitted.history
-        start = trained.start if trained.joins else self.monitor_state.rows.start
-        return Model(train(self._continued(start), stored_options(self.fitted.options), progress))
+        """A new fit with the same options, on the series and its observations. Positions stay as they are."""
+        state = self.monitor_state
+        archive = self.fitted.archive or Archive()
+        training = archive.training or self.fitted.history
+        parts = archive.followed_by(state.rows, training)
+        earliest = parts[0].start if parts[0].start > training.end else training.start
+        within_limit = state.points - Limits().points
+        series = continued(training, parts, state, max(earliest, within_limit)).with_joins(training.joins)
+        if earliest > max(within_limit, 0):
+            message = (
+                f"Left out the oldest {counted(series.start, 'value')}, which this model does not have, as it came "
+                "from a server or an earlier release. To learn from them, refit it there, or fit the whole series."
+            )
+            others = (repair for repair in series.repairs if repair.code != "oldest_dropped")
+            series = replace(series, repairs=(Notice("oldest_dropped", message), *others))
+        return Model.trained_on(series, stored_options(self.fitted.options), progress)
 
     def smoothed(self, start: int | None = None, end: int | None = None) -> Floats:
         """The estimate of each value without its noise, gaps included, at the positions from `start` up to `end`.
@@ -416,8 +448,11 @@ class Model(SummaryMixin):
         rows = Rows.gathered(
             self.monitor.schema, max(start, monitor_state.rows.start), monitor_state.rows.end, [monitor_state.rows]
         )
+        archive = self.fitted.archive
+        if rows.start > monitor_state.rows.start:
+            archive = (archive or Archive()).with_rows(monitor_state.rows.between(0, rows.start))
         monitor_state = replace(monitor_state, rows=rows, first=max(monitor_state.first, rows.start))
-        return Model(replace(self.fitted, monitor_state=monitor_state), self.monitor, observed)
+        return Model(replace(self.fitted, monitor_state=monitor_state, archive=archive), self.monitor, observed)
 
     def read_history(self, series: Any, timestamps: Any = None, limits: Limits | None = None) -> Series:
         """Read new history as the training series was read, and check that the model can continue it."""

@@ -236,13 +236,13 @@ def test_refits_grow_ever_rarer_on_a_feed_that_none_can_follow():
     assert [RefitBackoff(*one).wait_of_successor for one in ((200, 0), (500, 400), (5000, 400))] == [400, 1000, 0]
 
 
-def test_a_model_holds_no_more_as_its_feed_grows_and_is_saved_with_it(tmp_path):
+def test_a_model_grows_by_only_the_values_of_its_feed_and_is_saved_with_it(tmp_path):
     model, sizes = rbfcast.fit(noise(100), **QUICK).update(noise(11_000, 3)), []
     for seed in range(3):
         model = model.update(noise(11_000, seed))
         model.save(tmp_path / "model.joblib")
         sizes.append((tmp_path / "model.joblib").stat().st_size)
-    assert max(sizes) < 1.01 * min(sizes)
+    assert np.diff(sizes) == pytest.approx([8 * 11_000] * 2, rel=0.01)
     loaded = rbfcast.load(tmp_path / "model.joblib")
     assert loaded.update([0.5, 9]).last_update == model.update([0.5, 9]).last_update
     assert loaded.predict(3, 80).to_dict() == model.predict(3, 80).to_dict()

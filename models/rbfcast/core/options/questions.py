@@ -100,6 +100,12 @@ class Questions:
         """What `forecast` is to be; None for the model's own choice."""
         return self.point or ("mean" if self.total or self.by else None)
 
+    def for_means(self) -> "Questions | None":
+        """Return the questions that give only the means of the same answer; None if it is of means already."""
+        if self.point_kind == "mean":
+            return None
+        return Questions("mean", total=self.total, by=self.by, hold_inputs=self.hold_inputs)
+
     def whole_horizon(self, usual: int) -> int:
         """Return the default horizon: the usual one, cut to whole totals, and at least one total."""
         return max(usual // self.span, 1) * self.span

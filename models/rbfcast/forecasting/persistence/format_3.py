@@ -16,6 +16,7 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.numbering import Numbering
 from rbfcast.core.schema import Schema, Variable
 from rbfcast.core.series import Series
+from rbfcast.forecasting.archive import Archive
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.panels.data import (
     EndTimes,
@@ -96,8 +97,9 @@ SCHEMA = {
     "model": kind_of(
         FittedModel,
         "cleaner forecaster limits uncertainty=intervals history input set_aside "
-        "window_starts window_forecasts horizon report options journal=monitor_state",
+        "window_starts window_forecasts horizon report options journal=monitor_state archive",
     ),
+    "archive": kind_of(Archive, "training end chunks"),
     "cleaner": kind_of(HistoryCleaner, "by_variable=detectors events"),
     "calendar_cleaner": kind_of(CalendarCleaner, "by_variable=detectors events adjustments"),
     "forecast_limits": kind_of(ForecastLimits, "low high points minimum maximum saturation"),
@@ -121,7 +123,7 @@ SCHEMA = {
     "global_model": kind_of(GlobalModel, "conventions network ranges bands errors offer key_gains"),
     "key_effects": kind_of(KeyEffects, "mean residual variances offsets"),
     "conventions": kind_of(Conventions, "periods calendar sizes closing_flags"),
-    "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar compared"),
+    "long_table": kind_of(LongTable, "ids bounds values stamps schema repairs faults calendar compared rereadings"),
     "stamps": kind_of(Stamps, "wall offsets zone dated repairs order numbers utc"),
     "task": kind_of(ShardTask, "commons=shared sent own"),
     # A feed
@@ -154,7 +156,8 @@ SCHEMA = {
     "tether": kind_of(AttractorGuard, "values taps radius least_travel least_spread most_spread familiar"),
     # Series
     "series": kind_of(
-        Series, "values observed schema calendar trailing repairs start future changed numbering joins compared"
+        Series,
+        "values observed schema calendar trailing repairs start future changed numbering joins compared rereadings",
     ),
     "schema": kind_of(Schema, "variables reading categories"),
     "variable": kind_of(Variable, "name role source"),

@@ -1,6 +1,6 @@
 """The sheets that make a workbook of forecasts fit to hand over: by period, totals and accuracy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,14 +25,28 @@ def period_names(timestamps: list[str] | None, steps: int) -> Sequence[str]:
     return timestamps or [f"step {step}" for step in range(1, steps + 1)]
 
 
-def period_sheets(lines: Sequence[Line], key_columns: Sequence[str] = ()) -> dict[str, Sheet]:
-    """Return `by period`, with a row for each line, and `totals`, with one for all and for each key's value.
+def handover_sheets(
+    lines: Sequence[Line],
+    mean_lines: Callable[[], Sequence[Line]],
+    topics: Sequence[tuple[str, str]],
+    key_columns: Sequence[str] = (),
+) -> dict[str, Sheet]:
+    """Return the sheets that follow a forecast's table. Those by period hold its means, since medians do not add up.
 
-    Both have a column for each period, and are left out if that is more than a sheet holds.
+    They have a column for each period, and are left out if that is more than a sheet holds.
     """
-    periods = list(dict.fromkeys(period for line in lines for period in line.periods))
+    periods = {period for line in lines for period in line.periods}
     if not lines or not fits_in_sheet(len(lines) * (len(key_columns) + 1), len(periods) + len(lines[0].labels) + 3):
-        return {}
+        return summary_sheet(topics)
+    means = mean_lines()
+    if not all(np.array_equal(line.values, mean.values) for line, mean in zip(lines, means, strict=False)):
+        topics = [*topics, ("Sums", "The sheet 'table' has medians. The other sheets have means, which add up.")]
+    return _period_sheets(means, key_columns) | summary_sheet(topics)
+
+
+def _period_sheets(lines: Sequence[Line], key_columns: Sequence[str]) -> dict[str, Sheet]:
+    """Return `by period`, with a row for each line, and `totals`, with one for all and for each key's value."""
+    periods = list(dict.fromkeys(period for line in lines for period in line.periods))
     periods.sort(key=lambda period: (len(period), period))
     places = {period: place for place, period in enumerate(periods)}
     table = np.full((len(lines), len(periods)), np.nan)
