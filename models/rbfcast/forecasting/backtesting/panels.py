@@ -12,7 +12,7 @@ from rbfcast.core.options import FitOptions, Limits
 from rbfcast.core.options.backtesting import MAX_FITTED_VALUES, MAX_SERIES_FITS, BacktestOptions
 from rbfcast.core.reports.backtest import BacktestResult, Cutoff
 from rbfcast.core.series import Series
-from rbfcast.forecasting.backtesting.past import as_it_stood
+from rbfcast.forecasting.backtesting.past import as_it_stood, origin_in, same_origin
 from rbfcast.forecasting.backtesting.rows import WindowRows, result_of, rows_of_window
 from rbfcast.forecasting.backtesting.schedule import Schedule
 from rbfcast.forecasting.backtesting.windows import SeriesWindow, Window, at_cutoff, baseline_periods, labels
@@ -21,6 +21,7 @@ from rbfcast.forecasting.panels.forecasting import forecast_panel
 from rbfcast.forecasting.panels.index import PanelIndex
 from rbfcast.forecasting.panels.members import as_sent
 from rbfcast.forecasting.panels.training import fit_shards, plan_fit
+from rbfcast.reading.long_table import LongTable
 from rbfcast.selection.cross_validation import Progress, within
 
 
@@ -33,6 +34,7 @@ class PanelBacktest:
     schedule: Schedule
     options: FitOptions
     levels: list[float]
+    rereadings: Sequence[tuple[tuple[int, ...], LongTable]] = ()  # see `read_for_backtest`
 
     @classmethod
     def of(cls, sent: PanelInput, options: FitOptions, backtest_options: BacktestOptions) -> "PanelBacktest":
@@ -53,7 +55,8 @@ class PanelBacktest:
                 "backtest_too_costly",
             )
         options = options.model_copy(update={"horizon": schedule.horizon})
-        return cls(panel, reference, schedule, options, backtest_options.levels)
+        rereadings = sent.rereadings if isinstance(sent, LongTable) else ()
+        return cls(panel, reference, schedule, options, backtest_options.levels, rereadings)
 
     def run(self, progress: Progress) -> BacktestResult:
         """Do every fit here, one after the other."""
@@ -71,7 +74,7 @@ class PanelBacktest:
         """Begin one of the fits, as `plan_fit` does, on the series as they stood at its cutoff."""
         window = fit * self.schedule.windows_per_fit
         with at_cutoff(self._labels[window]):
-            return plan_fit(self._pasts(self._cut(window)), self.options, progress)
+            return plan_fit(self._pasts(self._cut(window), window), self.options, progress)
 
     def windows(self, fit: int, fitted: FittedPanel) -> list[WindowRows]:
         """Forecast the windows that one fit serves: that of its own cutoff, and any up to the next fit."""
@@ -90,7 +93,7 @@ class PanelBacktest:
         """Forecast the series that have values on both sides of a cutoff."""
         cut = self._cut(number)
         scored = [name for name, (whole, origin, _) in cut.items() if origin < len(whole)]
-        history = None if is_fitted else self._pasts(cut)
+        history = None if is_fitted else self._pasts(cut, number)
         with at_cutoff(self._labels[number]):
             forecasts = forecast_panel(index, Limits(), self.schedule.horizon, self.levels, scored, history, None, 0)
         series = []
@@ -107,16 +110,26 @@ class PanelBacktest:
     def _cut(self, window: int) -> dict[str, tuple[Series, int, Series]]:
         """Return by id each series that has begun by a cutoff, how many of its rows lie before that, and its past."""
         cut = {}
-        for member in self.panel.members:
-            if whole := member.series:
-                origin = _same_origin(whole, self.reference, self.schedule.origins[window])
-                if whole.scored[: max(origin, 0)].any():
-                    past = as_it_stood(whole, min(origin, len(whole)), self.schedule.horizon, whole.schema)
+        table = self._rereading(window)
+        for number, member in enumerate(self.panel.members):
+            whole = member.series
+            known = whole if table is None else as_sent(table, number).series
+            if whole and known:
+                origin = same_origin(whole, self.reference, self.schedule.origins[window])
+                rows = origin if known is whole else origin_in(known, whole, origin)
+                if origin > 0 and known.scored[: max(rows, 0)].any():
+                    end = rows if origin < len(whole) else min(rows, len(known))
+                    past = as_it_stood(known, end, self.schedule.horizon, known.schema)
                     cut[member.id] = (whole, origin, past.series)
         return cut
 
-    def _pasts(self, cut: dict[str, tuple[Series, int, Series]]) -> Shard:
-        return replace(self.panel, members=tuple(PanelSeries(name, past) for name, (_, _, past) in cut.items()))
+    def _rereading(self, window: int) -> LongTable | None:
+        return next((table for windows, table in self.rereadings if window in windows), None)
+
+    def _pasts(self, cut: dict[str, tuple[Series, int, Series]], window: int) -> Shard:
+        table = self._rereading(window)
+        members = tuple(PanelSeries(name, past) for name, (_, _, past) in cut.items())
+        return replace(self.panel, members=members, about=self.panel.about if table is None else table.summary())
 
     def _labelled(self, progress: Progress, fit: int) -> Progress:
         window = f"window {fit * self.schedule.windows_per_fit + 1} of {len(self._labels)}"
@@ -135,13 +148,3 @@ def _reference_series(panel: Shard) -> Series:
     ends = [int(series.calendar.wall_times(np.array([0]))[0]) if series.calendar else 0 for series in every]
     usual_end = sorted(ends)[len(ends) // 2]
     return max((series for series, end in zip(every, ends, strict=True) if end == usual_end), key=len)
-
-
-def _same_origin(series: Series, reference: Series, origin: int) -> int:
-    """Return how many of a series' rows are no later than the reference's cutoff. Undated series end together."""
-    if series.calendar is None or reference.calendar is None:
-        return origin + len(series) - len(reference)
-    cutoff = reference.calendar.times(np.array([reference.calendar.moved(origin - len(reference)).last]))
-    step = series.calendar.nearest_steps(cutoff)
-    is_later = series.calendar.times(series.calendar.last + step * series.calendar.step) > cutoff
-    return len(series) + int(step[0]) - int(is_later[0])

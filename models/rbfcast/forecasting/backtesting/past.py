@@ -17,11 +17,30 @@ class Past:
     notices: tuple[Notice, ...]
 
 
+def same_origin(series: Series, reference: Series, origin: int) -> int:
+    """Return how many of a series' rows are no later than the reference's cutoff. Undated series end together."""
+    if series.calendar is None or reference.calendar is None:
+        return origin + len(series) - len(reference)
+    cutoff = reference.calendar.times(np.array([reference.calendar.moved(origin - len(reference)).last]))
+    step = series.calendar.nearest_steps(cutoff)
+    is_later = series.calendar.times(series.calendar.last + step * series.calendar.step) > cutoff
+    return len(series) + int(step[0]) - int(is_later[0])
+
+
+def origin_in(reread: Series, whole: Series, origin: int) -> int:
+    """Return an origin of the whole series as one of its rereading, which may have other gaps at either end."""
+    if whole.calendar:
+        return same_origin(reread, whole, origin)
+    if whole.numbering and reread.numbering and not whole.joins:
+        return origin + round((whole.numbering.first - reread.numbering.first) / whole.numbering.step)
+    return origin + len(reread) + reread.trailing - len(whole) - whole.trailing
+
+
 def as_it_stood(whole: Series, origin: int, horizon: int, trained: Schema | None = None) -> Past:
     """Return the first `origin` rows. Text inputs get the categories seen so far, or those of the `trained` schema."""
     schema = whole.schema
     end = int(np.flatnonzero(whole.scored[:origin])[-1]) + 1
-    past = replace(whole.head(end), trailing=origin - end, repairs=(), compared=None)
+    past = replace(whole.head(end), trailing=origin - end, repairs=(), compared=None, rereadings=())
     if not schema.inputs:
         return Past(past, ())
     sent = slice(schema.sent)

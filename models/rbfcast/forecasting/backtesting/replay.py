@@ -9,6 +9,7 @@ from rbfcast.core.options.keywords import BacktestKeywords
 from rbfcast.core.reports.backtest import BacktestResult
 from rbfcast.core.series import Series
 from rbfcast.forecasting.backtesting.panels import PanelBacktest
+from rbfcast.forecasting.backtesting.rereading import read_for_backtest
 from rbfcast.forecasting.backtesting.result import Backtest
 from rbfcast.forecasting.backtesting.rows import result_of, rows_of_window
 from rbfcast.forecasting.backtesting.schedule import Schedule
@@ -17,7 +18,6 @@ from rbfcast.forecasting.backtesting.windows import (
 )
 from rbfcast.forecasting.panels.data import PanelInput
 from rbfcast.forecasting.panels.training import check_panel
-from rbfcast.reading.long_form import read_series_or_panel
 from rbfcast.reading.run_lists import series_or_runs
 from rbfcast.selection.cross_validation import Progress
 
@@ -57,8 +57,14 @@ def backtest(
     """
     series, given = series_or_runs(series, timestamps, runs, options)
     backtest_options, fit_options, read_options = parse_backtest_options(given)
-    sent = read_series_or_panel(
-        series, timestamps, read_options, Limits(), fit_options.horizon, backtest_options.compare
+    sent = read_for_backtest(
+        series,
+        timestamps,
+        read_options,
+        Limits(),
+        fit_options.horizon,
+        fit_options=fit_options,
+        backtest_options=backtest_options,
     )
     return Backtest(run_backtest(sent, fit_options, backtest_options, progress))
 

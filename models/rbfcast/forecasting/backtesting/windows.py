@@ -14,7 +14,7 @@ from rbfcast.core.options import FitOptions
 from rbfcast.core.reports.backtest import Cutoff
 from rbfcast.core.series import Series
 from rbfcast.forecasting.backtesting.baselines import seasonal_period
-from rbfcast.forecasting.backtesting.past import as_it_stood
+from rbfcast.forecasting.backtesting.past import as_it_stood, origin_in
 from rbfcast.forecasting.backtesting.schedule import Schedule, training_rows
 from rbfcast.forecasting.forecast import Forecast
 from rbfcast.forecasting.model import Model
@@ -48,17 +48,18 @@ def series_windows(
     model = None
     periods = list[float]()
     learnt = 0
-    for origin, label, retrains, report in _cutoffs(series, schedule, progress):
+    for window, (origin, label, retrains, report) in enumerate(_cutoffs(series, schedule, progress)):
+        known = next((reread for windows, reread in series.rereadings if window in windows), series)
         with at_cutoff(label):
             rows = training_rows(series, origin)
             is_new_fit = model is None or (retrains and rows != learnt)  # The cutoffs in one run share a fit.
             if model is None or is_new_fit:
                 learnt = rows
-                past = as_it_stood(series, rows, horizon)
+                past = as_it_stood(known, origin_in(known, series, rows), horizon)
                 model = Model(train(past.series, options, report))
                 periods = baseline_periods(past.series, options)
             if learnt != origin:
-                past = as_it_stood(series, origin, horizon, model.schema)
+                past = as_it_stood(known, origin_in(known, series, origin), horizon, model.schema)
             history = past.series.last_run()
             report(1, "forecasting")
             forecast = model.predict(horizon, levels, series=None if learnt == origin else history)
