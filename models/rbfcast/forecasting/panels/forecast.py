@@ -14,7 +14,7 @@ from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.forecast import Forecast, Summary, save_scenes
 from rbfcast.forecasting.presentation.chart import PlotData, PlotHistory, draw
-from rbfcast.forecasting.presentation.handover import Sheet, period_sheets, summary_sheet
+from rbfcast.forecasting.presentation.handover import Line, Sheet, handover_sheets
 from rbfcast.forecasting.presentation.result_table import ResultTable, key_columns
 from rbfcast.reading.ids import id_text
 
@@ -47,6 +47,7 @@ class PanelForecast:
     key_names: tuple[str, ...] = ()
     grand_total: str | None = None
     summary: Summary = tuple  # called only for a workbook
+    as_means: "Callable[[], PanelForecast] | None" = None  # as for a `Forecast`
 
     @classmethod
     def from_dict(
@@ -60,6 +61,9 @@ class PanelForecast:
         grand_total = next((item["id"] for item in fields["items"] if item.get("keys") == {}), None)
         items = {item["id"]: read(item) for item in fields["items"]}
         return cls(fields["horizon"], items, failed, key_names, grand_total)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"as_means": None}  # a closure, which cannot be pickled
 
     def keys_of(self, id: object) -> dict[str, str]:
         """Return a series' value in each id column. The grand total has none."""
@@ -165,10 +169,14 @@ class PanelForecast:
         return {"id": id, **{heading: keys.get(name) for name, heading in self._key_columns().items()}}
 
     def _sheets(self) -> dict[str, Sheet]:
+        as_means = self.as_means or (lambda: self)
+        key_columns = list(self._key_columns().values())
+        return handover_sheets(self._lines(), lambda: as_means()._lines(), self.summary(), key_columns)
+
+    def _lines(self) -> list[Line]:
         has_parts = len(self.items) > 1
-        lines = [
+        return [
             line
             for id, item in self.items.items()
             for line in item.lines(self._labels(id), has_parts and id == self.grand_total)
         ]
-        return period_sheets(lines, list(self._key_columns().values())) | summary_sheet(self.summary())

@@ -116,7 +116,16 @@ def forecast_panel(
     failed = {name: failed[name] for name in ids if name in failed}
     if questions.by:
         items = grouping.with_failures(items, list(failed))
-    return PanelForecast(horizon // questions.span, items, failed, grouping.key_names, grouping.grand_total)
+    forecast = PanelForecast(horizon // questions.span, items, failed, grouping.key_names, grouping.grand_total)
+    if not (means := questions.for_means()):
+        return forecast
+
+    def as_means() -> PanelForecast:
+        forecasts = replace(forecaster, levels=[], count=0, questions=means).forecasts
+        answerer = Answerer(means, horizon, [], 0, len(behind), schema.targets)
+        return replace(forecast, items=answer_panel(ready, behind, forecasts, shared, grouping, means, answerer))
+
+    return replace(forecast, as_means=as_means)
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,7 +232,9 @@ def _read_history(shared: PanelShared, source: Any, limits: Limits) -> PanelInpu
     )
     if table.stamps is not None and table.stamps.dated and shared.calendar is not None:
         table = replace(table, stamps=history_on_model_clock(table.stamps, shared.calendar))
-    return table.with_absent_rows(limits) if shared.schema.absent_is_zero and table.stamps else table
+    if shared.schema.absent_is_zero and table.stamps:
+        table = table.with_absent_rows(limits)
+    return table.with_transactions_marked()
 
 
 def _starting_from(index: PanelIndex, history: PanelInput, ids: list[str]) -> Iterator[PanelSeries]:
