@@ -16,6 +16,7 @@ from rbfcast.monitoring.rows import Rows, spans_of
 from rbfcast.monitoring.state import MonitorState
 from rbfcast.preprocessing.cleaning.filtering import MAX_TRAILING_OUTLIERS
 from rbfcast.preprocessing.cleaning.report import describe_outliers, set_aside
+from rbfcast.reading.flags import history_without_blanks
 
 _SETTLED_ROWS = 2000  # since a change, after which a fit is no longer provisional
 
@@ -101,6 +102,7 @@ def series_of(
     values[max(points - start, 0) :, : schema.predicted] = np.nan  # readings that came while the rows were fetched
     if not len(real := np.flatnonzero(~np.isnan(values[:, : schema.targets]).all(axis=1))):
         raise InputError("the newest part of the feed has nothing but gaps; send a reading", "empty_series")
+    values, _ = history_without_blanks(values, schema)
     kept = slice(int(real[0]), int(real[-1]) + 1)
     after = values[real[-1] + 1 :, schema.predicted :]
     future = after[:, :-1] if schema.holidays else after
