@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from io import IOBase
 from typing import Any, Unpack
 from urllib.parse import quote
 
@@ -135,20 +136,32 @@ class Client(Connection):
     ) -> Any:
         """Forecast with the model that has this id or name, like `Model.predict` or `Panel.predict`."""
         fields: dict[str, Any] = {"model": model, "level": checked_levels(level), "paths": checked_paths(paths)}
-        fields |= Questions.of(**questions).given()
+        asked = Questions.of(**questions)
+        fields |= asked.given()
         if horizon is not None:
             fields["horizon"] = checked_horizon(horizon)
         if id is not None:
             fields["id"] = id_texts(id)
-        notices: tuple[Notice, ...] = ()
         if (table := as_tabular(series, timestamps)) is None and (series is not None or timestamps is not None):
             fields |= values_to_json(series, timestamps)
+        if isinstance(future, IOBase):  # It can be read only once, and a workbook needs it again.
+            future = as_tabular(future, None)
+        forecast, model_id = self._forecast(fields, table, future)
+        if not (means := asked.for_means()):
+            return forecast
+        same = {name: value for name, value in fields.items() if name not in asked.given()}
+        same |= {"model": model_id, "level": [], "paths": 0, **means.given()}
+        return replace(forecast, as_means=lambda: self._forecast(same, table, future)[0])
+
+    def _forecast(self, fields: dict[str, Any], table: Tabular | None, future: Any) -> tuple[Any, str]:
+        """Return the answer to these fields of `/predict` with any new history and plan, and the model's id."""
+        notices: tuple[Notice, ...] = ()
         if table is not None or future is not None:
-            if (stored := self.model(model)).record.is_panel:
+            if (stored := self.model(fields["model"])).record.is_panel:
                 panel = panel_forecast(self, fields | {"model": stored.id}, table, future)
-                return replace(panel, summary=stored.summary)
+                return replace(panel, summary=stored.summary), stored.id
             table_fields, notices = _tables_as_fields(stored.schema, table, future)
-            fields |= {"model": stored.id, **table_fields}
+            fields = fields | {"model": stored.id, **table_fields}
         answer = self._send_json("/predict", fields, {}).json()
 
         def summary() -> list[tuple[str, str]]:
@@ -158,9 +171,9 @@ class Client(Connection):
             return [] if has_sums(fields) else self._plot_histories(self.model(answer["model"]), fields)
 
         if "items" in answer:
-            return replace(with_plot_histories(self, answer, fields), summary=summary)
+            return replace(with_plot_histories(self, answer, fields), summary=summary), answer["model"]
         forecast = Forecast.from_dict(answer, histories)
-        return replace(forecast, warnings=(*forecast.warnings, *notices), summary=summary)
+        return replace(forecast, warnings=(*forecast.warnings, *notices), summary=summary), answer["model"]
 
     def listed(self, path: str, **filters: str | None) -> Iterator[dict[str, Any]]:
         """Yield the items of a paged list, fetching each page when it is reached."""

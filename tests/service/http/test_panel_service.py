@@ -244,3 +244,24 @@ def test_keys_and_new_items_over_http(service, client):
     assert forecast.to_dict() == local.predict(id="b/y", future=new, level=80).to_dict()
     assert forecast.keys_of("b/y") == remote.predict(future=new).keys_of("b/y") == {"store": "b", "item": "y"}
     assert remote.update({"id": "a/y", "y": 9}).items() == local.update({"store": "a", "item": "y", "y": 9}).items()
+
+
+def test_the_clients_workbook_has_the_totals_that_the_server_gives(client):
+    table = pd.DataFrame({"unique_id": np.repeat(["x", "y"], 60), "y": np.exp(noise(120))})
+    model = client.fit(table, horizon=3)
+    for series in (None, table[10:]):
+        totals = pd.read_excel(io.BytesIO(model.predict(series=series, quantile=0.9).to_xlsx()), "totals")
+        assert totals.total.tolist() == pytest.approx(model.predict(series=series, by="all", total=3)["all"].forecast)
+
+
+def test_a_backtest_reads_each_past_as_the_library_does(client):
+    values = 20 + noise(60)
+    values[[10, 30, 58]] = -99, -99, -90
+    for table in (
+        pd.DataFrame({"y": values}),
+        pd.DataFrame({"unique_id": np.repeat(["x", "y"], 60), "y": [*values] * 2}),
+    ):
+        options = {"horizon": 3, "windows": 1, "outliers": "keep"}
+        remote = client.backtest(table, **options)
+        assert remote.to_dict() == rbfcast.backtest(table, **options).to_dict()
+        assert remote.to_frame().forecast.min() > 18

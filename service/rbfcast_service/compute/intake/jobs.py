@@ -54,11 +54,11 @@ def read_fit(raw_request: RawRequest, limits: Limits) -> FitRequest:
 
 def read_backtest(raw_request: RawRequest, limits: Limits) -> FitRequest:
     from rbfcast.forecasting.backtesting.replay import check_backtest
-    from rbfcast.reading.long_form import read_series_or_panel
+    from rbfcast.forecasting.backtesting.rereading import read_for_backtest
 
     source, controls, fields = _job_fields(raw_request, limits, JobControls)
     backtest_options, fit_options, read_options = parse_backtest_options(fields)
-    read = partial(read_series_or_panel, compare=backtest_options.compare)
+    read = partial(read_for_backtest, fit_options=fit_options, backtest_options=backtest_options)
     series = source.read(read, read_options, limits, fit_options.horizon)
     check_backtest(series, fit_options, backtest_options, limits)
     return _request("backtest", series, controls, fit_options.given() | backtest_options.given(), read_options)
