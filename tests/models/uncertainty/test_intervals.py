@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -52,12 +54,7 @@ def test_one_late_jump_gives_intervals_of_its_own_size():
 
 
 def test_an_interval_reaches_where_a_plant_goes_beyond_the_range_of_its_input():
-    valve = np.random.default_rng(0).uniform(0, 1, 25).repeat(16)
-    level = np.zeros(len(valve))
-    for row in range(1, len(valve)):
-        level[row] = 0.7 * level[row - 1] + 0.3 * np.exp(1.5 * valve[row - 1])
-    level += 0.005 * noise(len(level), 0)
-    model = rbfcast.fit({"level": level, "valve": valve}, column="level", inputs="valve")
-    (beyond,), (within,) = (model.predict(future={"valve": [value] * 30}, level=80).intervals for value in (1.3, 0.8))
-    assert beyond.lower[-1] < np.exp(1.5 * 1.3) < beyond.upper[-1]
+    tank = rbfcast.fit(Path(__file__).parents[3] / "examples" / "tank.csv", column="level", inputs="valve")
+    (beyond,), (within,) = (tank.predict(future={"valve": [value] * 120}, level=80).intervals for value in (1.2, 0.6))
+    assert beyond.lower[-1] < 4 * 1.2**2 < beyond.upper[-1]  # the tanks' law
     assert within.upper[-1] - within.lower[-1] < 0.1
