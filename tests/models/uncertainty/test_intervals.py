@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -49,3 +51,10 @@ def test_one_late_jump_gives_intervals_of_its_own_size():
     (band,) = rbfcast.fit([0.0] * 39 + [1.0]).predict(10, 95).intervals
     assert (band.upper - band.lower > 0.01).all()
     assert band.upper.max() < 12
+
+
+def test_an_interval_reaches_where_a_plant_goes_beyond_the_range_of_its_input():
+    tank = rbfcast.fit(Path(__file__).parents[3] / "examples" / "tank.csv", column="level", inputs="valve")
+    (beyond,), (within,) = (tank.predict(future={"valve": [value] * 120}, level=80).intervals for value in (1.2, 0.6))
+    assert beyond.lower[-1] < 4 * 1.2**2 < beyond.upper[-1]  # the tanks' law
+    assert within.upper[-1] - within.lower[-1] < 0.1
