@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from rbfcast.forecasting.panels.global_model import (
 )
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.panels.key_gains import fit_key_gains, gains_for
-from rbfcast.forecasting.panels.local_member import Tested, choose_offer
+from rbfcast.forecasting.panels.local_member import Offer, Tested, choose_offer
 from rbfcast.learners.direct.forecaster import DirectNetwork, forecaster_of
 from rbfcast.learners.direct.profile import SeriesProfile
 from rbfcast.learners.direct.regressors import fit_regressors
@@ -36,7 +37,7 @@ from rbfcast.selection.accuracy import BaselineErrors, accuracy_from_errors
 from rbfcast.selection.rolling_origin import free_runs
 from rbfcast.uncertainty.calibration import calibrate
 from rbfcast.uncertainty.error_process import ErrorProcess
-from rbfcast.uncertainty.error_quantiles import ErrorScale
+from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
 
 _VOTERS = 40  # series that are searched for periods
 _COMMON = 0.15  # the share of them that makes a period common
@@ -49,37 +50,84 @@ _TESTED_STEPS = 6, 100  # at least and at most
 _UNSCALED = ErrorScale(Rescale((0.0,), (1.0,)), Power())
 
 
-def train_global_model(
-    series: list[Series], keys: list[tuple[str, ...]], calendar: Calendar | None, options: FitOptions, horizon: int
-) -> tuple[GlobalModel, Accuracy, list[InputEffect]]:
-    """Train the global model, backtest it, and measure its inputs. Each series has the target as its first column."""
-    series = [member.tail(max(_MOST_ROWS // len(series), _LEAST_ROWS)) for member in series]
-    steps = int(np.clip(horizon, *_TESTED_STEPS))
-    tested, periods = _backtest(series, keys, calendar, options, horizon, steps)
-    errors, baselines = _errors(tested, periods, steps)
-    conventions, network, profiles, key_gains = _train(series, keys, calendar, options, horizon, SAMPLES)
+class TrainingSet(NamedTuple):
+    """The series that one target's global model learns from. Each has the target as its first column."""
+
+    series: list[Series]
+    keys: list[tuple[str, ...]]
+    calendar: Calendar | None
+    options: FitOptions
+    horizon: int
+
+    @classmethod
+    def of(
+        cls,
+        series: list[Series],
+        keys: list[tuple[str, ...]],
+        calendar: Calendar | None,
+        options: FitOptions,
+        horizon: int,
+    ) -> "TrainingSet":
+        """Return the set with each series' latest rows."""
+        rows = max(_MOST_ROWS // len(series), _LEAST_ROWS)
+        return cls([member.tail(rows) for member in series], keys, calendar, options, horizon)
+
+
+class Trained(NamedTuple):
+    """The parts of a global model that are learnt from the whole series."""
+
+    conventions: Conventions
+    network: DirectNetwork
+    ranges: Floats
+    key_gains: tuple[KeyEffects, ...]
+    effects: tuple[InputEffect, ...]
+    horizon: int
+
+
+class Backtested(NamedTuple):
+    """The parts of a global model that come of its backtest."""
+
+    bands: ErrorQuantiles
+    errors: ErrorProcess
+    offer: Offer | None
+    accuracy: Accuracy
+
+
+def global_model_of(trained: Trained, backtested: Backtested) -> GlobalModel:
+    """Return the global model with these parts."""
+    bands, errors, offer, _ = backtested
+    return GlobalModel(trained.conventions, trained.network, trained.ranges, bands, errors, offer, trained.key_gains)
+
+
+def train_shared_network(training: TrainingSet) -> Trained:
+    """Train the network that the pooled series share, and measure its inputs."""
+    series = training.series
+    conventions, network, profiles, key_gains = _train(training, SAMPLES)
     scaled = np.vstack([profile.scaled(member.values) for member, profile in zip(series, profiles, strict=True)])
     ranges = np.array([scaled.min(axis=0), scaled.max(axis=0)])
-    bands = calibrate(-errors, sum(map(len, series)) // 3, _UNSCALED)
+    effects = tuple(input_effects(series, profiles, network))
+    return Trained(conventions, network, ranges, key_gains, effects, training.horizon)
+
+
+def backtest_network(training: TrainingSet) -> Backtested:
+    """Measure the errors of a network that has not seen the series' ends, and choose a local member by them."""
+    steps = int(np.clip(training.horizon, *_TESTED_STEPS))
+    tested, periods = _backtest(training, steps)
+    errors, baselines = _errors(tested, periods, steps)
+    bands = calibrate(-errors, sum(map(len, training.series)) // 3, _UNSCALED)
     process = ErrorProcess.of(errors[..., None], errors.size)
     reach = int(np.flatnonzero(~np.isnan(errors).all(axis=0))[-1]) + 1
-    accuracy = accuracy_from_errors(errors[:, :reach], baselines.first_steps(reach), horizon)
+    accuracy = accuracy_from_errors(errors[:, :reach], baselines.first_steps(reach), training.horizon)
     if tested:
         truth = np.vstack([case.whole.truth(case.origins, steps)[..., 0] for case in tested])
         accuracy = with_wape(accuracy, np.vstack([case.forecasts for case in tested]), truth)
-    offer = choose_offer(tested, options, horizon)
-    model = GlobalModel(conventions, network, ranges, bands, process, offer, key_gains)
-    return model, accuracy, input_effects(series, profiles, network)
+    return Backtested(bands, process, choose_offer(tested, training.options, training.horizon), accuracy)
 
 
 def _train(
-    series: list[Series],
-    keys: list[tuple[str, ...]],
-    calendar: Calendar | None,
-    options: FitOptions,
-    horizon: int,
-    samples: int,
+    training: TrainingSet, samples: int
 ) -> tuple[Conventions, DirectNetwork, list[SeriesProfile], tuple[KeyEffects, ...]]:
+    series, keys, calendar, options, horizon = training
     alike = sorted((member for member in series if shares_step(member, calendar)), key=len)
     periods = options.season if options.season is not None else _common_periods(alike[len(alike) // 2 :])
     if options.season is None and calendar and alike and not periods:  # Too faint for one series, it may yet be shared.
@@ -99,20 +147,13 @@ def _train(
     return conventions, train_network(scaled, profiles, fit, horizon, samples), profiles, key_gains
 
 
-def _backtest(
-    series: list[Series],
-    keys: list[tuple[str, ...]],
-    calendar: Calendar | None,
-    options: FitOptions,
-    horizon: int,
-    steps: int,
-) -> tuple[list[Tested], tuple[float, ...]]:
+def _backtest(training: TrainingSet, steps: int) -> tuple[list[Tested], tuple[float, ...]]:
     """Return the forecasts of a network that has not seen the series' ends, and the periods that it found common."""
-    chosen = spread_evenly(len(series), _TESTED_SERIES)
-    series, keys = [series[number] for number in chosen], [keys[number] for number in chosen]
+    chosen = spread_evenly(len(training.series), _TESTED_SERIES)
+    series, keys = [training.series[number] for number in chosen], [training.keys[number] for number in chosen]
     origins = [_origins(whole, steps, min(-(-_WINDOWS // len(series)), _MOST_WINDOWS)) for whole in series]
     heads = [whole.head(cuts[0]) if cuts else whole for whole, cuts in zip(series, origins, strict=True)]
-    conventions, network, profiles, _ = _train(heads, keys, calendar, options, horizon, _TEST_SAMPLES)
+    conventions, network, profiles, _ = _train(training._replace(series=heads, keys=keys), _TEST_SAMPLES)
     network, tested = network.without_quantiles, []
     for whole, cuts, profile in zip(series, origins, profiles, strict=True):
         if cuts and np.ptp(whole.values[:, 0]):  # A constant series shows nothing.

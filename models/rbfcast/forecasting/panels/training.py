@@ -1,11 +1,10 @@
 """Fitting a panel, in steps that may run on different machines: `plan_fit`, each `fit_shard`, and `merge_shards`."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,9 @@ import numpy as np
 from rbfcast.core.arrays import Integers, spread_evenly
 from rbfcast.core.blas import one_thread
 from rbfcast.core.errors import InputError, RbfcastError, quoted
-from rbfcast.core.keys import keys_of
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MIN_POINTS, FitOptions, Limits, checked_horizon
 from rbfcast.core.options.limits import MAX_OWN_FITS
-from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.data import (
     EndTimes,
     FittedPanel,
@@ -28,20 +25,19 @@ from rbfcast.forecasting.panels.data import (
     Shard,
     ShardTask,
 )
-from rbfcast.forecasting.panels.global_model import LEAST_VALUES, own_adjustments, target_first
-from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled, values_in
+from rbfcast.forecasting.panels.global_model import LEAST_VALUES
+from rbfcast.forecasting.panels.members import OWN_FIT_FAILED, as_sent, pooled
 from rbfcast.forecasting.panels.own_backtests import with_own_backtests
-from rbfcast.forecasting.panels.pooling import train_global_model
+from rbfcast.forecasting.panels.planning_steps import SCREENED_ROWS, RunRound, Sample, Step, run_here
+from rbfcast.forecasting.panels.pooling import Backtested, Trained, global_model_of
 from rbfcast.forecasting.panels.reporting import ShardStats, first_report, with_shard_stats
 from rbfcast.forecasting.panels.shards import SHARD_SERIES, dump_shard
 from rbfcast.forecasting.training import train
 from rbfcast.selection.cross_validation import Progress, within
-from rbfcast.selection.requirements import check, check_cost, default_horizon
-from rbfcast.selection.screen import nonlinearity_score
+from rbfcast.selection.requirements import check_cost
 
 _PART_VALUES = 100_000  # in one task: a second or two, so that no other job waits long behind it
 _SAMPLE = 400  # series that train the global model
-_SCREENED = 200  # rows, from which a series is tested for dynamics of its own
 _LONG, _FEW_LONG = 500, 20  # So few series of so many rows can all afford networks of their own.
 _NETWORK_OPTIONS = ("dimension", "delay", "lead", "centers", "width", "width_scale", "refine")
 
@@ -77,42 +73,51 @@ def check_panel(sent: PanelInput, options: FitOptions, limits: Limits) -> None:
         check_cost(longest, options, limits)
 
 
-def plan_fit(sent: PanelInput, options: FitOptions, progress: Progress) -> tuple[FittedPanel, list[ShardTask]]:
-    """Train the global models. Return the panel with no shards yet, and the task that fits each shard."""
+def read_if_few(sent: PanelInput) -> PanelInput:
+    """Return a panel with its series read, if all of them train the global model. Then once will do."""
+    if isinstance(sent, Shard) or len(sent.ids) > _SAMPLE:
+        return sent
+    return Shard(tuple(as_sent(sent, number) for number in range(len(sent.ids))), sent.summary(), sent.calendar)
+
+
+def into_shards(sent: PanelInput, numbers: Integers) -> list[Integers]:
+    """Divide the series with these numbers into groups, each of which is the work of one task."""
+    sizes = np.cumsum(np.maximum(sent.lengths[numbers] / _PART_VALUES, 1 / SHARD_SERIES)) - 1e-9
+    return np.split(numbers, np.flatnonzero(np.diff(sizes // 1)) + 1) if len(numbers) else []
+
+
+def plan_fit(
+    sent: PanelInput, options: FitOptions, progress: Progress, run_round: RunRound = run_here
+) -> tuple[FittedPanel, list[ShardTask]]:
+    """Train the global models. Return the panel with no shards yet, and the task that fits each shard.
+
+    All that takes long is left to `run_round`. The same input and results of earlier rounds lead to the same next one.
+    """
     check_panel(sent, options, Limits())
     started = time.perf_counter()
+    sent = read_if_few(sent)
     schema, lengths = sent.schema, sent.lengths
-    if len(lengths) <= _SAMPLE:  # all are read for the global model, and once will do
-        sent = Shard(tuple(as_sent(sent, number) for number in range(len(lengths))), sent.summary(), sent.calendar)
-    with one_thread():
-        progress(0, "screening")
-        unpooled = _select_for_own_networks(sent, options)
-        others = np.setdiff1d(np.arange(len(lengths)), unpooled)
-        progress(0.3, "training the pooled network")
-        sample = _sample(sent, others) or _sample(sent, unpooled)
-        if not sample:
-            first = as_sent(sent, int(lengths.argmax()))
-            error = first.error or Notice("series_too_short", f"it has under {LEAST_VALUES} values")
-            raise InputError(f"no series can be fitted; {quoted(first.id)}: {error.message}", error.code)
-        horizon = int(np.median([default_horizon(series, options) for series in sample.values()]))
-        adjusted = [own_adjustments(series)[1] for series in sample.values()]
-        keys = [tuple(keys_of(name, schema.key_names).values()) for name in sample]
-        learnt = [
-            train_global_model(
-                [target_first(series, target) for series in adjusted], keys, sent.calendar, options, horizon
-            )
-            for target in range(schema.targets)
-        ]
-    models, accuracies, effects = zip(*learnt, strict=True)
-    shared = PanelShared(schema, sent.calendar, models, horizon, options.given())
-    sizes = np.cumsum(np.maximum(lengths[others] / _PART_VALUES, 1 / SHARD_SERIES)) - 1e-9
-    groups = list(unpooled[:, None])  # a shard for each
-    if len(others):
-        groups += np.split(others, np.flatnonzero(np.diff(sizes // 1)) + 1)
+    progress(0, "screening")
+    unpooled = _select_for_own_networks(sent, options, run_round)
+    others = np.setdiff1d(np.arange(len(lengths)), unpooled)
+    progress(0.3, "training the pooled network")
+    sample = _sample(sent, others, options) or _sample(sent, unpooled, options)
+    if not sample:
+        first = as_sent(sent, int(lengths.argmax()))
+        error = first.error or Notice("series_too_short", f"it has under {LEAST_VALUES} values")
+        raise InputError(f"no series can be fitted; {quoted(first.id)}: {error.message}", error.code)
+    steps = [Step(name, sample, target) for name in ("train", "backtest") for target in range(schema.targets)]
+    results = run_round("training", steps)
+    trained = [Trained(*result) for result in results[: schema.targets]]
+    backtested = [Backtested(*result) for result in results[schema.targets :]]
+    models = tuple(map(global_model_of, trained, backtested))
+    shared = PanelShared(schema, sent.calendar, models, trained[0].horizon, options.given())
+    groups = [*unpooled[:, None], *into_shards(sent, others)]
     homes = np.empty(len(lengths), np.int64)
     for number, group in enumerate(groups):
         homes[group] = number
-    report = first_report(shared, list(accuracies), [*chain(*effects)], time.perf_counter() - started)
+    effects = [effect for each in trained for effect in each.effects]
+    report = first_report(shared, [each.accuracy for each in backtested], effects, time.perf_counter() - started)
     panel = FittedPanel(
         shared=shared, ids=sent.ids, homes=homes, parts=(), state=PanelState(0), input=sent.summary(), report=report
     )
@@ -182,26 +187,23 @@ def _asks_for_networks(options: FitOptions) -> str | None:
     return next((name for name in _NETWORK_OPTIONS if getattr(options, name) is not None), None)
 
 
-def _select_for_own_networks(sent: PanelInput, options: FitOptions) -> Integers:
+def _select_for_own_networks(sent: PanelInput, options: FitOptions, run_round: RunRound) -> Integers:
     """Return the numbers of the series that get networks of their own: the most predictable, if too many qualify."""
-    asked = _asks_for_networks(options)
     lengths = sent.lengths
-    affordable = (lengths >= _LONG).sum() <= _FEW_LONG
-    ranked = []
-    for number in np.flatnonzero(lengths >= (MIN_POINTS if asked else _SCREENED)).tolist():
-        if (series := as_sent(sent, number).series) is None:
-            continue
-        with suppress(InputError):
-            check(series, options)
-            if asked or (affordable and len(series) >= _LONG):
-                ranked.append((0.0, number))
-            elif len(series) >= _SCREENED and (score := nonlinearity_score(series)) < 1:
-                ranked.append((score, number))
-    return np.array(sorted(number for _, number in sorted(ranked)[:MAX_OWN_FITS]), np.int64)
+    least_rows, untested_rows = SCREENED_ROWS, sys.maxsize
+    if _asks_for_networks(options):
+        least_rows, untested_rows = MIN_POINTS, 0
+    elif (lengths >= _LONG).sum() <= _FEW_LONG:
+        untested_rows = _LONG
+    numbers = np.flatnonzero(lengths >= least_rows)
+    steps = [Step("screen", Sample(sent.take(group), options), untested_rows) for group in into_shards(sent, numbers)]
+    scores = np.concatenate([np.empty(0), *run_round("screening", steps)])
+    best = scores.argsort(kind="stable")[:MAX_OWN_FITS]
+    return np.sort(numbers[best[scores[best] < 1]])
 
 
-def _sample(sent: PanelInput, numbers: Integers) -> dict[str, Series]:
-    """Return by id the series that train the global model."""
+def _sample(sent: PanelInput, numbers: Integers, options: FitOptions) -> Sample | None:
+    """Return the series that train the global model, if any of these can."""
     numbers = numbers[sent.lengths[numbers] >= LEAST_VALUES]
-    found = (as_sent(sent, number) for number in numbers[spread_evenly(len(numbers), _SAMPLE)].tolist())
-    return {member.id: member.series for member in found if member.series and values_in(member.series) >= LEAST_VALUES}
+    sample = Sample(sent.take(numbers[spread_evenly(len(numbers), _SAMPLE)]), options)
+    return sample if any(sample.usable()) else None
