@@ -12,7 +12,7 @@ from rbfcast.core.options import stored_options
 from rbfcast_service.compute.faults import InternalError
 from rbfcast_service.compute.questions import ask_through
 from rbfcast_service.errors import ModelDamagedError
-from rbfcast_service.jobs.outcomes import BACKTEST_STEP, Done, FitOutcome, Material, ShardResults
+from rbfcast_service.jobs.outcomes import BACKTEST_STEP, PLANNING_STEP, Done, FitOutcome, Material, ShardResults
 from rbfcast_service.schemas.feed import PANEL_REFIT
 from rbfcast_service.schemas.models import Progress
 from rbfcast_service.schemas.submission import Kind
@@ -69,12 +69,16 @@ def _backtest(series: bytes, options: dict[str, Any], tell: Tell) -> Done:
 def _part(task: bytes, options: dict[str, Any], tell: Tell) -> Done:
     from rbfcast_service.jobs import backtests, panels
 
+    if task.startswith(PLANNING_STEP):
+        return panels.run_step(task, stored_options(options))
     return backtests.run_fit(task, options, tell) if task.startswith(BACKTEST_STEP) else panels.fit_part(task, tell)
 
 
 def _assemble(pieces: ShardResults, options: dict[str, Any]) -> Done:
     from rbfcast_service.jobs import backtests, panels
 
+    if pieces.sent is not None:
+        return panels.resume(pieces.sent, pieces, stored_options(options))
     return backtests.assemble(pieces, options) if pieces.head.startswith(BACKTEST_STEP) else panels.assemble(pieces)
 
 

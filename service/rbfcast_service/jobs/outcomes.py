@@ -7,6 +7,8 @@ from rbfcast.core.reports.fit import InputReport, Report
 
 BACKTEST_STEP = b"backtest step "
 """What the data of a part or an assembly begins with, if it is a backtest's and not a fit's."""
+PLANNING_STEP = b"planning step "
+"""What the data of a part begins with, if it belongs to a round of planning."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Split:
 
     head: bytes
     tasks: list[bytes]
+    round: str = ""  # its name, if it is a round of planning, whose assembly goes on to split the fit anew
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class ShardResults:
 
     head: bytes
     outcomes: list[tuple[bytes, Notice | None]]  # its result, or else the task itself and why it failed
+    sent: bytes | None = None  # what the fit itself was stored with, after a round of planning
 
 
 Done = FitOutcome | Result | Split

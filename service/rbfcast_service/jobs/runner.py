@@ -16,7 +16,7 @@ from rbfcast_service.compute.watchdog import MemoryLimit, Rule, Starvation, Star
 from rbfcast_service.db.database import UNAVAILABLE
 from rbfcast_service.db.outages import StoppingError, retry_while_unavailable
 from rbfcast_service.db.stored_parts import answer_about_predecessor
-from rbfcast_service.db.subjobs import Subjobs, lineage, parent_of
+from rbfcast_service.db.subjobs import Subjobs, lineage, parent_of, round_of
 from rbfcast_service.errors import ModelDamagedError, ModelNotFoundError
 from rbfcast_service.jobs.child import fit_and_tell
 from rbfcast_service.jobs.job import Job
@@ -111,7 +111,7 @@ class Runner:
 
     def _publish(self, job: Job, done: Done, seconds: float) -> bool:
         if isinstance(done, Split):
-            return self._subjobs.split(job.id, done.head, done.tasks)
+            return self._subjobs.split(job.id, done.head, done.tasks, done.round)
         if isinstance(done, Result):
             finished = parent_of(job.id) if job.kind == "assembly" else job.id
             return self._jobs.publish_result(finished, done.data, seconds)
@@ -120,7 +120,10 @@ class Runner:
 
     def _read_payload(self, job: Job) -> Material:
         stored = self._store.read(job.id, "series")
-        return ShardResults(stored, self._subjobs.outcomes(parent_of(job.id))) if job.kind == "assembly" else stored
+        if job.kind != "assembly":
+            return stored
+        sent = self._store.read(parent_of(job.id), "series") if round_of(job.id) else None
+        return ShardResults(stored, self._subjobs.outcomes(parent_of(job.id)), sent)
 
     def _fit(self, job: Job) -> Outcome:
         _, record = self._retry_query(job, lambda: self._store.job(job.id))
