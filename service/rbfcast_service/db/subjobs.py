@@ -3,6 +3,9 @@
 They are `held` at first, and only as many are queued as there are slots. So every worker has one, and a fit that comes
 later waits for one part at most. The fit itself has no job meanwhile, and its end or its deletion removes them.
 A panel's backtest is split likewise, and each of its parts is a fit that may be split in turn.
+
+A large panel's fit has rounds of planning first. Their steps have the round's name in their ids, as `fit.training-1`,
+and the assembly of each replaces them with the next ones.
 """
 
 from collections import Counter
@@ -20,7 +23,8 @@ from rbfcast_service.db.records import NO_INPUT, QUEUED
 from rbfcast_service.db.tables import models
 from rbfcast_service.schemas.models import UNFINISHED
 
-_PLANNED = 0.1  # a fit's progress once it is split
+_PLANNING = 0.05  # a fit's progress during its rounds of planning
+_PLANNED = 0.1  # once it is split into shards
 _FITTED = 0.95  # and once its parts have ended
 
 _Child = sa.Row[str, str, str, dict[str, str] | None]
@@ -33,19 +37,22 @@ class Subjobs:
     store: ModelStore
     enqueue: Enqueue
 
-    def split(self, model_id: str, head: bytes, tasks: list[bytes]) -> bool:
+    def split(self, job_id: str, head: bytes, tasks: list[bytes], round: str = "") -> bool:
         """Store a part for each task, and an assembly for `head`. Return False if the fit has ended.
 
-        A fit that is already split stays as it is.
+        The job is the fit, or the assembly of its latest round. A fit that it has already split stays as it is.
         """
+        model_id = parent_of(job_id) if round_of(job_id) else job_id
         with self.store.engine.begin() as connection:
             if (options := _lock_fit(connection, model_id)) is None:
                 return False
-            if not _children(connection, model_id):
+            children = _children(connection, model_id)
+            if job_id == (children[-1].id if children else model_id):
+                remove_steps(connection, model_id)
                 shared = {"parent": model_id, "created_at": Now(), "options": options, "attempts": 0}
                 shared |= QUEUED | {"status": "held", "input": NO_INPUT}
                 for number, data in enumerate([*tasks, head]):
-                    child = f"{model_id}.{number + 1}"
+                    child = _step_id(model_id, round, number + 1)
                     kind = "part" if number < len(tasks) else "assembly"
                     connection.execute(models.insert().values(shared | {"id": child, "kind": kind}))
                     connection.execute(new_blob(child, "series", data))
@@ -78,8 +85,10 @@ class Subjobs:
             for job in [job for job in waiting if job.status == "held"][: max(slots - busy, 0)]:
                 connection.execute(models.update().where(models.c.id == job.id).values(QUEUED))
                 self.enqueue(connection, job.id)
-            fraction = round(_PLANNED + (_FITTED - _PLANNED) * done / len(parts), 3)
-            progress = {"fraction": fraction, "stage": f"fitting the series, {done} of {len(parts)} parts done"}
+            stage, fraction = round_of(assembly.id), _PLANNING
+            if not stage:
+                stage, fraction = "fitting the series", round(_PLANNED + (_FITTED - _PLANNED) * done / len(parts), 3)
+            progress = {"fraction": fraction, "stage": f"{stage}, {done} of {len(parts)} parts done"}
             connection.execute(models.update().where(models.c.id == model_id).values(progress=progress))
         if assembly.error:
             self.store.jobs.fail(model_id, Notice(**assembly.error))
@@ -97,9 +106,18 @@ def parent_of(job_id: str) -> str:
     return job_id.rpartition(".")[0] or job_id
 
 
+def round_of(job_id: str) -> str:
+    """Return the name of the round of planning that a job is a step of, or "" if it is of none."""
+    return job_id.removeprefix(parent_of(job_id)).removeprefix(".").rpartition("-")[0]
+
+
 def lineage(job_id: str) -> list[str]:
     """Return a job's id, and then that of each job that it is a step of, the nearest first."""
     return [job_id, *lineage(parent_of(job_id))] if "." in job_id else [job_id]
+
+
+def _step_id(model_id: str, round: str, number: int) -> str:
+    return f"{model_id}.{round}-{number}" if round else f"{model_id}.{number}"
 
 
 def _lock_fit(connection: sa.Connection, model_id: str) -> dict[str, object] | None:
@@ -115,7 +133,8 @@ def _lock_fit(connection: sa.Connection, model_id: str) -> dict[str, object] | N
 def _is_whole(model_id: str, children: list[_Child]) -> bool:
     """Return whether a fit can end by these steps. A backup of release 0.2.0 may lack some, or mix their moments."""
     *parts, assembly = children
-    if not parts or assembly.kind != "assembly" or assembly.id != f"{model_id}.{len(children)}":
+    last_id = _step_id(model_id, round_of(assembly.id), len(children))
+    if not parts or assembly.kind != "assembly" or assembly.id != last_id:
         return False
     return assembly.status == "held" or all(part.status in ("succeeded", "failed") for part in parts)
 

@@ -242,6 +242,29 @@ def test_a_panel_whose_steps_are_whole_goes_on(panel_backups, tmp_path):
     assert make_round(restored_store(files["part 2 queued"], tmp_path)) == {f"{panel}.2"}
 
 
+def test_a_round_of_planning_is_replaced_once_by_the_steps_that_its_assembly_gives(database):
+    store = ModelStore(open_database(settings_of(database)))
+    panel, queued = add(store), []
+    splits = Subjobs(store, lambda _, job_id: queued.append(job_id.removeprefix(panel)))
+    splits.split(panel, b"head", [b"step"], "training")
+    splits.advance(panel)
+    store.jobs.publish_result(f"{panel}.training-1", b"network", 1)
+    splits.advance(panel)
+    assert store.job(panel)[1].progress.stage == "training, 1 of 1 parts done"
+    assert splits.outcomes(panel) == [(b"network", None)]
+
+    splits.split(f"{panel}.training-2", b"head", [b"task"])
+    splits.advance(panel)
+    store.jobs.publish_result(f"{panel}.1", b"part", 1)
+    for repeated in (panel, f"{panel}.training-2"):  # Any job may run twice.
+        splits.split(repeated, b"head", [b"other"] * 2)
+    assert not store.jobs.publish_result(f"{panel}.training-1", b"network", 1)
+    splits.advance(panel)
+    assert queued == [".training-1", ".training-2", ".1", ".2"]
+    assert splits.outcomes(panel) == [(b"part", None)]
+    store.engine.dispose()
+
+
 def test_a_torn_panel_that_is_restored_succeeds(service, tiny, launch, tmp_path):
     table = {"unique_id": np.repeat(range(3), 60).tolist(), "y": tiny["series"] * 3}
     panel = service.fit(tiny | {"series": table})["id"]

@@ -171,6 +171,13 @@ def test_two_workers_share_the_parts_a_crashed_one_is_pooled_and_deleting_leaves
     until(lambda: not server.sql("SELECT 1 FROM workflow_status"))
 
 
+def test_a_large_panel_is_trained_in_parts_and_forecasts_as_the_library_does(service):
+    table = {"unique_id": np.repeat(range(1501), 4).tolist(), "y": noise(4 * 1501).tolist()}
+    model_id = service.fit({"series": table, "horizon": 2})["id"]
+    assert f"Part {model_id}.training-2: part succeeded" in service.log
+    assert service.predict(model_id) == {"model": model_id, **rbfcast.fit(table, horizon=2).predict().to_dict()}
+
+
 def test_selecting_needs_a_panel_and_a_panel_needs_selecting(service, tiny):
     single, panel = service.fit(tiny)["id"], service.fit({"series": noises(2)})["id"]
     for path, query, code in (

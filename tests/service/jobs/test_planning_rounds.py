@@ -1,0 +1,38 @@
+"""A panel's planning in rounds of jobs gives the plan that one process makes."""
+
+import numpy as np
+import pytest
+
+from rbfcast.core.notices import Notice
+from rbfcast.core.options import FitOptions, Limits, ReadOptions
+from rbfcast.forecasting.panels import training
+from rbfcast.forecasting.persistence.files import dump, load_panel, load_task
+from rbfcast.reading.long_form import read_series_or_panel
+from rbfcast_service.jobs.child import attempt_fit
+from rbfcast_service.jobs.outcomes import ShardResults
+from samples import noise
+
+
+@pytest.mark.parametrize("sample", [3, 400], ids=["table", "read"])
+def test_rounds_give_the_same_plan_though_a_step_of_each_crashes(monkeypatch, sample):
+    monkeypatch.setattr(training, "SHARD_SERIES", 1)
+    monkeypatch.setattr(training, "_SAMPLE", sample)
+    values = noise((5, 200))
+    values[3] = np.sin(np.arange(200) / 3)
+    options = FitOptions(horizon=2)
+    table = {"unique_id": np.repeat(range(5), 200).tolist(), "y": values.ravel().tolist()}
+    sent = read_series_or_panel(table, None, ReadOptions(), Limits())
+    stored, rounds = dump(sent), []
+
+    split = attempt_fit(stored, options.given(), lambda _: None)
+    while split.round:
+        rounds.append((split.round, len(split.tasks)))
+        outcomes = [(attempt_fit(task, options.given(), None, "part").data, None) for task in split.tasks[1:]]
+        crashed = split.tasks[0], Notice("fit_crashed", "it died")
+        split = attempt_fit(ShardResults(split.head, [crashed, *outcomes], stored), options.given(), None, "assembly")
+
+    panel, tasks = training.plan_fit(sent, options, lambda *_: None)
+    assert rounds == [("screening", 5), ("training", 2)]
+    assert [task.sent.ids for task in map(load_task, split.tasks) if task.own] == [("3",)]
+    assert split.tasks == [*map(dump, tasks)]
+    assert load_panel(split.head).report | {"fit_seconds": 0} == panel.report | {"fit_seconds": 0}
