@@ -24,6 +24,7 @@ _ROWS_PER_UNIT = 30
 _SLOPE_ROWS = 2000
 _RIDGES = tuple(4.0 ** np.arange(-4, 9))  # on the units. Those on the linear part are multiples of a least one
 _TURNS = 4  # of reweighting toward the least absolute error
+_MANY_SAMPLES = 4096  # from which a network is faster in blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,8 @@ class MetricNetwork:
     def __call__(self, features: Floats) -> Floats:
         """Map (samples, features) to (samples, outputs)."""
         centered = features - self.center
-        return np.asarray(self.network(centered @ self.projection) + centered @ self.linear[:-1] + self.linear[-1])
+        hidden = self.network.in_blocks if len(features) >= _MANY_SAMPLES else self.network
+        return np.asarray(hidden(centered @ self.projection) + centered @ self.linear[:-1] + self.linear[-1])
 
     @property
     def nbytes(self) -> int:

@@ -9,6 +9,7 @@ from rbfcast.core.arrays import Floats, compiled, spread_evenly
 from rbfcast.rbf.kernels import MOST_DEGREE, SHAPES, activate, activation_matrix, activations_and_falloffs
 
 _CHUNK_CELLS = 2_000_000  # of a design matrix held at once
+_BLOCK_ROWS = 1024  # of one that is built unit by unit, and passed over once
 _CACHED_ROWS = 128  # of one that is passed over several times, so that it stays in the processor's cache
 _RIDGES = 10.0 ** np.arange(-14, -1)  # relative to the Gram matrix's largest eigenvalue
 
@@ -70,6 +71,11 @@ class Network:
         """Map inputs of shape (samples, inputs) to outputs of shape (samples, outputs)."""
         parts = [self.units.activations(inputs[rows]) @ self.weights for rows in self.units.chunks(len(inputs))]
         return np.concatenate(parts)
+
+    def in_blocks(self, inputs: Floats) -> Floats:
+        """Return the outputs of very many samples, in blocks whose responses stay in the processor's cache."""
+        blocks = (inputs[start : start + _BLOCK_ROWS] for start in range(0, len(inputs), _BLOCK_ROWS))
+        return np.concatenate([activations_by_unit(self.units, block).T @ self.weights for block in blocks])
 
     def slopes(self, inputs: Floats) -> Floats:
         """Return the gradient of each output at each input; shape (samples, outputs, inputs)."""
