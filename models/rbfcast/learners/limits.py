@@ -96,11 +96,12 @@ class ForecastLimits:
         """Hold the paths between the floor and the ceiling, unless their past has gone beyond that one."""
         if self.saturation is None:
             return paths
-        floor, ceiling = self.saturation
-        floor = np.where(batch.past.min(axis=1, keepdims=True) < floor, -np.inf, floor)
-        ceiling = np.where(batch.past.max(axis=1, keepdims=True) > ceiling, np.inf, ceiling)
         columns = slice(paths.shape[-1])
-        return np.asarray(np.clip(paths, floor[..., columns], ceiling[..., columns]))
+        floor, ceiling = self.saturation[..., columns]
+        past = batch.past[..., columns]
+        floor = np.where(past.min(axis=1, keepdims=True) < floor, -np.inf, floor)
+        ceiling = np.where(past.max(axis=1, keepdims=True) > ceiling, np.inf, ceiling)
+        return np.asarray(np.clip(paths, floor, ceiling))
 
     def excess(self, values: Floats) -> Floats:
         """How many ranges each value of every variable lies outside the training range; 0 within it, and for NaN."""
