@@ -92,9 +92,10 @@ class Marginals:
         tables, limits = self.tables.reshape(-1, len(SIGNED_Z_GRID)), self.limits.reshape(-1, 2)
         interpolation = _interpolation(_EVEN_SCORES)
         weights = np.column_stack([np.ones(len(_EVEN_SCORES)), _EVEN_SCORES]) / len(_EVEN_SCORES)
-        moments = np.empty((len(tables), 2))
-        for start in range(0, len(tables), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        moments = tables @ (interpolation @ weights)
+        limited = np.flatnonzero((tables.min(axis=1) < limits[:, 0]) | (tables.max(axis=1) > limits[:, 1]))
+        for start in range(0, len(limited), _CHUNK):
+            rows = limited[start : start + _CHUNK]
             moments[rows] = (tables[rows] @ interpolation).clip(limits[rows, :1], limits[rows, 1:]) @ weights
         return moments.T.reshape(2, *self.forecasts.shape)
 

@@ -61,9 +61,8 @@ def _ratios(members: list[PanelSeries], shared: PanelShared, steps: int) -> Floa
     rows = origins[:, None] + np.arange(steps)
     sizes = profiles.sizes[:, :, 0]
     values = batch.past[..., 0] / sizes
-    forecasts = (
-        forecaster.forecast_within(batch, profiles, np.tile(origins, (len(series), 1)), steps) / sizes[..., None]
-    )
+    center = forecaster.outputs_within(batch, profiles, np.tile(origins, (len(series), 1)), np.arange(steps)).center
+    forecasts = center.reshape(len(series), *rows.shape) / sizes[..., None]
 
     def error(paths: Floats) -> Floats:
         return np.asarray(np.sqrt(np.square(paths - values[:, rows]).mean(axis=(1, 2))))

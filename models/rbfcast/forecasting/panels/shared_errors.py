@@ -3,7 +3,9 @@
 The model has one shock for all series, and one for each value of each id column.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
 from rbfcast.forecasting.panels.global_model import target_first
 from rbfcast.forecasting.panels.members import pooled
 from rbfcast.learners.direct.forecaster import DirectNetwork, forecaster_of
-from rbfcast.learners.direct.profile import SeriesProfile
+from rbfcast.learners.direct.profile import Profiles, SeriesProfile
 from rbfcast.uncertainty.marginals import Marginals
 
 _SAMPLE = 150, 600  # series, at least and at most. A large group feels a correlation that only many series can show
@@ -27,6 +29,15 @@ _LEAST_ROWS = 4  # before an origin
 _FARTHEST = 4  # deviations, beyond which an error counts no more
 _DOUBT = 2  # standard errors, within which a correlation is taken for chance
 _MOST_SHARED = 0.99
+_BATCH_SERIES = 100
+
+
+class _Case(NamedTuple):
+    """One target of one series in the sample."""
+
+    series: Series  # with the target as its first column
+    profile: SeriesProfile
+    delay: int  # steps from its last row to the latest of any series
 
 
 def shock_names(id: str, key_names: Sequence[str]) -> tuple[str, ...]:
@@ -57,16 +68,16 @@ def shared_shares(
     names = np.array([shock_names(member.id, key_names) for member in sample], object)
     shares = []
     for target, model in enumerate(shared.global_models):
-        measured = []
-        for member in sample:
-            assert member.series and member.pooled
-            series = member.series
-            for adjustment in member.pooled.adjustments:
-                series = adjustment.adjust_series(series)
-            origins = len(series) + series.trailing + behind[member.id] - ages
-            profile = member.pooled.profiles[target]
-            measured.append(_errors(target_first(series, target), profile, model.network, origins, leads))
-        errors, slopes = np.array(measured).swapaxes(0, 1)
+        cases = [_case(member, target, behind[member.id]) for member in sample]
+        groups = defaultdict[tuple[int, int], list[int]](list)
+        for number, case in enumerate(cases):
+            groups[case.profile.rows, case.delay].append(number)
+        measured = np.empty((2, len(cases), len(ages) * len(leads)))
+        for group in groups.values():
+            for start in range(0, len(group), _BATCH_SERIES):
+                numbers = group[start : start + _BATCH_SERIES]
+                measured[:, numbers] = _errors([cases[number] for number in numbers], model.network, ages, leads)
+        errors, slopes = measured
         shares.append(_variance_shares(errors, slopes, names))
     return shares
 
@@ -86,32 +97,50 @@ def _sample(members: list[PanelSeries], key_names: Sequence[str]) -> list[PanelS
     return [members[number] for number in sorted(chosen)]
 
 
-def _errors(
-    series: Series, profile: SeriesProfile, network: DirectNetwork, origins: Integers, leads: Integers
-) -> Floats:
-    """Return a series' errors, and how far each moves with its normal score; shape (2, origins times leads).
+def _case(member: PanelSeries, target: int, behind: int) -> _Case:
+    assert member.series and member.pooled
+    series = member.series
+    for adjustment in member.pooled.adjustments:
+        series = adjustment.adjust_series(series)
+    return _Case(target_first(series, target), member.pooled.profiles[target], series.trailing + behind)
 
-    Both are in units of its usual error at that lead, and are 0 where it has no value.
+
+def _errors(cases: list[_Case], network: DirectNetwork, ages: Integers, leads: Integers) -> Floats:
+    """Return the errors of series with one window and delay, and how far each moves with its normal score.
+
+    The shape is (2, series, origins times leads). Both are in units of a series' usual error at that lead, and are 0
+    where it has no value.
     """
-    found = np.zeros((2, len(origins), len(leads)))
-    is_inside = (origins >= _LEAST_ROWS) & (origins < len(series))
-    if not is_inside.any():
-        return found.reshape(2, -1)
-    origins, steps = origins[is_inside], int(leads[-1]) + 1
-    forecaster = forecaster_of(network, profile, series.schema.predicted)
-    known = min(len(series), len(series) - int(origins.min()) + forecaster.memory)
-    batch = ForecastBatch.at_end(series, known, steps)
-    center, table = forecaster.outputs_within(batch, origins - len(series) + known, leads)
-    limits = np.full((*center.shape, 2), [0 if profile.intermittent else -np.inf, np.inf])
-    is_mean = np.array([[profile.intermittent]])
-    marginals = Marginals(center, np.moveaxis(table, 0, -1), limits, is_mean, is_mean)
-    errors = (series.truth(origins, steps)[:, leads, 0] - marginals.means) / profile.sizes[0]
-    is_known = ~np.isnan(errors)
+    series, steps = [case.series for case in cases], int(leads[-1]) + 1
+    lengths = np.array([[len(member)] for member in series])
+    origins = lengths + cases[0].delay - ages
+    is_inside = (origins >= _LEAST_ROWS) & (origins < lengths)
+    origins = np.where(is_inside, origins, lengths)
+    forecaster = forecaster_of(network, cases[0].profile, series[0].schema.predicted)
+    known = int(np.minimum(lengths, lengths - origins + forecaster.memory).max())
+    batch = _joined([ForecastBatch.at_end(member, known, steps) for member in series])
+    profiles = Profiles.of([case.profile for case in cases])
+    center, table = forecaster.outputs_within(batch, profiles, origins - lengths + known, leads)
+    are_means = (profiles.kinds[:, 1:] > 0).repeat(len(ages), axis=0)
+    limits = np.full((*center.shape, 2), np.inf)
+    limits[..., 0] = np.where(are_means, 0, -np.inf)
+    marginals = Marginals(center, np.moveaxis(table, 0, -1), limits, are_means, are_means)
+    truth = np.array([member.truth(rows, steps)[:, leads, 0] for member, rows in zip(series, origins, strict=True)])
+    sizes = profiles.sizes[..., :1]
+    errors = (truth - marginals.means.reshape(truth.shape)) / sizes
+    is_known = is_inside[..., None] & ~np.isnan(errors)
     errors = np.where(is_known, errors, 0)
-    slopes = is_known * marginals.slopes / profile.sizes[0]
-    usual = np.sqrt((errors**2 + slopes**2).sum(axis=0) / (2 * is_known.sum(axis=0).clip(1))) + 1e-9
-    found[:, is_inside] = (errors / usual).clip(-_FARTHEST, _FARTHEST), slopes / usual
-    return found.reshape(2, -1)
+    slopes = np.where(is_known, marginals.slopes.reshape(truth.shape) / sizes, 0)
+    counts = is_known.sum(axis=1, keepdims=True).clip(1)
+    usual = np.sqrt((errors**2 + slopes**2).sum(axis=1, keepdims=True) / (2 * counts)) + 1e-9
+    return np.array([(errors / usual).clip(-_FARTHEST, _FARTHEST), slopes / usual]).reshape(2, len(cases), -1)
+
+
+def _joined(batches: list[ForecastBatch]) -> ForecastBatch:
+    """Return one batch with the pasts of all."""
+    fields = [(batch.past, batch.observed, batch.absent, batch.future, batch.origins) for batch in batches]
+    past, observed, absent, future, origins = map(np.concatenate, zip(*fields, strict=True))
+    return ForecastBatch(past, observed, absent, future, origins)
 
 
 def _variance_shares(errors: Floats, slopes: Floats, names: NDArray[np.object_]) -> Floats:

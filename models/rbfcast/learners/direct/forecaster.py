@@ -222,24 +222,11 @@ class DirectForecaster(Forecaster):
 
     def forecast_as(self, batch: ForecastBatch, profiles: Profiles) -> Outputs:
         """Forecast each past of the batch as a series with the profile in the same row."""
-        values = np.concatenate([batch.past, batch.future], axis=1)
-        return self._outputs(batch, profiles, values, np.full((len(values), 1), batch.known), np.arange(batch.steps))
+        return self.outputs_within(batch, profiles, np.full((len(batch.past), 1), batch.known), np.arange(batch.steps))
 
-    def outputs_within(self, batch: ForecastBatch, origins: Integers, leads: Integers) -> Outputs:
-        """Forecast some leads, which count from 0, from the rows `origins` within one past."""
-        values = np.concatenate([batch.past, batch.future], axis=1)
-        return self._outputs(batch, self.profile.stacked, values, origins[None], leads)
-
-    def forecast_within(self, batch: ForecastBatch, profiles: Profiles, origins: Integers, steps: int) -> Floats:
-        """Forecast from the rows `origins` (pasts, windows) within each past; shape (pasts, windows, steps)."""
-        pasts, windows = origins.shape
-        each = Profiles.of([profile for profile in profiles.each for _ in range(windows)])
-        rows = np.arange(pasts).repeat(windows)
-        repeated = ForecastBatch(
-            batch.past[rows], batch.observed[rows], batch.absent[rows], batch.future[rows], batch.origins[rows]
-        )
-        center = self._outputs(repeated, each, repeated.past, origins.reshape(-1, 1), np.arange(steps)).center
-        return center.reshape(pasts, windows, steps)
+    def outputs_within(self, batch: ForecastBatch, profiles: Profiles, origins: Integers, leads: Integers) -> Outputs:
+        """Forecast some leads, which count from 0, from the rows `origins` (pasts, windows) within each past."""
+        return self._outputs(batch, profiles, np.concatenate([batch.past, batch.future], axis=1), origins, leads)
 
     def _outputs(
         self,
