@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbfcast.core.arrays import Flags, Floats, Integers, compiled
+from rbfcast.core.arrays import Flags, Floats, Integers, compiled, inlined
 from rbfcast.learners.direct.window_analysis import (
     belief_in_slope,
     change_over,
@@ -139,7 +139,7 @@ def _describe(
             states[family, 1], states[family, 2] = belief * states[family, 1], belief * states[family, 2]
         ets_share = 1 / (1 + math.exp(min(states[0, 3] - states[1, 3], 50.0)))  # about half, unless one is exact
         levels, rate = fading_means(rest, known)
-        longest = 0
+        longest = late + 1  # A constant here would compile `variogram` twice.
         for lead in leads[window]:
             longest = max(longest, lead + late + 1)
         regressed = np.empty(longest)
@@ -151,6 +151,9 @@ def _describe(
         zeros = _share_of_zeros(sent, count - 1, 1.0, 60)
         usual_effect = fading_mean(effects, known, _EFFECT_MEMORY.copy())[0][0] if len(coefficients) else 0.0
         unit = levels[0] if is_relative else 1.0  # turns logarithms into the rest's units
+        first_change, first_part = changes[0] + least_scale, changes[0] ** (1 - _LEAD_POWER)
+        log_roughness = math.log(roughness / first_change + 0.1)
+        log_recent = math.log(first_change / (usual_change + least_scale))
 
         for index, lead in enumerate(leads[window]):
             row, step = features[window, index], lead + late + 1
@@ -170,7 +173,7 @@ def _describe(
             _effect_features(row[_EFFECTS:], effects, effect, usual_effect, cycle, lead, unit)
 
             learnt = change_over(changes, min(step, reach))
-            change = learnt**_LEAD_POWER * changes[0] ** (1 - _LEAD_POWER) + least_scale
+            change = learnt**_LEAD_POWER * first_part + least_scale
             scale = change * spread**0.5
             if step > reach:  # Errors grow as a random walk's or, in a steady window, only as its changes do.
                 steady = min(max((regressed_share - _WANDERING) / (_STEADY - _WANDERING), 0.0), 1.0)
@@ -181,23 +184,25 @@ def _describe(
                 bases[window, index], scales[window, index] = base * factor, scale * factor
             else:
                 bases[window, index], scales[window, index] = base + season + effect, scale
-            state, first_change = row[_SIGNED:], changes[0] + least_scale
+            state = row[_SIGNED:]
             state[0] = math.log(min(step, reach) / reach**0.5)
             state[1] = math.log(change / first_change)
-            state[2] = math.log(roughness / first_change + 0.1)
+            state[2] = log_roughness
             state[3] = math.log(spread)
             state[4] = zeros
             state[5] = _share_of_zeros(sent, count + lead - int((lead // cycle + 1) * cycle + 0.5), cycle, 14)
             state[6] = math.asinh(min(max(bases[window, index] / scales[window, index], -100.0), 100.0))
             state[7] = count**-0.5 if amount else 0.0
-            state[8] = math.log(first_change / (usual_change + least_scale))
+            state[8] = log_recent
             for column in range(_SIGNED):
                 ratio = min(max(row[column] / scale, -1e9), 1e9)
                 row[column] = ratio / (1 + (ratio / _SQUASH) ** 2) ** 0.5
-                row[len(row) - _SIGNED + column] = row[column] * state[0]
+            by_lead, log_lead = row[len(row) - _SIGNED :], state[0]
+            for column in range(_SIGNED):  # apart, so that the loop above is vectorized
+                by_lead[column] = row[column] * log_lead
 
 
-@compiled
+@inlined
 def _share_of_zeros(sent: Floats, latest: int, stride: float, most: int) -> float:
     """Return the share of zeros among `most` rows that lie `stride` apart, back from `latest`."""
     zeros, real = 0.0, 1e-9
@@ -210,7 +215,7 @@ def _share_of_zeros(sent: Floats, latest: int, stride: float, most: int) -> floa
     return zeros / real
 
 
-@compiled
+@inlined
 def _seasonal_features(
     row: Floats, rest: Floats, known: Floats, periods: Floats, profiles: Floats, lead: int, base: float, unit: float
 ) -> tuple[float, float]:
@@ -245,7 +250,7 @@ def _seasonal_features(
     return season, spread
 
 
-@compiled
+@inlined
 def _effect_at(row: Floats, regressors: Floats, origin: int, lead: int, coefficients: Floats, prior: Floats) -> float:
     """Write each regressor at the lead, and return their effect. One that is not yet known fades from its last."""
     effect = 0.0
@@ -258,7 +263,7 @@ def _effect_at(row: Floats, regressors: Floats, origin: int, lead: int, coeffici
     return effect
 
 
-@compiled
+@inlined
 def _effect_features(
     row: Floats, effects: Floats, effect: float, usual: float, cycle: float, lead: int, unit: float
 ) -> None:

@@ -33,7 +33,10 @@ def _hold_over_gaps(values: Floats, known: Floats) -> None:
     """Put the last real value in each gap, and the first in those before it."""
     if not count_gaps(known):
         return
-    latest = values[known.argmax()]
+    first = 0
+    while not known[first]:
+        first += 1
+    latest = values[first]
     for time in range(len(values)):
         if known[time]:
             latest = values[time]

@@ -31,36 +31,41 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
     if width == 0:
         return np.empty(0)
     first = max(lag, count - int(4 * memory))
-    for time in range(count):
-        for column in range(width):
-            values[time] -= prior[0, column] * regressors[time, column]
-    usual, pairs = 1e-100, 1e-9
-    for time in range(first, count):
-        usual += abs(values[time] - values[time - lag]) * known[time] * known[time - lag]
-        pairs += known[time] * known[time - lag]
-    usual /= pairs
+    _subtract_effects(values, regressors, prior[0])
+    pairs = max(count - first, 0)
+    changes, weights = np.empty((width + 1, pairs)), np.empty(pairs)  # The values' own changes come last.
+    later_given, earlier_given = regressors[first:], regressors[first - lag :]
+    for column in range(width):
+        for row in range(pairs):
+            changes[column, row] = later_given[row, column] - earlier_given[row, column]
+    moves, later_known, earlier_known = changes[width], known[first:], known[first - lag :]
+    later, earlier = values[first:], values[first - lag :]
+    usual, real = 1e-100, 1e-9
+    for row in range(pairs):
+        weights[row] = later_known[row] * earlier_known[row]
+        moves[row] = (later[row] - earlier[row]) * weights[row]
+    recency = 1.0
+    for row in range(pairs - 1, -1, -1):
+        usual += abs(moves[row])
+        real += weights[row]
+        weights[row] *= recency
+        recency *= 1 - 1 / memory
+    usual /= real
+    for row in range(pairs):
+        weights[row] /= max(1.0, abs(moves[row]) / (_HUBER * usual))
 
-    gram, changes = np.empty((width, width + 1)), np.empty(width + 1)  # each ends with the values' own
-    shifts = np.empty(width)
+    gram, weighted, shifts = np.empty((width + 1, width + 1)), np.empty(pairs), np.empty(width)
+    for column in range(width + 1):
+        for row in range(pairs):
+            weighted[row] = weights[row] * changes[column, row]
+        for other in range(column, width + 1):
+            gram[column, other] = gram[other, column] = np.dot(weighted, changes[other])
     for column in range(width):
         shifts[column] = 0.0
-        for other in range(width + 1):
-            gram[column, other] = 0.0
-    recency, later, products, squares, weights, total = 1.0, 0.0, 0.0, 1e-300, 0.0, 1e-300
-    for time in range(count - 1, first - 1, -1):
-        change = (values[time] - values[time - lag]) * known[time] * known[time - lag]
-        weight = recency * known[time] * known[time - lag] / max(1.0, abs(change) / (_HUBER * usual))
-        changes[width] = change
-        for column in range(width):
-            changes[column] = regressors[time, column] - regressors[time - lag, column]
-        for column in range(width):
-            for other in range(width + 1):
-                gram[column, other] += weight * changes[column] * changes[other]
-        products += change * later
-        squares += change * change
-        weights += weight
-        total += weight * change * change
-        recency, later = recency * (1 - 1 / memory), change
+    mass, total = 0.0, gram[width, width] + 1e-300
+    for weight in weights:
+        mass += weight
+    products, squares = np.dot(moves[1:], moves[:-1]), np.dot(moves, moves) + 1e-300
     correlation = min(max(products / squares, 0.0), 0.9)  # Rows that repeat one another tell less.
     noise = math.pi / 2 * usual**2 * (1 + correlation) / (1 - correlation)
     unexplained = 1.0  # the share of the changes. Where little is left, the window outweighs the prior
@@ -76,14 +81,19 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
             left -= 2 * shifts[column] * gram[column, width]
             for other in range(width):
                 left += shifts[column] * gram[column, other] * shifts[other]
-        if weights > 2 * width:
-            unexplained = min(max(left / total, 1e-6) * weights / (weights - width), 1.0)
-    for time in range(count):
-        for column in range(width):
-            values[time] -= shifts[column] * regressors[time, column]
+        if mass > 2 * width:
+            unexplained = min(max(left / total, 1e-6) * mass / (mass - width), 1.0)
+    _subtract_effects(values, regressors, shifts)
     for column in range(width):
         shifts[column] += prior[0, column]
     return shifts
+
+
+@compiled
+def _subtract_effects(values: Floats, regressors: Floats, coefficients: Floats) -> None:
+    for column, coefficient in enumerate(coefficients):
+        for time in range(len(values)):
+            values[time] -= coefficient * regressors[time, column]
 
 
 @compiled
@@ -100,9 +110,10 @@ def smoothing_states(values: Floats, known: Floats) -> Floats:
         moment += (time - (count - 1) / 2) * values[first + time]
         if time < opening:
             level += values[first + time] / opening
-    slopes = np.zeros(_LANES)
-    for setting in range(settings):
-        if setting >= _ETS_SETTINGS:
+    slopes = np.empty(_LANES)  # `np.zeros` would take half a second to compile.
+    for setting in range(_LANES):
+        slopes[setting] = 0.0
+        if _ETS_SETTINGS <= setting < settings:
             slopes[setting] = _THETA_DRIFT * 12 * moment / max(count**3 - count, 1)
         elif _DAMPINGS[setting] > 0:
             slopes[setting] = (values[-1] - values[first]) / max(count - 1, 1)
@@ -164,7 +175,10 @@ def _sweep(
             near[setting] += abs(error) * weight
     costs = np.empty(len(_PRIORS))
     for setting in range(len(costs)):
-        costs[setting] = 0.75 * math.log(near[setting]) + 0.25 * math.log(far[setting])
+        root = math.sqrt(near[setting])
+        costs[setting] = root * math.sqrt(root * math.sqrt(far[setting]))  # three parts near to one part far
+    for setting in range(len(costs)):  # apart, so that the roots are vectorized
+        costs[setting] = math.log(costs[setting])
     return levels, slopes, costs
 
 
