@@ -97,7 +97,7 @@ class Marginals:
         for start in range(0, len(limited), _CHUNK):
             rows = limited[start : start + _CHUNK]
             moments[rows] = (tables[rows] @ interpolation).clip(limits[rows, :1], limits[rows, 1:]) @ weights
-        return moments.T.reshape(2, *self.forecasts.shape)
+        return np.asarray(moments.T.reshape(2, *self.forecasts.shape))
 
 
 def _interpolation(scores: Floats) -> Floats:

@@ -62,7 +62,7 @@ def remove_effects(values: Floats, known: Floats, regressors: Floats, prior: Flo
             gram[column, other] = gram[other, column] = np.dot(weighted, changes[other])
     for column in range(width):
         shifts[column] = 0.0
-    mass, total = 0.0, gram[width, width] + 1e-300
+    mass, total = 0.0, float(gram[width, width]) + 1e-300
     for weight in weights:
         mass += weight
     products, squares = np.dot(moves[1:], moves[:-1]), np.dot(moves, moves) + 1e-300
