@@ -19,6 +19,7 @@ from rbfcast.selection.requirements import check, default_horizon, least_rows
 def train(sent: Series, options: FitOptions, progress: Progress | None = None) -> FittedModel:
     check(sent, options)
     started, series, tell = time.perf_counter(), sent, progress or (lambda fraction, stage: None)
+    tell(0, "cleaning")
     least = int(max(MIN_POINTS, 2 * max([least_rows(options), *(options.season or ())])))
     if options.outliers != "keep" and not sent.joins:  # The start of a run is what it is there to show.
         series = without_idle_start(sent, least)
