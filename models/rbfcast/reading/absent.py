@@ -57,11 +57,12 @@ def with_absent_rows(
     steps_by_row[known] = steps
     if not is_asked and not _looks_like_sales(targets[:, 0], steps_by_row, stamps.known, bounds, calendar):
         return readings, bounds
-    series, absent_steps, previous = _absent_steps(steps_by_row, stamps.known, has_value, bounds, limits)
-    times = calendar.times(calendar.last + absent_steps * calendar.step)
+    series, distances, previous = _absent_steps(steps_by_row, stamps.known, has_value, bounds, limits)
+    times = calendar.times(calendar.last + (steps_by_row[previous] + distances) * calendar.step)
     if calendar.absolute and stamps.offsets is not None:
         times = times + stamps.offsets[previous]
-    readings, bounds = _with_zeros(readings, bounds, series, times, previous)
+    lasting = _lasting_steps(readings, steps_by_row, bounds)
+    readings, bounds = _with_zeros(readings, bounds, series, times, previous, distances[:, None] <= lasting)
     check_cells(readings.values.size, limits)
     message = f"Took {counted(len(times), 'step')} with no row for 0"
     message += "." if is_asked else ", as the values look like sales; absent=gap takes them for unknown."
@@ -130,7 +131,7 @@ def _is_demand(amounts: Floats) -> bool:
 def _absent_steps(
     steps: Integers, known: Flags, has_value: Flags, bounds: Integers, limits: Limits
 ) -> tuple[Integers, Integers, Integers]:
-    """Return the series and the step of each absent row, and the row that comes before it."""
+    """Return the series of each absent row, its steps after the last row that is there, and that row."""
     series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     is_reading = known & has_value
     end = int(steps[is_reading].max()) + 1
@@ -148,7 +149,21 @@ def _absent_steps(
         )
     previous = np.repeat(rows, counts)
     distances = np.arange(len(previous)) - np.repeat(np.cumsum(counts) - counts, counts) + 1
-    return series[previous], steps[previous] + distances, previous
+    return series[previous], distances, previous
+
+
+def _lasting_steps(readings: Readings, steps: Integers, bounds: Integers) -> Floats:
+    """Return, for each variable after the targets, the steps for which a value but 0 more likely lasts than not.
+
+    The days of a week's promotion that have no sales would otherwise count as unpromoted, and inflate its effect.
+    """
+    series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    order = np.lexsort((steps, series))
+    values = readings.values[order, readings.schema.targets :]
+    has_next = (np.diff(steps[order]) == 1) & (np.diff(series) == 0)
+    is_on = has_next[:, None] & (np.nan_to_num(values[:-1]) != 0)
+    staying = (is_on & (values[1:] == values[:-1])).sum(axis=0) / (is_on.sum(axis=0) + 1)
+    return np.asarray(np.log(0.5) / np.log(staying.clip(1e-9)))
 
 
 def _events_to_the_end(
@@ -168,13 +183,16 @@ def _events_to_the_end(
     series = np.array([number for number, row in lasts.items() if instants[row] < instants.max()], np.int64)
     previous = np.array([lasts[number] for number in series.tolist()], np.int64)
     offsets = np.zeros(len(series), np.int64) if readings.stamps.offsets is None else readings.stamps.offsets[previous]
-    return _with_zeros(readings, bounds, series, instants.max() + offsets, previous)
+    return _with_zeros(readings, bounds, series, instants.max() + offsets, previous, False)
 
 
 def _with_zeros(
-    readings: Readings, bounds: Integers, series: Integers, times: Integers, previous: Integers
+    readings: Readings, bounds: Integers, series: Integers, times: Integers, previous: Integers, lasts: Flags | bool
 ) -> tuple[Readings, Integers]:
-    """Add a row of 0 to these series at these times, each after a `previous` row, and sort each series by time."""
+    """Add a row of 0 to these series at these times, each after a `previous` row, and sort each series by time.
+
+    An input is that row's where it `lasts`, and otherwise as usual.
+    """
     stamps = readings.stamps
     assert stamps is not None
     if not len(times):
@@ -184,7 +202,7 @@ def _with_zeros(
     by_time = np.lexsort((stamps.instants, sent_series))
     added = np.zeros((len(times), readings.values.shape[1]))
     usual = usual_inputs(readings.values[by_time, targets:], bounds[sent_series])
-    added[:, targets:] = usual[np.argsort(by_time)[previous]]
+    added[:, targets:] = np.where(lasts, readings.values[previous, targets:], usual[np.argsort(by_time)[previous]])
     all_stamps = _with_times(stamps, times, previous)
     all_series = np.append(sent_series, series)
     order = np.lexsort((all_stamps.instants, all_series))

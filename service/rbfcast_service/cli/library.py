@@ -1,6 +1,5 @@
 """Importing the library for a command. On a small file, that and sweeping it up at the exit take most of the time."""
 
-
 from rbfcast.core.libraries import import_for_fitting
 from rbfcast_service.compute import loading
 

@@ -76,6 +76,16 @@ def test_absent_rows_of_sales_are_zeros_up_to_the_tables_end():
         assert daily[1:].sum() == pytest.approx(RATES[1:].sum(), rel=0.2)
 
 
+@pytest.mark.parametrize("rate", [0.4, 1])
+def test_the_days_of_a_promotion_that_have_no_row_stay_promoted(rate):
+    random = np.random.default_rng(0)
+    offer = (random.random(600) < 0.15).repeat(7) * 1
+    table = pd.DataFrame({"ds": pd.date_range("2010", periods=len(offer)), "offer": offer})
+    table["y"] = random.poisson(rate * (1 + 0.6 * offer))
+    sales, promoted = read(table[table.y > 0], inputs="offer", absent="zero").values.T
+    assert sales[promoted == 1].mean() / sales[promoted == 0].mean() == pytest.approx(1.6, abs=0.25)
+
+
 def test_later_observations_bring_zeros_that_can_be_taken_back_and_are_kept_by_a_refit():
     later = sales_panel().update({"unique_id": "s5", "ds": "2021-06-06", "y": 2})
     assert later.index.member("s5").series.values[-4:, 0].tolist() == [0, 0, 0, 2]

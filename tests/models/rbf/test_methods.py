@@ -139,6 +139,12 @@ def test_a_long_series_needs_no_square_matrix(method):
     assert peak < 200e6  # a square matrix would be 29 GB
 
 
+def test_a_papers_method_is_held_to_the_seasonal_baselines_of_auto():
+    noisy = np.sin(TIME * np.pi / 6) + np.random.default_rng(0).normal(0, 0.3, len(TIME))
+    report = rbfcast.fit(noisy, method="kmeans", refine=False, **SMALL).report
+    assert (report["useful_steps"], report["matched_by"]) == (0, "seasonal_mean")
+
+
 def test_too_short_a_history_is_refused():
     with pytest.raises(rbfcast.InputError, match=r"3 values.*last 7"):
         small_model("ioc_gb").predict(series=[1, 2, 3])

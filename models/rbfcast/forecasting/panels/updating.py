@@ -73,7 +73,7 @@ def update_panel(index: PanelIndex, table: LongTable, limits: Limits) -> tuple[P
             warnings = [warning for warning in fed.item["warnings"] if warning not in of_table]
             if name in new:
                 hint = suggestion(name, index.ids) if new[name] < _MOST_SUGGESTIONS else ""
-                message = f"It is new to the panel{hint or '.'} Its id alone takes it back."
+                message = f"It is new to the panel{hint or '.'} To remove it, take back its readings with no start."
                 warnings.insert(0, {"code": "new_series", "message": message})
             fed.item["warnings"] = warnings
             items[name] = fed.item

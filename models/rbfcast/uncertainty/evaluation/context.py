@@ -11,6 +11,7 @@ from rbfcast.core.series import Series
 from rbfcast.learners.forecaster import Forecaster
 from rbfcast.learners.pipeline import Pipeline
 from rbfcast.preprocessing.cleaning.history_cleaner import CHECKED_ROWS
+from rbfcast.preprocessing.seasons.periods import find_periods
 from rbfcast.selection.accuracy import accuracy
 from rbfcast.selection.cross_validation import CrossValidator, SelectionResult
 from rbfcast.selection.prepared_data import PreparedData
@@ -70,8 +71,15 @@ class EvaluationContext:
     def trust(self, tested: FoldForecasts, learnt: slice) -> list[Accuracy]:
         """Return each target's accuracy in a backtest whose models were trained on the rows `learnt`."""
         cleaned = self.prepared.cleaned
-        periods = self.prepared.series.periods
-        return [accuracy(tested, cleaned, learnt, target, self.horizon, periods) for target in self.targets]
+        return [accuracy(tested, cleaned, learnt, target, self.horizon, self._periods) for target in self.targets]
+
+    @cached_property
+    def _periods(self) -> tuple[float, ...]:
+        """Those of the baselines. A paper's method is held to the same ones as `auto`, though it looks for none."""
+        options, series = self.validator.options, self.prepared.series
+        return (
+            series.periods if options.method == "auto" or options.season is not None else find_periods(series).periods
+        )
 
     def residual_scales(
         self, validator: CrossValidator, scales: list[ErrorScale]
