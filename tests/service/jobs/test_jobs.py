@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from importlib import import_module
 
 import psutil
 import pytest
@@ -174,6 +175,7 @@ def test_a_bug_in_a_fit_is_logged_without_its_values(monkeypatch):
     def load_sent(data):
         raise ValueError(data)
 
+    import_module("rbfcast_service.jobs.panels")  # or else the job would import it, and it would keep the stand-in
     monkeypatch.setattr(rbfcast.forecasting.persistence.files, "load_sent", load_sent)
     trace = child.attempt_fit(b"0.12345", {}, print).trace
     assert "ValueError" in trace

@@ -8,9 +8,16 @@ from rbfcast.core.options import FitOptions, Limits, ReadOptions
 from rbfcast.forecasting.panels import training
 from rbfcast.forecasting.persistence.files import dump, load_panel, load_task
 from rbfcast.reading.long_form import read_series_or_panel
+from rbfcast_service.compute.faults import InternalError
 from rbfcast_service.jobs.child import attempt_fit
 from rbfcast_service.jobs.outcomes import ShardResults
 from samples import noise
+
+
+def done(*job):
+    outcome = attempt_fit(*job)
+    assert not isinstance(outcome, InternalError), outcome.trace
+    return outcome
 
 
 @pytest.mark.parametrize("sample", [3, 400], ids=["table", "read"])
@@ -24,12 +31,12 @@ def test_rounds_give_the_same_plan_though_a_step_of_each_crashes(monkeypatch, sa
     sent = read_series_or_panel(table, None, ReadOptions(), Limits())
     stored, rounds = dump(sent), []
 
-    split = attempt_fit(stored, options.given(), lambda _: None)
+    split = done(stored, options.given(), lambda _: None)
     while split.round:
         rounds.append((split.round, len(split.tasks)))
-        outcomes = [(attempt_fit(task, options.given(), None, "part").data, None) for task in split.tasks[1:]]
+        outcomes = [(done(task, options.given(), None, "part").data, None) for task in split.tasks[1:]]
         crashed = split.tasks[0], Notice("fit_crashed", "it died")
-        split = attempt_fit(ShardResults(split.head, [crashed, *outcomes], stored), options.given(), None, "assembly")
+        split = done(ShardResults(split.head, [crashed, *outcomes], stored), options.given(), None, "assembly")
 
     panel, tasks = training.plan_fit(sent, options, lambda *_: None)
     assert rounds == [("screening", 5), ("training", 2)]
