@@ -42,8 +42,7 @@ def choose_committee(validator: CrossValidator, progress: Progress) -> Selection
         linear = plain.probes(validator)
         if not budget.is_wide:
             context = replace(plain.context(validator), horizon=policy.SCREEN_HORIZON)
-            sharp = max(policy.SCREEN_LAGS // schema.predicted, policy.SCREEN_LEAST_LAGS)
-            linear = [plain.around(autoregression.recursive(context, sharp))]
+            linear = [plain.around(autoregression.offers(context)[0])]
         _, networks = decide_determinism(validator, linear, within(progress, 0, 0.4))
         if networks:
             return networks

@@ -86,7 +86,6 @@ INPUTS_GAIN = 0.9  # of the error without them
 
 # The direct network.
 SCREEN_HORIZON = 10  # that sizes the linear rivals of a system, where the budget allows no larger ones
-SCREEN_LAGS, SCREEN_LEAST_LAGS = 170, 4  # that those see one by one: of all variables together, and of each at least
 # It errs unlike the others, which are much alike, so its prior is this share of theirs. That gains 1% on real series.
 DIRECT_PRIOR_SHARE, LEAST_DIRECT_PRIOR = 0.22, 2.0
 DIRECT_ROWS = 400  # from which a lone series with no inputs tries it

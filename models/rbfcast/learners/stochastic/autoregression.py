@@ -24,39 +24,30 @@ _TARGETS = 200_000  # of all samples; one that predicts many rows shares most of
 _CELLS = 60_000  # of the states at a time, so that long windows stay in the processor's cache
 _SPANS = 40, 600  # the least and most rows of a window, which otherwise spans four horizons
 _REACH = 1.5  # mean residuals, beyond which a residual's size no longer counts
-_SHARP = 24  # lags that a one-step autoregression sees one by one
 _SHORT_SPAN = 16
 _CENTERS, _CENTERS_SPAN, _NONLINEAR_SPAN = 60, 32, 3
 _ROOM_FOR_CENTERS, _ROOM_FOR_DIRECT = 80, 200  # rows, below which such candidates only add noise
 _SEASONAL_SPAN = 1500  # rows, at most
 
 
-def recursive(context: SearchContext, sharp: int = _SHARP) -> "Autoregression":
-    """Return the one-step autoregression on a long window, which sees at most `sharp` lags one by one."""
-    return Autoregression(context.window(_span(context)), 1, "median", sharp=min(sharp, _SHARP))
-
-
-def _span(context: SearchContext) -> int:
-    return max(min(context.room // 4, max(4 * context.horizon, _SPANS[0]), _SPANS[1]), 2)
-
-
 def offers(context: SearchContext) -> list[Learner]:
     room, options = context.room, context.options
-    one_step = recursive(context)
-    direct = replace(one_step, rows=1 if options.lead else min(context.horizon, max(room // 4, 1), MOST_ROWS), sharp=8)
+    span = max(min(room // 4, max(4 * context.horizon, _SPANS[0]), _SPANS[1]), 2)
+    recursive = Autoregression(context.window(span), 1, "median", sharp=24)
+    direct = replace(recursive, rows=1 if options.lead else min(context.horizon, max(room // 4, 1), MOST_ROWS), sharp=8)
     short = replace(direct, embedding=context.window(min(room // 8, _SHORT_SPAN)))
-    offered: list[Learner] = [one_step, replace(one_step, anchor="last"), short]
+    offered: list[Learner] = [recursive, replace(recursive, anchor="last"), short]
     centers = min(options.centers or _CENTERS, _CENTERS)
     if room >= _ROOM_FOR_CENTERS:
         offered.append(replace(direct, embedding=context.window(_NONLINEAR_SPAN), centers=centers // 2 or 1, width=0.7))
     if room >= _ROOM_FOR_DIRECT:
         offered.append(replace(direct, anchor="last"))
-        offered.append(replace(direct, embedding=context.window(min(_span(context), _CENTERS_SPAN)), centers=centers))
+        offered.append(replace(direct, embedding=context.window(min(span, _CENTERS_SPAN)), centers=centers))
     if 0 < context.foresight < room // 4:
-        leading = replace(one_step, embedding=context.window(context.foresight + 3), sharp=context.foresight + 3)
+        leading = replace(recursive, embedding=context.window(context.foresight + 3), sharp=context.foresight + 3)
         offered += [leading, replace(leading, anchor="last")]
     longest = max(context.periods, default=np.inf)
-    if one_step.embedding.delay == 1 and longest + 2 < min(room // 2, _SEASONAL_SPAN):
+    if recursive.embedding.delay == 1 and longest + 2 < min(room // 2, _SEASONAL_SPAN):
         cycles = context.window(max(min(room // 2.5, 3 * longest, _SEASONAL_SPAN), longest) + 2)
         offered.append(Autoregression(cycles, 1, "last", seasonal_lags=context.periods))
     return offered
