@@ -181,6 +181,15 @@ def test_new_items_borrow_their_level_and_effects():
         keyed_panel().predict(future=ahead[:4].assign(store="west", item="milk"))
 
 
+def test_the_wape_of_series_with_their_own_networks_is_over_their_volume():
+    random = np.random.default_rng(0)
+    values = np.append(random.normal(1000, 10, 60), random.uniform(1, 3, 60))
+    table = {"unique_id": ["large"] * 60 + ["small"] * 60, "y": values}
+    panel = rbfcast.fit(table, method="kmeans", dimension=2, delay=1, centers=3, refine=False)
+    large, small = (panel.own_model(name).report["backtest"]["wape"] for name in ("large", "small"))
+    assert panel.report["backtest"]["wape"] == pytest.approx((1000 * large + 2 * small) / 1002, rel=0.02)
+
+
 def test_the_report_has_the_lift_and_the_elasticity():
     offer, price = keyed_panel().report["panel"]["effects"]
     assert (offer["kind"], offer["value"]) == ("lift", pytest.approx(0.8, abs=0.1))

@@ -100,6 +100,7 @@ def _scaled(member: PanelSeries) -> dict[str, Any]:
     return {
         "backtest": report["backtest"] | sized,
         "useful": [report["useful_steps"], report["useful_steps_is_lower_bound"]],
+        "volume": float(member.series.values[:, 0].mean()),
     }
 
 
@@ -125,7 +126,8 @@ def _averaged(results: list[dict[str, Any]]) -> dict[str, Any]:
     backtest.pop("accurate_cycle", None)
     backtest.pop("wape", None)
     if all("wape" in test for test in tests):
-        backtest["wape"] = float(np.mean([test["wape"] for test in tests]))
+        volumes = [result.get("volume", 1) for result in results]  # which a shard of release 0.2 lacks
+        backtest["wape"] = float(np.average([test["wape"] for test in tests], weights=np.abs(volumes)))
     if all(test.get("accurate_cycle") for test in tests):
         backtest["accurate_cycle"] = True
     return {
