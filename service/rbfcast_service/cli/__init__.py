@@ -10,7 +10,7 @@ from rbfcast.core.errors import RbfcastError
 from rbfcast_service import __version__
 from rbfcast_service.cli import alerts, backtesting, forecasting, keys, models, serving, studying, watching
 from rbfcast_service.cli.terminal import say
-from rbfcast_service.compute import kernels
+from rbfcast_service.compute import kernels, loading
 from rbfcast_service.errors import StartupError
 
 app = typer.Typer(
@@ -52,6 +52,7 @@ def _top(
 def main() -> None:
     """Run the command line, and show any failure as one line on standard error."""
     kernels.use_prebuilt()
+    loading.calm_blas_threads()
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:

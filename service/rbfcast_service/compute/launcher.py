@@ -20,7 +20,7 @@ from pathlib import Path
 
 import psutil
 
-from rbfcast_service.compute import warming
+from rbfcast_service.compute import loading, warming
 from rbfcast_service.settings import MEGABYTE
 
 logger = logging.getLogger(__name__)
@@ -78,8 +78,7 @@ class ProcessLauncher:
         # on page faults.
         os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * MEGABYTE))
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * MEGABYTE))
-        # Otherwise each of OpenBLAS's threads spins for a tenth of a second when it starts, and after all its work.
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # as a power of two of cycles
+        loading.calm_blas_threads()
         server = self._start_fork_server() if self.forks else None
         threading.Thread(target=self._load, args=(server,), daemon=True).start()
         try:

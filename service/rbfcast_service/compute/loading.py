@@ -3,6 +3,7 @@
 import gc
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,14 @@ def frozen_gc() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def calm_blas_threads() -> None:
+    """Keep OpenBLAS's threads from spinning for a tenth of a second when they start, and after all their work.
+
+    It holds for this process's children and, if NumPy is yet to be imported, for itself.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # as a power of two of cycles
 
 
 def import_api() -> None:
