@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["chardet", "joblib", "pa", "pc", "pd"]
+__all__ = ["chardet", "joblib", "pa", "pa_csv", "pc", "pd"]
 
 
 class _LazyModule:
@@ -24,11 +24,13 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     import pyarrow.compute as pc
+    import pyarrow.csv as pa_csv
 else:
     chardet = _LazyModule("chardet")
     joblib = _LazyModule("joblib")
     pd = _LazyModule("pandas")
     pa = _LazyModule("pyarrow")
+    pa_csv = _LazyModule("pyarrow.csv")
     pc = _LazyModule("pyarrow.compute")
 
 

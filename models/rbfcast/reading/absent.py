@@ -36,9 +36,11 @@ def with_absent_rows(
     `bounds` has the first row of each series and the end, and is returned for the new rows.
     """
     stamps = readings.stamps
+    is_asked = options.absent == "zero"
+    if not is_asked and len(bounds) == 2 and stamps is not None and stamps.even_step:
+        return readings, bounds
     targets = readings.values[:, : readings.schema.targets]
     has_value = np.asarray(~np.isnan(targets).all(axis=1))
-    is_asked = options.absent == "zero"
     if is_asked and stamps is None:
         raise InputError("absent=zero goes by the rows' times, and there are none; send them", "invalid_option")
     if stamps is None or not has_value.any() or not (is_asked or _may_be_sales(targets, stamps, options)):

@@ -28,7 +28,7 @@ def check_values(values: Floats, name: str | None = None) -> None:
 
 def check_magnitude(values: Floats, name: str | None) -> None:
     """Refuse values that are infinite or larger than MAX_MAGNITUDE."""
-    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+    if (huge := (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)).any():
         where = f" of {quoted(name)}" if name else ""
         raise InputError(
             f"value {huge.argmax() + 1}{where} is {values[huge.argmax()]:g}; values must be finite and within "

@@ -50,11 +50,12 @@ class _Named:
 
 @dataclass(frozen=True, eq=False)
 class TextColumn(_Named):
-    """A column of unparsed text, whose cells are built on demand."""
+    """A column of text, whose cells are built on demand."""
 
     cells: Callable[[], Cells]
     sample: list[str]  # some of the filled cells, in order
     kind: Kind
+    parsed: Floats | Stamps | None = None  # the cells as dates, or as numbers with a decimal point, if already known
 
 
 @dataclass(frozen=True, eq=False)

@@ -215,8 +215,7 @@ def without_markers(values: Floats, sources: Sequence[Source], options: ReadOpti
     repairs = []
     for source, columns in spans(sources):
         if not source.categories:
-            column = values[:, columns.start]
-            column[:], notices = drop_markers(column, options.missing or (), options.sentinels is not False)
+            notices = drop_markers(values[:, columns.start], options.missing or (), options.sentinels is not False)
             where = f"{quoted(source.name)}: " if len(sources) > 1 else ""
             repairs += [replace(notice, message=where + notice.message) for notice in notices]
     return values, repairs
@@ -284,11 +283,11 @@ def _flatten_rows(table: Table) -> Table:
 
 def _trim_gaps(values: Floats, targets: int) -> tuple[Floats, int, list[Notice]]:
     """Drop the rows at either end that have no target. Return the rest, the count dropped at the end, and notices."""
-    with_target = np.flatnonzero(~np.isnan(values[:, :targets]).all(axis=1))
-    if not len(with_target):
+    has_target = ~np.isnan(values[:, :targets]).all(axis=1)
+    if not has_target.any():
         raise InputError("no whole step has a value to forecast; send more", "empty_series")
-    leading = int(with_target[0])
-    trailing = int(len(values) - 1 - with_target[-1])
+    leading = int(has_target.argmax())
+    trailing = int(has_target[::-1].argmax())
     if trailing > _MOST_TRAILING:
         raise InputError(
             f"the series ends in {trailing:,} gaps; a forecast rolls through at most {_MOST_TRAILING:,}, "
@@ -301,4 +300,4 @@ def _trim_gaps(values: Floats, targets: int) -> tuple[Floats, int, list[Notice]]
     if trailing:
         message = f"Dropped {counted(trailing, 'gap')} at the end; step 1 follows the last position sent."
         repairs.append(Notice("trailing_gaps_dropped", message))
-    return values[leading : with_target[-1] + 1], trailing, repairs
+    return values[leading : len(values) - trailing], trailing, repairs

@@ -12,6 +12,7 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
 from rbfcast.reading.picking import Readings
 from rbfcast.reading.times.alignment import first_text
+from rbfcast.reading.times.stamps import Stamps
 
 _SALES_NAME = re.compile(r"(?<![a-z])(sales|sold|qty|quantity|units|orders|revenue|turnover)(?![a-z])", re.IGNORECASE)
 _LEAST_OVERLAP = 3  # times in a row, each twice, that look like the overlap of two exports
@@ -27,7 +28,7 @@ def with_transactions_marked(readings: Readings, bounds: Integers, options: Read
         InputError: The values are amounts, and the table does not show whether they add up.
     """
     stamps, schema = readings.stamps, readings.schema
-    if stamps is None or options.frequency or schema.sums_repeats or not _may_repeat(stamps.instants, bounds):
+    if stamps is None or options.frequency or schema.sums_repeats or not _may_repeat(stamps, bounds):
         return readings
     series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     rows = np.flatnonzero(stamps.known & ~np.isnan(readings.values[:, 0]))
@@ -60,9 +61,11 @@ def with_transactions_marked(readings: Readings, bounds: Integers, options: Read
     )
 
 
-def _may_repeat(instants: Integers, bounds: Integers) -> bool:
+def _may_repeat(stamps: Stamps, bounds: Integers) -> bool:
     """Return False if every series runs strictly one way in time, as most do."""
-    strides = np.delete(np.diff(instants), bounds[(bounds > 0) & (bounds < len(instants))] - 1)
+    if stamps.even_step:
+        return False
+    strides = np.delete(np.diff(stamps.instants), bounds[(bounds > 0) & (bounds < len(stamps.wall))] - 1)
     return not ((strides > 0).all() or (strides < 0).all())
 
 

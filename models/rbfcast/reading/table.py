@@ -13,7 +13,7 @@ from rbfcast.core.errors import InputError, nearest, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
 from rbfcast.reading.choices import decimal_choices
-from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TimeColumn, factorize
+from rbfcast.reading.columns import SAMPLE, Column, Kind, NumberColumn, TextColumn, TimeColumn, factorize
 from rbfcast.reading.times.dates import parse_dates
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.cells import TypedNumber
@@ -118,11 +118,12 @@ class Table:
             return source.values
         if column in self._parsed:
             return self._parsed[column]
+        if isinstance(source, TextColumn) and isinstance(source.parsed, np.ndarray):
+            self._record_mark(column, ".")
+            return source.parsed
         cells = Cells.of(source.cells())
         where = f" of column {self.label(column)}" if len(self.columns) > 1 else ""
-        mark = self._find_decimal_mark(cells)
-        if any(_MARK.search(cell) for cell in source.sample if not isinstance(cell, TypedNumber)):
-            self.marks[column] = mark
+        self._record_mark(column, mark := self._find_decimal_mark(cells))
         numbers = parse_numbers(cells, mark, self.options.missing or (), lambda row: self.place(row) + where)
         return self._parsed.setdefault(column, numbers)
 
@@ -130,7 +131,13 @@ class Table:
         """Return a column as times, parsing it if it is text."""
         if isinstance(source := self.columns[column], TimeColumn):
             return source.stamps
+        if isinstance(source, TextColumn) and isinstance(source.parsed, Stamps):
+            return source.parsed
         return parse_dates(source.cells(), self.options.date_order, lambda row: f"the time of {self.place(row)}")
+
+    def _record_mark(self, column: int, mark: str) -> None:
+        if any(_MARK.search(cell) for cell in self.columns[column].sample if not isinstance(cell, TypedNumber)):
+            self.marks[column] = mark
 
     def _find_decimal_mark(self, cells: Cells) -> str:
         """Return the decimal mark: as given, as these cells or else the other columns prove, or as the file implies."""
@@ -180,7 +187,8 @@ def take_rows(table: Table, rows: Integers, only: int | None = None) -> Table:
             return replace(column, values=column.values[rows])
         if isinstance(column, TimeColumn):
             return replace(column, stamps=column.stamps.take(rows))
-        return replace(column, cells=lambda: column.cells().take(rows))
+        parsed = None if column.parsed is None else column.parsed.take(rows)
+        return replace(column, cells=lambda: column.cells().take(rows), parsed=parsed)
 
     columns = [taken(column) if only in (None, n) else column for n, column in enumerate(table.columns)]
     compared = None if table.compared is None else table.compared[rows]

@@ -11,14 +11,16 @@ from rbfcast.core.notices import Notice
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_cells, check_unpacked
 from rbfcast.reading.files.archives import ZIP_MARK, unpack
+from rbfcast.reading.files.clean_files import clean_table
 from rbfcast.reading.files.layout import find_table
 from rbfcast.reading.files.parquet import parquet_table
 from rbfcast.reading.files.prometheus import prometheus_table
 from rbfcast.reading.files.rows import text_rows
-from rbfcast.reading.files.text import EncodedFile, decode_text
+from rbfcast.reading.files.text import EncodedFile, as_utf8
 from rbfcast.reading.files.workbooks import workbook_rows
 from rbfcast.reading.frames import array_table
 from rbfcast.reading.table import Table
+from rbfcast.reading.values.packed_cells import to_text
 
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an xls or encrypted workbook",
@@ -62,7 +64,11 @@ def _unpacked_table(data: bytes, options: ReadOptions, limits: Limits) -> Table:
         return parquet_table(data, options, limits)
     if other := next((name for mark, name in _OTHER_FORMATS.items() if data.startswith(mark)), None):
         raise InputError(f"the file is {other}; save it as CSV, xlsx or Parquet", "unreadable_file")
-    text = decode_text(data, options.encoding)
+    data = as_utf8(data, options.encoding)
+    if (table := clean_table(data, options, limits)) is not None:
+        return table
+    text = to_text(data)
+    del data
     if (table := prometheus_table(text, options, limits)) is not None:
         return table
     return find_table(text_rows(text, options, limits), options)

@@ -119,12 +119,12 @@ class _Shape:
 def find_table(source: Rows, options: ReadOptions) -> Table:
     """Return the table among a file's rows, with a notice for what was skipped."""
     all_rows = PackedRows.of(source.rows)
-    lines = _content_lines(all_rows)
+    lines = content_lines(all_rows)
     if options.layout != "rows" and (turned := transposed(all_rows, lines)) is not None:
         repair = Notice("transposed", "Read the values along the row.")
         source = Rows(turned, source.separator, (*source.repairs, repair))
         all_rows = PackedRows.of(turned)
-        lines = _content_lines(all_rows)
+        lines = content_lines(all_rows)
     markers = options.missing or ()
     rows = all_rows.take(lines)
     if 0 in (ids := id_positions(rows, options)) and rows and (more := _lines_with_comment_ids(all_rows, lines)):
@@ -182,7 +182,7 @@ def _is_id_list(rows: Sequence[Row], ids: Collection[int]) -> bool:
     return all(cell_kind(cell) == "text" for cell in others)
 
 
-def _content_lines(all_rows: PackedRows) -> Integers:
+def content_lines(all_rows: PackedRows) -> Integers:
     """Return the positions of the rows that are neither empty nor comments. Most show that by their first byte."""
     firsts = all_rows.column(0)
     is_content = ~_MAY_BE_NO_CONTENT.take(firsts.first_bytes())

@@ -1,14 +1,13 @@
-"""From a text file's bytes to its text."""
+"""From a text file's bytes to its text in UTF-8."""
 
+import codecs
 from typing import Self
 
 from rbfcast.core.errors import InputError
 from rbfcast.core.libraries import chardet
+from rbfcast.reading.values.packed_cells import to_bytes
 
-# With ASCII among them, a plain file is spared the loading of language models.
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030".split()  # noqa: SIM905
-
-_ASCII_EXAMINED = 200_000  # bytes of a file in which no later one could show another encoding
 
 
 class EncodedFile(bytes):
@@ -24,10 +23,11 @@ class EncodedFile(bytes):
         return file
 
 
-def decode_text(data: bytes, encoding: str | None) -> str:
-    """Return the text in this encoding, or else in the one that the whole file suggests. No byte is replaced."""
-    examined = _ASCII_EXAMINED if data.isascii() and b"\0" not in data else len(data) + 1
-    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=examined)["encoding"]
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """Return text of this encoding, or else of the one that the whole file suggests, in UTF-8. No byte is replaced."""
+    if codecs.lookup(encoding or "utf-8").name == "utf-8" and data.isascii() and b"\0" not in data:
+        return data
+    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     try:
         text = data.decode(encoding or "utf-8").rstrip("\0")  # loggers pad their files
     except UnicodeDecodeError as error:
@@ -41,7 +41,7 @@ def decode_text(data: bytes, encoding: str | None) -> str:
         ) from None
     if "\0" in text:
         raise _not_text_error(text.count("\n", 0, text.index("\0")) + 1, "a NUL byte")
-    return text.lstrip("\ufeff")
+    return to_bytes(text.lstrip("\ufeff"))
 
 
 def _not_text_error(line: int, fault: str) -> InputError:

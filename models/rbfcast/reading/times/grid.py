@@ -31,6 +31,9 @@ def on_grid(
     """
     if expected is not None and len(filled := np.flatnonzero(~np.isnan(values).all(axis=1))) == 1 and stamps.dated:
         return values[filled], calendar_ending_at(expected, stamps.take(filled)), []
+    if expected is None and options.alias is None and _is_on_even_steps(values, stamps):
+        even = Calendar("microsecond", stamps.even_step, int(stamps.wall[-1]), zone=stamps.zone, utc=stamps.utc)
+        return values + 0.0, even if stamps.dated else None, list(stamps.repairs)  # -0 becomes 0, as in a mean
     filled, repairs = _filled_rows_in_order(values, stamps)
     values = values[filled]
     stamps = stamps.take(filled)
@@ -71,6 +74,11 @@ def on_grid(
         sums = np.bincount(positions, np.nan_to_num(values[:, target]), grid.size)
         on_steps[:, target] = np.where(np.isnan(on_steps[:, target]), np.nan, sums)
     return on_steps, calendar, repairs
+
+
+def _is_on_even_steps(values: Floats, stamps: Stamps) -> bool:
+    """Return whether there is nothing to repair or to find: no gap, and always the same step, of a day at most."""
+    return stamps.offsets is None and 0 < stamps.even_step <= DAY and not np.isnan(values).any()
 
 
 def _filled_rows_in_order(values: Floats, stamps: Stamps) -> tuple[Integers, list[Notice]]:

@@ -1,6 +1,7 @@
 """The times of a table's rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,18 @@ class Stamps:
     def instants(self) -> Integers:
         """The times in UTC if they have offsets, or else as written."""
         return self.wall if self.offsets is None else np.where(self.known, self.wall - self.offsets, NO_TIME)
+
+    @property
+    def known_wall(self) -> Integers:
+        """The times as written, of the rows that have one."""
+        return self.wall if (known := self.known).all() else self.wall[known]
+
+    @cached_property
+    def even_step(self) -> int:
+        """The step, if every row has a time and is so much later than the one before; or else 0."""
+        instants = self.instants
+        step = int(instants[1]) - int(instants[0]) if len(instants) > 1 and instants[0] != NO_TIME else 0
+        return step if step > 0 and (np.diff(instants) == step).all() else 0
 
     @property
     def is_numbered(self) -> bool:

@@ -126,7 +126,7 @@ def _row_numbers_beside_a_time(table: Table) -> set[int]:
 
 def _is_credible(table: Table, axis: Axis, earlier: list[Axis]) -> bool:
     """Return whether an axis is a time, given those that were found earlier."""
-    known = axis.stamps.wall[axis.stamps.known]
+    known = axis.stamps.known_wall
     if not len(known) or (len(table) > 1 and np.ptp(known) == 0):
         return False
     # Beside another time, evenly rising numbers are a time too only if they count the rows or agree.
@@ -179,7 +179,7 @@ def _read_axis(table: Table, column: int, taken: set[int], insist: bool) -> Axis
 
 def _refine_axis(table: Table, axis: Axis, taken: set[int]) -> Axis:
     """Return an axis of years, months or dates with any finer parts that other columns hold."""
-    wall = axis.stamps.wall[axis.stamps.known]
+    wall = axis.stamps.known_wall
     if not axis.stamps.dated or not len(wall) or (wall[:2] % DAY).any():
         return axis
     wall = distinct(wall)

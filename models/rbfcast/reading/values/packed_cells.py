@@ -31,6 +31,11 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
+def to_text(data: bytes) -> str:
+    """Return the text that `to_bytes` made these bytes of."""
+    return data.decode("utf-8", "surrogatepass")
+
+
 def shape_of(text: str) -> str:
     """Return the text with 0 for each of the digits 0 to 9."""
     return _translated_text(text, _DIGITS_AS_ZEROS)
@@ -250,7 +255,7 @@ def _translated(array: Any, table: bytes) -> Any:
 
 
 def _translated_text(text: str, table: bytes) -> str:
-    return to_bytes(text).translate(table).decode("utf-8", "surrogatepass")
+    return to_text(to_bytes(text).translate(table))
 
 
 def _factorize_few(texts: list[str]) -> tuple[Integers, list[str]]:

@@ -18,9 +18,8 @@ _SHORT_CODES = (-1, -9, -9.9, -99)
 _FEW_LEVELS = 5
 
 
-def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> tuple[Floats, list[Notice]]:
-    """Turn into gaps the user's numeric markers, and the usual sentinels where they cannot be measurements."""
-    values = values.copy()
+def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> list[Notice]:
+    """Turn into gaps, in place, the user's numeric markers, and the usual sentinels that cannot be measurements."""
     repairs = []
 
     def drop(marker: float, code: str, reason: str) -> None:
@@ -32,9 +31,9 @@ def drop_markers(values: Floats, markers: Collection[str], sentinels: bool) -> t
     for marker in markers:
         if re.fullmatch(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?", marker.strip()):
             drop(float(marker.replace(",", ".")), "missing_marker", "")
-    while sentinels and (sentinel := _find_sentinel(values[np.isfinite(values)])) is not None:
+    while sentinels and (sentinel := _find_sentinel(values)) is not None:
         drop(sentinel, "sentinel", ", as it lies far outside the others; sentinels=false keeps it")
-    return values, repairs
+    return repairs
 
 
 def is_code(value: float) -> bool:
@@ -55,9 +54,12 @@ def _significant_digits(value: float) -> str:
 
 def _find_sentinel(values: Floats) -> float | None:
     """Return the lowest or highest value if it is a code for a missing value, far outside the rest; else None."""
-    if not len(values) or np.abs(values).max() > 1e40:
+    if not (is_finite := np.isfinite(values)).all():
+        values = values[is_finite]
+    ends = (values.min(), values.max()) if len(values) else ()
+    if any(abs(end) > 1e40 for end in ends):
         return None
-    if not any(is_code(end) or end <= -100 or end in _SHORT_CODES for end in (values.min(), values.max())):
+    if not any(is_code(end) or end <= -100 or end in _SHORT_CODES for end in ends):
         return None
     levels = distinct(values)
     codes = [value for value in (*levels[:3], *levels[-3:]) if is_code(value)]  # two must not hide each other

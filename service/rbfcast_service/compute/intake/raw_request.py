@@ -35,9 +35,9 @@ class RawRequest:
         """Return the body in an encoding that JSON allows."""
         if self.charset is None or self.charset.startswith("utf"):
             return self.body
-        from rbfcast.reading.files.text import decode_text
+        from rbfcast.reading.files.text import as_utf8
 
-        return decode_text(self.body, checked_encoding(self.charset)).encode()
+        return as_utf8(self.body, checked_encoding(self.charset))
 
 
 def with_charset(fields: dict[str, Any], charset: str | None) -> dict[str, Any]:
