@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
@@ -20,6 +21,8 @@ from rbfcast_service.schemas.submission import Kind
 MODULES = (__name__, f"{__package__}.panels", f"{__package__}.backtests")
 """What a job's process imports. A fork server that has these spares each job the time."""
 
+_PROGRESS_SECONDS = 0.1
+
 Tell = Callable[[float, str], None]
 
 
@@ -29,7 +32,20 @@ def fit_and_tell(parent: Connection) -> None:
     if sys.platform != "win32":
         os.nice(niceness)
     ask_through(parent)
-    parent.send(attempt_fit(series, options, parent.send, kind))
+    parent.send(attempt_fit(series, options, _throttled(parent.send), kind))
+
+
+def _throttled(send: Callable[[Progress], None]) -> Callable[[Progress], None]:
+    """Pass on each new stage, but its fraction only now and then. A panel reports after every series."""
+    stage, due = None, 0.0
+
+    def send_some(progress: Progress) -> None:
+        nonlocal stage, due
+        if progress.stage != stage or time.monotonic() >= due:
+            stage, due = progress.stage, time.monotonic() + _PROGRESS_SECONDS
+            send(progress)
+
+    return send_some
 
 
 def attempt_fit(
