@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic_core import from_json, to_json
 
+from rbfcast.forecasting.panels.collector import paused_gc
 from rbfcast_service.compute.intake.forecasts import forecast_data
 from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.served.stored import StoredModel
@@ -15,6 +16,7 @@ from rbfcast_service.schemas.text import encodable
 Format = Literal["json", "csv", "xlsx"]
 
 
+@paused_gc()  # The objects of a large panel are all freed at the end, before any collection has swept them.
 def forecast(stored: StoredModel, query: PredictQuery, raw_request: RawRequest | None, format: Format) -> bytes:
     result = stored.served().forecast(query, *forecast_data(raw_request, stored.limits))
     if format == "xlsx":
