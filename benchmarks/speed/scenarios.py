@@ -21,6 +21,7 @@ from speed.operations import store_copies
 from speed.service import RBFCAST, meanwhile, serving, wrk
 
 LOAD_SECONDS = 4
+QUIET_SECONDS = 12 * 60
 QUICK_FIT = Input(glass, 500)
 
 
@@ -45,6 +46,15 @@ def start_and_idle():
         time.sleep(5)
         yield "Idle CPU", (service.cpu_seconds() - before) / 5 * 100, "% of a core"
         yield "Idle memory", service.megabytes(), "MB"
+
+
+def long_idle():
+    with serving() as service:
+        model_id = months().stored(service)
+        service.get("/predict", model=model_id, level=80)
+        time.sleep(QUIET_SECONDS)
+        yield "Memory after twelve quiet minutes", service.megabytes(), "MB"
+        yield "…the next forecast", wall_seconds(partial(service.get, "/predict", model=model_id, level=90)), "s"
 
 
 def warm_forecasts(against):
@@ -211,6 +221,7 @@ def scenarios(against):
             "Fleet": partial(fleet, 10_000, 150),
             "Large fleet": partial(fleet, 100_000, 12),
             "Long feed": long_feed,
+            "Long idle": long_idle,
             "First compile": first_compile,
         },
     }

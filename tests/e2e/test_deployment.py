@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 import pytest
 
-from harness import Process, is_gone
+from harness import Process, is_gone, wait_until
 from rbfcast_service import capacity
 from rbfcast_service.compute import kernels
 from rbfcast_service.settings import Settings
@@ -165,3 +165,34 @@ def test_where_forking_is_unsafe_fits_and_forecasts_need_none(tmp_path, quick):
         commands = [" ".join(child.cmdline()) for child in server.descendants() if not is_gone(child)]
         assert not any("forkserver" in command for command in commands)
         assert server.stop() == 0
+
+
+RESTING = """
+from rbfcast_service.cli import main
+from rbfcast_service.compute import launcher
+
+if __name__ == "__main__":
+    launcher.QUIET_SECONDS = 0.5
+    from rbfcast_service.compute import pool
+
+    pool._IDLE_SECONDS = 0.1
+    main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="has no fork server")
+@pytest.mark.long(7)
+def test_a_quiet_service_stops_its_fork_server_and_starts_another_when_needed(tmp_path, quick):
+    (tmp_path / "resting.py").write_text(RESTING)
+    with closing(Process([sys.executable, "resting.py", "serve"], tmp_path, {})) as server:
+
+        def is_resting():
+            return sum(not is_gone(child) for child in server.descendants()) == 1  # the resource tracker
+
+        model_id = server.ready().fit(quick)["id"]
+        forecast = server.predict(model_id, horizon=3)["forecast"]
+        wait_until(is_resting)
+        assert server.predict(server.fit(quick)["id"], horizon=3)["forecast"] == forecast
+        wait_until(is_resting)
+        assert server.stop() == 0
+        assert "Traceback" not in server.log

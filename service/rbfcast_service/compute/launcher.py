@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from multiprocessing import forkserver, resource_tracker
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection, wait
 from multiprocessing.context import ForkServerContext, SpawnContext
 from multiprocessing.process import BaseProcess
@@ -28,6 +28,9 @@ logger = logging.getLogger(__name__)
 # Apple's Accelerate can crash in a fork of a process that has used it.
 FORKING_IS_SAFE = sys.platform not in ("win32", "darwin")
 
+QUIET_SECONDS = 300  # without a child, after which the fork server gives back its memory
+
+_LOOKS = 10  # for a child, in that time
 _STARTS = 3
 _PAUSE_SECONDS = 0.25
 
@@ -57,14 +60,20 @@ class Child:
 
 
 class ProcessLauncher:
-    """Starts child processes, and has the kernels compiled for them."""
+    """Starts child processes, and has the kernels compiled for them.
+
+    The fork server is two thirds of an idle service's memory. So it is stopped after a quiet spell, and the next child
+    waits a second or two for a new one.
+    """
 
     def __init__(self, modules: Sequence[str], spare_folder: Path) -> None:
         """`modules` are those whose functions the children run. `spare_folder` serves if no temporary one does."""
         self._modules = modules
         self._spare_folder = spare_folder
         self._loaded = threading.Event()
-        self._closed = False
+        self._closed = threading.Event()
+        self._is_resting = False
+        self._needed_at = time.monotonic()
         self.forks = False
         self.is_compiling = False
 
@@ -79,20 +88,22 @@ class ProcessLauncher:
         os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * MEGABYTE))
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * MEGABYTE))
         loading.calm_blas_threads()
-        server = self._start_fork_server() if self.forks else None
-        threading.Thread(target=self._load, args=(server,), daemon=True).start()
+        if self.forks:
+            self._start_fork_server()
+            threading.Thread(target=self._rest_when_quiet, daemon=True).start()
+        threading.Thread(target=self._load, daemon=True).start()
         try:
             yield
         finally:
-            self._closed = True
+            self._closed.set()
             # A start holds the lock for as long as the fork server is loading.
             while not _children_lock.acquire(timeout=_PAUSE_SECONDS):
-                _signal(server, "SIGKILL")
+                _signal_fork_server("SIGKILL")
             for process in multiprocessing.active_children():
                 process.kill()
                 process.join()  # Left to the interpreter's exit, this would race with the thread that ends the child.
             _children_lock.release()
-            _signal(server, "SIGKILL")  # Left to itself, it would spend time on unloading the library.
+            _signal_fork_server("SIGKILL")  # Left to itself, it would spend time on unloading the library.
 
     def wait_until_loaded(self, seconds: float) -> bool:
         """Wait up to `seconds` for the library and its kernels, and return whether they are ready."""
@@ -105,8 +116,12 @@ class ProcessLauncher:
             process = _context(self.forks).Process(target=_run_child, args=(target, theirs), name="rbfcast")
             try:
                 with theirs, _children_lock:  # Closed here, so that the child's death ends the pipe.
-                    if self._closed:
+                    if self._closed.is_set():
                         return None
+                    self._needed_at = time.monotonic()
+                    if self._is_resting:
+                        self._is_resting = False
+                        threading.Thread(target=self._load, daemon=True).start()  # The cache may have been emptied.
                     process.start()
             except (EOFError, OSError):
                 ours.close()
@@ -116,16 +131,22 @@ class ProcessLauncher:
                 return Child(process, process.pid, ours)
         return None
 
-    def _start_fork_server(self) -> psutil.Process | None:
-        resource_tracker.ensure_running()  # First, so that the one new child below is the fork server.
-        before = set(psutil.Process().children())
+    def _start_fork_server(self) -> None:
         # Every child runs the console script's imports again, unless they are loaded already.
         preloaded = [f"{__package__}.preload", __name__, *self._modules, "rbfcast_service.cli"]
         multiprocessing.set_forkserver_preload(preloaded)
         forkserver.ensure_running()
-        return next(iter(set(psutil.Process().children()) - before), None)
 
-    def _load(self, server: psutil.Process | None) -> None:
+    def _rest_when_quiet(self) -> None:
+        while not self._closed.wait(QUIET_SECONDS / _LOOKS):
+            with _children_lock:
+                if multiprocessing.active_children():
+                    self._needed_at = time.monotonic()
+                elif not self._is_resting and time.monotonic() - self._needed_at > QUIET_SECONDS:
+                    self._is_resting = True
+                    _signal_fork_server("SIGKILL")  # `multiprocessing` reaps and replaces it at the next start.
+
+    def _load(self) -> None:
         if (compiler := self.start(warming.fill_cache)) is not None:
             with suppress(EOFError, OSError):
                 compiler.pipe.recv()
@@ -134,18 +155,20 @@ class ProcessLauncher:
                 while True:
                     compiler.pipe.recv()
             compiler.end()
-        if self.is_compiling and not self._closed:  # After a stop it would outlive the service, compiling the rest.
-            _signal(server, "SIGUSR1")
+        # After a stop it would outlive the service, compiling the rest.
+        if self.is_compiling and not self._closed.is_set():
+            _signal_fork_server("SIGUSR1")
             if (proof := self.start(Connection.close)) is not None:  # It forks again only once it has loaded them.
                 proof.end()
         self.is_compiling = False
         self._loaded.set()
 
 
-def _signal(process: psutil.Process | None, name: str) -> None:
-    if process is not None:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(signal.Signals[name])
+def _signal_fork_server(name: str) -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(part.startswith(f"from {forkserver.__name__} ") for part in child.cmdline()):
+                child.send_signal(signal.Signals[name])
 
 
 def _context(forked: bool) -> ForkServerContext | SpawnContext:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from rbfcast.core.errors import InputError, RbfcastError
 from rbfcast_service import capacity
-from rbfcast_service.compute.launcher import ProcessLauncher
+from rbfcast_service.compute.launcher import QUIET_SECONDS, ProcessLauncher
 from rbfcast_service.compute.memory_semaphore import MemorySemaphore
 from rbfcast_service.compute.process import ComputeProcess, MemoryLimitError, ProcessLostError
 from rbfcast_service.compute.questions import UnansweredError
@@ -160,11 +160,17 @@ class ComputePool:
         """End a process that has been idle for a while.
 
         The last one stays, to spare the next request a start, unless it is large and a new one would be ready soon.
+        If a new one would, it also ends after a quiet spell, so that the fork server can be stopped.
         """
         is_soon_replaced = self._launcher.forks and process.held < _MAX_IDLE_GROWTH
         if len(self._idle) > 1 or (is_soon_replaced and process.waste > _MAX_IDLE_GROWTH):
-            del self._idle[process]
-            self._threads.submit(process.end)
+            self._retire(process)
+        elif is_soon_replaced:
+            self._idle[process] = asyncio.get_running_loop().call_later(QUIET_SECONDS, self._retire, process)
+
+    def _retire(self, process: ComputeProcess) -> None:
+        del self._idle[process]
+        self._threads.submit(process.end)
 
     def _end_idle(self) -> None:
         while self._idle:
