@@ -36,5 +36,5 @@ else:
 
 def import_for_fitting() -> None:
     """Import the libraries that reading and fitting a file would import on the way."""
-    for name in ("chardet", "pandas", "pyarrow.compute", "scipy.ndimage", "scipy.sparse"):
+    for name in ("chardet", "pandas", "pyarrow.compute", "pyarrow.csv", "scipy.ndimage", "scipy.sparse"):
         import_module(name)

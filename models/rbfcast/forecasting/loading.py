@@ -2,24 +2,30 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.model import Model
-from rbfcast.forecasting.panels.panel import Panel
 from rbfcast.forecasting.persistence.files import load_model
 
-
-def model_from_bytes(file: bytes) -> Model | Panel:
-    fitted = load_model(file)
-    return Model(fitted) if isinstance(fitted, FittedModel) else Panel(fitted)
+if TYPE_CHECKING:
+    from rbfcast.forecasting.panels.panel import Panel
 
 
-def save(model: Model | Panel, path: str | PathLike[str]) -> None:
+def model_from_bytes(file: bytes) -> "Model | Panel":
+    if isinstance(fitted := load_model(file), FittedModel):
+        return Model(fitted)
+    from rbfcast.forecasting.panels.panel import Panel  # slow to import
+
+    return Panel(fitted)
+
+
+def save(model: "Model | Panel", path: str | PathLike[str]) -> None:
     """Write a model or a panel to a file, as `Model.save` does. `load` has an example."""
     model.save(path)
 
 
-def load(path: str | PathLike[str]) -> Model | Panel:
+def load(path: str | PathLike[str]) -> "Model | Panel":
     """Open a saved or downloaded `Model` or `Panel`, of this release or an earlier one. No code in the file is run.
 
     Raises:

@@ -43,7 +43,6 @@ from rbfcast.forecasting.presentation.summary import SummaryMixin, live_summary,
 from rbfcast.forecasting.questions.answers import Answerer
 from rbfcast.forecasting.study.invariants import dynamics_report
 from rbfcast.forecasting.study.smoothing import smoothed
-from rbfcast.forecasting.training import train
 from rbfcast.forecasting.warnings import forecast_warnings, missing_paths
 from rbfcast.monitoring.anomalies.listing import anomalies_of, checked_range, scored_from
 from rbfcast.monitoring.continued import continued
@@ -84,6 +83,8 @@ class Model(SummaryMixin):
     @classmethod
     def trained_on(cls, series: Series, options: FitOptions, progress: Callable[[float, str], None] | None) -> "Model":
         """Return a model of a series that has been read, which keeps all of it for a refit."""
+        from rbfcast.forecasting.training import train  # slow to import, and a loaded model seldom needs it
+
         fitted = train(series, options, progress)
         return cls(replace(fitted, archive=Archive(series)) if len(series) > len(fitted.history) else fitted)
 

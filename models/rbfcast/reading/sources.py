@@ -46,11 +46,12 @@ def as_tabular(source: Any, timestamps: Any) -> Tabular | None:
     elif isinstance(source, IOBase):
         content = source.read()
         source = content.encode() if isinstance(content, str) else content
-    elif isinstance(source, pd.Series) and source.index.nlevels > 1 and timestamps is None:
-        source = source.to_frame("" if source.name is None else source.name)
-    has_columns = isinstance(source, np.ndarray) and (source.dtype.names or flat(source).ndim != 1)
-    if not (has_columns or isinstance(source, bytes | pd.DataFrame)):
-        return None
+    if not isinstance(source, bytes):  # A file is spared the import of pandas.
+        if isinstance(source, pd.Series) and source.index.nlevels > 1 and timestamps is None:
+            source = source.to_frame("" if source.name is None else source.name)
+        has_columns = isinstance(source, np.ndarray) and (source.dtype.names or flat(source).ndim != 1)
+        if not (has_columns or isinstance(source, pd.DataFrame)):
+            return None
     if timestamps is not None and isinstance(source, np.ndarray) and source.ndim == 2 and not source.dtype.names:
         return NamedLists(dict(enumerate(np.asarray(source).T, 1)), timestamps)
     if timestamps is not None:

@@ -9,7 +9,7 @@ import typer
 from rbfcast.core.errors import InputError
 from rbfcast.core.options.backtesting import parse_backtest_options
 from rbfcast_service.cli.forecasting import check_targets, with_fit_options
-from rbfcast_service.cli.library import prepare_to_fit
+from rbfcast_service.cli.library import prepare_library
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
@@ -57,7 +57,7 @@ def backtest(
 
             found: Any = Client(server, patience=10).backtest(source, name=name, progress=progress, **options)
         else:
-            prepare_to_fit()
+            prepare_library()
             from rbfcast.forecasting.backtesting import replay
 
             found = replay.backtest(source, progress=progress, **options)

@@ -20,7 +20,7 @@ from rbfcast.core.options import (
     parse_options,
 )
 from rbfcast.core.options.questions import Questions
-from rbfcast_service.cli.library import prepare_to_fit
+from rbfcast_service.cli.library import prepare_library
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say_topics
 
@@ -99,7 +99,7 @@ def forecast(
 
             model: Any = Client(server, patience=10).fit(source, name=name, keep=keep, progress=progress, **options)
         else:
-            prepare_to_fit()
+            prepare_library()
             from rbfcast.api import fit
 
             model = fit(source, progress=progress, **options)

@@ -1,17 +1,13 @@
 """Importing the library for a command. On a small file, that and sweeping it up at the exit take most of the time."""
 
-from rbfcast.core.libraries import import_for_fitting
+import atexit
+import gc
+
 from rbfcast_service.compute import loading
 
 
 @loading.frozen_gc()
-def prepare_to_load() -> None:
-    """Import what a saved model needs."""
+def prepare_library() -> None:
+    """Import the library. What only some files need, such as pandas, comes later, and is not swept up either."""
     loading.import_api()
-
-
-@loading.frozen_gc()
-def prepare_to_fit() -> None:
-    """Import what reading and fitting a file need."""
-    loading.import_api()
-    import_for_fitting()
+    atexit.register(gc.freeze)

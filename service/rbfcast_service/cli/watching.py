@@ -11,7 +11,7 @@ import rbfcast
 from rbfcast.core.errors import InputError, counted
 from rbfcast.core.options import MAX_POINTS, MIN_POINTS, checked_levels, parse_options
 from rbfcast_service.cli.forecasting import check_targets, with_fit_options
-from rbfcast_service.cli.library import prepare_to_fit, prepare_to_load
+from rbfcast_service.cli.library import prepare_library
 from rbfcast_service.cli.models import Server
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import progress_bar, say, say_topics
@@ -74,10 +74,8 @@ def fitted_model(
         from rbfcast_service.client import Client
 
         maker = Client(server)
-    elif is_data:
-        prepare_to_fit()
     else:
-        prepare_to_load()
+        prepare_library()
     if is_data:
         source = reference or opening()
         with progress_bar() as progress:
@@ -99,7 +97,7 @@ def anomalies(
     parse_options(options)
     check_targets([Path(file)], [output] if output else [])
     check_table_path(output)
-    prepare_to_fit()
+    prepare_library()
     from rbfcast.forecasting.presentation.result_table import ResultTable
 
     source = sys.stdin.buffer.read() if file == "-" else file

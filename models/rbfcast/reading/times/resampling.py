@@ -109,7 +109,7 @@ def resample(
 def business_days(frequency: str | None) -> int:
     """Return how many business days make a step, or 0 if the step is of another kind."""
     step = frequency and _parse_frequency(frequency)[0]
-    return step.n if isinstance(step, pd.offsets.BusinessDay) else 0
+    return step.n if step is not None and isinstance(step, pd.offsets.BusinessDay) else 0
 
 
 def _on_weekend(times: Integers) -> Flags:

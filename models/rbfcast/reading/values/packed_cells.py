@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ _MARKS = {".": bytes.maketrans(b"", b""), ",": bytes.maketrans(b",.", b".,"), ".
 _PLAIN_SHAPE = re.compile(r"[-+]?(0+\.?0*|\.0+)([eE][-+]?0+)?")
 _LONG = 64  # characters in the mean, from which it pays to look for cells that are one object
 _FEW = 16  # cells, which Python is done with before Arrow has started
+_FEW_BEFORE_IMPORT = 5000  # the same where Arrow has yet to be imported, which brings in pandas too
 _BATCH = 1024  # cells that are decoded at once
 
 
@@ -156,7 +158,7 @@ class Cells(Sequence[str]):
 
     def contain(self, text: str) -> Flags:
         """Flag the cells that contain this text."""
-        if len(self) <= _FEW:
+        if self._are_few():
             return np.array([text in cell for cell in self[:]], bool)
         array, places = self._packed()
         if to_bytes(text) not in array.buffers()[2].to_pybytes():
@@ -169,7 +171,7 @@ class Cells(Sequence[str]):
 
     @cached_property
     def _factorized(self) -> tuple[Integers, "Cells"]:
-        if len(self) <= _FEW:
+        if self._are_few():
             codes, texts = _factorize_few(self[:])
             return codes, Cells.of(texts)
         if np.array_equal(self.starts, self.ends):  # as the times of day of plain dates are
@@ -178,7 +180,7 @@ class Cells(Sequence[str]):
 
     def shapes(self) -> tuple[Integers, list[str]]:
         """Return each cell's index among the different shapes, and those in the order in which they first appear."""
-        if len(self) <= _FEW:
+        if self._are_few():
             return _factorize_few([shape_of(text) for text in self[:]])
         array, places = self._packed()
         codes, shapes = _factorize(_translated(array, _DIGITS_AS_ZEROS), places)
@@ -190,7 +192,7 @@ class Cells(Sequence[str]):
         Of the point and the comma, those in `decimal_marks` are read as a point, and any other is refused.
         """
         marks = _MARKS[decimal_marks]
-        if len(self) <= _FEW:
+        if self._are_few():
             return np.array([_float(_translated_text(text, marks)) for text in self[:]], float)
         array, places = self._packed()
         if decimal_marks != ".":
@@ -214,6 +216,10 @@ class Cells(Sequence[str]):
         is_digit = (data >= ord("0")) & (data <= ord("9"))
         bounds = np.append(0, np.cumsum(np.add.reduceat(is_digit, cells.starts, dtype=np.int64)))
         return _cast(_arrow(bounds, data[is_digit]))[places]
+
+    def _are_few(self) -> bool:
+        """Return whether Python would be quicker with these cells than Arrow."""
+        return len(self) <= (_FEW if "pyarrow" in sys.modules else _FEW_BEFORE_IMPORT)
 
     def _packed(self) -> tuple[Any, Integers | slice]:
         """Return an Arrow array that has each span once, and where each cell is in it."""
