@@ -283,7 +283,7 @@ def _flatten_rows(table: Table) -> Table:
 
 def _trim_gaps(values: Floats, targets: int) -> tuple[Floats, int, list[Notice]]:
     """Drop the rows at either end that have no target. Return the rest, the count dropped at the end, and notices."""
-    has_target = ~np.isnan(values[:, :targets]).all(axis=1)
+    has_target = np.asarray(~np.isnan(values[:, :targets]).all(axis=1))
     if not has_target.any():
         raise InputError("no whole step has a value to forecast; send more", "empty_series")
     leading = int(has_target.argmax())

@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats
+from rbfcast.core.collector import paused_gc
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.options.questions import Questions
 from rbfcast.core.series import Series
 from rbfcast.forecasting.forecast import Forecast, Interval, timestamps_after
 from rbfcast.forecasting.forecast_result import INTERVAL_ROOM, interval_bounds
-from rbfcast.forecasting.panels.collector import paused_gc
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries
 from rbfcast.forecasting.panels.global_model import PooledFit
 from rbfcast.forecasting.panels.members import is_stale

@@ -8,12 +8,12 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Any
 
+from rbfcast.core.collector import paused_gc
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.keys import keys_of
 from rbfcast.core.libraries import pd
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.forecast import Forecast, Summary, save_scenes
-from rbfcast.forecasting.panels.collector import paused_gc
 from rbfcast.forecasting.presentation.chart import PlotData, PlotHistory, draw
 from rbfcast.forecasting.presentation.handover import Line, Sheet, handover_sheets
 from rbfcast.forecasting.presentation.result_table import ResultTable, key_columns

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from rbfcast.core.collector import paused_gc
 from rbfcast.core.errors import InputError, listed, nearest, quoted
 from rbfcast.core.options import MAX_HORIZON
-from rbfcast.forecasting.panels.collector import paused_gc
 from rbfcast.forecasting.panels.data import FittedPanel, PanelSeries, Shard
 from rbfcast.forecasting.panels.ends import steps_until, with_zeros
 from rbfcast.forecasting.panels.kept_fits import pages_for_kept_fit, with_kept_fit

@@ -110,21 +110,25 @@ def _parse(excerpt: Table, data: bytes, start: int, limits: Limits) -> dict[int,
         ),
         pa.system_memory_pool(),  # Arrow's own pool would keep the memory afterwards.
     )
-    parts: dict[int, list[Any]] = {n: [] for n in types}
+    # Pages that are never written take no memory, and each batch can use that of the one before.
+    most = min(len(data) // (len("2000-01-01") + len(excerpt.columns) - 1), limits.points)
+    columns: dict[int, Any] = {n: np.empty(most, "datetime64[us]" if n == key else float) for n in types}
     count = 0
     for batch in reader:
         count += len(batch)
         check_size(count, len(excerpt.columns), limits)
+        if count > most:  # Some rows have no date.
+            return None
         for n, array in zip(types, batch.columns, strict=True):
             values = array.to_numpy(zero_copy_only=False)
             gaps = 0 if n == key else array.null_count
             if np.count_nonzero(np.isfinite(values)) + gaps < len(values):
                 return None
-            parts[n].append(values)
-    wall = np.concatenate(parts.pop(key)).view(np.int64)
+            columns[n][count - len(batch) : count] = values
+    wall = columns.pop(key)[:count].view(np.int64)
     if wall.min() < _EARLIEST:
         return None
-    return {key: Stamps(wall), **{n: np.concatenate(arrays, dtype=float) for n, arrays in parts.items()}}
+    return {key: Stamps(wall), **{n: values[:count] for n, values in columns.items()}}
 
 
 def _number_type(column: Column, options: ReadOptions, data: bytes) -> Any:

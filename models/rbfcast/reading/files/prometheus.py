@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rbfcast.core.collector import paused_gc
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.keys import joined_id
 from rbfcast.core.libraries import pd
@@ -32,6 +33,7 @@ _MOST_LABELS = 200  # different names in one answer
 Labels = dict[str, str]
 
 
+@paused_gc()
 def prometheus_table(text: str, options: ReadOptions, limits: Limits) -> Table | None:
     """Return the table of an answer of Prometheus, or None if the text is something else."""
     if not (re.match(r"\s*\{", text) and _MARK.search(text)):

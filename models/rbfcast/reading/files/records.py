@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rbfcast.core.collector import paused_gc
 from rbfcast.core.errors import InputError, quoted
 from rbfcast.core.options import Limits
 from rbfcast.reading.checks import check_cells
@@ -18,6 +19,7 @@ from rbfcast.reading.values.cells import TypedNumber
 _FEW = 10  # items: a shorter list, deep in a document, is taken to describe the data
 
 
+@paused_gc()
 def json_rows(text: str, limits: Limits) -> PackedRows:
     """Return the rows of a JSON or JSON Lines document. Records get a header row."""
     try:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic_core import from_json, to_json
 
-from rbfcast.forecasting.panels.collector import paused_gc
+from rbfcast.core.collector import paused_gc
 from rbfcast_service.compute.intake.forecasts import forecast_data
 from rbfcast_service.compute.intake.raw_request import RawRequest
 from rbfcast_service.compute.served.stored import StoredModel

@@ -1,4 +1,4 @@
-"""Pausing Python's garbage collector while the objects of thousands of series are made."""
+"""Pausing Python's garbage collector while the objects of thousands of series or records are made."""
 
 import gc
 from collections.abc import Iterator
