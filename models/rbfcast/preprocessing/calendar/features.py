@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
+from dateutil.easter import easter
 from numpy.typing import NDArray
 
 from rbfcast.core.arrays import Flags, Floats, Integers
@@ -171,11 +172,9 @@ def _weekdays(days: Days) -> Anchors:
 
 
 def _easter(days: Days) -> Anchors:
-    import pandas as pd
-
     first, last = (days.months[[0, -1]].astype(np.int64) // 12 + 1970).tolist()
     years = range(max(first, _EASTER_YEARS.start), min(last + 1, _EASTER_YEARS.stop))
-    sundays = [(pd.Timestamp(year, 1, 1) + pd.offsets.Easter()).date() for year in years]
+    sundays = [easter(year) for year in years]
     return {"Easter Sunday": np.array(sundays, "datetime64[D]").astype(np.int64)}
 
 
