@@ -1,11 +1,16 @@
 """A panel's planning in rounds of jobs gives the plan that one process makes."""
 
+import signal
+
 import numpy as np
 import pytest
 
+import rbfcast
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import FitOptions, Limits, ReadOptions
 from rbfcast.forecasting.panels import training
+from rbfcast.forecasting.panels.planning_steps import SCREENED_ROWS
+from rbfcast.forecasting.panels.shards import SHARD_SERIES
 from rbfcast.forecasting.persistence.files import dump, load_panel, load_task
 from rbfcast.reading.long_form import read_series_or_panel
 from rbfcast_service.compute.faults import InternalError
@@ -43,3 +48,34 @@ def test_rounds_give_the_same_plan_though_a_step_of_each_crashes(monkeypatch, sa
     assert [task.sent.ids for task in map(load_task, split.tasks) if task.own] == [("3",)]
     assert split.tasks == [*map(dump, tasks)]
     assert load_panel(split.head).report | {"fit_seconds": 0} == panel.report | {"fit_seconds": 0}
+
+
+@pytest.mark.long(25)
+def test_a_worker_killed_in_each_round_leaves_the_fit_as_it_would_have_been(launch, until):
+    # Enough series for four shards, and enough long ones among them to be screened in two steps.
+    lengths = [SCREENED_ROWS] * (SHARD_SERIES + 1) + [12] * (2 * SHARD_SERIES)
+    table = {"unique_id": np.repeat(range(len(lengths)), lengths).tolist(), "y": noise(sum(lengths)).tolist()}
+    server = launch("serve", "--workers", "0").ready()
+    model_id = server.submit({"series": table, "horizon": 2})
+
+    def steps(round_name, status):
+        query = "SELECT id FROM models WHERE id LIKE ? AND status = ?"
+        return [step for (step,) in server.sql(query, f"{model_id}.{round_name}-%", status)]
+
+    finished = []
+    for round_name in ("screening", "training"):
+        worker = launch("worker").ready()
+        until(lambda name=round_name: steps(name, "succeeded") and steps(name, "running"))
+        worker.stop(signal.SIGKILL)
+        assert not [step for step in finished if f"Part {step}:" in worker.log]
+        finished = steps(round_name, "succeeded")
+        assert finished, "the round had ended before the kill"
+
+    worker = launch("worker")
+    model, local = server.ended(model_id), rbfcast.fit(table, horizon=2)
+    assert not [step for step in finished if f"Part {step}:" in worker.log]
+    assert model["report"] | {"fit_seconds": 0} == local.report | {"fit_seconds": 0}
+    ids = ["0", str(len(lengths) - 1)]
+    assert server.predict(model_id, id=ids, level=80)["items"] == local.predict(id=ids, level=80).to_dict()["items"]
+    assert server.sql("SELECT id FROM models") == [(model_id,)]
+    assert "Traceback" not in server.log + worker.log
