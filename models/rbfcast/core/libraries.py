@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["chardet", "joblib", "pa", "pc", "pd"]
+__all__ = ["chardet", "joblib", "pa", "pc", "pd", "spatial"]
 
 
 class _LazyModule:
@@ -24,15 +24,17 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     import pyarrow.compute as pc
+    from scipy import spatial
 else:
     chardet = _LazyModule("chardet")
     joblib = _LazyModule("joblib")
     pd = _LazyModule("pandas")
     pa = _LazyModule("pyarrow")
     pc = _LazyModule("pyarrow.compute")
+    spatial = _LazyModule("scipy.spatial")
 
 
 def import_for_fitting() -> None:
     """Import the libraries that reading and fitting a file would import on the way."""
-    for name in ("chardet", "pandas", "pyarrow.compute", "scipy.ndimage", "scipy.sparse"):
+    for name in ("chardet", "pandas", "pyarrow.compute", "scipy.ndimage", "scipy.sparse", "scipy.spatial"):
         import_module(name)

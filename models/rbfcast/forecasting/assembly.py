@@ -1,6 +1,6 @@
 """From a choice to all that a fit leaves behind: the trained forecaster, its intervals and its report."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rbfcast.selection.requirements import option_notices
 from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.initial_holdout import evaluate_on_initial_holdout
 from rbfcast.uncertainty.evaluation.nested_cv import evaluate_by_nested_cv
+from rbfcast.uncertainty.input_combinations import input_groups
 from rbfcast.uncertainty.lyapunov import largest_exponent
 
 
@@ -69,7 +70,7 @@ def assemble_model(
         cleaner=pipeline.cleaner,
         forecaster=pipeline.forecaster,
         limits=pipeline.limits,
-        intervals=evidence.interval_model,
+        intervals=replace(evidence.interval_model, input_groups=input_groups(series, report.get("contributions", ()))),
         history=sent.tail(max(pipeline.memory, held_rows(sent))).copy(),
         input=read,
         set_aside=np.argwhere(series.observed & ~cleaned.observed) + np.array([series.start, 0]),

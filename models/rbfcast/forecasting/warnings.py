@@ -12,6 +12,7 @@ from rbfcast.core.series import Series
 from rbfcast.forecasting.fitted import FittedModel
 from rbfcast.forecasting.forecast_result import ForecastResult
 from rbfcast.forecasting.presentation.summary import beats_naive, rival_of
+from rbfcast.learners.limits import UNFAMILIAR
 from rbfcast.preprocessing.cleaning.report import describe_outliers, set_aside
 
 _BOUNDS_ROWS = 10  # A few may pass a bound by noise.
@@ -38,7 +39,7 @@ def forecast_warnings(run: ForecastResult, horizon: int, inputs: Floats) -> tupl
         ]
     if fitted.monitor_state and fitted.monitor_state.stale:
         found.append(Notice("stale_model", "The model's errors on its feed have outgrown the backtest's. Refit it."))
-    return (*found, *_stale(run), *_untried(fitted, inputs))
+    return (*found, *_stale(run), *_untried(fitted, inputs), *_untried_together(run, len(inputs)))
 
 
 def report_warnings(report: Report, horizon: int) -> tuple[Notice, ...]:
@@ -196,6 +197,19 @@ def _untried(fitted: FittedModel, inputs: Floats) -> list[Notice]:
             reason = f"The future values of {quoted(schema.variables[column].name)} {spans}. Beyond that it guesses."
             found.append(Notice("future_outside_training", reason))
     return found
+
+
+def _untried_together(run: ForecastResult, steps: int) -> list[Notice]:
+    """Return a warning that names the farthest of the plan's combinations of inputs, if it is unlike those logged."""
+    future = run.distribution.start.batch.future[0, :steps]
+    excesses = {group: group.excess(future) for group in run.fitted.intervals.input_groups}
+    group = max(excesses, key=lambda group: excesses[group].max(), default=None)
+    if group is None or excesses[group].max() <= UNFAMILIAR:
+        return []
+    farthest, variables = future[excesses[group].argmax()], run.history.schema.variables
+    values = " with ".join(f"{quoted(variables[column].name)} at {farthest[column]:g}" for column in group.columns)
+    reason = f"The future has {values}, and the model was trained on no such combination. There it guesses."
+    return [Notice("future_outside_training", reason)]
 
 
 def _outside(fitted: FittedModel, column: int, values: Floats) -> str | None:

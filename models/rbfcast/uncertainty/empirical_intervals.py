@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -14,6 +15,7 @@ from rbfcast.uncertainty.interval_model import IntervalModel
 
 DISBELIEF = 2  # times as far as usual that an interval reaches toward a last reading which was not believed
 GUESS = 0.25  # of a target's range: the deviation that an input adds for each range that it goes beyond its own
+_JOINT_GUESS = 0.5  # the same away from the logged combinations, where no bend shows the side that it errs on
 _BEND = 2  # times a forecast's distance from a straight extrapolation: the further deviation on that side
 _ROUNDING_SEED = 1
 _EVEN_SCORES = ndtri((np.arange(400) + 0.5) / 400)[:, None]  # the mean of the quantiles at these is the distribution's
@@ -45,14 +47,23 @@ class EmpiricalIntervals:
             side = SIGNED_Z_GRID * diagnosis.surprise > 0
             table[side] = path + (DISBELIEF * (table[side] - path) if extent else diagnosis.surprise)
         if start.helpers:
-            beyond = start.pipeline.limits.input_excess(start.batch)[0][:, start.helpers].max(axis=1)
+            beyond, apart = self._untried
             if own is not None:  # Its quantiles have met inputs a little beyond their earlier range.
-                beyond = (beyond - UNFAMILIAR).clip(0)
-            table += GUESS * extent * SIGNED_Z_GRID[:, None] * beyond
+                beyond, apart = (self._untried - UNFAMILIAR).clip(0)
+            table += extent * SIGNED_Z_GRID[:, None] * (GUESS * beyond + _JOINT_GUESS * apart)
             if own is None and beyond.any():  # Networks level off where they have no data, and a plant may not.
                 bend = np.where(beyond > 0, start.extrapolated[:, target] - path, 0)
                 table += _BEND * np.abs(SIGNED_Z_GRID)[:, None] * np.where(SIGNED_Z_GRID[:, None] * bend > 0, bend, 0)
         return QuantileTable(path, table)
+
+    @cached_property
+    def _untried(self) -> Floats:
+        """The most ranges by which the inputs have left those logged up to each step, alone and jointly; (2, steps)."""
+        batch = self.start.batch
+        alone = self.start.pipeline.limits.input_excess(batch)[0][:, self.start.helpers].max(axis=1)
+        by_group = [group.excess(batch.future[0]) for group in self.interval_model.input_groups]
+        jointly = np.max([np.zeros(batch.steps), *by_group], axis=0)
+        return np.array([alone, np.maximum.accumulate(jointly)])
 
     def paths(self, count: int, settled: Callable[[int], QuantileTable]) -> Floats:
         """Drawn from each target's settled spread. A model of format 1 has only the free run."""

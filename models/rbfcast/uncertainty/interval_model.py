@@ -7,6 +7,7 @@ from rbfcast.uncertainty.climatology import ClimatologyBlend
 from rbfcast.uncertainty.draws import RandomStream
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
+from rbfcast.uncertainty.input_combinations import InputGroup
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
 from rbfcast.uncertainty.quantile_stretch import QuantileStretch
 from rbfcast.uncertainty.residual_scale import ResidualScale
@@ -36,6 +37,7 @@ class IntervalModel:
     errors: ErrorProcess | None = None
     perturbation: PerturbationEnsemble | None = None  # of a chaotic system
     point: Point = "free_run"  # what is given as the forecast
+    input_groups: tuple[InputGroup, ...] = ()  # the combinations of inputs that those errors were measured under
     stream: RandomStream = field(default_factory=RandomStream)  # of its sample paths; set by a panel, and not stored
 
     @property

@@ -78,6 +78,7 @@ from rbfcast.reading.times.stamps import Stamps
 from rbfcast.uncertainty.climatology import Climatology, ClimatologyBlend
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
+from rbfcast.uncertainty.input_combinations import InputGroup
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 from rbfcast.uncertainty.perturbation.attractor_guard import AttractorGuard
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
@@ -140,7 +141,8 @@ SCHEMA = {
     "peaks": kind_of(Peaks, "table block filled moments"),
     "event": kind_of(Event, "start end score"),
     # Uncertainty
-    "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
+    "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point input_groups"),
+    "input_group": kind_of(InputGroup, "columns low extent cells ordinary"),
     "margins": kind_of(TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent"),
     "stretch": kind_of(QuantileStretch, "first last steps tail_margin"),
     "bands": kind_of(ErrorQuantiles, "scale knots reaches floor ceiling"),
