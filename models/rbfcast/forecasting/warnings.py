@@ -38,7 +38,8 @@ def forecast_warnings(run: ForecastResult, horizon: int, inputs: Floats) -> tupl
             *_unseen(run),
         ]
     if fitted.monitor_state and fitted.monitor_state.stale:
-        found.append(Notice("stale_model", "The model's errors on its feed have outgrown the backtest's. Refit it."))
+        reason = "The model's errors on its feed have outgrown the backtest's, or the level has drifted. Refit it."
+        found.append(Notice("stale_model", reason))
     return (*found, *_stale(run), *_untried(fitted, inputs), *_untried_together(run, len(inputs)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats, compiled
 
-_PARTS = 5  # of the latest readings. All but one must be poor, so that a brief fault makes no model stale
+PARTS = 5  # of the latest readings. All but one must be poor, so that a brief fault makes no model stale
 _PART_ROWS = (2, 32)  # at least and at most
 _TRAINING_PARTS = 40  # that the training errors should make
 _WORSE = 1.3  # the limit, over the usual error
@@ -59,7 +59,7 @@ def latest_error(errors: Floats, part: int) -> float:
             second = min(second, max(lowest, total / part))
             lowest = min(lowest, total / part)
             total = 0.0
-        if count == _PARTS * part:
+        if count == PARTS * part:
             return second
     return np.nan
 
@@ -68,6 +68,6 @@ def _sustained_errors(errors: Floats, part: int) -> Floats:
     """Return the mean error that all parts but one reach, in each stretch of observed errors up to the last."""
     real = errors[~np.isnan(errors)]
     means = real[len(real) % part :].reshape(-1, part).mean(axis=1)
-    if len(means) < _PARTS:
+    if len(means) < PARTS:
         return np.empty(0)
-    return np.sort(np.lib.stride_tricks.sliding_window_view(means, _PARTS), axis=1)[:, 1]
+    return np.sort(np.lib.stride_tricks.sliding_window_view(means, PARTS), axis=1)[:, 1]

@@ -15,6 +15,7 @@ from rbfcast.monitoring.anomalies.events import pause_for
 from rbfcast.monitoring.anomalies.stretches import stretches_of
 from rbfcast.monitoring.anomalies.views import LOOKBACK
 from rbfcast.monitoring.drift import DriftDetector
+from rbfcast.monitoring.level_band import LevelBand
 from rbfcast.monitoring.one_step_filter import OneStepFilter
 from rbfcast.monitoring.rows import Rows
 from rbfcast.monitoring.state import MonitorState, Thresholds
@@ -71,7 +72,8 @@ class Monitor:
             rows.sent[:] = _rows_of(training).sent
             one_step_filter.track(rows, max(rows.start + int(has_outlier.argmax()), first), rows.end, reject_limit)
         glaring = np.maximum(_GLARING * limits, [*map(_recurring_error, rows.misses.T)])
-        thresholds = Thresholds(drift, limits, reject_limit, glaring, optimism)
+        level_band = None if one_step_filter.is_driven else LevelBand.of(rows.cleaned[:, : rows.targets])
+        thresholds = Thresholds(drift, limits, reject_limit, glaring, optimism, level_band)
         known = self._with_earlier_regime(rows)
         learnt = [Detector.of(stretch) for stretch in self.stretches(thresholds, known, known.start, known.end)]
         rows.scores[:] = highest_scores([scores for _, scores in learnt])[-len(rows) :]

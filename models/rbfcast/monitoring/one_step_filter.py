@@ -42,6 +42,11 @@ class OneStepFilter:
         return self.pipeline.forecaster.one_step_model
 
     @property
+    def is_driven(self) -> bool:
+        """Whether the model reads inputs, which may bring about any level and shape."""
+        return max(self.one_step.reads, default=0) >= self.schema.predicted
+
+    @property
     def context(self) -> int:
         """How many rows before a reading bear on what is said of it, and on a forecast after it."""
         return self.pipeline.memory + 2 * _LONGEST_GUESS

@@ -13,6 +13,7 @@ from rbfcast.monitoring.anomalies.packed import Words, learn_in_place
 from rbfcast.monitoring.anomalies.stretches import stretch_vectors
 from rbfcast.monitoring.anomalies.views import LOOKBACK
 from rbfcast.monitoring.drift import RECOVERED, latest_error
+from rbfcast.monitoring.level_band import has_left
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.state import MonitorState
 
@@ -31,12 +32,15 @@ class RoutineLimits(NamedTuple):
     drift_limit: float
     threshold: float
     first_live: float  # the position after the training series
+    center: float  # with `reach`, the `LevelBand`
+    reach: float
 
     @classmethod
     def of(cls, monitor: Monitor, state: MonitorState) -> "RoutineLimits":
         """Gather them, of a monitor whose errors have a linear scale and no optimism, as a pooled series' has."""
         thresholds = state.thresholds
         rescale = monitor.one_step_filter.bands[0].scale.rescale
+        band = thresholds.level_band
         numbers = (
             rescale.offset[0],
             rescale.scale[0],
@@ -47,6 +51,8 @@ class RoutineLimits(NamedTuple):
             thresholds.drift.limits[0],
             monitor.threshold,
             monitor.history.end,
+            band.centers[0] if band else 0,
+            band.reaches[0] if band else np.inf,
         )
         return cls(*map(float, numbers))
 
@@ -58,7 +64,7 @@ def score_routine(table: Floats, count: int, start: int, was_stale: bool, limits
     `limits` are a `RoutineLimits`. Return False if the readings are not routine; the rows and the detector are then
     spoilt.
     """
-    low, extent, outlier_limit, wild, glaring, drift_part, drift_limit, threshold, first_live = limits
+    low, extent, outlier_limit, wild, glaring, drift_part, drift_limit, threshold, first_live, center, reach = limits
     first_new = len(table) - count
     for row in table[first_new:]:
         row[CLEANED] = row[SENT]
@@ -84,6 +90,8 @@ def score_routine(table: Floats, count: int, start: int, was_stale: bool, limits
 
     live_rows = start + count - int(first_live)
     live = table[max(len(table) - live_rows, 0) :]
+    if has_left(live[:, CLEANED].copy(), center, reach, was_stale):
+        return was_stale
     shares = np.full(len(live), np.nan)
     for at, row in enumerate(live):
         if row[SENT] == row[CLEANED] and not np.isnan(row[MISS]):

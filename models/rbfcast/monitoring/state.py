@@ -8,6 +8,7 @@ from rbfcast.core.numbering import Numbering
 from rbfcast.monitoring.anomalies.detector import Detector
 from rbfcast.monitoring.anomalies.events import Event
 from rbfcast.monitoring.drift import DriftDetector
+from rbfcast.monitoring.level_band import LevelBand
 from rbfcast.monitoring.rows import Rows
 
 
@@ -20,6 +21,7 @@ class Thresholds:
     wild: Floats  # that beyond which it is rejected: the same, or infinite if outliers are kept
     glaring: Floats  # that beyond which a rejected reading is a glitch, and is not learnt as normal
     optimism: Floats  # each target's out-of-sample error over its in-sample error
+    level_band: LevelBand | None = None  # none where inputs set the level, and in a state of format 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,7 +38,7 @@ class MonitorState:
     calendar: Calendar | None  # at the end of the training series, on the clock of the latest reading
     numbering: Numbering | None = None  # through the latest reading
     averaged: Floats | None = None  # see `Merged`
-    stale_since: int | None = None  # the position from which the errors have outgrown the backtest's
+    stale_since: int | None = None  # the position from which the errors have grown, or the level has drifted
     last_event: Event | None = None
     wait: int = 0  # readings before `auto_refit` may renew the model
 

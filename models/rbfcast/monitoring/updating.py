@@ -13,6 +13,7 @@ from rbfcast.monitoring.anomalies.detector import Detector, Stretch, for_each_ta
 from rbfcast.monitoring.anomalies.events import Event, events_in, joined
 from rbfcast.monitoring.anomalies.listing import anomalies_of, described, scanned, scored_from
 from rbfcast.monitoring.continued import is_provisional
+from rbfcast.monitoring.level_band import LEVEL_ROWS
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.readings.batch import ReadingBatch
 from rbfcast.monitoring.readings.merging import Merged, merge
@@ -171,13 +172,14 @@ def events_at(monitor: Monitor, state: MonitorState, positions: Integers) -> lis
 
 
 def stale_since(monitor: Monitor, state: MonitorState, rows: Rows, points: int) -> int | None:
-    """The position from which the errors have outgrown the backtest's, once the feed has these rows and length."""
-    drift = state.thresholds.drift
+    """The position from which the errors have grown or the level drifted, once the feed has these rows and length."""
+    drift, band = state.thresholds.drift, state.thresholds.level_band
     live = rows.between(monitor.history.end, points)
     if rows.end < points:
         return state.stale_since
     if not drift.is_stale(monitor.errors(live.between(points - monitor.one_step_filter.context, points)), state.stale):
-        return None
+        has_drifted = band and band.is_left(live.cleaned[-LEVEL_ROWS:, : rows.targets], state.stale)
+        return (state.stale_since or points - LEVEL_ROWS) if has_drifted else None
     live = live.between(state.points - monitor.one_step_filter.context, points)
     return state.stale_since or live.start + drift.onset(monitor.errors(live))
 

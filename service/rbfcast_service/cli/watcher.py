@@ -97,7 +97,7 @@ class Watcher:
         if not observed["stale"]:
             self._stale.discard(series_id)
         elif series_id not in self._stale:
-            say(f"STALE{series} at position {observed['points'] - 1}: the errors have outgrown the backtest's")
+            say(f"STALE{series} at position {observed['points'] - 1}: the errors have grown, or the level drifted")
             self._stale.add(series_id)
 
     def _forecast(self, series_id: str | None) -> list[float | None]:

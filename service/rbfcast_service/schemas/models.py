@@ -223,7 +223,7 @@ class Progress(Document):
 
 class Live(Document):
     points: int = Field(description="The length of the series with its observations.")
-    stale: bool = Field(description="Whether live errors have outgrown the backtest's for some time.")
+    stale: bool = Field(description="Whether live errors have outgrown the backtest's, or a steady level has drifted.")
     revision: int = Field(default=0, description="Rises whenever readings are added, corrected or taken back.")
 
 

@@ -43,7 +43,7 @@ class Observed(TypedDict):
     anomalies: list[Anomaly]
     """Those that these readings began or extended."""
     stale: bool
-    """Whether live errors have outgrown the backtest's for some time."""
+    """Whether live errors have outgrown the backtest's for some time, or a steady level has drifted."""
     corrected: int
     """How many stored values these readings replaced."""
     skipped: int

@@ -56,6 +56,7 @@ from rbfcast.monitoring.anomalies.detector import Detector
 from rbfcast.monitoring.anomalies.events import Event
 from rbfcast.monitoring.anomalies.peaks import Peaks
 from rbfcast.monitoring.drift import DriftDetector
+from rbfcast.monitoring.level_band import LevelBand
 from rbfcast.monitoring.rows import Rows
 from rbfcast.monitoring.state import MonitorState, Thresholds
 from rbfcast.preprocessing.calendar.cleaner import CalendarCleaner
@@ -134,7 +135,8 @@ SCHEMA = {
         "last_event wait numbering averaged",
     ),
     "rows": kind_of(Rows, "start table targets"),
-    "standards": kind_of(Thresholds, "wear=drift outlier_limits wild glaring optimism"),
+    "standards": kind_of(Thresholds, "wear=drift outlier_limits wild glaring optimism level_band"),
+    "level_band": kind_of(LevelBand, "centers reaches"),
     "wear": kind_of(DriftDetector, "part limits"),
     "detector": kind_of(Detector, "centers peaks"),
     "centers": kind_of(Centers, "positions table"),

@@ -87,7 +87,7 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
 
 def live_summary(read: InputReport, points: int, stale: bool) -> list[tuple[str, str]]:
     """Return the summary's line on the readings since the fit, for a series that has grown to `points`."""
-    verdict = " It is stale: its errors have outgrown the backtest's." if stale else ""
+    verdict = " It is stale: its errors have outgrown the backtest's, or its level has drifted." if stale else ""
     return [("Live", f"{counted(points - read['points'], 'reading')} since the fit.{verdict}")]
 
 

@@ -22,13 +22,12 @@ def stretches_of(
     is judged by its errors in the place of its values.
     """
     one_step = one_step_filter.one_step
-    is_driven = max(one_step.reads, default=0) >= one_step_filter.schema.predicted
     # A day of 23 or 25 hours has a new shape, and is no fault.
     clock_changes = one_step.clock_changes(np.arange(rows.start, rows.end))
     stretches = []
     for target, quantiles in enumerate(one_step_filter.bands):
         hidden = glaring[:, target].copy()
-        if is_driven:
+        if one_step_filter.is_driven:
             sent = errors[:, target] / 2
             stand_ins = np.zeros(len(rows))
         else:  # A logarithm, which may suit the errors, would make shapes of the troughs alone.

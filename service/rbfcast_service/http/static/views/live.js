@@ -32,7 +32,7 @@ export function live(state) {
     usually: Boolean(anomalies) || state.problem?.where === "live",
     content: () => [
       feed.live?.stale &&
-        p({ class: "notice" }, "Its errors have outgrown the backtest's for some time, so it needs a refit."),
+        p({ class: "notice" }, "Its errors have outgrown the backtest's, or its level has drifted, so it needs a refit."),
       record.refit_of &&
         record.options.keep !== 1 && // which has deleted the model before it
         hint(
