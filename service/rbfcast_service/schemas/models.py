@@ -202,6 +202,7 @@ class Diagnostics(Document):
     summary: list[Topic] = Field(description="The input and the report in plain words.")
     windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
     attractor: Attractor
+    runs: list[int] = _omitted_if_empty("Where the rows that the model holds have several: each one's first position.")
     variables: list[TargetDiagnostics] = _omitted_if_empty("Each target's, where there are several.")
 
 

@@ -31,6 +31,7 @@ def test_a_server_keeps_the_runs_and_answers_as_the_library_does(client, service
     query = {"smoothed": True, "start": 100, "points": 20}
     shown = service.http.get(f"/models/{remote.id}/series", params=query).json()
     assert shown["runs"] == [0, 61, 123, 186]
+    assert service.http.get(f"/models/{remote.id}/diagnostics").json()["runs"] == shown["runs"]
     np.testing.assert_allclose(shown["smoothed"], local.smoothed()[shown["positions"]], atol=1e-6)
     assert "smoothed" not in service.http.get(f"/models/{remote.id}/series").json()
     assert remote.refit().input["runs"] == 4

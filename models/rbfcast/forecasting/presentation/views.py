@@ -66,9 +66,8 @@ def series_view(
         **repaired(0),
         **estimated(0),
         "trailing_gaps": series.trailing,
+        **_run_starts(series),
     }
-    if series.joins:
-        view["runs"] = (series.start + series.run_edges[:-1]).tolist()
     if len(schema.variables) > 1:
         sources = list(schema.sources)
         if schema.holidays:
@@ -89,6 +88,11 @@ def series_view(
     return view
 
 
+def _run_starts(series: Series) -> dict[str, list[int]]:
+    """Return the field with each run's first position in the series, if it has several."""
+    return {"runs": [series.start, *series.joins]} if series.joins else {}
+
+
 def _extremes(values: Floats, points: int) -> Integers:
     size = -(-len(values) // max(points // 2 - 1, 1))
     table = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
@@ -105,6 +109,7 @@ def model_view(fitted: FittedModel, delay: int | None = None) -> dict[str, Any]:
     named = [{"name": variable.name, **view} for variable, view in zip(schema.variables, targets, strict=False)]
     return {
         "summary": [{"topic": topic, "text": text} for topic, text in summarize(fitted.input, fitted.report)],
+        **_run_starts(fitted.history),
         **targets[0],
     } | ({"variables": named} if len(named) > 1 else {})
 
