@@ -6,6 +6,7 @@ import numpy as np
 
 from rbfcast.core.reports.fit import Report, TargetReport
 from rbfcast.core.series import Series
+from rbfcast.forecasting.dead_times import with_dead_times
 from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.preprocessing.cleaning.report import set_aside, set_aside_notices
@@ -66,7 +67,7 @@ def assemble_model(
         report["variables"] = [TargetReport(name=sent.schema.variables[at].name, **trust[at]) for at in targets]
     if len(targets) < len(sent.schema.variables):
         report["contributions"] = contributions(validator, choice.candidates)
-    return FittedModel(
+    fitted = FittedModel(
         cleaner=pipeline.cleaner,
         forecaster=pipeline.forecaster,
         limits=pipeline.limits,
@@ -80,3 +81,4 @@ def assemble_model(
         report=report,
         options=validator.options.given(),
     )
+    return with_dead_times(fitted) if all(candidate.dynamic for candidate in choice.candidates) else fitted

@@ -234,6 +234,8 @@ class Contribution(TypedDict):
     """False if the model leaves it out."""
     gain: float
     """The share of the backtest's error that its true values remove, beside its mean, in the same model."""
+    dead_time: NotRequired[int]
+    """Plants: the steps from a change of the input until the model's output clearly answers; 0 is the same row."""
 
 
 @with_config(_DESCRIBED)

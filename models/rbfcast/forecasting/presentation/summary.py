@@ -105,7 +105,10 @@ def _contributions(contributions: list[Contribution]) -> list[tuple[str, str]]:
     lines = []
     for entry in sorted((entry for entry in contributions if entry["used"]), key=lambda entry: -entry["gain"]):
         gain = f"removes {entry['gain']:.0%}" if entry["gain"] >= 0.005 else "removes next to none"
-        lines.append(("Helped", f"Knowing the {entry['role']} {quoted(entry['name'])} {gain} of the backtest's error."))
+        text = f"Knowing the {entry['role']} {quoted(entry['name'])} {gain} of the backtest's error."
+        if (dead_time := entry.get("dead_time", 0)) > 1:  # Any sampled plant may take one step.
+            text += f" Its dead time is about {dead_time} steps."
+        lines.append(("Helped", text))
     if unused := [entry["name"] for entry in contributions if not entry["used"]]:
         lines.append(("Left out", f"{listed(unused, len(unused))} did not help in the backtest."))
     return lines
