@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["chardet", "joblib", "pa", "pa_csv", "pc", "pd"]
+__all__ = ["chardet", "joblib", "pa", "pa_csv", "pc", "pd", "spatial"]
 
 
 class _LazyModule:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv as pa_csv
+    from scipy import spatial
 else:
     chardet = _LazyModule("chardet")
     joblib = _LazyModule("joblib")
@@ -32,9 +33,10 @@ else:
     pa = _LazyModule("pyarrow")
     pa_csv = _LazyModule("pyarrow.csv")
     pc = _LazyModule("pyarrow.compute")
+    spatial = _LazyModule("scipy.spatial")
 
 
 def import_for_fitting() -> None:
     """Import the libraries that reading and fitting a file would import on the way."""
-    for name in ("chardet", "pandas", "pyarrow.compute", "pyarrow.csv", "scipy.ndimage", "scipy.sparse"):
+    for name in ("chardet", "pandas", "pyarrow.compute", "pyarrow.csv", "scipy.ndimage", "scipy.sparse", "scipy.spatial"):
         import_module(name)

@@ -1,11 +1,12 @@
 """From a choice to all that a fit leaves behind: the trained forecaster, its intervals and its report."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from rbfcast.core.reports.fit import Report, TargetReport
 from rbfcast.core.series import Series
+from rbfcast.forecasting.dead_times import with_dead_times
 from rbfcast.forecasting.fitted import FittedModel, held_rows
 from rbfcast.learners.recursive.autonomous import AutonomousDynamics
 from rbfcast.preprocessing.cleaning.report import set_aside, set_aside_notices
@@ -17,6 +18,7 @@ from rbfcast.selection.requirements import option_notices
 from rbfcast.uncertainty.evaluation.context import EvaluationContext
 from rbfcast.uncertainty.evaluation.initial_holdout import evaluate_on_initial_holdout
 from rbfcast.uncertainty.evaluation.nested_cv import evaluate_by_nested_cv
+from rbfcast.uncertainty.input_combinations import input_groups
 from rbfcast.uncertainty.lyapunov import largest_exponent
 
 
@@ -65,11 +67,11 @@ def assemble_model(
         report["variables"] = [TargetReport(name=sent.schema.variables[at].name, **trust[at]) for at in targets]
     if len(targets) < len(sent.schema.variables):
         report["contributions"] = contributions(validator, choice.candidates)
-    return FittedModel(
+    fitted = FittedModel(
         cleaner=pipeline.cleaner,
         forecaster=pipeline.forecaster,
         limits=pipeline.limits,
-        intervals=evidence.interval_model,
+        intervals=replace(evidence.interval_model, input_groups=input_groups(series, report.get("contributions", ()))),
         history=sent.tail(max(pipeline.memory, held_rows(sent))).copy(),
         input=read,
         set_aside=np.argwhere(series.observed & ~cleaned.observed) + np.array([series.start, 0]),
@@ -79,3 +81,4 @@ def assemble_model(
         report=report,
         options=validator.options.given(),
     )
+    return with_dead_times(fitted) if all(candidate.dynamic for candidate in choice.candidates) else fitted

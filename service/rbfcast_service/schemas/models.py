@@ -202,6 +202,7 @@ class Diagnostics(Document):
     summary: list[Topic] = Field(description="The input and the report in plain words.")
     windows: list[Window] = Field(description="Forecasts of the backtest that do not overlap.")
     attractor: Attractor
+    runs: list[int] = _omitted_if_empty("Where the rows that the model holds have several: each one's first position.")
     variables: list[TargetDiagnostics] = _omitted_if_empty("Each target's, where there are several.")
 
 
@@ -223,7 +224,7 @@ class Progress(Document):
 
 class Live(Document):
     points: int = Field(description="The length of the series with its observations.")
-    stale: bool = Field(description="Whether live errors have outgrown the backtest's for some time.")
+    stale: bool = Field(description="Whether live errors have outgrown the backtest's, or a steady level has drifted.")
     revision: int = Field(default=0, description="Rises whenever readings are added, corrected or taken back.")
 
 

@@ -56,6 +56,7 @@ from rbfcast.monitoring.anomalies.detector import Detector
 from rbfcast.monitoring.anomalies.events import Event
 from rbfcast.monitoring.anomalies.peaks import Peaks
 from rbfcast.monitoring.drift import DriftDetector
+from rbfcast.monitoring.level_band import LevelBand
 from rbfcast.monitoring.rows import Rows
 from rbfcast.monitoring.state import MonitorState, Thresholds
 from rbfcast.preprocessing.calendar.cleaner import CalendarCleaner
@@ -78,6 +79,7 @@ from rbfcast.reading.times.stamps import Stamps
 from rbfcast.uncertainty.climatology import Climatology, ClimatologyBlend
 from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
+from rbfcast.uncertainty.input_combinations import InputGroup
 from rbfcast.uncertainty.interval_model import IntervalModel, TargetUncertainty
 from rbfcast.uncertainty.perturbation.attractor_guard import AttractorGuard
 from rbfcast.uncertainty.perturbation.ensemble import PerturbationEnsemble
@@ -133,14 +135,16 @@ SCHEMA = {
         "last_event wait numbering averaged",
     ),
     "rows": kind_of(Rows, "start table targets"),
-    "standards": kind_of(Thresholds, "wear=drift outlier_limits wild glaring optimism"),
+    "standards": kind_of(Thresholds, "wear=drift outlier_limits wild glaring optimism level_band"),
+    "level_band": kind_of(LevelBand, "centers reaches"),
     "wear": kind_of(DriftDetector, "part limits"),
     "detector": kind_of(Detector, "centers peaks"),
     "centers": kind_of(Centers, "positions table"),
     "peaks": kind_of(Peaks, "table block filled moments"),
     "event": kind_of(Event, "start end score"),
     # Uncertainty
-    "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point"),
+    "uncertainty": kind_of(IntervalModel, "by_target errors swarm=perturbation point input_groups"),
+    "input_group": kind_of(InputGroup, "columns low extent cells ordinary"),
     "margins": kind_of(TargetUncertainty, "bands gauge=residual_scale settling=blend whole stretch intermittent"),
     "stretch": kind_of(QuantileStretch, "first last steps tail_margin"),
     "bands": kind_of(ErrorQuantiles, "scale knots reaches floor ceiling"),
