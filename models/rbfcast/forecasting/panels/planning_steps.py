@@ -12,6 +12,7 @@ import numpy as np
 
 from rbfcast.core.arrays import Floats
 from rbfcast.core.blas import one_thread
+from rbfcast.core.calendar import DAY
 from rbfcast.core.errors import InputError
 from rbfcast.core.keys import keys_of
 from rbfcast.core.options import FitOptions
@@ -20,6 +21,7 @@ from rbfcast.forecasting.panels.data import PanelInput
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, own_adjustments, target_first
 from rbfcast.forecasting.panels.members import as_sent, values_in
 from rbfcast.forecasting.panels.pooling import TrainingSet, backtest_network, train_shared_network
+from rbfcast.preprocessing.traits import is_whole
 from rbfcast.selection.requirements import check, default_horizon
 from rbfcast.selection.screen import nonlinearity_score
 
@@ -73,20 +75,33 @@ def run_here(name: str, steps: Sequence[Step]) -> list[Any]:
 
 
 def _screen(sample: Sample, untested_rows: int) -> Floats:
-    """Return each series' score, which is under 1 if it should have networks of its own."""
+    """Return each series' score, which is under 1 if it should have networks of its own.
+
+    With `untested_rows` of 0 every series gets them. Otherwise those of so many rows do, unless they are like demand.
+    """
     scores = np.full(len(sample.sent.ids), np.inf)
     for number in range(len(scores)):
         if (series := as_sent(sample.sent, number).series) is None:
             continue
         try:
             check(series, sample.options)
-            if len(series) >= untested_rows:
+            if len(series) >= untested_rows and not (untested_rows and _is_like_demand(series)):
                 scores[number] = 0
             elif len(series) >= SCREENED_ROWS:
                 scores[number] = nonlinearity_score(series)
         except InputError:
             continue
     return scores
+
+
+def _is_like_demand(series: Series) -> bool:
+    """Return whether a series goes by the calendar or counts events, as sales do. Such series gain from each other.
+
+    Any other may be a plant or a noisy chaotic system, which the quick test can miss.
+    """
+    target, calendar = series.values[:, 0], series.calendar
+    is_daily_or_slower = calendar is not None and calendar.shortest_step >= DAY
+    return is_daily_or_slower or bool(series.schema.holidays) or (target.min() == 0 and is_whole(target))
 
 
 def _train(sample: Sample, target: int) -> tuple[Any, ...]:

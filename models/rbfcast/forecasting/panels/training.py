@@ -38,7 +38,7 @@ from rbfcast.selection.requirements import check_cost
 
 _PART_VALUES = 100_000  # in one task: a second or two, so that no other job waits long behind it
 _SAMPLE = 400  # series that train the global model
-_LONG, _FEW_LONG = 500, 20  # So few series of so many rows can all afford networks of their own.
+_LONG, _FEW_LONG = 500, 20  # So few series of so many rows can afford networks of their own with no test.
 _NETWORK_OPTIONS = ("dimension", "delay", "lead", "centers", "width", "width_scale", "refine")
 
 ShardResult = tuple[bytes, ShardStats]
