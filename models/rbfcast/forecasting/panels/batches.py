@@ -112,10 +112,10 @@ def _forecast(
     if not questions:
         return forecasts
     ends = limits.clip(limits.limit_growth(table[[0, -1], ..., None], batch, INTERVAL_ROOM))[..., 0]
-    errors = panel.shared.global_models[0].errors
+    error_classes = panel.shared.global_models[0].errors
     parts = _components(forecaster, batch, profiles, limits, series[0]) if questions.explain else {}
     for row in (row for row in rows if ids[row] in forecasts):
-        is_mean = profiles.each[row].intermittent
+        is_mean, errors = profiles.each[row].intermittent, error_classes.process_of(series[row].values[:, 0])
         forecasts[ids[row]] = replace(
             forecasts[ids[row]],
             distribution=TargetDistribution(table[:, row], ends[:, row], fits[row].whole[0], is_mean, errors),

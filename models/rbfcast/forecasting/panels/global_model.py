@@ -11,6 +11,7 @@ from rbfcast.core.calendar import Calendar
 from rbfcast.core.keys import split_id
 from rbfcast.core.options import MIN_POINTS, FitOptions
 from rbfcast.core.series import Series
+from rbfcast.forecasting.panels.error_classes import ErrorClasses
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.panels.key_gains import gains_for
 from rbfcast.forecasting.panels.local_member import Offer, fit_offer
@@ -27,7 +28,6 @@ from rbfcast.preprocessing.cleaning.idle_start import idle_rows
 from rbfcast.preprocessing.cleaning.training import fit_outlier_detector
 from rbfcast.preprocessing.seasons.periods import find_periods
 from rbfcast.preprocessing.traits import is_intermittent, is_whole, stays_above_zero
-from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles
 
 LEAST_VALUES = 3  # from which a series can be forecast
@@ -103,7 +103,7 @@ class GlobalModel:
     network: DirectNetwork
     ranges: Floats  # the lowest and the highest value of each column, in the network's units
     bands: ErrorQuantiles  # of the backtest's errors, in units of each series' mean change
-    errors: ErrorProcess
+    errors: ErrorClasses
     offer: Offer | None = None  # the learner that is fitted to each series beside the network, if one helps
     key_gains: tuple[KeyEffects, ...] = ()  # of each shared regressor, where there are several id columns
 

@@ -15,6 +15,7 @@ from rbfcast.core.reports.fit import Accuracy, InputEffect
 from rbfcast.core.reports.relative_error import with_wape
 from rbfcast.core.series import Series
 from rbfcast.forecasting.panels.effects import input_effects
+from rbfcast.forecasting.panels.error_classes import ErrorClasses, roughness
 from rbfcast.forecasting.panels.global_model import (
     Conventions,
     GlobalModel,
@@ -36,7 +37,6 @@ from rbfcast.preprocessing.transforms import Power, Rescale
 from rbfcast.selection.accuracy import BaselineErrors, accuracy_from_errors
 from rbfcast.selection.rolling_origin import free_runs
 from rbfcast.uncertainty.calibration import calibrate
-from rbfcast.uncertainty.error_process import ErrorProcess
 from rbfcast.uncertainty.error_quantiles import ErrorQuantiles, ErrorScale
 
 _VOTERS = 40  # series that are searched for periods
@@ -88,7 +88,7 @@ class Backtested(NamedTuple):
     """The parts of a global model that come of its backtest."""
 
     bands: ErrorQuantiles
-    errors: ErrorProcess
+    errors: ErrorClasses
     offer: Offer | None
     accuracy: Accuracy
 
@@ -115,13 +115,14 @@ def backtest_network(training: TrainingSet) -> Backtested:
     tested, periods = _backtest(training, steps)
     errors, baselines = _errors(tested, periods, steps)
     bands = calibrate(-errors, sum(map(len, training.series)) // 3, _UNSCALED)
-    process = ErrorProcess.of(errors[..., None], errors.size)
+    by_window = [roughness(case.whole.values[:, 0]) for case in tested for _ in case.origins]
+    classes = ErrorClasses.of(errors, np.array(by_window) if tested else np.ones(len(errors)))
     reach = int(np.flatnonzero(~np.isnan(errors).all(axis=0))[-1]) + 1
     accuracy = accuracy_from_errors(errors[:, :reach], baselines.first_steps(reach), training.horizon)
     if tested:
         truth = np.vstack([case.whole.truth(case.origins, steps)[..., 0] for case in tested])
         accuracy = with_wape(accuracy, np.vstack([case.forecasts for case in tested]), truth)
-    return Backtested(bands, process, choose_offer(tested, training.options, training.horizon), accuracy)
+    return Backtested(bands, classes, choose_offer(tested, training.options, training.horizon), accuracy)
 
 
 def _train(

@@ -91,6 +91,7 @@ class _FollowingForecaster(DirectForecaster):
 class SeriesModels:
     panel: FittedPanel
     _monitors: WeakKeyDictionary[PanelSeries, Monitor] = field(default_factory=WeakKeyDictionary)
+    _joined: dict[tuple[ErrorProcess, ...], ErrorProcess] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[type["SeriesModels"], tuple[FittedPanel]]:
         return SeriesModels, (self.panel,)  # Weak references cannot be pickled.
@@ -181,7 +182,7 @@ class SeriesModels:
             forecaster=_forecaster(shared, series, fit, is_following=False),
             follower=partial(_forecaster, shared, history, fit, is_following=True),
             limits=fit.limits,
-            intervals=IntervalModel(tuple(uncertainties), self._error_process, stream=stream),
+            intervals=IntervalModel(tuple(uncertainties), self._error_process(series), stream=stream),
             history=history,
             input=self.panel.input,
             set_aside=np.array(set_aside_in(member), np.int64).reshape(-1, 2),
@@ -195,9 +196,13 @@ class SeriesModels:
             fit_end=first_observation(member),
         )
 
-    @cached_property
-    def _error_process(self) -> ErrorProcess:
-        return ErrorProcess.joined([global_model.errors for global_model in self.panel.shared.global_models])
+    def _error_process(self, series: Series) -> ErrorProcess:
+        """Return that of all a series' targets. Series that are alike get the same object, and are drawn together."""
+        models = self.panel.shared.global_models
+        each = tuple(model.errors.process_of(series.values[:, target]) for target, model in enumerate(models))
+        if each not in self._joined:
+            self._joined[each] = ErrorProcess.joined(list(each))
+        return self._joined[each]
 
     @cached_property
     def _report(self) -> Report:

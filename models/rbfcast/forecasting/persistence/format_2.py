@@ -15,6 +15,7 @@ import numpy as np
 from rbfcast.core.arrays import Floats
 from rbfcast.core.schema import Schema
 from rbfcast.forecasting.panels.data import PanelShared
+from rbfcast.forecasting.panels.error_classes import ErrorClasses
 from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel
 from rbfcast.forecasting.persistence import format_3
 from rbfcast.forecasting.persistence.container import Arrays
@@ -77,7 +78,7 @@ def _global_model(pool: Any, schema: Schema) -> GlobalModel:
     )
     conventions = Conventions(habits.periods, habits.calendar, np.append([np.nan] * schema.predicted, effects.sizes))
     ranges = np.hstack([np.zeros((2, schema.predicted)), effects.limits])
-    return GlobalModel(conventions, untrained_network(regressors), ranges, pool.bands, pool.errors)
+    return GlobalModel(conventions, untrained_network(regressors), ranges, pool.bands, ErrorClasses((pool.errors,)))
 
 
 _SCHEMA = format_3.SCHEMA | {

@@ -29,6 +29,7 @@ from rbfcast.forecasting.panels.data import (
     Shard,
     ShardTask,
 )
+from rbfcast.forecasting.panels.error_classes import ErrorClasses
 from rbfcast.forecasting.panels.global_model import Conventions, GlobalModel, PooledFit
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.persistence.container import Arrays
@@ -148,6 +149,7 @@ SCHEMA = {
     "gauge": kind_of(ResidualScale, "typical limit persistence longest_run"),
     "settling": kind_of(ClimatologyBlend, "climate=climatology useful outlasted"),
     "climate": kind_of(Climatology, "scale seasons rungs center low high clock"),
+    "error_classes": kind_of(ErrorClasses, "processes edges"),
     "error_process": kind_of(ErrorProcess, "weights mixing"),
     "swarm": kind_of(
         PerturbationEnsemble, "scouts=surrogates tether=guard noise jolt=perturbation_sd scatter=perturbation_log_sd"
