@@ -16,6 +16,7 @@ from rbfcast.reading.times.alignment import nearest_steps
 from rbfcast.reading.times.sparse_steps import sparse_calendar
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.times.steps import FEW
+from rbfcast.reading.unseen_promotions import with_unseen_promotions
 
 _JUDGED_SERIES = 200
 _MANY_ABSENT = 0.05  # of the steps between each series' first row and its last
@@ -24,6 +25,7 @@ _NEAR_ZERO = 0.25  # of the median: amounts that come this low may well be nothi
 _SMOOTH = 0.5  # a series' mean change over its mean distance from the median, below which it is a measurement
 _MOST_RETURNS = 0.05  # of the rows. Whole numbers that fall below 0 and are never 0 have had their zeros left out
 _STEADY = 0.25  # the most of its rows at which a forecast changes, if it is set for weeks or months at a time
+_BRIEF = 7  # steps. An input whose values last longer is seldom set unseen between two sales
 _RHYTHM_ROWS = 12  # that show a series to have a longer step than the table's
 
 
@@ -62,13 +64,17 @@ def with_absent_rows(
     if calendar.absolute and stamps.offsets is not None:
         times = times + stamps.offsets[previous]
     lasting = _lasting_steps(readings, steps_by_row, bounds)
-    readings, bounds = _with_zeros(readings, bounds, series, times, previous, distances[:, None] <= lasting)
+    readings, bounds, is_added = _with_zeros(readings, bounds, series, times, previous, distances[:, None] <= lasting)
     check_cells(readings.values.size, limits)
     message = f"Took {counted(len(times), 'step')} with no row for 0"
     message += "." if is_asked else ", as the values look like sales; absent=gap takes them for unknown."
     notices = [Notice("absent_as_zero", message)] if len(times) else []
     schema = replace(readings.schema, reading={**readings.schema.reading, "absent": "zero"})
-    return replace(readings, schema=schema, repairs=(*readings.repairs, *notices)), bounds
+    readings = replace(readings, schema=schema, repairs=(*readings.repairs, *notices))
+    brief = schema.targets + np.flatnonzero(lasting < _BRIEF)
+    if len(times) and len(inputs := brief[brief >= schema.predicted]):
+        readings = with_unseen_promotions(readings, bounds, is_added, inputs)
+    return readings, bounds
 
 
 def usual_inputs(values: Floats, firsts: Integers) -> Floats:
@@ -183,20 +189,20 @@ def _events_to_the_end(
     series = np.array([number for number, row in lasts.items() if instants[row] < instants.max()], np.int64)
     previous = np.array([lasts[number] for number in series.tolist()], np.int64)
     offsets = np.zeros(len(series), np.int64) if readings.stamps.offsets is None else readings.stamps.offsets[previous]
-    return _with_zeros(readings, bounds, series, instants.max() + offsets, previous, False)
+    return _with_zeros(readings, bounds, series, instants.max() + offsets, previous, False)[:2]
 
 
 def _with_zeros(
     readings: Readings, bounds: Integers, series: Integers, times: Integers, previous: Integers, lasts: Flags | bool
-) -> tuple[Readings, Integers]:
+) -> tuple[Readings, Integers, Flags]:
     """Add a row of 0 to these series at these times, each after a `previous` row, and sort each series by time.
 
-    An input is that row's where it `lasts`, and otherwise as usual.
+    An input is that row's where it `lasts`, and otherwise as usual. The flags mark the added rows.
     """
     stamps = readings.stamps
     assert stamps is not None
     if not len(times):
-        return readings, bounds
+        return readings, bounds, np.zeros(len(stamps.wall), bool)
     targets = readings.schema.targets
     sent_series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     by_time = np.lexsort((stamps.instants, sent_series))
@@ -211,7 +217,7 @@ def _with_zeros(
         compared = np.append(compared, _compared_when_absent(compared, by_time, sent_series, previous))[order]
     values = np.vstack([readings.values, added])[order]
     filled = replace(readings, values=values, stamps=all_stamps.take(order), compared=compared)
-    return filled, np.searchsorted(all_series[order], np.arange(len(bounds)))
+    return filled, np.searchsorted(all_series[order], np.arange(len(bounds))), order >= len(stamps.wall)
 
 
 def _compared_when_absent(compared: Floats, by_time: Integers, series: Integers, previous: Integers) -> Floats:

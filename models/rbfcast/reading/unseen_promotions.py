@@ -1,0 +1,91 @@
+"""The promoted steps that an export of sales does not show, because nothing sold on them.
+
+Every promotion that such a table shows has a sale, so a slow seller's would seem to multiply its sales many times.
+How much sold on those steps tells how many others there were. Orders are taken to come as a Poisson process, whose
+rate a promotion multiplies by its lift. Any input that is mostly 0 counts as a promotion.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rbfcast.core.arrays import Flags, Floats, Integers
+from rbfcast.core.errors import counted, quoted
+from rbfcast.core.notices import Notice
+from rbfcast.reading.picking import Readings
+
+_LOG_LIFTS = np.linspace(-2, 4, 41)
+_SPREAD = 0.5  # of the series' log lifts about the table's
+_ROUNDS = 10  # of estimating the table's lift from the series', and theirs from it
+
+
+def with_unseen_promotions(readings: Readings, bounds: Integers, is_added: Flags, columns: Integers) -> Readings:
+    """Return the readings with these inputs set on as many of the added rows as likely had them.
+
+    Each series' rows are oldest first. `bounds` has the first row of each and the end.
+    """
+    assert readings.stamps is not None
+    series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    instants, values, notices = readings.stamps.instants, readings.values.copy(), []
+    # The first row of each step, which may have several transactions.
+    rows = np.flatnonzero(np.append(True, (np.diff(instants) != 0) | (np.diff(series) != 0)))
+    sales, series, is_added = np.add.reduceat(values[:, 0], rows), series[rows], is_added[rows]
+    last_sales = np.zeros(len(bounds) - 1, np.int64)
+    np.maximum.at(last_sales, series[sales > 0], rows[sales > 0])
+    is_live = (sales >= 0) & (rows <= last_sales[series])  # It may since have been withdrawn.
+    for column in columns.tolist():
+        sizes = np.nan_to_num(values[rows, column])
+        is_on = is_live & (sizes != 0)
+        shows_all = (is_on & ~is_added & (sales == 0)).any()
+        if shows_all or not 0 < 2 * is_on.sum() < is_live.sum():
+            continue
+        unseen = _unseen_counts(series[is_live], sales[is_live], is_on[is_live], len(last_sales))
+        free = np.flatnonzero(is_live & is_added & (sizes == 0))
+        if len(chosen := free[_drawn(series[free], unseen)]):
+            totals, counts = (np.bincount(series, is_on * each) for each in (sizes, 1))
+            values[rows[chosen], column] = (totals / counts.clip(1))[series[chosen]]
+            message = (
+                f"Took {quoted(readings.schema.variables[column].name)} to be set on {counted(len(chosen), 'step')} "
+                "with no row, judging by the sales where it is set; rows of 0 for such steps would settle it."
+            )
+            notices.append(Notice("inputs_assumed", message))
+    return replace(readings, values=values, repairs=(*readings.repairs, *notices))
+
+
+def _unseen_counts(series: Integers, sales: Floats, is_on: Flags, count: int) -> Floats:
+    """Return how many more promoted steps without sales each of `count` series likely had than it shows."""
+
+    def summed(amounts: Floats | Flags) -> Floats:
+        return np.bincount(series, amounts, count).astype(float)
+
+    ordinary, ordinary_sales = summed(~is_on), summed(sales * ~is_on)
+    rates = -np.log((summed(~is_on & (sales == 0)) + 0.5) / (ordinary + 1))  # orders in an ordinary step
+    seen = summed(is_on & (sales > 0)) * (ordinary_sales > 0)
+    orders = np.divide(summed(sales * is_on) * rates * ordinary, ordinary_sales, out=np.zeros(count), where=seen > 0)
+    unseen, shown = np.zeros(count), seen > 0
+    lifts = _lifts(rates[shown], seen[shown], orders[shown])
+    unseen[shown] = seen[shown] / np.expm1((rates[shown] * lifts).clip(max=50))
+    return (unseen - summed(is_on & (sales == 0))).clip(0)
+
+
+def _lifts(rates: Floats, steps: Floats, orders: Floats) -> Floats:
+    """Return each series' lift, from the orders on those of its promoted steps that had any, and from the others'."""
+    promoted = rates[:, None] * np.exp(_LOG_LIFTS)
+    truncated_poisson = orders[:, None] * np.log(promoted) - steps[:, None] * (promoted + np.log(-np.expm1(-promoted)))
+    common = 0.0
+    for _ in range(_ROUNDS):
+        support = truncated_poisson - ((_LOG_LIFTS - common) / _SPREAD) ** 2 / 2
+        chances = np.exp(support - support.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        common = float((chances @ _LOG_LIFTS).sum()) / (len(rates) + 1)  # beside one series with no lift
+    return np.asarray(chances @ np.exp(_LOG_LIFTS))
+
+
+def _drawn(series: Integers, counts: Floats) -> Integers:
+    """Return the places of so many of each series' rows. `series` has each row's, in rising order.
+
+    They are drawn by a fixed seed. At even distances, a model could tell them from the real ones.
+    """
+    shuffled = np.lexsort((np.random.default_rng(0).random(len(series)), series))
+    ranks = np.arange(len(series)) - np.searchsorted(series, series)
+    return np.asarray(shuffled[ranks < np.rint(counts)[series]])
