@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 
 import rbfcast
+from rbfcast.core.options import Limits, parse_options
 from rbfcast.preprocessing.seasons.periods import detect_periods, find_periods
 from rbfcast.preprocessing.seasons.profiles import estimate_season
+from rbfcast.reading.long_form import read_series_or_panel
 from rbfcast.reading.reader import read_values
 from samples import noise
 
@@ -23,6 +25,15 @@ SHAPE = np.array([3, 1, 0, -1, -4, 2, 0, 1, -2, 1, -1, 0])
 )
 def test_seasons_are_detected(clean, expected):
     assert detect_periods(clean + 0.3 * noise(2000, 5)) == expected
+
+
+@pytest.mark.parametrize(("step", "count", "quarter"), [("D", 1100, 91), ("W", 160, 13), ("W", 104, 13)])
+def test_a_cycle_of_13_weeks_is_no_yearly_season_unless_the_year_shows_too(step, count, quarter):
+    angles, dates = 2 * np.pi * np.arange(count) / quarter, pd.date_range("2020-03-01", periods=count, freq=step)
+    cycle = np.sin(angles) + 0.3 * noise(count) + (TIME[:count] % 7 == 0) * 3 * (step == "D")
+    for values, period in ((cycle, quarter), (cycle + 2 * np.sin(angles / 4), 4 * quarter)):
+        series = read_series_or_panel(values, dates, parse_options({})[1], Limits())
+        assert find_periods(series).periods[-1] == pytest.approx(period, rel=0.01)
 
 
 @pytest.mark.parametrize(("step", "count", "period"), [("MS", 26, 12), ("h", 50, 24), ("W", 110, 365.25 / 7)])

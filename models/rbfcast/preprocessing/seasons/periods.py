@@ -30,6 +30,9 @@ _REFINING_EVIDENCE = 1.5  # that a refined period needs; twice that to replace a
 _SHORTEST_REFINED = 2.5  # steps; a shorter cycle cannot be followed between them
 _LONGEST_REFINED = 64  # a longer one is near a whole number anyway, and whole steps keep its edges sharp
 _CHANCE_CYCLES = 5  # of one oscillation in a calendar's period, from which their meeting is taken for chance
+_LEAST_YEAR = 50  # steps in a year of weeks or days
+_PARTS = range(3, 14)  # cycles in a year that are no yearly season. Two are its summer and winter
+_DOMINANT = 2  # times the power of a year's slower harmonics, from which one is a cycle of its own
 _MIN_PURITY = 0.88  # a sine has 0.93. A cycle with less is left to the learners, which follow its phase
 _DRIFT = 0.4  # of its power, which a true season may lose by drifting
 _MIN_RATIO = 2.5  # of two periods: closer ones are a line and its sidebands
@@ -66,7 +69,7 @@ def find_periods(series: Series) -> Series:
             if expected is None or cycle in expected
         }
         periods = tuple(cycle for cycle in sorted(p_ratios, key=p_ratios.__getitem__)[:1] if p_ratios[cycle] < 1)
-    if untested and all(_is_harmonic(period, untested[0], len(values)) for period in periods):
+    if untested and all(_may_be_shape_of(untested[0], period, values) for period in periods):
         periods = (untested[0],)
     if periods and (week := _week_of(periods[0], values, expected)) > periods[-1] / _MIN_RATIO:
         periods = (periods[0], week)
@@ -113,8 +116,12 @@ def detect_periods(values: Floats, expected: Sequence[float] | None = None) -> t
         lines = places[period_indices == best]
         refined = refine_period(period, support[period_indices == best], excess, len(values))
         is_chance = not detected and refined.cycles >= _CHANCE_CYCLES
-        if is_chance or period not in (expected or ()):
-            period = _refined_period(period, refined, period in _CALENDAR_PERIODS and not is_chance, len(values))
+        is_part = _is_part_of_year(period, refined, support[period_indices == best])
+        if is_part or is_chance or period not in (expected or ()):
+            if is_part:
+                period = _part_of(period, refined)
+            else:
+                period = _refined_period(period, refined, period in _CALENDAR_PERIODS and not is_chance, len(values))
             harmonics = np.arange(1, min(period // 2, _HARMONICS) + 1)
             lines = np.append(lines, np.rint(harmonics * size / period)).astype(int)
         wanders = period != periods[best] and refined.purity < _MIN_PURITY
@@ -184,6 +191,32 @@ def _refined_period(period: float, refined: PeriodEstimate, is_calendar_period: 
         return refined.period
     # Twice a cycle costs little, and may be right.
     return period if period % refined.cycles else period // refined.cycles
+
+
+def _is_part_of_year(period: float, refined: PeriodEstimate, support: Floats) -> bool:
+    """Return whether a year shows only through a shorter cycle that goes into it, as one of 13 weeks does.
+
+    `support` is the evidence for each of the period's harmonics.
+    """
+    is_year = period % 1 > 0 and period > _LEAST_YEAR  # Any other period that is tried is whole, or short.
+    return is_year and refined.cycles in _PARTS and support[: refined.cycles - 1].sum() <= 0
+
+
+def _part_of(year: float, refined: PeriodEstimate) -> float:
+    """Return the length of such a cycle: its exact share of the year, unless the evidence is against that."""
+    return refined.period if refined.evidence > _REFINING_EVIDENCE else year / refined.cycles
+
+
+def _may_be_shape_of(cycle: float, period: float, values: Floats) -> bool:
+    """Return whether `period` is a harmonic of `cycle` and, in a year of weeks, does not outweigh all slower ones."""
+    if not _is_harmonic(period, cycle, len(values)):
+        return False
+    if cycle < _LEAST_YEAR or (order := round(cycle / period)) not in _PARTS:
+        return True
+    times = np.arange(len(values))
+    rest = values - np.polyval(np.polyfit(times, values, 1), times)
+    powers = np.abs(np.exp(2j * np.pi / cycle * np.outer(np.arange(1, order + 1), times)) @ rest) ** 2
+    return bool(powers[-1] <= _DOMINANT * powers[:-1].sum())
 
 
 def _is_harmonic(period: float, cycle: float, count: int) -> bool:
