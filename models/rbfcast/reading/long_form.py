@@ -309,7 +309,7 @@ def _with_calendar(table: LongTable) -> LongTable:
             samples.append(table.series(number))
         except InputError as error:
             message = f"series {quoted(table.ids[number])}: {error}"
-            if error.code == "repeated_times":
+            if error.code in ("repeated_times", "step_mismatch"):
                 message += "; or, if two columns tell the series apart, give both as id_column"
             refusals.append(InputError(message, error.code))
     if not samples:

@@ -21,7 +21,23 @@ _MOST_KEYS_TRIED = 10
 
 
 def refuse_several_series(table: Table, timing: Timing, roles: Roles) -> None:
-    """Refuse the table if some of its unused columns tell several series apart."""
+    """Refuse the table if some of its columns tell several series apart."""
+    _refuse_by_variables(table, timing, roles)
+    _refuse_by_unused_columns(table, timing, roles)
+
+
+def _refuse_by_variables(table: Table, timing: Timing, roles: Roles) -> None:
+    """Refuse the table if columns that were named as inputs or covariates are its ids, alone or with unused ones."""
+    options, named = table.options, [column for column, role in roles.items() if role != "target"]
+    if not named or timing.axis is None or options.frequency or options.has_no_ids:
+        return
+    times = pd.factorize(timing.axis.stamps.instants)[0]
+    if 2 * (int(times.max()) + 1) <= len(table):
+        unused = [column for column in table.of_kind("text") if column not in timing.columns and column not in roles]
+        _refuse_keyed(table, sorted([*named, *unused]), times, may_be_events=True)
+
+
+def _refuse_by_unused_columns(table: Table, timing: Timing, roles: Roles) -> None:
     others = [c for c in table.of_kind("text", "number") if c not in timing.columns and c not in roles]
     spare = [column for column in others if column in table.measured()]
     others = [column for column in others if "target" in roles.values() or spare != [column]]
@@ -69,10 +85,13 @@ def _names_a_time(title: str) -> bool:
     return any(re.fullmatch(part.header, title) for part in PARTS.values())
 
 
-def _refuse_keyed(table: Table, candidates: list[int], times: Integers, in_blocks: bool = False) -> None:
+def _refuse_keyed(
+    table: Table, candidates: list[int], times: Integers, in_blocks: bool = False, may_be_events: bool = False
+) -> None:
     """Refuse the table if some columns together, taken from the left, leave one row for each series and time.
 
-    With `in_blocks`, the rows of each series must also stand together.
+    With `in_blocks`, the rows of each series must also stand together. With `may_be_events` or a `frequency`,
+    they must fill half of the times.
     """
     series = np.zeros(len(table), np.int64)
     keys = []
@@ -88,7 +107,7 @@ def _refuse_keyed(table: Table, candidates: list[int], times: Integers, in_block
         keys.append(position)
         if repeats <= at_first / 20:
             # Events, such as sales, are also told apart by their columns, but fill few of the times.
-            if table.options.frequency and 2 * len(table) < count * (int(times.max()) + 1):
+            if (may_be_events or table.options.frequency) and 2 * len(table) < count * (int(times.max()) + 1):
                 return
             raise _several_series_error(table, keys, count)
 
