@@ -1,5 +1,6 @@
 """The library's errors. Each has a stable `code`, and a message with the value, the limit and the remedy."""
 
+import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -70,6 +71,17 @@ def nearest(wanted: str, names: Iterable[str | None]) -> str | None:
     folded = {name[:100].casefold(): name for name in names if name}
     close = get_close_matches(wanted[:100].casefold(), folded, n=1)
     return folded[close[0]] if close else None
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """Return a number as a sentence has it, to so many digits and with no exponent, such as 12,345 or 0.00000511.
+
+    Only one that would take over 15 places keeps its exponent.
+    """
+    if not 1e-12 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def counted(count: int, noun: str) -> str:

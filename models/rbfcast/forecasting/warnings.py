@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbfcast.core.arrays import Floats
-from rbfcast.core.errors import counted, listed, quoted
+from rbfcast.core.errors import counted, figure, listed, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.fit import Accuracy, Report
 from rbfcast.core.series import Series
@@ -134,8 +134,9 @@ def _misfit(run: ForecastResult) -> list[Notice]:
             found.append(Notice("history_stuck", reason))
         elif diagnosis.alarming:
             reason = (
-                f"The model's errors on the last readings{of} are {diagnosis.ratio:.2g} times those of its backtest, "
-                "so the intervals are widened. Check that the history is in order; if the system changed, fit it again."
+                f"The model's errors on the last readings{of} are {figure(diagnosis.ratio, 2)} times those of its "
+                "backtest, so the intervals are widened. Check that the history is in order; if the system changed, "
+                "fit it again."
             )
             found.append(Notice("history_unlike_training", reason))
     return found

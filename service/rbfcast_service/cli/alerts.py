@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rbfcast.core.errors import InputError, counted
+from rbfcast.core.errors import InputError, counted, figure
 from rbfcast_service.cli.models import Server
 from rbfcast_service.cli.output import Output, check_table_path, write_table
 from rbfcast_service.cli.terminal import say
@@ -59,11 +59,11 @@ def accuracy(
     found = opened.live_accuracy(**{name: value for name, value in given.items() if value})
     live, backtest = found["live"], found["backtest"]
     if live["readings"]:
-        naive = "" if live["naive_mae"] is None else f", and naive's {live['naive_mae']:.3g}"
-        say(f"On {counted(live['readings'], 'reading')} the mean error is {live['mae']:.3g}{naive}.")
+        naive = "" if live["naive_mae"] is None else f", and naive's {figure(live['naive_mae'])}"
+        say(f"On {counted(live['readings'], 'reading')} the mean error is {figure(live['mae'])}{naive}.")
     else:
         say("The model has had no readings since its fit.")
-    say(f"In the backtest it was {backtest['mae']:.3g}, and naive's {backtest['naive_mae']:.3g}.")
+    say(f"In the backtest it was {figure(backtest['mae'])}, and naive's {figure(backtest['naive_mae'])}.")
     write_table(output, ResultTable(_accuracy_columns(found)), lambda: found)
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import pandas as pd
 
-from rbfcast.core.errors import InputError, counted, listed, quoted
+from rbfcast.core.errors import InputError, counted, figure, listed, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.backtest import BacktestResult, Scores, TargetScores
 from rbfcast.forecasting.presentation.handover import Sheet, summary_sheet
@@ -177,9 +177,9 @@ def _in_words(scores: Scores) -> list[tuple[str, str]]:
     if not scores["count"]:
         return [("Error", "unknown, as every true value is a gap")]
     errors: dict[str, Any] = dict(scores)
-    baselines = ", ".join(f"{name} {errors[field]:.4g}" for field, name in _BASELINES.items())
+    baselines = ", ".join(f"{name} {figure(errors[field], 4)}" for field, name in _BASELINES.items())
     covered = ", ".join(f"{band['percent']:.0f}% within the {band['level']:g}% interval" for band in scores["coverage"])
-    topics = [("Error", f"mean absolute {errors['mae']:.4g}; {baselines}")]
+    topics = [("Error", f"mean absolute {figure(errors['mae'], 4)}; {baselines}")]
     if errors.get("wape") is not None:
         rivals = ", ".join(f"{name} {errors[field.replace('mae', 'wape')]:.1%}" for field, name in _BASELINES.items())
         topics.append(("WAPE", f"{errors['wape']:.1%}, with a bias of {errors['bias']:+.1%}; {rivals}"))

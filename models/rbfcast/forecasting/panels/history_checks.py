@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfcast.core.arrays import Floats
-from rbfcast.core.errors import quoted
+from rbfcast.core.errors import figure, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MIN_POINTS
 from rbfcast.core.series import Series
@@ -59,8 +59,8 @@ def check_history(history: Series, trained: Series, fit: PooledFit) -> HistoryCh
             warnings.append(Notice("history_stuck", message))
         elif scale and scale.alarming(rough):
             message = (
-                f"The last readings{of} change {rough / scale.typical:.2g} times as much as those of the fit. Check "
-                "that the history is in order; if the series changed, fit it again."
+                f"The last readings{of} change {figure(rough / scale.typical, 2)} times as much as those of the "
+                "fit. Check that the history is in order; if the series changed, fit it again."
             )
             warnings.append(Notice("history_unlike_training", message))
         last = sent[-_LAST_VALUES:]

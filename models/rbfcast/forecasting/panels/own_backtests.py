@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rbfcast.core.arrays import Floats
+from rbfcast.core.errors import figure
 from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.notices import Notice
 from rbfcast.forecasting.panels.data import PanelSeries, PanelShared
@@ -40,8 +41,8 @@ def own_backtest_warnings(member: PanelSeries) -> list[Notice]:
     if member.versus_naive is None or member.versus_naive < _CLEARLY_WORSE:
         return []
     message = (
-        f"On the last values of this series the error was {member.versus_naive:.2g} times that of repeating the last "
-        "value or season."
+        f"On the last values of this series the error was {figure(member.versus_naive, 2)} times that of repeating the "
+        "last value or season."
     )
     return [Notice("worse_than_naive", message)]
 

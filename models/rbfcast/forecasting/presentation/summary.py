@@ -5,7 +5,7 @@ from collections import Counter
 from html import escape
 
 from rbfcast.core.cycles import period_in_words, step_in_words, steps_in_words
-from rbfcast.core.errors import counted, listed, quoted
+from rbfcast.core.errors import counted, figure, listed, quoted
 from rbfcast.core.reports.dynamics import shows_chaos
 from rbfcast.core.reports.fit import Accuracy, Contribution, InputEffect, InputReport, Report
 
@@ -79,8 +79,8 @@ def summarize(read: InputReport, report: Report | None) -> list[tuple[str, str]]
         rate = exponent["per_step"]
         finding = "no sign of chaos"
         if shows_chaos(exponent, read["points"]):  # Earlier releases stored exponents that do not.
-            size = f"{rate:.3g} ± {exponent['spread']:.1g}"
-            finding = f"a Lyapunov exponent of {size} a step: errors double about every {0.693 / rate:.3g} steps"
+            size = f"{figure(rate)} ± {figure(exponent['spread'], 1)}"
+            finding = f"a Lyapunov exponent of {size} a step: errors double about every {figure(0.693 / rate)} steps"
         lines.append(("Dynamics", f"Deterministic, with {finding}."))
     return lines
 
@@ -160,7 +160,8 @@ def _effect(effect: InputEffect, names_target: bool) -> str:
     target = quoted(effect["variable"]) if names_target else "the forecast"
     if effect["kind"] == "elasticity":
         return f"1% more of {name} moves {target} by {effect['value']:+.2f}%."
-    cause = name if effect["change"] == 1 else f"{effect['change']:.3g} more of {name}"
+    change = effect["change"]
+    cause = name if change is None or change == 1 else f"{figure(change)} more of {name}"
     return f"{cause} moves {target} by {effect['value']:+.0%}, or {effect['total']:+.0%} with the steps that follow."
 
 
@@ -169,8 +170,7 @@ def _versus_naive(report: Accuracy, frequency: str | None, has_units: bool) -> s
     backtest = report["backtest"]
     sizes = [f"{_percent(backtest['wape'])} of the actual values (WAPE)"] if "wape" in backtest else []
     if has_units:
-        mae = backtest["mae"]
-        sizes.insert(0, f"{mae:,.0f} on average" if 100 <= mae < 1e15 else f"{mae:.3g} on average")
+        sizes.insert(0, f"{figure(backtest['mae'])} on average")
     reach = f"Up to {steps_in_words(backtest['horizon'], frequency)} ahead"
     opening = f"{reach}, forecasts were off by {', or '.join(sizes)}. That is" if sizes else f"{reach}, forecasts had"
     naive = "repeating the last " + ("value" if backtest["naive_period"] == 1 else "season")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbfcast.core.errors import counted, quoted
+from rbfcast.core.errors import counted, figure, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.reports.fit import Reading, SetAside
 from rbfcast.core.series import Series
@@ -64,6 +64,8 @@ def describe_outliers(aside: SetAside) -> str:
     for reading in aside["readings"][: -_MAX_NAMED - 1 : -1]:
         variable = f" in {quoted(reading['variable'])}" if reading["variable"] else ""
         place = reading["timestamp"] or f"position {reading['position']:,}"
-        parts.append(f"{reading['value']:.6g}{variable} at {place} (about {reading['expected']:.3g} expected)")
+        parts.append(
+            f"{figure(reading['value'], 6)}{variable} at {place} (about {figure(reading['expected'])} expected)"
+        )
     more = f" and {count - _MAX_NAMED:,} more" if count > _MAX_NAMED else ""
     return f"{counted(count, 'reading')} that the series' own course cannot explain: {', '.join(parts)}{more}"
