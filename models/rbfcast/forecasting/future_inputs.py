@@ -61,6 +61,7 @@ class FutureInputs:
             parts.append(self.given[:steps])
         elif schema.inputs:
             given = self._held(steps) if self.holds else self._reaching(horizon)
+            notices += self._held_notices(horizon) if self.holds else []
             if schema.flag_columns and np.isnan(given).any():  # A dated plan may list only the days of its events.
                 given, blanks = plan_without_blanks(given[:steps], schema)
                 notices += blanks
@@ -90,6 +91,23 @@ class FutureInputs:
             column[length + 1 :] = column[length]
         return rows[1:]
 
+    def _held_notices(self, horizon: int) -> list[Notice]:
+        """Return a warning that names the inputs whose plans end before the horizon, if any do."""
+        planned = self._planned_by_input()
+        if not (short := [name for name, steps in planned.items() if steps < horizon]):
+            return []
+        held = counted(horizon - min(planned.values()), "step")
+        message = f"Kept {listed(short)} at the last known value, as the plan lacks the last {held}."
+        return [Notice("inputs_held", message)]
+
+    def _planned_by_input(self) -> dict[str | None, int]:
+        """Return how many steps of the forecast each input reaches, by its name."""
+        inputs = self.history.schema.inputs
+        if self.given is None:
+            return {source.name: 0 for source in inputs}
+        steps = np.maximum(observed_lengths(self.given) - self.history.trailing, 0)
+        return {source.name: int(steps[columns.start]) for source, columns in spans(inputs)}
+
     def _reaching(self, horizon: int) -> Floats:
         inputs = self.history.schema.inputs
         if self.given is None:
@@ -99,11 +117,10 @@ class FutureInputs:
                 "rows that have inputs and no target",
                 "future_required",
             )
-        steps = np.maximum(observed_lengths(self.given) - self.history.trailing, 0)
-        for source, columns in spans(inputs):
-            if (count := int(steps[columns.start])) < horizon:
+        for name, count in self._planned_by_input().items():
+            if count < horizon:
                 raise InputError(
-                    f"the future of {quoted(source.name)} has {counted(count, 'step')} and horizon is {horizon}; send "
+                    f"the future of {quoted(name)} has {counted(count, 'step')} and horizon is {horizon}; send "
                     f"future with {horizon} for each input{', or lower the horizon' if count else ''}",
                     "future_too_short",
                 )

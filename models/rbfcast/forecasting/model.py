@@ -41,6 +41,7 @@ from rbfcast.forecasting.presentation.chart import plot_histories
 from rbfcast.forecasting.presentation.networks import exported_networks
 from rbfcast.forecasting.presentation.summary import SummaryMixin, live_summary, summarize
 from rbfcast.forecasting.questions.answers import Answerer
+from rbfcast.forecasting.questions.periods import Periods
 from rbfcast.forecasting.study.invariants import dynamics_report
 from rbfcast.forecasting.study.smoothing import smoothed
 from rbfcast.forecasting.training import train
@@ -165,9 +166,9 @@ class Model(SummaryMixin):
             future: The inputs of the steps ahead, as `{input: list}`, a DataFrame or a data file. By default, the
                 rows at the end of the series that have inputs and no target.
             paths: How many sample paths to give beside the forecast. The first is the free run with no shocks.
-            **questions: `point` is `median` or `mean`. `quantile` adds `quantiles`. `total` sums each so many steps.
-                `above` and `below` add `crossing`. `explain` adds `components`. With `hold_inputs`, an input keeps its
-                last value where its plan ends.
+            **questions: `point` is `median` or `mean`. `quantile` adds `quantiles`. `total` sums each so many steps,
+                or each whole `week`, `month`, `quarter` or `year`. `above` and `below` add `crossing`. `explain` adds
+                `components`. With `hold_inputs`, an input keeps its last value where its plan ends.
 
         Raises:
             InputError: The history or the future is too short, lacks a variable or is in other units, or an argument
@@ -210,8 +211,8 @@ class Model(SummaryMixin):
         if horizon is None:
             check_equal_lengths(future)
             horizon = self.horizon if is_usual else min(future_inputs.planned, limits.horizon) or self.horizon
-            horizon = questions.whole_horizon(horizon)
             if questions.total:
+                horizon = Periods.of(questions.total, future_inputs.history, horizon, is_default=True).horizon
                 checked_horizon(horizon, limits.horizon)
         else:
             horizon = checked_horizon(horizon, limits.horizon)
@@ -230,7 +231,8 @@ class Model(SummaryMixin):
         self, future_inputs: FutureInputs, horizon: int, levels: list[float], count: int, questions: Questions
     ) -> Forecast:
         """Return the forecast with the answers to its questions."""
-        answerer = Answerer(questions, horizon, levels, count, targets=self.schema.targets)
+        periods = Periods.of(questions.total, future_inputs.history, horizon)
+        answerer = Answerer(questions, periods, levels, count, targets=self.schema.targets)
         if questions.has_sums:  # They have intervals and paths of their own.
             levels, count = [], 0
         forecast = self.predict_checked(future_inputs, answerer.steps, levels, count, questions=questions)

@@ -52,10 +52,15 @@ class JointDistribution:
         self._latest = dict[ErrorProcess, Floats]()  # the pool that was last used
 
     def sums(
-        self, each: Sequence[TargetDistribution], marginals: Marginals, shocks: Shocks, groups: Integers, span: int
+        self,
+        each: Sequence[TargetDistribution],
+        marginals: Marginals,
+        shocks: Shocks,
+        groups: Integers,
+        edges: Integers,
     ) -> Floats:
-        """Return draws of each group's sum over each `span` steps; shape (groups, draws, steps / span)."""
-        sums = np.zeros((int(groups.max()) + 1, self._draws, self._steps // span))
+        """Return draws of each group's sum over the steps between each two `edges`; shape (groups, draws, periods)."""
+        sums = np.zeros((int(groups.max()) + 1, self._draws, len(edges) - 1))
         weights, orders = np.sqrt(shocks.shares), self._orders(shocks.names)
         by_process = defaultdict[ErrorProcess, list[int]](list)
         for row, distribution in enumerate(each):
@@ -63,11 +68,11 @@ class JointDistribution:
                 by_process[distribution.errors or _WANDERING].append(row)
                 continue
             paths = self._coupled(distribution.paths, distribution.errors or _WANDERING, weights, orders[row])
-            sums[groups[row]] += paths.reshape(self._draws, -1, span).sum(axis=2)
+            sums[groups[row]] += np.add.reduceat(paths, edges[:-1], axis=1)
         limits = np.concatenate([marginals.limits, np.stack(marginals.rescaling, axis=-1)], axis=-1)
         for process, rows in by_process.items():
             series = marginals.tables[rows], limits[rows], marginals.are_whole[rows, 0], orders[rows], groups[rows]
-            _add_draws(*series, weights, self._pool(process), self._roundings, sums)
+            _add_draws(*series, weights, self._pool(process), self._roundings, edges, sums)
         return sums
 
     def _orders(self, names: Sequence[Sequence[str]]) -> Integers:
@@ -103,7 +108,7 @@ def compile_draws() -> None:
     """Compile the kernel that draws, or load it from numba's cache."""
     each = [TargetDistribution(SIGNED_Z_GRID[:, None], SIGNED_Z_GRID[[0, -1], None], False, False)]
     shocks = Shocks(np.ones(1), [[""]])
-    JointDistribution(1, 2).sums(each, Marginals.of([np.zeros(1)], each), shocks, np.zeros(1, np.int64), 1)
+    JointDistribution(1, 2).sums(each, Marginals.of([np.zeros(1)], each), shocks, np.zeros(1, np.int64), np.arange(2))
 
 
 def _digest(name: str) -> bytes:
@@ -120,11 +125,11 @@ def _add_draws(
     weights: Floats,
     pool: Floats,
     roundings: Floats,
+    edges: Integers,
     sums: Floats,
 ) -> None:
     """Add each series' draws to its group's sums. `limits` has each step's bounds, and then its factor and offset."""
     draws, steps = pool.shape
-    span = steps // sums.shape[2]
     scores, rows = np.empty(steps), np.empty(len(weights), np.int64)
     for series in range(len(tables)):
         group, is_whole = groups[series], are_whole[series]
@@ -141,7 +146,7 @@ def _add_draws(
                     scores[step] += weight * pool[row, step]
             for period in range(sums.shape[2]):
                 total = 0.0
-                for step in range(period * span, (period + 1) * span):
+                for step in range(edges[period], edges[period + 1]):
                     score = min(max(scores[step], -_FARTHEST), _FARTHEST)
                     knot = _ROW_OF_CELL[int((score - SIGNED_Z_GRID[0]) * _CELLS)]
                     low, high = tables[series, step, knot], tables[series, step, knot + 1]

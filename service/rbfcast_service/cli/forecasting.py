@@ -1,6 +1,7 @@
 """`rbfcast forecast`: from a file to a forecast in one step."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +38,9 @@ def forecast(
     quantile: Annotated[
         list[float] | None, typer.Option(metavar="CHANCE", help="Add a quantile, between 0 and 1. Repeatable.")
     ] = None,
-    total: Annotated[int | None, typer.Option(metavar="N", help="Give the sum of each N steps.")] = None,
+    total: Annotated[
+        str | None, typer.Option(metavar="N|PERIOD", help="Sum each N steps, or each week, month, quarter or year.")
+    ] = None,
     above: Annotated[float | None, typer.Option(metavar="VALUE", help="Add the chance of going above this.")] = None,
     below: Annotated[float | None, typer.Option(metavar="VALUE", help="Add the chance of going below this.")] = None,
     by: Annotated[
@@ -69,7 +72,7 @@ def forecast(
     questions = Questions.of(
         point=point,
         quantile=quantile,
-        total=total,
+        total=int(total) if total and re.fullmatch("[0-9]{1,9}", total) else total,
         above=above,
         below=below,
         by=by,

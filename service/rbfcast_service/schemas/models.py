@@ -4,12 +4,20 @@ from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import MAX_HORIZON, MAX_LEVELS, MAX_PATHS, NOT_BOOLEAN, GivenOptions
 from rbfcast.core.options.limits import MAX_DRAWN_STEPS, MAX_ID_COLUMNS, MAX_QUANTILES, MAX_SMOOTHED
-from rbfcast.core.options.questions import PointKind, QuestionKeywords, Questions
+from rbfcast.core.options.questions import TOTALS, CalendarPeriod, PointKind, QuestionKeywords, Questions
 from rbfcast.core.reports.dynamics import DynamicsReport
 from rbfcast.core.reports.fit import InputReport, Report
 from rbfcast.core.reports.networks import ExportedNetwork
@@ -17,6 +25,19 @@ from rbfcast.core.reports.networks import ExportedNetwork
 Status = Literal["queued", "running", "succeeded", "failed"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 MAX_WAIT = 60
+
+
+def _one_fault(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Refuse a wrong `total` in one sentence, and not in one for each of its types."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(f"it should be {TOTALS}") from None
+
+
+Total = Annotated[
+    Annotated[int, Field(ge=1, le=MAX_DRAWN_STEPS), NOT_BOOLEAN] | CalendarPeriod, WrapValidator(_one_fault)
+]
 
 
 def _as_list(value: object) -> object:
@@ -88,8 +109,9 @@ class PredictQuery(Waiting):
     quantile: Annotated[list[Chance], Field(max_length=MAX_QUANTILES), BeforeValidator(_as_list)] = Field(
         default=[], description="Also give these quantiles, each between 0 and 1."
     )
-    total: Annotated[int, Field(ge=1, le=MAX_DRAWN_STEPS), NOT_BOOLEAN] | None = Field(
-        default=None, description="Make each step of the answer the sum of so many steps."
+    total: Total | None = Field(
+        default=None,
+        description="Make each step of the answer the sum of so many steps, or of a whole period of the calendar.",
     )
     above: Annotated[float, NOT_BOOLEAN] | None = Field(
         default=None, description="Also give the chance of having gone above this value by each step."

@@ -51,7 +51,9 @@ def of_forecast(record: ModelRecord, query: PredictQuery, history: bytes | None,
     if query.horizon is None and history and columns > targets:  # as many as the body plans
         steps = max(steps, min(history.count(b","), MAX_HORIZON))
     written = targets + (targets > 1)  # the first of several targets is written twice
-    steps = max(steps, query.total or 0)
+    if query.horizon is None and query.questions.has_calendar_total:  # as many as reach a whole period
+        steps = max(steps, MAX_DRAWN_STEPS)
+    steps = max(steps, query.questions.least_horizon)
     paths = (1 + 2 * len(query.level) + query.paths + len(query.quantile)) * written
     if query.explain:
         paths += (columns + _USUAL_COMPONENTS) * written

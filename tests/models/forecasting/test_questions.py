@@ -106,6 +106,45 @@ def test_totals_of_a_single_series():
     np.testing.assert_allclose(weeks.intervals[0].upper - weeks.intervals[0].lower, WIDTH * 2 * 7**0.5, rtol=0.6)
 
 
+def test_calendar_totals_sum_whole_periods_and_say_what_is_left_out():
+    days = weekly().predict(80, point="mean").forecast  # from 20 May
+    months = weekly().predict(80, level=80, total="month")
+    assert months.timestamps == ["2024-06-01", "2024-07-01"]
+    np.testing.assert_allclose(months.forecast, [days[12:42].sum(), days[42:73].sum()])
+    assert ((months.intervals[0].lower < months.forecast) & (months.forecast < months.intervals[0].upper)).all()
+    assert "the first 12 steps and the last 7 steps of the horizon" in months.warnings[-1].message
+    assert weekly().predict(level=80, total="week").to_dict() == weekly().predict(level=80, total=7).to_dict()
+    assert weekly().predict(total="quarter").timestamps == ["2024-07-01"]  # The default horizon grows to hold one.
+    with pytest.raises(rbfcast.InputError, match="horizon is 41, which holds no whole month; give at least 42"):
+        weekly().predict(41, total="month")
+
+
+@pytest.mark.parametrize(
+    ("step", "total", "horizon", "first", "sizes"),
+    [
+        (pd.offsets.CustomBusinessDay(weekmask="1111110"), "week", 16, "2021-03-15", [6, 6]),
+        ("B", "month", 50, "2021-04-01", [22, 21]),
+        ("h", "week", 300, "2021-01-11T00:00:00", [168]),
+        ("ME", "quarter", 7, "2026-01-31", [3, 3]),
+        ("QS", "year", 8, "2037-01-01", [4]),
+    ],
+)
+def test_calendar_totals_follow_the_open_days_and_line_up_a_panels_series(step, total, horizon, first, sizes):
+    table = table_of(np.ones((2, 60)), step)[:-2]  # The second series ends sooner.
+    for forecast in rbfcast.fit(table, id_column=KEYS).predict(horizon, total=total).items.values():
+        assert (forecast.timestamps[0], forecast.forecast.round(3).tolist()) == (first, sizes)
+
+
+def test_calendar_totals_need_dates_and_steps_that_make_them_up():
+    table = table_of(np.ones((2, 20)), "W")
+    with pytest.raises(rbfcast.InputError, match=r"a step of the series \(week\) can lie in two months"):
+        rbfcast.fit(table, id_column=KEYS).predict(total="month")
+    with pytest.raises(rbfcast.InputError, match="has no dates"):
+        rbfcast.fit(table.drop(columns="ds"), id_column=KEYS).predict(total="week")
+    with pytest.raises(rbfcast.InputError, match="or week, month, quarter or year"):
+        weekly().predict(total="day")
+
+
 def test_a_steady_cycle_is_called_accurate():
     summary = dict(weekly().summary())
     assert "repeats every week" in summary["Chose"]
@@ -125,9 +164,7 @@ def test_components_name_the_season_the_input_and_the_event(tmp_path):
     table = table_of(values, start=days[0], offer=offer)
     new = table[table.store == "t0"].tail(14).assign(item="new")
     alone = rbfcast.fit(table[table.store == "t0"].drop(columns=KEYS), inputs="offer", horizon=14)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rbfcast.forecasting.panels.training._FEW_LONG", 0)
-        panel = rbfcast.fit(pd.concat([table, new]), id_column=KEYS, inputs="offer", horizon=14)
+    panel = rbfcast.fit(pd.concat([table, new]), id_column=KEYS, inputs="offer", horizon=14)
     panel.save(tmp_path / "panel.joblib")
     each = rbfcast.load(tmp_path / "panel.joblib").predict(explain=True)
     assert "new_item" in codes(each["t0/new"])

@@ -190,6 +190,18 @@ def test_the_wape_of_series_with_their_own_networks_is_over_their_volume():
     assert panel.report["backtest"]["wape"] == pytest.approx((1000 * large + 2 * small) / 1002, rel=0.02)
 
 
+@pytest.mark.parametrize("inputs", [["store", "item"], ["store", "offer"]])
+def test_ids_that_are_named_as_inputs_are_refused_and_not_added_up(inputs):
+    table = weekly()[[*KEYS, "ds", "y", "offer"]]
+    with pytest.raises(InputError, match="takes them all with id_column=1,2"):
+        rbfcast.fit(table, column="y", inputs=inputs)
+
+
+def test_held_inputs_are_named_where_the_plan_ends_too_soon():
+    for forecast in keyed_panel().predict(20, hold_inputs=True).items.values():
+        assert "Kept 'offer' and 'price'" in {note.code: note.message for note in forecast.warnings}["inputs_held"]
+
+
 def test_the_report_has_the_lift_and_the_elasticity():
     offer, price = keyed_panel().report["panel"]["effects"]
     assert (offer["kind"], offer["value"]) == ("lift", pytest.approx(0.8, abs=0.1))

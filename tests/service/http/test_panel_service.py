@@ -265,6 +265,17 @@ def test_the_clients_workbook_has_the_totals_that_the_server_gives(client):
         assert totals.total.tolist() == pytest.approx(model.predict(series=series, by="all", total=3)["all"].forecast)
 
 
+def test_the_client_gets_totals_by_the_calendar(client):
+    days = pd.date_range("2024-01-01", periods=50)
+    table = pd.DataFrame({"unique_id": np.repeat(["x", "y"], 50), "ds": [*days] * 2, "y": 9 + noise(100)})
+    model = client.fit(table)
+    months = model.predict(45, total="month", level=80)
+    assert months["x"].timestamps == ["2024-03-01"]
+    assert months.to_dict() == rbfcast.fit(table).predict(45, total="month", level=80).to_dict()
+    with pytest.raises(rbfcast.RbfcastError, match=r"total is 'day': it should be a whole number .* quarter or year"):
+        client.request("GET", "/predict", params={"model": model.id, "total": "day"})
+
+
 def test_a_backtest_reads_each_past_as_the_library_does(client):
     values = 20 + noise(60)
     values[[10, 30, 58]] = -99, -99, -90

@@ -54,7 +54,7 @@ def test_questions_are_answered_alike_everywhere(service, run, tmp_path):
     sheets = sheets_of(service.http.get("/predict", params=query, headers={"Accept": XLSX}))
     assert sheets["totals"].total.tolist() == pytest.approx([sum(expected["items"][-1]["forecast"])])
     assert "Backtest" in sheets["accuracy"].topic.tolist()
-    for wrong in ({"by": "brand"}, {"quantile": 1}, {"total": 10_001}, {"below": 300}):
+    for wrong in ({"by": "brand"}, {"quantile": 1}, {"total": 10_001}, {"total": "week"}, {"below": 300}):
         assert service.http.get("/predict", params=query | wrong).status_code == 422
 
 

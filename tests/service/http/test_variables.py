@@ -52,7 +52,10 @@ def test_held_inputs_go_on_at_their_last_values(service, model):
     extended = {name: values + values[-1:] * 2 for name, values in PLAN.items()}
     for short, whole in ((None, last), (PLAN, extended)):
         held = post(service, model, horizon=5, level=[80], future=short, hold_inputs=True)
-        assert held.raise_for_status().json() == post(service, model, level=[80], future=whole).json()
+        answer = held.raise_for_status().json()
+        assert answer["warnings"].pop()["code"] == "inputs_held"
+        assert answer == post(service, model, level=[80], future=whole, hold_inputs=True).json()
+        assert answer == post(service, model, level=[80], future=whole).json()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict, cast, get_args
 
 from rbfcast.core.errors import InputError, counted, listed, quoted
 from rbfcast.core.options.limits import (
@@ -16,6 +16,9 @@ from rbfcast.core.options.limits import (
 )
 
 PointKind = Literal["median", "mean"]
+CalendarPeriod = Literal["week", "month", "quarter", "year"]
+Total = int | CalendarPeriod
+TOTALS = f"a whole number of steps from 1 to {MAX_DRAWN_STEPS:,}, or week, month, quarter or year"
 ALL = "all"  # in `by`: the grand total
 
 
@@ -24,7 +27,7 @@ class QuestionKeywords(TypedDict, total=False):
 
     point: PointKind | None
     quantile: float | Iterable[float] | None
-    total: int | None
+    total: Total | None
     above: float | None
     below: float | None
     by: str | Iterable[str] | None
@@ -38,7 +41,7 @@ class Questions:
 
     point: PointKind | None = None
     quantile: tuple[float, ...] = ()
-    total: int | None = None
+    total: Total | None = None
     above: float | None = None
     below: float | None = None
     by: tuple[str, ...] = ()
@@ -53,18 +56,16 @@ class Questions:
         if unknown := given.keys() - QuestionKeywords.__annotations__.keys():
             raise TypeError(f"predict() got an unexpected keyword argument {min(unknown)!r}")
         point: Any = given.get("point")
-        total = given.get("total")
         if point is not None and point not in get_args(PointKind):
             raise _invalid("point", point, "median or mean")
-        if total is not None and not (_is_number(total, Integral) and 1 <= total <= MAX_DRAWN_STEPS):
-            raise _invalid("total", total, f"a whole number of steps from 1 to {MAX_DRAWN_STEPS:,}")
+        total = _total(given.get("total"))
         explain = _flag("explain", given.get("explain"))
         hold_inputs = _flag("hold_inputs", given.get("hold_inputs"))
         above, below = _threshold("above", given.get("above")), _threshold("below", given.get("below"))
         if above is not None and below is not None and below > above:
             raise _invalid("below", below, f"at most {above:g}, which is above")
         quantiles, by = _quantiles(given.get("quantile")), _columns(given.get("by"))
-        return cls(point, quantiles, total and int(total), above, below, by, explain, hold_inputs) or NO_QUESTIONS
+        return cls(point, quantiles, total, above, below, by, explain, hold_inputs) or NO_QUESTIONS
 
     def __bool__(self) -> bool:
         return self is not NO_QUESTIONS and self != NO_QUESTIONS
@@ -76,14 +77,24 @@ class Questions:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asked.items()}
 
     @property
-    def span(self) -> int:
-        """How many steps each step of the answer sums."""
-        return self.total or 1
+    def has_calendar_total(self) -> bool:
+        """Whether the totals are of weeks, months, quarters or years."""
+        return isinstance(self.total, str)
+
+    @property
+    def aligns_series(self) -> bool:
+        """Whether the answers about a panel's series all begin after the latest value of any."""
+        return bool(self.by) or self.has_calendar_total
+
+    @property
+    def least_horizon(self) -> int:
+        """The steps that one total takes, as far as that is known without dates."""
+        return self.total if isinstance(self.total, int) else 1
 
     @property
     def has_sums(self) -> bool:
         """Whether the answer is of sums over steps or series."""
-        return self.span > 1 or bool(self.by)
+        return self.total not in (None, 1) or bool(self.by)
 
     @property
     def has_limit(self) -> bool:
@@ -106,10 +117,6 @@ class Questions:
             return None
         return Questions("mean", total=self.total, by=self.by, hold_inputs=self.hold_inputs)
 
-    def whole_horizon(self, usual: int) -> int:
-        """Return the default horizon: the usual one, cut to whole totals, and at least one total."""
-        return max(usual // self.span, 1) * self.span
-
     def check_keys(self, key_names: Sequence[str] | None) -> None:
         """Refuse a `by` that names no id column of a panel. A single model has None."""
         if self.by and key_names is None:
@@ -120,7 +127,7 @@ class Questions:
 
     def check_size(self, horizon: int, series: int = 1, inputs: int = 0) -> None:
         """Refuse a horizon that has no whole total, or too much work. `series` counts each target of each."""
-        if horizon < self.span:
+        if horizon < self.least_horizon:
             raise _invalid("total", self.total, f"at most the horizon, which is {horizon:,}")
         if self.needs_draws and horizon > MAX_DRAWN_STEPS:
             raise InputError(
@@ -137,6 +144,16 @@ class Questions:
 
 
 NO_QUESTIONS = Questions()
+
+
+def _total(value: Any) -> Total | None:
+    if value is None:
+        return None
+    if isinstance(value, str) and value in get_args(CalendarPeriod):
+        return cast(CalendarPeriod, value)
+    if not (_is_number(value, Integral) and 1 <= value <= MAX_DRAWN_STEPS):
+        raise _invalid("total", value, TOTALS)
+    return int(value)
 
 
 def _invalid(name: str, value: object, wanted: str) -> InputError:

@@ -25,6 +25,7 @@ from rbfcast.forecasting.panels.index import PanelIndex, chosen
 from rbfcast.forecasting.panels.members import as_sent, first_observation, is_new_item, points_of, pooled
 from rbfcast.forecasting.panels.new_items import NewItems
 from rbfcast.forecasting.questions.answers import Answerer
+from rbfcast.forecasting.questions.periods import Periods
 from rbfcast.reading.ids import id_texts
 from rbfcast.reading.long_form import read_long_history
 from rbfcast.reading.long_table import LongTable
@@ -65,11 +66,12 @@ def forecast_panel(
     grouping = Grouping(questions.by, schema.key_names, ids)
     answers = len(set(grouping.group_of.values()))
 
-    def check_size(steps: int) -> None:
-        check_answer_size(steps // questions.span, schema.targets, len(levels), count, answers)
+    def check_size(steps: int, periods: int) -> None:
+        check_answer_size(periods, schema.targets, len(levels), count, answers)
         questions.check_size(steps, schema.targets * len(ids), len(schema.inputs))
 
-    check_size(horizon or questions.span)
+    least = horizon or questions.least_horizon
+    check_size(least, 1 if questions.has_calendar_total else least // questions.least_horizon)
 
     failed, ready = dict[str, Notice](), dict[str, tuple[PanelSeries, FutureInputs]]()
     seen = [name for name in ids if name not in unseen]
@@ -91,20 +93,23 @@ def forecast_panel(
         message = f"one forecast takes at most {MAX_NEW_ITEMS} new items; ask for this one with id"
         failed[name] = Notice("too_many_new_items", message)
     behind = {name: 0 for name in ready if name not in failed}
-    if questions.by:
+    if questions.aligns_series:
         behind = steps_behind({name: ready[name][1].history for name in behind}, shared, failed)
+    is_default = horizon is None
     if horizon is None:
         planned = [ready[name][1].planned for name in behind if is_new or future is not None]
         horizon = min(min(filter(None, planned), default=shared.horizon), limits.horizon)
         # The plan of a series that ends before the others of a sum reaches less far beyond their end.
         reaches = [ready[name][1].planned - delay for name, delay in behind.items() if delay]
         horizon = min([horizon, *(steps for steps in reaches if steps > 0)])
-        horizon = checked_horizon(questions.whole_horizon(horizon), limits.horizon)
-        check_size(horizon)
+    latest = next((ready[name][1].history for name, delay in behind.items() if not delay), None)
+    periods = Periods.of(questions.total if latest else None, latest, horizon, is_default)  # None if all have failed
+    horizon = checked_horizon(periods.horizon, limits.horizon)
+    check_size(horizon, periods.count)
 
     forecaster = _Forecaster(index, new_items, ready, failed, is_new, levels, count, questions)
     if questions:
-        answerer = Answerer(questions, horizon, levels, count, len(behind), schema.targets)
+        answerer = Answerer(questions, periods, levels, count, len(behind), schema.targets)
         if questions.has_sums:  # They have intervals and paths of their own.
             forecaster = replace(forecaster, levels=[], count=0)
         items = answer_panel(ready, behind, forecaster.forecasts, shared, grouping, questions, answerer)
@@ -116,13 +121,13 @@ def forecast_panel(
     failed = {name: failed[name] for name in ids if name in failed}
     if questions.by:
         items = grouping.with_failures(items, list(failed))
-    forecast = PanelForecast(horizon // questions.span, items, failed, grouping.key_names, grouping.grand_total)
+    forecast = PanelForecast(periods.count, items, failed, grouping.key_names, grouping.grand_total)
     if not (means := questions.for_means()):
         return forecast
 
     def as_means() -> PanelForecast:
         forecasts = replace(forecaster, levels=[], count=0, questions=means).forecasts
-        answerer = Answerer(means, horizon, [], 0, len(behind), schema.targets)
+        answerer = Answerer(means, periods, [], 0, len(behind), schema.targets)
         return replace(forecast, items=answer_panel(ready, behind, forecasts, shared, grouping, means, answerer))
 
     return replace(forecast, as_means=as_means)
@@ -176,14 +181,17 @@ class _Forecaster:
         return self.index.fitted.state.ends.median(len(self.index.fitted.ids))
 
     def _plain_forecasts(self, ids: Sequence[str], horizon: int) -> dict[str, Forecast]:
-        plain = []
+        plain, notices = [], dict[str, list[Notice]]()
         for member, future_inputs in map(self.ready.__getitem__, ids):
             if is_plain(member, self.questions) and not future_inputs.history.trailing:
                 with suppress(InputError):  # Its model will give the error.
-                    inputs, notices = future_inputs.inputs(horizon)
-                    if not notices:
-                        plain.append((member, inputs))
-        return forecast_together(self.index.fitted, plain, horizon, self.levels, self.questions)
+                    inputs, notices[member.id] = future_inputs.inputs(horizon)
+                    plain.append((member, inputs))
+        forecasts = forecast_together(self.index.fitted, plain, horizon, self.levels, self.questions)
+        return {
+            name: replace(forecast, warnings=(*forecast.warnings, *notices[name])) if notices[name] else forecast
+            for name, forecast in forecasts.items()
+        }
 
 
 def _has_model(member: PanelSeries) -> bool:

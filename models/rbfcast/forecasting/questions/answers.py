@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rbfcast.core.arrays import Floats, Integers
-from rbfcast.core.errors import counted, quoted
+from rbfcast.core.errors import quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options.questions import Questions
 from rbfcast.forecasting.forecast import Crossing, Forecast, Interval, Quantile, Target
 from rbfcast.forecasting.questions.components import Components, with_base
+from rbfcast.forecasting.questions.periods import Periods
 from rbfcast.uncertainty.joint import JointDistribution, Shocks, draws_for
 from rbfcast.uncertainty.marginals import Marginals
 
@@ -71,11 +72,11 @@ class Answerer:
     """Turns the forecasts of a request into its answers, a block of series at a time."""
 
     def __init__(
-        self, questions: Questions, horizon: int, levels: list[float], paths: int, series: int = 1, targets: int = 1
+        self, questions: Questions, periods: Periods, levels: list[float], paths: int, series: int = 1, targets: int = 1
     ) -> None:
         self._questions, self._levels, self._paths = questions, levels, paths
-        self._left_over = horizon % questions.span
-        self.steps = horizon - self._left_over
+        self._periods = periods
+        self.steps = periods.steps
         """How many steps each member's forecast must have."""
         self._targets = targets
         self._draws = draws_for(self.steps, series * targets) if questions.needs_draws else 0
@@ -84,7 +85,7 @@ class Answerer:
     def blocks(self, groups: Sequence[str]) -> Iterator[slice]:
         """Split series with these groups, in which equal ones are neighbors, into blocks that take little memory."""
         most_series = max(_BLOCK_VALUES // (self.steps * self._targets), 1)
-        most_groups = max(_BLOCK_DRAWS * self._questions.span // max(self._draws * self.steps * self._targets, 1), 1)
+        most_groups = max(_BLOCK_DRAWS // max(self._draws * self._periods.count * self._targets, 1), 1)
         numbers = _numbered(groups)
         start = 0
         while start < len(groups):
@@ -146,13 +147,13 @@ class Answerer:
         self, members: Sequence[Member], target: int, marginals: Marginals, shares: Floats, numbers: Integers
     ) -> list[_Sum]:
         """Return one target's sum for each group of a block."""
-        questions, count = self._questions, int(numbers[-1]) + 1
+        questions, edges, count = self._questions, self._periods.edges, int(numbers[-1]) + 1
         targets = [member.forecast.targets[target] for member in members]
 
         def added(values: Floats | list[Floats], rows: list[int] | slice = slice(None)) -> Floats:
             sums = np.zeros((count, self.steps))
             np.add.at(sums, numbers[rows], values)
-            return np.asarray(sums.reshape(count, -1, questions.span).sum(axis=2))
+            return np.add.reduceat(sums, edges[:-1], axis=1)
 
         points = marginals.forecasts
         if questions.point_kind:
@@ -163,9 +164,7 @@ class Answerer:
             names = [[f"series {member.id}", *(member.shared[shock] for shock in used)] for member in members]
             shocks = Shocks(np.append(1 - shares.sum(), shares[used]), names)
             each = [part.distribution for part in targets if part.distribution]
-            for total, draws in zip(
-                sums, self._joint.sums(each, marginals, shocks, numbers, questions.span), strict=True
-            ):
+            for total, draws in zip(sums, self._joint.sums(each, marginals, shocks, numbers, edges), strict=True):
                 total.draws = draws
         rows_by_name = dict[str, list[int]]()
         for row, part in enumerate(targets):
@@ -192,7 +191,7 @@ class Answerer:
     def _of_sums(self, group: _Group) -> Forecast:
         """Return the answer for sums, which is read from their draws."""
         questions, first = self._questions, group.first
-        timestamps = first.timestamps and first.timestamps[:: questions.span]
+        timestamps = first.timestamps and [first.timestamps[step] for step in self._periods.edges[:-1]]
         sides = [0.5 + sign * level / 200 for level in self._levels for sign in (-1, 1)]
         ranks = np.ceil(np.array([0.5, *sides, *questions.quantile]) * self._draws).astype(np.int64) - 1
         targets = []
@@ -206,11 +205,8 @@ class Answerer:
             paths = np.vstack([total.point, draws[: self._paths - 1]]) if self._paths else None
             summed = Target(part.name, total.point, intervals, paths)
             targets.append(self._answered(summed, total, values[len(sides) :], timestamps))
-        warnings = list(group.warnings() if questions.by else first.warnings)
-        if self._left_over:
-            message = f"The last {counted(self._left_over, 'step')} of the horizon fill no total, and are left out."
-            warnings.append(Notice("partial_total", message))
-        return Forecast(targets[0].forecast, timestamps, (), tuple(warnings)).with_targets(targets)
+        warnings = (*(group.warnings() if questions.by else first.warnings), *self._periods.warnings())
+        return Forecast(targets[0].forecast, timestamps, (), warnings).with_targets(targets)
 
     def _answered(
         self, target: Target, total: _Sum, quantiles: Iterable[Floats], timestamps: list[str] | None
