@@ -38,5 +38,13 @@ else:
 
 def import_for_fitting() -> None:
     """Import the libraries that reading and fitting a file would import on the way."""
-    for name in ("chardet", "pandas", "pyarrow.compute", "pyarrow.csv", "scipy.ndimage", "scipy.sparse", "scipy.spatial"):
+    for name in (
+        "chardet",
+        "pandas",
+        "pyarrow.compute",
+        "pyarrow.csv",
+        "scipy.ndimage",
+        "scipy.sparse",
+        "scipy.spatial",
+    ):
         import_module(name)
