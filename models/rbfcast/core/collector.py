@@ -8,10 +8,11 @@ from contextlib import contextmanager
 @contextmanager
 def paused_gc() -> Iterator[None]:
     """Run no collection in the block. Its objects all live on, and a pass over the heap takes a tenth of a second."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Another thread may be about to resume it, so only one that will resume it pauses it.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rbfcast.core.collector import paused_gc
+
 
 @contextmanager
 def frozen_gc() -> Iterator[None]:
@@ -15,12 +17,11 @@ def frozen_gc() -> Iterator[None]:
 
     Sweeping them finds little, and in a forked child it would copy their pages.
     """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+    with paused_gc():
+        try:
+            yield
+        finally:
+            gc.freeze()
 
 
 def calm_blas_threads() -> None:
