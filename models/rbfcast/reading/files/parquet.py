@@ -34,7 +34,10 @@ def parquet_table(data: bytes, options: ReadOptions, limits: Limits) -> Table:
             if chunk.path_in_schema in flat_paths and _DELTA_TEXT_ENCODINGS & {*chunk.encodings}
         ]
         delta_paths = {chunk.path_in_schema for chunk in deltas}
-        file = parquet.ParquetFile(io.BytesIO(data), read_dictionary=sorted({*flat_paths} - delta_paths))
+        # Without pre_buffer, no thread of Arrow's holds Python's bytes, which could abort the process as it exits.
+        file = parquet.ParquetFile(
+            io.BytesIO(data), read_dictionary=sorted({*flat_paths} - delta_paths), pre_buffer=False
+        )
         if deltas:
             _check_decoded_size(file, deltas, limits)
         return frame_table(file.read(flat_paths, use_threads=False).to_pandas(use_threads=False), options, limits)
