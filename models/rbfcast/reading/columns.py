@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import ClassVar, Literal
@@ -15,7 +15,7 @@ from rbfcast.reading.times.clocks import is_clock
 from rbfcast.reading.times.dates import is_date
 from rbfcast.reading.times.stamps import Stamps
 from rbfcast.reading.values.cells import is_uncomputed
-from rbfcast.reading.values.numbers import is_number
+from rbfcast.reading.values.numbers import is_missing, is_number
 from rbfcast.reading.values.packed_cells import Cells, shape_of
 
 Kind = Literal["number", "date", "clock", "text", "empty"]
@@ -123,6 +123,16 @@ def factorize(column: Column) -> tuple[Integers, list[str]]:
     """Return each row's index among the column's different cells, and those in the order in which they first appear."""
     codes, cells = Cells.of(column.cells()).factorize()
     return codes, list(cells)
+
+
+def filled_sample(cells: Cells, markers: Collection[str]) -> list[str]:
+    """Return some of the filled cells, in order. There is one at least, however few the column has."""
+    sample = [cell.strip() for cell in cells.take(spread_evenly(len(cells), SAMPLE)) if not is_missing(cell, markers)]
+    if sample or len(cells) <= SAMPLE:
+        return sample
+    codes, texts = cells.factorize()
+    is_filled = np.array([not is_missing(text, markers) for text in texts])
+    return filled_sample(cells.take(is_filled[codes]), markers)
 
 
 def usual_kind(filled: Iterable[str]) -> Kind:

@@ -10,18 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from rbfcast.core.arrays import Floats, spread_evenly
+from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.libraries import pa, pc, pd
 from rbfcast.core.options import Limits, ReadOptions
 from rbfcast.reading.checks import check_size
-from rbfcast.reading.columns import SAMPLE, Column, NumberColumn, TextColumn, TimeColumn, usual_kind
+from rbfcast.reading.columns import Column, NumberColumn, TextColumn, TimeColumn, filled_sample, usual_kind
 from rbfcast.reading.sources import NamedLists, flat
 from rbfcast.reading.table import Table
 from rbfcast.reading.times.numeric_times import is_reordered
 from rbfcast.reading.times.stamps import Stamps, zone_name
 from rbfcast.reading.values.cells import TypedNumber
-from rbfcast.reading.values.numbers import is_missing
 from rbfcast.reading.values.packed_cells import Cells
 
 _LONGEST_CELL = 200  # characters that are looked at
@@ -195,8 +194,7 @@ def _arrow_cells(data: Any) -> Cells | None:
 
 
 def _text_column(cells: Cells, options: ReadOptions, names: tuple[str, ...], is_index: bool) -> TextColumn:
-    spread = (cell.strip() for cell in cells.take(spread_evenly(len(cells), SAMPLE)))
-    sample = [cell for cell in spread if not is_missing(cell, options.missing or ())]
+    sample = filled_sample(cells, options.missing or ())
     return TextColumn(lambda: cells, sample, usual_kind(sample), names=names, is_index=is_index)
 
 

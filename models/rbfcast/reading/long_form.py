@@ -16,7 +16,7 @@ from rbfcast.core.options import ROLE_OPTIONS, Limits, ReadOptions
 from rbfcast.core.schema import Schema, Source
 from rbfcast.core.series import Series
 from rbfcast.reading.checks import check_magnitude, too_long_error
-from rbfcast.reading.columns import SAMPLE, Column, TextColumn
+from rbfcast.reading.columns import Column, TextColumn, filled_sample
 from rbfcast.reading.flags import plan_without_blanks
 from rbfcast.reading.history import pick_with_fit_options
 from rbfcast.reading.ids import JOINED_IDS, blanked, id_columns, ids_in, run_column
@@ -31,7 +31,6 @@ from rbfcast.reading.table import Table, take_rows, varies
 from rbfcast.reading.times.date_labels import check_oldest_first
 from rbfcast.reading.times.time_columns import Timing, axis_at, find_time
 from rbfcast.reading.values.categories import encode_column
-from rbfcast.reading.values.numbers import is_missing
 
 _TIME_NAME = re.compile("ds|t|time|step|period|year")
 _TRIED = 20  # series that are looked at to settle what holds for all
@@ -336,8 +335,7 @@ def _with_fresh_samples(table: Table) -> Table:
     """Return the table with each text column's sample drawn from its own rows, not from the whole long table."""
 
     def sampled(column: TextColumn) -> TextColumn:
-        spread = column.cells().take(spread_evenly(len(table), SAMPLE))
-        return replace(column, sample=[cell for cell in spread if not is_missing(cell, table.options.missing or ())])
+        return replace(column, sample=filled_sample(column.cells(), table.options.missing or ()))
 
     return replace(
         table, columns=[sampled(column) if isinstance(column, TextColumn) else column for column in table.columns]

@@ -20,6 +20,7 @@ Roles = dict[int, Role]  # of the columns that are variables
 
 _OPTIONS: dict[Role, str] = {"target": "column", "covariate": "covariates", "input": "inputs"}
 _TIME_NAME = re.compile(r"time(stamp)?|ds|date|epoch|hour|day|week|month|year")
+_NEARLY_BLANK = 0.02  # of the rows
 _EVEN = 0.7  # the share of a counter's steps that are the usual one
 _LEAST_FUTURE = 3  # rows; fewer are more likely readings that have not come in yet
 
@@ -93,12 +94,14 @@ def repeats_time(table: Table, column: int, timing: Timing) -> bool:
 
 
 def _target_candidates(table: Table, timing: Timing, given: Roles) -> list[int]:
-    """Return the columns of numbers that have no role. In a table, constants and parts of the time are left out."""
+    """Return the columns of numbers that have no role. A table's constants, time parts and notes are left out."""
     columns = [column for column in table.measured() if column not in timing.columns and column not in given]
     if len(columns) > 1 and table.form == "table":
         columns = [column for column in columns if varies(table.columns[column])] or columns
     if len(columns) > 1 and table.form == "table":
         columns = [column for column in columns if not repeats_time(table, column, timing)] or columns
+    if len(columns) > 1 and table.form == "table":
+        columns = [column for column in columns if not _is_nearly_blank(table, column)] or columns
     if not columns:
         choices = table.listing(range(len(table.columns)))
         raise InputError(f"no column holds values to forecast; the columns are {choices}", "empty_series")
@@ -106,10 +109,16 @@ def _target_candidates(table: Table, timing: Timing, given: Roles) -> list[int]:
     return columns
 
 
+def _is_nearly_blank(table: Table, column: int) -> bool:
+    """Return whether a column has a value in very few rows, as one of promotions or of side notes has."""
+    with suppress(InputError):  # a column that cannot be read is refused only if it is chosen
+        return bool(filled_rows(table, column).mean() <= _NEARLY_BLANK)
+    return False
+
+
 def _refuse_missing_values(table: Table, timing: Timing, candidates: list[int]) -> None:
     """Refuse a table whose column of values is empty or missing, so that another column would be taken for it."""
-    blank = [n for n in table.of_kind("empty") if n not in table.blanked and not filled_rows(table, n).any()]
-    empty = [name for name in (*(table.columns[n].name for n in blank), *table.unfilled) if name]
+    empty = [name for n in table.of_kind("empty") if n not in table.blanked and (name := table.columns[n].name)]
     if table.form != "table" and not empty:
         return
     column = candidates[0]

@@ -45,7 +45,6 @@ class Table:
     row_word: str = "row"
     form: Literal["table", "array", "object"] = "table"  # in the last two, every column is meant as a variable
     parts: Sequence[str] = ()  # the headers of columns that made an earlier table's time finer, as an hour does a date
-    unfilled: Sequence[str] = ()  # the headers beyond the last column that has values
     blanked: tuple[int, ...] = ()  # the columns that were emptied once they had been read, such as those of ids
     compared: Floats | None = None  # each row's forecast by the user, for a backtest
     marks: dict[int, str] = field(default_factory=dict, init=False)  # the decimal mark of each column parsed so far

@@ -1,5 +1,7 @@
 """The faster way for long, clean files gives what the general reader does, and leaves every other file to that."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +41,7 @@ CLEAN = {
     "long table": "\n".join(LONG),
     "gap": with_value(PLAIN, "NA"),
     "sentinel": with_value(PLAIN, -9999),
+    "bare hour": with_line(PLAIN, f"{TIMES[UNSEEN - 1][:13]},5.5"),
     "hexadecimal": with_value(WHOLE, "0x1F"),
 }
 MESSY = {
@@ -47,6 +50,7 @@ MESSY = {
     "second header": with_line(PLAIN, PLAIN[0]),
     "empty line": with_line(PLAIN, ""),
     "comment": with_line(["note,ds,y", *(f"ok,{line}" for line in PLAIN[1:])], f"# no,{PLAIN[UNSEEN]}"),
+    "rare event": with_line(["note,ds,y", *(f",{line}" for line in PLAIN[1:])], f"fair,{PLAIN[UNSEEN]}"),
     "no time": with_line(PLAIN, ",5.5"),
     "year 0": with_line(PLAIN, "0000-01-01 00:00:00,5.5"),
     "offset": with_line(PLAIN, f"{TIMES[UNSEEN - 1]}+01:00,5.5"),
@@ -85,3 +89,25 @@ def test_a_file_is_read_as_by_the_general_reader(name, monkeypatch):
 
 def test_a_clean_file_keeps_to_the_limits():
     assert "the limit is 1,000 values" in outcome(CLEAN["plain"].encode(), Limits(points=1000))
+
+
+def test_arrow_holds_none_of_pythons_bytes_while_it_reads(monkeypatch):
+    """Its thread could be the last to let go of them, which aborts a process that is exiting."""
+    data = CLEAN["plain"].encode()
+    holders = []
+    open_csv = clean_files.pa_csv.open_csv
+
+    def counting(*arguments):
+        holders.append(sys.getrefcount(data))
+        return open_csv(*arguments)
+
+    monkeypatch.setattr(clean_files.pa_csv, "open_csv", counting)
+    assert clean_files.clean_table(data, ReadOptions(), Limits()) is not None
+    monkeypatch.setattr(clean_files, "_arrow_copy", clean_files.pa.py_buffer)
+    clean_files.clean_table(data, ReadOptions(), Limits())
+    assert holders[0] == holders[1] - 1
+
+
+def test_ids_may_all_begin_as_a_comment_does():
+    data = "\n".join([LONG[0], *(f"#{line}" for line in LONG[1:])]).encode()
+    assert list(read_series_or_panel(data, None, ReadOptions(), Limits()).ids) == ["#000", "#001", "#002"]

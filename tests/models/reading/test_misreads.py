@@ -221,3 +221,50 @@ def test_minutes_and_seconds_with_tenths(step, mark, way):
     series = read("time;v", (rows[:9] + rows[10:])[::way])
     assert np.flatnonzero(~series.observed).tolist() == [9]
     assert values(series)[10:] == VALUES[10:]
+
+
+LONG_DAYS = pd.date_range("2015-01-01", periods=3000)
+LONG_WAVE = np.round(50 + 10 * np.sin(np.arange(3000) / 4), 2)
+RARE = np.isin(np.arange(3000), [100, 465, 830])  # rows that no sample has
+
+
+def read_frame(frame, as_file, **options):
+    return read_any(frame.to_csv(index=False).encode() if as_file else frame, options=parse_options(options)[1])
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+@pytest.mark.parametrize("order", [["date", "sales", "event"], ["date", "event", "sales"], ["sales", "event"]])
+def test_a_column_of_rare_events_is_kept_wherever_it_stands(order, as_file):
+    frame = pd.DataFrame({"date": LONG_DAYS, "sales": LONG_WAVE, "event": np.where(RARE, "fair", None)})[order]
+    assert read_frame(frame, as_file, inputs="event").values[:, 1].tolist() == RARE.tolist()
+    assert "'event'" in said(read_frame(frame, as_file), "unused_columns")
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+def test_a_nearly_blank_column_of_numbers_is_not_taken_for_the_values(as_file):
+    frame = pd.DataFrame({"date": LONG_DAYS, "sales": LONG_WAVE, "rebate": np.where(RARE, LONG_WAVE, np.nan)})
+    series = read_frame(frame, as_file)
+    assert values(series) == LONG_WAVE.tolist()
+    assert "'rebate'" in said(series, "unused_columns")
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+def test_rare_sales_among_zeros_are_not_taken_for_the_hour(as_file):
+    with pytest.raises(InputError, match="could each be the values"):
+        read_frame(pd.DataFrame({"date": LONG_DAYS, "sales": 3 * RARE, "price": LONG_WAVE}), as_file)
+
+
+def test_quarterly_values_among_daily_rows_are_read():
+    frame = pd.DataFrame({"date": LONG_DAYS, "gdp": np.where(LONG_DAYS.is_quarter_start, LONG_WAVE, np.nan)})
+    assert values(read_frame(frame, as_file=True)) == frame["gdp"].dropna().tolist()
+
+
+def test_joined_files_may_each_have_a_byte_order_mark():
+    rows = daily(VALUES)
+    assert values(read("\ufeffdate,v", [*rows[:20], "\ufeffdate,v", *rows[20:]])) == VALUES
+
+
+def test_a_date_may_be_followed_by_a_bare_hour():
+    hours = pd.date_range("2024-01-01", periods=36, freq="h")
+    series = read("time,v", [f"{hour:%F %H},{value}" for hour, value in zip(hours, VALUES, strict=True)])
+    assert (series.summary()["frequency"], series.summary()["end"]) == ("h", "2024-01-02T11:00:00")

@@ -66,7 +66,10 @@ def _is_plain(excerpt: Table, lines: int) -> bool:
     has_every_row = excerpt.lines[0] <= 2 and len(excerpt) == lines + 1 - excerpt.lines[0]
     dates = excerpt.of_kind("date")
     has_dates = bool(dates) and all(map(_ISO_DATE.fullmatch, excerpt.columns[dates[0]].sample))
-    return has_every_row and has_dates and not excerpt.repairs and excerpt.separator in tuple(",;\t|")
+    # A column that is blank in the excerpt may have a few values elsewhere.
+    has_every_column = all(column.sample for column in excerpt.columns)
+    is_whole = has_every_row and has_every_column
+    return is_whole and has_dates and not excerpt.repairs and excerpt.separator in tuple(",;\t|")
 
 
 def _whole_table(excerpt: Table, data: bytes, limits: Limits) -> Table | None:
@@ -100,7 +103,7 @@ def _parse(excerpt: Table, data: bytes, start: int, limits: Limits) -> dict[int,
     types = {n: _number_type(excerpt.columns[n], excerpt.options, data) for n in excerpt.of_kind("number")}
     types = {n: kind for n, kind in types.items() if kind is not None} | {key: pa.timestamp("us")}
     reader = pa_csv.open_csv(
-        pa.BufferReader(pa.py_buffer(data)[start:]),
+        pa.BufferReader(_arrow_copy(memoryview(data)[start:])),
         pa_csv.ReadOptions(use_threads=False, column_names=[str(n) for n in range(len(excerpt.columns))]),
         pa_csv.ParseOptions(delimiter=excerpt.separator, quote_char=False, ignore_empty_lines=False),
         pa_csv.ConvertOptions(
@@ -129,6 +132,16 @@ def _parse(excerpt: Table, data: bytes, start: int, limits: Limits) -> dict[int,
     if wall.min() < _EARLIEST:
         return None
     return {key: Stamps(wall), **{n: values[:count] for n, values in columns.items()}}
+
+
+def _arrow_copy(data: memoryview) -> Any:
+    """Return the bytes in Arrow's own memory.
+
+    Its reading thread may be the last to hold them. Freeing Python's bytes while Python exits would abort the process.
+    """
+    copy = pa.allocate_buffer(len(data), pa.system_memory_pool())
+    pa.FixedSizeBufferWriter(copy).write(data)
+    return copy
 
 
 def _number_type(column: Column, options: ReadOptions, data: bytes) -> Any:

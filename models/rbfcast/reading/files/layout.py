@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from rbfcast.core.errors import InputError, counted, quoted
 from rbfcast.core.notices import Notice
 from rbfcast.core.options import ReadOptions
 from rbfcast.reading.checks import MOST_COLUMNS
-from rbfcast.reading.columns import SAMPLE, Kind, TextColumn, cell_kind, usual_kind
+from rbfcast.reading.columns import SAMPLE, Kind, TextColumn, cell_kind, filled_sample, usual_kind
 from rbfcast.reading.files.blanks import with_blank_lines
 from rbfcast.reading.files.headers import HEADER_ROWS, block_length, check_row_names, find_headers, is_comment
 from rbfcast.reading.files.packed_rows import PackedRows
@@ -153,6 +153,12 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
         message = f"Skipped the end from row {lines[-count] + 1} on, which holds the total of the values above."
         repairs.append(Notice("lines_skipped", message))
         lines = lines[:-count]
+    kinds = list(shape.kinds)
+    if headers and source.separator != WHITESPACE:  # There a header may be several words.
+        # The last columns may be named and yet blank in most rows, as one of holidays is.
+        if shape.width == 1 and filled_width(above[-1][: len(rows[first])]) > 1:  # The names were joined as a title.
+            headers = [above[-1]]
+        kinds += ["empty"] * (min(filled_width(headers[0]), MOST_COLUMNS) - shape.width)
     if source.separator is not None:
         most = max([shape.width, *map(filled_width, headers)])
         _check_widths(all_rows, lines, most, shape.usual if source.separator == WHITESPACE else 0)
@@ -164,14 +170,9 @@ def find_table(source: Rows, options: ReadOptions) -> Table:
         skipped = counted(inside, "empty, comment, total or header row")
         repairs.append(Notice("rows_skipped", f"Skipped {skipped} inside the table{advice}."))
     rows = all_rows.take(lines)
-    columns = _columns(rows, shape.kinds, headers, markers)
+    columns = _columns(rows, kinds, headers, markers)
     preamble = "\n".join(" ".join(row) for row in above[-100:])
-    table = Table(columns, lines + 1, options, tuple(repairs), source.separator, preamble)
-    if source.separator == WHITESPACE:  # There a header may be several words.
-        return table
-    beyond = [cell for row in headers for cell in row[shape.width :]]
-    beyond += above[-1][shape.width : len(rows[0])] if headers else []  # A lone column's header was joined again.
-    return replace(table, unfilled=[cell.strip() for cell in beyond if cell.strip()])
+    return Table(columns, lines + 1, options, tuple(repairs), source.separator, preamble)
 
 
 def _is_id_list(rows: Sequence[Row], ids: Collection[int]) -> bool:
@@ -283,10 +284,11 @@ def _columns(rows: PackedRows, kinds: Sequence[Kind], headers: list[Row], marker
     sampled = rows.take(spread_evenly(len(rows), SAMPLE))
     columns = []
     for position, kind in enumerate(kinds):
-        sample = [cell.strip() for cell in sampled.column(position) if not is_missing(cell, markers)]
-        names = tuple(cell_at(header, position) for header in headers)
         cells = cache(partial(rows.column, position))
-        columns.append(TextColumn(cells, sample, kind if sample or kind == "number" else "empty", names=names))
+        sample = filled_sample(sampled.column(position), markers) or filled_sample(cells(), markers)
+        is_known = kind == "number" or (kind != "empty" and sample)
+        names = tuple(cell_at(header, position) for header in headers)
+        columns.append(TextColumn(cells, sample, kind if is_known else usual_kind(sample), names=names))
     return columns
 
 

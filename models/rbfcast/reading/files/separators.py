@@ -32,7 +32,7 @@ def find_separator(lines: Sequence[str], options: ReadOptions) -> str:
     """Return the character between cells. A file of one column gets a semicolon, which leaves its numbers whole."""
     if separator := _id_list_separator(lines, options):
         return separator
-    sample = data_lines(lines) or (lines[:300] if options.id_names else [])
+    sample = data_lines(lines) or lines[:300]  # a list of ids, or ids that all begin as a comment does
     unquoted = [re.sub(r'"[^"]*"', "x", line) for line in sample]
 
     def usual(pattern: str) -> bool:

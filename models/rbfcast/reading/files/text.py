@@ -41,7 +41,7 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
         ) from None
     if "\0" in text:
         raise _not_text_error(text.count("\n", 0, text.index("\0")) + 1, "a NUL byte")
-    return to_bytes(text.lstrip("\ufeff"))
+    return to_bytes(text.replace("\ufeff", ""))  # Files that were joined have a byte order mark each.
 
 
 def _not_text_error(line: int, fault: str) -> InputError:

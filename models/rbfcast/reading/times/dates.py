@@ -23,7 +23,7 @@ from rbfcast.reading.values.packed_cells import Cells, byte_span
 
 _SPLIT = re.compile(
     r"(?<=\d)T(?=\d)|[ _]+(?=\d\d?:\d\d|\d\d\.\d\d(?:\.\d\d)?$|\d{6}$|\d\d? ?[aApP][mM]$)"
-    r"|(?:(?<=\d{4})|(?<=[a-zA-Z]{3}\d\d)):(?=\d\d:)"
+    r"|(?:(?<=\d{4})|(?<=[a-zA-Z]{3}\d\d)):(?=\d\d:)|(?<=^\d{4}-\d\d-\d\d) (?=\d\d$)"
 )
 _HYPHENED_CLOCK = re.compile(r"(?<=\d[ _T]\d\d)-(\d\d)-(\d\d)$")
 _YEAR_LAST = re.compile(r"( \d\d?:\d\d:\d\d(?: [A-Z]{3,4})?)( \d{4})$")  # as C's ctime has it

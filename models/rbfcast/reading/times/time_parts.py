@@ -218,13 +218,16 @@ def with_parts(table: Table, axis: Axis, period: str, taken: set[int]) -> Axis:
 
 def repeats_time_part(table: Table, column: int, wall: Integers) -> bool:
     """Return whether a column only says again what these times say: their month, their hour, or the like."""
-    rows = spread_evenly(len(wall), SAMPLE)
-    rows = rows[wall[rows] != NO_TIME]
-    if not len(rows) or not all(re.fullmatch(r"\d{1,4}([.,]\d+)?", cell) for cell in table.columns[column].sample):
-        return False
-    numbers = _part_numbers(table.columns[column])[rows]
-    times = pd.DatetimeIndex(wall[rows].astype("datetime64[us]"))
     source = table.columns[column]
+    if not all(re.fullmatch(r"\d{1,4}([.,]\d+)?", cell) for cell in source.sample):
+        return False
+    numbers = _part_numbers(source)
+    # With the largest, since rare sales among zeros would otherwise pass for the minute.
+    rows = np.union1d(spread_evenly(len(wall), SAMPLE), numbers.argmax())
+    if not len(rows := rows[wall[rows] != NO_TIME]):
+        return False
+    numbers = numbers[rows]
+    times = pd.DatetimeIndex(wall[rows].astype("datetime64[us]"))
     timed = names_a_counter(source.title) or any(_is_part(source, name) for name in PARTS)
     if not timed and numbers.max() < 1000 and (np.diff(np.sort(numbers)) > 0).all():
         return False  # any count from 1 January on equals the day of the year

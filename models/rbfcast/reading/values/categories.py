@@ -10,9 +10,8 @@ from rbfcast.core.arrays import Flags, Floats, Integers
 from rbfcast.core.errors import InputError, listed, nearest, quoted
 from rbfcast.core.options import MAX_CATEGORIES
 from rbfcast.core.schema import Source, spans
-from rbfcast.reading.columns import SAMPLE, NumberColumn, TextColumn, factorize, usual_kind
+from rbfcast.reading.columns import NumberColumn, factorize, usual_kind
 from rbfcast.reading.table import Table, fold_name
-from rbfcast.reading.values.numbers import is_missing
 
 # Fewer than among numbers: "none" and "-" are what people call the absence of a promotion or a fault.
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
@@ -24,11 +23,7 @@ _MOST_GAPS = 0.3  # a column with more blanks names events, and is blank where t
 def is_text(table: Table, column: int) -> bool:
     """Return whether a column holds words, such as flags or categories."""
     source = table.columns[column]
-    if not isinstance(source, TextColumn) or source.kind not in ("text", "empty"):
-        return False
-    # The sample may have missed every one of a few events.
-    filled = source.sample or [label for label in _factorize_labels(table, column)[1] if not is_missing(label)][:SAMPLE]
-    return usual_kind(filled) == "text"
+    return source.kind == "text" and usual_kind(source.sample) == "text"
 
 
 def means_none(label: str) -> bool:
