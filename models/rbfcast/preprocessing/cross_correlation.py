@@ -61,13 +61,19 @@ def dead_times(series: Series) -> Integers:
 
 def _cross_correlation(target: Floats, other: Floats, first: int, longest: int, depths: Integers) -> CrossCorrelation:
     # Its distance from the middle too, as a response may be the same on both sides.
-    forms = other, np.abs(other - np.median(other))
-    sizes = np.abs([overlaps(np.pad(target, (0, longest + 1)), _prewhitened(form, depths))[first:] for form in forms])
-    sizes = sizes.max(axis=0) / np.sqrt(len(other))
+    forms = [_prewhitened(form, depths) for form in (other, np.abs(other - np.median(other)))]
+    sizes = np.max([_correlations(target, form, longest) for form in forms], axis=0)[first:] * np.sqrt(len(other))
     peak = int(sizes.argmax())
     chance = np.sqrt(2 * np.log(4 * len(sizes)))
-    begun = sizes[: peak + 1] >= min(max(_ONSET * sizes[peak], chance), sizes[peak])
+    # An input that is set at regular times correlates with itself, so the peak has an echo one hold earlier.
+    echoes = sizes[peak] * np.max([_correlations(form, form, peak) for form in forms], axis=0)[:0:-1]
+    begun = np.append(sizes[:peak] - echoes >= max(_ONSET * sizes[peak], chance), True)
     return CrossCorrelation(float(sizes[peak] / (chance + _CHANCE_MARGIN)), first + int(begun.argmax()), first + peak)
+
+
+def _correlations(later: Floats, earlier: Floats, longest: int) -> Floats:
+    """Return the size of the correlation of two standardized series at each delay from 0 to `longest`."""
+    return np.abs(overlaps(np.pad(later, (0, longest)), earlier)) / len(earlier)
 
 
 def _prewhitened(values: Floats, depths: Integers) -> Floats:

@@ -1,5 +1,6 @@
 """A plant's report and summary say how late each input acts."""
 
+import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
@@ -14,3 +15,13 @@ def test_each_input_has_its_own_dead_time_and_an_idle_one_has_none():
     plant = rbfcast.fit(table, column="level", inputs=["near", "far", "idle"], horizon=10)
     assert [entry.get("dead_time") for entry in plant.report["contributions"]] == [0, 17, None]
     assert str(plant).count("Its dead time is") == str(plant).count("Its dead time is about 17 steps.") == 1
+
+
+def test_an_input_that_is_set_at_regular_times_is_not_taken_to_act_a_whole_hold_early():
+    table = pd.DataFrame({"valve": np.repeat(np.random.default_rng(0).uniform(size=75), 20)})
+    level = lfilter([0.1], [1, -0.9], table["valve"].shift(25, fill_value=0) ** 1.5)
+    table["level"] = level + 0.001 * noise(1500)
+    plant = rbfcast.fit(table[:1300], column="level", inputs=["valve"], horizon=200)
+    errors = plant.predict(200, future=table[["valve"]][1300:]).forecast - level[1300:]
+    assert plant.report["contributions"][0]["dead_time"] == 25
+    assert errors.std() < 0.004 * level.std()
