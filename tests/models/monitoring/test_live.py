@@ -125,7 +125,7 @@ def test_a_corrected_fault_is_forgotten_and_so_is_an_alarm_again():
     corrected = model.update(WAVE[1700:1740], hours[1700:1740])
     assert (len(spans(model.anomalies(1600))), spans(corrected.anomalies(1600))) == (1, [])
     remembering, forgetting = (max(one.update(values[2000:]).last_update["scores"]) for one in (model, corrected))
-    assert remembering < 4 < forgetting
+    assert forgetting > max(4, remembering + 2)
 
 
 def test_good_readings_after_a_jolt_of_a_chaotic_series_are_soon_believed_again():

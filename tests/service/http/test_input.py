@@ -61,7 +61,7 @@ def test_a_reading_that_is_set_aside_stays_in_the_series_and_is_named(service):
         [],
     )
     assert [repair["code"] for repair in record["input"]["repairs"]] == ["set_aside"]
-    assert "4000 at position 50" in record["input"]["repairs"][0]["message"]
+    assert "4,000 at position 50" in record["input"]["repairs"][0]["message"]
 
 
 @pytest.mark.parametrize("more", [{}, {"Content-Encoding": "gzip"}])
