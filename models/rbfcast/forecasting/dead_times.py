@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from rbfcast.core.forecast_batch import ForecastBatch
 from rbfcast.core.reports.fit import Contribution
 from rbfcast.forecasting.fitted import FittedModel
-from rbfcast.forecasting.new_history import batch_for
 
 _LEAST_GAIN = 0.1  # of an input whose response is clear enough to time
+_ORIGINS, _LEVELS = 12, 3  # the points of the log, and the input's values, that are tested
 _RISE_STEPS = 30  # simulated beyond the oldest value that the model reads
 _ONSET = 0.25  # of the response's steepest step: where it has begun
 
@@ -27,14 +28,19 @@ def with_dead_times(fitted: FittedModel) -> FittedModel:
 
 
 def _dead_time(fitted: FittedModel, column: int) -> int:
-    """Return the steps after which a high and a low value of an input lead apart, with the others held as they are."""
-    history, low, high = fitted.history, fitted.limits.low[column], fitted.limits.high[column]
+    """Return the steps after which different values of an input lead apart, with the others held as they are.
+
+    The test is made at several points of the log and over the input's whole range. At any one, the plant may not
+    answer, as when its pump is off or a valve has a dead band.
+    """
+    history = fitted.history
     inputs = slice(history.schema.predicted, None)
-    batch = batch_for(fitted, history, fitted.forecaster.least_history + _RISE_STEPS)
-    batch.future[0, :, inputs] = history.values[-1, inputs]
+    origins = np.linspace(min(fitted.memory, len(history)), len(history), _ORIGINS).astype(np.int64)
+    batch = ForecastBatch.at(history, origins, fitted.memory, fitted.forecaster.least_history + _RISE_STEPS)
+    batch.future[..., inputs] = history.values[origins - 1, None, inputs]
     responses = []
-    for share in (0.25, 0.75):
-        batch.future[0, :, column] = low + share * (high - low)
-        responses.append(fitted.roll(batch)[0, :, 0])
-    slopes = np.abs(np.diff(responses[1] - responses[0], prepend=0))
+    for level in np.linspace(fitted.limits.low[column], fitted.limits.high[column], _LEVELS):
+        batch.future[..., column] = level
+        responses.append(fitted.roll(batch)[..., 0])
+    slopes = np.abs(np.diff(np.diff(responses, axis=0), prepend=0)).mean(axis=(0, 1))
     return int((slopes >= _ONSET * slopes.max()).argmax())

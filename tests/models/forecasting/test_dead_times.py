@@ -25,3 +25,13 @@ def test_an_input_that_is_set_at_regular_times_is_not_taken_to_act_a_whole_hold_
     errors = plant.predict(200, future=table[["valve"]][1300:]).forecast - level[1300:]
     assert plant.report["contributions"][0]["dead_time"] == 25
     assert errors.std() < 0.004 * level.std()
+
+
+def test_a_dead_time_is_found_though_the_log_ends_with_the_pump_off():
+    random = np.random.default_rng(0)
+    valve, speed = (np.repeat(random.random(600), random.integers(2, 14, 600))[:600] for _ in range(2))
+    table = pd.DataFrame({"valve": valve, "pump": (speed > 0.5) * (np.arange(600) < 560) * 1})
+    flow = table["valve"].shift(8, fill_value=valve[0]) * table["pump"]
+    table["level"] = lfilter([0.3], [1, -0.7], flow) + 0.003 * noise(600)
+    plant = rbfcast.fit(table, column="level", inputs=["valve", "pump"], horizon=10)
+    assert [entry["dead_time"] for entry in plant.report["contributions"]] == [8, 0]
