@@ -2,7 +2,7 @@
 
 Every promotion that such a table shows has a sale, so a slow seller's would seem to multiply its sales many times.
 How much sold on those steps tells how many others there were. Orders are taken to come as a Poisson process, whose
-rate a promotion multiplies by its lift. Any input that is mostly 0 counts as a promotion.
+rate a promotion multiplies by its lift. Any input that is mostly 0 counts as a promotion, and several count as one.
 """
 
 from dataclasses import replace
@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rbfcast.core.arrays import Flags, Floats, Integers
-from rbfcast.core.errors import counted, quoted
+from rbfcast.core.errors import counted, listed
 from rbfcast.core.notices import Notice
 from rbfcast.reading.picking import Readings
 
@@ -26,34 +26,42 @@ def with_unseen_promotions(readings: Readings, bounds: Integers, is_added: Flags
     """
     assert readings.stamps is not None
     series = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    instants, values, notices = readings.stamps.instants, readings.values.copy(), []
+    instants, values = readings.stamps.instants, readings.values.copy()
     # The first row of each step, which may have several transactions.
     rows = np.flatnonzero(np.append(True, (np.diff(instants) != 0) | (np.diff(series) != 0)))
     sales, series, is_added = np.add.reduceat(values[:, 0], rows), series[rows], is_added[rows]
     last_sales = np.zeros(len(bounds) - 1, np.int64)
     np.maximum.at(last_sales, series[sales > 0], rows[sales > 0])
     is_live = (sales >= 0) & (rows <= last_sales[series])  # It may since have been withdrawn.
-    for column in columns.tolist():
-        sizes = np.nan_to_num(values[rows, column])
-        is_on = is_live & (sizes != 0)
-        shows_all = (is_on & ~is_added & (sales == 0)).any()
-        if shows_all or not 0 < 2 * is_on.sum() < is_live.sum():
-            continue
-        unseen = _unseen_counts(series[is_live], sales[is_live], is_on[is_live], len(last_sales))
-        free = np.flatnonzero(is_live & is_added & (sizes == 0))
-        if len(chosen := free[_drawn(series[free], unseen)]):
-            totals, counts = (np.bincount(series, is_on * each) for each in (sizes, 1))
-            values[rows[chosen], column] = (totals / counts.clip(1))[series[chosen]]
-            message = (
-                f"Took {quoted(readings.schema.variables[column].name)} to be set on {counted(len(chosen), 'step')} "
-                "with no row, judging by the sales where it is set; rows of 0 for such steps would settle it."
-            )
-            notices.append(Notice("inputs_assumed", message))
-    return replace(readings, values=values, repairs=(*readings.repairs, *notices))
+    is_set = is_live[:, None] & (np.nan_to_num(values[rows[:, None], columns]) != 0)
+    is_promotion = is_set.any(axis=0) & (2 * is_set.sum(axis=0) < is_live.sum())
+    columns, is_on = columns[is_promotion], is_set[:, is_promotion].any(axis=1)
+    if not is_on.any():
+        return readings
+    unsold = _unsold_counts(series[is_live], sales[is_live], is_on[is_live], len(last_sales))
+    is_known = is_on & (sales == 0)
+    if 2 * (is_known & ~is_added).sum() >= unsold.sum():  # The table has its own rows for such steps.
+        return readings
+    free = np.flatnonzero(is_live & is_added & ~is_on)
+    chosen = free[_drawn(series[free], unsold - np.bincount(series, is_known, len(unsold)))]
+    if not len(chosen):
+        return readings
+    # Each takes all its values from a real promotion of its series, or a model could tell the two apart.
+    real = np.flatnonzero(is_on)
+    firsts, ends = (np.searchsorted(series[real], series[chosen], side) for side in ("left", "right"))
+    copied = real[np.random.default_rng(0).integers(firsts, ends)]
+    values[rows[chosen, None], columns] = values[rows[copied, None], columns]
+    variables = [readings.schema.variables[column] for column in columns]
+    names = listed(dict.fromkeys(variable.source or variable.name for variable in variables))
+    message = (
+        f"Took {names} to be set on {counted(len(chosen), 'step')} with no row, judging by the sales where it is set; "
+        "rows of 0 for all such steps would settle it."
+    )
+    return replace(readings, values=values, repairs=(*readings.repairs, Notice("inputs_assumed", message)))
 
 
-def _unseen_counts(series: Integers, sales: Floats, is_on: Flags, count: int) -> Floats:
-    """Return how many more promoted steps without sales each of `count` series likely had than it shows."""
+def _unsold_counts(series: Integers, sales: Floats, is_on: Flags, count: int) -> Floats:
+    """Return how many promoted steps without sales each of `count` series likely had."""
 
     def summed(amounts: Floats | Flags) -> Floats:
         return np.bincount(series, amounts, count).astype(float)
@@ -62,10 +70,10 @@ def _unseen_counts(series: Integers, sales: Floats, is_on: Flags, count: int) ->
     rates = -np.log((summed(~is_on & (sales == 0)) + 0.5) / (ordinary + 1))  # orders in an ordinary step
     seen = summed(is_on & (sales > 0)) * (ordinary_sales > 0)
     orders = np.divide(summed(sales * is_on) * rates * ordinary, ordinary_sales, out=np.zeros(count), where=seen > 0)
-    unseen, shown = np.zeros(count), seen > 0
+    unsold, shown = np.zeros(count), seen > 0
     lifts = _lifts(rates[shown], seen[shown], orders[shown])
-    unseen[shown] = seen[shown] / np.expm1((rates[shown] * lifts).clip(max=50))
-    return (unseen - summed(is_on & (sales == 0))).clip(0)
+    unsold[shown] = seen[shown] / np.expm1((rates[shown] * lifts).clip(max=50))
+    return unsold
 
 
 def _lifts(rates: Floats, steps: Floats, orders: Floats) -> Floats:

@@ -54,6 +54,27 @@ def test_one_day_promotions_of_slow_sellers_keep_their_lift_in_an_export(shows_p
     assert ("inputs_assumed" in [repair["code"] for repair in panel.input["repairs"]]) != shows_promoted_zeros
 
 
+@pytest.mark.parametrize("form", ["kinds", "flag and discount", "one row of 0"])
+def test_promotions_keep_their_lift_however_an_export_writes_them(form):
+    random = np.random.default_rng(0)
+    promo = (random.random((12, len(DAYS))) < 0.08) * 1
+    table = table_of(random.poisson(0.3 * LIFT**promo), promo=promo)
+    is_kept, inputs = table.y > 0, ["promo"]
+    if form == "kinds":
+        table["promo"] = np.where(table.promo, random.choice(["flyer", "radio"], len(table)), "none")
+    elif form == "flag and discount":
+        table["discount"] = table.promo * random.choice([10, 30], len(table))
+        inputs.append("discount")
+    else:
+        is_kept[((table.y == 0) & (table.promo > 0)).idxmax()] = True
+    panel = rbfcast.fit(table[is_kept], inputs=inputs, absent="zero", horizon=7)
+    values = np.vstack([panel.index.member(name).series.values for name in table.unique_id.unique()])
+    sales, settings = values[:, 0], values[:, 1:]
+    for setting in np.unique(settings, axis=0)[1:]:
+        lift = sales[(settings == setting).all(axis=1)].mean() / sales[~settings.any(axis=1)].mean()
+        assert lift == pytest.approx(LIFT, rel=0.35)
+
+
 @pytest.mark.parametrize(
     ("value", "text"), [(5.112e-6, "0.00000511"), (12345.6, "12,346"), (100.2, "100"), (-0.5, "-0.5"), (0, "0")]
 )
