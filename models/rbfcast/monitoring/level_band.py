@@ -32,6 +32,13 @@ class LevelBand:
         """Set the band from the cleaned targets, of shape (rows, targets)."""
         return cls(*np.array([*map(_center_and_reach, training.T)]).T.copy())
 
+    def or_else(self, earlier: "LevelBand | None") -> "LevelBand":
+        """Return it with an earlier band's levels for each target that has since moved, which may be a drift."""
+        if earlier is None:
+            return self
+        is_steady = np.isfinite(self.reaches)
+        return LevelBand(*np.where(is_steady, (self.centers, self.reaches), (earlier.centers, earlier.reaches)))
+
     def is_left(self, live: Floats, was_stale: bool) -> bool:
         """Return whether some target's latest cleaned readings, of shape (rows, targets), lie outside it."""
         bands = zip(live.T, self.centers, self.reaches, strict=True)

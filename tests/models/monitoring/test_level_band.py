@@ -55,3 +55,11 @@ def test_a_drifting_sensor_of_a_panel_is_stale_until_it_is_back_whether_or_not_i
     assert (any(drifting[:4]), all(drifting[9:14]), drifting[-1], any(steady)) == (False, True, False, False)
     monkeypatch.setattr(updating, "take_routine", lambda *_: ())
     assert staleness(panel) == [drifting, steady]
+
+
+def test_a_short_series_of_a_panel_does_not_learn_a_drift_as_usual():
+    values = noise((2, 700))
+    values[0, 168:] += 0.02 * np.arange(700 - 168)
+    table = pd.DataFrame({"unique_id": np.tile([0, 1], 700), "y": values.T.ravel()})
+    panel = rbfcast.fit(table[: 2 * 168]).update(table[2 * 168 :])
+    assert [item["stale"] for item in panel.last_update["items"]] == [True, False]

@@ -165,7 +165,7 @@ def _first_model_position(member: PanelSeries, place: FeedAxis, batch: ReadingBa
 def _relearnt(feed: SeriesFeed, models: SeriesModels) -> SeriesFeed:
     """Return a pooled series with a new fit. A short one also learns anew what is usual, unless it is stale.
 
-    Its readings keep their scores.
+    Its readings keep their scores, and a drift that has begun does not become usual.
     """
     old = feed.state
     training = feed.member.series
@@ -183,4 +183,6 @@ def _relearnt(feed: SeriesFeed, models: SeriesModels) -> SeriesFeed:
     observed = old.rows.between(first, old.points)
     rows.between(observed.start, observed.end).scores[:] = observed.scores
     rows.between(observed.start, observed.end).expected[:] = observed.expected
-    return SeriesFeed(member, replace(state, rows=rows, last_event=old.last_event))
+    band = state.thresholds.level_band
+    thresholds = replace(state.thresholds, level_band=band and band.or_else(old.thresholds.level_band))
+    return SeriesFeed(member, replace(state, rows=rows, thresholds=thresholds, last_event=old.last_event))
