@@ -106,10 +106,26 @@ def _refuse_keyed(
         repeats = left
         keys.append(position)
         if repeats <= at_first / 20:
+            keys, count = _needed_keys(table, keys, times)
             # Events, such as sales, are also told apart by their columns, but fill few of the times.
             if (may_be_events or table.options.frequency) and 2 * len(table) < count * (int(times.max()) + 1):
                 return
             raise _several_series_error(table, keys, count)
+
+
+def _needed_keys(table: Table, keys: list[int], times: Integers) -> tuple[list[int], int]:
+    """Return the keys without any that only splits series in time, as a promotion does, and the number of series."""
+    codes = {key: _codes(table.columns[key]) for key in keys}
+
+    def repeats_and_count(keys: list[int]) -> tuple[int, int]:
+        series = np.zeros(len(table), np.int64)
+        for key in keys:
+            series = pd.factorize(series * len(table) + codes[key])[0]
+        return _count_repeats(series, times), int(series.max()) + 1
+
+    for key in codes:
+        keys = min(keys, [other for other in keys if other != key], key=repeats_and_count)
+    return keys, repeats_and_count(keys)[1]
 
 
 def _count_repeats(series: Integers, times: Integers) -> int:

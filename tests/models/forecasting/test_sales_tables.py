@@ -197,6 +197,13 @@ def test_ids_that_are_named_as_inputs_are_refused_and_not_added_up(inputs):
         rbfcast.fit(table, column="y", inputs=inputs)
 
 
+@pytest.mark.parametrize("inputs", [["offer"], ["offer", *KEYS]])
+def test_an_offer_that_stands_before_the_ids_is_not_named_as_one(inputs):
+    table = weekly()[["ds", "offer", *KEYS, "y"]]
+    with pytest.raises(InputError, match="takes them all with id_column=3,4;"):
+        rbfcast.fit(table, column="y", inputs=inputs)
+
+
 def test_held_inputs_are_named_where_the_plan_ends_too_soon():
     for forecast in keyed_panel().predict(20, hold_inputs=True).items.values():
         assert "Kept 'offer' and 'price'" in {note.code: note.message for note in forecast.warnings}["inputs_held"]
