@@ -125,6 +125,7 @@ def test_calendar_totals_sum_whole_periods_and_say_what_is_left_out():
         (pd.offsets.CustomBusinessDay(weekmask="1111110"), "week", 16, "2021-03-15", [6, 6]),
         ("B", "month", 50, "2021-04-01", [22, 21]),
         ("h", "week", 300, "2021-01-11T00:00:00", [168]),
+        ("W-SAT", "week", 2, "2022-03-05", [1, 1]),
         ("ME", "quarter", 7, "2026-01-31", [3, 3]),
         ("QS", "year", 8, "2037-01-01", [4]),
     ],

@@ -67,6 +67,8 @@ def _calendar_edges(period: CalendarPeriod, history: Series | None, horizon: int
     """Return the steps, counted from 0, that begin a period: all within the horizon, and at least two."""
     if history is None or (calendar := history.calendar) is None:
         raise InputError(f"total is {period!r}, and the series has no dates; give a number of steps", "invalid_option")
+    if period == "week" and calendar.shortest_step == WEEK:  # Its weeks are its own, whichever day they begin on.
+        return np.arange(horizon + 1)
     uneven = InputError(
         f"total is {period!r}, and a step of the series ({step_in_words(calendar.frequency)}) can lie in two "
         f"{period}s; give a number of steps",
