@@ -120,8 +120,9 @@ class FutureInputs:
         for name, count in self._planned_by_input().items():
             if count < horizon:
                 raise InputError(
-                    f"the future of {quoted(name)} has {counted(count, 'step')} and horizon is {horizon}; send "
-                    f"future with {horizon} for each input{', or lower the horizon' if count else ''}",
+                    f"the future of {quoted(name)} has {counted(count, 'step')} and the forecast needs {horizon}; "
+                    f"send future with {horizon} for each input, or give hold_inputs to keep their last values"
+                    f"{', or forecast less far' if count else ''}",
                     "future_too_short",
                 )
         return self.given

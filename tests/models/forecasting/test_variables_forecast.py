@@ -109,7 +109,7 @@ def test_each_target_is_summed_up_and_doubted_by_name(model):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"horizon": 7}, "the future of 'valve' has 6 steps and horizon is 7"),
+        ({"horizon": 7}, "the future of 'valve' has 6 steps and the forecast needs 7"),
         ({"horizon": 6, "future": PLAN | {"mode": ["low"]}}, "the future of 'mode' has 1 step"),
         ({"future": {"valv": [1], "mode": ["low"]}}, "future has no 'valve'; .* is 'valv' a misspelling"),
         ({"future": PLAN | {"heat": [1] * 6}}, "'heat', which is not an input"),

@@ -62,7 +62,7 @@ def test_held_inputs_go_on_at_their_last_values(service, model):
     ("fields", "code", "words"),
     [
         ({}, "future_required", "the future of 'valve' and 'mode'; send future"),
-        ({"future": PLAN, "horizon": 4}, "future_too_short", "'valve' has 3 steps and horizon is 4"),
+        ({"future": PLAN, "horizon": 4}, "future_too_short", "'valve' has 3 steps and the forecast needs 4"),
         ({"future": {"valve": [1]}}, "missing_variable", "future has no 'mode'"),
         ({"future": "examples/plant.csv"}, "invalid_input", "it should be an object of lists"),
         ({"future": PLAN | {"valve": "examples/plant.csv"}}, "invalid_value", "it should be a list"),
