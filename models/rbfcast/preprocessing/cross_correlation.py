@@ -67,6 +67,7 @@ def _cross_correlation(target: Floats, other: Floats, first: int, longest: int, 
     chance = np.sqrt(2 * np.log(4 * len(sizes)))
     # An input that is set at regular times correlates with itself, so the peak has an echo one hold earlier.
     echoes = sizes[peak] * np.max([_correlations(form, form, peak) for form in forms], axis=0)[:0:-1]
+    echoes[-_PREWHITENING_ORDER:] = 0  # The filter has removed those of shorter holds.
     begun = np.append(sizes[:peak] - echoes >= max(_ONSET * sizes[peak], chance), True)
     return CrossCorrelation(float(sizes[peak] / (chance + _CHANCE_MARGIN)), first + int(begun.argmax()), first + peak)
 
