@@ -138,13 +138,46 @@ def test_a_limit_has_its_chance_and_the_reasons_add_up_to_the_forecast(tab, serv
     tab.unfold("answer-numbers")
     tab.check()
     tab.open(model, "&total=7")
-    expect(tab["#no-answer"]).to_contain_text("at most the horizon")
-    tab.press("Ask")  # It looks as far ahead as a total needs.
+    expect(tab["#answer"]).to_contain_text("hold no whole total, so this looks further")
     tab.when("traces.forecast.y.length === 1", "answer")
     tab.ask(Upper=1000)
     expect(tab["#crossing"]).to_have_text("The chance of a total going above 1,000 within 7 steps is under 1%.")
     tab.press("Clear")
     expect(tab["#answer"]).to_have_count(0)
+
+
+def test_totals_by_the_calendar_look_as_far_as_a_whole_period_and_held_inputs_are_warned_of(tab, service):
+    offers = (np.random.default_rng(1).random(len(WAVE)) < 0.3).astype(int)
+    data = table(offer=offers, y=[*(WAVE + 4 * offers)[:-2], None, None])
+    model = fit_file(service, data, column="y", inputs="offer", **QUICK)
+    tab.open(model)
+    expect(tab["#forecast"]).not_to_contain_text("Kept")
+    tab.unfold("questions")
+    tab.labelled("Sum").press("End")
+    tab.ask(Upper=1000)
+    expect(tab["#answer h3"].first).to_have_text("Totals of each year")
+    for words in ("Kept 'offer' at the last known value", "Left out the first 2 steps", "1,000 within 1 year is"):
+        expect(tab["#answer"]).to_contain_text(words)
+    name, saved = tab.downloaded("As CSV")
+    answer = service.predict(model["id"], horizon=14, total="year", hold_inputs=True)
+    assert "by-year" in name and saved["forecast"].tolist() == pytest.approx(answer["forecast"])
+    tab.check_tab_order("#questions")
+    tab.labelled("Sum").select_option("week")
+    tab.press("Ask")
+    expect(tab["#no-answer"]).to_contain_text("can lie in two weeks")
+    tab.look_ahead(3)
+    expect(tab["#warnings"]).to_contain_text("Kept 'offer' at the last known value")
+
+
+def test_a_plant_tells_its_dead_time_and_warns_of_inputs_that_never_came_together(tab, service):
+    fuel, noise = np.random.default_rng(0).uniform(size=(2, 300))
+    log = pd.DataFrame({"fuel": fuel, "air": fuel + noise / 10})
+    log["heat"] = log["fuel"].shift(6, fill_value=0).ewm(alpha=0.4).mean()
+    tab.open(fit_file(service, log.to_csv(index=False).encode(), column="heat", inputs=["fuel", "air"], horizon=8))
+    expect(tab["#findings"]).to_contain_text("Its dead time is about 6 steps")
+    tab.labelled("New value").fill("0.9" if fuel[-1] < 0.5 else "0.1")
+    tab.press("Apply")
+    expect(tab["#warnings"]).to_contain_text("no such combination")
 
 
 def test_runs_are_drawn_apart_smoothed_measured_and_stay_runs_in_a_comparison(tab, service):
@@ -163,7 +196,8 @@ def test_runs_are_drawn_apart_smoothed_measured_and_stay_runs_in_a_comparison(ta
     assert tab.trace("smoothed")["y"] == [*smoothed[:100], None, *smoothed[100:]]
     saved = tab.downloaded("Download it without its noise")[1]
     assert (saved["smoothed"].tolist(), saved["run"].tolist()) == (smoothed, [1] * 100 + [2] * 100)
-    assert tab.trace("history", "attractor")["mode"] == "markers"
+    states = tab.trace("history", "attractor")
+    assert (states["mode"], states["x"].index(None), states["x"].count(None)) == ("markers", 99, 1)
     tab.check_tab_order("#dynamics")
     tab.press("Measure the invariants")
     found = service.http.get(f"/models/{model['id']}/dynamics").json()

@@ -1,7 +1,7 @@
 // Files to keep. Each holds what is on screen: it is written from those numbers, or asked for by the same request.
 
 import { fileStem } from "../facts/naming.js";
-import { questionsOf } from "../facts/questions.js";
+import { isPeriod, questionsOf } from "../facts/questions.js";
 import { horizonOf, plannerRequest } from "../facts/requests.js";
 import { csv, forecastColumns, smoothedColumns } from "../facts/tables.js";
 import { call } from "../service/api.js";
@@ -25,20 +25,23 @@ function fetchTable(path, { query, json }, format) {
   return call(path, { method: json ? "POST" : "GET", query, json, headers, binary: true, signal: modelScope.signal });
 }
 
-const marksOf = (result) => [horizonOf(result) && `${horizonOf(result)} steps`, result.plan?.edited && "what if"];
+const marksOf = ({ plan }, horizon) => [horizon && `${horizon} steps`, plan?.edited && "what if"];
 
 export function downloadForecast() {
   const { result } = state;
-  save(csv(forecastColumns(result)), [result.place.item, ...marksOf(result)]);
+  save(csv(forecastColumns(result)), [result.place.item, ...marksOf(result, horizonOf(result))]);
 }
 
 // The answer to the questions, for the shown series or groups, or else for `everySeries`.
 export const downloadAnswer = downloading(async (format, everySeries) => {
   const { result } = state;
   const { by, total, item } = result.place;
-  const table = await fetchTable("predict", plannerRequest(result, questionsOf(result.place), everySeries), format);
+  const { horizon } = result.answer.request.query;
+  const request = plannerRequest(result, { ...questionsOf(result.place), horizon }, everySeries);
+  const table = await fetchTable("predict", request, format);
   const series = everySeries ? "all series" : item;
-  save(table, [by ? `by ${by}` : series, total && `totals of ${total}`, ...marksOf(result)], format);
+  const totals = total && `totals ${isPeriod(total) ? "by" : "of"} ${total}`;
+  save(table, [by ? `by ${by}` : series, totals, ...marksOf(result, horizon)], format);
 });
 
 // The model's forecast with no questions: of a panel, every series.
@@ -46,7 +49,7 @@ export const downloadAll = downloading(async (format) => {
   const { result } = state;
   const isOfPanel = Boolean(result.place.item);
   const table = await fetchTable("predict", plannerRequest(result, {}, isOfPanel), format);
-  save(table, [isOfPanel && "all series", ...marksOf(result)], format);
+  save(table, [isOfPanel && "all series", ...marksOf(result, horizonOf(result))], format);
 });
 
 export const downloadBacktest = downloading(async (format) => {

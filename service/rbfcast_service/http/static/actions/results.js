@@ -7,6 +7,7 @@ import { hasQuestions, questionsOf } from "../facts/questions.js";
 import { feedMark, inputsOf, isPanel, isSameSeries, mostSmoothed } from "../facts/records.js";
 import { forecastRequest, MOST_STEPS, plannerRequest } from "../facts/requests.js";
 import { endOf, openingStart } from "../facts/timeline.js";
+import { isAboutOptions } from "../facts/wording.js";
 import { get, modelPath, post, Problem } from "../service/api.js";
 import { ended } from "../service/jobs.js";
 import { state } from "../state.js";
@@ -43,11 +44,18 @@ async function answerAt(result, before, signal) {
   const request = plannerRequest(result, questionsOf(place));
   const basis = JSON.stringify([request, feedMark(feed)]);
   if (before?.answer?.basis === basis) return before.answer;
+  const answer = await answerTo(request, signal);
+  if (!(place.total && answer.error && isAboutOptions(answer.error))) return { basis, ...answer };
+  // The steps on show may hold no whole total. The service's default horizon holds one.
+  return { basis, ...(await answerTo({ ...request, query: { ...request.query, horizon: undefined } }, signal)) };
+}
+
+async function answerTo(request, signal) {
   try {
-    return { basis, request, found: await predict(request, signal) };
+    return { request, found: await predict(request, signal) };
   } catch (error) {
     if (error.status !== 422) throw error;
-    return { basis, request, error };
+    return { request, error };
   }
 }
 
@@ -143,7 +151,7 @@ async function forecastsOf([record, rival], place, history, signal) {
   const first = await ask(record, horizon, plan);
   const [second, unedited] = await Promise.all([
     rival && ask(rival, first.horizon, plan),
-    plan?.edited && !rival ? ask(record, horizon, plan, "unedited") : null,
+    plan?.edited && !rival ? ask(record, horizon) : null,
   ]);
   return { forecasts: second ? [first, second] : [first], plan, unedited };
 }

@@ -1,7 +1,7 @@
 // The charts that show how far a fit can be trusted. `fits` are {record, label, forecast, diagnostics}.
 
 import { ofTarget } from "../facts/records.js";
-import { counting, positionsOf } from "../facts/timeline.js";
+import { counting, positionsOf, runNumbers } from "../facts/timeline.js";
 import { axis, line, stepTicks, trustMark } from "./plot.js";
 
 const LOGARITHMIC_SPAN = 300;
@@ -54,6 +54,9 @@ export function errorsFigure(fits, target, palette) {
 export function attractorFigure(fits, target, joined, palette) {
   const { delay, values } = ofTarget(fits[0].diagnostics, target).attractor;
   const pairs = (series) => [series.slice(0, -delay), series.slice(delay)];
+  // A value and one of the run before it make no state.
+  const runs = runNumbers(fits[0].diagnostics.runs ?? [], fits[0].record.input.points).slice(-values.length);
+  const states = pairs(values).map((side) => side.map((value, at) => (runs[at] === runs[at + delay] ? value : null)));
   // At a delay of 1 the series jumps, as a map does, and lines between its states would hide the attractor.
   const dots = (color, size) => delay === 1 && { mode: "markers", marker: { color, size } };
   const traces = fits.flatMap(({ diagnostics, forecast, label }, index) => {
@@ -69,7 +72,7 @@ export function attractorFigure(fits, target, joined, palette) {
   });
   const more = { hoverinfo: "skip", ...dots(palette.grey, 3) };
   return {
-    traces: [line(...pairs(values), "history", { color: palette.faint, width: 0.8 }, more), ...traces],
+    traces: [line(...states, "history", { color: palette.faint, width: 0.8 }, more), ...traces],
     layout: {
       xaxis: axis(palette, { title: { text: `x(t − ${delay})` } }),
       yaxis: axis(palette, { title: { text: "x(t)" } }),

@@ -1,9 +1,17 @@
 // What can be asked of a forecast beside its values: totals, groups, a quantile, a limit's chance and the reasons.
 
+import { counted } from "./naming.js";
 import { keysOf } from "./records.js";
 
 // They have the same names in the page's address as in the API.
 export const QUESTIONS = ["by", "total", "quantile", "above", "below", "explain"];
+
+// A total is of one of these, or of a number of steps.
+export const PERIODS = ["week", "month", "quarter", "year"];
+
+export const isPeriod = (total) => PERIODS.includes(total);
+
+export const totalWords = (total) => (isPeriod(total) ? `each ${total}` : counted(Number(total), "step"));
 
 export const questionsOf = (place) =>
   Object.fromEntries(QUESTIONS.filter((name) => place[name]).map((name) => [name, place[name]]));

@@ -7,15 +7,15 @@ export const LEVELS = [80, 95];
 export const MOST_STEPS = 100_000;
 const PATHS = 20;
 
-// `column` is the plan's `values`, or what they were before the edits.
-export function forecastRequest(record, { item, paths }, horizon, plan, column = "values") {
+// A plan is sent only once it is edited. The service keeps an input at its last value, as `planOf` does, and warns.
+export function forecastRequest(record, { item, paths }, horizon, plan) {
   const query = { model: record.id, id: item, horizon, level: LEVELS, paths: paths ? PATHS : undefined };
-  if (!plan || (plan.stored === horizon && !(plan.edited && column === "values"))) return { query };
-  return { query, json: futureOf(record, item, plan, column) };
+  const held = inputsOf(record).length > 0 || undefined;
+  return { query: { ...query, hold_inputs: held }, json: plan?.edited ? futureOf(record, item, plan) : undefined };
 }
 
-function futureOf(record, item, plan, column = "values") {
-  const lists = plan.inputs.map((input) => [input.name, input[column]]);
+function futureOf(record, item, plan) {
+  const lists = plan.inputs.map((input) => [input.name, input.values]);
   if (!item) return { future: Object.fromEntries(lists) };
   const keys = keysOf(record);
   const ids = [keys.length > 1 ? "id" : keys[0], lists[0][1].map(() => item)];
@@ -25,18 +25,11 @@ function futureOf(record, item, plan, column = "values") {
 export const horizonOf = ({ fits, place }) => fits[0].forecast?.horizon ?? place.horizon;
 
 // The drawn forecast with `questions`, for its own series or, with groups or `everySeries`, for a whole panel.
-// There the service keeps each input at its last value, as `planOf` does for the series that is drawn.
 export function plannerRequest(result, questions, everySeries = false) {
   const { place, fits, plan } = result;
   const [{ record }] = fits;
   const { query, json } = forecastRequest(record, { item: place.item }, horizonOf(result), plan);
-  const isWhole = everySeries || questions.by;
-  if (plan && !isWhole) return { query: { ...query, ...questions }, json };
-  const held = inputsOf(record).length > 0 || undefined;
-  return {
-    query: { ...query, ...questions, id: isWhole ? undefined : place.item, hold_inputs: held },
-    json: plan?.edited ? json : undefined,
-  };
+  return { query: { ...query, ...questions, id: everySeries || questions.by ? undefined : place.item }, json };
 }
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;

@@ -6,7 +6,7 @@ import { chart } from "../charts/plot.js";
 import { tags } from "../dom.js";
 import { chanceWords, figure, readableTime } from "../facts/figures.js";
 import { counted, fileStem } from "../facts/naming.js";
-import { asPercent, questionsOf, shownPart } from "../facts/questions.js";
+import { asPercent, isPeriod, questionsOf, shownPart, totalWords } from "../facts/questions.js";
 import { chosenTarget, ofTarget } from "../facts/records.js";
 import { explained } from "../facts/wording.js";
 import { numbers } from "./numbers.js";
@@ -33,11 +33,13 @@ export function answerView(state) {
 
   const title = titleOf(place, part);
   const isDrawnAbove = result.history && Object.keys(questionsOf(place)).every((name) => name === "explain");
+  const looksFurther = result.history && !answer.request.query.horizon;
   const table = () => numbers(state, "answer-table", title, part.timestamps, [["Forecast", target]]);
   return div(
     { id: "answer" },
     !isDrawnAbove && div({ class: "row spread" }, h3(title), groupPicker(answer.found, part)),
     notices(unsaidWarnings(result, part)),
+    looksFurther && hint("The steps ahead hold no whole total, so this looks further."),
     place.by && heldInputsHint(result),
     target.quantiles && hint(quantileWords(target.quantiles[0], place)),
     !isDrawnAbove && pictured("answer", title, 280, answerFigure),
@@ -56,7 +58,7 @@ export function answerView(state) {
 }
 
 function titleOf({ by, total }, part) {
-  const steps = total ? `Totals of ${counted(Number(total), "step")}` : "Each step";
+  const steps = total ? `Totals of ${totalWords(total)}` : "Each step";
   if (by === "all") return `${steps}, summed over all series`;
   return by ? `${steps}, summed over ${by} ${part.id}` : steps;
 }
@@ -81,7 +83,7 @@ function quantileWords({ quantile, values }, { total }) {
 function crossingWords({ above, below, chance, first }, { total }) {
   const sides = [above !== null && `above ${figure(above, 12)}`, below !== null && `below ${figure(below, 12)}`];
   const crossing = `${total ? "a total " : ""}going ${sides.filter(Boolean).join(" or ")}`;
-  const span = counted(chance.length * Number(total ?? 1), "step");
+  const span = isPeriod(total) ? counted(chance.length, total) : counted(chance.length * Number(total ?? 1), "step");
   const overall = `The chance of ${crossing} within ${span} is ${chanceWords(chance.at(-1))}.`;
   if (first === null) return overall;
   const when = typeof first === "string" ? readableTime(first) : `${total ? "total" : "step"} ${first}`;

@@ -3,8 +3,7 @@
 import { vary } from "../actions/address.js";
 import { downloadAnswer } from "../actions/downloads.js";
 import { tags } from "../dom.js";
-import { asPercent, asShare, groupingsOf, hasQuestions, QUESTIONS } from "../facts/questions.js";
-import { horizonOf } from "../facts/requests.js";
+import { asPercent, asShare, groupingsOf, hasQuestions, isPeriod, PERIODS, QUESTIONS } from "../facts/questions.js";
 import { amend, focusOn } from "../state.js";
 import { answerView } from "./answer.js";
 import { count, decimal, field, foldingCard, pick, press, row, sending, tick } from "./parts.js";
@@ -12,6 +11,7 @@ import { count, decimal, field, foldingCard, pick, press, row, sending, tick } f
 const { button, div, p } = tags;
 
 const LONGEST_TOTAL = 10_000; // steps
+const TOTALS = [["", "a number of steps"], ...PERIODS.map((period) => [period, `each ${period}`])];
 
 export function questions(state) {
   const { fits, answer } = state.result;
@@ -25,12 +25,11 @@ export function questions(state) {
   });
 }
 
-function ask(result, { by, total, quantile, above, below, explain }) {
-  const steps = Number(total) > 1 ? Number(total) : null;
+function ask({ by, total, quantile, above, below, explain }) {
   amend("unfolded", { questions: true });
   const questions = {
     by,
-    total: steps && String(steps),
+    total: isPeriod(total) ? total : Number(total) > 1 ? String(Number(total)) : null,
     quantile: quantile && String(asShare(quantile)),
     above,
     below,
@@ -38,7 +37,7 @@ function ask(result, { by, total, quantile, above, below, explain }) {
   };
   // What asks the same in other figures, such as a total of 1, is no longer a change.
   amend("controls", { question: formValues(questions) });
-  vary({ ...questions, ...(steps > horizonOf(result) && { horizon: String(steps) }) });
+  vary(questions);
 }
 
 // The questions of a place, as the form has them.
@@ -53,16 +52,18 @@ function questionForm({ result, controls }) {
   const change = (name) => (value) => amend("controls", { question: { ...controls.question, [name]: value } });
   const clear = () => {
     focusOn("ask");
-    ask(result, {});
+    ask({});
   };
   const total = { max: LONGEST_TOTAL, required: false, placeholder: "1" };
+  const period = isPeriod(typed.total) ? typed.total : "";
   return sending(
-    () => ask(result, typed),
+    () => ask(typed),
     { class: "stack" },
     div(
       { class: "questions" },
       place.item && field("Of", pick(typed.by, groupingsOf(fits[0].record), change("by"), { "aria-label": "Of" })),
-      field("Steps in a total", count(typed.total, change("total"), total)),
+      fits[0].record.input.frequency && field("Sum", pick(period, TOTALS, change("total"), { "aria-label": "Sum" })),
+      !period && field("Steps in a total", count(typed.total, change("total"), total)),
       field("Quantile, in %", decimal(typed.quantile, change("quantile"), { min: 0.001, max: 99.999 })),
       field("Upper limit", decimal(typed.above, change("above"), { min: typed.below || null })),
       field("Lower limit", decimal(typed.below, change("below"))),
