@@ -121,7 +121,8 @@ def test_groups_have_their_totals_and_a_workbook(tab, stores):
     tab.ask(total=7, Quantile=95)
     tab.labelled("Group").select_option("south")
     expect(tab["#answer h3"]).to_have_text("Totals of 7 steps, summed over store south")
-    expect(tab["#answer"]).to_contain_text(re.compile("The sum leaves out 1 series.*stay at their last values"))
+    for words in ("The sum leaves out 1 series", "Kept 'price' at the last known value"):
+        expect(tab["#answer"]).to_contain_text(words)
     query = {"horizon": 14, "by": "store", "total": 7, "quantile": 0.95, "level": [80, 95], "hold_inputs": True}
     answer = tab.server.predict(stores["id"], **query)
     north, south = answer["items"]

@@ -40,7 +40,7 @@ export function answerView(state) {
     !isDrawnAbove && div({ class: "row spread" }, h3(title), groupPicker(answer.found, part)),
     notices(unsaidWarnings(result, part)),
     looksFurther && hint("The steps ahead hold no whole total, so this looks further."),
-    place.by && heldInputsHint(result),
+    place.by && result.plan?.edited && heldInputsHint(result),
     target.quantiles && hint(quantileWords(target.quantiles[0], place)),
     !isDrawnAbove && pictured("answer", title, 280, answerFigure),
     target.crossing && [
