@@ -70,7 +70,7 @@ def steps_behind(histories: Mapping[str, Series], shared: PanelShared, failed: d
     behind = {}
     for name in histories:
         if name not in alike:
-            failed[name] = Notice("step_mismatch", "its step is not that of the others, so their sums cannot be aligned")
+            failed[name] = Notice("step_mismatch", "its step is not that of the others, so they cannot be summed")
         elif (steps := steps_until(alike[name], latest)) > _MOST_BEHIND:
             message = (
                 f"it ends {counted(steps, 'step')} before the latest series; the limit in a sum is {_MOST_BEHIND:,}"
