@@ -43,6 +43,15 @@ def test_errors_add_up_in_a_fast_sellers_total_and_cancel_in_a_slow_ones(tmp_pat
     assert np.median(over_independent[6:]) > 5
 
 
+@pytest.mark.parametrize("lift", [0, 0.5])
+def test_the_slowest_sellers_together_show_what_a_promotion_does(lift):
+    random = np.random.default_rng(0)
+    promo = np.repeat(random.random((60, len(DAYS) // 5)) < 0.2, 5, axis=1) * 1
+    table = table_of(random.poisson(0.1 * (1 + lift * promo)), promo=promo)
+    panel = rbfcast.fit(table, inputs="promo", horizon=7)
+    assert panel.report["panel"]["effects"][0]["value"] == pytest.approx(lift, abs=0.15)
+
+
 @pytest.mark.parametrize("shows_promoted_zeros", [False, True])
 def test_one_day_promotions_of_slow_sellers_keep_their_lift_in_an_export(shows_promoted_zeros):
     random = np.random.default_rng(0)

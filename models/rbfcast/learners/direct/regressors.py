@@ -13,6 +13,7 @@ from rbfcast.core.forecast_batch import Phases
 from rbfcast.core.series import Series
 from rbfcast.learners.direct.profile import Profiles, SeriesProfile
 from rbfcast.learners.exogenous.effects import ExogenousModel, LaggedInput
+from rbfcast.learners.exogenous.mean_effects import mean_effects
 from rbfcast.learners.exogenous.regression import ResponseFit, fit_response, last_output
 from rbfcast.preprocessing.calendar.effects import CalendarEffects
 from rbfcast.preprocessing.cross_correlation import cross_correlations
@@ -103,6 +104,7 @@ def fit_regressors(
     effects: CalendarEffects | None = None,
 ) -> RegressorsFit:
     """Learn the regressors from series that `SeriesProfile.training_series` has made."""
+    mostly_zero = _is_mostly_zero(series, profiles)
     series = [
         _on_log_scale(member) if profile.relative else member for member, profile in zip(series, profiles, strict=True)
     ]
@@ -127,8 +129,9 @@ def fit_regressors(
         usual = seasons[-1] if seasons and len(series) == 1 else None
         # In a panel only the hour may bear on an effect, as a window would take any other clock for its season.
         clock = periods if len(series) == 1 or min(periods, default=0) >= _DAY_OF_HOURS else ()
-        fit = fit_response(series, inputs, usual, clock, horizon) if inputs else None
-        lagged = [LaggedInput(column) for column in fit.columns[:_MOST_DIRECT]] if fit else []
+        slopes = mean_effects(joined, inputs, _MOST_DIRECT) if mostly_zero else {}
+        fit = fit_response(series, inputs, usual, clock, horizon) if inputs and not mostly_zero else None
+        lagged = [LaggedInput(column) for column in fit.columns[:_MOST_DIRECT]] if fit else list(slopes)
         if fit:
             priors.append((1, _RESPONSE_VARIANCE, np.inf, 1))
             found = replace(found, response=last_output(fit.model))
@@ -139,10 +142,17 @@ def fit_regressors(
         lagged += [LaggedInput(column, delays[column]) for column in leading[:_MOST_DIRECT]]
         values = np.vstack([member.values for member in series])[:, [term.column for term in lagged]]
         deviations = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
-        priors += _direct_priors(joined, lagged, deviations, lag)
+        priors += _direct_priors(joined, lagged, deviations, lag, slopes)
         centers = tuple(values.mean(axis=0).tolist())
         found = replace(found, lagged=tuple(lagged), centers=centers, deviations=tuple(deviations.tolist()))
     return RegressorsFit(replace(found, prior=np.array(priors, float).reshape(-1, 4).T.copy()), fit)
+
+
+def _is_mostly_zero(series: Sequence[Series], profiles: Sequence[SeriesProfile]) -> bool:
+    """Return whether most real values are zeros of intermittent series."""
+    real = [member.values[member.observed[:, 0], 0] for member in series]
+    zeros = sum(np.sum(values == 0) for values, profile in zip(real, profiles, strict=True) if profile.intermittent)
+    return bool(2 * zeros > sum(map(len, real)))
 
 
 def _on_log_scale(series: Series) -> Series:
@@ -201,8 +211,10 @@ def _leads(joined: Series, column: int, delay: int, lag: int) -> bool:
     return bool(helped @ helped < (1 - _LEAST_GAIN) * (alone @ alone))
 
 
-def _direct_priors(joined: Series, lagged: list[LaggedInput], deviations: Floats, lag: int) -> list[tuple[float, ...]]:
-    """Return the prior of each lagged variable. An input's is about 0, as the response already has its effect."""
+def _direct_priors(
+    joined: Series, lagged: list[LaggedInput], deviations: Floats, lag: int, effects: dict[LaggedInput, float]
+) -> list[tuple[float, ...]]:
+    """Return each lagged variable's prior. An input's is about its slope in `effects`, or 0 beside a response."""
     if not lagged:
         return []
     columns = np.column_stack([term.of(joined.values) for term in lagged]) / deviations
@@ -210,10 +222,15 @@ def _direct_priors(joined: Series, lagged: list[LaggedInput], deviations: Floats
     slopes = np.linalg.lstsq(design, changes, rcond=1e-6)[0]
     fades = ((columns[1:] * columns[:-1]).sum(axis=0) / ((columns**2).sum(axis=0) + 1e-300)).clip(0, 1)
     variance = _DIRECT_VARIANCE * changes.var() + 1e-100
-    return [
-        (slope, variance, term.delay, fade) if term.column < joined.schema.predicted else (0, variance, np.inf, 1)
-        for term, slope, fade in zip(lagged, slopes.tolist(), fades.tolist(), strict=True)
-    ]
+    priors: list[tuple[float, ...]] = []
+    for term, deviation, slope, fade in zip(lagged, deviations.tolist(), slopes.tolist(), fades.tolist(), strict=True):
+        if term.column < joined.schema.predicted:
+            priors.append((slope, variance, term.delay, fade))
+        elif effect := effects.get(term, 0) * deviation:
+            priors.append((effect, _RESPONSE_VARIANCE * effect**2, np.inf, 1))
+        else:
+            priors.append((0, variance, np.inf, 1))
+    return priors
 
 
 def _looked_up(values_in: Callable[[int], Floats], positions: Integers) -> Floats:
