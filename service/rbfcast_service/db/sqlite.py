@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 
 _OLDEST = (3, 35)  # for RETURNING
 _FULL_AUTO_VACUUM = 1
+# A write within about 32 MB locks readers out only as it commits. SQLite takes a multiple of 256 for no limit.
+_UNSPILLED_PAGES = 8000
 _COMPANIONS = ("-journal", "-wal", "-shm", "-reserve")
 # On SQLite 3.42 or later, DBOS gives columns the first as their default. Earlier versions make NULL of it.
 _RECENT_NOW = "unixepoch('subsec') * 1000"
@@ -34,6 +36,7 @@ def configure(engine: sa.Engine, busy_timeout: int) -> None:
         # The journal stays the default one: WAL is reported to corrupt, rarely, before SQLite 3.51.3.
         connection.isolation_level = "IMMEDIATE"
         connection.execute(f"PRAGMA busy_timeout = {busy_timeout * 1000}")
+        connection.execute(f"PRAGMA cache_spill = {_UNSPILLED_PAGES}")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA temp_store = MEMORY")  # The temporary folder may be full or read-only.

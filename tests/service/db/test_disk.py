@@ -119,3 +119,15 @@ def test_an_earlier_releases_files_are_closed_to_all_but_a_group_that_may_write(
         (old_folder / name).chmod(before)
     open_database(Settings(data_dir=old_folder))
     assert modes(old_folder) == dict.fromkeys(names, after) | {"notes.txt": before}
+
+
+def test_a_large_write_lets_others_read_until_it_commits(tmp_path):
+    engine = open_database(Settings(data_dir=tmp_path))
+    with engine.begin() as writer, closing(sqlite3.connect(tmp_path / "rbfcast.sqlite", timeout=0)) as reader:
+        writer.exec_driver_sql("CREATE TABLE large (content)")
+        writer.exec_driver_sql("INSERT INTO large VALUES (?)", (bytes(12 * MEGABYTE),))
+        assert reader.execute("SELECT count(*) FROM large").fetchone() == (0,)
+        # A far larger one is not held in memory.
+        writer.exec_driver_sql("INSERT INTO large VALUES (?)", (bytes(40 * MEGABYTE),))
+        with pytest.raises(sqlite3.OperationalError, match="locked"):
+            reader.execute("SELECT count(*) FROM large")
