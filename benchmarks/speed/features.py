@@ -158,6 +158,8 @@ FEATURES = {
         Feature("Backfill", 5000, "readings", lambda n: Update(Input(metric, 300), 1, n), against.isolation_forest),
         Feature("Panel update", 200, "series",
                 lambda n: Update(Input(metrics, n, 100), n, 1), against.isolation_forest),
+        Feature("Panel update, holidays", 200, "series",
+                lambda n: Update(Input(metrics, n, 100, holidays="US"), n, 1), against.isolation_forest),
         Feature("Anomalies", 10_000, "rows", lambda n: Anomalies(network(n)), against.isolation_forest_fit),
         Feature("Smoothing", 2000, "rows",
                 lambda n: Study(Input(lorenz, n), "smoothed", "series", "smooth", smoothed=True),

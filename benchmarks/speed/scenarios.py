@@ -113,7 +113,7 @@ def uploads():
         yield "Peak memory, an upload of two million rows", watch.peak, "MB"
         with watching(service.megabytes) as watch:
             statuses = Counter(clients.map(lambda _: service.http.post("/fit", content=content).status_code, range(6)))
-        if set(statuses) - {202, 503}:
+        if set(statuses) - {503} != {202}:
             raise RuntimeError(f"the uploads were answered with {statuses}")
         yield "Peak memory, six such uploads", watch.peak, "MB"
 

@@ -68,13 +68,15 @@ class OneStepFilter:
         latest = np.maximum.accumulate(np.arange(len(span))[:, None] * ~np.isnan(span.cleaned), axis=0)
         span.cleaned[:] = np.take_along_axis(span.cleaned, latest, axis=0)
         blanks = run_lengths(np.flip(np.isnan(span.sent[:, :targets]).all(axis=1)))[::-1]
+        # A missing reading needs a stand-in, so nothing after it is forecast with it.
+        complete = run_lengths(np.flip(~np.isnan(span.sent[:, :targets]).any(axis=1)))[::-1]
         stride = _MAX_STRIDE
         while start < end:
             if (gap := int(blanks[start - span.start])) >= _ROLLED_GAP:
                 self._cross_gap(rows.between(start - self.one_step.memory, start + gap), gap)
                 start += gap
                 continue
-            count = min(stride, end - start)
+            count = min(stride, end - start, int(complete[start - span.start]) + 1)
             done = self._advance(rows.between(start - self.context, start + count), count, wild)
             start += done
             stride = min(4 * stride, _MAX_STRIDE) if done == count else _MIN_STRIDE

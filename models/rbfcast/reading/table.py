@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -138,6 +139,14 @@ class Table:
         if any(_MARK.search(cell) for cell in self.columns[column].sample if not isinstance(cell, TypedNumber)):
             self.marks[column] = mark
 
+    @cached_property
+    def _usual_decimal_mark(self) -> str | None:
+        """The decimal mark that most columns prove, if any does."""
+        written = [each for each in self.columns if each.kind == "number" and not isinstance(each, NumberColumn)]
+        # Each column by itself: a count of 250 in one says nothing of the size of 12.963 in another.
+        marks = [mark for column in written if (mark := decimal_mark(column.sample[:50]))]
+        return max(".,", key=marks.count) if marks else None
+
     def _find_decimal_mark(self, cells: Cells) -> str:
         """Return the decimal mark: as given, as these cells or else the other columns prove, or as the file implies."""
         if self.options.decimal:
@@ -148,12 +157,8 @@ class Table:
         points = [cell for cell in spread if "." in cell and not isinstance(cell, TypedNumber)]
         if self.separator is None and not commas and not points:
             return "."
-        written = [other for other in self.columns if other.kind == "number" and not isinstance(other, NumberColumn)]
-        if mark := decimal_mark([*spread, *commas]):
+        if mark := decimal_mark([*spread, *commas]) or self._usual_decimal_mark:
             return mark
-        # Each column by itself: a count of 250 in one says nothing of the size of 12.963 in another.
-        if marks := [mark for other in written if (mark := decimal_mark(other.sample[:50]))]:
-            return max(".,", key=marks.count)
         # Every mark that is left stands before three digits, as in 1,234 or 12.963.
         example = next(filter(is_number, commas or points), None)
         if example is None or (commas and (self.separator == "," or _WHOLE_MONEY.match(example))):

@@ -7,7 +7,7 @@ from rbfcast.selection import policy
 from rbfcast.selection.cross_validation import CrossValidator
 
 _LEAST_SAMPLES = 6000  # that each target's direct network gets, however many share them
-_MOST_WORK = 3e6  # lagged values that autoregressions may read in all, for a second or so each million
+_MOST_WORK = 3e6  # lagged values that autoregressions may read in all. The wide search takes up to 7 s a million
 
 
 class Budget(NamedTuple):

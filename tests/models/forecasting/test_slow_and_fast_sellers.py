@@ -52,6 +52,16 @@ def test_the_slowest_sellers_together_show_what_a_promotion_does(lift):
     assert panel.report["panel"]["effects"][0]["value"] == pytest.approx(lift, abs=0.15)
 
 
+@pytest.mark.parametrize("rate", [0.2, 2])
+def test_each_of_many_rare_kinds_of_promotion_keeps_its_lift(rate):
+    random = np.random.default_rng(0)
+    is_promoted = random.random((60, len(DAYS))) < 0.15
+    kinds = np.where(is_promoted, random.choice(list("abcdefgh"), is_promoted.shape), "none")
+    panel = rbfcast.fit(table_of(random.poisson(rate * LIFT**is_promoted), kind=kinds), inputs="kind", horizon=7)
+    lifts = [effect["value"] for effect in panel.report["panel"]["effects"]]
+    assert lifts == pytest.approx([LIFT - 1] * 8, abs=0.5)
+
+
 @pytest.mark.parametrize("shows_promoted_zeros", [False, True])
 def test_one_day_promotions_of_slow_sellers_keep_their_lift_in_an_export(shows_promoted_zeros):
     random = np.random.default_rng(0)

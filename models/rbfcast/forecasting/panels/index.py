@@ -25,6 +25,7 @@ from rbfcast.monitoring.rows import PAGE_ROWS, Rows, page_after
 from rbfcast.reading.ids import id_texts
 
 CHUNK_SERIES = 250  # whose pages are in memory at once
+MOST_SUGGESTIONS = 10  # new ids in one request for which a likely old one is looked for
 _SUGGESTED = 2000  # ids that are searched for a likely one
 
 _Item = TypeVar("_Item")

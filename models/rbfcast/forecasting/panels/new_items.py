@@ -27,7 +27,7 @@ from rbfcast.forecasting.panels.data import PanelSeries
 from rbfcast.forecasting.panels.drawn import DRAWS, drawn_target, with_draws
 from rbfcast.forecasting.panels.ends import end_time, steps_until
 from rbfcast.forecasting.panels.global_model import LEAST_VALUES, shares_step
-from rbfcast.forecasting.panels.index import PanelIndex, suggestion
+from rbfcast.forecasting.panels.index import MOST_SUGGESTIONS, PanelIndex, suggestion
 from rbfcast.forecasting.panels.key_effects import KeyEffects
 from rbfcast.forecasting.panels.members import pooled, values_in
 from rbfcast.forecasting.questions.components import Components
@@ -60,6 +60,7 @@ class NewItems:
     index: PanelIndex
     questions: Questions = NO_QUESTIONS
     _members: dict[str, PanelSeries] = field(default_factory=dict)
+    _hints: dict[str, str] = field(default_factory=dict)
     _levels: dict[str, Floats | None] = field(default_factory=dict)
     _shapes: dict[tuple[object, ...], _Shape | None] = field(default_factory=dict)
 
@@ -102,13 +103,14 @@ class NewItems:
             for target in range(schema.targets)
         ]
         has = f"only {counted(values_in(known), 'value')}" if known else "no history"
-        hint = "" if known else suggestion(name, self.index.ids)
+        if not known and len(self._hints) < MOST_SUGGESTIONS:
+            self._hints[name] = suggestion(name, self.index.ids)
         source = "the other series"
         if any(self._same_key(name)):
             keys = (key for key, group in zip(schema.key_names, groups, strict=True) if group)
             source = f"series with the same {' or '.join(keys)}"
         message = f"It has {has}, so its level, season and effects are borrowed from {source}"
-        warnings = (Notice("new_item", message + (hint or ".")), *notices)
+        warnings = (Notice("new_item", message + (self._hints.get(name) or ".")), *notices)
         return Forecast(targets[0].forecast, timestamps_after(history, horizon), (), warnings).with_targets(targets)
 
     def _target(

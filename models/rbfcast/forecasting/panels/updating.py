@@ -14,7 +14,7 @@ from rbfcast.core.reports.panel import ItemObserved, PanelObserved
 from rbfcast.forecasting.panels import feeding
 from rbfcast.forecasting.panels.changes import PanelChanges
 from rbfcast.forecasting.panels.data import LOG_BATCH, LOG_EXPECTED, LOG_POSITION, LOG_SCORE, PanelState
-from rbfcast.forecasting.panels.index import PanelIndex, in_chunks, suggestion
+from rbfcast.forecasting.panels.index import MOST_SUGGESTIONS, PanelIndex, in_chunks, suggestion
 from rbfcast.forecasting.panels.members import naming, points_of
 from rbfcast.forecasting.panels.placing import first_place
 from rbfcast.forecasting.panels.routine import may_be_routine, take_routine
@@ -28,8 +28,6 @@ from rbfcast.reading.long_form import read_long_history
 from rbfcast.reading.long_table import LongTable
 from rbfcast.reading.observations import clean_readings, wrap_scalars
 from rbfcast.reading.transport import floats_to_json
-
-_MOST_SUGGESTIONS = 10  # new ids in one batch for which a likely old one is looked for
 
 
 def read_readings(index: PanelIndex, source: Any, limits: Limits) -> LongTable:
@@ -72,7 +70,7 @@ def update_panel(index: PanelIndex, table: LongTable, limits: Limits) -> tuple[P
             changes.store(stored, fed.feed)
             warnings = [warning for warning in fed.item["warnings"] if warning not in of_table]
             if name in new:
-                hint = suggestion(name, index.ids) if new[name] < _MOST_SUGGESTIONS else ""
+                hint = suggestion(name, index.ids) if new[name] < MOST_SUGGESTIONS else ""
                 message = f"It is new to the panel{hint or '.'} To remove it, take back its readings with no start."
                 warnings.insert(0, {"code": "new_series", "message": message})
             fed.item["warnings"] = warnings

@@ -129,7 +129,7 @@ def fit_regressors(
         usual = seasons[-1] if seasons and len(series) == 1 else None
         # In a panel only the hour may bear on an effect, as a window would take any other clock for its season.
         clock = periods if len(series) == 1 or min(periods, default=0) >= _DAY_OF_HOURS else ()
-        slopes = mean_effects(joined, inputs, _MOST_DIRECT) if mostly_zero else {}
+        slopes = mean_effects(joined, inputs) if inputs and mostly_zero else {}
         fit = fit_response(series, inputs, usual, clock, horizon) if inputs and not mostly_zero else None
         lagged = [LaggedInput(column) for column in fit.columns[:_MOST_DIRECT]] if fit else list(slopes)
         if fit:

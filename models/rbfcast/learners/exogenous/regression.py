@@ -22,6 +22,7 @@ _LEVELS_PER_HORIZON = 3  # the fit looks past what the target's own past would f
 _HALVED = 12  # steps in a period, from which its second harmonic is a feature too
 _LEAST_YEAR, _YEAR_CYCLES = 50, 1.2  # steps in a year, and years in the series, for the time of year to be learnt
 _LEAST_GAIN = 0.003  # the share of the held-out error that an input must remove
+_CHANCE_GAIN = 6.0  # in rows' errors, that an input with no effect seldom removes
 
 
 class ResponseFit(NamedTuple):
@@ -52,7 +53,8 @@ def fit_response(
             return None
         fit = fit_robustly(samples, _UNITS, _ROUNDS, _LEAST_LINEAR_RIDGE)
         gains = {column: _gain(fit, [term.column == column for term in lagged]) for column in columns}
-        useful = sorted((column for column in columns if gains[column] > _LEAST_GAIN), key=lambda key: -gains[key])
+        useful = [column for column in columns if gains[column] > _least_gain(real[:, column])]
+        useful.sort(key=lambda column: -gains[column])
         if not useful:
             return None
         if len(useful) == len(columns):
@@ -106,6 +108,12 @@ def _gain(fit: RobustFit, is_hidden: list[bool]) -> float:
     features[:, hidden] = regression.center[hidden]
     outputs = regression.held_out(samples.row_filter(regression.network(fit.weights)(features)))
     return float(samples.weights @ np.abs(fit.targets - outputs) / (samples.weights @ np.abs(fit.errors) + 1e-300) - 1)
+
+
+def _least_gain(values: Floats) -> float:
+    """Return the gain that an input needs. A rare flag has only its own rows to gain on, but must still beat chance."""
+    share = float(np.mean(values != np.median(values)))
+    return min(max(_LEAST_GAIN * share, _CHANCE_GAIN / len(values)), _LEAST_GAIN)
 
 
 def last_output(model: ExogenousModel) -> ExogenousModel:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
@@ -227,13 +227,18 @@ def repeats_time_part(table: Table, column: int, wall: Integers) -> bool:
     if not len(rows := rows[wall[rows] != NO_TIME]):
         return False
     numbers = numbers[rows]
-    times = pd.DatetimeIndex(wall[rows].astype("datetime64[us]"))
     timed = names_a_counter(source.title) or any(_is_part(source, name) for name in PARTS)
     if not timed and numbers.max() < 1000 and (np.diff(np.sort(numbers)) > 0).all():
         return False  # any count from 1 January on equals the day of the year
-    fields: list[Any] = [times.year, times.quarter, times.month, times.day, times.day_of_year, times.hour, times.minute]
-    fields += [times.hour + times.minute / 60, times.day_of_week, times.day_of_week + 1]
-    return any((np.abs(numbers - np.asarray(part)) < 0.006).all() for part in [*fields, times.isocalendar()["week"]])
+    parts = np.array([*map(_parts_of, wall[rows].tolist())])
+    return bool((np.abs(numbers[:, None] - parts) < 0.006).all(axis=0).any())
+
+
+@lru_cache(maxsize=4 * SAMPLE)  # Every column of a table is compared with the same times.
+def _parts_of(wall: int) -> tuple[float, ...]:
+    time = pd.Timestamp(wall, unit="us")
+    days = time.day, time.day_of_year, time.day_of_week, time.day_of_week + 1
+    return time.year, time.quarter, time.month, time.week, *days, time.hour, time.minute, time.hour + time.minute / 60
 
 
 def _with_clock(table: Table, axis: Axis, taken: set[int]) -> Axis:
