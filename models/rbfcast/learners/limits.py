@@ -114,5 +114,10 @@ class ForecastLimits:
 
     def is_unfamiliar(self, column: int, values: Floats) -> bool:
         """Whether some of a variable's values lie clearly outside its training range."""
-        margin = UNFAMILIAR * (self.high[column] - self.low[column])
-        return bool(values.min() < self.low[column] - margin or values.max() > self.high[column] + margin)
+        low, high = self.familiar_range()[:, column]
+        return bool(values.min() < low or values.max() > high)
+
+    def familiar_range(self) -> Floats:
+        """The lowest and the highest value of each variable that is not clearly outside its training range."""
+        margins = UNFAMILIAR * (self.high - self.low)
+        return np.array([self.low - margins, self.high + margins])

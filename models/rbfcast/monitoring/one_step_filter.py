@@ -84,14 +84,14 @@ class OneStepFilter:
     def is_undisturbed(self, rows: Rows, wild: Floats) -> bool:
         """Return whether readings after these rows, if they are no outliers, are judged by plain one-step forecasts.
 
-        They are not while the series is too short, or while stand-ins still bear on how an error counts.
+        They are not while the series is too short, or while stand-ins or untried inputs bear on how an error counts.
         """
         rows = rows.between(rows.end - self.context, rows.end)
         if len(rows) < self.one_step.least_history or (rows.cleaned[-1] != rows.sent[-1]).any():
             return False
-        if (rows.cleaned == rows.sent).all():
-            return True
         factors = self._error_factors(rows)
+        if (rows.cleaned == rows.sent).all():
+            return bool((factors[-1] == 1).all())
         residuals = self._residuals(rows, self._hindcast(rows, rows.cleaned, 1), factors)
         return bool((factors[-1] == 1).all() and (np.abs(residuals) <= wild).all())
 

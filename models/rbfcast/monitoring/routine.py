@@ -1,7 +1,7 @@
 """Scoring routine readings in one kernel, at a small share of the cost of `update_state`, with the same results.
 
-Readings are routine if they are of one variable, follow the last with no gap, are no outliers, raise no alarm and leave
-the model as stale as it was. Nearly all of a fleet's are.
+Readings are routine if they are of one target with any inputs, follow the last with no gap, are no outliers, raise no
+alarm and leave the model as stale as it was. Nearly all of a fleet's are.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from rbfcast.monitoring.level_band import has_left
 from rbfcast.monitoring.monitor import Monitor
 from rbfcast.monitoring.state import MonitorState
 
-SCORE, EXPECTED, MISS, SENT, CLEANED, COLUMNS = range(6)  # of the `Rows` of one variable
+SCORE, EXPECTED, MISS, SENT, CLEANED, COLUMNS = range(6)  # of the `Rows` of one target. Those of any inputs follow
 
 
 class RoutineLimits(NamedTuple):
@@ -34,6 +34,7 @@ class RoutineLimits(NamedTuple):
     first_live: float  # the position after the training series
     center: float  # with `reach`, the `LevelBand`
     reach: float
+    is_driven: float  # 1 if the model reads inputs
 
     @classmethod
     def of(cls, monitor: Monitor, state: MonitorState) -> "RoutineLimits":
@@ -53,6 +54,7 @@ class RoutineLimits(NamedTuple):
             monitor.history.end,
             band.centers[0] if band else 0,
             band.reaches[0] if band else np.inf,
+            monitor.one_step_filter.is_driven,
         )
         return cls(*map(float, numbers))
 
@@ -64,7 +66,8 @@ def score_routine(table: Floats, count: int, start: int, was_stale: bool, limits
     `limits` are a `RoutineLimits`. Return False if the readings are not routine; the rows and the detector are then
     spoilt.
     """
-    low, extent, outlier_limit, wild, glaring, drift_part, drift_limit, threshold, first_live, center, reach = limits
+    low, extent, outlier_limit, wild, glaring, drift_part, drift_limit, threshold = limits[:8]
+    first_live, center, reach, is_driven = limits[8:]
     first_new = len(table) - count
     for row in table[first_new:]:
         row[CLEANED] = row[SENT]
@@ -78,9 +81,9 @@ def score_routine(table: Floats, count: int, start: int, was_stale: bool, limits
     errors = np.empty(len(recent))
     hidden = np.full(len(recent), False)
     for at, row in enumerate(recent):
-        sent[at] = (row[SENT] - low) / extent
-        stand_ins[at] = (row[CLEANED] - low) / extent
         errors[at] = row[MISS] / outlier_limit
+        sent[at] = errors[at] / 2 if is_driven else (row[SENT] - low) / extent
+        stand_ins[at] = 0 if is_driven else (row[CLEANED] - low) / extent
         hidden[at] = row[SENT] != row[CLEANED] and abs(row[MISS]) > glaring
     vectors = stretch_vectors(sent, stand_ins, errors, hidden, np.full(len(recent), False), count)
     for at, score in enumerate(learn_in_place(detector, vectors, start)):

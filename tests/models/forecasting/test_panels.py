@@ -3,6 +3,7 @@
 import io
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -393,6 +394,50 @@ def test_scores_are_the_same_however_the_readings_are_batched_and_whether_or_not
         np.testing.assert_allclose(in_parts.predict(3).to_frame().forecast, at_once.predict(3).to_frame().forecast)
     assert len(routine) > 1000
     assert routine[:4] == [70] * 4  # The very first readings are routine too.
+
+
+@pytest.mark.parametrize(
+    "roles", [{"inputs": ["promo", "price"]}, {"inputs": [], "holidays": "US"}, {"inputs": "promo", "holidays": "US"}]
+)
+@pytest.mark.parametrize("offer", [None, ("autoregression", 0)])
+def test_readings_with_inputs_are_routine_too_and_keep_the_plan(roles, offer, monkeypatch):
+    random = np.random.default_rng(0)
+    days = pd.date_range("2023-01-01", periods=400)
+    table = pd.DataFrame({"unique_id": np.arange(10).repeat(len(days)), "ds": np.tile(days, 10)})
+    table["promo"] = (random.random(len(table)) < 0.15) * 1.0
+    table["price"] = random.uniform(4, 6, len(table))
+    table["y"] = (
+        90 + 30 * table.promo - 9 * table.price + 5 * (table.ds.dt.day_of_week > 4) + random.normal(size=len(table))
+    )
+    step = table.index % len(days)
+    table.loc[(table.unique_id == 0) & (step == 310), "price"] = 9  # never tried
+    table.loc[(table.unique_id == 1) & (step == 312), ["promo", "price"]] = np.nan
+    table.loc[(table.unique_id == 2) & (step == 315), "y"] += 60
+    table = table[["unique_id", "ds", "y", *np.atleast_1d(roles["inputs"])]]
+    monkeypatch.setattr(pooling, "choose_offer", lambda *_: offer)
+    with_plan = table.assign(y=table.y.where(step < 300))
+    panel = rbfcast.fit(with_plan if roles["inputs"] else table[step < 300], column="y", horizon=7, **roles)
+
+    def fed(take_routine):
+        monkeypatch.setattr(updating, "take_routine", take_routine)
+        latest, said = panel, []
+        for first, end in pairwise([300, 301, *range(302, 372, 5)]):
+            latest = latest.update(table[(first <= step) & (step < end)])
+            said += [(item["expected"], item["scores"]) for item in latest.last_update["items"]]
+        stored = [member.series.values for member in latest.index.members(latest.ids)]
+        return np.hstack([np.array(pair, float) for pair in said]), stored, latest.predict(20).to_frame().forecast
+
+    routine = []
+    take_routine = updating.take_routine
+
+    def counting(*arguments):
+        routine.append(list(take_routine(*arguments)))
+        return routine[-1]
+
+    # After an outlier the smoothing of inputs begins a row earlier, which moves a forecast very slightly.
+    for found, expected in zip(fed(counting), fed(lambda *_: ()), strict=True):
+        np.testing.assert_allclose(found, expected, atol=0.01)
+    assert np.median([*map(len, routine)]) >= 6
 
 
 @pytest.mark.parametrize("offer", [("autoregression", 0), ("averaged_smoothing", 0)])

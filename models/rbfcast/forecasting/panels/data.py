@@ -52,6 +52,7 @@ class RoutineFit:
     minimum: float
     maximum: float
     limits: Floats  # a `RoutineLimits`
+    tried: Floats  # (2, inputs): the bounds beyond which an input is unfamiliar
     first: int  # the first position that its forecasts may read
     next_relearning: int | None
 

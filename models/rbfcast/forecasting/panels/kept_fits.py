@@ -28,6 +28,8 @@ def pages_for_kept_fit(member: PanelSeries, head: Head, shared: PanelShared) -> 
     fit = member.pooled
     if not (head.routine and fit and fit.is_settled) or head.is_stale or fit.profiles[0].closures:
         return None
+    if len(shared.schema.variables) > 1:  # Its forecast needs the plan and the checks of its inputs too.
+        return None
     (profile,), (model,) = fit.profiles, shared.global_models
     rows = max(DRAWN_HISTORY, profile.rows, rows_learnt(profile) if model.offer else 0)
     return range(max(head.points - rows, 0) // PAGE_ROWS, page_after(head.points))

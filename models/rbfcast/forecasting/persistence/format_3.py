@@ -116,7 +116,7 @@ SCHEMA = {
         "added=added_to_shards removed=removed_from_shards stale=stale_in_shards",
     ),
     "ends": kind_of(EndTimes, "times counts"),
-    "routine_fit": kind_of(RoutineFit, "profile minimum maximum limits first next_relearning"),
+    "routine_fit": kind_of(RoutineFit, "profile minimum maximum limits tried first next_relearning"),
     "members": kind_of(Shard, "members about calendar"),
     "member": kind_of(
         PanelSeries,
