@@ -104,7 +104,8 @@ def fit_regressors(
     effects: CalendarEffects | None = None,
 ) -> RegressorsFit:
     """Learn the regressors from series that `SeriesProfile.training_series` has made."""
-    mostly_zero = _is_mostly_zero(series, profiles)
+    # A lone series keeps its response, which may depend on its season: that is worth more than fitting the mean.
+    mostly_zero = len(series) > 1 and _is_mostly_zero(series, profiles)
     series = [
         _on_log_scale(member) if profile.relative else member for member, profile in zip(series, profiles, strict=True)
     ]
