@@ -24,8 +24,7 @@ class Rows:
     @classmethod
     def blank(cls, schema: Schema, start: int, end: int) -> "Rows":
         """Return rows of NaN for these positions."""
-        width = 2 * (len(schema.variables) + schema.targets) + 1
-        return cls(start, np.full((max(end - start, 0), width), np.nan), schema.targets)
+        return cls(start, np.full((max(end - start, 0), row_width(schema)), np.nan), schema.targets)
 
     @classmethod
     def gathered(cls, schema: Schema, start: int, end: int, parts: Iterable["Rows"]) -> "Rows":
@@ -82,6 +81,11 @@ class Rows:
         sent = self.sent[:, : self.targets]
         cleaned = self.cleaned[:, : self.targets]
         return np.asarray((sent != cleaned) & ~np.isnan(sent + cleaned))
+
+
+def row_width(schema: Schema) -> int:
+    """Return how many columns the table of `Rows` has."""
+    return 2 * (len(schema.variables) + schema.targets) + 1
 
 
 def page_after(end: int) -> int:

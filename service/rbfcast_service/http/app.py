@@ -79,12 +79,12 @@ def create_app(
         pool,
     )
     problems.install(app)
+    forecasts.install(app)
     app.add_middleware(StopAbandonedReads)
     keyring = Keyring(store.engine, key)
     app.add_middleware(AccessControl, keyring=keyring, routes=RouteScopes(app.routes))
     app.add_middleware(KeepEscapedSlashes)  # before that, which must see the path that the routes will
     app.add_middleware(Monitoring, metrics=metrics)
-    forecasts.install(app)
     app.include_router(live.router)  # first, since a name may hold a slash
     app.include_router(router)
     app.include_router(events.router)

@@ -3,8 +3,7 @@
 from functools import lru_cache
 
 from fastapi import FastAPI, Request, Response
-from starlette.routing import BaseRoute, Match
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rbfcast_service.compute.handlers import answers
 from rbfcast_service.compute.intake.fields import of_query, validated
@@ -21,10 +20,10 @@ _FORMATS: dict[str, answers.Format] = {CSV: "csv", XLSX: "xlsx"}
 
 
 def install(app: FastAPI) -> None:
-    """Add the two routes straight to the app. Call it before including any router, as passing one takes time."""
-    # FastAPI's handling of a route costs about as much as all the rest of a warm request. So a plain Starlette route
-    # answers both, and the FastAPI routes below describe them and answer HEAD.
-    app.router.routes.append(_FastPredictRoute())
+    """Add the two routes. Call it before adding any middleware, since all of that must come first."""
+    # FastAPI's routing costs about as much as all the rest of a warm request. So a middleware answers both, and the
+    # FastAPI routes below describe them and answer HEAD.
+    app.add_middleware(_PredictShortcut)
     for method, endpoint, refusals in (("GET", predict, ()), ("POST", predict_from_history, (400, 408, 413))):
         app.router.add_api_route(
             "/predict",
@@ -49,19 +48,28 @@ async def predict_from_history(request: Request) -> Response:
         return await _answer(request, query, sent, given)
 
 
-class _FastPredictRoute(BaseRoute):
-    """`/predict` through Starlette's interface for routes, with none of FastAPI's work on a request."""
+class _PredictShortcut:
+    """Middleware that answers `/predict`, with none of FastAPI's work on a request."""
 
     path_format = "/predict"  # its name in the log and the metrics
 
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        if scope["path"] == self.path_format and scope.get("method") in ("GET", "POST"):
-            return Match.FULL, {"route": self}
-        return Match.NONE, {}
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        endpoint = predict if scope["method"] == "GET" else predict_from_history
-        response = await endpoint(Request(scope, receive))
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != self.path_format or scope.get("method") not in ("GET", "POST"):
+            await self._app(scope, receive, send)
+            return
+        scope["route"] = self
+        request = Request(scope, receive)
+        try:
+            response = await (predict if scope["method"] == "GET" else predict_from_history)(request)
+        except Exception as error:
+            handlers = request.app.exception_handlers
+            kind = next(kind for kind in type(error).__mro__ if kind in handlers)
+            if kind is Exception:  # The server logs it.
+                raise
+            response = await handlers[kind](request, error)
         await response(scope, receive, send)
 
 

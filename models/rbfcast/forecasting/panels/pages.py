@@ -22,7 +22,7 @@ from rbfcast.core.arrays import Floats
 from rbfcast.core.errors import ModelFileError
 from rbfcast.core.schema import Schema
 from rbfcast.monitoring.anomalies.packed import WORDS, Words, apply_patch, patch_between
-from rbfcast.monitoring.rows import PAGE_ROWS, Rows
+from rbfcast.monitoring.rows import PAGE_ROWS, Rows, row_width
 
 DETECTORS, MEMBER, STATE, HEAD = range(-4, 0)
 PANEL = ""  # which is no series' id
@@ -91,7 +91,7 @@ def unsealed(page: bytes) -> memoryview:
 
 def rows_in(schema: Schema, pages: Pages) -> list[Rows]:
     """Decode the pages of rows among these."""
-    width = Rows.blank(schema, 0, 0).table.shape[1]
+    width = row_width(schema)
     return [
         Rows(number * PAGE_ROWS, np.frombuffer(unsealed(page), "<f8").reshape(-1, width), schema.targets)
         for number, page in pages.items()
@@ -110,9 +110,9 @@ def page_of(rows: Rows, number: int) -> bytes | None:
     """Return one page of the rows, which must have all that it holds; or None if it is blank."""
     first = number * PAGE_ROWS
     table = rows.between(first, first + PAGE_ROWS).table
-    if not len(filled := np.flatnonzero(~np.isnan(table).all(axis=1))):
+    if not len(filled := np.flatnonzero(~np.isnan(table))):
         return None
-    return sealed(table[: filled[-1] + 1].astype("<f8").tobytes())
+    return sealed(table[: filled[-1] // table.shape[1] + 1].astype("<f8").tobytes())
 
 
 class StoredDetectors:
